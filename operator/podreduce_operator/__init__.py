@@ -1,0 +1,1 @@
+"""The master on Kubernetes: runs each attempt as a pod and checkpoints a job in its status."""

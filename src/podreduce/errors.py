@@ -1,0 +1,51 @@
+"""Errors whose message is written for the user, so that no traceback of ours is needed."""
+
+from collections.abc import Mapping
+
+
+class JobError(Exception):
+    """A fault that another attempt cannot mend. `reason` becomes the job's failure reason."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class BadRecord(JobError):
+    """An input record does not decode or parse. The message says where it is."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("BadRecord", message)
+
+
+class BadPair(JobError):
+    """A user's function gave something that is not a pair, or a key or value we cannot carry."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("BadPair", message)
+
+
+class LimitExceeded(JobError):
+    """A documented limit was passed. The message names it and says what to do."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("LimitExceeded", message)
+
+
+class JobFailed(Exception):
+    """A job ended without output. `reason` is a word such as `OutputExists` or `UserError`."""
+
+    def __init__(
+        self, reason: str, message: str, counters: Mapping[str, int] | None = None
+    ) -> None:
+        super().__init__(reason, message, counters)
+        self.reason = reason
+        self.message = message
+        self.counters = dict(counters or {})
+
+    def __str__(self) -> str:
+        return self.message

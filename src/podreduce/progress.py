@@ -1,0 +1,65 @@
+"""Where an attempt is, kept in memory that its supervisor can still read after a segfault."""
+
+import json
+import mmap
+from typing import NamedTuple
+
+_RECORDS, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE = range(4)
+_CELL_BYTES = 32
+_PLACE_BYTES = 32 * 1024
+
+
+class Place(NamedTuple):
+    """The position of a run of consecutive records."""
+
+    path: str
+    unit: str = "record"  # what users call one: line, row, key
+    first: int = 1
+    after_byte: int = 0  # where counting began, for a piece cut from the middle of a file
+
+    def describe(self, offset: int = 0) -> str:
+        counted_from = f" after byte {self.after_byte}" if self.after_byte else ""
+        return f"{self.path}, {self.unit} {self.first + offset}{counted_from}"
+
+
+class Progress:
+    """Shared across `fork`. Hot loops add one to `cells[0]` before each call of user code."""
+
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, _CELL_BYTES + _PLACE_BYTES)
+        self.cells = memoryview(self._memory)[:_CELL_BYTES].cast("Q")
+
+    @property
+    def records(self) -> int:
+        """How many records (in reduce: keys) have been begun."""
+        return self.cells[_RECORDS]
+
+    def tick(self) -> None:
+        """Show life during work that begins no record, such as a spill or an upload."""
+        self.cells[_TICKS] += 1
+
+    def pulse(self) -> int:
+        """A number that changes for as long as the attempt is not stalled."""
+        return self.cells[_RECORDS] + self.cells[_TICKS]
+
+    def enter(self, place: Place) -> None:
+        """The next record to begin is the first of `place`."""
+        encoded = json.dumps(place).encode()
+        self._memory[_CELL_BYTES : _CELL_BYTES + len(encoded)] = encoded
+        self.cells[_RECORDS_BEFORE_PLACE] = self.records
+        self.cells[_PLACE_SIZE] = len(encoded)
+
+    def leave(self) -> None:
+        self.cells[_PLACE_SIZE] = 0
+
+    def offset(self) -> int | None:
+        """The current record's offset in its place; None between records."""
+        begun = self.records - self.cells[_RECORDS_BEFORE_PLACE]
+        return begun - 1 if begun and self.cells[_PLACE_SIZE] else None
+
+    def where(self) -> str | None:
+        offset = self.offset()
+        if offset is None:
+            return None
+        encoded = self._memory[_CELL_BYTES : _CELL_BYTES + self.cells[_PLACE_SIZE]]
+        return Place(*json.loads(encoded)).describe(offset)

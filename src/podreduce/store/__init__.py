@@ -1,0 +1,26 @@
+"""Object storage behind one small interface: S3, and a local folder."""
+
+from podreduce.store.base import (
+    Changed,
+    Entry,
+    NotFound,
+    Pending,
+    Store,
+    StoreError,
+    Unavailable,
+    Upload,
+)
+from podreduce.store.router import Router, is_remote
+
+__all__ = [
+    "Changed",
+    "Entry",
+    "NotFound",
+    "Pending",
+    "Router",
+    "Store",
+    "StoreError",
+    "Unavailable",
+    "Upload",
+    "is_remote",
+]

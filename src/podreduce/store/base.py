@@ -1,0 +1,102 @@
+"""The little that MapReduce needs from storage. A URL is `s3://bucket/key` or an absolute path."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+CHUNK_BYTES = 1 << 20
+
+
+class StoreError(Exception):
+    """A store call failed; the message names the object or the endpoint."""
+
+
+class NotFound(StoreError):
+    """The object or the pending upload does not exist."""
+
+
+class Changed(StoreError):
+    """The object is no longer the version that was asked for."""
+
+
+class Unavailable(StoreError):
+    """The store did not answer properly for as long as we were willing to wait."""
+
+
+class Entry(NamedTuple):
+    url: str
+    size: int
+    etag: str
+
+
+class Pending(Struct, frozen=True):
+    """An upload that readers cannot see until it is completed."""
+
+    url: str
+    upload_id: str
+    stamp: str  # tells the completed object from any other under that name
+    size: int = 0
+    part_etags: tuple[str, ...] = ()
+
+
+class Upload(ABC):
+    """Takes an object's bytes as they are made."""
+
+    pending: Pending  # enough to abort with, from the start
+
+    @abstractmethod
+    def write(self, data: bytes, /) -> int: ...
+
+    @abstractmethod
+    def finish(self) -> Pending:
+        """Send what is left. The upload stays pending, and another process may complete it."""
+
+
+class Store(ABC):
+    """Safe to use from several threads. A refusal that waiting cannot mend is a `JobError`."""
+
+    @abstractmethod
+    def list(self, folder: str) -> Iterator[Entry]:
+        """Every object below `folder`, at any depth, by name. Folder markers are left out."""
+
+    @abstractmethod
+    def stat(self, url: str) -> Entry | None:
+        """None if there is no such object; a folder is not one."""
+
+    @abstractmethod
+    def stream(
+        self, url: str, start: int = 0, end: int | None = None, etag: str | None = None
+    ) -> Generator[bytes, None, None]:
+        """Bytes `start` up to `end` or the object's end, with one request if nothing breaks."""
+
+    def get(self, url: str, start: int = 0, end: int | None = None) -> bytes:
+        return b"".join(self.stream(url, start, end))
+
+    @abstractmethod
+    def put(self, url: str, data: bytes) -> None:
+        """Readers see the old object or the new one, never a part."""
+
+    @abstractmethod
+    def delete(self, urls: Sequence[str]) -> None:
+        """What is already gone is no error."""
+
+    @abstractmethod
+    def begin_upload(self, url: str, stamp: str) -> Upload: ...
+
+    @abstractmethod
+    def is_pending(self, upload: Pending) -> bool:
+        """Is the finished upload still there, whole?"""
+
+    @abstractmethod
+    def is_completed(self, upload: Pending) -> bool:
+        """Is the object under its name this very upload?"""
+
+    @abstractmethod
+    def complete(self, upload: Pending) -> None:
+        """Make it visible. Safe to repeat; raises `NotFound` if the upload was lost."""
+
+    @abstractmethod
+    def abort(self, upload: Pending) -> None:
+        """Safe to repeat, and never removes a completed object."""

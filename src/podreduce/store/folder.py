@@ -1,0 +1,141 @@
+"""A local folder as a store."""
+
+import os
+import stat
+import uuid
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from podreduce.errors import JobError
+from podreduce.store.base import CHUNK_BYTES, Changed, Entry, NotFound, Pending, Store, Upload
+
+# Beside the final name, because a rename cannot cross file systems.
+_PENDING_PREFIX = ".podreduce-pending-"
+
+
+def _etag(status: os.stat_result) -> str:
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def _identity(status: os.stat_result) -> str:
+    return f"{status.st_ino}-{_etag(status)}"
+
+
+def _status(path: str) -> os.stat_result | None:
+    with _explained(path), suppress(FileNotFoundError, NotADirectoryError):
+        return os.stat(path)
+    return None
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise NotFound(f"{path} does not exist") from error
+    except OSError as error:
+        raise JobError("StorageError", f"{error.filename or path}: {error.strerror}") from error
+
+
+class _FileUpload(Upload):
+    def __init__(self, url: str, stamp: str) -> None:
+        hidden = Path(url).with_name(_PENDING_PREFIX + uuid.uuid4().hex)
+        self.pending = Pending(url, str(hidden), stamp)
+
+    def write(self, data: bytes, /) -> int:
+        # The file appears only now, so a caller can record the upload before anything can leak.
+        hidden = Path(self.pending.upload_id)
+        with _explained(self.pending.url):
+            hidden.parent.mkdir(parents=True, exist_ok=True)
+            with hidden.open("ab") as file:
+                return file.write(data)
+
+    def finish(self) -> Pending:
+        self.write(b"")
+        status = os.stat(self.pending.upload_id)
+        return replace(self.pending, size=status.st_size, stamp=_identity(status))
+
+
+class FolderStore(Store):
+    def __init__(self, on_activity: Callable[[], None] = lambda: None) -> None:
+        self._on_activity = on_activity
+
+    def list(self, folder: str) -> Iterator[Entry]:
+        self._on_activity()
+        return iter(sorted(self._walk(folder.rstrip("/") or "/", frozenset())))
+
+    def _walk(self, folder: str, ancestors: frozenset[str]) -> Iterator[Entry]:
+        real = os.path.realpath(folder)
+        if real in ancestors:  # a symbolic link back up
+            return
+        names = []
+        with _explained(folder), suppress(FileNotFoundError, NotADirectoryError):
+            names = os.listdir(folder)
+        for name in names:
+            path = os.path.join(folder, name)
+            if name.startswith(_PENDING_PREFIX) or (status := _status(path)) is None:
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                yield from self._walk(path, ancestors | {real})
+            elif stat.S_ISREG(status.st_mode):
+                yield Entry(path, status.st_size, _etag(status))
+
+    def stat(self, url: str) -> Entry | None:
+        self._on_activity()
+        status = _status(url)
+        if status is None or not stat.S_ISREG(status.st_mode):
+            return None
+        return Entry(url, status.st_size, _etag(status))
+
+    def stream(
+        self, url: str, start: int = 0, end: int | None = None, etag: str | None = None
+    ) -> Generator[bytes, None, None]:
+        with _explained(url), open(url, "rb", buffering=0) as file:
+            file.seek(start)
+            while end is None or start < end:
+                self._on_activity()
+                chunk = file.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - start))
+                if etag is not None and etag != _etag(os.fstat(file.fileno())):
+                    raise Changed(f"{url} has changed")
+                if not chunk:
+                    return
+                start += len(chunk)
+                yield chunk
+
+    def put(self, url: str, data: bytes) -> None:
+        upload = self.begin_upload(url, "")
+        upload.write(data)
+        with _explained(url):
+            os.replace(upload.pending.upload_id, url)
+
+    def delete(self, urls: Sequence[str]) -> None:
+        for url in urls:
+            self._on_activity()
+            with _explained(url):
+                Path(url).unlink(missing_ok=True)
+
+    def begin_upload(self, url: str, stamp: str) -> Upload:
+        self._on_activity()
+        return _FileUpload(url, stamp)
+
+    def is_pending(self, upload: Pending) -> bool:
+        return self._holds(upload.upload_id, upload)
+
+    def is_completed(self, upload: Pending) -> bool:
+        return self._holds(upload.url, upload)
+
+    def _holds(self, path: str, upload: Pending) -> bool:
+        self._on_activity()
+        status = _status(path)
+        return status is not None and _identity(status) == upload.stamp
+
+    def complete(self, upload: Pending) -> None:
+        if not self.is_completed(upload):
+            with _explained(upload.upload_id):
+                os.replace(upload.upload_id, upload.url)
+
+    def abort(self, upload: Pending) -> None:
+        self.delete([upload.upload_id])

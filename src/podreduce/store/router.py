@@ -1,0 +1,78 @@
+"""One store for every URL."""
+
+import threading
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from os import environ
+
+from podreduce.store.base import Entry, Pending, Store, Upload
+from podreduce.store.folder import FolderStore
+
+
+def is_remote(url: str) -> bool:
+    return url.startswith("s3://")
+
+
+class Router(Store):
+    """Sends each call to S3 or to the local disk, and imports minio only if S3 is used.
+
+    `on_activity` runs before every try of a request and for every chunk read; by raising, it
+    can forbid the request. `patience` is how many seconds a call keeps trying.
+    """
+
+    def __init__(
+        self,
+        settings: Mapping[str, str] = environ,
+        *,
+        on_activity: Callable[[], None] = lambda: None,
+        patience: float = 120,
+    ) -> None:
+        self._settings = settings
+        self._on_activity = on_activity
+        self._patience = patience
+        self._folder = FolderStore(on_activity)
+        self._s3: Store | None = None
+        self._lock = threading.Lock()
+
+    def _for(self, url: str) -> Store:
+        if not is_remote(url):
+            return self._folder
+        with self._lock:
+            if self._s3 is None:
+                from podreduce.store.s3 import S3Store
+
+                self._s3 = S3Store(self._settings, self._on_activity, self._patience)
+            return self._s3
+
+    def list(self, folder: str) -> Iterator[Entry]:
+        return self._for(folder).list(folder)
+
+    def stat(self, url: str) -> Entry | None:
+        return self._for(url).stat(url)
+
+    def stream(
+        self, url: str, start: int = 0, end: int | None = None, etag: str | None = None
+    ) -> Generator[bytes, None, None]:
+        return self._for(url).stream(url, start, end, etag)
+
+    def put(self, url: str, data: bytes) -> None:
+        self._for(url).put(url, data)
+
+    def delete(self, urls: Sequence[str]) -> None:
+        self._folder.delete([url for url in urls if not is_remote(url)])
+        if remote := [url for url in urls if is_remote(url)]:
+            self._for(remote[0]).delete(remote)
+
+    def begin_upload(self, url: str, stamp: str) -> Upload:
+        return self._for(url).begin_upload(url, stamp)
+
+    def is_pending(self, upload: Pending) -> bool:
+        return self._for(upload.url).is_pending(upload)
+
+    def is_completed(self, upload: Pending) -> bool:
+        return self._for(upload.url).is_completed(upload)
+
+    def complete(self, upload: Pending) -> None:
+        self._for(upload.url).complete(upload)
+
+    def abort(self, upload: Pending) -> None:
+        self._for(upload.url).abort(upload)
