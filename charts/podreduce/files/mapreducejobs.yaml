@@ -1,0 +1,717 @@
+# Generated from src/podreduce/spec by `python -m dev.generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: mapreducejobs.podreduce.io
+spec:
+  group: podreduce.io
+  scope: Namespaced
+  names:
+    kind: MapReduceJob
+    plural: mapreducejobs
+    singular: mapreducejob
+    shortNames:
+    - mrjob
+    - mrjobs
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+      priority: 0
+    - name: Maps
+      type: string
+      jsonPath: .status.maps
+      priority: 0
+    - name: Reduces
+      type: string
+      jsonPath: .status.reduces
+      priority: 0
+    - name: Retries
+      type: integer
+      jsonPath: .status.retries
+      priority: 0
+    - name: Duration
+      type: string
+      jsonPath: .status.duration
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: 'A MapReduce job: a pod per task, with its data in S3.'
+        required:
+        - spec
+        properties:
+          spec:
+            description: What to run, on what, and how.
+            properties:
+              code:
+                properties:
+                  python:
+                    maxLength: 262144
+                    type: string
+                    description: The source of a Python file whose variable `job` is the job.
+                  configMap:
+                    properties:
+                      name:
+                        description: The ConfigMap. Its other keys become files beside the job's, so they
+                          can be imported.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      key:
+                        default: job.py
+                        description: The key that holds the job's file.
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: That file, in a ConfigMap. It is read once, when the job is planned.
+                  module:
+                    pattern: ^[A-Za-z0-9_.]+(:[A-Za-z0-9_]+)?$
+                    type: string
+                    description: '`package.module:job`, installed in the image or by `requirements`.'
+                  bundle:
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                    description: A zip of Python files, as `submit` makes. The job is in its `job.py`.
+                  streaming:
+                    properties:
+                      mapper:
+                        type: string
+                        description: 'A command, split at spaces and run without a shell. Left out: lines
+                          pass through.'
+                      combiner:
+                        type: string
+                        description: A command that gets sorted map output, zero or more times.
+                      reducer:
+                        type: string
+                        description: A command that gets its partition's lines, sorted by key.
+                      options:
+                        additionalProperties:
+                          type: string
+                        description: Hadoop's `-D` settings.
+                        type: object
+                    type: object
+                    description: Programs in any language, run as Hadoop Streaming runs them.
+                  requirements:
+                    description: Lines of a pip requirements file, resolved once per job.
+                    items:
+                      type: string
+                    type: array
+                  files:
+                    description: Files or folders to put in each task's working folder.
+                    items:
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: give exactly one of python, configMap, module, bundle, streaming
+                  rule: '[has(self.python), has(self.configMap), has(self.module), has(self.bundle), has(self.streaming)].exists_one(given,
+                    given)'
+                description: The job's functions.
+              inputs:
+                description: What to read. A key's values reach `reduce` in this order.
+                items:
+                  properties:
+                    path:
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                      description: A file, a folder or a glob. Below it, names that start with `_` or
+                        `.` are passed over.
+                    text:
+                      maxLength: 262144
+                      type: string
+                      description: Small inline input, in place of `path`.
+                    alias:
+                      type: string
+                      description: What `map` and messages call `path`. `submit` sets it for a local file
+                        that it uploads.
+                    name:
+                      maxLength: 100
+                      minLength: 1
+                      type: string
+                      description: Chooses this input's function when `map` is a dict.
+                    format:
+                      enum:
+                      - lines
+                      - whole
+                      - csv
+                      - jsonl
+                      - parquet
+                      - records
+                      - pairs
+                      type: string
+                      description: How to cut the files into records. By default it follows their extension.
+                    encoding:
+                      default: utf-8
+                      description: Of text files, as Python names it.
+                      type: string
+                    encodingErrors:
+                      default: strict
+                      description: What to do with bytes that do not decode, as Python names it.
+                      type: string
+                    delimiter:
+                      maxLength: 1
+                      minLength: 1
+                      type: string
+                      description: Between CSV cells. By default it is found from the header.
+                    skipRows:
+                      default: 0
+                      description: Rows to pass over at the top of each file, such as a title above a
+                        CSV header.
+                      minimum: 0
+                      type: integer
+                    recordSize:
+                      minimum: 1
+                      type: integer
+                      description: Bytes per record, for the `records` format.
+                    near:
+                      additionalProperties:
+                        type: string
+                      description: Labels of the nodes that this input's map pods prefer.
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of path, text
+                    rule: '[has(self.path), has(self.text)].exists_one(given, given)'
+                maxItems: 100
+                minItems: 1
+                type: array
+              output:
+                properties:
+                  path:
+                    description: The folder that gets `part-00000`... and `_SUCCESS`.
+                    maxLength: 2048
+                    minLength: 1
+                    pattern: ^s3a?://[^/]+/+[^/].*$
+                    type: string
+                  format:
+                    default: text
+                    description: How pairs are written.
+                    enum:
+                    - text
+                    - jsonl
+                    - parquet
+                    - pairs
+                    - raw
+                    type: string
+                  compression:
+                    enum:
+                    - gzip
+                    - zstd
+                    type: string
+                    description: Of each part.
+                  overwrite:
+                    default: false
+                    description: Replace an earlier job's output there, once this job has succeeded.
+                    type: boolean
+                required:
+                - path
+                type: object
+                description: Where the result goes.
+              params:
+                additionalProperties:
+                  type: string
+                description: Strings that tasks find in `mr.params`.
+                type: object
+              reducers:
+                maximum: 200000
+                minimum: 0
+                type: integer
+                description: R, the number of parts. The default follows the input's size. 0 suits only
+                  map-only jobs.
+              splitSize:
+                minimum: 0
+                pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                x-kubernetes-int-or-string: true
+                description: Bytes of input per map task. The default follows the input's size and `parallelism`.
+              parallelism:
+                maximum: 5000
+                minimum: 1
+                type: integer
+                description: Most map or reduce pods at once. The default comes from the chart.
+              map:
+                properties:
+                  resources:
+                    properties:
+                      requests:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: As in a container, over the chart's defaults.
+                        type: object
+                      limits:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: As in a container, over the chart's defaults. Sort buffers follow
+                          the memory limit.
+                        type: object
+                    type: object
+                    description: Container resources.
+                type: object
+                description: For map pods, and for the plan pod, which also loads the code.
+              reduce:
+                properties:
+                  resources:
+                    properties:
+                      requests:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: As in a container, over the chart's defaults.
+                        type: object
+                      limits:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: As in a container, over the chart's defaults. Sort buffers follow
+                          the memory limit.
+                        type: object
+                    type: object
+                    description: Container resources.
+                type: object
+                description: For reduce pods.
+              maxAttempts:
+                default: 4
+                description: How often one task may fail before the job does. Lost pods and nodes do not
+                  count.
+                minimum: 1
+                type: integer
+              maxMemory:
+                minimum: 0
+                pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                x-kubernetes-int-or-string: true
+                description: A task killed for memory gets twice as much, up to this. The default is 4
+                  × its limit.
+              backupTasks:
+                default: true
+                description: Start a second attempt of a task that is far slower than its peers.
+                type: boolean
+              skipBadRecords:
+                default: 0
+                description: How many records (or keys in reduce) that always fail the job may skip.
+                minimum: 0
+                type: integer
+              stallSeconds:
+                default: 600
+                description: An attempt that makes no progress for this long fails.
+                minimum: 1
+                type: integer
+              startDeadlineSeconds:
+                default: 600
+                description: The job fails if no pod can start for this long. Waiting for quota or room
+                  does not count.
+                minimum: 1
+                type: integer
+              suspend:
+                default: false
+                description: Stop the running attempts and start no more. Finished tasks are kept.
+                type: boolean
+              activeDeadlineSeconds:
+                minimum: 1
+                type: integer
+                description: The job fails if it has run for this long.
+              ttlSecondsAfterFinished:
+                minimum: 0
+                type: integer
+                description: Delete the job this long after it ends. Its output stays.
+              image:
+                minLength: 1
+                type: string
+                description: The worker image. The default comes from the chart.
+              pod:
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Added to each pod. Those under `podreduce.io/` are the operator's.
+                    type: object
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Added to each pod.
+                    type: object
+                  env:
+                    description: As in a container.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  envFrom:
+                    description: As in a container.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: As in a pod.
+                    type: object
+                  affinity:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: As in a pod.
+                  tolerations:
+                    description: As in a pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  priorityClassName:
+                    type: string
+                    description: As in a pod.
+                  imagePullSecrets:
+                    description: As in a pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  volumes:
+                    description: ConfigMaps, Secrets, empty folders and claims. No other kind of volume
+                      is allowed.
+                    items:
+                      properties:
+                        name:
+                          description: What `volumeMounts` calls it.
+                          type: string
+                        configMap:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: As in a pod.
+                        secret:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: As in a pod.
+                        emptyDir:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: As in a pod.
+                        persistentVolumeClaim:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: As in a pod.
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give exactly one of configMap, secret, emptyDir, persistentVolumeClaim
+                        rule: '[has(self.configMap), has(self.secret), has(self.emptyDir), has(self.persistentVolumeClaim)].exists_one(given,
+                          given)'
+                    maxItems: 64
+                    type: array
+                  volumeMounts:
+                    description: Where the volumes appear.
+                    items:
+                      properties:
+                        name:
+                          description: The volume.
+                          type: string
+                        mountPath:
+                          description: Where tasks find it.
+                          type: string
+                        subPath:
+                          type: string
+                          description: A path inside the volume to mount in place of its root.
+                        readOnly:
+                          default: false
+                          description: Mount it read-only.
+                          type: boolean
+                      required:
+                      - name
+                      - mountPath
+                      type: object
+                    type: array
+                  serviceAccountName:
+                    type: string
+                    description: One of the accounts that the chart's values allow. No API token is mounted.
+                type: object
+                description: Settings for every pod of the job.
+              storage:
+                properties:
+                  secretName:
+                    default: podreduce-storage
+                    description: 'A Secret of `AWS_*` variables. Empty: use the pod''s own identity, such
+                      as IRSA.'
+                    type: string
+                  scratch:
+                    maxLength: 2048
+                    minLength: 1
+                    pattern: ^s3a?://[^/]+/+[^/].*$
+                    type: string
+                    description: Where working data goes. The default is `_podreduce/` beside the output
+                      folder.
+                  staged:
+                    maxLength: 2048
+                    minLength: 1
+                    pattern: ^s3a?://[^/]+/+[^/].*$
+                    type: string
+                    description: Where `submit` put local files, below `<scratch>/staged/`. It is deleted
+                      with the job.
+                type: object
+                description: Credentials, and the place for working data.
+            required:
+            - code
+            - inputs
+            - output
+            type: object
+            x-kubernetes-validations:
+            - rule: 'has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code)'
+              message: code cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.inputs) ? has(oldSelf.inputs) && self.inputs == oldSelf.inputs : !has(oldSelf.inputs)'
+              message: inputs cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.output) ? has(oldSelf.output) && self.output == oldSelf.output : !has(oldSelf.output)'
+              message: output cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.params) ? has(oldSelf.params) && self.params == oldSelf.params : !has(oldSelf.params)'
+              message: params cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.reducers) ? has(oldSelf.reducers) && self.reducers == oldSelf.reducers :
+                !has(oldSelf.reducers)'
+              message: reducers cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.splitSize) ? has(oldSelf.splitSize) && self.splitSize == oldSelf.splitSize
+                : !has(oldSelf.splitSize)'
+              message: splitSize cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.backupTasks) ? has(oldSelf.backupTasks) && self.backupTasks == oldSelf.backupTasks
+                : !has(oldSelf.backupTasks)'
+              message: backupTasks cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)'
+              message: image cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.pod) ? has(oldSelf.pod) && self.pod == oldSelf.pod : !has(oldSelf.pod)'
+              message: pod cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.storage) ? has(oldSelf.storage) && self.storage == oldSelf.storage : !has(oldSelf.storage)'
+              message: storage cannot change once the job exists; delete the job and create it again
+          status:
+            description: How far the job is.
+            properties:
+              phase:
+                enum:
+                - Pending
+                - Planning
+                - Mapping
+                - Reducing
+                - Committing
+                - Succeeded
+                - Failed
+                - Suspended
+                type: string
+                description: What the job is doing.
+              message:
+                description: Why it failed, or why it waits.
+                type: string
+              conditions:
+                description: '`Complete`, `Failed` or `Suspended`, for `kubectl wait`.'
+                items:
+                  properties:
+                    type:
+                      description: As on a batch/v1 Job.
+                      enum:
+                      - Complete
+                      - Failed
+                      - Suspended
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                    reason:
+                      description: One word for programs.
+                      type: string
+                    message:
+                      description: A sentence for people.
+                      type: string
+                    lastTransitionTime:
+                      description: When it began.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+              maps:
+                description: Finished and total map tasks, over all steps.
+                type: string
+              reduces:
+                description: Finished and total reduce tasks, over all steps.
+                type: string
+              retries:
+                type: integer
+                description: Attempts that failed or were lost.
+              duration:
+                description: How long it has run.
+                type: string
+              counters:
+                additionalProperties:
+                  type: integer
+                description: Provisional until their phase is sealed. About 70 fit here; `_SUCCESS` has
+                  them all.
+                type: object
+              warnings:
+                description: What looks like a mistake, though the job can go on.
+                items:
+                  type: string
+                type: array
+              failures:
+                description: The latest failed attempts, oldest first.
+                items:
+                  properties:
+                    task:
+                      description: As `podreduce logs --task` takes it.
+                      type: string
+                    attempt:
+                      description: Counted from 0.
+                      type: integer
+                    reason:
+                      description: The class of failure.
+                      type: string
+                    message:
+                      description: Its cause.
+                      type: string
+                    pod:
+                      description: The pod's name.
+                      type: string
+                    node:
+                      type: string
+                      description: Where it ran.
+                    time:
+                      description: When it ended.
+                      format: date-time
+                      type: string
+                  required:
+                  - task
+                  - attempt
+                  - reason
+                  - message
+                  - pod
+                  - time
+                  type: object
+                type: array
+              observedGeneration:
+                type: integer
+                description: The version of the spec that this status answers.
+              startTime:
+                format: date-time
+                type: string
+                description: When it started, or last went on after being suspended or failing.
+              completionTime:
+                format: date-time
+                type: string
+                description: When it succeeded or failed.
+              checkpoint:
+                properties:
+                  version:
+                    description: Of this format.
+                    type: integer
+                  image:
+                    type: string
+                    description: The worker image, fixed at the start so that an upgrade does not change
+                      it mid-job.
+                  steps:
+                    description: From the plan.
+                    items:
+                      properties:
+                        maps:
+                          description: M.
+                          type: integer
+                        reducers:
+                          description: R, or 0 for a map-only step.
+                          type: integer
+                      required:
+                      - maps
+                      - reducers
+                      type: object
+                    type: array
+                  inputShards:
+                    description: How many of the first step's map tasks read each input.
+                    items:
+                      type: integer
+                    type: array
+                  stage:
+                    description: 'The position in: plan, map, seal, reduce, (seal, map...), commit, cleanup.'
+                    type: integer
+                  epoch:
+                    description: Rises when the job goes back or is resumed. Attempts of earlier epochs
+                      are ignored.
+                    type: integer
+                  manifests:
+                    description: The pod UIDs of the plan and of each seal whose manifest counts.
+                    items:
+                      type: string
+                    type: array
+                  done:
+                    description: This stage's finished tasks, as ranges.
+                    type: string
+                  setbacks:
+                    additionalProperties:
+                      description: What the master remembers of an unfinished task whose attempt ended
+                        without success.
+                      properties:
+                        attempt:
+                          description: The next attempt's number. Failures of lower numbers have been
+                            recorded.
+                          type: integer
+                        spent:
+                          description: Failures that count against `maxAttempts`.
+                          type: integer
+                        after:
+                          description: The end of its back-off, in seconds since 1970.
+                          type: number
+                        memory:
+                          description: Bytes for the next attempt, once one was killed for memory.
+                          type: integer
+                      type: object
+                    description: By task index, for this stage's unfinished tasks only.
+                    type: object
+                  timed:
+                    description: How many of this stage's attempts `busySeconds` covers.
+                    type: integer
+                  busySeconds:
+                    description: The time that this stage's successful attempts took, to tell stragglers
+                      by.
+                    type: number
+                  rewinds:
+                    description: How often lost output has sent the job back.
+                    type: integer
+                  blockedSince:
+                    type: number
+                    description: Since when no pod has been able to start.
+                  resumed:
+                    description: The last value of the annotation `podreduce.io/resume` that was seen.
+                    type: string
+                  purging:
+                    description: The job is being deleted, and its cleanup removes everything but the
+                      output.
+                    type: boolean
+                required:
+                - version
+                type: object
+                description: The master's own state.
+            type: object

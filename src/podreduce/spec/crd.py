@@ -1,0 +1,97 @@
+"""The CustomResourceDefinition, made from the models."""
+
+from typing import Any
+
+from podreduce.spec import names
+from podreduce.spec.base import Model, rules
+from podreduce.spec.job import MUTABLE_FIELDS, JobSpec
+from podreduce.spec.status import JobStatus
+
+Schema = dict[str, Any]
+
+_COLUMNS = (
+    ("Phase", "string", ".status.phase", 0),
+    ("Maps", "string", ".status.maps", 0),
+    ("Reduces", "string", ".status.reduces", 0),
+    ("Retries", "integer", ".status.retries", 0),
+    ("Duration", "string", ".status.duration", 0),
+    ("Age", "date", ".metadata.creationTimestamp", 0),
+    ("Message", "string", ".status.message", 1),
+)
+
+
+def custom_resource_definition() -> Schema:
+    spec = structural_schema(JobSpec)
+    frozen = [field for field in spec["properties"] if field not in MUTABLE_FIELDS]
+    version = {
+        "name": names.VERSION,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [
+            {"name": name, "type": kind, "jsonPath": path, "priority": priority}
+            for name, kind, path, priority in _COLUMNS
+        ],
+        "schema": {
+            "openAPIV3Schema": {
+                "type": "object",
+                "description": "A MapReduce job: a pod per task, with its data in S3.",
+                "required": ["spec"],
+                "properties": {
+                    "spec": spec | rules(*map(_unchanged_rule, frozen)),
+                    "status": structural_schema(JobStatus, defaults=False),
+                },
+            }
+        },
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{names.PLURAL}.{names.GROUP}"},
+        "spec": {
+            "group": names.GROUP,
+            "scope": "Namespaced",
+            "names": {
+                "kind": names.KIND,
+                "plural": names.PLURAL,
+                "singular": names.KIND.lower(),
+                "shortNames": ["mrjob", "mrjobs"],
+            },
+            "versions": [version],
+        },
+    }
+
+
+def _unchanged_rule(field: str) -> tuple[str, str]:
+    # On the parent, because a rule on the field itself misses its being added or removed.
+    new, old = f"self.{field}", f"oldSelf.{field}"
+    return (
+        f"has({new}) ? has({old}) && {new} == {old} : !has({old})",
+        f"{field} cannot change once the job exists; delete the job and create it again",
+    )
+
+
+def structural_schema(model: type[Model], *, defaults: bool = True) -> Schema:
+    """The model's JSON Schema in the subset that Kubernetes takes: no references, no nulls."""
+    root = model.model_json_schema()
+    definitions = root.pop("$defs")
+
+    def convert(schema: Schema) -> Schema:
+        schema = dict(schema)
+        if "anyOf" in schema:
+            (given,) = (option for option in schema.pop("anyOf") if option != {"type": "null"})
+            return convert(given | schema)
+        if "$ref" in schema:
+            return convert(definitions[schema.pop("$ref").rpartition("/")[2]] | schema)
+        schema.pop("title", None)
+        if not defaults or schema.get("default") in (None, [], {}):
+            schema.pop("default", None)
+        if "properties" in schema:
+            del schema["additionalProperties"]  # Kubernetes refuses or prunes them by itself
+            schema["properties"] = {k: convert(v) for k, v in schema["properties"].items()}
+        for nested in ("items", "additionalProperties"):
+            if nested in schema:
+                schema[nested] = convert(schema[nested])
+        return schema
+
+    return convert(root)

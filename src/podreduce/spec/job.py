@@ -1,0 +1,131 @@
+"""A MapReduceJob's `spec`."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from podreduce.errors import JobError
+from podreduce.spec import limits
+from podreduce.spec.base import Model, Quantity
+from podreduce.spec.code import Code
+from podreduce.spec.data import Input, Output, Storage
+from podreduce.spec.names import TaskKind
+from podreduce.spec.pod import PodSettings, Resources, TaskSettings
+from podreduce.spec.quantity import to_bytes
+
+# Everything else is frozen once the job exists.
+MUTABLE_FIELDS = (
+    "parallelism",
+    "suspend",
+    "map",
+    "reduce",
+    "maxAttempts",
+    "maxMemory",
+    "skipBadRecords",
+    "stallSeconds",
+    "startDeadlineSeconds",
+    "activeDeadlineSeconds",
+    "ttlSecondsAfterFinished",
+)
+
+_SMALLEST_MEMORY = 64 << 20
+
+
+class JobSpec(Model):
+    """What to run, on what, and how."""
+
+    code: Code
+    """The job's functions."""
+    inputs: list[Input] = Field(min_length=1, max_length=limits.MAX_INPUTS)
+    """What to read. A key's values reach `reduce` in this order."""
+    output: Output
+    """Where the result goes."""
+    params: dict[str, str] = {}
+    """Strings that tasks find in `mr.params`."""
+    reducers: int | None = Field(default=None, ge=0, le=limits.MAX_TASKS)
+    """R, the number of parts. The default follows the input's size. 0 suits only map-only jobs."""
+    split_size: Quantity | None = None
+    """Bytes of input per map task. The default follows the input's size and `parallelism`."""
+    parallelism: int | None = Field(default=None, ge=1, le=5000)
+    """Most map or reduce pods at once. The default comes from the chart."""
+    map: TaskSettings = Field(default_factory=TaskSettings)
+    """For map pods, and for the plan pod, which also loads the code."""
+    reduce: TaskSettings = Field(default_factory=TaskSettings)
+    """For reduce pods."""
+    max_attempts: int = Field(default=4, ge=1)
+    """How often one task may fail before the job does. Lost pods and nodes do not count."""
+    max_memory: Quantity | None = None
+    """A task killed for memory gets twice as much, up to this. The default is 4 × its limit."""
+    backup_tasks: bool = True
+    """Start a second attempt of a task that is far slower than its peers."""
+    skip_bad_records: int = Field(default=0, ge=0)
+    """How many records (or keys in reduce) that always fail the job may skip."""
+    stall_seconds: int = Field(default=600, ge=1)
+    """An attempt that makes no progress for this long fails."""
+    start_deadline_seconds: int = Field(default=600, ge=1)
+    """The job fails if no pod can start for this long. Waiting for quota or room does not count."""
+    suspend: bool = False
+    """Stop the running attempts and start no more. Finished tasks are kept."""
+    active_deadline_seconds: int | None = Field(default=None, ge=1)
+    """The job fails if it has run for this long."""
+    ttl_seconds_after_finished: int | None = Field(default=None, ge=0)
+    """Delete the job this long after it ends. Its output stays."""
+    image: str | None = Field(default=None, min_length=1)
+    """The worker image. The default comes from the chart."""
+    pod: PodSettings = Field(default_factory=PodSettings)
+    """Settings for every pod of the job."""
+    storage: Storage = Field(default_factory=Storage)
+    """Credentials, and the place for working data."""
+
+    @model_validator(mode="after")
+    def _sizes_are_usable(self) -> Self:
+        if self.split_size is not None and to_bytes(self.split_size) < 1:
+            raise ValueError("splitSize must be at least 1 byte")
+        for settings in (self.map, self.reduce):
+            limit = settings.resources.limits.get("memory")
+            if limit is not None and to_bytes(limit) < _SMALLEST_MEMORY:
+                raise ValueError(f"a memory limit of {limit} is too small; the least is 64Mi")
+        return self
+
+    @model_validator(mode="after")
+    def _scratch_is_apart(self) -> Self:
+        root = self.storage.scratch_root(self.output)
+        if f"{root}/".startswith(f"{self.output.path}/"):
+            raise ValueError(f"the scratch folder {root} must not be inside the output folder")
+        if self.storage.staged and not self.storage.staged.startswith(f"{root}/staged/"):
+            raise ValueError(f"storage.staged must be below {root}/staged/")
+        return self
+
+    def scratch_folder(self, job_uid: str) -> str:
+        return f"{self.storage.scratch_root(self.output)}/{job_uid}"
+
+    def resources_for(self, kind: TaskKind) -> Resources:
+        by_kind = {"plan": self.map, "map": self.map, "reduce": self.reduce}
+        return by_kind[kind].resources if kind in by_kind else Resources()
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_manifest())
+
+
+def parse_spec(fields: Mapping[str, Any]) -> JobSpec:
+    """Raises one `JobError` that names each wrong field."""
+    try:
+        return JobSpec.model_validate(fields)
+    except ValidationError as error:
+        problems = [
+            f"{_field_path(problem['loc'])}: {_explanation(problem['type'], problem['msg'])}"
+            for problem in error.errors()
+        ]
+        raise JobError("InvalidSpec", "; ".join(problems)) from None
+
+
+def _field_path(location: tuple[int | str, ...]) -> str:
+    return "spec" + "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in location)
+
+
+def _explanation(kind: str, message: str) -> str:
+    if kind == "extra_forbidden":
+        return "no such field"
+    return message.removeprefix("Value error, ").replace("Input should", "should")

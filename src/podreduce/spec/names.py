@@ -1,0 +1,57 @@
+"""Every name that podreduce gives to something in Kubernetes."""
+
+import hashlib
+from typing import Literal
+
+GROUP = "podreduce.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "MapReduceJob"
+PLURAL = "mapreducejobs"
+
+JOB_LABEL = f"{GROUP}/job"
+JOB_UID_LABEL = f"{GROUP}/job-uid"
+TASK_KIND_LABEL = f"{GROUP}/task-kind"
+TASK_INDEX_LABEL = f"{GROUP}/task-index"
+ATTEMPT_LABEL = f"{GROUP}/attempt"
+STAGE_LABEL = f"{GROUP}/stage"
+EPOCH_LABEL = f"{GROUP}/epoch"
+MANIFEST_LABEL = f"{GROUP}/manifest"
+TASK_LABEL = f"{GROUP}/task"
+BACKUP_LABEL = f"{GROUP}/backup"
+
+RESUME_ANNOTATION = f"{GROUP}/resume"
+FINALIZER = f"{GROUP}/cleanup"
+WORKER_CONTAINER = "worker"
+
+TaskKind = Literal["plan", "map", "seal", "reduce", "commit", "cleanup"]
+
+_LABEL_LENGTH = 63
+
+
+def task_name(kind: TaskKind, step: int, index: int) -> str:
+    """What users call a task: `plan`, `map-3`, and from the second step on `step2-map-3`."""
+    name = f"{kind}-{index}" if kind in ("map", "reduce") else kind
+    return f"step{step + 1}-{name}" if step else name
+
+
+def job_label(job: str) -> str:
+    if len(job) <= _LABEL_LENGTH:
+        return job
+    return f"{_shortened(job, _LABEL_LENGTH - 9)}-{_digest(job)}"
+
+
+def attempt_name(
+    job: str, job_uid: str, kind: TaskKind, stage: int, epoch: int, index: int, attempt: int
+) -> str:
+    """Always the same for one attempt, so that creating its pod twice is harmless."""
+    suffix = f"-{_digest(f'{job_uid}/{stage}/{epoch}')}-{kind}-{index}-{attempt}"
+    return _shortened(job, _LABEL_LENGTH - len(suffix)) + suffix
+
+
+def _shortened(name: str, length: int) -> str:
+    return name[:length].replace(".", "-").rstrip("-")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -1,0 +1,135 @@
+"""What the master tells an attempt, and what the attempt reports back."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from podreduce.spec import limits, ranges
+from podreduce.spec.names import TaskKind, task_name
+
+# An attempt's environment. The spec is in PODREDUCE_SPEC_0, _1...: one variable holds 128 KiB.
+ASSIGNMENT_VARIABLE = "PODREDUCE_ASSIGNMENT"
+SPEC_VARIABLE = "PODREDUCE_SPEC_{}"
+UID_VARIABLE = "PODREDUCE_ATTEMPT_UID"
+NODE_VARIABLE = "PODREDUCE_NODE"
+
+WORK_FOLDER = "/work"
+CONFIG_MAP_FOLDER = "/podreduce/code"  # where a plan pod finds `code.configMap`
+TERMINATION_LOG = "/dev/termination-log"
+
+# A termination message holds 4,096 bytes, and only 3,072 in a pod of four containers.
+REPORT_BYTES = 3000
+_MESSAGE_BYTES = 1500
+_SPEC_VARIABLE_LENGTH = 100_000
+
+
+class Reason(StrEnum):
+    """Failures that have their own treatment. A `JobError` brings its own reason."""
+
+    USER_ERROR = "UserError"
+    CRASHED = "Crashed"
+    STALLED = "Stalled"
+    DISK_FULL = "DiskFull"
+    STORE_UNAVAILABLE = "StoreUnavailable"
+    OUT_OF_MEMORY = "OutOfMemory"
+    DISRUPTED = "Disrupted"
+    OUTPUT_LOST = "OutputLost"
+    TOO_EARLY = "TooEarly"
+
+
+class Assignment(Struct, frozen=True, kw_only=True):
+    version: int = 1
+    name: str  # of the attempt, and of its pod
+    job: str
+    job_uid: str
+    scratch: str  # this job's own folder
+    kind: TaskKind
+    step: int
+    stage: int
+    epoch: int  # rises when tasks are run again: a later epoch's receipt outranks an earlier's
+    index: int
+    attempt: int
+    manifests: tuple[str, ...]  # UIDs of the plan and of each seal that counts; read the last
+    memory: int
+    parallelism: int
+    skip_bad_records: int
+    stall_seconds: float
+    backup: bool = False
+    early: bool = False  # a seal that may have started before the last tasks ended
+    purge: bool = False  # a cleanup for a deleted job
+    staged: str | None = None  # what `submit` uploaded, for a purge to remove
+
+    @property
+    def task(self) -> str:
+        return task_name(self.kind, self.step, self.index)
+
+
+_Tasks = Annotated[int, Meta(ge=0, le=limits.MAX_TASKS)]
+_Count = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
+_Text = Annotated[str, Meta(max_length=REPORT_BYTES)]
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    reason: Annotated[str, Meta(pattern="^[A-Za-z]{1,64}$")]
+    message: _Text
+    fatal: bool = False  # another attempt would fail the same way
+    lost: Annotated[str, Meta(pattern=ranges.PATTERN)] = ""  # earlier tasks to run again
+
+
+class Report(Struct, frozen=True, omit_defaults=True):
+    failure: Failure | None = None
+    counters: dict[Annotated[str, Meta(max_length=limits.MAX_COUNTER_NAME)], _Count] = {}
+    warning: _Text = ""
+    # From the plan: (M, R) for each step, and how many shards each input has.
+    steps: Annotated[list[tuple[_Tasks, _Tasks]], Meta(max_length=limits.MAX_STEPS)] = []
+    input_shards: Annotated[list[_Tasks], Meta(max_length=limits.MAX_INPUTS)] = []
+
+
+def encode_report(report: Report) -> bytes:
+    """Fits a termination message, by clipping text and leaving out the last counters."""
+    failure = report.failure and replace(report.failure, message=_clipped(report.failure.message))
+    bare = replace(report, failure=failure, warning=_clipped(report.warning), counters={})
+    room = REPORT_BYTES - len(msgspec.json.encode(bare)) - len(',"counters":{}')
+    counters = {}
+    for name, count in report.counters.items():
+        room -= len(msgspec.json.encode({name: count}))
+        if room >= 0 and abs(count) < 2**63:
+            counters[name] = count
+    return msgspec.json.encode(replace(bare, counters=counters))
+
+
+def decode_report(message: str | bytes) -> Report | None:
+    """None for anything that is not a valid report: it comes from a pod that ran users' code."""
+    try:
+        return msgspec.json.decode(message[: 2 * REPORT_BYTES], type=Report)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+
+
+def _clipped(text: str) -> str:
+    text = text[:_MESSAGE_BYTES].encode(errors="backslashreplace").decode()
+    while len(msgspec.json.encode(text)) > _MESSAGE_BYTES:
+        text = text[: len(text) * 9 // 10] + "…"
+    return text
+
+
+def assignment_environment(assignment: Assignment, spec_json: str) -> dict[str, str]:
+    """The variables that carry an assignment, and for a plan the spec (as ASCII JSON).
+
+    No value holds a `$`, so the kubelet finds no `$(VAR)` to expand in users' text.
+    """
+    variables = {ASSIGNMENT_VARIABLE: _undollared(msgspec.json.encode(assignment).decode())}
+    if assignment.kind == "plan":
+        text = _undollared(spec_json)
+        # The empty last one ends the series, whatever else the environment holds.
+        starts = [*range(0, len(text), _SPEC_VARIABLE_LENGTH), len(text)]
+        for number, start in enumerate(starts):
+            variables[SPEC_VARIABLE.format(number)] = text[start : start + _SPEC_VARIABLE_LENGTH]
+    return variables
+
+
+def _undollared(json_text: str) -> str:
+    return json_text.replace("$", "\\u0024")

@@ -1,0 +1,33 @@
+"""Kubernetes quantities, such as `64Mi` and `500m`."""
+
+import math
+import re
+from decimal import Decimal
+
+PATTERN = r"^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$"
+
+_UNITS: dict[str | None, Decimal] = {
+    None: Decimal(1),
+    "m": Decimal("0.001"),
+    **{unit: Decimal(1000**power) for power, unit in enumerate("kMGTP", 1)},
+    **{f"{unit}i": Decimal(1024**power) for power, unit in enumerate("KMGTP", 1)},
+}
+
+
+def parse_quantity(quantity: int | str) -> Decimal:
+    match = re.fullmatch(PATTERN, str(quantity))
+    if not match:
+        raise ValueError(f"{quantity!r} is not a quantity such as 65536, 64Mi or 1G")
+    return Decimal(match[1]) * _UNITS[match[2]]
+
+
+def to_bytes(quantity: int | str) -> int:
+    return math.ceil(parse_quantity(quantity))
+
+
+def format_bytes(size: int) -> str:
+    """The shortest exact quantity."""
+    for unit in ("Ti", "Gi", "Mi", "Ki"):
+        if size and size % _UNITS[unit] == 0:
+            return f"{size // _UNITS[unit]}{unit}"
+    return str(size)
