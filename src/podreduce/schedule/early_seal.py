@@ -1,0 +1,44 @@
+"""Starting the seal while the last tasks run, so that its pod's start costs the job nothing.
+
+Such a seal waits for the missing receipts, and its success proves that every task finished.
+"""
+
+from podreduce.schedule.state import JobState
+from podreduce.schedule.world import Attempt, State
+
+
+def should_start(job: JobState) -> bool:
+    return (
+        job.world.defaults.early_seal
+        # In a later epoch, a receipt may stand for output that is known to be damaged.
+        and job.checkpoint.epoch == 0
+        and job.stages[job.checkpoint.stage + 1].kind == "seal"
+        and not _seals(job)
+        and _all_that_remain_are_running(job)
+    )
+
+
+def kept(job: JobState) -> list[Attempt]:
+    """A live one goes when a task needs another pod, for which it might be in the way.
+
+    One that gave up waiting stays until its own stage records it, so none starts in its place.
+    """
+    if not job.wants_attempts:
+        return []
+    return [seal for seal in _seals(job) if not seal.live or _all_that_remain_are_running(job)]
+
+
+def has_succeeded(job: JobState) -> bool:
+    return any(seal.succeeded for seal in _seals(job))
+
+
+def _seals(job: JobState) -> list[Attempt]:
+    following = job.checkpoint.stage + 1
+    if job.stage.is_work and job.stages[following].kind == "seal":
+        return job.attempts_of(following)
+    return []
+
+
+def _all_that_remain_are_running(job: JobState) -> bool:
+    running = {a.index for a in job.live_attempts() if a.state is State.RUNNING}
+    return len(running) + len(job.done) == job.stage.tasks

@@ -1,0 +1,114 @@
+"""What each class of failure costs, and what happens next."""
+
+from podreduce.schedule.state import JobState, as_datetime
+from podreduce.schedule.world import Attempt
+from podreduce.spec.names import task_name
+from podreduce.spec.protocol import Failure, Reason
+from podreduce.spec.quantity import format_bytes, to_bytes
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.status import FailedAttempt
+
+MOST_REWINDS = 10
+_MOST_LISTED = 5
+_LONGEST_BACKOFF_SECONDS = 60
+_DISRUPTIONS_WITHOUT_BACKOFF = 5  # beyond that a node is probably rejecting pods in a loop
+_LEAST_COMMIT_ATTEMPTS = 8  # giving up half-way leaves neither the old output nor the new
+_MOST_PURGE_ATTEMPTS = 2
+_DEFAULT_MEMORY_GROWTH = 4
+
+
+def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    if failure.reason == Reason.TOO_EARLY:
+        job.note_setback(attempt)
+    elif failure.reason == Reason.DISRUPTED:
+        _list(job, attempt, failure)
+        excess = attempt.number - _DISRUPTIONS_WITHOUT_BACKOFF
+        job.note_setback(attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0)
+    elif failure.reason == Reason.OUT_OF_MEMORY:
+        _record_memory_kill(job, attempt, failure)
+    elif failure.reason == Reason.OUTPUT_LOST and not job.is_cleaning:
+        _list(job, attempt, failure)
+        _rewind(job, attempt, failure)
+    else:
+        _spend_attempt(job, attempt, failure)
+
+
+def memory_for(job: JobState, index: int) -> int:
+    return max(job.base_memory(), job.setback(index).memory)
+
+
+def _record_memory_kill(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    had, most = memory_for(job, attempt.index), job.spec.max_memory
+    ceiling = _DEFAULT_MEMORY_GROWTH * job.base_memory() if most is None else to_bytes(most)
+    message = f"{failure.message} (its limit was {format_bytes(had)})"
+    if had < ceiling:
+        _list(job, attempt, Failure(failure.reason, message))
+        job.note_setback(attempt, memory=min(2 * had, ceiling))
+    else:
+        advice = "raise the memory limit or maxMemory"
+        _spend_attempt(job, attempt, Failure(failure.reason, f"{message}; {advice}"))
+
+
+def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    _list(job, attempt, failure)
+    spent = job.setback(attempt.index).spent + 1
+    job.note_setback(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
+    if not failure.fatal and spent < _allowed_attempts(job):
+        return
+    if job.is_cleaning:
+        job.done.add(attempt.index)  # leftovers are better than a job that never ends
+    elif failure.fatal and not job.stage.is_work:
+        job.fail(failure.reason, failure.message)
+    else:
+        times = f" {spent} times" if spent > 1 else ""
+        job.fail(failure.reason, f"{_task(job, attempt)} failed{times}: {failure.message}")
+
+
+def _allowed_attempts(job: JobState) -> int:
+    if job.checkpoint.purging:
+        return _MOST_PURGE_ATTEMPTS
+    if job.stage.kind == "commit":
+        return max(job.spec.max_attempts, _LEAST_COMMIT_ATTEMPTS)
+    return job.spec.max_attempts
+
+
+def _backoff_end(job: JobState, attempt: Attempt, failures: int) -> float:
+    delay = job.world.defaults.backoff_seconds * 2.0 ** min(failures - 1, 16)
+    return round(_ended_at(job, attempt) + min(delay, _LONGEST_BACKOFF_SECONDS), 1)
+
+
+def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    """Go back to the tasks whose output is gone. All that read their manifest run again."""
+    checkpoint = job.checkpoint
+    stage = checkpoint.stage - (2 if job.stage.is_work else 1)
+    if stage < 0 or checkpoint.rewinds >= MOST_REWINDS:
+        job.note_setback(attempt)
+        job.fail(failure.reason, f"Working data keeps being lost: {failure.message}")
+        return
+    checkpoint.rewinds += 1
+    checkpoint.epoch += 1
+    checkpoint.manifests = checkpoint.manifests[: (stage + 1) // 2]
+    job.enter_stage(stage, IndexSet.parse(failure.lost).complement(job.stages[stage].tasks))
+
+
+def _list(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    entry = FailedAttempt(
+        task=_task(job, attempt),
+        attempt=attempt.number,
+        reason=str(failure.reason),
+        message=failure.message,
+        pod=attempt.name,
+        node=attempt.node,
+        time=as_datetime(_ended_at(job, attempt)),
+    )
+    job.status.failures = [*job.status.failures, entry][-_MOST_LISTED:]
+    job.status.retries = (job.status.retries or 0) + 1
+
+
+def _ended_at(job: JobState, attempt: Attempt) -> float:
+    # A node's clock may be ahead of the master's.
+    return job.now if attempt.ended_at is None else min(attempt.ended_at, job.now)
+
+
+def _task(job: JobState, attempt: Attempt) -> str:
+    return task_name(job.stage.kind, job.stage.step, attempt.index)

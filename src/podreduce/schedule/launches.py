@@ -1,0 +1,101 @@
+"""Which attempts to start."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, islice
+
+from podreduce.schedule import backups, cleanup, early_seal, failures
+from podreduce.schedule.state import JobState
+from podreduce.schedule.world import Attempt, Launch, State
+from podreduce.spec.names import attempt_name
+from podreduce.spec.protocol import Assignment
+
+
+def choose(job: JobState) -> list[Launch]:
+    if not job.wants_attempts or cleanup.must_wait(job):
+        return []
+    live = job.live_attempts()
+    busy = {attempt.index for attempt in live}
+    # A task keeps its slot through its back-off. So a job whose tasks all fail does not run
+    # through them all, and the checkpoint never holds more setbacks than there are slots.
+    resting = {
+        int(index)
+        for index, setback in job.checkpoint.setbacks.items()
+        if int(index) not in busy and not job.has_passed(setback.after)
+    }
+    free = max(0, _slots(job) - _occupied(job) - len(resting))
+    unfinished = job.done.complement(job.stage.tasks)
+    ready = (index for index in unfinished if index not in busy and index not in resting)
+    launches = [_launch(job, index, job.setback(index).attempt) for index in islice(ready, free)]
+
+    if job.stage.is_work and len(busy) == len(unfinished):
+        launches += [
+            _launch(job, slow.index, slow.number + 1, backup_of=slow)
+            for slow in backups.stragglers(job, live)[:free]
+        ]
+        if early_seal.should_start(job):
+            launches.append(Launch(_assignment(job, job.checkpoint.stage + 1, 0, 0)))
+    return launches
+
+
+def within_parallelism(job: JobState, live: Sequence[Attempt]) -> Sequence[Attempt]:
+    """Those to keep when `parallelism` has been lowered: the ones that are furthest along."""
+    if len(live) <= _slots(job):
+        return live
+    by_progress = sorted(
+        live, key=lambda a: (a.state is State.WAITING, a.started_at or 0, a.index, a.number)
+    )
+    return by_progress[: _slots(job)]
+
+
+def _slots(job: JobState) -> int:
+    return job.parallelism if job.stage.is_work else 1
+
+
+def _occupied(job: JobState) -> int:
+    if not job.stage.is_work:
+        return len(job.live_attempts())
+    # Losers and attempts of earlier stages hold their slots until they have been stopped.
+    return sum(attempt.live and attempt.stage % 2 == 1 for attempt in job.world.attempts)
+
+
+def _launch(job: JobState, index: int, number: int, backup_of: Attempt | None = None) -> Launch:
+    assignment = _assignment(job, job.checkpoint.stage, index, number, backup_of is not None)
+    return Launch(assignment, _near(job, index), backup_of.node if backup_of else None)
+
+
+def _near(job: JobState, index: int) -> dict[str, str]:
+    if job.checkpoint.stage != 1:
+        return {}
+    position = bisect_right(list(accumulate(job.checkpoint.input_shards)), index)
+    return job.spec.inputs[position].near if position < len(job.spec.inputs) else {}
+
+
+def _assignment(
+    job: JobState, position: int, index: int, number: int, backup: bool = False
+) -> Assignment:
+    world, checkpoint, stage = job.world, job.checkpoint, job.stages[position]
+    is_current = position == checkpoint.stage
+    return Assignment(
+        name=attempt_name(
+            world.name, world.uid, stage.kind, position, checkpoint.epoch, index, number
+        ),
+        job=world.name,
+        job_uid=world.uid,
+        scratch=job.spec.scratch_folder(world.uid),
+        kind=stage.kind,
+        step=stage.step,
+        stage=position,
+        epoch=checkpoint.epoch,
+        index=index,
+        attempt=number,
+        manifests=tuple(checkpoint.manifests),
+        memory=failures.memory_for(job, index) if is_current else world.defaults.memory,
+        parallelism=job.parallelism,
+        skip_bad_records=job.spec.skip_bad_records,
+        stall_seconds=job.spec.stall_seconds,
+        backup=backup,
+        early=not is_current,
+        purge=checkpoint.purging,
+        staged=job.spec.storage.staged,
+    )

@@ -1,0 +1,91 @@
+"""Starting, suspending, resuming and timing out a job."""
+
+from podreduce.schedule.state import JobState, as_datetime
+from podreduce.schedule.world import Obstacle, State
+from podreduce.spec.status import Setback
+
+
+def follow_requests(job: JobState) -> None:
+    status, checkpoint = job.status, job.checkpoint
+    if status.phase is None:
+        checkpoint.image = job.spec.image or job.world.defaults.image
+        _go_on(job)
+    if job.world.resume_token != checkpoint.resumed:
+        checkpoint.resumed = job.world.resume_token
+        if status.phase == "Failed" and not checkpoint.purging:
+            _resume(job)
+    if status.ended or job.is_cleaning:
+        return
+    if violation := job.world.violation:
+        job.fail(violation.reason, violation.message)
+    elif status.phase == "Suspended":
+        if not job.spec.suspend:
+            _go_on(job)
+    elif job.spec.suspend and not _only_rolls_forward(job):
+        status.phase, status.start_time = "Suspended", None
+        checkpoint.blocked_since = None
+        job.declare("Suspended", "JobSuspended", "Suspended; finished tasks are kept")
+
+
+def _go_on(job: JobState) -> None:
+    job.status.phase = "Pending"
+    job.status.conditions = []
+    job.status.start_time, job.status.completion_time = as_datetime(job.now), None
+
+
+def _resume(job: JobState) -> None:
+    checkpoint = job.checkpoint
+    checkpoint.epoch += 1
+    checkpoint.rewinds, checkpoint.blocked_since = 0, None
+    checkpoint.setbacks = {
+        index: Setback(attempt=setback.attempt, memory=setback.memory)
+        for index, setback in checkpoint.setbacks.items()
+    }
+    _go_on(job)
+
+
+def _only_rolls_forward(job: JobState) -> bool:
+    # The master cannot see whether the commit has stored its intent, so it assumes so.
+    return job.stage.kind == "commit"
+
+
+def enforce_deadlines(job: JobState) -> None:
+    if not job.wants_attempts:
+        return
+    obstacle = blocking_obstacle(job)
+    if obstacle is None or obstacle.queued:
+        job.checkpoint.blocked_since = None
+    elif job.checkpoint.blocked_since is None:
+        job.checkpoint.blocked_since = job.now
+    if job.is_cleaning:
+        return
+
+    since, patience = job.checkpoint.blocked_since, job.spec.start_deadline_seconds
+    started, allowed = job.status.start_time, job.spec.active_deadline_seconds
+    if obstacle and since is not None and job.has_passed(since + patience):
+        job.fail("CannotStart", f"No pod could start for {patience} s: {obstacle.message}")
+    elif (
+        started
+        and allowed
+        and not _only_rolls_forward(job)
+        and job.has_passed(started.timestamp() + allowed)
+    ):
+        job.fail("DeadlineExceeded", f"The job ran for activeDeadlineSeconds ({allowed} s)")
+
+
+def first_obstacle(job: JobState) -> Obstacle | None:
+    """One that needs mending, if there is one; otherwise one that only takes waiting."""
+    obstacles = [attempt.obstacle for attempt in job.live_attempts()] + [job.world.refusal]
+    return min(filter(None, obstacles), key=lambda obstacle: obstacle.queued, default=None)
+
+
+def blocking_obstacle(job: JobState) -> Obstacle | None:
+    running = any(attempt.state is State.RUNNING for attempt in job.live_attempts())
+    return None if running else first_obstacle(job)
+
+
+def has_expired(job: JobState) -> bool:
+    ended, time_to_live = job.status.completion_time, job.spec.ttl_seconds_after_finished
+    if ended is None or time_to_live is None or job.world.deleted_at is not None:
+        return False
+    return job.has_passed(ended.timestamp() + time_to_live)

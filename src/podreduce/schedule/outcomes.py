@@ -1,0 +1,94 @@
+"""Recording ended attempts, each once, and moving on when a stage is done."""
+
+from collections.abc import Mapping
+
+from podreduce.schedule import early_seal, failures
+from podreduce.schedule.stages import stages_of
+from podreduce.schedule.state import JobState
+from podreduce.schedule.world import Attempt
+from podreduce.spec.protocol import Failure, Reason
+from podreduce.spec.status import StepShape
+
+_MOST_COUNTERS = 100
+_MOST_WARNINGS = 5
+_LARGEST_COUNT = 2**63 - 1
+
+
+def record(job: JobState) -> None:
+    position = None
+    while position != (position := (job.checkpoint.stage, job.checkpoint.epoch)):
+        if job.status.phase != "Failed" or job.is_cleaning:
+            _record_stage(job)
+
+
+def _record_stage(job: JobState) -> None:
+    ended = [a for a in job.current_attempts() if not a.live and a.index < job.stage.tasks]
+    ended.sort(key=lambda attempt: (attempt.index, attempt.number))
+    winner = None
+    for attempt in ended:
+        if _failure_of(job, attempt) is None and attempt.index not in job.done:
+            _record_success(job, attempt)
+            winner = attempt
+
+    if job.stage.is_work:
+        if len(job.done) == job.stage.tasks or early_seal.has_succeeded(job):
+            job.enter_stage(job.checkpoint.stage + 1)
+            return
+    elif winner and not job.is_cleaning:
+        _adopt(job, winner)
+        return
+
+    for attempt in ended:
+        failure = _failure_of(job, attempt)
+        is_new = attempt.number >= job.setback(attempt.index).attempt
+        if failure and is_new and attempt.index not in job.done:
+            epoch = job.checkpoint.epoch
+            failures.record(job, attempt, failure)
+            if job.status.phase == "Failed" or job.checkpoint.epoch != epoch:
+                return
+
+
+def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
+    if attempt.succeeded and job.stage.kind == "plan":
+        steps = attempt.report.steps
+        if not steps or any(maps == 0 for maps, _ in steps):
+            return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
+    return attempt.report.failure
+
+
+def _record_success(job: JobState, attempt: Attempt) -> None:
+    job.done.add(attempt.index)
+    job.checkpoint.setbacks.pop(str(attempt.index), None)
+    job.checkpoint.blocked_since = None
+    if not job.stage.is_work:
+        return
+    if attempt.started_at is not None and attempt.ended_at is not None:
+        job.checkpoint.timed += 1
+        busy = job.checkpoint.busy_seconds + attempt.ended_at - attempt.started_at
+        job.checkpoint.busy_seconds = round(busy, 3)
+    job.status.counters = _summed(job.status.counters, attempt.report.counters)
+
+
+def _summed(totals: Mapping[str, int], counters: Mapping[str, int]) -> dict[str, int]:
+    summed = dict(totals)
+    for name, count in counters.items():
+        if name in summed or len(summed) < _MOST_COUNTERS:
+            summed[name] = max(-_LARGEST_COUNT, min(_LARGEST_COUNT, summed.get(name, 0) + count))
+    return summed
+
+
+def _adopt(job: JobState, winner: Attempt) -> None:
+    """Take the word of a plan, a seal or a commit."""
+    checkpoint, report = job.checkpoint, winner.report
+    job.status.counters = _summed({}, report.counters)
+    if report.warning and report.warning not in job.status.warnings:
+        job.status.warnings = [*job.status.warnings, report.warning][:_MOST_WARNINGS]
+    if job.stage.kind == "commit":
+        job.succeed()
+    else:
+        checkpoint.manifests = [*checkpoint.manifests, winner.uid]
+    if job.stage.kind == "plan":
+        checkpoint.steps = [StepShape(maps=m, reducers=r) for m, r in report.steps]
+        checkpoint.input_shards = report.input_shards
+        job.stages = stages_of(checkpoint.steps)
+    job.enter_stage(checkpoint.stage + 1)

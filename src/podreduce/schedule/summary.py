@@ -1,0 +1,55 @@
+"""The parts of the status that are there for people."""
+
+from podreduce.schedule.lifecycle import first_obstacle
+from podreduce.schedule.state import JobState
+from podreduce.schedule.world import State
+from podreduce.spec.names import TaskKind
+from podreduce.spec.status import Phase
+
+_PHASES: dict[TaskKind, Phase] = {"map": "Mapping", "reduce": "Reducing", "commit": "Committing"}
+
+
+def summarize(job: JobState) -> None:
+    status = job.status
+    job.checkpoint.done = str(job.done)
+    status.retries = status.retries or 0
+    if job.checkpoint.purging:
+        if not status.ended:
+            status.message = "Being deleted"
+        return
+    if job.checkpoint.steps:
+        status.maps, status.reduces = _progress(job, "map"), _progress(job, "reduce")
+    if not status.ended and status.phase != "Suspended":
+        status.phase, status.message = _phase(job), _message(job)
+
+
+def _progress(job: JobState, kind: TaskKind) -> str:
+    position = job.checkpoint.stage
+    finished = sum(stage.tasks for stage in job.stages[:position] if stage.kind == kind)
+    finished += len(job.done) if job.stage.kind == kind else 0
+    return f"{finished}/{sum(stage.tasks for stage in job.stages if stage.kind == kind)}"
+
+
+def _phase(job: JobState) -> Phase:
+    if job.stage.kind == "plan":
+        begun = any(attempt.state is not State.WAITING for attempt in job.current_attempts())
+        return "Planning" if begun or job.checkpoint.setbacks else "Pending"
+    stage = job.stages[job.checkpoint.stage - 1] if job.stage.kind == "seal" else job.stage
+    return _PHASES[stage.kind]
+
+
+def _message(job: JobState) -> str:
+    if obstacle := first_obstacle(job):
+        return f"{'Waiting' if obstacle.queued else 'A pod cannot start'}: {obstacle.message}"
+    if job.status.failures and any(s.spent or s.memory for s in job.checkpoint.setbacks.values()):
+        latest = job.status.failures[-1]
+        return f"Retrying {latest.task}: {latest.message}"
+    return ""
+
+
+def format_duration(seconds: float) -> str:
+    """As kubectl shows ages: `41s`, `3m5s`, `2h10m`."""
+    minutes, rest = divmod(max(0, int(seconds)), 60)
+    if minutes < 60:
+        return f"{minutes}m{rest}s" if minutes else f"{rest}s"
+    return f"{minutes // 60}h{minutes % 60}m"

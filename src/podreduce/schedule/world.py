@@ -1,0 +1,95 @@
+"""What the scheduler is shown, and what it answers. Times are seconds since 1970."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from podreduce.errors import JobError
+from podreduce.spec.protocol import Assignment, Report
+from podreduce.spec.status import JobStatus
+
+
+class State(Enum):
+    WAITING = auto()
+    RUNNING = auto()
+    ENDED = auto()  # its report says how; a lost pod has ended, as `Disrupted`
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """Why an attempt cannot start, or cannot even be created."""
+
+    message: str
+    queued: bool = False  # it only waits its turn, behind a quota or other work
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Attempt:
+    name: str
+    uid: str
+    stage: int
+    epoch: int
+    index: int
+    number: int
+    state: State
+    node: str | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    report: Report = field(default_factory=Report)
+    obstacle: Obstacle | None = None
+    leaving: bool = False  # already being removed, or gone
+
+    @property
+    def live(self) -> bool:
+        return self.state is not State.ENDED
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state is State.ENDED and self.report.failure is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defaults:
+    """What the place where attempts run decides."""
+
+    parallelism: int
+    memory: int
+    image: str | None = None
+    backoff_seconds: float = 1
+    early_seal: bool = True  # worth it where starting an attempt is slow
+
+
+@dataclass(frozen=True, kw_only=True)
+class World:
+    name: str
+    uid: str
+    defaults: Defaults
+    attempts: Sequence[Attempt]
+    refusal: Obstacle | None = None  # why the last launch was turned away
+    violation: JobError | None = None  # why this job may not run here at all
+    deleted_at: float | None = None
+    resume_token: str = ""  # a new value asks a failed job to go on
+
+
+@dataclass(frozen=True)
+class Launch:
+    assignment: Assignment
+    near: Mapping[str, str] = field(default_factory=dict)  # node labels to prefer
+    avoid_node: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """`stop` waits until `status` is stored. `start` waits for that only if `store_first`.
+
+    So a master may put off storing mere progress, and decide again from the stored status: the
+    attempts that made the progress are still there to be seen.
+    """
+
+    status: JobStatus
+    store_first: bool
+    start: Sequence[Launch]
+    stop: Sequence[Attempt]  # end them if they live, and remove them
+    wake_at: float | None  # decide again by then, even if nothing happens
+    settled: bool  # ended and cleaned up; a deleted job may now go
+    expired: bool  # its time to live is over: delete it
