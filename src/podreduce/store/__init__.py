@@ -9,6 +9,7 @@ from podreduce.store.base import (
     StoreError,
     Unavailable,
     Upload,
+    Writer,
 )
 from podreduce.store.router import Router, is_remote
 
@@ -22,5 +23,6 @@ __all__ = [
     "StoreError",
     "Unavailable",
     "Upload",
+    "Writer",
     "is_remote",
 ]

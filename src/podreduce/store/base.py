@@ -1,12 +1,17 @@
 """The little that MapReduce needs from storage. A URL is `s3://bucket/key` or an absolute path."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from podreduce.errors import JobError
+
 CHUNK_BYTES = 1 << 20
+PART_BYTES = 8 << 20
 
 
 class StoreError(Exception):
@@ -53,6 +58,10 @@ class Upload(ABC):
     def finish(self) -> Pending:
         """Send what is left. The upload stays pending, and another process may complete it."""
 
+    @abstractmethod
+    def cancel(self) -> None:
+        """Send no more, and wait for what is on its way, so that nothing follows an abort."""
+
 
 class Store(ABC):
     """Safe to use from several threads. A refusal that waiting cannot mend is a `JobError`."""
@@ -78,9 +87,32 @@ class Store(ABC):
     def put(self, url: str, data: bytes) -> None:
         """Readers see the old object or the new one, never a part."""
 
+    @contextmanager
+    def create(
+        self, url: str, on_begin: Callable[[Pending], None] = lambda pending: None
+    ) -> Iterator["Writer"]:
+        """Write an object of any size, which appears on a clean exit and not otherwise.
+
+        A small one costs one PUT. A large one becomes an upload, and `on_begin` hears of it, so
+        that it can be aborted even if this process dies.
+        """
+        writer = Writer(self, url, on_begin)
+        try:
+            yield writer
+            writer._publish()
+        except Unavailable:
+            raise  # an abort would only wait as long again
+        except BaseException:
+            writer._discard()
+            raise
+
     @abstractmethod
     def delete(self, urls: Sequence[str]) -> None:
         """What is already gone is no error."""
+
+    @abstractmethod
+    def prune(self, folder: str) -> None:
+        """Remove a local folder's empty folders and pending files, at and below it."""
 
     @abstractmethod
     def begin_upload(self, url: str, stamp: str) -> Upload: ...
@@ -100,3 +132,40 @@ class Store(ABC):
     @abstractmethod
     def abort(self, upload: Pending) -> None:
         """Safe to repeat, and never removes a completed object."""
+
+
+class Writer:
+    """What `Store.create` gives. `size` is the number of bytes written so far."""
+
+    def __init__(self, store: Store, url: str, on_begin: Callable[[Pending], None]) -> None:
+        self.size = 0
+        self._store = store
+        self._url = url
+        self._on_begin = on_begin
+        self._held = bytearray()
+        self._upload: Upload | None = None
+
+    def write(self, data: bytes, /) -> int:
+        if self._upload is None and self.size + len(data) > PART_BYTES:
+            self._upload = self._store.begin_upload(self._url, os.urandom(16).hex())
+            self._on_begin(self._upload.pending)
+            self._upload.write(bytes(self._held))
+            self._held.clear()
+        if self._upload is None:
+            self._held += data
+        else:
+            self._upload.write(data)
+        self.size += len(data)
+        return len(data)
+
+    def _publish(self) -> None:
+        if self._upload is None:
+            self._store.put(self._url, bytes(self._held))
+        else:
+            self._store.complete(self._upload.finish())
+
+    def _discard(self) -> None:
+        if self._upload is not None:
+            self._upload.cancel()
+            with suppress(StoreError, JobError):  # the first error is the one to report
+                self._store.abort(self._upload.pending)

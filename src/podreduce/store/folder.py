@@ -58,6 +58,9 @@ class _FileUpload(Upload):
         status = os.stat(self.pending.upload_id)
         return replace(self.pending, size=status.st_size, stamp=_identity(status))
 
+    def cancel(self) -> None:
+        """Nothing is written in the background."""
+
 
 class FolderStore(Store):
     def __init__(self, on_activity: Callable[[], None] = lambda: None) -> None:
@@ -107,15 +110,27 @@ class FolderStore(Store):
 
     def put(self, url: str, data: bytes) -> None:
         upload = self.begin_upload(url, "")
-        upload.write(data)
-        with _explained(url):
-            os.replace(upload.pending.upload_id, url)
+        try:
+            upload.write(data)
+            with _explained(url):
+                os.replace(upload.pending.upload_id, url)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(upload.pending.upload_id)
+            raise
 
     def delete(self, urls: Sequence[str]) -> None:
         for url in urls:
             self._on_activity()
             with _explained(url):
                 Path(url).unlink(missing_ok=True)
+
+    def prune(self, folder: str) -> None:
+        self._on_activity()
+        for parent, _, names in os.walk(folder, topdown=False):
+            self.delete([f"{parent}/{name}" for name in names if name.startswith(_PENDING_PREFIX)])
+            with suppress(OSError):  # it holds something
+                os.rmdir(parent)
 
     def begin_upload(self, url: str, stamp: str) -> Upload:
         self._on_activity()

@@ -3,9 +3,13 @@
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from os import environ
+from typing import TYPE_CHECKING
 
 from podreduce.store.base import Entry, Pending, Store, Upload
 from podreduce.store.folder import FolderStore
+
+if TYPE_CHECKING:
+    from podreduce.store.s3 import S3Store
 
 
 def is_remote(url: str) -> bool:
@@ -30,8 +34,13 @@ class Router(Store):
         self._on_activity = on_activity
         self._patience = patience
         self._folder = FolderStore(on_activity)
-        self._s3: Store | None = None
+        self._s3: S3Store | None = None
         self._lock = threading.Lock()
+
+    @property
+    def requests(self) -> int:
+        """How many S3 requests were sent, retries included."""
+        return self._s3.requests if self._s3 else 0
 
     def _for(self, url: str) -> Store:
         if not is_remote(url):
@@ -61,6 +70,9 @@ class Router(Store):
         self._folder.delete([url for url in urls if not is_remote(url)])
         if remote := [url for url in urls if is_remote(url)]:
             self._for(remote[0]).delete(remote)
+
+    def prune(self, folder: str) -> None:
+        self._for(folder).prune(folder)
 
     def begin_upload(self, url: str, stamp: str) -> Upload:
         return self._for(url).begin_upload(url, stamp)
