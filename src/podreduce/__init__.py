@@ -1,1 +1,38 @@
-"""MapReduce for Python, Kubernetes and S3."""
+"""MapReduce for Python, Kubernetes and S3.
+
+>>> import podreduce as mr
+>>> def words(path, line):
+...     for word in line.split():
+...         yield word, 1
+>>> mr.Job(map=words, reduce=sum).test([("a.txt", "to be or not to be")])
+[('be', 2), ('not', 1), ('or', 1), ('to', 2)]
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from podreduce.errors import JobFailed
+
+if TYPE_CHECKING:
+    from podreduce.formats import read_pairs
+    from podreduce.model.context import count, params
+    from podreduce.model.job import Job
+    from podreduce.model.result import Result
+
+__all__ = ["Job", "JobFailed", "Result", "count", "params", "read_pairs"]
+
+# Imported on first use: the operator lives in this distribution too, and needs none of them.
+_HOMES = {
+    "Job": "podreduce.model.job",
+    "Result": "podreduce.model.result",
+    "count": "podreduce.model.context",
+    "params": "podreduce.model.context",
+    "read_pairs": "podreduce.formats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"podreduce has no {name!r}; it has {', '.join(__all__)}")
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]

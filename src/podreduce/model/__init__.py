@@ -1,0 +1,1 @@
+"""What users' code touches: jobs and their steps, counters and params."""

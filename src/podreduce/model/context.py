@@ -1,0 +1,69 @@
+"""What a running task shares with users' functions."""
+
+import operator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from podreduce.errors import LimitExceeded
+from podreduce.spec.limits import MAX_COUNTER_NAME, MAX_COUNTERS
+
+
+class _Params(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        raise KeyError(f"the job has no param {name!r}; give it with --param {name}=VALUE")
+
+
+# Both are changed in place, since users may import them by name.
+params: dict[str, str] = _Params()
+counters: dict[str, int] = {}
+
+_in_task = False
+
+
+def count(name: str, by: int = 1) -> None:
+    """Add to a counter. Only one attempt of each task counts."""
+    if name not in counters:
+        _check_new_counter(name)
+    counters[name] = counters.get(name, 0) + operator.index(by)
+
+
+def _check_new_counter(name: object) -> None:
+    if not isinstance(name, str) or not name:
+        raise TypeError(f"a counter's name must be a non-empty str, not {name!r}")
+    name.encode()  # a lone surrogate could not be stored
+    if len(name) > MAX_COUNTER_NAME:
+        raise LimitExceeded(f"A counter's name has at most {MAX_COUNTER_NAME} characters.")
+    if len(counters) >= MAX_COUNTERS:
+        raise too_many_counters()
+
+
+def too_many_counters() -> LimitExceeded:
+    return LimitExceeded(
+        f"A job has at most {MAX_COUNTERS:,} counters. To count by something in the data, yield "
+        "pairs and reduce them."
+    )
+
+
+def in_task() -> bool:
+    return _in_task
+
+
+@contextmanager
+def task_scope(task_params: Mapping[str, str]) -> Iterator[None]:
+    """Gives users' code its params and fresh counters, and puts the earlier ones back."""
+    global _in_task
+    earlier = dict(params), dict(counters), _in_task
+    _enter(task_params, {})
+    _in_task = True
+    try:
+        yield
+    finally:
+        _enter(*earlier[:2])
+        _in_task = earlier[2]
+
+
+def _enter(new_params: Mapping[str, str], new_counters: Mapping[str, int]) -> None:
+    params.clear()
+    params.update(new_params)
+    counters.clear()
+    counters.update(new_counters)

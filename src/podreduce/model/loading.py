@@ -1,0 +1,81 @@
+"""Finding the job in a folder of code."""
+
+import importlib
+import io
+import pickle
+import sys
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from msgspec import Struct
+
+from podreduce.errors import JobError
+from podreduce.model.job import Job
+from podreduce.model.step import Step
+
+ENTRY_FILE = "podreduce.json"
+
+# Whatever the file is called, so that a job in `csv.py` or `sort.py` replaces no other module.
+_MODULE_NAME = "podreduce_job"
+_GUARD_ADVICE = "What is defined under `if __name__ == '__main__':` does not exist in a task."
+
+
+class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Where the job is: a bundle's `podreduce.json`."""
+
+    version: int = 1
+    file: str | None = None
+    module: str | None = None  # in place of `file`
+    variable: str = "job"
+    steps: bytes | None = None  # in place of `variable`: pickled, with functions by name
+    known_as: str | None = None  # what that pickle calls the module
+
+
+def load_steps(entry: Entry, folder: Path) -> tuple[Step, ...]:
+    """Runs the user's module. `folder` must be on the import path."""
+    module = importlib.import_module(entry.module) if entry.module else _run_file(entry, folder)
+    where = entry.module or entry.file
+    if entry.steps:
+        steps: tuple[Step, ...] = _StepUnpickler(entry, module).load()
+        return steps
+    job = getattr(module, entry.variable, None)
+    if job is None:
+        raise JobError(
+            "CodeError",
+            f"{where} has no variable `{entry.variable}`. Write, at the top level: "
+            f"{entry.variable} = mr.Job(map=..., reduce=...). {_GUARD_ADVICE}",
+        )
+    if not isinstance(job, Job):
+        kind = type(job).__name__
+        raise JobError("CodeError", f"`{entry.variable}` in {where} is a {kind}, not an mr.Job.")
+    return job.steps
+
+
+def _run_file(entry: Entry, folder: Path) -> ModuleType:
+    path = folder / str(entry.file)
+    if not path.is_file():
+        raise JobError("CodeMissing", f"The job's code has no file {entry.file}.")
+    loader = SourceFileLoader(_MODULE_NAME, str(path))
+    spec = spec_from_loader(_MODULE_NAME, loader)
+    assert spec is not None
+    module = sys.modules[_MODULE_NAME] = module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+class _StepUnpickler(pickle.Unpickler):
+    def __init__(self, entry: Entry, module: ModuleType) -> None:
+        super().__init__(io.BytesIO(entry.steps or b""))
+        self._entry = entry
+        self._module = module
+
+    def find_class(self, module_name: str, name: str, /) -> Any:
+        if module_name != self._entry.known_as:
+            return super().find_class(module_name, name)
+        if not hasattr(self._module, name.partition(".")[0]):
+            where = self._entry.module or self._entry.file
+            raise JobError("CodeError", f"{where} does not define `{name}`. {_GUARD_ADVICE}")
+        return super().find_class(self._module.__name__, name)

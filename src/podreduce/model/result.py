@@ -1,0 +1,12 @@
+"""What a job that succeeded gives back."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Result:
+    output: str  # the folder
+    parts: list[str]  # each part's path or URL, in order
+    counters: dict[str, int]
+    skipped: list[str]  # where each skipped record is, and why it failed
+    warnings: list[str]

@@ -1,0 +1,76 @@
+"""One round of map and reduce."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from podreduce.errors import JobError
+from podreduce.spec.limits import MAX_TASKS
+
+Pair = tuple[Any, Any]
+Mapper = Callable[[Any, Any], Iterable[Pair] | None]
+Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
+
+BUILT_IN_REDUCERS = (sum, min, max)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    map: Mapper | Mapping[str, Mapper | None] | None = None
+    combine: Reducer | None = None
+    reduce: Reducer | None = None
+    partition_by: Callable[[Any], Any] | None = None
+    sort_values_by: Callable[[Any], Any] | None = None
+    total_order: bool = False
+    reducers: int | None = None
+    read: Callable[[str, BinaryIO], Iterable[Pair]] | None = None
+    schema: Any = None
+
+    def __post_init__(self) -> None:
+        mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
+        named = ("combine", "reduce", "partition_by", "sort_values_by", "read")
+        functions = [("map", f) for f in mappers] + [(n, getattr(self, n)) for n in named]
+        for name, function in functions:
+            if function is not None and not callable(function):
+                raise TypeError(f"{name} must be a function, not {function!r}")
+        if self.combine and not self.reduce:
+            raise TypeError("combine may run any number of times, so it needs a reduce after it")
+        reducers = self.reducers
+        if reducers is not None and not (isinstance(reducers, int) and 0 < reducers <= MAX_TASKS):
+            raise ValueError(f"reducers must be from 1 to {MAX_TASKS:,}, not {reducers!r}")
+
+    @property
+    def shuffles(self) -> bool:
+        return any(
+            (self.reduce, self.partition_by, self.sort_values_by, self.total_order, self.reducers)
+        )
+
+    @property
+    def combiner(self) -> Reducer | None:
+        if self.combine is None and self.reduce in BUILT_IN_REDUCERS and not self.sort_values_by:
+            return self.reduce
+        return self.combine
+
+    def mapper_for(self, input_name: str | None) -> Mapper | None:
+        if not isinstance(self.map, Mapping):
+            return self.map
+        if input_name is None or input_name not in self.map:
+            culprit = f"the input {input_name!r}" if input_name else "an input without a name"
+            raise JobError(
+                "InvalidSpec",
+                f"The job's map has functions for {', '.join(map(repr, self.map))}, and none for "
+                f"{culprit}. Name each input with --named-input NAME PATH (inputs[].name).",
+            )
+        return self.map[input_name]
+
+    def check_inputs(self, names: Iterable[str | None]) -> None:
+        given = list(names)
+        for name in given:
+            self.mapper_for(name)
+        unused = [n for n in self.map if n not in given] if isinstance(self.map, Mapping) else []
+        if unused:
+            raise JobError(
+                "InvalidSpec",
+                f"The job's map has a function for {unused[0]!r}, but no input has that name. "
+                f"Add --named-input {unused[0]} PATH (inputs[].name).",
+            )
