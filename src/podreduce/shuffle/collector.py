@@ -1,0 +1,140 @@
+"""The map side: pairs become R sorted partitions."""
+
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, groupby
+from operator import itemgetter
+from typing import Any
+
+from podreduce.progress import Progress
+from podreduce.shuffle import core
+from podreduce.shuffle.blocks import SORTED, RunWriter, Sink
+from podreduce.shuffle.combine import combined
+from podreduce.shuffle.partition import partitioner
+from podreduce.shuffle.spill import LocalRun, MergePasses, SpillFile, spare_cells
+
+
+class Collector:
+    """Holds at most `memory` bytes, and spills the rest to a file in `spill_dir`.
+
+    `combine` is sum, min, max or a user's combiner, which gets values in the order that reduce
+    would. A key's partition is `partition_of(key)` if that is given. Otherwise `partition_by(key)`,
+    or the key itself, is encoded and then looked up in `boundaries` or hashed.
+    """
+
+    def __init__(
+        self,
+        *,
+        reducers: int,
+        memory: int,
+        spill_dir: str,
+        progress: Progress,
+        combine: Callable[..., Any] | None = None,
+        sort_values_by: Callable[[Any], Any] | None = None,
+        partition_by: Callable[[Any], Any] | None = None,
+        boundaries: Sequence[bytes] | None = None,
+        partition_of: Callable[[Any], int] | None = None,
+    ) -> None:
+        if reducers <= len(boundaries or ()):
+            raise ValueError(f"{reducers} reducers are too few for the partitions asked for")
+        self._reducers = reducers
+        self._memory = memory
+        self._spill_dir = spill_dir
+        self._progress = progress
+        self._combine = combine
+        self._is_builtin = combine in (sum, min, max)
+        self._sorted_values = sort_values_by is not None
+        # Combining fills the table again while its old contents are still held.
+        self._limit = memory * 3 // 4 if combine is None else memory * 2 // 5
+        self._table = core.Table(
+            limit=self._limit,
+            reducers=reducers,
+            boundaries=None if boundaries is None else tuple(boundaries),
+            partition_of=partitioner(reducers, boundaries, partition_by, partition_of),
+            sort_values_by=sort_values_by,
+            fold=combine if self._is_builtin and sort_values_by is None else None,
+            on_full=self._make_room,
+        )
+        self._is_combining = False
+        self._pairs_from_combine = 0
+        self._file: SpillFile | None = None
+        self._spill_offsets: list[array[int]] = []  # each spill's R + 1 offsets in the file
+        self.pairs_out = 0
+        self.spills = 0
+
+    @property
+    def pairs_in(self) -> int:
+        return self._table.added - self._pairs_from_combine
+
+    @property
+    def key_kinds(self) -> set[str]:
+        """Such as "str" or "(str, number)"; the first 64 that were seen."""
+        return self._table.kinds
+
+    def collect(
+        self, function: Callable[[Any, Any], Any] | None, keys: Iterable[Any], values: Iterable[Any]
+    ) -> None:
+        """Adds what `function` gives for each record, or with None the record itself."""
+        self._table.collect(function, keys, values, self._progress.cells)
+
+    def finish(self, out: Sink) -> list[int]:
+        """Writes the partitions one after another, and gives their sizes."""
+        self._run_combiner()
+        if self._file is None:
+            return self._write_table(out)
+        if self._table.pairs:
+            self._spill()
+        file, self._file = self._file, None
+        passes = MergePasses(
+            memory=self._memory // 4,
+            spill_dir=self._spill_dir,
+            progress=self._progress,
+            sorted_values=self._sorted_values,
+        )
+        writer = RunWriter(out, SORTED)
+        sizes = []
+        for partition in range(self._reducers):
+            spans = (offsets[partition : partition + 2] for offsets in self._spill_offsets)
+            runs = [LocalRun(file, start, end) for start, end in spans if start < end]
+            passes.merge(runs, spare_cells()).copy(writer.write)
+            sizes.append(writer.end_run())
+        self.spills += passes.spills
+        return sizes
+
+    def _make_room(self) -> None:
+        if not self._is_combining:
+            self._run_combiner()
+        if self._table.pairs and self._table.size > self._limit // 2:
+            self._spill()
+
+    def _run_combiner(self) -> None:
+        table = self._table
+        if self._combine is None or (self._is_builtin and table.pairs == table.keys):
+            return
+        blocks = map(itemgetter(1), table.drain())
+        merge = core.Merge([blocks], self._sorted_values, spare_cells())
+        added = table.added
+        self._is_combining = True
+        try:
+            table.extend(combined(merge, self._combine, self._progress), "combine")
+        finally:
+            self._is_combining = False
+            self._pairs_from_combine += table.added - added
+
+    def _spill(self) -> None:
+        self._file = self._file or SpillFile(self._spill_dir)
+        start = self._file.size
+        sizes = self._write_table(self._file)
+        self._spill_offsets.append(array("Q", accumulate(sizes, initial=start)))
+        self.spills += 1
+
+    def _write_table(self, out: Sink) -> list[int]:
+        self.pairs_out += self._table.pairs
+        writer = RunWriter(out, SORTED)
+        sizes = [0] * self._reducers
+        for partition, blocks in groupby(self._table.drain(), itemgetter(0)):
+            for _, block in blocks:
+                writer.write(block)
+                self._progress.tick()
+            sizes[partition] = writer.end_run()
+        return sizes

@@ -1,0 +1,22 @@
+"""Chooses the compiled core, unless it is not built or PODREDUCE_PURE_PYTHON=1."""
+
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+COMPILED = (
+    os.environ.get("PODREDUCE_PURE_PYTHON") != "1"
+    and find_spec("podreduce.shuffle._native") is not None
+)
+
+if COMPILED and not TYPE_CHECKING:
+    from podreduce.shuffle import _native as _core
+else:
+    from podreduce.shuffle import pure as _core
+
+Merge = _core.Merge
+Table = _core.Table
+checked_pairs = _core.checked_pairs
+encode_key = _core.encode_key
+pack_pairs = _core.pack_pairs
+unpack_pairs = _core.unpack_pairs

@@ -1,0 +1,85 @@
+"""The reduce side: one partition's runs become groups in key order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from podreduce.progress import Progress
+from podreduce.shuffle import core
+from podreduce.shuffle.blocks import Run
+from podreduce.shuffle.fetch import fetch
+from podreduce.shuffle.spill import MergePasses, SpillFile
+
+
+class Merger:
+    """Good for one pass, by `reduce` or `groups`; the first step of that pass fetches the runs.
+
+    A key's values come in run order, or with `sorted_values` by their `sort_values_by` key and
+    then in run order. Each key adds one to `progress.cells[0]`.
+    """
+
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        *,
+        memory: int,
+        spill_dir: str,
+        progress: Progress,
+        sorted_values: bool = False,
+    ) -> None:
+        self._runs = runs
+        self._memory = memory
+        self._spill_dir = spill_dir
+        self._progress = progress
+        self._sorted_values = sorted_values
+        self._merge = core.Merge([], sorted_values, progress.cells)
+        self.spills = 0
+
+    @property
+    def key(self) -> Any:
+        """The current key, for messages."""
+        return self._merge.key
+
+    @property
+    def keys(self) -> int:
+        return self._merge.keys
+
+    @property
+    def pairs_in(self) -> int:
+        """Values that were left unread count too."""
+        return self._merge.pairs
+
+    def groups(self) -> Iterator[tuple[Any, Iterator[Any]]]:
+        yield from self._start()
+
+    def reduce(self, function: Callable[..., Any] | None) -> Iterator[tuple[Any, Any]]:
+        """`function` is a user's reduce, one of sum, min and max, or None to pass pairs through."""
+        merge = self._start()
+        try:
+            if function is None:
+                for key, values in merge:
+                    for value in values:
+                        yield key, value
+            elif function in (sum, min, max):
+                for key, values in merge:
+                    yield key, function(values)
+            else:
+                checked_pairs = core.checked_pairs
+                for key, values in merge:
+                    yield from checked_pairs(function(key, values), "reduce")
+        except Exception as error:
+            if merge.failure is None or merge.failure is error:
+                raise
+            raise merge.failure from None  # the user's code caught it and raised its own
+
+    def _start(self) -> core.Merge:
+        runs = fetch(self._runs, self._memory // 2, self._spill_dir, self._progress)
+        self.spills = sum(isinstance(run.place, SpillFile) for run in runs)
+        passes = MergePasses(
+            memory=self._memory // 4,
+            spill_dir=self._spill_dir,
+            progress=self._progress,
+            sorted_values=self._sorted_values,
+        )
+        self._merge = passes.merge(runs, self._progress.cells)
+        self.spills += passes.spills
+        return self._merge

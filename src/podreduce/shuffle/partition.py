@@ -1,0 +1,64 @@
+"""Which partition a key goes to."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from podreduce.errors import BadPair
+from podreduce.shuffle import core
+from podreduce.shuffle.pure.show import show
+from podreduce.shuffle.pure.table import partition_of_bytes
+
+
+def partitioner(
+    reducers: int,
+    boundaries: Sequence[bytes] | None,
+    partition_by: Callable[[Any], Any] | None,
+    partition_of: Callable[[Any], int] | None,
+) -> Callable[[Any], int] | None:
+    """None if a key's own bytes decide, which a table works out by itself."""
+    if partition_of is not None:
+
+        def checked(key: Any) -> int:
+            partition = operator.index(partition_of(key))
+            if not 0 <= partition < reducers:
+                raise BadPair(f"{show(key)} was sent to partition {partition} of {reducers}.")
+            return partition
+
+        return checked
+    if partition_by is None:
+        return None
+    return lambda key: partition_of_bytes(core.encode_key(partition_by(key)), reducers, boundaries)
+
+
+def choose_boundaries(samples: Iterable[tuple[Any, float]], reducers: int) -> list[bytes]:
+    """The first encoded key of each partition but the first, from (key, weight) samples."""
+    weights: defaultdict[bytes, float] = defaultdict(float)
+    for key, weight in samples:
+        weights[core.encode_key(key)] += weight
+    share = _fair_share([weight for weight in weights.values() if weight], reducers)
+    left = sum(min(weight, share) for weight in weights.values())
+    boundaries: list[bytes] = []
+    filled = 0.0
+    for key in sorted(weights):
+        weight = min(weights[key], share)
+        partitions_left = reducers - len(boundaries)
+        is_full = weight == share or filled + weight / 2 > left / partitions_left
+        if filled and is_full and partitions_left > 1:
+            boundaries.append(key)
+            left -= filled
+            filled = 0.0
+        filled += weight
+    return boundaries
+
+
+def _fair_share(weights: list[float], partitions: int) -> float:
+    """A partition's weight, once each key too heavy to share one has been given its own."""
+    total = sum(weights)
+    for weight in sorted(weights, reverse=True)[:-1]:
+        if partitions == 1 or weight <= total / partitions:
+            break
+        total -= weight
+        partitions -= 1
+    return total / partitions

@@ -1,0 +1,40 @@
+"""Pairs kept in the order given: for data between steps, and for spooling."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from zstandard import ZstdDecompressor
+
+from podreduce.shuffle import core
+from podreduce.shuffle.blocks import UNSORTED, Run, RunWriter, Sink, chunks_of, read_blocks
+
+
+def write_pairs(pairs: Iterable[tuple[Any, Any]], out: Sink) -> int:
+    """Writes one run, and tells how many pairs it has. Keys may be anything picklable."""
+    writer = RunWriter(out, UNSORTED)
+    remaining = iter(pairs)
+    total = 0
+    while True:
+        count, block = core.pack_pairs(remaining)
+        if not count:
+            writer.end_run()
+            return total
+        writer.write(block)
+        total += count
+
+
+def read_pairs(run: Run) -> Iterator[tuple[list[Any], list[Any]]]:
+    """The keys and the values of each block."""
+    if not run.size:
+        return
+    chunks = chunks_of(run, 0)
+    unread = bytearray()
+
+    def read(size: int) -> bytes:
+        while len(unread) < size and (chunk := next(chunks, None)) is not None:
+            unread.extend(chunk)
+        data = bytes(memoryview(unread)[:size])
+        del unread[:size]
+        return data
+
+    yield from map(core.unpack_pairs, read_blocks(read, UNSORTED, 0, ZstdDecompressor()))
