@@ -1,0 +1,57 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "podreduce",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("podreduce")
+
+
+def pytest_configure():
+    """Hide the developer's own storage from every test, and from the processes they start."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "PODREDUCE_CA_PEM", "PODREDUCE_METADATA_CREDENTIALS")):
+            del os.environ[name]
+    os.environ["AWS_CONFIG_FILE"] = os.devnull
+    os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "s3_server" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.store)
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """A SeaweedFS of this test process's own."""
+    from tests.support.seaweedfs import running_seaweedfs
+
+    with running_seaweedfs(tmp_path_factory.mktemp("seaweedfs")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    """The URL of an empty S3 folder, with the variables that reach it set."""
+    for name, value in s3_server.settings.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{s3_server.bucket}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.store)])
+def root(request, tmp_path):
+    """An empty folder in each kind of store."""
+    if request.param == "s3":
+        return request.getfixturevalue("s3")
+    (tmp_path / "root").mkdir()
+    return str(tmp_path / "root")
