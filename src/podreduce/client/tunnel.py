@@ -1,0 +1,84 @@
+"""A loopback port that leads to a pod's port through the API server, like kubectl's."""
+
+import select
+import socket
+import ssl
+import threading
+from contextlib import closing, suppress
+
+from websocket import ABNF, WebSocket, WebSocketException
+
+from podreduce.client.api import Api
+from podreduce.errors import JobError
+
+_PROTOCOL = "v4.channel.k8s.io"
+_DATA, _ERROR = b"\0", b"\1"  # each frame starts with its channel
+_CHUNK_BYTES = 256 << 10
+_SILENCE_SECONDS = 60
+
+
+class Tunnel:
+    """Each connection gets its own websocket, so a retry mends a dropped one or a new pod."""
+
+    def __init__(self, api: Api, namespace: str, pod: str, port: int) -> None:
+        self._api = api
+        self._path = f"/api/v1/namespaces/{namespace}/pods/{pod}/portforward?ports={port}"
+        self._require_permission(f"{namespace}/{pod}")
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
+        self._listener.close()
+
+    def _require_permission(self, pod: str) -> None:
+        """Later a refusal would look like a store that is down, and be waited out."""
+        try:
+            self._api.open_websocket(self._path, _PROTOCOL).shutdown()
+        except (WebSocketException, OSError) as error:
+            if getattr(error, "status_code", None) in (401, 403):
+                raise JobError(
+                    "Forbidden",
+                    f"You may not port-forward to the bundled store's pod {pod}. "
+                    "The chart's submitter Role allows it.",
+                ) from None
+
+    def _accept(self) -> None:
+        with suppress(OSError):  # closed
+            while True:
+                connection, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=[connection], daemon=True).start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        # Whatever breaks here, the store's client sees its connection close and tries again.
+        with connection, suppress(WebSocketException, OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            websocket = self._api.open_websocket(self._path, _PROTOCOL)
+            websocket.settimeout(_SILENCE_SECONDS)
+            with closing(websocket.sock or connection) as remote:
+                _relay(connection, websocket, remote)
+
+
+def _relay(local: socket.socket, websocket: WebSocket, remote: socket.socket) -> None:
+    """Blocks while a side is slow. The client library's relay would buffer without limit."""
+    unannounced = {_DATA, _ERROR}  # a channel's first frame only names the port
+    while True:
+        decrypted = isinstance(remote, ssl.SSLSocket) and remote.pending()
+        ready = [remote] if decrypted else select.select([local, remote], [], [])[0]
+        if remote in ready:
+            opcode, frame = websocket.recv_data(control_frame=True)
+            channel = frame[:1]
+            if opcode in (ABNF.OPCODE_PING, ABNF.OPCODE_PONG):
+                continue
+            if opcode == ABNF.OPCODE_BINARY and channel in unannounced:
+                unannounced.remove(channel)
+            elif opcode == ABNF.OPCODE_BINARY and channel == _DATA:
+                local.sendall(frame[1:])
+            else:
+                return
+        elif data := local.recv(_CHUNK_BYTES):
+            websocket.send_binary(_DATA + data)
+        else:
+            return
