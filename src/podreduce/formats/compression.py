@@ -1,0 +1,75 @@
+"""Compressed streams, in bounded memory however well the data compresses."""
+
+import bz2
+import lzma
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any
+
+import zstandard
+
+from podreduce.formats.faults import BadInput
+
+_OUTPUT_BYTES = 1 << 18
+_GZIP_FRAMING = 16 + zlib.MAX_WBITS  # zlib's gzip header holds no time or name
+# zstandard cannot be told how much to put out, but 512 bytes never grow past 16 MiB.
+_ZSTD_INPUT_BYTES = 512
+_INPUT_BYTES = 1 << 16
+
+
+def compress(chunks: Iterable[bytes], compression: str | None) -> Iterator[bytes]:
+    if compression is None:
+        yield from chunks
+        return
+    compressor = (
+        zlib.compressobj(wbits=_GZIP_FRAMING)
+        if compression == "gzip"
+        else zstandard.ZstdCompressor(write_checksum=True).compressobj()
+    )
+    yield from filter(None, map(compressor.compress, chunks))
+    yield compressor.flush()
+
+
+def decompress(chunks: Iterable[bytes], compression: str, path: str) -> Iterator[bytes]:
+    """Every member. (`bz2.open` and `lzma.open` take a damaged later one for the file's end.)"""
+    member = None
+    try:
+        for data in slices(chunks, _ZSTD_INPUT_BYTES if compression == "zstd" else _INPUT_BYTES):
+            while data := data if member else data.lstrip(b"\0"):  # padding may follow a member
+                member = member or _begin_member(compression)
+                data = yield from _feed(member, data, compression)
+                if member.eof:
+                    member = None
+    except (zlib.error, OSError, lzma.LZMAError, zstandard.ZstdError) as error:
+        raise BadInput(f"{path} is damaged, or is not {compression} data: {error}") from None
+    if member:
+        raise BadInput(f"{path} is truncated: its {compression} data ends too soon")
+
+
+def slices(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        for start in range(0, len(chunk), size):
+            yield chunk[start : start + size]
+
+
+def _begin_member(compression: str) -> Any:
+    match compression:
+        case "gzip":
+            return zlib.decompressobj(_GZIP_FRAMING)
+        case "bzip2":
+            return bz2.BZ2Decompressor()
+        case "xz":
+            return lzma.LZMADecompressor()
+    return zstandard.ZstdDecompressor().decompressobj()
+
+
+def _feed(member: Any, data: bytes, compression: str) -> Generator[bytes, None, bytes]:
+    """Yields what `data` decompresses to, and returns the part of it after the member's end."""
+    if compression == "zstd":
+        if output := member.decompress(data):
+            yield output
+    else:
+        while not member.eof and (output := member.decompress(data, _OUTPUT_BYTES)):
+            yield output
+            data = member.unconsumed_tail if compression == "gzip" else b""
+    return member.unused_data if member.eof else b""

@@ -1,0 +1,38 @@
+"""The errors that several formats share."""
+
+import reprlib
+
+from podreduce.errors import BadPair, JobError, LimitExceeded
+
+MAX_RECORD_BYTES = 256 << 20
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 80
+_brief.maxdict = 8
+
+
+class BadInput(JobError):
+    """A file is damaged or misdescribed, so that skipping one record would not mend it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("BadInput", message)
+
+
+class Unwritable(ValueError):
+    """Why an output format cannot hold a key or a value."""
+
+
+def check_record_size(size: int, path: str, advice: str) -> None:
+    if size > MAX_RECORD_BYTES:
+        limit = MAX_RECORD_BYTES >> 20
+        raise LimitExceeded(f"{path} has a record over the limit of {limit} MiB; {advice}")
+
+
+def brief(value: object) -> str:
+    return _brief.repr(value)
+
+
+def bad_pair(key: object, value: object, format: str, why: object) -> BadPair:
+    if isinstance(why, RecursionError):
+        why = "it contains itself, or is nested too deeply"
+    return BadPair(f"cannot write the pair ({brief(key)}, {brief(value)}) as {format}: {why}")

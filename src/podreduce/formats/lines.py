@@ -1,0 +1,119 @@
+"""The text formats whose record is a line, or the whole file."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+import msgspec
+
+from podreduce.errors import BadRecord
+from podreduce.formats import text
+from podreduce.formats.faults import brief, check_record_size
+from podreduce.formats.fetching import File
+from podreduce.formats.shards import Batch
+from podreduce.progress import Place
+
+WHOLE_ADVICE = "read it by lines, or with `read`"
+
+_BLANK = object()
+_decode_json = msgspec.json.Decoder().decode
+
+
+def cuts(file: File, wanted: Sequence[int]) -> Sequence[int]:
+    """Any byte will do, once the first piece has the rows that it must skip."""
+    first = text.offset_after_lines(file, file.source.skip_rows)
+    return [max(cut, first) for cut in wanted]
+
+
+def read_bytelines(file: File) -> Iterator[Batch]:
+    place, blocks = _blocks(file)
+    for block in blocks:
+        lines = block.splitlines()
+        yield Batch(repeat(file.path), lines, place)
+        place = place._replace(first=place.first + len(lines))
+
+
+def read_lines(file: File) -> Iterator[Batch | BadRecord]:
+    for place, lines, is_decoded in _decoded_lines(file):
+        if is_decoded:
+            yield Batch(repeat(file.path), lines, place)
+        else:
+            yield from _one_by_one(file, place, lines, lambda line, where: line)
+
+
+def read_jsonl(file: File) -> Iterator[Batch | BadRecord]:
+    for place, lines, _ in _decoded_lines(file):
+        try:
+            values = list(map(_decode_json, lines))
+        except (ValueError, RecursionError):
+            yield from _one_by_one(file, place, lines, _parse_json)
+        else:
+            yield Batch(repeat(file.path), values, place)
+
+
+def read_whole(file: File) -> Iterator[Batch | BadRecord]:
+    data = bytearray()
+    for chunk in text.prepared(file.content(), file):
+        data += chunk
+        check_record_size(len(data), file.path, WHOLE_ADVICE)
+    content = text.decode(data, file.source)
+    del data
+    if text.UNDECODED in content:
+        line = content.count("\n", 0, content.index(text.UNDECODED)) + 1
+        yield text.undecodable(content, Place(file.path, "line", line).describe(), file.source)
+    elif content:
+        yield Batch([file.path], [content], Place(file.path))
+
+
+def _blocks(file: File) -> tuple[Place, Iterator[bytes]]:
+    start, blocks = text.piece_blocks(file)
+    skipped = 0 if start else file.source.skip_rows
+    return Place(file.path, "line", skipped + 1, start), text.without_lines(blocks, skipped)
+
+
+def _decoded_lines(file: File) -> Iterator[tuple[Place, list[str], bool]]:
+    """Runs of lines, and whether all their bytes decoded."""
+    place, blocks = _blocks(file)
+    for block in blocks:
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        decoded = text.decode(block, file.source)
+        lines = decoded.split("\n")  # `splitlines` would also cut at form feeds and the like
+        if block.endswith(b"\n"):
+            lines.pop()
+        following = place._replace(first=place.first + len(lines))
+        yield place, lines, text.UNDECODED not in decoded
+        place = following
+
+
+def _parse_json(line: str, where: Callable[[], str]) -> Any:
+    if not line.strip():
+        return _BLANK
+    try:
+        return json.loads(line)  # slower than msgspec, but reads the NaN that Python writes
+    except (ValueError, RecursionError) as error:
+        why = str(error).replace("line 1 column", "column")
+        return BadRecord(f"{where()}: {brief(line)} is not one JSON value: {why}")
+
+
+def _one_by_one(
+    file: File, place: Place, lines: list[str], parse: Callable[[str, Callable[[], str]], Any]
+) -> Iterator[Batch | BadRecord]:
+    values: list[Any] = []
+    for line in lines:
+        if text.UNDECODED in line:
+            value = text.undecodable(line, place.describe(len(values)), file.source)
+        else:
+            value = parse(line, partial(place.describe, len(values)))
+        if value is not _BLANK and not isinstance(value, BadRecord):
+            values.append(value)
+            continue
+        if values:
+            yield Batch(repeat(file.path), values, place)
+        if value is not _BLANK:
+            yield value
+        place, values = place._replace(first=place.first + len(values) + 1), []
+    if values:
+        yield Batch(repeat(file.path), values, place)

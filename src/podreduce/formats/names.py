@@ -1,0 +1,43 @@
+"""What a file's name says about its content."""
+
+import posixpath
+import re
+
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd"}
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".pairs": "pairs",
+}
+_PART_NAME = re.compile(r"part-[0-9]{5,}(\.parquet|(\.jsonl|\.pairs)?(\.gz|\.zst)?)")
+
+
+def compression_of(url: str) -> str | None:
+    return _COMPRESSIONS.get(posixpath.splitext(url)[1].lower())
+
+
+def extension_of(url: str) -> str:
+    """In lower case, and from under a compression's."""
+    if compression_of(url):
+        url = posixpath.splitext(url)[0]
+    return posixpath.splitext(url)[1].lower()
+
+
+def format_of(url: str) -> str:
+    return _FORMATS.get(extension_of(url), "lines")
+
+
+def part_name(index: int, format: str, compression: str | None) -> str:
+    name = f"part-{index:05}"
+    if format == "parquet":  # compressed inside
+        return f"{name}.parquet"
+    if format in ("jsonl", "pairs"):
+        name += f".{format}"
+    return name + {None: "", "gzip": ".gz", "zstd": ".zst"}[compression]
+
+
+def is_part_name(name: str) -> bool:
+    return _PART_NAME.fullmatch(name) is not None

@@ -1,0 +1,58 @@
+"""Pairs as rows, and values as JSON that says exactly what they hold."""
+
+import math
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from podreduce.formats.faults import Unwritable, brief
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+
+
+def as_row(key: Any, value: Any) -> dict[Any, Any]:
+    fields = value if isinstance(value, dict) else {"value": value}
+    if key is None:
+        return fields
+    own = fields.get("key", key)
+    if own is not key and (type(own) is not type(key) or own != key):
+        raise Unwritable("the value has its own field 'key'; rename it, or make the key None")
+    return {"key": key, **fields}
+
+
+def as_json(value: Any) -> bytes:
+    return _encode(_checked(value))
+
+
+def _checked(value: Any) -> Any:
+    """Left to itself, the encoder would turn NaN into null, and bytes and int keys into text."""
+    if type(value) in _AS_THEY_ARE:
+        return value
+    if isinstance(value, dict):
+        return {_checked_name(name): _checked(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_checked(item) for item in value]
+    if isinstance(value, float | Decimal):
+        if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
+            raise Unwritable(f"JSON has no {value}; use None, or the format `parquet` or `pairs`")
+        return float(value) if isinstance(value, float) else Decimal(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bytes | bytearray):
+        raise Unwritable("JSON has no bytes; decode them, or use the format `raw` or `pairs`")
+    if isinstance(value, int) or (hasattr(value, "__index__") and not hasattr(value, "__len__")):
+        return int(value)  # such as NumPy's integers
+    raise Unwritable(f"JSON has no {type(value).__name__}; use a str, number, list or dict")
+
+
+def _checked_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise Unwritable(
+            f"a JSON field's name is a str, unlike {brief(name)}; use str(), or the format `pairs`"
+        )
+    return str.__str__(name)

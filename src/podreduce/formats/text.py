@@ -1,0 +1,170 @@
+"""From a piece's bytes to blocks of whole lines, and from those to text."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from podreduce.errors import BadRecord
+from podreduce.formats.compression import slices
+from podreduce.formats.faults import BadInput, check_record_size
+from podreduce.formats.fetching import File
+from podreduce.formats.shards import Source
+
+BLOCK_BYTES = 1 << 17  # small enough for a block's records to stay in the processor's cache
+LINE_END = re.compile(rb"\r\n?|\n")
+
+# Bytes that do not decode are marked with lone surrogates, which no decoded text holds. That
+# way a block is decoded in one call, and yet only the records with such bytes are bad.
+UNDECODED = "\udbff"
+_MARK = "podreduce-mark"
+_FIRST_MARKED_BYTE = 0xD800
+
+# In these a byte below 128 is always that ASCII character, so lines can be found undecoded.
+_ASCII_SUPERSETS = re.compile(r"utf-8(-sig)?|ascii|iso8859-\d+|cp125\d")
+
+
+def _mark(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return UNDECODED + chr(_FIRST_MARKED_BYTE + error.object[error.start]), error.end
+
+
+codecs.register_error(_MARK, _mark)
+
+
+def can_cut(source: Source) -> bool:
+    return _ASCII_SUPERSETS.fullmatch(_encoding(source)) is not None
+
+
+def decode(data: bytes | bytearray, source: Source) -> str:
+    """Of bytes that came through `prepared`."""
+    if can_cut(source):
+        return data.decode(_encoding(source), _errors(source))
+    return data.decode("utf-8", "surrogatepass")
+
+
+def undecodable(text: str, where: str, source: Source) -> BadRecord:
+    byte = ord(text[text.index(UNDECODED) + 1]) - _FIRST_MARKED_BYTE
+    return BadRecord(
+        f"{where}: byte 0x{byte:02x} is not valid {source.encoding}; "
+        "set `encoding` to the file's, such as cp1252 or utf-16"
+    )
+
+
+def prepared(chunks: Iterable[bytes], file: File) -> Iterator[bytes]:
+    """A file's bytes from its start, with no BOM, in an encoding whose lines we can find."""
+    source = file.source
+    if not can_cut(source):
+        chunks = _as_utf8(chunks, file)
+    chunks = iter(chunks)
+    head = b""
+    while len(head) < len(codecs.BOM_UTF32) and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    if source.format != "bytelines" and _encoding(source) == "utf-8":
+        _refuse_wide_text(head, file.path)
+    return chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
+
+
+def piece_blocks(file: File) -> tuple[int, Iterator[bytes]]:
+    """The lines that begin in the piece, and how many bytes of the file come before them."""
+    piece = file.piece
+    if piece.is_whole:
+        return 0, line_blocks(prepared(file.content(), file), file.path)
+    if piece.start == 0:
+        chunks = _through_line(file.onward(0, piece.end), piece.end - 1)
+        return 0, line_blocks(prepared(chunks, file), file.path)
+    # The line that holds the byte before `start` is an earlier piece's.
+    start = piece.start - 1
+    chunks = _keeping_crlf_whole(file.onward(start, piece.end))
+    for chunk in chunks:
+        ending = LINE_END.search(chunk)
+        start += ending.end() if ending else len(chunk)
+        if start >= piece.end:
+            break
+        if ending:
+            rest = chain([chunk[ending.end() :]], chunks)
+            return start, line_blocks(_through_line(rest, piece.end - 1 - start), file.path)
+    return start, iter(())
+
+
+def head_blocks(file: File) -> Iterator[bytes]:
+    """The first lines of a file that is cut into pieces, fetched as they are needed."""
+    return line_blocks(prepared(file.onward(0, 0), file), file.path)
+
+
+def line_blocks(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:
+    """The same bytes, cut only after line endings."""
+    held: list[bytes] = []
+    size = 0
+    for chunk in _keeping_crlf_whole(slices(chunks, BLOCK_BYTES)):
+        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
+        first_ending = LINE_END.search(chunk) if end else None
+        size += first_ending.start() if first_ending else len(chunk)
+        check_record_size(size, path, "if it is not made of lines, set `format` or use `read`")
+        if end:
+            held.append(chunk[:end])
+            block, held, size = b"".join(held), [], len(chunk) - end
+            yield block
+        held.append(chunk[end:])
+    if size:
+        yield b"".join(held)
+
+
+def without_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    while count and (block := next(blocks, None)):
+        lines = block.splitlines(keepends=True)
+        if rest := b"".join(lines[count:]):
+            yield rest
+        count = max(0, count - len(lines))
+    yield from blocks
+
+
+def offset_after_lines(file: File, count: int) -> int:
+    blocks = line_blocks(file.onward(0, 0), file.path)
+    lines = chain.from_iterable(block.splitlines(keepends=True) for block in blocks)
+    return sum(map(len, islice(lines, count)))
+
+
+def _encoding(source: Source) -> str:
+    return codecs.lookup(source.encoding).name.removesuffix("-sig")
+
+
+def _errors(source: Source) -> str:
+    return _MARK if source.encoding_errors == "strict" else source.encoding_errors
+
+
+def _refuse_wide_text(head: bytes, path: str) -> None:
+    """Most of its lines would pass for UTF-8, with NULs between the letters."""
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        raise BadInput(f"{path} starts with a UTF-32 byte order mark; set `encoding` to utf-32")
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise BadInput(f"{path} starts with a UTF-16 byte order mark; set `encoding` to utf-16")
+
+
+def _as_utf8(chunks: Iterable[bytes], file: File) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(chunks, file.source.encoding, _errors(file.source)):
+            yield text.encode("utf-8", "surrogatepass")
+    except UnicodeError as error:
+        raise BadInput(f"{file.path}: {error}; check `encoding`") from None
+
+
+def _keeping_crlf_whole(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    held = b""
+    for chunk in chunks:
+        chunk = held + chunk
+        chunk, held = (chunk[:-1], b"\r") if chunk.endswith(b"\r") else (chunk, b"")
+        if chunk:
+            yield chunk
+    if held:
+        yield held
+
+
+def _through_line(chunks: Iterable[bytes], offset: int) -> Iterator[bytes]:
+    """Up to the end of the line that holds byte `offset`."""
+    for chunk in _keeping_crlf_whole(chunks):
+        if ending := LINE_END.search(chunk, max(offset, 0)):
+            yield chunk[: ending.end()]
+            return
+        yield chunk
+        offset -= len(chunk)

@@ -1,0 +1,108 @@
+"""Writing one part of a job's output. Each pair is encoded before the next is asked for."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+from podreduce.formats.compression import compress
+from podreduce.formats.faults import Unwritable, bad_pair
+from podreduce.formats.pairs import Encoder
+from podreduce.formats.parquet_writer import write_parquet
+from podreduce.formats.rows import as_json, as_row
+
+_CHUNK_BYTES = 1 << 18
+
+
+class Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
+class Written(NamedTuple):
+    records: int
+    schema: bytes | None = None  # of a Parquet part, unless it is empty and was given none
+
+
+def write_part(
+    pairs: Iterable[tuple[Any, Any]],
+    out: Writable,
+    format: str,
+    compression: str | None,
+    *,
+    schema: Any = None,
+    spill_dir: str,
+) -> Written:
+    """Besides the public formats there is `bytelines`, whose keys are undecoded lines."""
+    if format == "parquet":
+        return Written(*write_parquet(pairs, out.write, compression, schema, spill_dir))
+    encoder = Encoder() if format == "pairs" else _PlainEncoder(format)
+    for chunk in compress(encoder.chunks(pairs), compression):
+        out.write(chunk)
+    return Written(encoder.records)
+
+
+class _PlainEncoder:
+    """For the formats in which a part is just its pairs' bytes, one after another."""
+
+    def __init__(self, format: str) -> None:
+        self.records = 0
+        self._format = format
+
+    def chunks(self, pairs: Iterable[tuple[Any, Any]]) -> Iterator[bytes]:
+        encode = _ENCODINGS[self._format]
+        chunk = bytearray()
+        records = 0
+        for key, value in pairs:
+            try:
+                chunk += encode(key, value)
+            except (ValueError, RecursionError) as error:
+                raise bad_pair(key, value, self._format, error) from None
+            records += 1
+            if len(chunk) >= _CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+        self.records = records
+        if chunk:
+            yield bytes(chunk)
+
+
+def _text(key: Any, value: Any) -> bytes:
+    if type(key) is not str:
+        key = _as_text(key)
+    if value is None:
+        line = key
+    elif "\t" in key:
+        raise Unwritable("the key holds a tab; use the output format `jsonl`")
+    elif type(value) is int or type(value) is str:
+        line = f"{key}\t{value}"
+    else:
+        line = f"{key}\t{_as_text(value)}"
+    if "\n" in line or "\r" in line:
+        raise Unwritable("it holds a line break; use the output format `jsonl`")
+    return f"{line}\n".encode()
+
+
+def _as_text(value: Any) -> str:
+    return str.__str__(value) if isinstance(value, str) else as_json(value).decode()
+
+
+def _raw(key: Any, value: Any) -> bytes:
+    if type(key) is bytes and type(value) is bytes:
+        return key + value
+    return _as_bytes(key) + _as_bytes(value)
+
+
+def _as_bytes(value: Any) -> bytes:
+    if value is None:
+        return b""
+    if isinstance(value, str):
+        return value.encode()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    raise Unwritable(f"it holds a {type(value).__name__}; give bytes, a str or None")
+
+
+_ENCODINGS: dict[str, Callable[[Any, Any], bytes]] = {
+    "text": _text,
+    "raw": _raw,
+    "jsonl": lambda key, value: as_json(as_row(key, value)) + b"\n",
+    "bytelines": lambda line, _: line + b"\n",
+}
