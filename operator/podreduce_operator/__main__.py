@@ -1,0 +1,32 @@
+"""The operator's process."""
+
+import asyncio
+
+from aiohttp import web
+
+from podreduce_operator.api import Api, login
+from podreduce_operator.logs import configure_logs
+from podreduce_operator.pace import Pace
+from podreduce_operator.server import application
+from podreduce_operator.settings import Settings
+from podreduce_operator.uninstall import release_if_namespace_is_ending
+from podreduce_operator.watch import Watcher
+
+
+async def serve(settings: Settings) -> None:
+    async with Api(login) as api:
+        watcher = Watcher(api, settings, Pace())
+        runner = web.AppRunner(application(watcher.loops, settings.namespaces), access_log=None)
+        await runner.setup()
+        await web.TCPSite(runner, port=settings.port).start()
+        try:
+            await watcher.run()
+            await release_if_namespace_is_ending(api, settings)
+        finally:
+            await runner.cleanup()
+
+
+if __name__ == "__main__":
+    settings = Settings.from_environment()
+    configure_logs(settings.log_level)
+    asyncio.run(serve(settings))

@@ -1,0 +1,57 @@
+"""Whether a job may run here: what the CRD's schema cannot check."""
+
+from dataclasses import dataclass
+
+from podreduce.errors import JobError
+from podreduce.spec.job import JobSpec, parse_spec
+from podreduce_operator.api import Body
+from podreduce_operator.attempts import shortened
+from podreduce_operator.settings import Settings
+
+# The scheduler needs a spec even to fail a job and let it be deleted. No pod is made from this one.
+_STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
+_SANDBOX_ANNOTATIONS = (
+    "container.apparmor.security.beta.kubernetes.io/",
+    "container.seccomp.security.alpha.kubernetes.io/",
+    "seccomp.security.alpha.kubernetes.io/",
+)
+
+
+@dataclass(frozen=True)
+class Admission:
+    spec: JobSpec
+    violation: JobError | None = None
+    may_clean_up: bool = True
+
+
+def admit(fields: Body, namespace: str, settings: Settings) -> Admission:
+    try:
+        spec = parse_spec(fields)
+    except JobError as error:
+        invalid = JobError(error.reason, shortened(error.message))
+        # Resources can be edited into a wrong state mid-job, when there is data to clean up.
+        rest = {name: value for name, value in fields.items() if name not in ("map", "reduce")}
+        if rest != fields:
+            others = admit(rest, namespace, settings)
+            return Admission(others.spec, invalid, others.may_clean_up)
+        time_to_live = {"ttlSecondsAfterFinished": fields.get("ttlSecondsAfterFinished")}
+        return Admission(parse_spec(_STAND_IN | time_to_live), invalid, may_clean_up=False)
+    if objection := _objection(spec, namespace, settings):
+        return Admission(spec, JobError("Forbidden", shortened(objection)), may_clean_up=False)
+    return Admission(spec)
+
+
+def _objection(spec: JobSpec, namespace: str, settings: Settings) -> str | None:
+    account = spec.pod.service_account_name or settings.worker_service_account
+    allowed = [settings.worker_service_account, *settings.allowed_service_accounts]
+    if (namespace, account) == (settings.namespace, settings.service_account):
+        return f"spec.pod.serviceAccountName: {account} is the operator's own, and no job's"
+    if account not in allowed:
+        return (
+            f"spec.pod.serviceAccountName: {account} is not among the accounts that the chart's"
+            f" values allow ({', '.join(allowed)})"
+        )
+    for annotation in spec.pod.annotations:
+        if annotation.startswith(_SANDBOX_ANNOTATIONS):
+            return f"spec.pod.annotations: {annotation} would change the pod's confinement"
+    return None

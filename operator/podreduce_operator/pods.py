@@ -1,0 +1,183 @@
+"""The pod that runs an attempt."""
+
+from podreduce.schedule import Launch
+from podreduce.spec import names, protocol
+from podreduce.spec.job import JobSpec
+from podreduce.spec.pod import PodSettings, Resources
+from podreduce.spec.protocol import Assignment
+from podreduce.spec.quantity import format_bytes, parse_quantity, to_bytes
+from podreduce_operator.api import Body
+from podreduce_operator.settings import Settings
+
+_USER = 65532
+_GRACE_SECONDS = 5
+_LOST_NODE_SECONDS = 15  # Kubernetes would wait 300
+_LOST_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+def pod_for(launch: Launch, spec: JobSpec, image: str, settings: Settings) -> Body:
+    assignment, chosen = launch.assignment, spec.pod
+    volumes, mounts = _volumes_and_mounts(assignment, spec)
+    worker = {
+        "name": names.WORKER_CONTAINER,
+        "image": image,
+        "imagePullPolicy": settings.image_pull_policy,
+        "command": ["python", "-m", "podreduce.tasks"],
+        "env": _environment(assignment, spec),
+        "envFrom": _storage_secret(spec) + chosen.env_from,
+        "resources": _resources(assignment, spec, settings),
+        "volumeMounts": mounts,
+        "terminationMessagePath": protocol.TERMINATION_LOG,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": assignment.name,
+            "labels": _labels(assignment, chosen),
+            "annotations": chosen.annotations,
+            "ownerReferences": [_owner(assignment)],
+        },
+        "spec": {
+            "containers": [worker],
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": _GRACE_SECONDS,
+            "serviceAccountName": chosen.service_account_name or settings.worker_service_account,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "imagePullSecrets": settings.image_pull_secrets + chosen.image_pull_secrets,
+            "priorityClassName": chosen.priority_class_name,
+            "nodeSelector": chosen.node_selector,
+            "affinity": _affinity(launch, chosen),
+            "tolerations": _tolerations(chosen),
+            "volumes": volumes,
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": _USER,
+                "runAsGroup": _USER,
+                "fsGroup": _USER,
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+        },
+    }
+
+
+def _owner(assignment: Assignment) -> Body:
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": names.KIND,
+        "name": assignment.job,
+        "uid": assignment.job_uid,
+        "controller": True,
+    }
+
+
+def _labels(assignment: Assignment, chosen: PodSettings) -> dict[str, str]:
+    labels = {k: v for k, v in chosen.labels.items() if not k.startswith(f"{names.GROUP}/")}
+    labels |= {
+        names.JOB_LABEL: names.job_label(assignment.job),
+        names.JOB_UID_LABEL: assignment.job_uid,
+        names.TASK_LABEL: assignment.task,
+        names.TASK_KIND_LABEL: assignment.kind,
+        names.TASK_INDEX_LABEL: str(assignment.index),
+        names.ATTEMPT_LABEL: str(assignment.attempt),
+        names.STAGE_LABEL: str(assignment.stage),
+        names.EPOCH_LABEL: str(assignment.epoch),
+    }
+    if assignment.manifests:
+        labels[names.MANIFEST_LABEL] = assignment.manifests[-1]
+    if assignment.backup:
+        labels[names.BACKUP_LABEL] = "true"
+    return labels
+
+
+def _environment(assignment: Assignment, spec: JobSpec) -> list[Body]:
+    spec_json = spec.to_json() if assignment.kind == "plan" else ""
+    values = protocol.assignment_environment(assignment, spec_json)
+    fields = {protocol.UID_VARIABLE: "metadata.uid", protocol.NODE_VARIABLE: "spec.nodeName"}
+    ours = [*values, *fields]
+    return [
+        *(variable for variable in spec.pod.env if variable.get("name") not in ours),
+        *({"name": name, "value": value} for name, value in values.items()),
+        *({"name": n, "valueFrom": {"fieldRef": {"fieldPath": f}}} for n, f in fields.items()),
+    ]
+
+
+def _storage_secret(spec: JobSpec) -> list[Body]:
+    name = spec.storage.secret_name
+    return [{"secretRef": {"name": name}}] if name else []
+
+
+def _volumes_and_mounts(assignment: Assignment, spec: JobSpec) -> tuple[list[Body], list[Body]]:
+    ours: dict[str, Body] = {
+        protocol.WORK_FOLDER: {"name": "podreduce-work", "emptyDir": {}},
+        "/tmp": {"name": "podreduce-tmp", "emptyDir": {}},
+    }
+    if assignment.kind == "plan" and spec.code.config_map:
+        # Optional, so that the plan starts and can say that the ConfigMap is missing.
+        source = {"name": spec.code.config_map.name, "optional": True}
+        ours[protocol.CONFIG_MAP_FOLDER] = {"name": "podreduce-code", "configMap": source}
+    for mount in spec.pod.volume_mounts:
+        ours.pop(mount.mount_path.rstrip("/"), None)
+    volumes = [volume.to_manifest() for volume in spec.pod.volumes]
+    mounts = [mount.to_manifest() for mount in spec.pod.volume_mounts]
+    return (
+        [*ours.values(), *volumes],
+        [*({"name": volume["name"], "mountPath": path} for path, volume in ours.items()), *mounts],
+    )
+
+
+def _resources(assignment: Assignment, spec: JobSpec, settings: Settings) -> Body:
+    chosen = spec.resources_for(assignment.kind)
+    merged = _over(chosen, settings.resources)
+    requests, limits = merged.requests, merged.limits
+    if "memory" in requests:
+        # A limit that has been doubled needs a node with room for it.
+        usual = to_bytes(limits.get("memory", assignment.memory))
+        request = to_bytes(requests["memory"]) * assignment.memory // usual
+        requests["memory"] = format_bytes(min(request, assignment.memory))
+    limits["memory"] = format_bytes(assignment.memory)
+    return {"requests": requests, "limits": limits}
+
+
+def _over(chosen: Resources, defaults: Resources) -> Resources:
+    """Where a request would pass its limit, the chart's figure gives way to the job's."""
+    requests, limits = defaults.requests | chosen.requests, defaults.limits | chosen.limits
+    for name in requests.keys() & limits.keys():
+        if parse_quantity(requests[name]) > parse_quantity(limits[name]):
+            if name not in chosen.requests:
+                requests[name] = limits[name]
+            elif name not in chosen.limits:
+                limits[name] = requests[name]
+    return Resources(requests=requests, limits=limits)
+
+
+def _affinity(launch: Launch, chosen: PodSettings) -> Body | None:
+    preferences = []
+    if launch.near:
+        labels = [{"key": k, "operator": "In", "values": [v]} for k, v in launch.near.items()]
+        preferences.append({"weight": 50, "preference": {"matchExpressions": labels}})
+    if launch.avoid_node:
+        others = {"key": "metadata.name", "operator": "NotIn", "values": [launch.avoid_node]}
+        preferences.append({"weight": 100, "preference": {"matchFields": [others]}})
+    if not preferences:
+        return chosen.affinity
+    affinity = chosen.affinity or {}
+    nodes = affinity.get("nodeAffinity") or {}
+    preferred = [*(nodes.get(_PREFERRED) or []), *preferences]
+    return affinity | {"nodeAffinity": nodes | {_PREFERRED: preferred}}
+
+
+def _tolerations(chosen: PodSettings) -> list[Body]:
+    tolerated = [toleration.get("key") for toleration in chosen.tolerations]
+    briefly = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _LOST_NODE_SECONDS}
+    ours = [{"key": taint, **briefly} for taint in _LOST_NODE_TAINTS if taint not in tolerated]
+    return chosen.tolerations + ours

@@ -1,0 +1,43 @@
+"""What the chart tells the operator."""
+
+import os
+from typing import Any
+
+from pydantic import Field
+
+from podreduce.schedule import Defaults
+from podreduce.spec.base import Model
+from podreduce.spec.pod import Resources
+from podreduce.spec.quantity import to_bytes
+
+SETTINGS_VARIABLE = "PODREDUCE_OPERATOR_SETTINGS"
+
+_DEFAULT_MEMORY = "512Mi"
+
+
+class Settings(Model):
+    namespaces: list[str] = Field(min_length=1)
+    """Where jobs may run."""
+    namespace: str
+    """The operator's own."""
+    deployment: str
+    service_account: str
+    """The operator's own, which no job may use."""
+    worker_image: str
+    image_pull_policy: str = "IfNotPresent"
+    image_pull_secrets: list[dict[str, Any]] = []
+    worker_service_account: str
+    allowed_service_accounts: list[str] = []
+    parallelism: int = Field(ge=1)
+    resources: Resources = Field(default_factory=Resources)
+    port: int = 8080
+    log_level: str = "INFO"
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        return cls.model_validate_json(os.environ[SETTINGS_VARIABLE])
+
+    @property
+    def defaults(self) -> Defaults:
+        memory = to_bytes(self.resources.limits.get("memory", _DEFAULT_MEMORY))
+        return Defaults(parallelism=self.parallelism, memory=memory, image=self.worker_image)

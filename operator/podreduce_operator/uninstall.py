@@ -1,0 +1,90 @@
+"""Leaving the cluster: no finalizer stays behind, and no task pod. The chart's pre-delete hook.
+
+Jobs and their working data are kept, so a later install goes on with them.
+"""
+
+import asyncio
+import contextlib
+import logging
+from http import HTTPStatus
+
+from podreduce.spec import names
+from podreduce_operator.api import Api, ApiError, events_path, jobs_path, login, pods_path
+from podreduce_operator.job import Job
+from podreduce_operator.logs import configure_logs
+from podreduce_operator.settings import Settings
+
+_PATIENCE_SECONDS = 45  # for pods to end; those on a lost node never do
+_POLL_SECONDS = 0.25
+
+log = logging.getLogger("podreduce")
+
+
+async def uninstall(api: Api, settings: Settings) -> None:
+    await _stop_operator(api, settings)  # or it would put back what is removed here
+    await asyncio.gather(*(_vacate(api, namespace) for namespace in settings.namespaces))
+
+
+async def release_if_namespace_is_ending(api: Api, settings: Settings) -> None:
+    """Deleting the operator's namespace runs no hook, so the operator does this as it ends."""
+    if settings.namespace not in settings.namespaces:
+        return
+    probe = {"metadata": {"name": "probe"}, "involvedObject": {"namespace": settings.namespace}}
+    try:
+        await api.create(events_path(settings.namespace), probe, dryRun="All")
+    except ApiError as error:
+        if error.namespace_is_ending:
+            await asyncio.gather(*(_vacate(api, namespace) for namespace in settings.namespaces))
+
+
+async def _stop_operator(api: Api, settings: Settings) -> None:
+    path = f"/apis/apps/v1/namespaces/{settings.namespace}/deployments/{settings.deployment}/scale"
+    try:
+        scale = await api.patch(path, {"spec": {"replicas": 0}})
+    except ApiError as error:
+        if error.is_missing:
+            return
+        raise
+    await _wait_until_gone(api, settings.namespace, scale["status"]["selector"])
+
+
+async def _vacate(api: Api, namespace: str) -> None:
+    try:
+        await _release_jobs(api, namespace)
+        for pod in await api.items(pods_path(namespace), labelSelector=names.JOB_UID_LABEL):
+            await api.delete(f"{pods_path(namespace)}/{pod['metadata']['name']}")
+        await _wait_until_gone(api, namespace, names.JOB_UID_LABEL)
+    except ApiError as error:
+        # The CRD has been deleted, or the namespace has, and our Role with it.
+        if error.code not in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
+            raise
+        log.warning("Passing over namespace %s: %s", namespace, error)
+
+
+async def _release_jobs(api: Api, namespace: str) -> None:
+    while held := [job for job in map(Job, await api.items(jobs_path(namespace))) if job.is_held]:
+        for job in held:
+            try:
+                await job.release(api)
+                job.log.info("Released")
+            except ApiError as error:
+                if not (error.is_conflict or error.is_missing):
+                    raise
+
+
+async def _wait_until_gone(api: Api, namespace: str, selector: str) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while await api.items(pods_path(namespace), labelSelector=selector):
+                await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _main(settings: Settings) -> None:
+    async with Api(login) as api:
+        await uninstall(api, settings)
+
+
+if __name__ == "__main__":
+    settings = Settings.from_environment()
+    configure_logs(settings.log_level)
+    asyncio.run(_main(settings))

@@ -1,0 +1,103 @@
+"""kopf's part: it watches jobs and pods, and hands each event to that job's loop."""
+
+import asyncio
+import itertools
+from collections.abc import Iterator
+from typing import Any, cast
+
+import kopf
+
+from podreduce.spec import names
+from podreduce_operator.api import Api, Body
+from podreduce_operator.job import Job
+from podreduce_operator.loop import JobLoop
+from podreduce_operator.pace import Pace
+from podreduce_operator.settings import Settings
+
+_WATCH_SECONDS = 60
+
+
+class Watcher:
+    def __init__(self, api: Api, settings: Settings, pace: Pace) -> None:
+        self.loops: dict[str, JobLoop] = {}  # by the job's UID
+        self._api, self._settings, self._pace = api, settings, pace
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def run(self, stop: asyncio.Event | None = None) -> None:
+        """Until `stop` or a signal."""
+        registry = kopf.OperatorRegistry()
+        kopf.on.login(registry=registry)(self._login)
+        kopf.on.cleanup(registry=registry)(self._end_loops)
+        kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)(self._on_job)
+        kopf.on.event("v1", "pods", registry=registry)(self._on_pod)
+        await kopf.operator(
+            registry=registry,
+            settings=_kopf_settings(self._pace),
+            namespaces=self._settings.namespaces,
+            standalone=True,
+            stop_flag=stop,
+        )
+
+    async def _login(self, **_: Any) -> kopf.ConnectionInfo:
+        return self._api.login()
+
+    async def _on_job(self, event: kopf.RawEvent, **_: Any) -> None:
+        job, deleted = Job(cast(Body, event["object"])), event["type"] == "DELETED"
+        if loop := self.loops.get(job.uid):
+            loop.note_job(job, deleted=deleted)
+        elif not deleted:
+            self.loops[job.uid] = JobLoop(job, self._api, self._settings, self._pace)
+            task = asyncio.create_task(self.loops[job.uid].run())
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+            task.add_done_callback(lambda _: self.loops.pop(job.uid))
+
+    async def _on_pod(self, event: kopf.RawEvent, **_: Any) -> None:
+        pod = cast(Body, event["object"])
+        # A loop that starts later lists its pods.
+        if loop := self.loops.get(pod["metadata"].get("labels", {}).get(names.JOB_UID_LABEL)):
+            loop.note_pod(pod, deleted=event["type"] == "DELETED")
+
+    async def _end_loops(self, **_: Any) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+class _EndlessBackoff:
+    """kopf gives a watch up when its delays run out, and starts them afresh for each call."""
+
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+
+    def __iter__(self) -> Iterator[float]:
+        return map(self._pace.backoff, itertools.count())
+
+
+class _NoDiffBase(kopf.DiffBaseStorage):
+    """Spares kopf a deep copy and a comparison of each object, which no handler here would use."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+def _kopf_settings(pace: Pace) -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.scanning.disabled = True  # so that Roles are enough
+    settings.posting.enabled = False
+    settings.persistence.diffbase_storage = _NoDiffBase()
+    settings.queueing.idle_timeout = 1
+    settings.networking.connect_timeout = 5
+    settings.networking.request_timeout = 60
+    settings.networking.error_backoffs = _EndlessBackoff(pace)
+    settings.watching.label_selectors["v1", "pods"] = names.JOB_UID_LABEL
+    settings.watching.chunk_size = 250
+    settings.watching.server_timeout = _WATCH_SECONDS
+    settings.watching.client_timeout = _WATCH_SECONDS + 10
+    return settings
