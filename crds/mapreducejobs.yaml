@@ -670,26 +670,9 @@ spec:
                     description: This stage's finished tasks, as ranges.
                     type: string
                   setbacks:
-                    additionalProperties:
-                      description: What the master remembers of an unfinished task whose attempt ended
-                        without success.
-                      properties:
-                        attempt:
-                          description: The next attempt's number. Failures of lower numbers have been
-                            recorded.
-                          type: integer
-                        spent:
-                          description: Failures that count against `maxAttempts`.
-                          type: integer
-                        after:
-                          description: The end of its back-off, in seconds since 1970.
-                          type: number
-                        memory:
-                          description: Bytes for the next attempt, once one was killed for memory.
-                          type: integer
-                      type: object
-                    description: By task index, for this stage's unfinished tasks only.
-                    type: object
+                    description: Attempts, back-off and memory of this stage's unfinished tasks that had
+                      trouble, packed.
+                    type: string
                   timed:
                     description: How many of this stage's attempts `busySeconds` covers.
                     type: integer
@@ -710,6 +693,9 @@ spec:
                     description: The job is being deleted, and its cleanup removes everything but the
                       output.
                     type: boolean
+                  cleaningSince:
+                    type: number
+                    description: When the cleanup became due. Its time limits count from then.
                 required:
                 - version
                 type: object

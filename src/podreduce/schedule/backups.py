@@ -25,6 +25,7 @@ def stragglers(job: JobState, live: Sequence[Attempt]) -> list[Attempt]:
         and attempt.started_at is not None
         and seen[attempt.index] == 1
         and attempt.number >= job.setback(attempt.index).attempt  # else its backup has failed
+        and job.setback(attempt.index).spent < job.spec.max_attempts
         and job.has_passed(attempt.started_at + allowed)
     ]
     return sorted(slow, key=lambda attempt: (attempt.started_at, attempt.index))

@@ -20,7 +20,7 @@ def steer(job: JobState) -> None:
         job.checkpoint.epoch += 1
         job.enter_stage(len(job.stages) - 1)
     if job.is_cleaning and not job.done and _is_hopeless(job):
-        job.done.add(0)
+        job.abandon_cleanup()
 
 
 def must_wait(job: JobState) -> bool:
@@ -33,9 +33,7 @@ def must_wait(job: JobState) -> bool:
         if attempt.uid not in current
         and (attempt.live or (attempt.leaving and not attempt.succeeded))
     ]
-    ended = job.status.completion_time
-    since = job.world.deleted_at or (ended.timestamp() if ended else job.now)
-    return bool(strays) and not job.has_passed(since + _STRAY_SECONDS)
+    return bool(strays) and not _has_cleaned_for(job, _STRAY_SECONDS)
 
 
 def _is_hopeless(job: JobState) -> bool:
@@ -46,7 +44,13 @@ def _is_hopeless(job: JobState) -> bool:
     if blocked_since is not None and job.has_passed(blocked_since + patience):
         return True
     allowed = _PURGE_SECONDS if _is_running(job) else _QUEUED_SECONDS
-    return deleted_at is not None and job.has_passed(deleted_at + allowed)
+    return deleted_at is not None and _has_cleaned_for(job, allowed)
+
+
+def _has_cleaned_for(job: JobState, seconds: float) -> bool:
+    # Not counted from the deletion: a master that was down meanwhile must still try.
+    since = job.checkpoint.cleaning_since
+    return since is None or job.has_passed(since + seconds)
 
 
 def _is_running(job: JobState) -> bool:

@@ -13,7 +13,7 @@ def should_start(job: JobState) -> bool:
         # In a later epoch, a receipt may stand for output that is known to be damaged.
         and job.checkpoint.epoch == 0
         and job.stages[job.checkpoint.stage + 1].kind == "seal"
-        and not _seals(job)
+        and not seals(job)
         and _all_that_remain_are_running(job)
     )
 
@@ -25,14 +25,21 @@ def kept(job: JobState) -> list[Attempt]:
     """
     if not job.wants_attempts:
         return []
-    return [seal for seal in _seals(job) if not seal.live or _all_that_remain_are_running(job)]
+    return [seal for seal in seals(job) if not seal.live or _all_that_remain_are_running(job)]
 
 
 def has_succeeded(job: JobState) -> bool:
-    return any(seal.succeeded for seal in _seals(job))
+    return any(seal.succeeded for seal in seals(job))
 
 
-def _seals(job: JobState) -> list[Attempt]:
+def excuse_stopped(job: JobState) -> None:
+    """On entering the seal's stage: one that was stopped to make way is no failure."""
+    for seal in job.current_attempts():
+        if seal.leaving and not seal.live and not seal.succeeded:
+            job.note_setback(seal)
+
+
+def seals(job: JobState) -> list[Attempt]:
     following = job.checkpoint.stage + 1
     if job.stage.is_work and job.stages[following].kind == "seal":
         return job.attempts_of(following)

@@ -1,9 +1,11 @@
 """What each class of failure costs, and what happens next."""
 
+from msgspec.structs import replace
+
 from podreduce.schedule.state import JobState, as_datetime
 from podreduce.schedule.world import Attempt
 from podreduce.spec.names import task_name
-from podreduce.spec.protocol import Failure, Reason
+from podreduce.spec.protocol import Failure, Reason, clipped
 from podreduce.spec.quantity import format_bytes, to_bytes
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import FailedAttempt
@@ -18,7 +20,8 @@ _DEFAULT_MEMORY_GROWTH = 4
 
 
 def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
-    if failure.reason == Reason.TOO_EARLY:
+    failure = replace(failure, message=clipped(failure.message))
+    if failure.reason == Reason.TOO_EARLY and job.stage.kind == "seal" and attempt.number == 0:
         job.note_setback(attempt)
     elif failure.reason == Reason.DISRUPTED:
         _list(job, attempt, failure)
@@ -53,15 +56,20 @@ def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
     _list(job, attempt, failure)
     spent = job.setback(attempt.index).spent + 1
     job.note_setback(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
-    if not failure.fatal and spent < _allowed_attempts(job):
+    if not failure.fatal and (spent < _allowed_attempts(job) or _has_a_twin(job, attempt)):
         return
     if job.is_cleaning:
-        job.done.add(attempt.index)  # leftovers are better than a job that never ends
+        job.abandon_cleanup()
     elif failure.fatal and not job.stage.is_work:
         job.fail(failure.reason, failure.message)
     else:
         times = f" {spent} times" if spent > 1 else ""
         job.fail(failure.reason, f"{_task(job, attempt)} failed{times}: {failure.message}")
+
+
+def _has_a_twin(job: JobState, attempt: Attempt) -> bool:
+    """A straggler or its backup, which may yet finish the task."""
+    return any(other.index == attempt.index for other in job.live_attempts())
 
 
 def _allowed_attempts(job: JobState) -> int:

@@ -19,9 +19,9 @@ def choose(job: JobState) -> list[Launch]:
     # A task keeps its slot through its back-off. So a job whose tasks all fail does not run
     # through them all, and the checkpoint never holds more setbacks than there are slots.
     resting = {
-        int(index)
+        index
         for index, setback in job.checkpoint.setbacks.items()
-        if int(index) not in busy and not job.has_passed(setback.after)
+        if index not in busy and not job.has_passed(setback.after)
     }
     free = max(0, _slots(job) - _occupied(job) - len(resting))
     unfinished = job.done.complement(job.stage.tasks)
@@ -65,7 +65,7 @@ def _launch(job: JobState, index: int, number: int, backup_of: Attempt | None = 
 
 
 def _near(job: JobState, index: int) -> dict[str, str]:
-    if job.checkpoint.stage != 1:
+    if job.stage.kind != "map" or job.stage.step > 0:
         return {}
     position = bisect_right(list(accumulate(job.checkpoint.input_shards)), index)
     return job.spec.inputs[position].near if position < len(job.spec.inputs) else {}

@@ -2,10 +2,11 @@
 
 from podreduce.schedule.state import JobState, as_datetime
 from podreduce.schedule.world import Obstacle, State
-from podreduce.spec.status import Setback
+from podreduce.spec.protocol import clipped
+from podreduce.spec.setbacks import Setback
 
 
-def follow_requests(job: JobState) -> None:
+def start_or_resume(job: JobState) -> None:
     status, checkpoint = job.status, job.checkpoint
     if status.phase is None:
         checkpoint.image = job.spec.image or job.world.defaults.image
@@ -14,6 +15,10 @@ def follow_requests(job: JobState) -> None:
         checkpoint.resumed = job.world.resume_token
         if status.phase == "Failed" and not checkpoint.purging:
             _resume(job)
+
+
+def pause_or_go_on(job: JobState) -> None:
+    status, checkpoint = job.status, job.checkpoint
     if status.ended or job.is_cleaning:
         return
     if violation := job.world.violation:
@@ -63,7 +68,8 @@ def enforce_deadlines(job: JobState) -> None:
     since, patience = job.checkpoint.blocked_since, job.spec.start_deadline_seconds
     started, allowed = job.status.start_time, job.spec.active_deadline_seconds
     if obstacle and since is not None and job.has_passed(since + patience):
-        job.fail("CannotStart", f"No pod could start for {patience} s: {obstacle.message}")
+        cause = clipped(obstacle.message)
+        job.fail("CannotStart", f"No pod could start for {patience} s: {cause}")
     elif (
         started
         and allowed

@@ -11,8 +11,10 @@ from podreduce.spec.status import JobStatus
 def schedule(spec: JobSpec, status: JobStatus, world: World, now: float) -> Decision:
     """Level-triggered: showing it the same attempts again changes nothing."""
     job = JobState(spec, status, world, now)
-    lifecycle.follow_requests(job)
+    lifecycle.start_or_resume(job)
+    lifecycle.pause_or_go_on(job)
     outcomes.record(job)
+    lifecycle.pause_or_go_on(job)  # a commit that held off a suspension may have gone back
     lifecycle.enforce_deadlines(job)
     cleanup.steer(job)
 
@@ -54,7 +56,14 @@ def _unwanted_attempts(job: JobState) -> list[Attempt]:
         if not attempt.leaving
         and attempt.uid not in kept
         and (attempt.live or attempt.name != evidence)
+        and not _is_ahead(job, attempt)
     ]
+
+
+def _is_ahead(job: JobState, attempt: Attempt) -> bool:
+    """Then another master started it, from a newer status than this one has read."""
+    is_later = (attempt.epoch, attempt.stage) > (job.checkpoint.epoch, job.checkpoint.stage)
+    return is_later and attempt not in early_seal.seals(job)
 
 
 def _pod_that_failed_the_job(job: JobState) -> str | None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import msgspec
+
 from podreduce.schedule import early_seal, failures
 from podreduce.schedule.stages import stages_of
 from podreduce.schedule.state import JobState
@@ -9,8 +11,7 @@ from podreduce.schedule.world import Attempt
 from podreduce.spec.protocol import Failure, Reason
 from podreduce.spec.status import StepShape
 
-_MOST_COUNTERS = 100
-_MOST_WARNINGS = 5
+_COUNTERS_BYTES = 4096
 _LARGEST_COUNT = 2**63 - 1
 
 
@@ -33,6 +34,7 @@ def _record_stage(job: JobState) -> None:
     if job.stage.is_work:
         if len(job.done) == job.stage.tasks or early_seal.has_succeeded(job):
             job.enter_stage(job.checkpoint.stage + 1)
+            early_seal.excuse_stopped(job)
             return
     elif winner and not job.is_cleaning:
         _adopt(job, winner)
@@ -58,7 +60,7 @@ def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
 
 def _record_success(job: JobState, attempt: Attempt) -> None:
     job.done.add(attempt.index)
-    job.checkpoint.setbacks.pop(str(attempt.index), None)
+    job.checkpoint.setbacks.pop(attempt.index, None)
     job.checkpoint.blocked_since = None
     if not job.stage.is_work:
         return
@@ -72,7 +74,7 @@ def _record_success(job: JobState, attempt: Attempt) -> None:
 def _summed(totals: Mapping[str, int], counters: Mapping[str, int]) -> dict[str, int]:
     summed = dict(totals)
     for name, count in counters.items():
-        if name in summed or len(summed) < _MOST_COUNTERS:
+        if name in summed or len(msgspec.json.encode(summed)) < _COUNTERS_BYTES:
             summed[name] = max(-_LARGEST_COUNT, min(_LARGEST_COUNT, summed.get(name, 0) + count))
     return summed
 
@@ -81,8 +83,8 @@ def _adopt(job: JobState, winner: Attempt) -> None:
     """Take the word of a plan, a seal or a commit."""
     checkpoint, report = job.checkpoint, winner.report
     job.status.counters = _summed({}, report.counters)
-    if report.warning and report.warning not in job.status.warnings:
-        job.status.warnings = [*job.status.warnings, report.warning][:_MOST_WARNINGS]
+    if report.warning:
+        job.warn(report.warning)
     if job.stage.kind == "commit":
         job.succeed()
     else:

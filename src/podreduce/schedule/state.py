@@ -1,17 +1,20 @@
 """One pass's working copy of a job, and the moves that the policies make with it."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from podreduce.schedule.stages import Stage, stages_of
 from podreduce.schedule.world import Attempt, World
 from podreduce.spec.job import JobSpec
 from podreduce.spec.pod import Resources
+from podreduce.spec.protocol import clipped
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.ranges import IndexSet
-from podreduce.spec.status import Condition, JobStatus, Setback
+from podreduce.spec.setbacks import Setback
+from podreduce.spec.status import Condition, JobStatus
 
 _NO_SETBACK = Setback()
+_MOST_WARNINGS = 3
 
 
 def as_datetime(seconds: float) -> datetime:
@@ -63,14 +66,12 @@ class JobState:
         return [a for a in self.current_attempts() if a.live and a.index not in self.done]
 
     def setback(self, index: int) -> Setback:
-        return self.checkpoint.setbacks.get(str(index), _NO_SETBACK)
+        return self.checkpoint.setbacks.get(index, _NO_SETBACK)
 
-    def note_setback(self, attempt: Attempt, **changes: float) -> None:
+    def note_setback(self, attempt: Attempt, **changes: Any) -> None:
         earlier = self.setback(attempt.index)
         following = max(earlier.attempt, attempt.number + 1)
-        self.checkpoint.setbacks[str(attempt.index)] = earlier.model_copy(
-            update={"attempt": following, **changes}
-        )
+        self.checkpoint.setbacks[attempt.index] = earlier._replace(attempt=following, **changes)
 
     def base_memory(self) -> int:
         """This stage's memory limit, before any doubling."""
@@ -83,6 +84,7 @@ class JobState:
         self.checkpoint.setbacks = {}
         self.checkpoint.timed, self.checkpoint.busy_seconds = 0, 0
         self.checkpoint.blocked_since = None
+        self.checkpoint.cleaning_since = self.now if self.is_cleaning else None
 
     def has_passed(self, moment: float) -> bool:
         """If not, the master is woken when it has."""
@@ -90,6 +92,17 @@ class JobState:
             return True
         self.wake_at = moment if self.wake_at is None else min(self.wake_at, moment)
         return False
+
+    def warn(self, message: str) -> None:
+        message = clipped(message)
+        if message not in self.status.warnings:
+            self.status.warnings = [*self.status.warnings, message][-_MOST_WARNINGS:]
+
+    def abandon_cleanup(self) -> None:
+        """Leftovers are better than a job that never ends."""
+        self.done.add(0)
+        folder = self.spec.scratch_folder(self.world.uid)
+        self.warn(f"The cleanup did not finish, so working data may be left in {folder}")
 
     def succeed(self) -> None:
         self._end("Succeeded", "Complete", "Succeeded", f"The output is in {self.spec.output.path}")

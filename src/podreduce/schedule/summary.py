@@ -4,6 +4,7 @@ from podreduce.schedule.lifecycle import first_obstacle
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import State
 from podreduce.spec.names import TaskKind
+from podreduce.spec.protocol import clipped
 from podreduce.spec.status import Phase
 
 _PHASES: dict[TaskKind, Phase] = {"map": "Mapping", "reduce": "Reducing", "commit": "Committing"}
@@ -40,7 +41,8 @@ def _phase(job: JobState) -> Phase:
 
 def _message(job: JobState) -> str:
     if obstacle := first_obstacle(job):
-        return f"{'Waiting' if obstacle.queued else 'A pod cannot start'}: {obstacle.message}"
+        state = "Waiting" if obstacle.queued else "A pod cannot start"
+        return f"{state}: {clipped(obstacle.message)}"
     if job.status.failures and any(s.spent or s.memory for s in job.checkpoint.setbacks.values()):
         latest = job.status.failures[-1]
         return f"Retrying {latest.task}: {latest.message}"

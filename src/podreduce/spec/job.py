@@ -94,7 +94,8 @@ class JobSpec(Model):
         root = self.storage.scratch_root(self.output)
         if f"{root}/".startswith(f"{self.output.path}/"):
             raise ValueError(f"the scratch folder {root} must not be inside the output folder")
-        if self.storage.staged and not self.storage.staged.startswith(f"{root}/staged/"):
+        staged = self.storage.staged  # is deleted with the job
+        if staged and (not staged.startswith(f"{root}/staged/") or ".." in staged.split("/")):
             raise ValueError(f"storage.staged must be below {root}/staged/")
         return self
 

@@ -23,6 +23,7 @@ TERMINATION_LOG = "/dev/termination-log"
 # A termination message holds 4,096 bytes, and only 3,072 in a pod of four containers.
 REPORT_BYTES = 3000
 _MESSAGE_BYTES = 1500
+_LOST_BYTES = 1000
 _SPEC_VARIABLE_LENGTH = 100_000
 
 
@@ -90,13 +91,17 @@ class Report(Struct, frozen=True, omit_defaults=True):
 
 def encode_report(report: Report) -> bytes:
     """Fits a termination message, by clipping text and leaving out the last counters."""
-    failure = report.failure and replace(report.failure, message=_clipped(report.failure.message))
-    bare = replace(report, failure=failure, warning=_clipped(report.warning), counters={})
+    if failure := report.failure:
+        lost = ranges.widened(failure.lost, _LOST_BYTES)
+        bare = Report(failure=replace(failure, message=clipped(failure.message), lost=lost))
+    else:
+        bare = replace(report, warning=clipped(report.warning), counters={})
     room = REPORT_BYTES - len(msgspec.json.encode(bare)) - len(',"counters":{}')
     counters = {}
     for name, count in report.counters.items():
+        name = _encodable(name)
         room -= len(msgspec.json.encode({name: count}))
-        if room >= 0 and abs(count) < 2**63:
+        if room >= 0 and abs(count) < 2**63 and len(name) <= limits.MAX_COUNTER_NAME:
             counters[name] = count
     return msgspec.json.encode(replace(bare, counters=counters))
 
@@ -105,15 +110,20 @@ def decode_report(message: str | bytes) -> Report | None:
     """None for anything that is not a valid report: it comes from a pod that ran users' code."""
     try:
         return msgspec.json.decode(message[: 2 * REPORT_BYTES], type=Report)
-    except (msgspec.DecodeError, UnicodeError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
 
 
-def _clipped(text: str) -> str:
-    text = text[:_MESSAGE_BYTES].encode(errors="backslashreplace").decode()
+def clipped(text: str) -> str:
+    """A message, short enough for a report or a status."""
+    text = _encodable(text[:_MESSAGE_BYTES])
     while len(msgspec.json.encode(text)) > _MESSAGE_BYTES:
         text = text[: len(text) * 9 // 10] + "…"
     return text
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 def assignment_environment(assignment: Assignment, spec_json: str) -> dict[str, str]:

@@ -55,3 +55,12 @@ class IndexSet:
         return ",".join(
             f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in self._ranges()
         )
+
+
+def widened(text: str, length: int) -> str:
+    """Ranges of about `length` characters at most that hold all of these, and maybe more."""
+    if len(text) <= length:
+        return text
+    head, _, cut = text[:length].rpartition(",")
+    rest = list(IndexSet.parse(cut + text[length:]))
+    return f"{head},{rest[0]}-{rest[-1]}"

@@ -1,11 +1,13 @@
 """A MapReduceJob's `status`. With the pods, it is all that a new master needs to go on."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field, model_validator
 
+from podreduce.errors import JobError
 from podreduce.spec.base import Model
+from podreduce.spec.setbacks import Setbacks
 
 Phase = Literal[
     "Pending", "Planning", "Mapping", "Reducing", "Committing", "Succeeded", "Failed", "Suspended"
@@ -14,26 +16,22 @@ Phase = Literal[
 CHECKPOINT_VERSION = 1
 
 
+class NewerCheckpoint(JobError):
+    """A later podreduce wrote this status. Whoever meets this leaves the job as it is."""
+
+    def __init__(self, version: int) -> None:
+        super().__init__(
+            "NewerCheckpoint",
+            f"This job's checkpoint has version {version}, and this podreduce reads only up to "
+            f"version {CHECKPOINT_VERSION}; upgrade podreduce",
+        )
+
+
 class StepShape(Model):
     maps: int
     """M."""
     reducers: int
     """R, or 0 for a map-only step."""
-
-
-class Setback(Model):
-    """What the master remembers of an unfinished task whose attempt ended without success."""
-
-    model_config = ConfigDict(frozen=True)
-
-    attempt: int = 0
-    """The next attempt's number. Failures of lower numbers have been recorded."""
-    spent: int = 0
-    """Failures that count against `maxAttempts`."""
-    after: float = 0
-    """The end of its back-off, in seconds since 1970."""
-    memory: int = 0
-    """Bytes for the next attempt, once one was killed for memory."""
 
 
 class Checkpoint(Model):
@@ -53,8 +51,8 @@ class Checkpoint(Model):
     """The pod UIDs of the plan and of each seal whose manifest counts."""
     done: str = ""
     """This stage's finished tasks, as ranges."""
-    setbacks: dict[str, Setback] = {}
-    """By task index, for this stage's unfinished tasks only."""
+    setbacks: Setbacks = {}
+    """Attempts, back-off and memory of this stage's unfinished tasks that had trouble, packed."""
     timed: int = 0
     """How many of this stage's attempts `busySeconds` covers."""
     busy_seconds: float = 0
@@ -67,6 +65,8 @@ class Checkpoint(Model):
     """The last value of the annotation `podreduce.io/resume` that was seen."""
     purging: bool = False
     """The job is being deleted, and its cleanup removes everything but the output."""
+    cleaning_since: float | None = None
+    """When the cleanup became due. Its time limits count from then."""
 
 
 class Condition(Model):
@@ -130,6 +130,14 @@ class JobStatus(Model):
     """When it succeeded or failed."""
     checkpoint: Checkpoint = Field(default_factory=lambda: Checkpoint(version=CHECKPOINT_VERSION))
     """The master's own state."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_of_a_known_version(cls, fields: Any) -> Any:
+        match fields:
+            case {"checkpoint": {"version": int(version)}} if version > CHECKPOINT_VERSION:
+                raise NewerCheckpoint(version)
+        return fields
 
     @property
     def ended(self) -> bool:

@@ -1,0 +1,57 @@
+"""The status stays small, whatever the job and whatever its tasks report."""
+
+import json
+import random
+
+from podreduce.schedule import State
+from podreduce.spec import limits
+from podreduce.spec.protocol import Failure, Report
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.setbacks import Setback
+from tests.support.scheduling import MEMORY, Table
+
+MOST_SLOTS = 5000
+
+
+def test_the_worst_status_is_under_128_kib():
+    rng, noise = random.Random(0), "x" * 3000
+    table = Table.planned(*[(1, 1)] * limits.MAX_STEPS, maxAttempts=99)
+    while table.live != ["step32-reduce-0/0"]:
+        table.succeed(*table.live, warning=f"{table.live}{noise}")
+
+    # Every slot holds a task in trouble, each alone between finished ones with long indexes.
+    troubled = rng.sample(range(100_000, limits.MAX_TASKS, 3), MOST_SLOTS)
+    checkpoint = table.status.checkpoint
+    for step in checkpoint.steps:
+        step.maps = step.reducers = limits.MAX_TASKS
+    checkpoint.input_shards = [2000] * limits.MAX_INPUTS
+    checkpoint.manifests = ["u" * 36] * len(checkpoint.manifests)
+    checkpoint.done = str(IndexSet(sorted([*range(20), *troubled])).complement(limits.MAX_TASKS))
+    checkpoint.setbacks = {
+        index: Setback(
+            attempt=rng.randrange(30),
+            spent=rng.randrange(10),
+            after=round(1_800_000_000 + rng.uniform(0, 60), 1),
+            memory=MEMORY << rng.randrange(3),
+        )
+        for index in troubled
+    }
+    running = table.attempts.pop("step32-reduce-0/0")
+    for index in range(20):
+        counters = {f"{index}-{n}".ljust(limits.MAX_COUNTER_NAME, "c"): 2**62 for n in range(12)}
+        failure = Failure("R" * 64, noise, fatal=index == 19) if index >= 10 else None
+        table.attempts[index] = running
+        table.change(index, index=index, state=State.ENDED, node="n" * 253)
+        table.change(index, report=Report(failure=failure, counters=counters))
+
+    status = table.ask().status
+    assert (len(status.failures), status.phase) == (5, "Failed")
+    assert len(status.checkpoint.setbacks) >= MOST_SLOTS
+    assert len(json.dumps(status.to_manifest())) < 128 * 1024
+
+
+def test_a_job_whose_tasks_all_fail_remembers_no_more_of_them_than_it_has_slots():
+    table = Table.planned((100, 1), maxAttempts=99)
+    for _ in range(10):
+        table.end(*table.live, failure=Failure("UserError", "boom")).decide().wake()
+    assert list(table.status.checkpoint.setbacks) == [0, 1, 2, 3]
