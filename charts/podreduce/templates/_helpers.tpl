@@ -1,0 +1,73 @@
+{{/* The start of every name. It leaves room for a suffix, and for what Kubernetes adds to that. */}}
+{{- define "podreduce.name" -}}
+{{- $name := ternary .Release.Name (print .Release.Name "-podreduce") (contains "podreduce" .Release.Name) -}}
+{{- $name | replace "." "-" | trunc 42 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "podreduce.selector" -}}
+app.kubernetes.io/name: podreduce
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{/* Name, namespace (by default the release's) and labels of one component's resource. */}}
+{{- define "podreduce.metadata" -}}
+name: {{ .name | default (print (include "podreduce.name" .root) "-" .component) }}
+namespace: {{ .namespace | default .root.Release.Namespace | quote }}
+labels:
+  {{- include "podreduce.selector" . | nindent 2 }}
+  app.kubernetes.io/version: {{ .root.Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ .root.Release.Service }}
+{{- end }}
+
+{{- define "podreduce.jobNamespaces" -}}
+{{ .Values.jobNamespaces | default (list .Release.Namespace) | toJson }}
+{{- end }}
+
+{{- define "podreduce.operatorImage" -}}
+{{ .Values.operator.image.repository }}:{{ .Values.operator.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "podreduce.workerImage" -}}
+{{ .Values.worker.image.repository }}:{{ .Values.worker.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* What every pod's spec has. With the next, it meets the `restricted` Pod Security level. */}}
+{{- define "podreduce.podDefaults" -}}
+enableServiceLinks: false
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "podreduce.containerDefaults" -}}
+imagePullPolicy: {{ .Values.imagePullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* Binds the Role named after a component to some subjects, if there are any. */}}
+{{- define "podreduce.binding" -}}
+{{- if .subjects }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "podreduce.metadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "podreduce.name" .root }}-{{ .component }}
+subjects: {{ toJson .subjects }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,34 @@
+{{- $operator := dict "root" . "component" "operator" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "podreduce.metadata" $operator | nindent 2 }}
+spec:
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels:
+      {{- include "podreduce.selector" $operator | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "podreduce.selector" $operator | nindent 8 }}
+      annotations: {{ toJson .Values.operator.podAnnotations }}
+    spec:
+      {{- include "podreduce.operatorPod" . | nindent 6 }}
+      terminationGracePeriodSeconds: 10
+      containers:
+        - name: operator
+          command: [python, -m, podreduce_operator]
+          {{- include "podreduce.operatorContainer" . | nindent 10 }}
+          ports:
+            - {name: http, containerPort: 8080}
+          # /healthz fails when a reconcile loop is stuck. A restart loses nothing.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 10

@@ -1,0 +1,12 @@
+{{- if not .Values.s3.bucket }}
+{{- $store := dict "root" . "component" "store" -}}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "podreduce.metadata" $store | nindent 2 }}
+spec:
+  selector:
+    {{- include "podreduce.selector" $store | nindent 4 }}
+  ports:
+    - {name: s3, port: 8333, targetPort: s3}
+{{- end }}

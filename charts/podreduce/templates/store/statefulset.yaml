@@ -1,0 +1,93 @@
+{{- if not .Values.s3.bucket }}
+{{- $store := dict "root" . "component" "store" }}
+{{- $name := print (include "podreduce.name" .) "-store" -}}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  {{- include "podreduce.metadata" $store | nindent 2 }}
+spec:
+  serviceName: {{ $name }}
+  replicas: 1
+  podManagementPolicy: Parallel # or a pod that cannot start would hold up the upgrade that mends it
+  selector:
+    matchLabels:
+      {{- include "podreduce.selector" $store | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "podreduce.selector" $store | nindent 8 }}
+      annotations:
+        podreduce.io/keys: {{ print .Values.store.accessKey .Values.store.secretKey | sha256sum | trunc 8 | quote }}
+    spec:
+      {{- include "podreduce.podDefaults" . | nindent 6 }}
+      automountServiceAccountToken: false
+      nodeSelector: {{ toJson .Values.store.nodeSelector }}
+      tolerations: {{ toJson .Values.store.tolerations }}
+      containers:
+        - name: seaweedfs
+          image: {{ print .Values.store.image.repository ":" .Values.store.image.tag | quote }}
+          {{- include "podreduce.containerDefaults" . | nindent 10 }}
+          resources: {{ toJson .Values.store.resources }}
+          command:
+            - weed
+            - -logtostderr
+            - server
+            - -dir=/data
+            # The master, the volume server and the filer ask for no key, so they stay on loopback.
+            - -ip=127.0.0.1
+            - -ip.bind=127.0.0.1
+            - -master.telemetry=false
+            - -master.volumeSizeLimitMB=256
+            - -volume.max=0
+            - -volume.preStopSeconds=0
+            - -s3
+            - -s3.ip.bind=0.0.0.0
+            - -s3.iam=false
+            - -s3.port.iceberg=0
+          env:
+            - name: AWS_ACCESS_KEY_ID
+              valueFrom: {secretKeyRef: {name: {{ $name }}, key: accessKey}}
+            - name: AWS_SECRET_ACCESS_KEY
+              valueFrom: {secretKeyRef: {name: {{ $name }}, key: secretKey}}
+            - {name: WEED_GRPC_S3_CERT, value: /secret/grpc.crt}
+            - {name: WEED_GRPC_S3_KEY, value: /secret/grpc.key}
+            - {name: WEED_GRPC_CA, value: /secret/nobody-ca.crt}
+            # By default each bucket reserves seven volumes at a time, which fills a small disk.
+            - {name: WEED_MASTER_VOLUME_GROWTH_COPY_1, value: "1"}
+          ports:
+            - {name: s3, containerPort: 8333}
+          startupProbe:
+            exec:
+              command:
+                - sh
+                - -c
+                - |
+                  admin() { echo "$1" | timeout 20 weed shell -master=127.0.0.1:9333 -filer=127.0.0.1:8888; }
+                  has_bucket() { admin s3.bucket.list | grep -q '^ *podreduce[[:space:]]'; }
+                  has_bucket || { admin 's3.bucket.create -name podreduce' && has_bucket; }
+            periodSeconds: 1
+            timeoutSeconds: 60
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /healthz, port: s3}
+            periodSeconds: 2
+            timeoutSeconds: 10
+            failureThreshold: 5
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: secret, mountPath: /secret, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: secret, secret: {secretName: {{ $name }}}}
+        - {name: tmp, emptyDir: {}}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .Values.store.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ .Values.store.size | quote }}}
+{{- end }}

@@ -1,0 +1,56 @@
+{{- $name := include "podreduce.name" . }}
+{{- $namespace := include "podreduce.jobNamespaces" . | fromJsonArray | first }}
+{{- $test := dict "root" . "component" "test" }}
+{{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $setup := merge (dict "helm.sh/hook-weight" "-1") $hook }}
+{{- $roles := dict "submitter" $namespace }}
+{{- if not .Values.s3.bucket }}{{ $_ := set $roles "store-access" .Release.Namespace }}{{ end -}}
+# `helm test` submits a tiny job with a submitter's rights, and checks its output.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "podreduce.metadata" $test | nindent 2 }}
+  annotations: {{ merge (dict) $setup .Values.worker.serviceAccountAnnotations | toJson }}
+{{- range $role, $roleNamespace := $roles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "podreduce.metadata" (dict "root" $ "component" (print "test-" $role) "namespace" $roleNamespace) | nindent 2 }}
+  annotations: {{ toJson $setup }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-{{ $role }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}-test, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  {{- include "podreduce.metadata" $test | nindent 2 }}
+  annotations:
+    helm.sh/hook: test
+    helm.sh/hook-delete-policy: before-hook-creation
+spec:
+  {{- include "podreduce.podDefaults" . | nindent 2 }}
+  serviceAccountName: {{ $name }}-test
+  restartPolicy: Never
+  containers:
+    - name: submit
+      image: {{ include "podreduce.workerImage" . | quote }}
+      {{- include "podreduce.containerDefaults" . | nindent 6 }}
+      resources: {{ toJson .Values.worker.resources }}
+      workingDir: /tmp
+      command:
+        - sh
+        - -ec
+        - |
+          echo 'import podreduce as mr' >job.py
+          echo 'job = mr.Job(map=lambda path, word: [(word, 1)], reduce=sum)' >>job.py
+          printf 'to\nbe\nor\nnot\nto\nbe\n' >words.txt
+          echo 'ttlSecondsAfterFinished: 300' >spec.yaml
+          podreduce submit job.py -i words.txt -o counts --reducers 1 --spec spec.yaml -n {{ $namespace }} --wait
+          printf 'be\t2\nnot\t1\nor\t1\nto\t2\n' | diff - counts/part-00000
+      volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+  volumes:
+    - {name: tmp, emptyDir: {}}

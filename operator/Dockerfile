@@ -1,0 +1,28 @@
+# The operator's image. Build it from the repository's root.
+ARG BUILD_IMAGE=docker.io/library/python:3.11-bookworm
+ARG BASE_IMAGE=docker.io/library/python:3.11-slim-bookworm
+
+FROM ${BUILD_IMAGE} AS build
+COPY constraints.txt /
+RUN python -m venv /opt/venv \
+    && /opt/venv/bin/pip install --no-cache-dir --no-compile --constraint /constraints.txt --upgrade setuptools
+COPY . /source
+RUN /opt/venv/bin/pip install --no-cache-dir --no-compile --no-deps --no-build-isolation \
+        --no-warn-script-location --root /package /source \
+    && python -m compileall -q -s /package -p / --invalidation-mode unchecked-hash /package
+
+FROM ${BASE_IMAGE}
+ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+COPY constraints.txt /opt/
+# Both images have this layer, so a node pulls it once. Everything is compiled now, the standard
+# library too: in a pod the root is read-only, and every start would compile it again.
+RUN echo 'podreduce:x:65532:65532::/tmp:/bin/false' >>/etc/passwd \
+    && echo 'podreduce:x:65532:' >>/etc/group \
+    && python -m venv /opt/venv \
+    && pip install --no-cache-dir --no-compile --constraint /opt/constraints.txt kubernetes msgspec pydantic pyyaml \
+    && python -m compileall -q -j 0 -x '/tests?/' --invalidation-mode unchecked-hash \
+        /opt/venv "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt kopf prometheus-client
+COPY --from=build /package /
+USER 65532:65532
+CMD ["python", "-m", "podreduce_operator"]
