@@ -171,6 +171,15 @@ def test_an_upload_can_be_aborted_with_what_was_known_at_its_start(store, root):
     assert not store.is_pending(pending)
 
 
+def test_an_upload_aborted_half_way_does_not_finish_as_its_other_half(store, root):
+    upload = store.begin_upload(f"{root}/a", "stamp")
+    upload.write(LARGE)
+    store.abort(upload.pending)
+    with pytest.raises(NotFound):
+        upload.write(b"the rest")
+        upload.finish()
+
+
 @pytest.mark.parametrize(("size", "uploads"), [(0, 0), (PART_BYTES, 0), (len(LARGE), 1)])
 def test_a_created_object_appears_on_a_clean_exit(store, root, size, uploads):
     begun = []

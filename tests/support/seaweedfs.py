@@ -17,6 +17,8 @@ from tests.support.waiting import wait_for
 
 BUCKET = "tests"
 _SERVICES = ("master", "volume", "filer", "s3")
+# By default it adds seven volumes at a time, and holds writes for 15 s after the first.
+_TUNING = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
 _INSTALLER = Path(__file__).parents[2] / "dev" / "cluster"
 
 
@@ -71,7 +73,7 @@ class SeaweedFS:
             self._process = subprocess.Popen(
                 self._command(),
                 cwd=self._folder,
-                env={**self.settings, "HOME": str(self._folder), "PATH": os.defpath},
+                env={**self.settings, **_TUNING, "HOME": str(self._folder), "PATH": os.defpath},
                 stdout=log,
                 stderr=log,
             )
@@ -94,7 +96,7 @@ class SeaweedFS:
             "-ip=127.0.0.1",
             "-ip.bind=127.0.0.1",
             "-master.telemetry=false",
-            "-master.volumeSizeLimitMB=256",
+            "-master.volumeSizeLimitMB=1024",
             "-volume.max=100",
             "-volume.minFreeSpace=100MiB",
             "-s3",

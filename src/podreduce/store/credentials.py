@@ -8,14 +8,15 @@
 """
 
 import threading
-import time
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from time import time
 from urllib.parse import urlencode
 
 import urllib3
-from minio.credentials import Credentials, IamAwsProvider, Provider, StaticProvider
+from minio.credentials.credentials import Credentials
+from minio.credentials.providers import IamAwsProvider, Provider, StaticProvider
 
 from podreduce.store.faults import Fault
 from podreduce.store.settings import Settings, storage_error
@@ -35,7 +36,7 @@ def find_credentials(settings: Settings, on_activity: Callable[[], None]) -> Pro
     if any(option in settings.profile for option in _SIGN_IN_OPTIONS):
         raise storage_error(
             f"the AWS profile {settings.profile_name!r} signs in through a role, SSO or a program; "
-            'put its keys in variables with: eval "$(aws configure export-credentials --format env)"'
+            'first run: eval "$(aws configure export-credentials --format env)"'
         )
     keys = [settings.profile.get(name.lower(), "") for name in _KEY_VARIABLES]
     if keys[0] or keys[1]:
@@ -73,9 +74,9 @@ class WebIdentity(Provider):
 
     def retrieve(self) -> Credentials:
         with self._lock:
-            if self._credentials is None or time.time() >= self._renew_at:
+            if self._credentials is None or time() >= self._renew_at:
                 self._credentials, expires_at = self._assume_role()
-                lifetime = expires_at - time.time()
+                lifetime = expires_at - time()
                 self._renew_at = expires_at - min(_RENEW_EARLY_SECONDS, lifetime / 2)
             return self._credentials
 

@@ -1,7 +1,7 @@
 """What a failed request means, and how long to keep trying."""
 
 import random
-import time
+from time import monotonic, sleep
 from xml.etree import ElementTree
 
 from podreduce.store.base import Changed, NotFound, Unavailable
@@ -85,12 +85,12 @@ class Backoff:
         if not fault.may_pass:
             raise fault.explained(self._url) from None
         if self._deadline is None:
-            self._deadline = time.monotonic() + self._patience
-        left = self._deadline - time.monotonic()
+            self._deadline = monotonic() + self._patience
+        left = self._deadline - monotonic()
         if left <= 0:
             raise Unavailable(
                 f"{fault.endpoint} was unavailable for {self._patience:g} s ({self._url}): {fault}"
             ) from None
         # Not the shared generator, which the user's code may have seeded.
-        time.sleep(min(left, self._pause * random.SystemRandom().uniform(0.5, 1)))
+        sleep(min(left, self._pause * random.SystemRandom().uniform(0.5, 1)))
         self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)

@@ -37,25 +37,32 @@ def _explained(path: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise NotFound(f"{path} does not exist") from error
     except OSError as error:
-        raise JobError("StorageError", f"{error.filename or path}: {error.strerror}") from error
+        raise JobError("StorageError", f"{path}: {error.strerror}") from error
 
 
 class _FileUpload(Upload):
     def __init__(self, url: str, stamp: str) -> None:
         hidden = Path(url).with_name(_PENDING_PREFIX + uuid.uuid4().hex)
         self.pending = Pending(url, str(hidden), stamp)
+        self._size = 0
 
     def write(self, data: bytes, /) -> int:
         # The file appears only now, so a caller can record the upload before anything can leak.
         hidden = Path(self.pending.upload_id)
         with _explained(self.pending.url):
-            hidden.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):  # a file is in the way, as opening will say
+                hidden.parent.mkdir(parents=True)
             with hidden.open("ab") as file:
-                return file.write(data)
+                written = file.write(data)
+                self._size += written
+                if file.tell() != self._size:
+                    raise NotFound(f"the pending upload of {self.pending.url} was removed")
+                return written
 
     def finish(self) -> Pending:
         self.write(b"")
-        status = os.stat(self.pending.upload_id)
+        with _explained(self.pending.url):
+            status = os.stat(self.pending.upload_id)
         return replace(self.pending, size=status.st_size, stamp=_identity(status))
 
     def cancel(self) -> None:
@@ -96,11 +103,16 @@ class FolderStore(Store):
     def stream(
         self, url: str, start: int = 0, end: int | None = None, etag: str | None = None
     ) -> Generator[bytes, None, None]:
-        with _explained(url), open(url, "rb", buffering=0) as file:
+        if self.stat(url) is None:
+            raise NotFound(f"{url} does not exist")
+        with _explained(url):
+            file = open(url, "rb", buffering=0)  # noqa: SIM115
+        with file:
             file.seek(start)
             while end is None or start < end:
                 self._on_activity()
-                chunk = file.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - start))
+                with _explained(url):
+                    chunk = file.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - start))
                 if etag is not None and etag != _etag(os.fstat(file.fileno())):
                     raise Changed(f"{url} has changed")
                 if not chunk:
@@ -122,8 +134,9 @@ class FolderStore(Store):
     def delete(self, urls: Sequence[str]) -> None:
         for url in urls:
             self._on_activity()
-            with _explained(url):
-                Path(url).unlink(missing_ok=True)
+            with _explained(url), suppress(FileNotFoundError, NotADirectoryError):
+                if not os.path.isdir(url):
+                    os.unlink(url)
 
     def prune(self, folder: str) -> None:
         self._on_activity()
@@ -148,9 +161,11 @@ class FolderStore(Store):
         return status is not None and _identity(status) == upload.stamp
 
     def complete(self, upload: Pending) -> None:
-        if not self.is_completed(upload):
-            with _explained(upload.upload_id):
+        if self.is_pending(upload):
+            with _explained(upload.url), suppress(FileNotFoundError):
                 os.replace(upload.upload_id, upload.url)
+        if not self.is_completed(upload):
+            raise NotFound(f"the pending upload of {upload.url} does not exist")
 
     def abort(self, upload: Pending) -> None:
         self.delete([upload.upload_id])

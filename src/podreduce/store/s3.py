@@ -81,8 +81,9 @@ class S3Store(Store):
                 if fault.may_pass:
                     raise
             # The answer to a HEAD has no body to say why it failed; the answer to a GET has.
-            self._client.send("GET", url, streamed=True).close()
-            return self._client.send("HEAD", url)
+            response = self._open(url, 0, None, None)
+            response.close()
+            return response
 
         try:
             response = self._client.retrying(url, head_once)
@@ -120,6 +121,9 @@ class S3Store(Store):
         if start or end is not None:
             headers["Range"] = f"bytes={start}-{'' if end is None else end - 1}"
         response = self._client.send("GET", url, headers=headers, streamed=True)
+        if response.headers.get("ETag") == '""':  # how SeaweedFS shows one of its folders
+            response.close()
+            raise NotFound(f"{url} does not exist")
         if etag and etag != _etag(response):  # not every store honours If-Match
             response.close()
             raise Changed(f"{url} has changed")
@@ -138,7 +142,7 @@ class S3Store(Store):
         return chunk
 
     def put(self, url: str, data: bytes) -> None:
-        _require_object(url)
+        _require_plain_name(url)
         client = self._client
         client.retrying(url, lambda: client.send("PUT", url, headers=_BINARY, body=data))
 
@@ -185,7 +189,7 @@ class S3Store(Store):
         """S3 has no folders."""
 
     def begin_upload(self, url: str, stamp: str) -> Upload:
-        _require_object(url)
+        _require_plain_name(url)
         headers = {**_BINARY, _STAMP_HEADER: quote(stamp)}
         result = self._client.ask(
             "POST", url, "InitiateMultipartUploadResult", query={"uploads": ""}, headers=headers
@@ -253,6 +257,14 @@ def _names_an_object(url: str) -> bool:
 def _require_object(url: str) -> None:
     if not _names_an_object(url):
         raise storage_error(f"{url} is a folder, not an object")
+
+
+def _require_plain_name(url: str) -> None:
+    """SeaweedFS tidies such a name, so the write would replace an object that nobody named."""
+    _require_object(url)
+    key = split_url(url)[1]
+    if "\\" in key or {"", ".", ".."} & set(key.split("/")):
+        raise storage_error(f"cannot write {url}: a name may not hold //, /./, /../ or a backslash")
 
 
 def _text(element: Element, name: str) -> str:
