@@ -107,7 +107,9 @@ class JobSpec(Model):
         return by_kind[kind].resources if kind in by_kind else Resources()
 
     def to_json(self) -> str:
-        return json.dumps(self.to_manifest())
+        """What the plan task needs of the spec, with every default spelled out."""
+        needed = {"code", "inputs", "output", "params", "reducers", "split_size"}
+        return json.dumps(self.model_dump(mode="json", include=needed))
 
 
 def parse_spec(fields: Mapping[str, Any]) -> JobSpec:

@@ -74,3 +74,12 @@ def require_replaceable(contents: Contents, overwrite: bool, interrupted: bool) 
             f"The output {contents.folder} holds {foreign[0]}{others}, which no podreduce job "
             "wrote. Overwrite replaces only an earlier job's files: choose another folder.",
         )
+
+
+def require_free(store: Store, folder: str, overwrite: bool) -> str | None:
+    """Gives the UID of the job whose output would be replaced."""
+    if store.stat(folder):
+        raise JobError("OutputExists", f"The output {folder} is a file; it must be a folder.")
+    contents = inspect(store, folder)
+    require_replaceable(contents, overwrite, interrupted=bool(contents.claims))
+    return contents.summary.uid if contents.summary else None

@@ -1,0 +1,104 @@
+"""Attempts as processes, shown to the scheduler as the operator shows it pods."""
+
+import dataclasses
+import os
+import select
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from podreduce.errors import JobFailed
+from podreduce.schedule import Attempt, State
+from podreduce.spec import protocol
+from podreduce.spec.protocol import Assignment, Failure, Reason, Report
+from podreduce.tasks.process import node
+
+_STOPPED = Report(failure=Failure(Reason.DISRUPTED, "it was stopped"))
+_SILENT = Report(failure=Failure(Reason.CRASHED, "its process ended without a report"))
+
+
+class Processes:
+    def __init__(self) -> None:
+        self.attempts: dict[str, Attempt] = {}
+        self._host = socket.gethostname()
+        self._unread = b""
+        self._folder = Path(tempfile.mkdtemp(prefix="podreduce-"))
+        # In a session of its own, so that Ctrl-C reaches only the master, which then cleans up.
+        self._node = subprocess.Popen(
+            [sys.executable, "-P", "-m", node.__name__, str(self._folder)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert self._node.stdin and self._node.stdout
+        self._requests, self._endings = self._node.stdin, self._node.stdout
+
+    def start(self, assignment: Assignment, spec_json: str) -> str:
+        uid = uuid.uuid4().hex
+        self.attempts[uid] = Attempt(
+            name=assignment.name,
+            uid=uid,
+            stage=assignment.stage,
+            epoch=assignment.epoch,
+            index=assignment.index,
+            number=assignment.attempt,
+            state=State.RUNNING,
+            node=self._host,
+            started_at=time.time(),
+        )
+        environment = protocol.assignment_environment(assignment, spec_json)
+        environment |= {protocol.UID_VARIABLE: uid, protocol.NODE_VARIABLE: self._host}
+        self._send(node.Request(uid, environment))
+        return uid
+
+    def stop(self, attempt: Attempt) -> None:
+        if attempt.live:
+            self._end(attempt, _STOPPED, leaving=True)
+            self._send(node.Request(attempt.uid, None))
+        else:
+            del self.attempts[attempt.uid]
+
+    def wait(self, seconds: float) -> list[Attempt]:
+        """Those that have ended by themselves."""
+        if not select.select([self._endings], [], [], max(0, seconds))[0]:
+            return []
+        if not (data := os.read(self._endings.fileno(), 1 << 16)):
+            raise JobFailed(Reason.CRASHED, "The process that starts this job's tasks has ended.")
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        ended = []
+        for attempt in filter(None, (self.attempts.get(line.decode()) for line in lines)):
+            if attempt.leaving:
+                del self.attempts[attempt.uid]
+            elif attempt.live:
+                ended.append(self._end(attempt, self._report_of(attempt)))
+        return ended
+
+    def close(self) -> None:
+        with suppress(BrokenPipeError):
+            self._requests.close()
+        self._node.wait()
+        self._endings.close()
+
+    def _send(self, request: node.Request) -> None:
+        with suppress(BrokenPipeError):  # `wait` will tell
+            self._requests.write(msgspec.json.encode(request) + b"\n")
+            self._requests.flush()
+
+    def _report_of(self, attempt: Attempt) -> Report:
+        path = node.report_file(self._folder, attempt.uid)
+        report = protocol.decode_report(path.read_bytes()) if path.exists() else None
+        path.unlink(missing_ok=True)
+        return report or _SILENT
+
+    def _end(self, attempt: Attempt, report: Report, leaving: bool = False) -> Attempt:
+        self.attempts[attempt.uid] = dataclasses.replace(
+            attempt, state=State.ENDED, ended_at=time.time(), report=report, leaving=leaving
+        )
+        return self.attempts[attempt.uid]

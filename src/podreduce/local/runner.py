@@ -1,0 +1,150 @@
+"""The master of a local run."""
+
+import os
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+
+from podreduce.errors import JobError, JobFailed
+from podreduce.local.paths import resolve
+from podreduce.local.processes import Processes
+from podreduce.local.traces import Traces
+from podreduce.model.result import Result
+from podreduce.schedule import Attempt, Defaults, World, format_duration, schedule
+from podreduce.spec.job import JobSpec
+from podreduce.spec.protocol import Reason
+from podreduce.spec.status import JobStatus
+from podreduce.store import Router, StoreError
+from podreduce.tasks.history import read_log
+from podreduce.tasks.output import read_result
+
+_MEMORY = 1 << 30  # as the chart's; here it only sizes the sort buffers
+_BACKOFF_SECONDS = 0.05
+_REFRESH_SECONDS = 1
+_PATIENCE_SECONDS = 10
+
+
+def run(
+    spec: JobSpec,
+    name: str,
+    *,
+    on_status: Callable[[JobStatus], None] = lambda status: None,
+    on_log: Callable[[str, str], None] = lambda task, text: None,
+) -> Result:
+    """Raises `JobFailed`. When interrupted, it first removes all that the run has made."""
+    try:
+        spec = resolve(spec)
+        _check_runs_here(spec)
+        with closing(Processes()) as processes:
+            return _Master(spec, name, processes, on_status, on_log).run()
+    except JobError as error:
+        raise JobFailed(error.reason, error.message) from None
+    except StoreError as error:
+        raise JobFailed(Reason.STORE_UNAVAILABLE, str(error)) from None
+
+
+def _check_runs_here(spec: JobSpec) -> None:
+    if spec.suspend:
+        raise JobError("InvalidSpec", "A suspended job would never end here: remove `suspend`.")
+    if spec.code.config_map:
+        raise JobError("InvalidSpec", "code.configMap needs a cluster. Here, run the job's file.")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Master:
+    def __init__(
+        self,
+        spec: JobSpec,
+        name: str,
+        processes: Processes,
+        on_status: Callable[[JobStatus], None],
+        on_log: Callable[[str, str], None],
+    ) -> None:
+        self._spec = spec
+        self._name = name
+        self._uid = uuid.uuid4().hex
+        self._processes = processes
+        self._on_status = on_status
+        self._on_log = on_log
+        self._store = Router(patience=_PATIENCE_SECONDS)
+        self._traces = Traces(self._store, spec, name, self._uid)
+        self._defaults = Defaults(
+            parallelism=_cores(), memory=_MEMORY, backoff_seconds=_BACKOFF_SECONDS, early_seal=False
+        )
+        self._status = JobStatus()
+        self._started = time.time()
+        self._tasks: dict[str, str] = {}  # by attempt UID
+        self._last_failed: Attempt | None = None
+
+    def run(self) -> Result:
+        try:
+            self._drive()
+        except BaseException:
+            self._purge()
+            raise
+        status = self._status
+        if status.phase == "Succeeded":
+            result = read_result(self._store, self._spec.output.path)
+            self._traces.keep_beside_output(status)
+            return result
+        if self._last_failed and self._last_failed.stage:
+            self._relay_log(self._last_failed)
+        if self._traces.is_debuggable(status):
+            self._traces.keep_for_debugging(status)
+        else:
+            self._purge()
+        raise JobFailed(status.reason, status.message, status.counters)
+
+    def _purge(self) -> None:
+        if self._status.checkpoint.steps:
+            self._on_status, self._on_log = lambda status: None, lambda task, text: None
+            self._drive(deleted_at=time.time())
+        else:  # only a plan has run, and it starts no upload of a part
+            self._processes.close()
+        self._traces.remove()
+
+    def _drive(self, deleted_at: float | None = None) -> None:
+        spec_json, processes = self._spec.to_json(), self._processes
+        while True:
+            world = World(
+                name=self._name,
+                uid=self._uid,
+                defaults=self._defaults,
+                attempts=list(processes.attempts.values()),
+                deleted_at=deleted_at,
+            )
+            decision = schedule(self._spec, self._status, world, time.time())
+            self._status = decision.status
+            for attempt in decision.stop:
+                processes.stop(attempt)
+            for launch in decision.start:
+                self._tasks[processes.start(launch.assignment, spec_json)] = launch.assignment.task
+            if deleted_at is None:
+                self._publish()
+            if decision.settled and not any(a.leaving for a in processes.attempts.values()):
+                return
+            longest = 0 if decision.stop else _REFRESH_SECONDS
+            for attempt in processes.wait(min(longest, (decision.wake_at or 1e18) - time.time())):
+                self._note_end(attempt)
+
+    def _publish(self) -> None:
+        self._status.duration = format_duration(time.time() - self._started)
+        self._on_status(self._status)
+        self._traces.refresh(self._status)
+
+    def _note_end(self, attempt: Attempt) -> None:
+        if not attempt.succeeded:
+            self._last_failed = attempt
+        elif attempt.stage % 2:  # map and reduce; the plan would only repeat what loading prints
+            self._relay_log(attempt)
+
+    def _relay_log(self, attempt: Attempt) -> None:
+        text = read_log(self._store, self._spec.scratch_folder(self._uid), attempt.uid)
+        if failure := attempt.report.failure:
+            text = text.rpartition(f"{failure.reason}: {failure.message[:20]}")[0]
+        if text:
+            self._on_log(self._tasks[attempt.uid], text)

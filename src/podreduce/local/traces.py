@@ -1,0 +1,98 @@
+"""What a local run leaves behind: little after success, and enough to debug after a failure."""
+
+import os
+import posixpath
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from podreduce.errors import JobError
+from podreduce.local.records import RUN_RECORD, RunRecord, scratch_runs
+from podreduce.spec.job import JobSpec
+from podreduce.spec.status import JobStatus
+from podreduce.store import Store, StoreError, is_remote
+from podreduce.tasks.cleanup import abort_uploads, remove_folder
+from podreduce.tasks.documents import save
+from podreduce.tasks.history import read_history, read_log
+from podreduce.tasks.layout import Scratch
+from podreduce.tasks.output import LOCAL_HISTORY
+
+_REFRESH_SECONDS = 1
+_ABANDONED_SECONDS = 600
+_MOST_LOG_CHARACTERS = 4 << 20
+
+
+class Traces:
+    def __init__(self, store: Store, spec: JobSpec, name: str, uid: str) -> None:
+        self._store = store
+        self._name = name
+        self._uid = uid
+        self._output = spec.output.path
+        self._scratch = Scratch(spec.scratch_folder(uid))
+        self._root = posixpath.dirname(self._scratch.folder)
+        self._due = 0.0
+        local = [Path(folder) for folder in (self._output, self._root) if not is_remote(folder)]
+        self._new_folders = {f for path in local for f in (path, *path.parents) if not f.exists()}
+
+    def refresh(self, status: JobStatus) -> None:
+        """Once it is planned: before that, the plan is the one to report a broken store."""
+        if status.checkpoint.steps and time.monotonic() >= self._due:
+            self._due = time.monotonic() + _REFRESH_SECONDS
+            with suppress(StoreError):
+                self._store_in_scratch(status)
+
+    def is_debuggable(self, status: JobStatus) -> bool:
+        return bool(status.checkpoint.steps) and not any(self._store.list(self._scratch.intents))
+
+    def keep_for_debugging(self, status: JobStatus) -> None:
+        abort_uploads(self._store, self._scratch)
+        self._store_in_scratch(status)
+        self._remove_earlier_runs()
+        self._remove_empty_folders()
+
+    def keep_beside_output(self, status: JobStatus) -> None:
+        with suppress(StoreError, JobError):  # the output is whole without it
+            attempts = read_history(self._store, self._scratch.folder)
+            talkative = [attempt.uid for attempt in attempts if attempt.log_bytes]
+            share = _MOST_LOG_CHARACTERS // max(1, len(talkative))
+            logs = {u: read_log(self._store, self._scratch.folder, u)[-share:] for u in talkative}
+            record = self._record(status, scratch=None, attempts=attempts, logs=logs)
+            save(self._store, f"{self._output}/{LOCAL_HISTORY}", record)
+            self._remove_earlier_runs()
+        self.remove()
+
+    def remove(self) -> None:
+        with suppress(StoreError, JobError):
+            remove_folder(self._store, self._scratch.folder)
+        self._remove_empty_folders()
+
+    def _store_in_scratch(self, status: JobStatus) -> None:
+        record = self._record(status, scratch=self._scratch.folder)
+        save(self._store, f"{self._scratch.folder}/{RUN_RECORD}", record)
+
+    def _record(self, status: JobStatus, **fields: Any) -> RunRecord:
+        return RunRecord(
+            name=self._name,
+            uid=self._uid,
+            output=self._output,
+            updated=time.time(),
+            status=status.to_manifest(),
+            **fields,
+        )
+
+    def _remove_earlier_runs(self) -> None:
+        """Those aimed at the same output that failed or were killed."""
+        for run in scratch_runs(self._store, self._root):
+            failed = run.status.get("phase") == "Failed"
+            is_over = failed or time.time() - run.updated > _ABANDONED_SECONDS
+            if is_over and run.output == self._output and run.uid != self._uid:
+                earlier = Scratch(f"{self._root}/{run.uid}")
+                abort_uploads(self._store, earlier)
+                remove_folder(self._store, earlier.folder)
+
+    def _remove_empty_folders(self) -> None:
+        default_root = {Path(self._root)} if self._root.endswith("/_podreduce") else set()
+        for folder in sorted(self._new_folders | default_root, reverse=True):
+            with suppress(OSError):
+                os.rmdir(folder)

@@ -1,0 +1,57 @@
+"""Running a task in this process, and saying how it ended."""
+
+import errno
+from importlib import import_module
+from typing import NamedTuple
+
+from podreduce.errors import BadPair, JobError, LimitExceeded
+from podreduce.spec.protocol import Failure, Reason, Report
+from podreduce.store import StoreError
+from podreduce.tasks import explain
+from podreduce.tasks.context import Context
+from podreduce.tasks.endings import OutputLost, TooEarly
+
+
+class Outcome(NamedTuple):
+    report: Report
+    trace: str = ""  # for the log
+
+
+def run_task(context: Context) -> Report:
+    report: Report = import_module(f"podreduce.tasks.{context.assignment.kind}").run(context)
+    return report
+
+
+def attempt(context: Context) -> Outcome:
+    try:
+        return Outcome(run_task(context))
+    except BaseException as error:  # users' code may call sys.exit, too
+        failure = _failure(error, context)
+        raised = error if failure.reason == Reason.USER_ERROR else error.__cause__
+        is_users = failure.reason in (Reason.USER_ERROR, "CodeError")
+        trace = explain.trace(raised, context.code_folder) if raised and is_users else ""
+        return Outcome(Report(failure=failure), trace)
+
+
+def _failure(error: BaseException, context: Context) -> Failure:
+    position = explain.position(context)
+    at = f" at {position}" if position else ""
+    match error:
+        case OutputLost():
+            return Failure(Reason.OUTPUT_LOST, str(error), lost=error.tasks)
+        case TooEarly():
+            return Failure(Reason.TOO_EARLY, "other tasks are still running")
+        case BadPair() | LimitExceeded():
+            line = explain.user_line(error, context.code_folder, own_files_only=True)
+            where = f" It happened{at}{line}" if at or line else ""
+            return Failure(error.reason, error.message + where, fatal=True)
+        case JobError():
+            return Failure(error.reason, error.message, fatal=True)
+        case StoreError():
+            return Failure(Reason.STORE_UNAVAILABLE, str(error))
+        case MemoryError():
+            return Failure(Reason.OUT_OF_MEMORY, f"it ran out of memory{at}")
+        case OSError(errno=errno.ENOSPC):
+            return Failure(Reason.DISK_FULL, "its disk is full; use smaller tasks or more disk")
+        case _:
+            return Failure(Reason.USER_ERROR, explain.exception(error, context.code_folder) + at)

@@ -1,0 +1,103 @@
+"""An expiring claim on an output folder, so that one commit at a time changes it.
+
+It needs only a listing that shows what was written before: no conditional PUT, no shared clock.
+Each contender writes a claim and then lists, so of two at least one sees the other and gives way.
+"""
+
+import os
+import random
+import threading
+import time
+from contextlib import suppress
+from typing import Self
+
+from podreduce.errors import JobError
+from podreduce.store import Entry, Store, StoreError, Unavailable
+from podreduce.tasks.documents import Document, save
+from podreduce.tasks.output import CLAIM_PREFIX, list_claims
+
+# A claim that others see unchanged for this long is dead. Its holder stops sending requests
+# after half of it, which leaves the other half for those on their way.
+LEASE_SECONDS = 20.0
+
+
+class _ClaimRecord(Document, frozen=True, kw_only=True):
+    job: str
+    renewal: str  # changes the ETag
+
+
+class Claim:
+    def __init__(self, store: Store, folder: str, job: str) -> None:
+        self._store = store
+        self._folder = folder
+        self._job = job
+        self._url = f"{folder}/{CLAIM_PREFIX}{os.urandom(8).hex()}"
+        self._dead: set[Entry] = set()
+        self._valid_until = 0.0
+        self._has_changed_output = False
+        self._ended = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+
+    def __enter__(self) -> Self:
+        while True:
+            self._wait_for_rivals()
+            self._write()
+            if not self._rivals():
+                self._renewer.start()
+                return self
+            self._store.delete([self._url])
+            self._pause()
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._ended.set()
+        self._renewer.join()
+        if kind is None:
+            self._store.delete([*{entry.url for entry in self._dead}, self._url])
+        elif not self._has_changed_output and not issubclass(kind, Unavailable):
+            with suppress(StoreError, JobError):  # the first error is the one to report
+                self._store.delete([self._url])
+
+    @property
+    def follows_a_dead_claim(self) -> bool:
+        return bool(self._dead)
+
+    def check(self) -> None:
+        """To be called before every request. Once lapsed, a claim never holds again."""
+        if time.monotonic() > self._valid_until:
+            raise Unavailable(f"the claim on {self._folder} could not be renewed in time")
+
+    def begin_changes(self) -> None:
+        """From now on a failure leaves the claim behind, as the mark of an unfinished commit."""
+        self._has_changed_output = True
+
+    def _write(self) -> None:
+        sent = time.monotonic()
+        save(self._store, self._url, _ClaimRecord(job=self._job, renewal=os.urandom(8).hex()))
+        if self._renewer.is_alive():
+            self.check()
+        self._valid_until = sent + LEASE_SECONDS / 2
+
+    def _keep_renewing(self) -> None:
+        with suppress(StoreError, JobError):  # `check` will tell
+            while not self._ended.wait(LEASE_SECONDS / 8):
+                self.check()
+                self._write()
+
+    def _rivals(self) -> set[Entry]:
+        claims = list_claims(self._store, self._folder)
+        return {claim for claim in claims if claim.url != self._url} - self._dead
+
+    def _wait_for_rivals(self) -> None:
+        first_seen: dict[Entry, float] = {}
+        while True:
+            asked = time.monotonic()
+            rivals = self._rivals()
+            for rival in rivals:
+                if asked - first_seen.setdefault(rival, time.monotonic()) > LEASE_SECONDS:
+                    self._dead.add(rival)
+            if rivals <= self._dead:
+                return
+            self._pause()
+
+    def _pause(self) -> None:
+        time.sleep(random.SystemRandom().uniform(0, LEASE_SECONDS / 40))

@@ -1,0 +1,74 @@
+"""A map task: read one shard, and write one object of R sorted partitions."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from podreduce.formats import Batch, Shard, read_shard
+from podreduce.model.context import task_scope
+from podreduce.progress import Place
+from podreduce.shuffle import Collector, DamagedRun, Run, read_pairs
+from podreduce.spec.names import task_name
+from podreduce.spec.protocol import Report
+from podreduce.tasks import receipts
+from podreduce.tasks.context import Context
+from podreduce.tasks.endings import OutputLost
+from podreduce.tasks.manifest import EarlierPart, Plan, read_entry, read_manifest
+from podreduce.tasks.program.choice import load_program
+from podreduce.tasks.program.skipping import Skipper
+from podreduce.tasks.receipts import Receipt
+from podreduce.tasks.results import write_results
+
+
+def run(context: Context) -> Report:
+    manifest = read_manifest(context)
+    plan, entry = manifest.plan, read_entry(context, manifest)
+    skipper = Skipper(context, manifest.tally)
+    if context.assignment.step == 0:
+        shard = msgspec.json.decode(entry, type=Shard)
+        source = plan.sources[shard.input]
+        batches = read_shard(context.store, source, shard, skipper.on_bad_record)
+        input_name, size = source.name, shard.size
+    else:
+        part = msgspec.json.decode(entry, type=EarlierPart)
+        batches, input_name, size = _earlier_pairs(context, plan, part), None, part.size
+
+    context.count("input_bytes", size)
+    with task_scope(plan.params):
+        program = load_program(context, manifest, skipper)
+        if plan.steps[context.assignment.step].reducers:
+            receipt = _write_partitions(context, program.collect(batches, input_name), input_name)
+        else:
+            pairs = program.map_only(batches, input_name)
+            receipt = write_results(context, plan, pairs, program.schema)
+        context.count("input_records", context.progress.records)
+        return receipts.issue(context, receipt)
+
+
+def _earlier_pairs(context: Context, plan: Plan, part: EarlierPart) -> Iterator[Batch]:
+    step, index = context.assignment.step - 1, context.assignment.index
+    maker = task_name("reduce" if plan.steps[step].reducers else "map", step, index)
+    first = 1
+    try:
+        for keys, values in read_pairs(Run(part.size, lambda: context.store.stream(part.url))):
+            yield Batch(keys, values, Place(f"the output of {maker}", "pair", first))
+            first += len(values)
+    except DamagedRun:
+        raise OutputLost(f"The output of {maker} is missing or damaged", [index]) from None
+
+
+def _write_partitions(context: Context, collector: Collector, input_name: str | None) -> Receipt:
+    url = context.scratch.output(context.manifest_uid, context.uid)
+    with context.store.create(url, context.record_upload) as out:
+        sizes = collector.finish(out)
+    context.count("output_records", collector.pairs_in)
+    context.count("shuffled_records", collector.pairs_out)
+    context.count("output_bytes", out.size)
+    context.count("spills", collector.spills)
+    return Receipt(
+        uid=context.uid,
+        tally=context.tally,
+        sizes=sizes,
+        input_name=input_name,
+        key_kinds=sorted(collector.key_kinds),
+    )

@@ -1,0 +1,135 @@
+"""The plan task: find every mistake that can be found now, and cut the input into shards."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from podreduce.errors import JobError
+from podreduce.formats import InputPlan, Source, plan_inputs, would_read
+from podreduce.model.context import task_scope
+from podreduce.model.step import Step
+from podreduce.spec.limits import MAX_TASKS
+from podreduce.spec.protocol import Report
+from podreduce.spec.quantity import to_bytes
+from podreduce.tasks import sampling, sizing
+from podreduce.tasks.context import Context
+from podreduce.tasks.manifest import Plan, StepPlan, as_entry, write_manifest
+from podreduce.tasks.order import Input, Order
+from podreduce.tasks.output import require_free
+from podreduce.tasks.program import code
+from podreduce.tasks.program.choice import load_python_steps
+from podreduce.tasks.tally import Tally
+
+
+def run(context: Context) -> Report:
+    order = msgspec.json.decode(context.spec_json, type=Order)
+    _check_no_overlap(order)
+    replaces = require_free(context.store, order.output.path, order.output.overwrite)
+    program = code.assemble(context, order.code)
+    code.freeze(context)
+    code.activate(context)
+    with task_scope(order.params):
+        assert program is not None
+        steps = load_python_steps(context, program)
+        _check_steps(steps, order)
+        inputs = _plan_inputs(context, order, "file" if steps[0].read else None)
+        shapes = _shapes(steps, order, inputs)
+        boundaries = sampling.input_boundaries(context, steps[0], shapes[0], inputs)
+
+    plan = Plan(
+        uid=context.uid,
+        program=program,
+        streaming=order.code.streaming,
+        params=order.params,
+        sources=inputs.sources,
+        steps=shapes,
+        output=order.output,
+        replaces=replaces,
+    )
+    write_manifest(context, plan, Tally(), map(as_entry, inputs.shards), boundaries=boundaries)
+    shards = Counter(shard.input for shard in inputs.shards)
+    return Report(
+        steps=[(shape.maps, shape.reducers) for shape in shapes],
+        input_shards=[shards[position] for position in range(len(inputs.sources))],
+    )
+
+
+def _check_no_overlap(order: Order) -> None:
+    for given in order.inputs:
+        if given.path and would_read(given.path, order.output.path):
+            raise JobError(
+                "OutputOverlapsInput",
+                f"The output {order.output.path} overlaps the input {given.path}. Choose an "
+                "output folder apart from every input.",
+            )
+
+
+def _check_steps(steps: Sequence[Step], order: Order) -> None:
+    steps[0].check_inputs(given.name for given in order.inputs)
+    if steps[0].read and any(given.format for given in order.inputs):
+        raise JobError("InvalidSpec", "The job reads its files itself (read=), so give no format.")
+    if steps[-1].schema is not None and order.output.format != "parquet":
+        raise JobError(
+            "InvalidSpec",
+            f"The job has a schema, but its output format is {order.output.format}. Add "
+            "--output-format parquet (output.format).",
+        )
+    if order.reducers == 0 and any(step.shuffles and not step.reducers for step in steps):
+        raise JobError("InvalidSpec", "reducers is 0, but the job is not map-only.")
+
+
+def _plan_inputs(context: Context, order: Order, forced_format: str | None) -> InputPlan:
+    def split_size(total: int) -> int:
+        if order.split_size is not None:
+            return to_bytes(order.split_size)
+        return sizing.default_split_size(total, context.assignment.parallelism)
+
+    sources = [
+        _source(context, position, given, forced_format)
+        for position, given in enumerate(order.inputs)
+    ]
+    inputs = plan_inputs(context.store, sources, split_size, MAX_TASKS)
+    _check_reads_no_scratch(context, inputs)
+    return inputs
+
+
+def _source(context: Context, position: int, given: Input, forced_format: str | None) -> Source:
+    path, alias, encoding = given.path, given.alias, given.encoding
+    if path is None:
+        path = context.scratch.inline_input(context.uid, position)
+        alias, encoding = alias or given.name or f"inputs[{position}]", "utf-8"
+        context.store.put(path, (given.text or "").encode())
+    return Source(
+        path=path,
+        alias=alias,
+        name=given.name,
+        format=forced_format or given.format,
+        encoding=encoding,
+        encoding_errors=given.encoding_errors,
+        delimiter=given.delimiter,
+        skip_rows=given.skip_rows,
+        record_size=given.record_size,
+    )
+
+
+def _check_reads_no_scratch(context: Context, inputs: InputPlan) -> None:
+    root = posixpath.dirname(context.scratch.folder)
+    for shard in inputs.shards:
+        path = inputs.sources[shard.input].path
+        if not path.startswith(f"{root}/") and any(
+            piece.url.startswith(f"{root}/") for piece in shard.pieces
+        ):
+            raise JobError("InvalidSpec", f"The input {path} takes in the scratch folder {root}.")
+
+
+def _shapes(steps: Sequence[Step], order: Order, inputs: InputPlan) -> list[StepPlan]:
+    shapes, maps = [], len(inputs.shards)
+    for step in steps:
+        wanted = step.reducers or order.reducers or sizing.default_reducers(inputs.size)
+        reducers = wanted if step.shuffles else 0
+        sizing.check_partitions(maps, reducers)
+        shapes.append(StepPlan(maps, reducers, step.total_order and reducers > 1))
+        maps = reducers or maps
+    return shapes

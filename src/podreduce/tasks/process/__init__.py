@@ -1,0 +1,1 @@
+"""The processes of an attempt: a supervisor, and the worker that it watches."""

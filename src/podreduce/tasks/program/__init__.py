@@ -1,0 +1,1 @@
+"""The user's side of a task: getting its code there, and calling it."""

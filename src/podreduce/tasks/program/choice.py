@@ -1,0 +1,49 @@
+"""What a map or reduce task runs: Python functions, or streaming programs."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+from podreduce.errors import JobError
+from podreduce.formats import Batch
+from podreduce.model.loading import Entry, load_steps
+from podreduce.model.step import Pair, Step
+from podreduce.shuffle import Collector, Merger
+from podreduce.tasks import explain
+from podreduce.tasks.context import Context
+from podreduce.tasks.manifest import Manifest
+from podreduce.tasks.program import code
+from podreduce.tasks.program.python import PythonProgram
+from podreduce.tasks.program.skipping import Skipper
+
+
+class Program(Protocol):
+    sorts_values: bool
+    schema: Any
+
+    def map_only(self, batches: Iterable[Batch], input_name: str | None) -> Iterator[Pair]: ...
+
+    def collect(self, batches: Iterable[Batch], input_name: str | None) -> Collector: ...
+
+    def reduce(self, merger: Merger) -> Iterator[Pair]: ...
+
+
+def load_program(context: Context, manifest: Manifest, skipper: Skipper) -> Program:
+    plan = manifest.plan
+    code.thaw(context, plan.uid)
+    code.activate(context)
+    assert plan.program is not None
+    step = load_steps(plan.program, context.code_folder)[context.assignment.step]
+    return PythonProgram(context, manifest, step, skipper)
+
+
+def load_python_steps(context: Context, program: Entry) -> tuple[Step, ...]:
+    """For the plan, where code that does not load fails the job at once."""
+    try:
+        return load_steps(program, context.code_folder)
+    except (JobError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        cause = explain.exception(error, context.code_folder)
+        if isinstance(error, ModuleNotFoundError):
+            cause += ". Put the module beside the job's file, or add it to requirements"
+        raise JobError("CodeError", f"The job's code does not load: {cause}") from error

@@ -1,0 +1,48 @@
+"""A reduce task: merge one partition of every map's output, and reduce each key."""
+
+from functools import partial
+
+from podreduce.model.context import task_scope
+from podreduce.shuffle import DamagedRun, Merger, Run
+from podreduce.spec.names import task_name
+from podreduce.spec.protocol import Report
+from podreduce.tasks import receipts
+from podreduce.tasks.context import Context
+from podreduce.tasks.endings import OutputLost
+from podreduce.tasks.manifest import Manifest, read_entry, read_manifest
+from podreduce.tasks.partitions import ranges_in
+from podreduce.tasks.program.choice import load_program
+from podreduce.tasks.program.skipping import Skipper
+from podreduce.tasks.results import write_results
+
+
+def run(context: Context) -> Report:
+    manifest = read_manifest(context)
+    ranges = ranges_in(read_entry(context, manifest))
+    runs = [_run_of(context, manifest, *where) for where in ranges]
+    with task_scope(manifest.plan.params):
+        program = load_program(context, manifest, Skipper(context, manifest.tally))
+        try:
+            merger = Merger(
+                runs,
+                memory=context.buffer_bytes(),
+                spill_dir=str(context.spill_folder),
+                progress=context.progress,
+                sorted_values=program.sorts_values,
+            )
+            receipt = write_results(context, manifest.plan, program.reduce(merger), program.schema)
+        except DamagedRun as damage:
+            task = ranges[damage.index][0]
+            maker = task_name("map", context.assignment.step, task)
+            raise OutputLost(f"The output of {maker} is missing or damaged", [task]) from None
+        context.count("input_bytes", sum(run.size for run in runs))
+        context.count("input_records", merger.pairs_in)
+        context.count("input_keys", merger.keys)
+        context.count("spills", merger.spills)
+        return receipts.issue(context, receipt)
+
+
+def _run_of(context: Context, manifest: Manifest, task: int, start: int, end: int) -> Run:
+    read_by_maps = context.assignment.manifests[-2]
+    url = context.scratch.output(read_by_maps, manifest.map_outputs[task])
+    return Run(end - start, partial(context.store.stream, url, start, end))

@@ -1,0 +1,86 @@
+"""The seal task: choose one attempt of each task, so that all the next tasks read the same."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping
+
+from podreduce.model.context import task_scope
+from podreduce.model.loading import load_steps
+from podreduce.spec.protocol import Report
+from podreduce.tasks import receipts, sampling
+from podreduce.tasks.context import Context
+from podreduce.tasks.endings import OutputLost
+from podreduce.tasks.manifest import (
+    EarlierPart,
+    Manifest,
+    Plan,
+    as_entry,
+    read_manifest,
+    write_manifest,
+)
+from podreduce.tasks.partitions import PartitionTable
+from podreduce.tasks.program import code
+from podreduce.tasks.tally import Tally
+
+
+def run(context: Context) -> Report:
+    manifest, tally = read_manifest(context), Tally()
+    follows_maps = not manifest.map_outputs
+    if follows_maps and manifest.plan.steps[context.assignment.step].reducers:
+        _seal_for_reducers(context, manifest, tally)
+    else:
+        _seal_for_next_step(context, manifest, tally)
+    return Report(counters=tally.all_counters(), warning=next(iter(tally.warnings), ""))
+
+
+def _seal_for_reducers(context: Context, manifest: Manifest, tally: Tally) -> None:
+    sizes: dict[str, int] = {}
+    kinds: dict[str, set[str]] = defaultdict(set)
+    with tempfile.TemporaryFile(dir=context.spill_folder) as file:
+        table = PartitionTable(file, manifest.plan.steps[context.assignment.step].reducers)
+        for receipt in receipts.gather(context, manifest, tally):
+            table.add_map(receipt.sizes)
+            sizes[receipt.uid] = sum(receipt.sizes)
+            if receipt.input_name:
+                kinds[receipt.input_name].update(receipt.key_kinds)
+        _check_outputs(context, sizes)
+        tally.warnings += _key_warnings(kinds)
+        write_manifest(context, manifest.plan, tally, table.entries(), map_outputs=list(sizes))
+
+
+def _seal_for_next_step(context: Context, manifest: Manifest, tally: Tally) -> None:
+    sizes = {r.uid: sum(r.sizes) for r in receipts.gather(context, manifest, tally)}
+    _check_outputs(context, sizes)
+    entries = (
+        as_entry(EarlierPart(context.scratch.output(context.manifest_uid, uid), size))
+        for uid, size in sizes.items()
+    )
+    boundaries = _next_boundaries(context, manifest.plan, list(sizes))
+    write_manifest(context, manifest.plan, tally, entries, boundaries=boundaries)
+
+
+def _check_outputs(context: Context, sizes: Mapping[str, int]) -> None:
+    """One listing finds every loss at once, where readers would find one each time round."""
+    listing = context.store.list(context.scratch.outputs(context.manifest_uid))
+    stored = {entry.url.rpartition("/")[2]: entry.size for entry in listing}
+    if lost := [task for task, (uid, size) in enumerate(sizes.items()) if stored.get(uid) != size]:
+        raise OutputLost(f"The output of {len(lost)} of {len(sizes)} finished tasks is gone", lost)
+
+
+def _key_warnings(kinds: Mapping[str, set[str]]) -> list[str]:
+    named = {name: " and ".join(sorted(found - {"None"})) for name, found in kinds.items()}
+    if len(set(filter(None, named.values()))) < 2:
+        return []
+    listed = "; ".join(f"{name} gives {found}" for name, found in named.items() if found)
+    return [f"The inputs' keys are of different kinds, which are never equal: {listed}."]
+
+
+def _next_boundaries(context: Context, plan: Plan, attempts: list[str]) -> list[bytes] | None:
+    following = context.assignment.step + 1
+    if plan.program is None or not plan.steps[following].total_order:
+        return None
+    code.thaw(context, plan.uid)
+    code.activate(context)
+    with task_scope(plan.params):
+        step = load_steps(plan.program, context.code_folder)[following]
+        return sampling.step_boundaries(context, step, plan.steps[following], attempts)

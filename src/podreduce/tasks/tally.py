@@ -1,0 +1,44 @@
+"""What tasks count, and how it adds up."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from podreduce.errors import JobError
+from podreduce.model.context import too_many_counters
+from podreduce.spec.limits import MAX_COUNTERS
+
+_MOST_SKIPS_LISTED = 1000
+
+
+class Tally(Struct, kw_only=True):
+    built_in: dict[str, int] = {}
+    counters: dict[str, int] = {}  # the user's
+    skips: int = 0
+    skipped: list[str] = []
+    warnings: list[str] = []
+
+    def add(self, other: "Tally") -> None:
+        _add(self.built_in, other.built_in)
+        _add(self.counters, other.counters)
+        if len(self.counters) > MAX_COUNTERS:
+            raise too_many_counters()
+        self.skips += other.skips
+        self.skipped += other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)]
+        self.warnings += other.warnings
+
+    def all_counters(self) -> dict[str, int]:
+        merged = dict(self.built_in)
+        _add(merged, dict(sorted(self.counters.items())))
+        return merged
+
+
+def too_many_skips(allowed: int, example: str) -> JobError:
+    return JobError(
+        "TooManyBadRecords", f"More than skipBadRecords ({allowed}) are bad, such as: {example}"
+    )
+
+
+def _add(totals: dict[str, int], counts: Mapping[str, int]) -> None:
+    for name, count in counts.items():
+        totals[name] = totals.get(name, 0) + count
