@@ -1,0 +1,71 @@
+"""The time axis that the charts share."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from podreduce.dashboard.attempts import Attempt
+
+SLICES = 200
+_TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200)
+_SHORTEST_SECONDS = 0.1
+_INSTANT = 1e-6  # of a slice
+
+
+class Clock(NamedTuple):
+    start: float
+    seconds: float
+
+    @classmethod
+    def covering(cls, attempts: Sequence[Attempt]) -> "Clock":
+        start = min((attempt.started for attempt in attempts), default=0)
+        end = max((attempt.until for attempt in attempts), default=0)
+        return cls(start, max(end - start, _SHORTEST_SECONDS))
+
+    @property
+    def slice_seconds(self) -> float:
+        return self.seconds / SLICES
+
+    def share(self, moment: float) -> float:
+        return min(1, (moment - self.start) / self.seconds)
+
+    def ticks(self, most: int) -> list[tuple[float, str]]:
+        least = self.seconds / most
+        step = next((s for s in _TICK_SECONDS if s >= least), math.ceil(least / 3600) * 3600)
+        offsets = (n * step for n in range(math.ceil(self.seconds / step)))
+        return [(offset / self.seconds, _label(offset)) for offset in offsets]
+
+    def spread(self, amounts: Iterable[tuple[Attempt, float]]) -> list[float]:
+        """How much falls in each slice, when each amount is spread evenly over its attempt."""
+        ends, changes = [0.0] * SLICES, [0.0] * SLICES
+        for attempt, amount in amounts:
+            left = min(self.share(attempt.started) * SLICES, SLICES - _INSTANT)
+            right = min(self.share(attempt.until) * SLICES, SLICES - _INSTANT)
+            first, last = int(left), int(right)
+            if last <= first:
+                ends[first] += amount
+                continue
+            density = amount / (right - left)
+            ends[first] += density * (first + 1 - left)
+            ends[last] += density * (right - last)
+            changes[first + 1] += density
+            changes[last] -= density
+        return [max(0, end + whole) for end, whole in zip(ends, accumulate(changes), strict=True)]
+
+
+def area(values: Sequence[float], top: float) -> str:
+    """An SVG path of steps, in a box that is `SLICES` wide and 100 high."""
+    path, level = ["M0 100"], 100
+    for position, value in enumerate(values):
+        height = 100 - math.ceil(round(100 * value / top, 3)) if top else 100
+        if height != level:
+            path.append(f"H{position}V{height}")
+            level = height
+    return "".join(path) + f"H{len(values)}V100Z"
+
+
+def _label(offset: float) -> str:
+    minutes, seconds = divmod(round(offset, 1), 60)
+    parts = zip((*divmod(minutes, 60), seconds), "hms", strict=True)
+    return "".join(f"{count:g}{unit}" for count, unit in parts if count) or "0"

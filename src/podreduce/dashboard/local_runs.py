@@ -1,0 +1,87 @@
+"""Runs on this machine, each known by the name of its output folder."""
+
+import os
+import posixpath
+import time
+from collections.abc import Callable
+from functools import lru_cache
+
+from podreduce.dashboard.attempts import piece_together
+from podreduce.dashboard.history import MOST_FOLLOWED, History
+from podreduce.dashboard.jobs import PROBLEMS, Job, Listed, Listing
+from podreduce.errors import JobError
+from podreduce.local.records import RunRecord, scratch_runs
+from podreduce.spec.status import JobStatus
+from podreduce.store import Router
+from podreduce.tasks.documents import load
+from podreduce.tasks.output import LOCAL_HISTORY
+
+
+class LocalRuns:
+    title = "On this machine"
+
+    def __init__(self, folder: str, only: str | None = None) -> None:
+        self._folder = folder
+        self._only = only
+        self._store = Router(patience=5)
+        self._history_of: Callable[[str], History] = lru_cache(MOST_FOLLOWED)(History)
+        self._load: Callable[[str, str], RunRecord] = lru_cache(256)(
+            lambda url, etag: load(self._store, url, RunRecord)
+        )
+
+    def listing(self) -> Listing:
+        runs, notes = self._latest_runs()
+        return Listing(
+            [
+                Listed(key, run.name, self._path(key), JobStatus.model_validate(run.status))
+                for key, run in sorted(runs.items(), key=lambda item: -item[1].updated)
+            ],
+            notes,
+        )
+
+    def job(self, key: str) -> Job:
+        runs, notes = self._latest_runs()
+        if key not in runs:
+            message = f"No run on this machine has the output {self._path(key)}"
+            raise JobError("NotFound", ". ".join([message, *notes]))
+        run = runs[key]
+        status, records = JobStatus.model_validate(run.status), run.attempts
+        if run.scratch:
+            history = self._history_of(run.scratch)
+            history.refresh(self._store)
+            records = history.records
+        return Job(
+            name=run.name,
+            output=self._path(key),
+            status=status,
+            attempts=piece_together(records, None, status, time.time()),
+            read_log=lambda attempt: run.log_of(self._store, attempt.uid),
+        )
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _path(self, *names: str) -> str:
+        return posixpath.join(self._folder, *names)
+
+    def _latest_runs(self) -> tuple[dict[str, RunRecord], list[str]]:
+        found, notes = [], []
+        # Scratch first: a run that succeeds writes its history before it leaves there.
+        try:
+            for run in scratch_runs(self._store, self._path("_podreduce")):
+                found.append((posixpath.basename(run.output), run))
+        except PROBLEMS as problem:
+            notes.append(str(problem))
+        for key in self._candidates():
+            try:
+                if entry := self._store.stat(self._path(key, LOCAL_HISTORY)):
+                    found.append((key, self._load(entry.url, entry.etag)))
+            except PROBLEMS as problem:
+                notes.append(str(problem))
+        found.sort(key=lambda item: item[1].updated)
+        return {key: run for key, run in found if self._only in (None, key)}, notes
+
+    def _candidates(self) -> list[str]:
+        if self._only:
+            return [self._only]
+        return [name for name in os.listdir(self._folder) if os.access(self._path(name), os.X_OK)]

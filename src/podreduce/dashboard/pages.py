@@ -1,0 +1,125 @@
+"""From a request's path and query to a page."""
+
+import mimetypes
+from collections.abc import Mapping
+from functools import partial
+from http import HTTPStatus
+from importlib.resources import files
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from podreduce.dashboard import charts, units
+from podreduce.dashboard.jobs import PROBLEMS, Job
+from podreduce.dashboard.search import FILTERS, ORDERS, Search
+from podreduce.dashboard.site import Address, Site
+from podreduce.errors import JobError
+
+_MOST_FAILURES = 8
+_LOG_CHARACTERS = 200_000
+
+Query = Mapping[str, str]
+
+
+class Response(NamedTuple):
+    body: bytes
+    content_type: str = "text/html"
+    status: HTTPStatus = HTTPStatus.OK
+
+
+class Pages:
+    """Every page is a sibling of the others, so links are relative and never hold the token."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._static = {
+            f"static/{file.name}": file for file in files(__package__).joinpath("static").iterdir()
+        }
+        self._templates = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._templates.globals["link_to"] = _link_to
+        self._templates.filters |= {
+            "size": units.size,
+            "number": units.number,
+            "duration": units.duration,
+            "moment": units.moment,
+            "percent": lambda share: f"{share:.3%}",
+        }
+
+    def answer(self, path: str, query: Query) -> Response:
+        if file := self._static.get(path):
+            return Response(file.read_bytes(), mimetypes.guess_type(path)[0] or "text/plain")
+        try:
+            return self._page(path, query)
+        except PROBLEMS as problem:
+            is_missing = isinstance(problem, JobError) and problem.reason == "NotFound"
+            status = HTTPStatus.NOT_FOUND if is_missing else HTTPStatus.BAD_GATEWAY
+            return self._render("problem", message=str(problem))._replace(status=status)
+
+    def _page(self, path: str, query: Query) -> Response:
+        sources = self._site.sources
+        if not path and not self._site.only:
+            listings = {name: source.listing() for name, source in sources.items()}
+            return self._render("jobs", sources=sources, listings=listings)
+
+        page = path or "job"
+        view = {"job": _overview, "attempts": _attempts, "attempt": _attempt}.get(page)
+        address = self._site.only or Address(query.get("in", ""), query.get("job", ""))
+        if view is None or address.source not in sources or not address.key:
+            raise JobError("NotFound", "There is no such page.")
+        source = sources[address.source]
+        job = source.job(address.key)
+        link = partial(_link_to, *address)
+        return self._render(
+            page, job=job, address=address, place=source.title, link=link, **view(job, query)
+        )
+
+    def _render(self, page: str, **values: Any) -> Response:
+        template = self._templates.get_template(f"{page}.html")
+        html = template.render(page=page, has_list=not self._site.only, **values)
+        return Response(html.encode(errors="replace"))
+
+
+def _link_to(source: str, key: str, page: str, /, **query: object) -> str:
+    return f"{page}?{urlencode({'in': source, 'job': key, **query}, errors='replace')}"
+
+
+def _overview(job: Job, query: Query) -> dict[str, Any]:
+    failures = [attempt for attempt in job.attempts if attempt.went_wrong]
+    failures.sort(key=lambda attempt: attempt.until, reverse=True)
+    clock = charts.Clock.covering(job.attempts)
+    return {
+        "failures": failures[:_MOST_FAILURES],
+        "failure_count": len(failures),
+        "backup_count": sum(attempt.backup for attempt in job.attempts),
+        "clock": clock,
+        "timeline": charts.timeline(job.attempts, clock),
+        "rates": charts.rates(job, clock),
+        "partitions": charts.partitions(job),
+    }
+
+
+def _attempts(job: Job, query: Query) -> dict[str, Any]:
+    search = Search.of(query)
+    found = search.among(job.attempts)
+    return {"search": search, "found": found, "filters": FILTERS, "orders": ORDERS}
+
+
+def _attempt(job: Job, query: Query) -> dict[str, Any]:
+    attempt = next((each for each in job.attempts if each.uid == query.get("uid")), None)
+    if attempt is None:
+        raise JobError("NotFound", f"Nothing is recorded of this attempt of {job.name}.")
+    try:
+        log, log_note = job.read_log(attempt), ""
+    except PROBLEMS as problem:
+        log, log_note = "", f"Cannot read the log: {problem}"
+    if len(log) > _LOG_CHARACTERS:
+        log, log_note = log[-_LOG_CHARACTERS:], "This is the end; `podreduce logs` prints it all."
+    siblings = [each for each in job.attempts if each.task == attempt.task]
+    return {"attempt": attempt, "siblings": siblings, "log": log, "log_note": log_note}

@@ -1,0 +1,122 @@
+"""Made-up runs for the dashboard to show, and a dashboard to show them."""
+
+import threading
+import time
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+
+import urllib3
+
+from podreduce.dashboard.pages import Pages
+from podreduce.dashboard.server import Server
+from podreduce.local.records import RUN_RECORD, RunRecord
+from podreduce.spec.names import task_name
+from podreduce.spec.protocol import Assignment
+from podreduce.spec.status import Checkpoint, FailedAttempt, JobStatus, StepShape
+from podreduce.store import Router
+from podreduce.tasks.counters import counter_name
+from podreduce.tasks.documents import save
+from podreduce.tasks.history import AttemptRecord
+from podreduce.tasks.layout import Scratch
+from podreduce.tasks.output import LOCAL_HISTORY
+
+START = 1_700_000_000
+STAGES = {"plan": 0, "map": 1, "seal": 2, "reduce": 3, "commit": 4}
+
+
+def record(kind, index, started, until, *, attempt=0, node="node1", read=0, wrote=0, **changes):
+    """Times count from `START`. `changes` are fields of the record or of its assignment."""
+    name = f"{task_name(kind, changes.get('step', 0), index)}-{attempt}"
+    own = {key: changes.pop(key) for key in ("uid", "ended", "failure") if key in changes}
+    assignment = Assignment(
+        name=name,
+        job="job",
+        job_uid="u",
+        scratch="",
+        manifests=(),
+        **{"kind": kind, "step": 0, "stage": STAGES[kind], "epoch": 0} | changes,
+        memory=1,
+        parallelism=1,
+        skip_bad_records=0,
+        stall_seconds=1,
+        index=index,
+        attempt=attempt,
+    )
+    amounts = {"input_bytes": read, "output_bytes": wrote}
+    return AttemptRecord(
+        **{"uid": name, "ended": True} | own,
+        assignment=assignment,
+        node=node,
+        started=START + started,
+        updated=START + until,
+        records=0,
+        log_bytes=0,
+        counters={counter_name(assignment, name): count for name, count in amounts.items()},
+    )
+
+
+def status(phase="Succeeded", *, steps=((2, 2),), stage=5, done="", **fields):
+    shapes = [StepShape(maps=maps, reducers=reducers) for maps, reducers in steps]
+    checkpoint = Checkpoint(version=1, steps=shapes, stage=stage, done=done)
+    return JobStatus(phase=phase, checkpoint=checkpoint, **fields)
+
+
+def moment(seconds):
+    return datetime.fromtimestamp(START + seconds, UTC)
+
+
+def listed_failure(task, attempt, reason, message="it broke", *, at=0, node="node1"):
+    pod = f"{task}-{attempt}"
+    return FailedAttempt(
+        task=task,
+        attempt=attempt,
+        reason=reason,
+        message=message,
+        pod=pod,
+        node=node,
+        time=moment(at),
+    )
+
+
+def write_history(scratch, records, logs=None):
+    store, layout = Router(), Scratch(str(scratch))
+    for each in records:
+        save(store, layout.attempt_record(each.uid), each)
+    for uid, log in (logs or {}).items():
+        store.put(layout.log(uid), log.encode())
+
+
+def write_run(output, job_status, records=(), logs=None, name="wordcount"):
+    """Leaves what `podreduce run` would."""
+    scratch = output.parent / "_podreduce" / f"uid-{output.name}"
+    fields = {"name": name, "uid": scratch.name, "output": str(output), "updated": time.time()}
+    fields["status"] = job_status.to_manifest()
+    if job_status.phase == "Succeeded":
+        run = RunRecord(**fields, scratch=None, attempts=list(records), logs=logs or {})
+        save(Router(), str(output / LOCAL_HISTORY), run)
+    else:
+        write_history(scratch, records, logs)
+        save(Router(), str(scratch / RUN_RECORD), RunRecord(**fields, scratch=str(scratch)))
+
+
+@contextmanager
+def serving(site):
+    """Gives the dashboard's address."""
+    with closing(site), Server(Pages(site), 0) as server:
+        thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        thread.start()
+        try:
+            yield server.url
+        finally:
+            server.shutdown()
+            thread.join()
+
+
+def fetch(url, **headers):
+    return urllib3.request("GET", url, headers=headers, retries=False, timeout=30)
+
+
+def page(url):
+    response = fetch(url)
+    assert response.status == 200, response.data
+    return response.data.decode()
