@@ -23,6 +23,20 @@ _STORE_PATIENCE_SECONDS = 60
 _LOG_LINES = 5000
 _LOG_BYTES = 4 << 20
 
+# Not those that name a file: whoever writes a Secret must not make this machine read or send one.
+_SECRET_SETTINGS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "PODREDUCE_BUCKET",
+    "PODREDUCE_CA_PEM",
+    "PODREDUCE_STORE_POD",
+)
+
 
 @dataclass(frozen=True)
 class ClusterJob:
@@ -150,19 +164,27 @@ class Cluster:
                     namespace, _, name = pod.partition("/")
                     tunnel = Tunnel(self._api, _segment(namespace), _segment(name), _STORE_PORT)
                     self._tunnels.append(tunnel)
-                    settings["AWS_ENDPOINT_URL"] = tunnel.url
+                    settings["AWS_ENDPOINT_URL_S3"] = tunnel.url
                 self._stores[secret_name] = Router(settings, patience=_STORE_PATIENCE_SECONDS)
             return self._stores[secret_name]
 
     def storage_settings(self, secret_name: str) -> dict[str, str]:
-        if not secret_name:
-            return dict(os.environ)
+        """With the user's own credentials, unless the Secret holds keys."""
+        shared = self._read_secret(secret_name) if secret_name else {}
+        if "AWS_ACCESS_KEY_ID" in shared:
+            return shared
+        return {**os.environ, **shared}
+
+    def _read_secret(self, name: str) -> dict[str, str]:
         with _unless_absent():
-            data = self._api.get(f"{self._core}/secrets/{_segment(secret_name)}").get("data", {})
-            return {key: base64.b64decode(data[key]).decode(errors="replace") for key in data}
+            data = self._api.get(f"{self._core}/secrets/{_segment(name)}").get("data", {})
+            known = filter(data.get, _SECRET_SETTINGS)
+            return {
+                key: base64.b64decode(data[key]).decode(errors="replace").strip() for key in known
+            }
         raise JobError(
             "NoStorage",
-            f"The namespace {self.namespace} has no storage Secret {secret_name}. Use one of the "
+            f"The namespace {self.namespace} has no storage Secret {name}. Use one of the "
             "chart's jobNamespaces (with -n), or name another Secret in storage.secretName.",
         )
 

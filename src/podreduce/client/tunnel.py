@@ -36,7 +36,7 @@ class Tunnel:
     def _require_permission(self, pod: str) -> None:
         """Later a refusal would look like a store that is down, and be waited out."""
         try:
-            self._api.open_websocket(self._path, _PROTOCOL).shutdown()
+            self._api.open_websocket(self._path, _PROTOCOL).close(timeout=0)
         except (WebSocketException, OSError) as error:
             if getattr(error, "status_code", None) in (401, 403):
                 raise JobError(

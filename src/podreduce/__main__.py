@@ -1,0 +1,3 @@
+from podreduce.cli import main
+
+main()

@@ -1,0 +1,56 @@
+"""The `podreduce` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from podreduce.cli import inspecting, starting
+from podreduce.cli.flags import JobCommand
+from podreduce.cli.terminal import ExitStatus, complain
+from podreduce.errors import JobError
+from podreduce.store import StoreError, Unavailable
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 success, 1 the job failed, 2 wrong call, 3 outcome unknown.",
+)
+app.command(cls=JobCommand)(starting.run)
+app.command(cls=JobCommand)(starting.submit)
+app.command()(inspecting.status)
+app.command()(inspecting.logs)
+app.command()(inspecting.cat)
+app.command()(inspecting.debug)
+app.command()(starting.resume)
+app.command()(inspecting.dashboard)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("podreduce", version("podreduce"))
+        raise typer.Exit
+
+
+@app.callback()
+def _podreduce(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """MapReduce for Python: on this machine, or as pods on Kubernetes."""
+
+
+def main() -> None:
+    is_plugin = Path(sys.argv[0]).name == "kubectl-mr"
+    try:
+        app(prog_name="kubectl mr" if is_plugin else "podreduce")
+    except (JobError, StoreError, OSError) as error:
+        complain(str(error))
+        sys.exit(ExitStatus.UNKNOWN if isinstance(error, Unavailable) else ExitStatus.WRONG_CALL)

@@ -1,0 +1,70 @@
+"""Waiting for a job's end, telling it, and exiting as the job did."""
+
+import shlex
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+from podreduce.cli import wording
+from podreduce.cli.progress import showing_progress
+from podreduce.cli.terminal import ExitStatus, say, show
+from podreduce.errors import JobError, JobFailed
+from podreduce.model.result import Result
+from podreduce.spec.status import JobStatus
+from podreduce.store import StoreError, is_remote
+
+if TYPE_CHECKING:
+    from podreduce.client import Handle
+
+
+def cluster_address(name: str, namespace: str | None, context: str | None) -> str:
+    """What another command needs to find the same job."""
+    words = [name, *(["-n", namespace] if namespace else [])]
+    return shlex.join(words + (["--context", context] if context else []))
+
+
+def path_address(output: str) -> str:
+    return shlex.quote(output if is_remote(output) or "/" in output else f"./{output}")
+
+
+def follow(handle: "Handle", address: str, as_json: bool) -> None:
+    try:
+        with showing_progress(handle.name) as progress:
+            handle.follow(on_status=progress.update, on_notice=progress.tell)
+    except JobFailed as failure:
+        status, is_gone = handle.job.status, failure.reason == "Deleted"
+        steps = [] if is_gone else wording.next_steps(status, address, resumable=True)
+        fail(handle.name, handle.job.spec.output.path, status, failure, steps, as_json)
+    except KeyboardInterrupt:
+        again = "the same command" if handle.download else f"podreduce status {address} --watch"
+        say(f"The job goes on. Follow it again with {again}")
+        raise
+    succeed(handle.name, handle.job.status, _result(handle), as_json)
+
+
+def _result(handle: "Handle") -> Result:
+    try:
+        return handle.result()
+    except (JobError, StoreError) as error:
+        if handle.download:
+            say(f"{handle.name} succeeded, but the download failed. The same command retries it.")
+            raise
+        # Whoever may watch a job need not be allowed to read its store.
+        status = handle.job.status
+        warnings = [*status.warnings, f"Counters are from the status alone. {error}"]
+        return Result(handle.job.spec.output.path, [], status.counters, [], warnings)
+
+
+def succeed(name: str, status: JobStatus, result: Result, as_json: bool) -> None:
+    say(wording.summary(name, result, status.duration))
+    if as_json:
+        show(wording.as_json(name, result.output, status, result))
+
+
+def fail(
+    name: str, output: str, status: JobStatus, failure: JobFailed, steps: list[str], as_json: bool
+) -> NoReturn:
+    say("\n".join([f"{name} failed ({failure.reason}): {failure.message}", *steps]))
+    if as_json:
+        failed = status.model_copy(update={"phase": "Failed", "message": failure.message})
+        show(wording.as_json(name, output, failed, reason=failure.reason))
+    sys.exit(ExitStatus.JOB_FAILED)

@@ -1,0 +1,54 @@
+"""A job's output on standard output: `podreduce cat`."""
+
+import codecs
+import sys
+from itertools import chain
+
+from podreduce.cli.targets import ClusterTarget, is_path, location, open_store, open_target
+from podreduce.cli.terminal import printable, write
+from podreduce.errors import JobError
+from podreduce.formats import part_as_text
+from podreduce.store import Store
+from podreduce.tasks.output import SUCCESS, read_result
+
+
+def print_output(target: str, namespace: str | None, context: str | None) -> None:
+    if is_path(target, namespace, context):
+        with open_store(location(target), namespace, context) as store:
+            _print(store, _parts_at(store, target))
+        return
+    with open_target(target, namespace, context) as job:
+        assert isinstance(job, ClusterTarget)
+        _print(job.store, _parts_of(job))
+
+
+def _parts_at(store: Store, path: str) -> list[str]:
+    url = location(path)
+    if store.stat(f"{url}/{SUCCESS}"):
+        return read_result(store, url).parts
+    if store.stat(url):
+        return [url]
+    if any(store.list(url)):
+        raise JobError("NoOutput", f"{path} has no {SUCCESS}, so it is not a job's whole output")
+    raise JobError("NoOutput", f"There is no output at {path}")
+
+
+def _parts_of(job: ClusterTarget) -> list[str]:
+    from podreduce.client import Handle
+
+    if job.status.phase != "Succeeded":
+        state = "failed" if job.status.phase == "Failed" else "has not ended"
+        raise JobError(
+            "NoOutput",
+            f"{job.name} {state}, so it has no output. See: podreduce status {job.address}",
+        )
+    return Handle(job.cluster, job.job).result().parts
+
+
+def _print(store: Store, parts: list[str]) -> None:
+    chunks = chain.from_iterable(part_as_text(store, part) for part in parts)
+    if sys.stdout.isatty():
+        texts = codecs.iterdecode(chunks, "utf-8", "backslashreplace")
+        write(printable(text).encode() for text in texts)
+    else:
+        write(chunks)

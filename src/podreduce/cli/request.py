@@ -1,0 +1,169 @@
+"""From flags and files to the job that they ask for."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from podreduce.cli.flags import NAME_MARK, JobFlags
+from podreduce.errors import JobError
+from podreduce.model.bundle import bundle_file
+from podreduce.spec.job import JobSpec, parse_spec
+from podreduce.spec.names import API_VERSION, KIND
+
+_Fields = dict[str, Any]
+_EXTRAS = ("files", "requirements")  # of `code`, beside its source
+
+
+class Request(NamedTuple):
+    spec: JobSpec
+    metadata: _Fields  # a manifest's own, if there was one
+    title: str  # what to call a job that has no name
+
+
+@contextmanager
+def read_request(flags: JobFlags) -> Iterator[Request]:
+    """Flags win over `--spec`, and that over a manifest. The code's bundle lasts for the block."""
+    is_manifest = flags.job is not None and flags.job.suffix.lower() in (".yaml", ".yml", ".json")
+    metadata: _Fields = {}
+    fields: _Fields = {}
+    for path in filter(None, [flags.job if is_manifest else None, flags.spec]):
+        more_metadata, more_fields = _read_manifest(path)
+        metadata, fields = merged(metadata, more_metadata), merged(fields, more_fields)
+    fields = merged(fields, _flag_fields(flags))
+    fields["inputs"] = _inputs(flags, fields.get("inputs"))
+    with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
+        source = _source(flags, None if is_manifest else flags.job, Path(folder))
+        fields["code"] = _code(flags, source, fields.get("code") or {})
+        _require_essentials(fields)
+        yield Request(parse_spec(fields), metadata, flags.job.stem if flags.job else "job")
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> _Fields:
+    """Nested fields merge one by one. A change that holds only None changes nothing."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, dict):
+            old = base.get(key)
+            inner = merged(old if isinstance(old, dict) else {}, value)
+            if inner or not value:
+                result[key] = inner
+        elif value is not None:
+            result[key] = value
+    return result
+
+
+def limit_fields(
+    parallelism: int | None, memory: str | None, max_attempts: int | None, skips: int | None
+) -> _Fields:
+    """The fields that can also change once a job exists."""
+    task = {"resources": {"limits": {"memory": memory}}}
+    fields = {"parallelism": parallelism, "maxAttempts": max_attempts, "skipBadRecords": skips}
+    return merged({}, {**fields, "map": task, "reduce": task})
+
+
+def _flag_fields(flags: JobFlags) -> _Fields:
+    return {
+        "output": {
+            "path": flags.output,
+            "format": flags.output_format,
+            "compression": flags.compression,
+            "overwrite": flags.overwrite or None,
+        },
+        "params": _assignments("--param", flags.params),
+        "reducers": flags.reducers,
+        "splitSize": flags.split_size,
+        **limit_fields(flags.parallelism, flags.memory, flags.max_attempts, flags.skip_bad_records),
+    }
+
+
+def _inputs(flags: JobFlags, listed: Any) -> Any:
+    if flags.named_input is not None:
+        raise _wrong_call("--named-input takes a name and a path, as two words.")
+    if flags.inputs:
+        marked = [text.rpartition(NAME_MARK) for text in flags.inputs]
+        listed = [{"name": name if mark else None, "path": path} for name, mark, path in marked]
+    if not isinstance(listed, list):
+        return listed
+    reading = {"format": flags.format, "encoding": flags.encoding}
+    return [merged(item, reading) if isinstance(item, dict) else item for item in listed]
+
+
+def _source(flags: JobFlags, file: Path | None, folder: Path) -> _Fields:
+    commands = {"mapper": flags.mapper, "combiner": flags.combiner, "reducer": flags.reducer}
+    streaming = merged({}, {**commands, "options": _assignments("-D", flags.settings)})
+    if file and streaming:
+        raise _wrong_call(
+            f"Give either {file} or Hadoop Streaming's --mapper, --reducer and -D, not both."
+        )
+    if file:
+        bundle = folder / "code.zip"
+        bundle.write_bytes(bundle_file(file))
+        return {"bundle": str(bundle)}
+    return {"streaming": streaming} if streaming else {}
+
+
+def _code(flags: JobFlags, source: _Fields, code: Any) -> Any:
+    if not isinstance(code, dict):
+        return code
+    if source:
+        code = merged({k: v for k, v in code.items() if k in (*source, *_EXTRAS)}, source)
+    for key, added in zip(_EXTRAS, (flags.files, flags.requirements), strict=True):
+        if added and isinstance(listed := code.get(key, []), list):
+            code[key] = [*listed, *added]
+    return code
+
+
+def _require_essentials(fields: _Fields) -> None:
+    if not fields["code"]:
+        raise _wrong_call("Name a job: a Python file, a manifest, or --mapper and --reducer.")
+    if not fields["inputs"]:
+        raise _wrong_call("The job has no input: give -i PATH.")
+    if not fields.get("output"):
+        raise _wrong_call("The job has no output: give -o PATH.")
+
+
+def _assignments(flag: str, texts: list[str] | None) -> dict[str, str] | None:
+    if not texts:
+        return None
+    for text in texts:
+        if not re.match("[^=]+=", text):
+            raise _wrong_call(f"{flag} takes KEY=VALUE, not {text!r}.")
+    return dict(text.split("=", 1) for text in texts)
+
+
+def _read_manifest(path: Path) -> tuple[_Fields, _Fields]:
+    """The metadata and spec of the file's MapReduceJob. The file may also be a bare spec."""
+    import yaml
+
+    try:
+        with path.open("rb") as file:
+            documents = [document for document in yaml.safe_load_all(file) if document is not None]
+    except OSError as error:
+        raise _wrong_call(f"Cannot read {path}: {error.strerror}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise _wrong_call(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    match documents:
+        case [dict(fields)] if not fields.keys() & {"kind", "spec"}:
+            return {}, fields
+        case [dict(fields)] if "kind" not in fields:
+            jobs = [fields]
+        case _:
+            jobs = [d for d in documents if isinstance(d, dict) and d.get("kind") == KIND]
+    if len(jobs) != 1:
+        raise _wrong_call(f"{path} must hold one {KIND} or one spec, and holds {len(jobs)}.")
+    job = jobs[0]
+    if job.get("apiVersion", API_VERSION) != API_VERSION:
+        raise _wrong_call(f"{path} has apiVersion {job['apiVersion']}; write {API_VERSION}.")
+    if strays := job.keys() - {"apiVersion", "kind", "metadata", "spec", "status"}:
+        raise _wrong_call(f"{path} has {min(map(str, strays))} beside spec; indent it below spec.")
+    metadata, spec = job.get("metadata") or {}, job.get("spec") or {}
+    if not (isinstance(metadata, dict) and isinstance(spec, dict)):
+        raise _wrong_call(f"In {path}, metadata and spec must each hold fields.")
+    return metadata, spec
+
+
+def _wrong_call(message: str) -> JobError:
+    return JobError("WrongCall", message)

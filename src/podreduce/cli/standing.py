@@ -1,0 +1,78 @@
+"""How a job stands: `podreduce status`."""
+
+import sys
+import time
+
+from podreduce.cli import wording
+from podreduce.cli.outcome import fail, follow, succeed
+from podreduce.cli.progress import Pace, showing_progress
+from podreduce.cli.targets import ClusterTarget, LocalTarget, Target
+from podreduce.cli.terminal import show
+from podreduce.errors import JobFailed
+from podreduce.local.records import find_run
+from podreduce.spec.status import JobStatus
+from podreduce.store import Unavailable
+from podreduce.tasks.output import read_result
+
+_POLL_SECONDS = 0.5
+_SILENT_SECONDS = 120  # a run that is alive rewrites its record far more often
+
+
+def show_status(job: Target, as_json: bool) -> None:
+    status = job.status
+    if as_json:
+        show(wording.as_json(job.name, job.output, status))
+        return
+    reason = f" ({status.reason})" if status.phase == "Failed" else ""
+    facts = [f"{job.name}: {status.phase or 'Pending'}{reason}", status.duration]
+    facts += [f"{wording.counted(status.retries, 'attempt')} failed"] if status.retries else []
+    show(", ".join(filter(None, facts)))
+    bars = Pace().bars(status)
+    if sys.stdout.isatty():
+        from podreduce.cli.bars import show_bars
+
+        show_bars(bars)
+    elif bars:
+        show("\n".join(f"  {bar}" for bar in bars))
+    show("\n".join(_details(job)))
+
+
+def _details(job: Target) -> list[str]:
+    status = job.status
+    lines = [status.message] if status.message and status.phase != "Succeeded" else []
+    if status.phase is None:
+        lines.append("No operator has taken this job yet.")
+    lines += [f"Output: {job.output}", *(f"Warning: {warning}" for warning in status.warnings)]
+    if status.counters:
+        lines += ["Counters:", *wording.counter_lines(status.counters)]
+    if status.failures:
+        lines += ["Latest failures:", *(f"  {wording.failure_line(f)}" for f in status.failures)]
+    if status.phase == "Failed":
+        steps = wording.next_steps(status, job.address, resumable=isinstance(job, ClusterTarget))
+        lines += ["Next:", *steps] if steps else []
+    return lines
+
+
+def watch_status(job: Target, as_json: bool) -> None:
+    if isinstance(job, ClusterTarget):
+        from podreduce.client import Handle
+
+        follow(Handle(job.cluster, job.job), job.address, as_json)
+    elif (status := _final_status(job)).phase == "Succeeded":
+        succeed(job.name, status, read_result(job.store, job.output), as_json)
+    else:
+        steps = wording.next_steps(status, job.address, resumable=False)
+        fail(job.name, job.output, status, JobFailed(status.reason, status.message), steps, as_json)
+
+
+def _final_status(job: LocalTarget) -> JobStatus:
+    status, heard = job.status, job.run.updated
+    with showing_progress(job.name) as progress:
+        while not status.ended:
+            if time.time() - heard > _SILENT_SECONDS:
+                raise Unavailable(f"The run {job.name} was stopped before it ended")
+            progress.update(status)
+            time.sleep(_POLL_SECONDS)
+            if (run := find_run(job.store, job.output)) and run.uid == job.run.uid:
+                status, heard = JobStatus.model_validate(run.status), run.updated
+    return status

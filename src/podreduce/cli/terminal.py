@@ -1,0 +1,48 @@
+"""Everything that the command prints goes through here, so that users' text stays text."""
+
+import os
+import sys
+from collections.abc import Iterable
+from enum import IntEnum
+
+_CONTROLS = {
+    code: f"\\x{code:02x}" for code in [*range(0x20), *range(0x7F, 0xA0)] if chr(code) not in "\n\t"
+}
+
+
+class ExitStatus(IntEnum):
+    SUCCESS = 0
+    JOB_FAILED = 1
+    WRONG_CALL = 2
+    UNKNOWN = 3
+
+
+def printable(text: str) -> str:
+    """With nothing in it that a terminal would obey."""
+    shown = text.replace("\r\n", "\n").translate(_CONTROLS)
+    return shown.encode(errors="backslashreplace").decode()
+
+
+def say(text: str) -> None:
+    """A message for people, on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def complain(text: str) -> None:
+    say(f"Error: {text}")
+
+
+def show(text: str) -> None:
+    """What was asked for, on standard output."""
+    write([f"{printable(text)}\n".encode()])
+
+
+def write(chunks: Iterable[bytes]) -> None:
+    """Data as it is. A reader that has had enough, such as `head`, ends the command quietly."""
+    try:
+        for chunk in chunks:
+            sys.stdout.buffer.write(chunk)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        sys.exit(ExitStatus.SUCCESS)

@@ -1,0 +1,92 @@
+"""How a job's status and result read."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from podreduce.model.result import Result
+from podreduce.spec.status import FailedAttempt, JobStatus
+
+_MOST_SKIPS_SHOWN = 10
+_RARE = (".skipped", ".spills")  # counters that are worth a line only once they count
+_REPLAYABLE = ("UserError", "BadRecord", "BadPair")
+
+
+class Bar(NamedTuple):
+    kind: str  # map or reduce
+    done: int
+    total: int
+    pace: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.done}/{self.total}" + (f" ({self.pace})" if self.pace else "")
+
+
+def bars(status: JobStatus) -> list[Bar]:
+    found = []
+    for kind, fraction in (("map", status.maps), ("reduce", status.reduces)):
+        done, _, total = fraction.partition("/")
+        if total and int(total):
+            found.append(Bar(kind, int(done), int(total)))
+    return found
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def counter_lines(counters: Mapping[str, int]) -> Iterator[str]:
+    counters = {n: count for n, count in counters.items() if count or not n.endswith(_RARE)}
+    width = max(map(len, counters), default=0)
+    digits = max((len(f"{count:,}") for count in counters.values()), default=0)
+    for name, count in sorted(counters.items()):
+        yield f"  {name:<{width}}  {count:>{digits},}"
+
+
+def failure_line(failure: FailedAttempt) -> str:
+    node = f" on {failure.node}" if failure.node else ""
+    cause = failure.message.partition("\n")[0]
+    return f"{failure.task}, attempt {failure.attempt}{node}: {failure.reason}: {cause}"
+
+
+def summary(name: str, result: Result, duration: str) -> str:
+    took = f" in {duration}" if duration not in ("", "0s") else ""
+    parts = f"{counted(len(result.parts), 'part')} in " if result.parts else "its output is "
+    lines = [f"{name} succeeded{took}: {parts}{result.output}", *counter_lines(result.counters)]
+    lines += [f"Skipped {record}" for record in result.skipped[:_MOST_SKIPS_SHOWN]]
+    if (more := len(result.skipped) - _MOST_SKIPS_SHOWN) > 0:
+        lines.append(f"Skipped {more:,} more, which _SUCCESS lists")
+    return "\n".join(lines + [f"Warning: {warning}" for warning in result.warnings])
+
+
+def next_steps(status: JobStatus, address: str, *, resumable: bool) -> list[str]:
+    """What to type after a failure. `address` is the job's name or path, with its flags."""
+    cause = status.failures[-1] if status.failures else None
+    if cause and cause.task == "plan":
+        return []  # the message says it all, and code and paths cannot be mended in place
+    steps = {}
+    if cause:
+        steps["See its log:"] = f"logs {address} --failed"
+    if cause and cause.reason in _REPLAYABLE:
+        steps["Replay it in pdb:"] = f"debug {address}"
+    if resumable:
+        steps["Go on from there:"] = f"resume {address}"
+    return [f"  {purpose:<18} podreduce {command}" for purpose, command in steps.items()]
+
+
+def as_json(
+    name: str, output: str, status: JobStatus, result: Result | None = None, reason: str = ""
+) -> str:
+    fields: dict[str, Any] = {"name": name, "output": output, "reason": reason or status.reason}
+    fields |= status.model_dump(mode="json", exclude={"checkpoint"})
+    if result:
+        fields |= {"parts": result.parts, "counters": result.counters, "skipped": result.skipped}
+    return json.dumps(fields)

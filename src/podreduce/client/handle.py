@@ -1,0 +1,146 @@
+"""Following, resuming and cancelling one job."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from podreduce.client.api import Unreachable
+from podreduce.client.cluster import Cluster, ClusterJob
+from podreduce.errors import JobError, JobFailed
+from podreduce.model.result import Result
+from podreduce.spec.data import Output
+from podreduce.spec.names import RESUME_ANNOTATION
+from podreduce.spec.status import JobStatus
+from podreduce.store import NotFound, Router, Store, StoreError
+from podreduce.tasks.commit import copy_output
+from podreduce.tasks.documents import Unreadable
+from podreduce.tasks.output import read_result, read_summary
+
+_PATIENCE_SECONDS = 600
+_UNANSWERED_SECONDS = 15
+_QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 2
+_KEPT_AFTER_DOWNLOAD_SECONDS = 24 * 3600
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+class Handle:
+    """`download` is the local folder that stands in for the job's output, if there is one."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        job: ClusterJob,
+        download: Output | None = None,
+        kept_seconds: int | None = None,
+    ) -> None:
+        self.name = job.name
+        self.job = job  # as last seen
+        self.download = download
+        self._cluster = cluster
+        self._kept_seconds = _KEPT_AFTER_DOWNLOAD_SECONDS if kept_seconds is None else kept_seconds
+
+    def wait(self, timeout: float | None = None) -> Result:
+        """Raises `JobFailed`, or `TimeoutError` while the job goes on."""
+        with self._cluster:
+            self.follow(timeout)
+            return self.result()
+
+    def cancel(self) -> None:
+        """Delete the job, with its pods and its working data."""
+        with self._cluster:
+            self._cluster.delete(self.job)
+
+    def resume(self, changes: Mapping[str, Any]) -> None:
+        """Let a failed or suspended job go on, with these changes to its spec."""
+        request = {RESUME_ANNOTATION: secrets.token_hex(8)}
+        self.job = self._cluster.patch(self.job, {**changes, "suspend": False}, **request)
+
+    def follow(
+        self,
+        timeout: float | None = None,
+        on_status: Callable[[JobStatus], None] = _ignore,
+        on_notice: Callable[[str], None] = _ignore,
+    ) -> None:
+        """Return once the job has succeeded. Asking again and again survives any broken watch."""
+        started = time.monotonic()
+        unanswered = False
+        while not self.job.ended:
+            waited = time.monotonic() - started
+            if not self.job.status.ended:
+                on_status(self.job.status)
+            if self.job.status.phase is None and waited > _UNANSWERED_SECONDS and not unanswered:
+                unanswered = True
+                on_notice(
+                    f"No operator has taken the job yet. Is one running, with "
+                    f"{self._cluster.namespace} among its jobNamespaces?"
+                )
+            if timeout is not None and waited >= timeout:
+                raise TimeoutError(f"The job {self.name} has not ended within {timeout:g} s")
+            time.sleep(min(_QUICKEST_POLL_SECONDS + waited / 60, _SLOWEST_POLL_SECONDS))
+            self._refresh(None if timeout is None else started + timeout, on_notice)
+        status = self.job.status
+        on_status(status)
+        if status.phase == "Failed":
+            raise JobFailed(status.reason, status.message, status.counters)
+
+    def result(self) -> Result:
+        """Of a job that has succeeded."""
+        if self.download and holds_output_of(Router(), self.download.path, self.job):
+            return read_result(Router(), self.download.path)
+        store, remote = self._cluster.store(self.job), self.job.spec.output.path
+        if not holds_output_of(store, remote, self.job):
+            raise JobError(
+                "OutputGone",
+                f"The output of {self.name} in {remote} has since been replaced or removed",
+            )
+        if self.download is None:
+            return read_result(store, remote)
+        result = copy_output(store, remote, self.download.path, self.download.overwrite)
+        # Only now is the copy in the store spare. It goes when the job does.
+        with suppress(JobError, StoreError):
+            self._cluster.patch(self.job, {"ttlSecondsAfterFinished": self._kept_seconds})
+        return result
+
+    def _refresh(self, deadline: float | None, on_notice: Callable[[str], None]) -> None:
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        lost = False
+        while True:
+            try:
+                latest = self._cluster.find(self.name)
+                break
+            except JobError as error:
+                raise Unreachable(f"Lost sight of the job {self.name}: {error}") from None
+            except Unreachable as error:
+                if time.monotonic() >= give_up:
+                    raise
+                if deadline is not None and time.monotonic() >= deadline:
+                    return
+                if not lost:
+                    on_notice(f"{error}. The job goes on; still trying.")
+                lost = True
+        self.job = latest if latest and latest.uid == self.job.uid else self._after_deletion()
+
+    def _after_deletion(self) -> ClusterJob:
+        """A short TTL can remove a job between two looks. Its output tells how it ended."""
+        try:
+            store = self._cluster.store(self.job)
+            succeeded = holds_output_of(store, self.job.spec.output.path, self.job)
+        except JobError as error:
+            raise Unreachable(
+                f"The job {self.name} is gone, and its end unknown: {error}"
+            ) from None
+        if not succeeded:
+            raise JobFailed("Deleted", "The job was deleted, and left no output")
+        return replace(self.job, status=JobStatus(phase="Succeeded"))
+
+
+def holds_output_of(store: Store, folder: str, job: ClusterJob) -> bool:
+    with suppress(NotFound, Unreadable):
+        return read_summary(store, folder).uid == job.uid
+    return False

@@ -1,0 +1,91 @@
+"""Copying a job's local code and data to where its pods can read them."""
+
+import hashlib
+import json
+import posixpath
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
+
+from podreduce.errors import JobError
+from podreduce.formats import list_files, root_of
+from podreduce.spec.job import JobSpec, parse_spec
+from podreduce.store import Entry, Router, Store, StoreError, is_remote
+
+_UPLOADS_AT_ONCE = 6
+
+
+def local_paths(spec: JobSpec) -> list[str]:
+    """What the job reads from this machine. A path in one of the pods' volumes is theirs."""
+    mounts = tuple(f"{mount.mount_path.rstrip('/')}/" for mount in spec.pod.volume_mounts)
+    paths = [spec.code.bundle, *spec.code.files, *(source.path for source in spec.inputs)]
+    return [p for p in paths if p and not is_remote(p) and not f"{p}/".startswith(mounts)]
+
+
+class Staging:
+    """`spec` is the given one with its absolute local paths moved below `folder`."""
+
+    def __init__(self, spec: JobSpec, folder: str) -> None:
+        self.folder = folder
+        self._local = Router()
+        self._local_paths = local_paths(spec)
+        self._copies: dict[str, Entry] = {}  # by the copy's URL
+        fields = spec.to_manifest()
+        code = fields["code"]
+        if spec.code.bundle:
+            code["bundle"] = self._add(spec.code.bundle, "code")
+        code["files"] = [self._add(p, f"files/{n}") for n, p in enumerate(spec.code.files)]
+        for number, source in enumerate(fields["inputs"]):
+            if "path" in source:
+                source["path"] = self._add(source["path"], f"inputs/{number}")
+        if self._copies or spec.output.path.startswith(f"{folder}/"):
+            fields.setdefault("storage", {})["staged"] = folder
+        self.spec = parse_spec(fields)
+
+    @property
+    def files(self) -> list[Entry]:
+        return list(self._copies.values())
+
+    def fingerprint(self) -> str:
+        """The same for the same spec and the same content, whatever the folder."""
+        contents = {url: self._digest(entry) for url, entry in self._copies.items()}
+        described = json.dumps([self.spec.to_manifest(), contents], sort_keys=True)
+        anywhere = described.replace(json.dumps(self.folder).strip('"'), "")
+        return hashlib.sha256(anywhere.encode()).hexdigest()
+
+    def upload(self, store: Store) -> None:
+        stop = threading.Event()
+
+        def copy(url: str, entry: Entry) -> None:
+            with store.create(url) as writer:
+                for chunk in self._local.stream(entry.url, etag=entry.etag):
+                    if stop.is_set():
+                        raise CancelledError
+                    writer.write(chunk)
+
+        pool = ThreadPoolExecutor(_UPLOADS_AT_ONCE)
+        try:
+            list(pool.map(copy, self._copies, self._copies.values()))
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+    def discard(self, store: Store) -> None:
+        with suppress(JobError, StoreError):  # the first error is the one to report
+            store.delete(list(self._copies))
+
+    def _digest(self, entry: Entry) -> str:
+        digest = hashlib.sha256()
+        for chunk in self._local.stream(entry.url, etag=entry.etag):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def _add(self, path: str, place: str) -> str:
+        if path not in self._local_paths:
+            return path
+        # Names are kept, since they choose a file's format, its order and whether a glob fits it.
+        root = root_of(path).rstrip("/")
+        new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
+        for entry in list_files(self._local, path):
+            self._copies[new_root + entry.url.removeprefix(root)] = entry
+        return new_root + path.removeprefix(root)

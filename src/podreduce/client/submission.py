@@ -1,0 +1,156 @@
+"""Creating a MapReduceJob, or attaching to the one that the same call created before."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from podreduce.client.cluster import Cluster, ClusterJob
+from podreduce.client.handle import Handle, holds_output_of
+from podreduce.client.manifest import made_up_name, manifest_of
+from podreduce.client.staging import Staging
+from podreduce.errors import JobError
+from podreduce.formats import would_read
+from podreduce.local import resolve
+from podreduce.spec.job import JobSpec
+from podreduce.spec.names import GROUP, job_label
+from podreduce.store import Entry, Router, Unavailable, is_remote
+from podreduce.tasks.output import require_free
+
+_FINGERPRINT = f"{GROUP}/submitted"  # of the spec as it was first given, and of the local files
+_DELETION_SECONDS = 900
+
+
+def submit(
+    spec: JobSpec,
+    *,
+    name: str | None = None,
+    namespace: str | None = None,
+    context: str | None = None,
+) -> Handle:
+    with Cluster(namespace, context) as cluster:
+        return Submission(cluster, spec, {"name": name or made_up_name("job")}).send()
+
+
+class Submission:
+    """Whatever can be refused is refused before the first byte is uploaded."""
+
+    def __init__(self, cluster: Cluster, spec: JobSpec, metadata: Mapping[str, Any]) -> None:
+        self.attached = False
+        self._cluster = cluster
+        self._name: str = metadata["name"]
+        self._secret = spec.storage.secret_name
+        self._kept_seconds = spec.ttl_seconds_after_finished
+        spec = resolve(spec)
+        self._download = None if is_remote(spec.output.path) else spec.output
+        if self._download:
+            _require_apart(spec)
+        self._staging = self._plan_staging(spec)
+        self._fingerprint = self._staging.fingerprint()
+        annotations = {**metadata.get("annotations", {}), _FINGERPRINT: self._fingerprint}
+        self._manifest = manifest_of(self._staging.spec, {**metadata, "annotations": annotations})
+
+    def send(
+        self,
+        on_upload: Callable[[list[Entry]], None] = lambda files: None,
+        on_notice: Callable[[str], None] = lambda text: None,
+    ) -> Handle:
+        job = self._existing(on_notice)
+        if job:
+            self._require_same(job)
+        if (out := self._download) and not (job and holds_output_of(Router(), out.path, job)):
+            require_free(Router(), out.path, out.overwrite)
+        self.attached = job is not None
+        job = job or self._create(on_upload)
+        return Handle(self._cluster, job, self._download, self._kept_seconds)
+
+    def _plan_staging(self, spec: JobSpec) -> Staging:
+        root = spec.storage.scratch_root(spec.output)
+        if self._download and not spec.storage.scratch:
+            root = f"s3://{self._bucket()}/_podreduce"
+        if not is_remote(root):
+            raise JobError(
+                "InvalidSpec", f"On a cluster, storage.scratch must be s3://, not {root}"
+            )
+        # A folder to itself, so that nobody's cleanup removes files that another job reads.
+        own = f"{job_label(self._name)}-{secrets.token_hex(6)}"
+        folder = f"{root}/staged/{self._cluster.namespace}/{own}"
+        if self._download:
+            spec = spec.model_copy(deep=True)
+            spec.output.path, spec.output.overwrite = f"{folder}/output", False
+            spec.storage.scratch = root
+            spec.ttl_seconds_after_finished = None  # until the output is safely here
+        return Staging(spec, folder)
+
+    def _bucket(self) -> str:
+        if bucket := self._cluster.storage_settings(self._secret).get("PODREDUCE_BUCKET"):
+            return bucket
+        place = f"the Secret {self._secret}" if self._secret else "your environment"
+        raise JobError(
+            "NoStorage",
+            "A local output passes through a bucket, and none is named. Give an s3:// output, or "
+            f"set PODREDUCE_BUCKET in {place}.",
+        )
+
+    def _existing(self, on_notice: Callable[[str], None]) -> ClusterJob | None:
+        job = self._cluster.find(self._name)
+        if job and job.deleting:
+            on_notice(f"Waiting for the earlier {self._name} to be deleted")
+        give_up = time.monotonic() + _DELETION_SECONDS
+        while job and job.deleting:
+            if time.monotonic() > give_up:
+                raise JobError("JobExists", f"The earlier job {self._name} is still being deleted")
+            time.sleep(0.5)
+            job = self._cluster.find(self._name)
+        return job
+
+    def _require_same(self, job: ClusterJob) -> None:
+        if (
+            job.annotations.get(_FINGERPRINT) != self._fingerprint
+            and job.spec != self._staging.spec
+        ):
+            raise JobError(
+                "JobExists",
+                f"The job {job.name} exists with a different spec, code or input. Choose another "
+                f"name, or delete it: kubectl delete mrjob {job.name} -n {self._cluster.namespace}",
+            )
+
+    def _create(self, on_upload: Callable[[list[Entry]], None]) -> ClusterJob:
+        if not self._staging.files:
+            return self._create_once()
+        self._create_once(dry_run=True)
+        store = self._cluster.store_of(self._secret)
+        on_upload(self._staging.files)
+        sent = False
+        try:
+            self._staging.upload(store)
+            sent = True
+            job = self._create_once()
+        except BaseException as error:
+            # With no answer to the creation, a job may be reading the files.
+            if isinstance(error, JobError) or not (sent or isinstance(error, Unavailable)):
+                self._staging.discard(store)
+            raise
+        if job.spec.storage.staged != self._staging.folder:  # the same call elsewhere was quicker
+            self._staging.discard(store)
+        return job
+
+    def _create_once(self, dry_run: bool = False) -> ClusterJob:
+        try:
+            return self._cluster.create(self._manifest, dry_run=dry_run)
+        except JobError as error:
+            if error.reason != "AlreadyExists":  # as it does when the first answer was lost
+                raise
+        job = self._cluster.job(self._name)
+        self._require_same(job)
+        return job
+
+
+def _require_apart(spec: JobSpec) -> None:
+    """The plan sees only the copies, so it cannot tell."""
+    for source in spec.inputs:
+        if source.path and would_read(source.path, spec.output.path):
+            raise JobError(
+                "OutputOverlapsInput",
+                f"The output {spec.output.path} overlaps the input {source.path}. Choose another.",
+            )
