@@ -56,6 +56,10 @@ def test_a_job_deleted_while_no_master_ran_is_still_purged():
     assert table.show(deleted_at=table.now - 86_400).started == ["cleanup/0"]
 
 
+def test_a_master_that_was_down_before_it_could_start_the_purge_still_does():
+    assert Table.planned((1, 0)).delete().wait(86_400).started == ["cleanup/0"]
+
+
 def test_deletion_ends_with_the_store_down():
     table = Table().delete().fail("cleanup/0", "StoreUnavailable").wake()
     assert table.fail("cleanup/1", "StoreUnavailable").decision.settled

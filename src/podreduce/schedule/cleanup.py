@@ -43,12 +43,13 @@ def _is_hopeless(job: JobState) -> bool:
     patience = job.spec.start_deadline_seconds if deleted_at is None else _BLOCKED_SECONDS
     if blocked_since is not None and job.has_passed(blocked_since + patience):
         return True
+    # However long a master was down, the purge gets one try.
+    tried = job.current_attempts() or job.checkpoint.setbacks or job.world.refusal
     allowed = _PURGE_SECONDS if _is_running(job) else _QUEUED_SECONDS
-    return deleted_at is not None and _has_cleaned_for(job, allowed)
+    return deleted_at is not None and bool(tried) and _has_cleaned_for(job, allowed)
 
 
 def _has_cleaned_for(job: JobState, seconds: float) -> bool:
-    # Not counted from the deletion: a master that was down meanwhile must still try.
     since = job.checkpoint.cleaning_since
     return since is None or job.has_passed(since + seconds)
 

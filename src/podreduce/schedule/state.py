@@ -1,5 +1,6 @@
 """One pass's working copy of a job, and the moves that the policies make with it."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -35,6 +36,10 @@ class JobState:
         self.stages = stages_of(self.checkpoint.steps)
         self.done = IndexSet.parse(self.checkpoint.done)
         self.wake_at: float | None = None
+        self._attempts: dict[tuple[int, int], list[Attempt]] = defaultdict(list)
+        self._live: dict[tuple[int, int, int], list[Attempt]] = {}
+        for attempt in world.attempts:
+            self._attempts[attempt.epoch, attempt.stage].append(attempt)
 
     @property
     def stage(self) -> Stage:
@@ -55,15 +60,19 @@ class JobState:
         return self.status.phase not in ("Failed", "Suspended")
 
     def attempts_of(self, stage: int) -> list[Attempt]:
-        epoch = self.checkpoint.epoch
-        return [a for a in self.world.attempts if a.stage == stage and a.epoch == epoch]
+        return self._attempts[self.checkpoint.epoch, stage]
 
     def current_attempts(self) -> list[Attempt]:
         return self.attempts_of(self.checkpoint.stage)
 
     def live_attempts(self) -> list[Attempt]:
         """Those that could still finish a task."""
-        return [a for a in self.current_attempts() if a.live and a.index not in self.done]
+        # Worked out once: the policies ask often, and a pass moves on only by finishing tasks.
+        position = (self.checkpoint.epoch, self.checkpoint.stage, len(self.done))
+        if position not in self._live:
+            attempts = self.current_attempts()
+            self._live[position] = [a for a in attempts if a.live and a.index not in self.done]
+        return self._live[position]
 
     def setback(self, index: int) -> Setback:
         return self.checkpoint.setbacks.get(index, _NO_SETBACK)

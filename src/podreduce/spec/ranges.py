@@ -26,6 +26,9 @@ class IndexSet:
     def add_range(self, start: int, end: int) -> None:
         if start >= end:
             return
+        if not self._edges or start > self._edges[-1]:
+            self._edges += start, end
+            return
         low, high = bisect_right(self._edges, start - 1), bisect_right(self._edges, end)
         # An odd position lies in or touches an existing range, which then absorbs that edge.
         self._edges[low:high] = [start] * (low % 2 == 0) + [end] * (high % 2 == 0)
@@ -38,12 +41,12 @@ class IndexSet:
             others.add_range(start, min(end, total))
         return others
 
-    def _ranges(self) -> Iterator[range]:
-        return map(range, self._edges[::2], self._edges[1::2])
+    def _spans(self) -> Iterator[tuple[int, int]]:
+        return zip(self._edges[::2], self._edges[1::2], strict=True)
 
     def __iter__(self) -> Iterator[int]:
-        for span in self._ranges():
-            yield from span
+        for start, end in self._spans():
+            yield from range(start, end)
 
     def __contains__(self, index: int) -> bool:
         return bisect_right(self._edges, index) % 2 == 1
@@ -53,7 +56,7 @@ class IndexSet:
 
     def __str__(self) -> str:
         return ",".join(
-            f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in self._ranges()
+            f"{start}-{end - 1}" if end - start > 1 else str(start) for start, end in self._spans()
         )
 
 

@@ -1,0 +1,145 @@
+"""The invariants, judged from what really happened and not from what a master believes."""
+
+from podreduce.spec.ranges import IndexSet
+
+_FREE_FAILURES = ("Disrupted", "TooEarly", "OutputLost")
+
+
+class Broken(AssertionError):
+    pass
+
+
+def require(holds, invariant, *details):
+    if not holds:
+        raise Broken(": ".join(map(str, (invariant, *details))))
+
+
+class Referee:
+    def __init__(self, cluster, masters):
+        self.cluster, self.store, self.masters = cluster, cluster.store, masters
+        self._stored_manifests = set()
+        self._most_parallelism = 0
+        self._counters_are_provisional = False
+
+    def status_stored(self, old, new):
+        was, now = old.checkpoint, new.checkpoint
+        self._stored_manifests.add((now.epoch, *now.manifests))
+        require(old.phase != "Succeeded" or new.phase == old.phase, "success is final")
+        if new.phase == "Failed" and old.phase != "Failed":
+            self._check_failure(new)
+        if new.phase == "Succeeded" and old.phase != "Succeeded":
+            self._check_output(new)
+        if now.purging:
+            return
+        before, after = self._recorded(was), self._recorded(now)
+        self._check_dropped(before - after, was)
+        for stage, index in after - before:
+            self._check_finished(stage, index, now)
+        if now.manifests:
+            lineage = self.store.manifests[now.manifests[-1]].lineage
+            require(lineage == tuple(now.manifests), "all read one manifest", lineage)
+        self._check_counted(new, was, after)
+
+    def pod_creating(self, assignment, seen):
+        stored = self.cluster.job.status.checkpoint
+        require(
+            (assignment.epoch, *assignment.manifests) in self._stored_manifests,
+            "all read one manifest",
+            f"{assignment.name} reads one that no status names",
+        )
+        # Only a master that another has overtaken may not know what is recorded.
+        if seen.status.checkpoint == stored or self.masters == 1:
+            task = (assignment.stage, assignment.index)
+            is_recorded = not assignment.purge and task in self._recorded(stored)
+            require(not is_recorded, "no recorded task runs again", assignment.name)
+        if assignment.kind in ("map", "reduce"):
+            slots = seen.spec.parallelism
+            self._most_parallelism = max(self._most_parallelism, slots)
+            # Until each sees the other's pods, two masters can each fill the slots.
+            most = slots if self.masters == 1 else self.masters * self._most_parallelism
+            require(self._working() < most, "parallelism holds", assignment.name)
+
+    def pod_stopping(self, attempt):
+        status = self.cluster.job.status
+        stored = status.checkpoint
+        if attempt.succeeded and attempt.epoch == stored.epoch and status.phase != "Failed":
+            is_recorded = (attempt.stage, attempt.index) in self._recorded(stored)
+            require(is_recorded, "a result is stored before its pod goes", attempt.name)
+
+    def all_is_quiet(self):
+        status, pods = self.cluster.job.status, self.cluster.pods
+        if self.cluster.job.deleted_at is not None:
+            require(self.cluster.job_is_gone, "the job ends", "its deletion hangs")
+            purged = any(pod.assignment.purge for pod in self.cluster.history)
+            require(purged or self.cluster.quota, "a deleted job is purged")
+            return
+        require(status.ended, "the job ends", f"it rests in {status.phase}")
+        kept = {failure.pod for failure in status.failures[-1:] if status.phase == "Failed"}
+        require(set(pods) <= kept, "no pod is left", *pods)
+
+    def _working(self):
+        return sum(pod.assignment.kind in ("map", "reduce") for pod in self.cluster.live_pods())
+
+    def _recorded(self, checkpoint):
+        earlier = enumerate(self.store.stages[: checkpoint.stage])
+        recorded = {
+            (position, index) for position, stage in earlier for index in range(stage.tasks)
+        }
+        return recorded | {(checkpoint.stage, index) for index in IndexSet.parse(checkpoint.done)}
+
+    def _results(self, stage):
+        return [pod for pod in self.cluster.history if pod.result and pod.attempt.stage == stage]
+
+    def _check_dropped(self, dropped, was):
+        """Only lost output unmakes a task, along with all that comes after it."""
+        if not dropped:
+            return
+        stage = min(dropped)[0]
+        lost = {
+            index
+            for pod in self._results(stage + 1) + self._results(stage + 2)
+            if pod.result.failure and pod.attempt.epoch == was.epoch
+            for index in IndexSet.parse(pod.result.failure.lost)
+        }
+        needless = {index for position, index in dropped if position == stage} - lost
+        require(not needless, "no recorded task is lost", f"stage {stage}, tasks {needless}")
+
+    def _check_finished(self, stage, index, checkpoint):
+        if self.store.stages[stage].kind == "cleanup":
+            return  # which may be given up
+        read = tuple(checkpoint.manifests[: (stage + 1) // 2])
+        winners = [
+            pod
+            for pod in self._results(stage)
+            if pod.attempt.index == index and not pod.result.failure
+        ]
+        require(winners, "only finished tasks are recorded", (stage, index))
+        require(
+            any(pod.assignment.manifests == read for pod in winners),
+            "all read one manifest",
+            (stage, index),
+        )
+
+    def _check_counted(self, status, was, recorded):
+        if status.checkpoint.rewinds > was.rewinds:
+            self._counters_are_provisional = True
+        elif len(status.checkpoint.manifests) > len(was.manifests) or status.phase == "Succeeded":
+            self._counters_are_provisional = False
+        if not self._counters_are_provisional:
+            tasks = sum(self.store.stages[stage].is_work for stage, _ in recorded)
+            counted = status.counters.get("tasks", 0)
+            require(counted == tasks, "each task is counted once", f"{counted} for {tasks}")
+
+    def _check_failure(self, status):
+        spent = sum(
+            pod.assignment.task == status.failures[-1].task
+            and pod.result.failure.reason not in _FREE_FAILURES
+            for pod in self.cluster.history
+            if pod.result and pod.result.failure
+        )
+        allowed = self.cluster.job.spec.max_attempts
+        require(spent >= allowed, "the job fails only with cause", status.message)
+
+    def _check_output(self, status):
+        lineages = [commit.lineage[:-1] for commit in self.store.commits]
+        require(tuple(status.checkpoint.manifests) in lineages, "success means a commit")

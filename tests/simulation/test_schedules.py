@@ -1,0 +1,42 @@
+"""The real scheduler against seeded faults. The invariants are in `referee`."""
+
+import pytest
+
+from tests.simulation.run import Simulation
+
+SCHEDULES = 2000
+BATCH = 250
+
+
+@pytest.mark.parametrize("first", range(0, SCHEDULES, BATCH))
+def test_every_schedule_keeps_the_invariants(first):
+    for seed in range(first, first + BATCH):
+        try:
+            Simulation(seed).run()
+        except Exception as error:
+            error.add_note(f"Replay it: python -m tests.simulation.run {seed}")
+            raise
+
+
+def test_a_seed_replays_exactly():
+    assert Simulation(7).run().clock.trace == Simulation(7).run().clock.trace
+
+
+def test_the_schedules_reach_the_hard_cases():
+    wanted = {"backup", "early", "purge", "rewind", "resume", "second step", "outlived its node"}
+    for seed in range(SCHEDULES):
+        cluster = Simulation(seed).run().cluster
+        for pod in cluster.history:
+            reached = {
+                "backup": pod.assignment.backup,
+                "early": pod.assignment.early,
+                "purge": pod.assignment.purge,
+                "rewind": cluster.job.status.checkpoint.rewinds,
+                "resume": cluster.job.resume_token,
+                "second step": pod.assignment.step,
+                "outlived its node": pod.cut_off and pod.result,
+            }
+            wanted -= {case for case, is_reached in reached.items() if is_reached}
+        if not wanted:
+            break
+    assert not wanted
