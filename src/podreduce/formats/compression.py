@@ -32,13 +32,13 @@ def compress(chunks: Iterable[bytes], compression: str | None) -> Iterator[bytes
 
 def decompress(chunks: Iterable[bytes], compression: str, path: str) -> Iterator[bytes]:
     """Every member. (`bz2.open` and `lzma.open` take a damaged later one for the file's end.)"""
-    member = None
+    member, may_pad = None, False
     try:
         for data in slices(chunks, _ZSTD_INPUT_BYTES if compression == "zstd" else _INPUT_BYTES):
-            while data := data if member else data.lstrip(b"\0"):  # padding may follow a member
+            while data := data.lstrip(b"\0") if may_pad else data:
                 member = member or _begin_member(compression)
                 data = yield from _feed(member, data, compression)
-                if member.eof:
+                if may_pad := member.eof:
                     member = None
     except (zlib.error, OSError, lzma.LZMAError, zstandard.ZstdError) as error:
         raise BadInput(f"{path} is damaged, or is not {compression} data: {error}") from None

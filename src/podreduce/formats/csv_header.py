@@ -17,20 +17,26 @@ if TYPE_CHECKING:
 
 _DELIMITERS = ",;\t|"
 _EXCEL_DELIMITER_LINE = re.compile(r"sep=(.)[\r\n]+")
-_TOP_LINES = 1000
+_TOP_LINES = 200
 _TOP_BYTES = 1 << 20
 _ROWS_COMPARED = 20
 
 
+class Dialect(NamedTuple):
+    delimiter: str
+    is_padded: bool  # typed as `a, b, c`, so the spaces are no part of the cells
+
+    def parse(self, lines: Iterable[str]) -> "Reader":
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+        return csv.reader(
+            lines, delimiter=self.delimiter, skipinitialspace=self.is_padded, strict=True
+        )
+
+
 class Header(NamedTuple):
     names: list[str]
-    delimiter: str
+    dialect: Dialect
     lines: int  # how many come before the first row
-
-
-def parser(lines: Iterable[str], delimiter: str) -> "Reader":
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-    return csv.reader(lines, delimiter=delimiter, strict=True)
 
 
 def title_advice(header: Header) -> str:
@@ -57,18 +63,21 @@ def read_header(file: File, blocks: Iterator[bytes]) -> Header | None:
     where = f"{file.path}, line {above + 1}"
     top = _top(chain([line], lines))
     delimiter = delimiter or _find_delimiter(top, where, extension_of(file.piece.url) == ".tsv")
-    rows = parser(chain(top, _top(lines)), delimiter)
+    dialect = _dialect(line, delimiter)
+    rows = dialect.parse(top)
     try:
-        names = next(rows)
+        names = [name.strip() for name in next(rows)]
     except csv.Error as error:
         raise BadInput(
             f"{where}: the header is not valid CSV ({error}); check `skipRows` and `delimiter`"
         ) from None
     if text.UNDECODED in (joined := "".join(names)):
         raise BadInput(text.undecodable(joined, where, source).message)
-    while names and not names[-1].strip():  # spreadsheets save empty columns too
+    while names and not names[-1]:  # spreadsheets save empty columns too
         names.pop()
-    header = Header(names, delimiter, above + rows.line_num)
+    header = Header(names, dialect, above + rows.line_num)
+    if not names:
+        raise BadInput(f"{where}: the header names no column; {title_advice(header)}")
     for name, count in Counter(names).items():
         if count > 1:
             fault = f"the name {brief(name)}" if name else "no name"
@@ -88,6 +97,12 @@ def _top(lines: Iterator[str]) -> list[str]:
     return top
 
 
+def _dialect(header: str, delimiter: str) -> Dialect:
+    if delimiter in '"\r\n':
+        raise BadInput(f"{delimiter!r} cannot be a `delimiter`")
+    return Dialect(delimiter, 0 < header.count(delimiter) == header.count(f"{delimiter} "))
+
+
 def _find_delimiter(top: list[str], where: str, is_tsv: bool) -> str:
     widths = {delimiter: _widths(top, delimiter) for delimiter in _DELIMITERS}
     found = [delimiter for delimiter in _DELIMITERS if widths[delimiter][0] > 1]
@@ -95,9 +110,7 @@ def _find_delimiter(top: list[str], where: str, is_tsv: bool) -> str:
         return "\t"
     if not found:
         for delimiter, (_, *rows) in widths.items():
-            if 2 * sum(width > 1 for width in rows) > len(rows) and not (
-                is_tsv and delimiter != "\t"
-            ):
+            if _look_like_a_table(rows) and (delimiter == "\t" or not is_tsv):
                 raise BadInput(
                     f"{where}: the header has one column, but the rows below hold {delimiter!r}; "
                     "set `skipRows` to the lines above the real header, or set `delimiter`"
@@ -110,10 +123,15 @@ def _find_delimiter(top: list[str], where: str, is_tsv: bool) -> str:
     return fitting[0]
 
 
+def _look_like_a_table(widths: list[int]) -> bool:
+    most_are_wide = 2 * sum(width > 1 for width in widths) > len(widths)
+    return most_are_wide or min(widths[-3:], default=0) > 1
+
+
 def _widths(top: list[str], delimiter: str) -> list[int]:
     """How many cells the header and the first rows would have. 0 stands for a parse error."""
     widths = []
-    rows = parser(top, delimiter)
+    rows = _dialect(top[0], delimiter).parse(top)
     try:
         for row in islice((row for row in rows if "".join(row).strip()), _ROWS_COMPARED):
             widths.append(len(row))

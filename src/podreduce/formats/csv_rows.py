@@ -8,7 +8,7 @@ from itertools import chain, repeat, tee
 
 from podreduce.errors import BadRecord
 from podreduce.formats import text
-from podreduce.formats.csv_header import Header, parser, read_header, title_advice
+from podreduce.formats.csv_header import Dialect, Header, read_header, title_advice
 from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.fetching import File
 from podreduce.formats.shards import Batch
@@ -25,14 +25,16 @@ _CLOSED_CELLS = rb"""(?x) [^"]*+ (?: (?:
 class _Quotes:
     """Tells whether a run of whole lines ends inside a quoted cell."""
 
-    def __init__(self, delimiter: str, path: str) -> None:
+    def __init__(self, dialect: Dialect, path: str) -> None:
         self.open_bytes = 0  # of the cell that is open; 0 between rows
         self._path = path
-        ends = re.escape(delimiter.encode()) + rb"\r\n"
+        ends = re.escape(dialect.delimiter.encode()) + rb"\r\n"
         self._match = re.compile(_CLOSED_CELLS % {b"ends": ends}).match
+        self._padding = re.compile(rb"(?<![^%b]) +" % ends) if dialect.is_padded else None
 
     def scan(self, lines: bytes) -> None:
         if b'"' in lines:
+            lines = self._padding.sub(b"", lines) if self._padding else lines
             scanned = b'"' + lines if self.open_bytes else lines
             closed = self._match(scanned)
             assert closed
@@ -47,10 +49,10 @@ class _Quotes:
 def cuts(file: File, wanted: Sequence[int]) -> list[int]:
     """The first row boundary at or after each wanted offset, from one pass over the piece."""
     header = read_header(file, text.head_blocks(file))
-    if header is None or not header.delimiter.isascii():
+    if header is None or not header.dialect.delimiter.isascii():
         return []
     offset = file.piece.start or text.offset_after_lines(file, header.lines)
-    quotes = _Quotes(header.delimiter, file.path)
+    quotes = _Quotes(header.dialect, file.path)
     found: list[int] = []
     for block in text.line_blocks(file.stored(offset, file.piece.end), file.path):
         start = 0
@@ -91,17 +93,16 @@ class _Rows:
 
     def read(self, blocks: Iterator[bytes]) -> Iterator[Batch | BadRecord]:
         names = self._header.names
-        rows = parser(chain.from_iterable(self._lines(blocks)), self._header.delimiter)
+        rows = self._header.dialect.parse(chain.from_iterable(self._lines(blocks)))
         values: list[dict[str, str]] = []
         first = line = blocks_begun = 0  # `first` and `line` count from the place
         while True:
-            fault = None
+            fault: BadRecord | BadInput | None = None
             try:
                 for row in rows:
                     is_plain = len(row) == len(names) and row[0].strip() and not self._saw_undecoded
-                    if not is_plain:
-                        if self._is_blank(row) or (fault := self._fault(row, line)):
-                            break
+                    if not is_plain and (self._is_blank(row) or (fault := self._fault(row, line))):
+                        break
                     values.append(dict(zip(names, row, strict=False)))
                     line += 1
                     if line != rows.line_num or blocks_begun != self._blocks_begun:
@@ -122,8 +123,8 @@ class _Rows:
 
     def _lines(self, blocks: Iterator[bytes]) -> Iterator[Iterator[str]]:
         # The parser takes four bytes a character, so it gets a long cell only once that is closed.
-        quotes = _Quotes(self._header.delimiter, self._file.path)
-        can_scan = self._header.delimiter.isascii()
+        quotes = _Quotes(self._header.dialect, self._file.path)
+        can_scan = self._header.dialect.delimiter.isascii()
         held = []
         for block in blocks:
             held.append(block)
@@ -150,8 +151,8 @@ class _Rows:
         if len(row) >= width and not "".join(row[width:]).strip():
             return None
         return BadRecord(
-            f"{self._place.describe(line)}: the header has {width} columns but this row has "
-            f"{len(row)}; mend it or set `skipBadRecords`; {title_advice(self._header)}"
+            f"{self._place.describe(line)}: the number of cells is {len(row)}, but the header's "
+            f"is {width}; mend it or set `skipBadRecords`; {title_advice(self._header)}"
         )
 
     def _parse_fault(self, error: csv.Error, line: int, next_line: int) -> BadRecord | BadInput:

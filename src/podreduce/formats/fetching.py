@@ -44,7 +44,7 @@ class File:
             return iter([self._fetched[start:end]])
         chunks = self._stream(start, end)
         if is_remote(self.piece.url) and end - start > _SMALL_BYTES:
-            return takewhile(bool, _ahead(repeat(partial(next, chunks, b"")), _CHUNKS_AHEAD, 1))
+            return takewhile(bool, ahead(repeat(partial(next, chunks, b"")), _CHUNKS_AHEAD, 1))
         return chunks
 
     def onward(self, start: int, likely_end: int) -> Iterator[bytes]:
@@ -88,10 +88,10 @@ def open_pieces(store: Store, source: Source, pieces: Iterable[Piece]) -> Iterat
     files = (File(store, source, piece) for piece in pieces)
     if not is_remote(source.path):
         return files
-    return _ahead((file.fetch_if_small for file in files), _FILES_AHEAD, _FILES_AT_ONCE)
+    return ahead((file.fetch_if_small for file in files), _FILES_AHEAD, _FILES_AT_ONCE)
 
 
-def _ahead(calls: Iterator[Callable[[], T]], depth: int, threads: int) -> Iterator[T]:
+def ahead(calls: Iterator[Callable[[], T]], depth: int, threads: int) -> Iterator[T]:
     """The calls' results in order, made at most `depth` before they are asked for."""
     pool = ThreadPoolExecutor(threads, "read-ahead")
     try:

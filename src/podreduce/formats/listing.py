@@ -107,8 +107,7 @@ def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
         )
     if names[0].startswith(_HIDDEN) and not pattern[0].startswith(_HIDDEN):
         return False
-    is_match = names[0] == pattern[0] or fnmatchcase(names[0], pattern[0])
-    return is_match and _matches(pattern[1:], names[1:])
+    return fnmatchcase(names[0], pattern[0]) and _matches(pattern[1:], names[1:])
 
 
 def _refuse_delta_tables(root: str, files: Iterable[Entry], seen: Iterable[Entry]) -> None:

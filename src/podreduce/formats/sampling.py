@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from random import Random
 
 from msgspec.structs import replace
 
 from podreduce.formats.faults import BadInput
-from podreduce.formats.fetching import File
+from podreduce.formats.fetching import File, ahead
 from podreduce.formats.reading import can_cut, cut, read_piece
 from podreduce.formats.shards import Batch, Piece, Shard, Source
-from podreduce.store import Store
+from podreduce.store import Store, is_remote
 
 _RECORDS_PER_PROBE = 10
 _MOST_PROBES = 1000
+_PROBES_AT_ONCE = 4
 _WINDOW_BYTES = 1 << 15
 # Files that can only be read from their start are probed less, to read about this much.
 _READ_THROUGH_BYTES = 1 << 29
@@ -30,16 +33,21 @@ def sample_records(
     if not total or count < 1:
         return
     stride = total / _probe_count(source, pieces, count)
-    random = Random(0)
-    for piece, stands_for in _probes(store, source, pieces, stride):
+
+    def sample(piece: Piece, stands_for: float) -> Iterable[tuple[Batch, float]]:
         batches = read_piece(File(store, source, piece), on_bad=lambda bad: None)
         scale = stands_for / piece.size
         if source.format == "file":  # open only until the next is asked for
-            yield from ((batch, scale) for batch in batches)
-            continue
+            return ((batch, scale) for batch in batches)
         quota = max(1, round(count * stands_for / total))
-        chosen, seen = _thinned(batches, quota, random)
-        yield from ((batch, scale * seen / len(chosen)) for batch in chosen)
+        chosen, seen = _thinned(batches, quota, Random(piece.start + piece.file_size))
+        return [(batch, scale * seen / len(chosen)) for batch in chosen]
+
+    probes = (partial(sample, *probe) for probe in _probes(store, source, pieces, stride))
+    if is_remote(source.path) and source.format in _WINDOW_FORMATS:
+        yield from chain.from_iterable(ahead(probes, _PROBES_AT_ONCE, _PROBES_AT_ONCE))
+    else:
+        yield from chain.from_iterable(probe() for probe in probes)
 
 
 def _has_windows(source: Source, piece: Piece) -> bool:
@@ -59,6 +67,8 @@ def _probes(
     store: Store, source: Source, pieces: list[Piece], stride: float
 ) -> Iterator[tuple[Piece, float]]:
     """What to read, about one for each `stride` bytes, and how many bytes each stands for."""
+    unit = source.record_size or 1
+    window_size = max(1, _WINDOW_BYTES // unit) * unit
     passed = 0
     for index, piece in enumerate(pieces, 1):
         if piece.size < stride:  # one small piece stands for those just before it
@@ -71,10 +81,7 @@ def _probes(
             continue
         step = int(max(stride, _WINDOW_BYTES))
         for stretch in cut(store, source, piece, range(piece.start + step, piece.end, step)):
-            size = max(
-                _WINDOW_BYTES - _WINDOW_BYTES % (source.record_size or 1), source.record_size or 1
-            )
-            window = replace(stretch, end=min(stretch.end, stretch.start + size))
+            window = replace(stretch, end=min(stretch.end, stretch.start + window_size))
             yield window, stands_for * stretch.size / piece.size
 
 

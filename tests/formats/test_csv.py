@@ -1,0 +1,153 @@
+import csv
+import gzip
+import io
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from podreduce.errors import BadRecord, JobError, LimitExceeded
+from podreduce.formats import faults
+from tests.formats.rig import MemoryStore, batches, plan, read, read_at_every_split, values
+from tests.support.shared_data import shared_data
+
+CLEAN = [{"id": "007", "name": "Zoë, A"}, {"id": "2", "name": ""}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options"),
+    [
+        ("a.csv", 'id,name\n007,"Zoë, A"\n2,\n', {}),
+        ("A.CSV", '\ufeff"id","name"\r\n"007","Zoë, A"\r\n"2",""', {}),
+        ("a.csv", "id;name\r007;Zoë, A\r2;\r", {}),
+        ("a.csv", "id|name\n007|Zoë, A\n2|\n", {}),
+        ("a.csv", "id\tname\n007\tZoë, A\n2\t\n", {}),
+        ("a.tsv", "id\tname\n007\tZoë, A\n2\t\n", {}),
+        ("a.csv", '\n,\nid,name\n\n007,"Zoë, A"\n,\n  \n2,\n\n', {}),
+        ("a.csv", 'id,name,,\n007,"Zoë, A",,\n2,,,\n', {}),
+        ("a.csv", 'id, name \n007, "Zoë, A"\n2, \n', {}),
+        ("a.csv", "sep=:\nid:name\n007:Zoë, A\n2:\n", {}),
+        ("a.csv", "id§name\n007§Zoë, A\n2§\n", {"delimiter": "§"}),
+        ("a.csv", '"Title\nid;name\n007;Zoë, A\n2;\n', {"skip_rows": 1}),
+        ("a.txt", "id;name\n007;Zoë, A\n2;\n", {"format": "csv", "encoding": "utf-16"}),
+    ],
+)
+def test_files_as_people_save_them(name, text, options):
+    data = text.encode(options.get("encoding", "utf-8"))
+    assert read_at_every_split(name, data, **options) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ('"a\nb",c\n"1\r\nx,y\n","""\n"\n', [{"a\nb": "1\r\nx,y\n", "c": '"\n'}]),
+        ('a,b\n5" nail,"x\n1,2"\n3,6"\n', [{"a": '5" nail', "b": "x\n1,2"}, {"a": "3", "b": '6"'}]),
+        ("a,b\na,b\n", [{"a": "a", "b": "b"}]),
+        (",a\n0,x\n", [{"": "0", "a": "x"}]),
+        ('a\n""\n"x,y"\n', [{"a": ""}, {"a": "x,y"}]),
+        ("a,b;c\n1;2\n", [{"a,b": "1", "c": "2"}]),
+        ("a,b\n 1 , 2\n", [{"a": " 1 ", "b": " 2"}]),
+        ("a,b\n", []),
+    ],
+)
+def test_rows_stay_intact(text, rows):
+    assert read_at_every_split("a.csv", text.encode()) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Sales\na,b\n1,2\n", "line 1: .*`skipRows`"),
+        ("Sales\na;b\n1;2\n", "line 1: .*`skipRows`"),
+        ("Sales\n" + "note\n" * 9 + "a;b\n1;2\n3;4\n", "line 1: .*`skipRows`"),
+        ("Sales,,\na,b,c\n1,2,3\n", "line 2: .*`skipRows`"),
+        ("a,b\n1,2\n3\n", "line 3: the number of cells is 1.*`skipBadRecords`"),
+        ('a,b\n"\n",2\n3,4,5\n', "line 4: the number of cells is 3"),
+        ("a,b,a\n1,2,3\n", "line 1: 2 columns have the name 'a'.*`format: lines`"),
+        ("a,b;c\n1,2;3\n", "line 1: .*set `delimiter`"),
+        ('a,b\n"x"y,2\n', "line 2: text follows a closing quote"),
+        ("a,\udce9\n1,2\n", "line 1: byte 0xe9 .*`encoding`"),
+        ("a,b\n1,\udce9\n", "line 2: byte 0xe9 .*`encoding`"),
+    ],
+)
+def test_errors_name_the_line_and_the_cure(text, message):
+    with pytest.raises(JobError, match=f"^a.csv, {message}"):
+        read("a.csv", text.encode(errors="surrogateescape"))
+
+
+def test_bad_rows_are_skipped_one_by_one():
+    data = b'a,b\n1,2\n3\n"x"y,"\n\xff,4\n5,6\n'
+    rows = read_at_every_split("a.csv", data, on_bad=lambda bad: None)
+    assert rows == [{"a": "1", "b": "2"}, {"a": "5", "b": "6"}]
+
+
+@pytest.mark.parametrize("rest", [b"3,4\n", b'3,"x"\n', b"3,4\n" * 100_000], ids=len)
+def test_rows_that_an_open_quote_swallows_are_never_skipped(rest):
+    with pytest.raises(JobError, match=r"line 2: a quote .* not closed") as caught:
+        read("a.csv", b'a,b\n1,"2\n' + rest, on_bad=lambda bad: None)
+    assert not isinstance(caught.value, BadRecord)
+
+
+def test_a_cell_may_be_long_but_not_over_the_limit(monkeypatch):
+    cell = 'x""\n' * 300_000
+    data = f'a,b\n1,"{cell}"\n2,3\n'.encode()
+    rows = [{"a": "1", "b": cell.replace('""', '"')}, {"a": "2", "b": "3"}]
+    assert read("a.csv", data) == read("a.csv.gz", gzip.compress(data)) == rows
+    monkeypatch.setattr(faults, "MAX_RECORD_BYTES", 1 << 20)
+    with pytest.raises(LimitExceeded, match="quote never closed"):
+        read("a.csv", data)
+
+
+def test_each_row_is_at_its_own_line():
+    store = MemoryStore({"a.csv": b'line,b\n2,\n3,"\n"\n5,\n\n7,\n8,\n'})
+    places = {
+        row["line"]: batch.place.describe(index)
+        for batch in batches(store, plan(store, alias=""))
+        for index, row in enumerate(batch.values)
+    }
+    assert places == {line: f"a.csv, line {line}" for line in "23578"}
+
+
+def test_a_large_file_spreads_evenly_in_bounded_batches():
+    rows = [{"n": str(n), "text": 'a "b",\n' * (n % 1000 == 0) + "x" * 20} for n in range(40_000)]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["n", "text"])
+    writer.writeheader()
+    writer.writerows(rows)
+    store = MemoryStore({"a.csv": text.getvalue().encode()})
+    planned = plan(store, split=len(text.getvalue()) // 4 + 1)
+    sizes = [shard.size for shard in planned.shards]
+    assert len(sizes) == 4
+    assert max(sizes) - min(sizes) < 100
+    assert values(store, planned) == rows
+    plain = MemoryStore({"a.csv": b"a,b\n" + b"1234,6789\n" * 50_000})
+    assert max(len(batch.values) for batch in batches(plain, plan(plain))) < 15_000
+
+
+def outcome(data, split, chunk):
+    bad = []
+    try:
+        return read("a.csv", data, split, chunk=chunk, on_bad=bad.append, delimiter=","), len(bad)
+    except JobError as error:
+        return error.reason
+
+
+@settings(max_examples=500)
+@given(
+    st.sampled_from(["a,b\n", "a, b\r"]),
+    st.lists(st.sampled_from([*'x,"\n\r ', '","', '\n"', ',"x\n"\n', "x,x\n"]), max_size=16),
+    st.integers(1, 6),
+    st.integers(1, 20),
+)
+def test_even_nonsense_reads_the_same_at_any_split(header, tokens, split, chunk):
+    data = (header + "".join(tokens)).encode()
+    assert outcome(data, split, chunk) == outcome(data, 1000, 1000)
+
+
+def test_csv_spectrum():
+    paths = sorted(shared_data("csv-spectrum").glob("*.csv"))
+    assert paths
+    for path in paths:
+        expected = json.loads(path.with_suffix(".json").read_bytes())
+        assert read_at_every_split(path.name, path.read_bytes()) == expected
