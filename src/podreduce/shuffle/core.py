@@ -2,17 +2,16 @@
 
 import os
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 COMPILED = (
     os.environ.get("PODREDUCE_PURE_PYTHON") != "1"
     and find_spec("podreduce.shuffle._native") is not None
 )
 
-if COMPILED and not TYPE_CHECKING:
+if COMPILED:
     from podreduce.shuffle import _native as _core
 else:
-    from podreduce.shuffle import pure as _core
+    from podreduce.shuffle import pure as _core  # type: ignore[no-redef]
 
 Merge = _core.Merge
 Table = _core.Table

@@ -24,7 +24,7 @@ _READER_BYTES = 2048  # the Python objects behind one open run
 
 
 class SpillFile:
-    """Holds any number of runs. It has no name, so it goes with its last run or with the process."""
+    """Holds any number of runs. It has no name, so it goes with its last run or the process."""
 
     def __init__(self, folder: str) -> None:
         self._descriptor, path = tempfile.mkstemp(prefix="spill-", dir=folder)

@@ -1,4 +1,4 @@
-"""The core in Python. It defines the byte format, and the compiled core asks it about rare cases."""
+"""The core in Python. It defines the byte format; the compiled core asks it about rare cases."""
 
 from podreduce.shuffle.pure.keys import encode_key
 from podreduce.shuffle.pure.merge import Merge

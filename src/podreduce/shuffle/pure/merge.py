@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 from podreduce.shuffle.pure.keys import STR
-from podreduce.shuffle.pure.values import decode_value, decode_values
+from podreduce.shuffle.pure.values import decode_values
 from podreduce.shuffle.pure.wire import Segment, batches, segments
 
 STALE_VALUES = (
@@ -71,7 +71,7 @@ class Merge:
         if original is None:
             raise StopIteration
         if original:
-            self.key = decode_value(original, 0)[0]
+            self.key = next(decode_values(original))
         else:
             body = self._encoded_key[1:-1]
             is_text = self._encoded_key.startswith(STR)

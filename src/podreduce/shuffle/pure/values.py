@@ -3,6 +3,7 @@
 import pickle
 import struct
 from collections.abc import Iterator
+from datetime import UTC, date, datetime
 from itertools import chain
 from typing import Any
 
@@ -11,6 +12,9 @@ from podreduce.shuffle.pure.show import show
 from podreduce.shuffle.pure.wire import field, read_field, read_varint, varint
 
 _NONE, _FALSE, _TRUE, _INT, _FLOAT, _STR, _BYTES, _TUPLE, _LIST, _DICT, _PICKLE = range(11)
+_DATE, _NAIVE, _UTC = range(11, 14)
+_DATE_FIELDS = struct.Struct(">HBB")
+_DATETIME_FIELDS = struct.Struct(">HBBBBBI")
 _ZERO = 16  # this tag and those above it are the ints from 0 up
 _TAGS = [bytes([tag]) for tag in range(256)]
 _CONTAINERS = {tuple: _TUPLE, list: _LIST, dict: _DICT}
@@ -32,7 +36,7 @@ def encode_value(value: Any) -> bytes:
 def decode_values(data: bytes) -> Iterator[Any]:
     at = 0
     while at < len(data):
-        value, at = decode_value(data, at)
+        value, at = _decode(data, at)
         yield value
 
 
@@ -59,6 +63,11 @@ def _encode(value: Any, depth: int, mutables: set[int]) -> bytes:
         return _TAGS[_FLOAT] + struct.pack(">d", value)
     if value is None or kind is bool:
         return _TAGS[_NONE if value is None else _FALSE + value]
+    if kind is date:
+        return _TAGS[_DATE] + _DATE_FIELDS.pack(value.year, value.month, value.day)
+    if kind is datetime and not value.fold and (value.tzinfo is None or value.tzinfo is UTC):
+        fields = _DATETIME_FIELDS.pack(*value.timetuple()[:6], value.microsecond)
+        return _TAGS[_NAIVE if value.tzinfo is None else _UTC] + fields
     if kind not in _CONTAINERS or depth == _MAX_DEPTH:
         raise _NeedsPickle
     if kind is not tuple:
@@ -72,7 +81,7 @@ def _encode(value: Any, depth: int, mutables: set[int]) -> bytes:
     return bytes(encoded)
 
 
-def decode_value(data: bytes, at: int) -> tuple[Any, int]:
+def _decode(data: bytes, at: int) -> tuple[Any, int]:
     """The value that starts at `at`, and where it ends."""
     tag = data[at]
     at += 1
@@ -82,6 +91,11 @@ def decode_value(data: bytes, at: int) -> tuple[Any, int]:
         return (None, False, True)[tag], at
     if tag == _FLOAT:
         return struct.unpack_from(">d", data, at)[0], at + 8
+    if tag == _DATE:
+        return date(*_DATE_FIELDS.unpack_from(data, at)), at + _DATE_FIELDS.size
+    if tag in (_NAIVE, _UTC):
+        moment = datetime(*_DATETIME_FIELDS.unpack_from(data, at))
+        return moment if tag == _NAIVE else moment.replace(tzinfo=UTC), at + _DATETIME_FIELDS.size
     if tag in (_STR, _BYTES, _PICKLE):
         body, at = read_field(data, at)
         if tag == _STR:
@@ -92,7 +106,7 @@ def decode_value(data: bytes, at: int) -> tuple[Any, int]:
         return number >> 1 ^ -(number & 1), at
     items = []
     for _ in range(2 * number if tag == _DICT else number):
-        item, at = decode_value(data, at)
+        item, at = _decode(data, at)
         items.append(item)
     if tag == _DICT:
         return dict(zip(items[::2], items[1::2], strict=True)), at

@@ -1,0 +1,7 @@
+# The compiled core, built from native/. Its interface is its twin's, and is documented there.
+from podreduce.shuffle.pure import Merge as Merge
+from podreduce.shuffle.pure import Table as Table
+from podreduce.shuffle.pure import checked_pairs as checked_pairs
+from podreduce.shuffle.pure import encode_key as encode_key
+from podreduce.shuffle.pure import pack_pairs as pack_pairs
+from podreduce.shuffle.pure import unpack_pairs as unpack_pairs

@@ -1,0 +1,102 @@
+/* A table's contents: a hash table of encoded keys, each with its encoded values. */
+#pragma once
+
+#include "codec.h"
+
+typedef enum { FOLD_NONE, FOLD_SUM, FOLD_MIN, FOLD_MAX } Fold;
+typedef enum { HELD_BYTES, HELD_INT, HELD_FLOAT } Held;
+
+typedef union {
+    int64_t integer;
+    double real;
+} Number;
+
+/* A value on its way in. It stays a number if it may be folded into the one before it. */
+typedef struct {
+    Held held;
+    Number number;
+    Span bytes; /* with sort_values_by, two fields: the order and the value */
+} Value;
+
+/* Whole values of one key. `size` and `pairs_so_far` are set when the chunk is closed. */
+typedef struct Chunk {
+    struct Chunk *next; /* a ring: the last chunk leads to the first */
+    uint32_t size, pairs_so_far;
+    uint8_t data[];
+} Chunk;
+
+/* Holds all that adding a value must read, so that adding waits for no other cache line. */
+typedef struct {
+    Chunk *last;
+    union {
+        uint8_t *free; /* in the last chunk, while held as bytes */
+        Number folded;
+    };
+    uint32_t room, pairs, partition;
+    uint8_t held;
+    uint8_t fields[]; /* the key, then the original */
+} Group;
+
+/* A slot of the hash table, whose word is a hash; and later, in place, an item to sort. */
+typedef struct {
+    uint64_t word;
+    const uint8_t *field;
+} Item;
+
+typedef struct Slab Slab;
+
+typedef struct {
+    Item *slots; /* never more than half full, which leaves the sort its scratch space */
+    size_t capacity, keys, pairs;
+    size_t most_pairs; /* of any one key */
+    Slab *slabs;
+    uint8_t *free;
+    size_t room, allocated;
+} Groups;
+
+static inline Group *group_of(const uint8_t *key_field) {
+    return (Group *)(key_field - offsetof(Group, fields));
+}
+
+static inline Item *home_slot(const Groups *groups, uint64_t hash) {
+    return &groups->slots[hash & (groups->capacity - 1)];
+}
+
+static inline uint64_t hash_key(Span key) {
+    uint64_t hash = key.size;
+    for (size_t at = 0; at < key.size; at += 8) {
+        hash = (hash ^ leading_word(key.data + at, key.size - at)) * 0x9E3779B97F4A7C15;
+        hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93;
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
+/* The key's slot, or the empty one where it belongs. */
+static inline Item *find_slot(const Groups *groups, Span key, uint64_t hash) {
+    for (uint64_t probe = hash;; probe++) {
+        Item *slot = home_slot(groups, probe);
+        if (!slot->field || (slot->word == hash && span_equal(trusted_field(slot->field), key)))
+            return slot;
+    }
+}
+
+/* groups.c */
+int groups_reserve(Groups *groups, size_t new_keys);
+size_t groups_size(const Groups *groups, size_t new_keys); /* at its peak while reserving those */
+Group *groups_begin(Groups *groups, Span key, Span original, uint32_t partition);
+int groups_add(Groups *groups, Group *group, const Value *value, Fold fold);
+void group_close_chunk(Group *group);
+void groups_free(Groups *groups);
+
+/* sort.c: both are stable, and need scratch space for `count` items */
+void sort_by_word(Item *items, Item *scratch, size_t count);
+void sort_by_field(Item *items, Item *scratch, size_t count, size_t depth);
+
+/* partition.c */
+void partition_init(void);
+uint32_t partition_by_hash(Span key, uint32_t reducers);
+uint32_t partition_by_boundaries(Span key, PyObject *boundaries);
+
+/* drain.c: takes the contents over, and leaves `groups` empty */
+PyObject *drain_new(Groups *groups, bool sorted_values);

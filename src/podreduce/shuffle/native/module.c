@@ -1,0 +1,66 @@
+#include "module.h"
+
+#include "groups.h"
+
+Helpers helpers;
+
+int open_cells(PyObject *cells, Py_buffer *view) {
+    if (PyObject_GetBuffer(cells, view, PyBUF_WRITABLE) < 0) return -1;
+    if (view->len >= (Py_ssize_t)sizeof(uint64_t)) return 0;
+    PyBuffer_Release(view);
+    PyErr_SetString(PyExc_ValueError, "cells must hold a 64-bit number");
+    return -1;
+}
+
+static PyObject *encode_key(PyObject *module, PyObject *key) {
+    Buffer out = {0};
+    KeyFacts facts;
+    PyObject *encoded = put_key(&out, key, &facts) < 0 ? NULL : buffer_to_bytes(&out);
+    buffer_free(&out);
+    return encoded;
+}
+
+static bool load(PyObject **helper, const char *module_name, const char *name) {
+    PyObject *module = PyImport_ImportModule(module_name);
+    *helper = module ? PyObject_GetAttrString(module, name) : NULL;
+    Py_XDECREF(module);
+    return *helper != NULL;
+}
+
+static bool load_helpers(void) {
+    return load(&helpers.encode_key, "podreduce.shuffle.pure.keys", "encode_key") &&
+           load(&helpers.kind_of, "podreduce.shuffle.pure.keys", "kind_of") &&
+           load(&helpers.pickled, "podreduce.shuffle.pure.values", "pickled") &&
+           load(&helpers.loads, "pickle", "loads") &&
+           load(&helpers.iterate, "podreduce.shuffle.pure.pairs", "iterate") &&
+           load(&helpers.as_pair, "podreduce.shuffle.pure.pairs", "as_pair") &&
+           load(&helpers.stale_values, "podreduce.shuffle.pure.merge", "STALE_VALUES");
+}
+
+static PyMethodDef functions[] = {
+    {"checked_pairs", (PyCFunction)(void (*)(void))checked_pairs, METH_FASTCALL, NULL},
+    {"encode_key", encode_key, METH_O, NULL},
+    {"pack_pairs", pack_pairs, METH_O, NULL},
+    {"unpack_pairs", unpack_pairs, METH_O, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "podreduce.shuffle._native",
+    .m_doc = "The compiled twin of podreduce.shuffle.pure.",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    partition_init();
+    if (!load_helpers() || times_init() < 0 || PyType_Ready(&CheckedPairsType) < 0 ||
+        PyType_Ready(&DrainType) < 0 || PyType_Ready(&ValuesType) < 0)
+        return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (module &&
+        (PyModule_AddType(module, &TableType) < 0 || PyModule_AddType(module, &MergeType) < 0))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,39 @@
+/* What Python sees. Each name's twin in pure/ documents it. */
+#pragma once
+
+#include "codec.h"
+
+extern PyTypeObject CheckedPairsType, TableType, DrainType, MergeType, ValuesType;
+
+PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *pack_pairs(PyObject *module, PyObject *pairs);
+PyObject *unpack_pairs(PyObject *module, PyObject *block);
+
+/* An iterator over what a user's function gave. */
+PyObject *iterate_result(PyObject *result, PyObject *function_name);
+
+/* Its next item as a tuple of two. NULL with no exception at the end. */
+static inline PyObject *next_pair(PyObject *iterator, PyObject *function_name) {
+    PyObject *item = PyIter_Next(iterator);
+    if (!item || (PyTuple_CheckExact(item) && PyTuple_GET_SIZE(item) == 2)) return item;
+    if (PyList_CheckExact(item) && PyList_GET_SIZE(item) == 2)
+        Py_SETREF(item, PyList_AsTuple(item));
+    else
+        Py_SETREF(item, PyObject_CallFunctionObjArgs(helpers.as_pair, item, function_name, NULL));
+    return item;
+}
+
+/* Opens `Progress.cells`, whose first number counts records. */
+int open_cells(PyObject *cells, Py_buffer *view);
+
+static inline void count_record(Py_buffer *cells) { *(volatile uint64_t *)cells->buf += 1; }
+
+/* Python code runs in the midst of our work, so it or another thread could call us again. */
+static inline int claim(bool *is_busy) {
+    if (*is_busy) {
+        PyErr_SetString(PyExc_RuntimeError, "the shuffle was called while it was already at work");
+        return -1;
+    }
+    *is_busy = true;
+    return 0;
+}
