@@ -27,6 +27,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]
+  # In a Role this shows only its own namespace, whose deletion no finalizer may hold up.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 {{- include "podreduce.binding" $operator }}
 {{- end }}
 {{- $uninstall := dict "root" . "component" "uninstall" "subjects" $account }}
@@ -43,4 +47,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 {{- include "podreduce.binding" $uninstall }}
