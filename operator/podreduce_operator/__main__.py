@@ -9,7 +9,6 @@ from podreduce_operator.logs import configure_logs
 from podreduce_operator.pace import Pace
 from podreduce_operator.server import application
 from podreduce_operator.settings import Settings
-from podreduce_operator.uninstall import release_if_namespace_is_ending
 from podreduce_operator.watch import Watcher
 
 
@@ -21,7 +20,6 @@ async def serve(settings: Settings) -> None:
         await web.TCPSite(runner, port=settings.port).start()
         try:
             await watcher.run()
-            await release_if_namespace_is_ending(api, settings)
         finally:
             await runner.cleanup()
 

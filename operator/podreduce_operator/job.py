@@ -6,7 +6,7 @@ from functools import cached_property
 from pydantic import ValidationError
 
 from podreduce.spec import names
-from podreduce.spec.status import CHECKPOINT_VERSION, JobStatus
+from podreduce.spec.status import JobStatus, NewerCheckpoint
 from podreduce_operator.api import Api, Body, jobs_path, version_of
 from podreduce_operator.attempts import seconds_of
 
@@ -32,10 +32,9 @@ class Job:
     def status(self) -> JobStatus | None:
         """None if it is not in this version's format."""
         try:
-            status = JobStatus.model_validate(self._status_fields)
-        except ValidationError:
+            return JobStatus.model_validate(self._status_fields)
+        except (NewerCheckpoint, ValidationError):
             return None
-        return status if status.checkpoint.version == CHECKPOINT_VERSION else None
 
     @property
     def is_held(self) -> bool:

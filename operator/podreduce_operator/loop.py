@@ -33,6 +33,7 @@ class JobLoop:
         self._news = asyncio.Event()
         self._is_gone = False
         self._is_at_rest = False
+        self.is_abandoned = False
         self._synced_at = 0.0
         self._stored_at = 0.0
         self._busy_since: float | None = None
@@ -58,6 +59,11 @@ class JobLoop:
             self._fleet.note_room()
         if self._fleet.cache.note(pod, deleted=deleted):
             self._news.set()
+
+    def abandon(self) -> None:
+        """Let the job go without cleaning up, while the operator still has the right to."""
+        self.is_abandoned = self._is_at_rest = True
+        self._news.set()
 
     async def run(self) -> None:
         """Until the job is gone."""
@@ -92,7 +98,9 @@ class JobLoop:
 
     async def _pass(self) -> float | None:
         """Says when the next is due, if nothing happens before."""
-        if time.time() >= self._resync_at:
+        if self.is_abandoned:
+            self._synced_at = time.time()
+        elif time.time() >= self._resync_at:
             # In this order: a pod that is missing because its result was stored must not be
             # judged by a status from before that.
             await self._fleet.relist()
@@ -120,6 +128,11 @@ class JobLoop:
             self.note_job(self.job, deleted=True)
 
     async def _reconcile(self) -> float | None:
+        if self.is_abandoned:
+            if self.job.is_held:
+                self.job.log.warning("Released with no cleanup: a namespace is being deleted")
+                self.note_job(await self.job.release(self._api))
+            return None
         if not self.job.is_held:
             if self.job.deleted_at is not None:
                 self._is_at_rest = True  # it only waits for someone else's finalizer

@@ -9,6 +9,7 @@ class Pace:
     resync: float = 20  # between lists of a running job's pods, in case the watch has gone silent
     idle_resync: float = 300  # the same, for a job that is at rest
     slow_start: float = 4  # before asking why a pod has not started
+    namespace_check: float = 1.5  # a deleted namespace keeps its Roles for 5 s
     first_backoff: float = 0.25
     longest_backoff: float = 8
     stuck: float = 300  # a pass that takes this long fails the health check

@@ -9,7 +9,7 @@ import logging
 from http import HTTPStatus
 
 from podreduce.spec import names
-from podreduce_operator.api import Api, ApiError, events_path, jobs_path, login, pods_path
+from podreduce_operator.api import Api, ApiError, jobs_path, login, pods_path
 from podreduce_operator.job import Job
 from podreduce_operator.logs import configure_logs
 from podreduce_operator.settings import Settings
@@ -23,18 +23,6 @@ log = logging.getLogger("podreduce")
 async def uninstall(api: Api, settings: Settings) -> None:
     await _stop_operator(api, settings)  # or it would put back what is removed here
     await asyncio.gather(*(_vacate(api, namespace) for namespace in settings.namespaces))
-
-
-async def release_if_namespace_is_ending(api: Api, settings: Settings) -> None:
-    """Deleting the operator's namespace runs no hook, so the operator does this as it ends."""
-    if settings.namespace not in settings.namespaces:
-        return
-    probe = {"metadata": {"name": "probe"}, "involvedObject": {"namespace": settings.namespace}}
-    try:
-        await api.create(events_path(settings.namespace), probe, dryRun="All")
-    except ApiError as error:
-        if error.namespace_is_ending:
-            await asyncio.gather(*(_vacate(api, namespace) for namespace in settings.namespaces))
 
 
 async def _stop_operator(api: Api, settings: Settings) -> None:

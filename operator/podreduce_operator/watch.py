@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import threading
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from podreduce.spec import names
 from podreduce_operator.api import Api, Body
 from podreduce_operator.job import Job
 from podreduce_operator.loop import JobLoop
+from podreduce_operator.namespaces import guard_namespaces
 from podreduce_operator.pace import Pace
 from podreduce_operator.settings import Settings
 
@@ -23,13 +25,15 @@ class Watcher:
         self._api, self._settings, self._pace = api, settings, pace
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def run(self, stop: asyncio.Event | None = None) -> None:
+    async def run(self, stop: threading.Event | None = None) -> None:
         """Until `stop` or a signal."""
         registry = kopf.OperatorRegistry()
         kopf.on.login(registry=registry)(self._login)
         kopf.on.cleanup(registry=registry)(self._end_loops)
         kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)(self._on_job)
         kopf.on.event("v1", "pods", registry=registry)(self._on_pod)
+        guard = guard_namespaces(self.loops, self._api, self._settings, self._pace)
+        self._tasks.add(asyncio.create_task(guard))
         await kopf.operator(
             registry=registry,
             settings=_kopf_settings(self._pace),

@@ -1,0 +1,105 @@
+"""What a job may ask for, and the pod that it gets."""
+
+import pytest
+from msgspec.structs import replace
+
+from podreduce.schedule import Launch, World, schedule
+from podreduce.spec import names, protocol
+from podreduce.spec.job import parse_spec
+from podreduce.spec.status import JobStatus
+from podreduce_operator.admission import admit
+from podreduce_operator.pods import pod_for
+from tests.operator.rig import SETTINGS, SPEC
+
+
+def first_pod(fields, near=None, avoid_node=None, **changes):
+    spec = parse_spec(SPEC | fields)
+    world = World(name="job", uid="uid", defaults=SETTINGS.defaults, attempts=[])
+    (launch,) = schedule(spec, JobStatus(), world, now=1).start
+    launch = Launch(replace(launch.assignment, **changes), near or {}, avoid_node)
+    return pod_for(launch, spec, "worker:1", SETTINGS)
+
+
+def worker(pod):
+    return pod["spec"]["containers"][0]
+
+
+def test_a_job_cannot_replace_the_operators_labels_or_variables():
+    forged = {
+        "labels": {names.JOB_UID_LABEL: "other", names.BACKUP_LABEL: "true", "team": "a"},
+        "env": [{"name": protocol.UID_VARIABLE, "value": "other"}, {"name": "A", "value": "1"}],
+    }
+    pod = first_pod({"pod": forged})
+    labels = pod["metadata"]["labels"]
+    assert (labels[names.JOB_UID_LABEL], labels["team"]) == ("uid", "a")
+    assert names.BACKUP_LABEL not in labels
+    values = [variable.get("value") for variable in worker(pod)["env"]]
+    assert "1" in values
+    assert "other" not in values
+
+
+def test_credentials_come_by_reference_or_not_at_all():
+    assert worker(first_pod({}))["envFrom"] == [{"secretRef": {"name": "podreduce-storage"}}]
+    pod = first_pod({"storage": {"secretName": ""}})
+    assert worker(pod)["envFrom"] == []
+    assert pod["spec"]["automountServiceAccountToken"] is False
+
+
+@pytest.mark.parametrize(
+    ("chosen", "changes", "request_", "limit"),
+    [
+        ({}, {}, "256Mi", "512Mi"),
+        ({}, {"memory": 1 << 30}, "512Mi", "1Gi"),
+        ({"limits": {"memory": "128Mi"}}, {}, "128Mi", "128Mi"),
+        ({"requests": {"memory": "2Gi"}}, {}, "2Gi", "2Gi"),
+    ],
+)
+def test_the_memory_request_follows_the_limit(chosen, changes, request_, limit):
+    resources = worker(first_pod({"map": {"resources": chosen}}, **changes))["resources"]
+    assert resources == {
+        "requests": {"cpu": "500m", "memory": request_},
+        "limits": {"memory": limit},
+    }
+
+
+def test_only_the_plan_mounts_the_codes_config_map():
+    def mounts(kind):
+        pod = first_pod({"code": {"configMap": {"name": "code"}}}, kind=kind)
+        return {mount["mountPath"] for mount in worker(pod)["volumeMounts"]}
+
+    assert mounts("plan") - mounts("map") == {protocol.CONFIG_MAP_FOLDER}
+
+
+def test_a_jobs_own_volume_can_be_the_working_folder():
+    volumes = [{"name": "fast", "emptyDir": {}}]
+    mount = {"name": "fast", "mountPath": protocol.WORK_FOLDER}
+    pod = first_pod({"pod": {"volumes": volumes, "volumeMounts": [mount]}})
+    assert [m for m in worker(pod)["volumeMounts"] if m["mountPath"] != "/tmp"] == [mount]
+    assert volumes[0] in pod["spec"]["volumes"]
+
+
+def test_preferences_are_added_to_the_jobs_own_affinity():
+    own = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"a": "b"}}}
+    pod = first_pod({"pod": {"affinity": own}}, near={"zone": "z"}, avoid_node="node2")
+    required, preferred = pod["spec"]["affinity"]["nodeAffinity"].values()
+    assert required == {"a": "b"}
+    assert [term["preference"] for term in preferred] == [
+        {"matchExpressions": [{"key": "zone", "operator": "In", "values": ["z"]}]},
+        {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["node2"]}]},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pod", "is_allowed"),
+    [
+        ({}, True),
+        ({"serviceAccountName": "reader"}, True),
+        ({"serviceAccountName": "default"}, False),
+        ({"serviceAccountName": "operator"}, False),
+        ({"annotations": {"container.apparmor.security.beta.kubernetes.io/worker": "x"}}, False),
+        ({"volumes": [{"name": "root", "hostPath": {"path": "/"}}]}, False),
+    ],
+)
+def test_what_a_job_may_ask_for_even_if_the_chart_lists_the_operators_account(pod, is_allowed):
+    careless = SETTINGS.model_copy(update={"allowed_service_accounts": ["reader", "operator"]})
+    assert (admit(SPEC | {"pod": pod}, "default", careless).violation is None) == is_allowed
