@@ -14,7 +14,7 @@ deploy() {
   for image in "${BACKEND_IMAGES[@]}" "$WORKER_IMAGE" "$OPERATOR_IMAGE"; do image_load "$image"; done
   values >"$STATE/values.yaml"
   run helm upgrade --install podreduce "$ROOT/charts/podreduce" --values "$STATE/values.yaml" \
-    --namespace podreduce --create-namespace --hide-notes
+    --namespace podreduce --create-namespace --force-conflicts >/dev/null
   # Unlike `helm --wait`, a failure here does not leave the release stuck half-way.
   run kubectl rollout status --namespace podreduce --timeout 120s statefulset/podreduce-store
   run kubectl rollout status --namespace podreduce --timeout 120s deployment/podreduce-operator

@@ -24,20 +24,49 @@ image_id() { buildah images --quiet --no-trunc "$1" 2>/dev/null; }
 image_load() { exclusively load load_on_nodes "$1"; }
 
 load_on_nodes() {
-  local layout=$STATE/images/${1//[\/:]/-} node jobs=()
-  mkdir -p "$layout"
-  rm -f "$layout/index.json"
-  buildah push --quiet --disable-compression "$1" "oci:$layout:$1"
+  local id node stale=() jobs=()
+  id=$(image_id "$1") || fail "Buildah has no image named $1"
   for node in "${NODES[@]}"; do
-    machine_pid "node$node" >/dev/null || continue
-    import_missing_blobs "node$node" "$layout" &
+    if machine_pid "node$node" >/dev/null && [[ $(cat "$(load_record "$node" "$1")" 2>&1) != "$id" ]]; then
+      stale+=("$node")
+    fi
+  done
+  ((${#stale[@]})) || return 0
+  export_image "$1" "$STATE/image"
+  for node in "${stale[@]}"; do
+    { import_missing_blobs "$node" "$STATE/image" && echo "$id" >"$(load_record "$node" "$1")"; } &
     jobs+=($!)
   done
   wait_for_all "${jobs[@]}"
+  rm -r "$STATE/image"
+}
+
+load_record() { echo "$STATE/node$1/loaded-${2//\//-}"; }
+
+# An OCI layout, put together by hand because Buildah's own spends most of its time on gzip.
+export_image() {
+  local manifest=$2/blobs/sha256/manifest.json digest
+  rm -rf "$2"
+  mkdir -p "$2/blobs"
+  buildah push --quiet --disable-compression --format oci "$1" "dir:$2/blobs/sha256"
+  digest=$(sha256sum <"$manifest" | cut -d' ' -f1)
+  echo '{"imageLayoutVersion": "1.0.0"}' >"$2/oci-layout"
+  cat >"$2/index.json" <<JSON
+{
+  "schemaVersion": 2,
+  "manifests": [{
+    "mediaType": "application/vnd.oci.image.manifest.v1+json",
+    "digest": "sha256:$digest",
+    "size": $(wc -c <"$manifest"),
+    "annotations": {"io.containerd.image.name": "$1"}
+  }]
+}
+JSON
+  mv "$manifest" "$2/blobs/sha256/$digest"
 }
 
 import_missing_blobs() {
-  local ctr=(nsenter --target "$(machine_pid "$1")" --mount --net --pid ctr --namespace k8s.io)
+  local ctr=(nsenter --target "$(machine_pid "node$1")" --mount --net --pid ctr --namespace k8s.io)
   wait_until "${ctr[@]}" version
   "${ctr[@]}" content list --quiet | tr : / |
     tar --create --exclude-from - --directory "$2" oci-layout index.json blobs |

@@ -63,7 +63,7 @@ spec:
                 - -c
                 - |
                   admin() { echo "$1" | timeout 20 weed shell -master=127.0.0.1:9333 -filer=127.0.0.1:8888; }
-                  has_bucket() { admin s3.bucket.list | grep -q '^ *podreduce[[:space:]]'; }
+                  has_bucket() { admin s3.bucket.list | grep -q '[[:space:]]podreduce[[:space:]]'; }
                   has_bucket || { admin 's3.bucket.create -name podreduce' && has_bucket; }
             periodSeconds: 1
             timeoutSeconds: 60
