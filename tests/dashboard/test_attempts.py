@@ -7,7 +7,7 @@ from tests.support.dashboard import START, listed_failure, moment, record, statu
 
 BROKE = Failure("UserError", "it broke")
 ENDED_FROM_OUTSIDE = Failure("Disrupted", "it was told to end")
-BUSY = status("Mapping", retries=9)  # with more failures than it lists
+BUSY = status("Mapping", stage=1, retries=9)  # with more failures than it lists
 
 
 def story(records, job_status=BUSY, now=100):
@@ -34,6 +34,11 @@ def test_an_attempt_beaten_by_its_backup_is_no_failure(ending):
 def test_an_attempt_that_vanished_long_before_its_backup_won_was_lost():
     records = [record("map", 0, 0, 9, ended=False), record("map", 0, 8, 60, attempt=1, backup=True)]
     assert story(records) == ["lost", "succeeded backup"]
+
+
+def test_a_local_attempt_stops_running_as_soon_as_its_task_is_done():
+    records = [record("map", 0, 0, 9, ended=False), record("map", 0, 8, 10, attempt=1, backup=True)]
+    assert story(records, status("Mapping", stage=1, done="0"), now=11)[0] == "stopped"
 
 
 def test_an_early_seal_that_gave_way_is_no_failure_and_its_successor_no_retry():

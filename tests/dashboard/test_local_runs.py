@@ -4,7 +4,7 @@ from podreduce.dashboard.local_runs import LocalRuns
 from podreduce.dashboard.site import open_site
 from podreduce.errors import JobError
 from podreduce.spec.protocol import Failure
-from tests.support.dashboard import page, record, serving, status, write_run
+from tests.support.dashboard import START, page, record, serving, status, write_run
 
 
 def test_the_list_has_this_folders_runs_and_a_note_on_the_cluster(tmp_path):
@@ -32,6 +32,13 @@ def test_an_output_shows_its_latest_run(tmp_path):
     for name, phase in [("first", "Succeeded"), ("second", "Failed"), ("third", "Succeeded")]:
         write_run(tmp_path / "out", status(phase), name=name)
         assert runs.job("out").name == name
+
+
+def test_a_killed_run_does_not_seem_to_go_on_for_ever(tmp_path):
+    write_run(tmp_path / "out", status("Mapping", stage=1), updated=START)
+    [run] = LocalRuns(str(tmp_path)).listing().jobs
+    assert run.status.phase == "Failed"
+    assert "probably killed" in run.status.message
 
 
 def test_ended_attempts_are_read_once(tmp_path):

@@ -1,5 +1,7 @@
 """Made-up runs for the dashboard to show, and a dashboard to show them."""
 
+import html
+import re
 import threading
 import time
 from contextlib import closing, contextmanager
@@ -86,11 +88,11 @@ def write_history(scratch, records, logs=None):
         store.put(layout.log(uid), log.encode())
 
 
-def write_run(output, job_status, records=(), logs=None, name="wordcount"):
+def write_run(output, job_status, records=(), logs=None, **changes):
     """Leaves what `podreduce run` would."""
     scratch = output.parent / "_podreduce" / f"uid-{output.name}"
-    fields = {"name": name, "uid": scratch.name, "output": str(output), "updated": time.time()}
-    fields["status"] = job_status.to_manifest()
+    fields = {"name": "wordcount", "uid": scratch.name, "output": str(output)}
+    fields |= {"updated": time.time(), "status": job_status.to_manifest(), **changes}
     if job_status.phase == "Succeeded":
         run = RunRecord(**fields, scratch=None, attempts=list(records), logs=logs or {})
         save(Router(), str(output / LOCAL_HISTORY), run)
@@ -120,3 +122,8 @@ def page(url):
     response = fetch(url)
     assert response.status == 200, response.data
     return response.data.decode()
+
+
+def log_link(overview):
+    """Of the latest failure."""
+    return html.unescape(re.search(r'href="([^"]+)">Log<', overview)[1])

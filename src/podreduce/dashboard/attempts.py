@@ -7,11 +7,13 @@ from enum import StrEnum
 
 from podreduce.spec.names import TaskKind
 from podreduce.spec.protocol import Failure, Reason
+from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import FailedAttempt, JobStatus
 from podreduce.tasks.counters import BuiltIn, counter_name
 from podreduce.tasks.history import REFRESH_SECONDS, AttemptRecord
 
 SILENCE_SECONDS = 3 * REFRESH_SECONDS
+_CLOCK_SKEW_SECONDS = 1
 _VANISHED = Failure(Reason.DISRUPTED, "It vanished before it could record its end")
 
 
@@ -121,13 +123,20 @@ def _from_record(record: AttemptRecord) -> Attempt:
 def _settle_unended(
     attempt: Attempt, pods: Mapping[str, Attempt] | None, status: JobStatus, now: float
 ) -> None:
-    if pods is None and not status.ended and now - attempt.until < SILENCE_SECONDS:
+    if pods is None and _is_wanted(attempt, status) and now - attempt.until < SILENCE_SECONDS:
         attempt.outcome, attempt.until = Outcome.RUNNING, max(attempt.until, now)
     elif pod := (pods or {}).get(attempt.uid):
         attempt.outcome = Outcome.RUNNING if pod.is_live else pod.outcome
         attempt.until, attempt.failure = max(attempt.until, pod.until), pod.failure
     else:
         attempt.fail(_VANISHED)
+
+
+def _is_wanted(attempt: Attempt, status: JobStatus) -> bool:
+    checkpoint = status.checkpoint
+    if attempt.stage == checkpoint.stage:
+        return not status.ended and attempt.index not in IndexSet.parse(checkpoint.done)
+    return (attempt.stage or 0) > checkpoint.stage  # the stored status lags a little
 
 
 def _apply_failures(
@@ -167,16 +176,16 @@ def _was_stopped(attempt: Attempt, siblings: Sequence[Attempt], status: JobStatu
     lists_every_failure = (status.retries or 0) <= len(status.failures)
     if lists_every_failure and attempt is not siblings[-1] and not siblings[-1].backup:
         return True  # the master replaced it, and counted no failure
-    # An unended record may be this much behind.
-    gone_by = attempt.until + (0 if attempt.record and attempt.record.ended else REFRESH_SECONDS)
+    lag = 0 if attempt.record and attempt.record.ended else REFRESH_SECONDS
+    gone_by = attempt.until + lag + _CLOCK_SKEW_SECONDS
     beaten = any(
         rival.outcome is Outcome.SUCCEEDED
-        and (rival.backup or attempt.backup)
-        and attempt.started <= rival.until <= gone_by + 1
+        and (attempt.backup or (rival.backup and attempt.started <= rival.until))
+        and rival.until <= gone_by
         for rival in siblings
     )
     halts = [c.last_transition_time.timestamp() for c in status.conditions if c.type != "Complete"]
-    return beaten or any(halt <= gone_by + 1 for halt in halts)
+    return beaten or any(halt <= gone_by for halt in halts)
 
 
 def _mark_retries(siblings: Sequence[Attempt]) -> None:

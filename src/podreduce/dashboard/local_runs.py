@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 
-from podreduce.dashboard.attempts import piece_together
+from podreduce.dashboard import units
+from podreduce.dashboard.attempts import SILENCE_SECONDS, piece_together
 from podreduce.dashboard.history import MOST_FOLLOWED, History
 from podreduce.dashboard.jobs import PROBLEMS, Job, Listed, Listing
 from podreduce.errors import JobError
@@ -33,7 +34,7 @@ class LocalRuns:
         runs, notes = self._latest_runs()
         return Listing(
             [
-                Listed(key, run.name, self._path(key), JobStatus.model_validate(run.status))
+                Listed(key, run.name, self._path(key), _status_of(run))
                 for key, run in sorted(runs.items(), key=lambda item: -item[1].updated)
             ],
             notes,
@@ -45,7 +46,7 @@ class LocalRuns:
             message = f"No run on this machine has the output {self._path(key)}"
             raise JobError("NotFound", ". ".join([message, *notes]))
         run = runs[key]
-        status, records = JobStatus.model_validate(run.status), run.attempts
+        status, records = _status_of(run), run.attempts
         if run.scratch:
             history = self._history_of(run.scratch)
             history.refresh(self._store)
@@ -85,3 +86,12 @@ class LocalRuns:
         if self._only:
             return [self._only]
         return [name for name in os.listdir(self._folder) if os.access(self._path(name), os.X_OK)]
+
+
+def _status_of(run: RunRecord) -> JobStatus:
+    """A run that was killed could not record its own end."""
+    status = JobStatus.model_validate(run.status)
+    if not status.ended and time.time() - run.updated > SILENCE_SECONDS:
+        status.phase = "Failed"
+        status.message = f"Silent since {units.moment(run.updated)}: it was probably killed"
+    return status

@@ -16,7 +16,7 @@ from podreduce.dashboard.search import FILTERS, ORDERS, Search
 from podreduce.dashboard.site import Address, Site
 from podreduce.errors import JobError
 
-_MOST_FAILURES = 8
+_MOST_FAILURES = 5
 _LOG_CHARACTERS = 200_000
 
 Query = Mapping[str, str]

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -30,9 +31,10 @@ def open_site(target: str | None, namespace: str | None, context: str | None) ->
     if target is None:
         return Site({"cluster": _cluster_jobs(namespace, context), "local": LocalRuns(os.getcwd())})
 
-    is_path = "/" in target
+    is_path = "/" in target or target in (".", "..")
     if is_path or not (namespace or context):
-        path = target.rstrip("/") if is_remote(target) else os.path.abspath(target)
+        path = re.sub("^s3a://", "s3://", target)
+        path = path.rstrip("/") if is_remote(path) else os.path.abspath(path)
         folder, name = posixpath.split(path)
         runs = LocalRuns(folder, only=name)
         if is_path or runs.listing().jobs:

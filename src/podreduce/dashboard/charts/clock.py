@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from podreduce.dashboard.attempts import Attempt
 
-SLICES = 200
 _TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200)
+_LAST_TICK = 0.92  # leaves room for its label
 _SHORTEST_SECONDS = 0.1
 _INSTANT = 1e-6  # of a slice
 
@@ -16,6 +16,7 @@ _INSTANT = 1e-6  # of a slice
 class Clock(NamedTuple):
     start: float
     seconds: float
+    slices: int = 200
 
     @classmethod
     def covering(cls, attempts: Sequence[Attempt]) -> "Clock":
@@ -25,7 +26,7 @@ class Clock(NamedTuple):
 
     @property
     def slice_seconds(self) -> float:
-        return self.seconds / SLICES
+        return self.seconds / self.slices
 
     def share(self, moment: float) -> float:
         return min(1, (moment - self.start) / self.seconds)
@@ -33,15 +34,15 @@ class Clock(NamedTuple):
     def ticks(self, most: int) -> list[tuple[float, str]]:
         least = self.seconds / most
         step = next((s for s in _TICK_SECONDS if s >= least), math.ceil(least / 3600) * 3600)
-        offsets = (n * step for n in range(math.ceil(self.seconds / step)))
+        offsets = (n * step for n in range(math.ceil(_LAST_TICK * self.seconds / step)))
         return [(offset / self.seconds, _label(offset)) for offset in offsets]
 
     def spread(self, amounts: Iterable[tuple[Attempt, float]]) -> list[float]:
         """How much falls in each slice, when each amount is spread evenly over its attempt."""
-        ends, changes = [0.0] * SLICES, [0.0] * SLICES
+        ends, changes = [0.0] * self.slices, [0.0] * self.slices
         for attempt, amount in amounts:
-            left = min(self.share(attempt.started) * SLICES, SLICES - _INSTANT)
-            right = min(self.share(attempt.until) * SLICES, SLICES - _INSTANT)
+            left = min(self.share(attempt.started) * self.slices, self.slices - _INSTANT)
+            right = min(self.share(attempt.until) * self.slices, self.slices - _INSTANT)
             first, last = int(left), int(right)
             if last <= first:
                 ends[first] += amount
@@ -55,7 +56,7 @@ class Clock(NamedTuple):
 
 
 def area(values: Sequence[float], top: float) -> str:
-    """An SVG path of steps, in a box that is `SLICES` wide and 100 high."""
+    """An SVG path of steps, in a box that is 100 high and as wide as there are values."""
     path, level = ["M0 100"], 100
     for position, value in enumerate(values):
         height = 100 - math.ceil(round(100 * value / top, 3)) if top else 100
