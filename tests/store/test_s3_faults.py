@@ -190,6 +190,13 @@ def test_a_web_server_is_not_taken_for_an_empty_store(store, proxy, s3, status):
         store.list(s3)
 
 
+def test_a_listing_that_cannot_go_on_is_an_error(store, proxy, s3):
+    page = b"<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"
+    proxy.inject(answer(200, page))
+    with pytest.raises(JobError, match="no new NextContinuationToken"):
+        store.list(s3)
+
+
 def test_a_bucket_in_another_region_is_followed_once(store, proxy, s3):
     proxy.inject(error(301, "PermanentRedirect", {"x-amz-bucket-region": "eu-west-2"}))
     store.put(f"{s3}/a", DATA)

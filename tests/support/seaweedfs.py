@@ -17,8 +17,7 @@ from tests.support.waiting import wait_for
 
 BUCKET = "tests"
 _SERVICES = ("master", "volume", "filer", "s3")
-# By default it adds seven volumes at a time, and holds writes for 15 s after the first.
-_TUNING = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+_TUNING = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # not seven volumes at a time
 _INSTALLER = Path(__file__).parents[2] / "dev" / "cluster"
 
 
@@ -106,13 +105,20 @@ class SeaweedFS:
         ]
 
     def _takes_writes(self):
+        """Version 4.18 takes one write, then holds the rest until it is 15 s old."""
+        master = f"http://127.0.0.1:{self._ports[_SERVICES.index('master')]}"
         try:
             if not self.client.bucket_exists(BUCKET):
                 self.client.make_bucket(BUCKET)
-            self.client._put_object(BUCKET, "ready", b"ready", {})
+            answers = [
+                urllib3.request(
+                    "GET", f"{master}/dir/assign?collection={BUCKET}", retries=False, timeout=30
+                )
+                for _ in range(2)
+            ]
         except (MinioException, urllib3.exceptions.HTTPError):
             return False
-        return True
+        return all(answer.status == 200 for answer in answers)
 
 
 @contextmanager

@@ -59,9 +59,17 @@ class S3Store(Store):
                 url = f"s3://{bucket}/{decode(_text(item, 'Key'))}"
                 if _names_an_object(url):
                     yield Entry(url, int(_text(item, "Size")), _text(item, "ETag").strip('"'))
-            if _text(page, "IsTruncated") != "true":
+            if not self._turn_page(page, "NextContinuationToken", query, "continuation-token"):
                 return
-            query["continuation-token"] = _text(page, "NextContinuationToken")
+
+    def _turn_page(self, page: Element, tag: str, query: dict[str, str], parameter: str) -> bool:
+        """Aim `query` at the next page, if there is one."""
+        if _text(page, "IsTruncated") != "true":
+            return False
+        if _text(page, tag) in ("", query.get(parameter)):
+            raise storage_error(f"{self._client.transport.endpoint} gave a page with no new {tag}")
+        query[parameter] = _text(page, tag)
+        return True
 
     def stat(self, url: str) -> Entry | None:
         response = self._head(url) if _names_an_object(url) else None
@@ -207,9 +215,8 @@ class S3Store(Store):
                 return False
             for part in page.iterfind("{*}Part"):
                 missing.discard((int(_text(part, "PartNumber")), _text(part, "ETag").strip('"')))
-            if _text(page, "IsTruncated") != "true":
+            if not self._turn_page(page, "NextPartNumberMarker", query, "part-number-marker"):
                 return bool(upload.part_etags) and not missing
-            query["part-number-marker"] = _text(page, "NextPartNumberMarker")
 
     def is_completed(self, upload: Pending) -> bool:
         response = self._head(upload.url)
