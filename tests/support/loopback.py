@@ -40,7 +40,7 @@ class _Handler(BaseHTTPRequestHandler):
             if self.command != "HEAD":
                 self.wfile.write(answer.body[: answer.cut_at])
 
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = respond
+    do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = respond
 
     def handle(self):
         try:
