@@ -20,6 +20,8 @@ class Colour(str, enum.Enum):  # noqa: UP042
     ("format", "pair", "expected"),
     [
         ("text", ("é", "a\tb"), "é\ta\tb\n"),
+        ("text", ("é", -12), "é\t-12\n"),
+        ("raw", (b"a", b"b"), "ab"),
         ("text", ("a\tb", None), "a\tb\n"),
         ("text", (("a\n", 1), {"é": [1.5, None, True]}), '["a\\n",1]\t{"é":[1.5,null,true]}\n'),
         ("text", (None, 10**30), f"null\t{10**30}\n"),

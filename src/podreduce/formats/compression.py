@@ -59,7 +59,7 @@ def _begin_member(compression: str) -> Any:
         case "bzip2":
             return bz2.BZ2Decompressor()
         case "xz":
-            return lzma.LZMADecompressor()
+            return lzma.LZMADecompressor(lzma.FORMAT_XZ)
     return zstandard.ZstdDecompressor().decompressobj()
 
 

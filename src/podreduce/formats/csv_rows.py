@@ -103,7 +103,7 @@ class _Rows:
                     is_plain = len(row) == len(names) and row[0].strip() and not self._saw_undecoded
                     if not is_plain and (self._is_blank(row) or (fault := self._fault(row, line))):
                         break
-                    values.append(dict(zip(names, row, strict=False)))
+                    values.append(dict(zip(names, row)))  # noqa: B905 (a keyword is slow)
                     line += 1
                     if line != rows.line_num or blocks_begun != self._blocks_begun:
                         break

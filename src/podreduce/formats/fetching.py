@@ -4,7 +4,6 @@ import io
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice, repeat, takewhile
 from typing import IO, Any, TypeVar
@@ -93,6 +92,8 @@ def open_pieces(store: Store, source: Source, pieces: Iterable[Piece]) -> Iterat
 
 def ahead(calls: Iterator[Callable[[], T]], depth: int, threads: int) -> Iterator[T]:
     """The calls' results in order, made at most `depth` before they are asked for."""
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and only for S3
+
     pool = ThreadPoolExecutor(threads, "read-ahead")
     try:
         results = deque(map(pool.submit, islice(calls, depth)))

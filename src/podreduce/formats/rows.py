@@ -11,6 +11,8 @@ from podreduce.formats.faults import Unwritable, brief
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+_are_plain = _AS_THEY_ARE.issuperset
+_are_names = frozenset({str}).issuperset
 
 
 def as_row(key: Any, value: Any) -> dict[Any, Any]:
@@ -29,12 +31,16 @@ def as_json(value: Any) -> bytes:
 
 def _checked(value: Any) -> Any:
     """Left to itself, the encoder would turn NaN into null, and bytes and int keys into text."""
-    if type(value) in _AS_THEY_ARE:
+    if type(value) in _AS_THEY_ARE or (type(value) is float and math.isfinite(value)):
         return value
-    if isinstance(value, dict):
-        return {_checked_name(name): _checked(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
+        if _are_plain(map(type, value)):
+            return list(value)
         return [_checked(item) for item in value]
+    if isinstance(value, dict):
+        if _are_names(map(type, value)) and _are_plain(map(type, value.values())):
+            return value
+        return {_checked_name(name): _checked(item) for name, item in value.items()}
     if isinstance(value, float | Decimal):
         if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
             raise Unwritable(f"JSON has no {value}; use None, or the format `parquet` or `pairs`")

@@ -48,11 +48,19 @@ class _PlainEncoder:
 
     def chunks(self, pairs: Iterable[tuple[Any, Any]]) -> Iterator[bytes]:
         encode = _ENCODINGS[self._format]
+        is_raw, is_text = self._format == "raw", self._format == "text"
         chunk = bytearray()
         records = 0
         for key, value in pairs:
             try:
-                chunk += encode(key, value)
+                # The commonest pairs are spared a call.
+                if is_raw and type(key) is bytes and type(value) is bytes:
+                    chunk += key
+                    chunk += value
+                elif is_text and type(value) is int and type(key) is str and key.isprintable():
+                    chunk += f"{key}\t{value}\n".encode()
+                else:
+                    chunk += encode(key, value)
             except (ValueError, RecursionError) as error:
                 raise bad_pair(key, value, self._format, error) from None
             records += 1
@@ -84,12 +92,6 @@ def _as_text(value: Any) -> str:
     return str.__str__(value) if isinstance(value, str) else as_json(value).decode()
 
 
-def _raw(key: Any, value: Any) -> bytes:
-    if type(key) is bytes and type(value) is bytes:
-        return key + value
-    return _as_bytes(key) + _as_bytes(value)
-
-
 def _as_bytes(value: Any) -> bytes:
     if value is None:
         return b""
@@ -102,7 +104,7 @@ def _as_bytes(value: Any) -> bytes:
 
 _ENCODINGS: dict[str, Callable[[Any, Any], bytes]] = {
     "text": _text,
-    "raw": _raw,
+    "raw": lambda key, value: _as_bytes(key) + _as_bytes(value),
     "jsonl": lambda key, value: as_json(as_row(key, value)) + b"\n",
     "bytelines": lambda line, _: line + b"\n",
 }
