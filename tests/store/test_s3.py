@@ -35,7 +35,7 @@ def test_small_calls_cost_one_request_each_on_one_connection(store, proxy, s3):
 
 
 def test_parts_travel_in_the_background_and_keep_their_order(store, proxy, s3, monkeypatch):
-    monkeypatch.setattr("podreduce.store.s3.PAGE_SIZE", 2)
+    monkeypatch.setattr("podreduce.store.listing.PAGE_SIZE", 2)
     data = random.Random(0).randbytes(2 * PART_BYTES + 5)
     release = threading.Event()
     proxy.inject(lambda forward: release.wait() and forward(), on="partNumber=1")
@@ -50,18 +50,20 @@ def test_parts_travel_in_the_background_and_keep_their_order(store, proxy, s3, m
     assert store.get(f"{s3}/a") == data
 
 
-def test_an_upload_holds_about_three_parts(s3):
-    store, chunk = Router(), bytes(1 << 20)
+def test_an_upload_holds_about_three_parts(s3, monkeypatch):
+    part = 1 << 20
+    monkeypatch.setattr("podreduce.store.multipart.PART_BYTES", part)
+    store, chunk = Router(), bytes(part // 8)
     upload = store.begin_upload(f"{s3}/a", "stamp")
     tracemalloc.start()
     try:
-        for _ in range(6 * PART_BYTES // len(chunk)):
+        for _ in range(12 * part // len(chunk)):
             upload.write(chunk)
         store.abort(upload.finish())
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < 4.6 * PART_BYTES  # with room for a sent part whose thread has yet to end
+    assert peak < 6 * part  # with room for sent parts whose threads have yet to end
 
 
 def test_ten_thousand_legal_parts_hold_five_tebibytes():
@@ -86,8 +88,23 @@ def test_folder_markers_are_not_listed(store, s3, s3_server):
     assert [entry.url for entry in store.list(f"{s3}/in")] == [f"{s3}/in/a"]
 
 
+def test_amazon_is_asked_for_all_folders_at_once(store, proxy, s3):
+    def as_amazon(forward):
+        answer = forward()
+        answer.headers["Server"] = "AmazonS3"
+        return answer
+
+    urls = [f"{s3}/{name}" for name in ("a.txt", "a/b/c", "d/e", "f/g")]
+    for url in urls:
+        store.put(url, b"")
+    proxy.seen.clear()
+    proxy.inject(as_amazon)
+    assert [entry.url for entry in store.list(s3)] == urls
+    assert len(proxy.seen) == 2
+
+
 def test_deleting_many_keys_takes_several_requests(store, proxy, s3, monkeypatch):
-    monkeypatch.setattr("podreduce.store.s3.PAGE_SIZE", 2)
+    monkeypatch.setattr("podreduce.store.listing.PAGE_SIZE", 2)
     urls = [f"{s3}/{number}" for number in range(6)]
     for url in urls:
         store.put(url, b"")

@@ -85,13 +85,22 @@ def test_a_listing_is_by_name_across_pages_and_keeps_to_its_folder(store, root, 
     for name in ["in2/b", "in.txt", *(f"in/{name}" for name in reversed(inside))]:
         store.put(f"{root}/{name}", b"x")
     for page_size in (1, 2, 3, 1000):
-        monkeypatch.setattr("podreduce.store.s3.PAGE_SIZE", page_size)
+        monkeypatch.setattr("podreduce.store.listing.PAGE_SIZE", page_size)
         assert names(store, f"{root}/in") == inside
     assert list(store.list(f"{root}/in/")) == list(store.list(f"{root}/in"))
 
 
+def test_emptied_folders_hide_nothing_that_follows_them(store, root, monkeypatch):
+    monkeypatch.setattr("podreduce.store.listing.PAGE_SIZE", 2)
+    gone = [f"{root}/d/e{number}/x" for number in range(6)]
+    for url in [*gone, f"{root}/d/f", f"{root}/z"]:
+        store.put(url, b"")
+    store.delete(gone)
+    assert names(store, root) == ["d/f", "z"]
+
+
 def test_odd_names(store, root, monkeypatch):
-    monkeypatch.setattr("podreduce.store.s3.PAGE_SIZE", 2)
+    monkeypatch.setattr("podreduce.store.listing.PAGE_SIZE", 2)
     folder = f"{root}/é +%#"
     for name in ODD_NAMES:
         store.put(f"{folder}/put/{name}", name.encode())
@@ -173,7 +182,7 @@ def test_an_upload_can_be_aborted_with_what_was_known_at_its_start(store, root):
 
 def test_an_upload_aborted_half_way_does_not_finish_as_its_other_half(store, root):
     upload = store.begin_upload(f"{root}/a", "stamp")
-    upload.write(LARGE)
+    upload.write(b"the start")
     store.abort(upload.pending)
     with pytest.raises(NotFound):
         upload.write(b"the rest")

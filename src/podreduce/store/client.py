@@ -28,6 +28,15 @@ def split_url(url: str) -> tuple[str, str]:
     return bucket, key
 
 
+def names_an_object(url: str) -> bool:
+    key = split_url(url)[1]
+    return bool(key) and not key.endswith("/")
+
+
+def text(element: Element, tag: str) -> str:
+    return element.findtext(f"{{*}}{tag}", "")
+
+
 class Client:
     def __init__(
         self, settings: Settings, on_activity: Callable[[], None], patience: float
@@ -48,6 +57,7 @@ class Client:
         except ValueError as error:
             raise storage_error(f"cannot use {endpoint}: {error}") from None
         self._default_region = self._minio._base_url.region or "us-east-1"
+        self.known_buckets: set[str] = set()  # those seen to exist
         self._regions: dict[str, str] = {}
 
     def backoff(self, url: str) -> Backoff:
@@ -68,6 +78,15 @@ class Client:
     def ask_once(self, method: str, url: str, root: str, **request: Any) -> Element:
         return self.transport.document(self.send(method, url, **request), root)
 
+    def turn_page(self, page: Element, tag: str, query: dict[str, str], parameter: str) -> bool:
+        """Aim `query` at the next page, if there is one."""
+        if text(page, "IsTruncated") != "true":
+            return False
+        if text(page, tag) in ("", query.get(parameter)):
+            raise storage_error(f"{self.transport.endpoint} gave a page with no new {tag}")
+        query[parameter] = text(page, tag)
+        return True
+
     def send(
         self,
         method: str,
@@ -82,9 +101,11 @@ class Client:
         bucket, key = split_url(url)
 
         def send_to(region: str) -> BaseHTTPResponse:
-            return self._minio._url_open(
+            response = self._minio._url_open(
                 method, region, bucket, key, body, {**headers}, {**query}, not streamed
             )
+            self.known_buckets.add(bucket)
+            return response
 
         region = self._regions.get(bucket, self._default_region)
         try:

@@ -5,18 +5,18 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
-from urllib.parse import quote, unquote_plus
+from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from urllib3 import BaseHTTPResponse
 
+from podreduce.store import listing
 from podreduce.store.base import CHUNK_BYTES, Changed, Entry, NotFound, Pending, Store, Upload
-from podreduce.store.client import Client, split_url
+from podreduce.store.client import Client, names_an_object, split_url, text
 from podreduce.store.faults import Fault
 from podreduce.store.multipart import MultipartUpload
 from podreduce.store.settings import Settings, storage_error
 
-PAGE_SIZE = 1000  # the most that S3 lists or deletes with one request
 _STAMP_HEADER = "x-amz-meta-podreduce-stamp"
 _BINARY = {"Content-Type": "application/octet-stream"}
 
@@ -29,50 +29,16 @@ class S3Store(Store):
     ) -> None:
         self._client = Client(Settings(settings), on_activity, patience)
         self._on_activity = on_activity
-        self._known_buckets: set[str] = set()
 
     @property
     def requests(self) -> int:
         return self._client.transport.requests
 
     def list(self, folder: str) -> Iterator[Entry]:
-        # SeaweedFS lists folder by folder, which puts "a/b" before "a.txt".
-        return iter(sorted(self._walk(folder)))
-
-    def _walk(self, folder: str) -> Iterator[Entry]:
-        bucket, key = split_url(folder.rstrip("/") + "/")
-        query = {
-            "list-type": "2",
-            "prefix": key,
-            "encoding-type": "url",
-            "max-keys": f"{PAGE_SIZE}",
-        }
-
-        def read_page() -> Element:
-            return self._client.ask_once("GET", f"s3://{bucket}", "ListBucketResult", query=query)
-
-        while True:
-            page = self._client.retrying(folder, read_page)
-            self._known_buckets.add(bucket)
-            decode = unquote_plus if _text(page, "EncodingType") == "url" else str
-            for item in page.iterfind("{*}Contents"):
-                url = f"s3://{bucket}/{decode(_text(item, 'Key'))}"
-                if _names_an_object(url):
-                    yield Entry(url, int(_text(item, "Size")), _text(item, "ETag").strip('"'))
-            if not self._turn_page(page, "NextContinuationToken", query, "continuation-token"):
-                return
-
-    def _turn_page(self, page: Element, tag: str, query: dict[str, str], parameter: str) -> bool:
-        """Aim `query` at the next page, if there is one."""
-        if _text(page, "IsTruncated") != "true":
-            return False
-        if _text(page, tag) in ("", query.get(parameter)):
-            raise storage_error(f"{self._client.transport.endpoint} gave a page with no new {tag}")
-        query[parameter] = _text(page, tag)
-        return True
+        return iter(listing.list_objects(self._client, folder))
 
     def stat(self, url: str) -> Entry | None:
-        response = self._head(url) if _names_an_object(url) else None
+        response = self._head(url) if names_an_object(url) else None
         if response is None:
             return None
         return Entry(url, int(response.headers["Content-Length"]), _etag(response))
@@ -84,7 +50,7 @@ class S3Store(Store):
             try:
                 return self._client.send("HEAD", url)
             except Fault as fault:
-                if fault.status == 404 and bucket in self._known_buckets:
+                if fault.status == 404 and bucket in self._client.known_buckets:
                     return None
                 if fault.may_pass:
                     raise
@@ -94,16 +60,15 @@ class S3Store(Store):
             return response
 
         try:
-            response = self._client.retrying(url, head_once)
+            return self._client.retrying(url, head_once)
         except NotFound:
-            response = None
-        self._known_buckets.add(bucket)
-        return response
+            self._client.known_buckets.add(bucket)
+            return None
 
     def stream(
         self, url: str, start: int = 0, end: int | None = None, etag: str | None = None
     ) -> Generator[bytes, None, None]:
-        if not _names_an_object(url):
+        if not names_an_object(url):
             raise NotFound(f"{url} is a folder, not an object")
         backoff = self._client.backoff(url)
         while end is None or start < end:
@@ -164,8 +129,8 @@ class S3Store(Store):
             else:  # XML cannot carry it
                 self._send_delete(url, {})
         for bucket, keys in batches.items():
-            for first in range(0, len(keys), PAGE_SIZE):
-                self._delete_keys(bucket, keys[first : first + PAGE_SIZE])
+            for first in range(0, len(keys), listing.PAGE_SIZE):
+                self._delete_keys(bucket, keys[first : first + listing.PAGE_SIZE])
 
     def _delete_keys(self, bucket: str, keys: Sequence[str]) -> None:
         document = Element("Delete")
@@ -176,9 +141,9 @@ class S3Store(Store):
         def delete_once() -> None:
             result = self._post(f"s3://{bucket}", {"delete": ""}, document, "DeleteResult")
             for error in result.iterfind("{*}Error"):
-                if _text(error, "Code") != "NoSuchKey":
+                if text(error, "Code") != "NoSuchKey":
                     fault = Fault.answered(self._client.transport.endpoint, 200, error)
-                    url = f"s3://{bucket}/{_text(error, 'Key')}"
+                    url = f"s3://{bucket}/{text(error, 'Key')}"
                     raise fault if fault.may_pass else fault.explained(url)
 
         self._client.retrying(f"s3://{bucket}/{keys[0]}", delete_once)
@@ -202,20 +167,21 @@ class S3Store(Store):
         result = self._client.ask(
             "POST", url, "InitiateMultipartUploadResult", query={"uploads": ""}, headers=headers
         )
-        self._known_buckets.add(split_url(url)[0])
-        return MultipartUpload(self._client, Pending(url, _text(result, "UploadId"), stamp))
+        return MultipartUpload(self._client, Pending(url, text(result, "UploadId"), stamp))
 
     def is_pending(self, upload: Pending) -> bool:
         missing = set(enumerate(upload.part_etags, 1))
-        query = {"uploadId": upload.upload_id, "max-parts": f"{PAGE_SIZE}"}
+        query = {"uploadId": upload.upload_id, "max-parts": f"{listing.PAGE_SIZE}"}
         while True:
             try:
                 page = self._client.ask("GET", upload.url, "ListPartsResult", query=query)
             except NotFound:
                 return False
             for part in page.iterfind("{*}Part"):
-                missing.discard((int(_text(part, "PartNumber")), _text(part, "ETag").strip('"')))
-            if not self._turn_page(page, "NextPartNumberMarker", query, "part-number-marker"):
+                missing.discard((int(text(part, "PartNumber")), text(part, "ETag").strip('"')))
+            if not self._client.turn_page(
+                page, "NextPartNumberMarker", query, "part-number-marker"
+            ):
                 return bool(upload.part_etags) and not missing
 
     def is_completed(self, upload: Pending) -> bool:
@@ -256,13 +222,8 @@ class S3Store(Store):
             self._send_delete(upload.url, {"uploadId": upload.upload_id})
 
 
-def _names_an_object(url: str) -> bool:
-    key = split_url(url)[1]
-    return bool(key) and not key.endswith("/")
-
-
 def _require_object(url: str) -> None:
-    if not _names_an_object(url):
+    if not names_an_object(url):
         raise storage_error(f"{url} is a folder, not an object")
 
 
@@ -272,10 +233,6 @@ def _require_plain_name(url: str) -> None:
     key = split_url(url)[1]
     if "\\" in key or {"", ".", ".."} & set(key.split("/")):
         raise storage_error(f"cannot write {url}: a name may not hold //, /./, /../ or a backslash")
-
-
-def _text(element: Element, name: str) -> str:
-    return element.findtext(f"{{*}}{name}", "")
 
 
 def _etag(response: BaseHTTPResponse) -> str:

@@ -29,6 +29,7 @@ class Transport(urllib3.PoolManager):
         super().__init__(maxsize=_KEPT_CONNECTIONS, timeout=TIMEOUT, ssl_context=tls)
         self.endpoint = endpoint
         self.requests = 0
+        self.server = ""  # what the endpoint last called itself
         self._on_activity = on_activity
         self._lock = threading.Lock()
 
@@ -56,6 +57,7 @@ class Transport(urllib3.PoolManager):
                 decode_content=False,  # an object stored with a Content-Encoding keeps its bytes
             )
             if response.status in (200, 204, 206):
+                self.server = response.headers.get("Server", "")
                 return response
             region = response.headers.get("x-amz-bucket-region", "")
             raise Fault.answered(self.endpoint, response.status, _parse(response.data), region)
