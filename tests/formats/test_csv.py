@@ -67,6 +67,7 @@ def test_rows_stay_intact(text, rows):
         ("a,b,a\n1,2,3\n", "line 1: 2 columns have the name 'a'.*`format: lines`"),
         ("a,b;c\n1,2;3\n", "line 1: .*set `delimiter`"),
         ('a,b\n"x"y,2\n', "line 2: text follows a closing quote"),
+        ("a\0,\0b\0\n\0", "line 1: .*`encoding`"),
         ("a,\udce9\n1,2\n", "line 1: byte 0xe9 .*`encoding`"),
         ("a,b\n1,\udce9\n", "line 2: byte 0xe9 .*`encoding`"),
     ],

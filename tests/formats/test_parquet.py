@@ -2,6 +2,7 @@ import gzip
 import io
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -104,6 +105,12 @@ SCHEMA = pa.schema(
         ("s", pa.struct([("a", pa.string())])),
     ]
 )
+
+
+def test_a_time_in_the_hour_that_clocks_repeat():
+    at = datetime(2024, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Paris"))
+    rows = round_trip([{"at": at}], pa.schema([("at", pa.timestamp("us", "UTC"))]))
+    assert rows == [{"at": datetime(2024, 10, 27, 1, 30, tzinfo=UTC)}]
 
 
 def test_a_given_schema():

@@ -61,6 +61,8 @@ def read_header(file: File, blocks: Iterator[bytes]) -> Header | None:
     else:
         return None
     where = f"{file.path}, line {above + 1}"
+    if "\0" in line:
+        raise BadInput(f"{where}: the header holds NULs; set `encoding`, such as to utf-16-le")
     top = _top(chain([line], lines))
     delimiter = delimiter or _find_delimiter(top, where, extension_of(file.piece.url) == ".tsv")
     dialect = _dialect(line, delimiter)

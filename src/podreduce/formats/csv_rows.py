@@ -162,5 +162,5 @@ class _Rows:
             return BadInput(f"{where}: a quote opened in this row is not closed properly")
         return BadRecord(
             f"{where}: text follows a closing quote; double the quotes inside a quoted cell, "
-            "or set `delimiter` or `skipBadRecords`"
+            "set `delimiter` or `skipBadRecords`, or, if quotes are plain text, `format: lines`"
         )

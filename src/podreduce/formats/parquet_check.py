@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 from podreduce.formats.faults import Unwritable, brief
@@ -50,6 +51,8 @@ def checker(field: Any) -> Check:
 def _is_same(given: Any, stored: Any, may_round: bool) -> bool:
     if given == stored:
         return (type(given) is bool) == (type(stored) is bool) or not isinstance(given, int | float)
+    if isinstance(given, datetime) and given.tzinfo and getattr(stored, "tzinfo", None):
+        return not given - stored  # across zones, `==` is false in the hour that clocks repeat
     if not isinstance(stored, float):
         return False
     return math.isnan(given) if math.isnan(stored) else may_round and math.isfinite(stored)
