@@ -18,12 +18,12 @@ def show_logs(job: Target, task: str | None, number: int | None, only_failed: bo
         if log or attempt.failure or task:
             shown = True
             show(f"==> {_title(attempt)} <==")
-            lines = [log.removesuffix("\n"), attempt.failure and f"Failed: {attempt.failure}"]
+            lines = [log.removesuffix("\n"), "" if attempt.failure in log else attempt.failure]
             show("\n".join(filter(None, lines)) or "(it printed nothing)")
     if not shown:
         say(f"No attempt of {job.name} has {'failed' if only_failed else 'printed anything'}")
         if only_failed and job.status.phase == "Failed":
-            show(f"Failed: {job.status.reason}: {job.status.message}")
+            show(f"{job.status.reason}: {job.status.message}")
 
 
 def replay(job: Target, task: str | None, number: int | None) -> None:

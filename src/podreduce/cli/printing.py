@@ -4,10 +4,12 @@ import codecs
 import sys
 from itertools import chain
 
+from podreduce.cli.outcome import path_address
 from podreduce.cli.targets import ClusterTarget, is_path, location, open_store, open_target
 from podreduce.cli.terminal import printable, write
 from podreduce.errors import JobError
 from podreduce.formats import part_as_text
+from podreduce.local.records import find_run
 from podreduce.store import Store
 from podreduce.tasks.output import SUCCESS, read_result
 
@@ -19,7 +21,8 @@ def print_output(target: str, namespace: str | None, context: str | None) -> Non
         return
     with open_target(target, namespace, context) as job:
         assert isinstance(job, ClusterTarget)
-        _print(job.store, _parts_of(job))
+        parts = _parts_of(job)
+        _print(job.store, parts)
 
 
 def _parts_at(store: Store, path: str) -> list[str]:
@@ -28,6 +31,8 @@ def _parts_at(store: Store, path: str) -> list[str]:
         return read_result(store, url).parts
     if store.stat(url):
         return [url]
+    if run := find_run(store, url):
+        _require_success(run.name, run.status.get("phase"), path_address(path))
     if any(store.list(url)):
         raise JobError("NoOutput", f"{path} has no {SUCCESS}, so it is not a job's whole output")
     raise JobError("NoOutput", f"There is no output at {path}")
@@ -36,13 +41,15 @@ def _parts_at(store: Store, path: str) -> list[str]:
 def _parts_of(job: ClusterTarget) -> list[str]:
     from podreduce.client import Handle
 
-    if job.status.phase != "Succeeded":
-        state = "failed" if job.status.phase == "Failed" else "has not ended"
-        raise JobError(
-            "NoOutput",
-            f"{job.name} {state}, so it has no output. See: podreduce status {job.address}",
-        )
+    _require_success(job.name, job.status.phase, job.address)
     return Handle(job.cluster, job.job).result().parts
+
+
+def _require_success(name: str, phase: str | None, address: str) -> None:
+    if phase != "Succeeded":
+        state = "failed" if phase == "Failed" else "has not ended"
+        message = f"{name} {state}, so it has no output. See: podreduce status {address}"
+        raise JobError("NoOutput", message)
 
 
 def _print(store: Store, parts: list[str]) -> None:

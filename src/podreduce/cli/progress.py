@@ -89,7 +89,7 @@ class Progress:
         status, now = self.status, self._clock()
         phase, counts, when = self._drawn
         is_due = counts != status.maps + status.reduces and now - when >= _LINE_SECONDS
-        if status.phase and (status.phase != phase or is_due):
+        if status.phase not in (None, "Pending", "Planning") and (status.phase != phase or is_due):
             self._drawn = (status.phase, status.maps + status.reduces, now)
             self.tell(", ".join([f"{self.name}: {status.phase}", *map(str, bars)]))
 

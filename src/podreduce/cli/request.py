@@ -162,6 +162,10 @@ def _read_manifest(path: Path) -> tuple[_Fields, _Fields]:
     metadata, spec = job.get("metadata") or {}, job.get("spec") or {}
     if not (isinstance(metadata, dict) and isinstance(spec, dict)):
         raise _wrong_call(f"In {path}, metadata and spec must each hold fields.")
+    for key in ("labels", "annotations"):
+        marks = metadata.get(key) or {}
+        if not (isinstance(marks, dict) and all(isinstance(v, str) for v in marks.values())):
+            raise _wrong_call(f"In {path}, metadata.{key} must hold names and quoted text.")
     return metadata, spec
 
 

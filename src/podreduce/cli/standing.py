@@ -9,17 +9,19 @@ from podreduce.cli.progress import Pace, showing_progress
 from podreduce.cli.targets import ClusterTarget, LocalTarget, Target
 from podreduce.cli.terminal import show
 from podreduce.errors import JobFailed
-from podreduce.local.records import find_run
+from podreduce.local.records import RunRecord, find_run
 from podreduce.spec.status import JobStatus
 from podreduce.store import Unavailable
 from podreduce.tasks.output import read_result
 
 _POLL_SECONDS = 0.5
-_SILENT_SECONDS = 120  # a run that is alive rewrites its record far more often
+_SILENT_SECONDS = 30  # a run that is alive rewrites its record every second
 
 
 def show_status(job: Target, as_json: bool) -> None:
     status = job.status
+    if isinstance(job, LocalTarget) and not status.ended:
+        _require_life(job.run)
     if as_json:
         show(wording.as_json(job.name, job.output, status))
         return
@@ -66,13 +68,17 @@ def watch_status(job: Target, as_json: bool) -> None:
 
 
 def _final_status(job: LocalTarget) -> JobStatus:
-    status, heard = job.status, job.run.updated
+    run = job.run
     with showing_progress(job.name) as progress:
-        while not status.ended:
-            if time.time() - heard > _SILENT_SECONDS:
-                raise Unavailable(f"The run {job.name} was stopped before it ended")
+        while not (status := JobStatus.model_validate(run.status)).ended:
+            _require_life(run)
             progress.update(status)
             time.sleep(_POLL_SECONDS)
-            if (run := find_run(job.store, job.output)) and run.uid == job.run.uid:
-                status, heard = JobStatus.model_validate(run.status), run.updated
+            if (latest := find_run(job.store, job.output)) and latest.uid == run.uid:
+                run = latest
     return status
+
+
+def _require_life(run: RunRecord) -> None:
+    if time.time() - run.updated > _SILENT_SECONDS:
+        raise Unavailable(f"The run {run.name} was stopped before it ended")

@@ -8,7 +8,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 import urllib3
-import yaml
 from kubernetes import config
 from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
@@ -41,7 +40,7 @@ class Api:
         try:
             self.namespace = self._load_pod() if self.in_pod else self._load_file(paths, context)
             self._http = RESTClientObject(self._settings).pool_manager
-        except (config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError) as error:
+        except Exception as error:  # the loader checks little, so a wrong file raises anything
             source = "this pod's service account" if self.in_pod else f"the kubeconfig {paths}"
             raise JobError("NoCluster", f"Cannot use {source}: {error}") from None
 
