@@ -4,20 +4,23 @@ OPERATOR_IMAGE=localhost/podreduce-operator:dev
 WORKER_IMAGE=localhost/podreduce-worker:dev
 
 build_images() {
+  echo "Building the images" >&2
   image_build "$WORKER_IMAGE" "$ROOT/worker-image/Dockerfile"
   image_build "$OPERATOR_IMAGE" "$ROOT/operator/Dockerfile"
 }
 
 deploy() {
-  local image
+  local image workload
   build_images
   for image in "${BACKEND_IMAGES[@]}" "$WORKER_IMAGE" "$OPERATOR_IMAGE"; do image_load "$image"; done
+  echo "Installing the chart" >&2
   values >"$STATE/values.yaml"
   run helm upgrade --install podreduce "$ROOT/charts/podreduce" --values "$STATE/values.yaml" \
     --namespace podreduce --create-namespace --force-conflicts >/dev/null
-  # Unlike `helm --wait`, a failure here does not leave the release stuck half-way.
-  run kubectl rollout status --namespace podreduce --timeout 120s statefulset/podreduce-store
-  run kubectl rollout status --namespace podreduce --timeout 120s deployment/podreduce-operator
+  # Not `helm --wait`: interrupted, it leaves the release locked.
+  for workload in statefulset/podreduce-store deployment/podreduce-operator; do
+    run kubectl rollout status --namespace podreduce --timeout 180s "$workload" >/dev/null
+  done
 }
 
 values() {

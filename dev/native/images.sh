@@ -12,9 +12,7 @@ BASE_PACKAGES+=,python-is-python3,python3-venv,sed,tar,tzdata
 
 # image_build NAME DOCKERFILE
 image_build() {
-  # The host's certificates let pip through a proxy that inspects TLS.
   buildah build --quiet --layers --isolation chroot --pull-never \
-    --volume /etc/ssl/certs:/etc/ssl/certs:ro \
     --build-arg "BUILD_IMAGE=$BUILD_IMAGE" --build-arg "BASE_IMAGE=$BASE_IMAGE" \
     --tag "$1" --file "$2" "$ROOT" >/dev/null
 }
@@ -101,11 +99,11 @@ make_debian_image() {
   ln -s mawk "$root/usr/bin/awk"
   echo 'root:x:0:0::/root:/bin/sh' >"$root/etc/passwd"
   echo 'root:x:0:' >"$root/etc/group"
-  mkdir -p "$root/etc/ssl/certs"
   rm -rf "$root"/usr/share/{doc,info,locale,man}
+  # This machine's certificates let pip through a proxy that inspects TLS.
+  install -D -m 644 {,"$root"}/etc/ssl/certs/ca-certificates.crt
   buildah config --env PATH=/usr/local/bin:/usr/bin:/bin \
     --env PIP_CERT=/etc/ssl/certs/ca-certificates.crt "$container"
-  cp /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/"
   echo "$container"
 }
 

@@ -50,7 +50,7 @@ join_new_cgroups() {
   local controller parent group
   for controller in "${CGROUP_CONTROLLERS[@]}"; do
     parent=/sys/fs/cgroup/$controller$(sed -nE "s/.*[:=,]$controller(,[^:]*)?://p" /proc/self/cgroup)
-    group=$parent/podreduce-$1
+    group=$parent/podreduce-$(cksum <<<"$STATE" | cut -d" " -f1)-$1
     mkdir -p "$group"
     echo "$group" >>"$STATE/cgroups"
     if [[ $controller == cpuset ]]; then

@@ -1,0 +1,62 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PACKAGE := pyproject.toml setup.py constraints.txt $(wildcard src/podreduce/shuffle/native/*.[ch])
+
+.PHONY: help demo test lint cluster-up cluster-down images bench chaos generate
+.NOTPARALLEL:
+
+help: ## List these commands.
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/has-podreduce ## Count the words of a file on this machine.
+	$(BIN)/podreduce run examples/wordcount.py -i LICENSE -o build/demo --overwrite
+	@echo "The commonest words in LICENSE, from build/demo:"
+	@sort -k 2,2nr -k 1,1 build/demo/part-* | sed -n 1,10p
+
+test: lint ## Run every check and every test that this machine can.
+	$(BIN)/pytest -m "not cluster" -n 2
+	dev/sanitize
+	dev/test-cluster
+
+lint: .venv/has-dev-tools ## Check style, types and the direction of imports.
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+cluster-up: .venv/has-podreduce ## Start a local cluster with podreduce installed.
+	dev/cluster up
+	dev/cluster deploy
+	@echo "Ready. Try: dev/cluster run kubectl apply -f examples/wordcount-job.yaml"
+
+cluster-down: ## Remove that cluster.
+	dev/cluster down
+
+images: ## Build both images; push them with REGISTRY=host/path, or load them with KIND=cluster.
+	@dev/images
+
+bench: .venv/has-peers ## Run the benchmark; ARGS="..." are its options.
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/has-dev-tools cluster-up ## Run jobs on the local cluster under random faults.
+	dev/cluster run python -m tests.cluster.chaos $(ARGS)
+
+generate: .venv/has-podreduce ## Write the CRD and docs/spec.md from the models.
+	$(BIN)/python -m dev.generate
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("podreduce needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv --clear .venv
+
+.venv/has-podreduce: $(PACKAGE) | $(BIN)/python
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/has-dev-tools: $(PACKAGE) | $(BIN)/python
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/has-podreduce
+
+.venv/has-peers: benchmarks/requirements.txt | .venv/has-dev-tools
+	$(INSTALL) --constraint constraints.txt --requirement $<
+	@touch $@
