@@ -6,9 +6,14 @@ FROM ${BUILD_IMAGE} AS build
 COPY constraints.txt /
 RUN python -m venv /opt/venv \
     && /opt/venv/bin/pip install --no-cache-dir --no-compile --constraint /constraints.txt --upgrade setuptools
-COPY . /source
+WORKDIR /source
+# The compiled module comes first, so that a change to Python code does not compile it again.
+COPY setup.py ./
+COPY src/podreduce/shuffle/native src/podreduce/shuffle/native
+RUN /opt/venv/bin/python setup.py build_ext
+COPY . .
 RUN /opt/venv/bin/pip install --no-cache-dir --no-compile --no-deps --no-build-isolation \
-        --no-warn-script-location --root /package /source \
+        --no-warn-script-location --root /package . \
     && python -m compileall -q -s /package -p / --invalidation-mode unchecked-hash /package
 
 FROM ${BASE_IMAGE}

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
 
 from tests.support.layers import unavailable
@@ -27,6 +28,15 @@ def helm(*args, input=None, check=True):
 
 def dev_cluster(*args, input=None, check=True):
     return _output(ROOT / "dev/cluster", *args, input=input, check=check)
+
+
+@cache
+def tool(name):
+    """The path of a program that needs no cluster, such as helm or actionlint."""
+    try:
+        return dev_cluster("tool", name).strip()
+    except AssertionError as error:
+        unavailable(str(error))
 
 
 def _output(*command, input, check):

@@ -1,0 +1,34 @@
+"""The files that ship the project agree with each other."""
+
+import re
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.support.cluster import CHART, ROOT, tool
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+
+
+def test_the_chart_has_the_packages_version():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == PROJECT["version"]
+
+
+@pytest.mark.parametrize("extra", [None, "operator", "dev"])
+def test_every_dependency_is_pinned_within_its_range(extra):
+    pins = dict(re.findall(r"^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
+    listed = PROJECT["optional-dependencies"][extra] if extra else PROJECT["dependencies"]
+    for requirement in map(Requirement, listed):
+        if requirement.name != "podreduce":
+            assert pins[canonicalize_name(requirement.name)] in requirement.specifier
+
+
+def test_the_workflows_pass_actionlint():
+    workflows = sorted((ROOT / ".github/workflows").iterdir())
+    done = subprocess.run([tool("actionlint"), *workflows], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
