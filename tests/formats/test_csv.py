@@ -48,6 +48,7 @@ def test_files_as_people_save_them(name, text, options):
         ('a\n""\n"x,y"\n', [{"a": ""}, {"a": "x,y"}]),
         ("a,b;c\n1;2\n", [{"a,b": "1", "c": "2"}]),
         ("a,b\n 1 , 2\n", [{"a": " 1 ", "b": " 2"}]),
+        ('a, b\n1, "x\n2, y"\n', [{"a": "1", "b": "x\n2, y"}]),
         ("a,b\n", []),
     ],
 )
