@@ -44,6 +44,7 @@ def bundle_job(job: Job) -> bytes:
         file=None if dotted else path.name,
         module=dotted,
         variable=variable,
+        outlines=None if steps else [step.outline() for step in job.steps],
         steps=steps,
         known_as=name,
     )

@@ -30,6 +30,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     file: str | None = None
     module: str | None = None  # in place of `file`
     variable: str = "job"
+    outlines: list[str] | None = None  # of the steps that the variable must have
     steps: bytes | None = None  # in place of `variable`: pickled, with functions by name
     known_as: str | None = None  # what that pickle calls the module
 
@@ -51,6 +52,12 @@ def load_steps(entry: Entry, folder: Path) -> tuple[Step, ...]:
     if not isinstance(job, Job):
         kind = type(job).__name__
         raise JobError("CodeError", f"`{entry.variable}` in {where} is a {kind}, not an mr.Job.")
+    if entry.outlines and entry.outlines != [step.outline() for step in job.steps]:
+        raise JobError(
+            "CodeError",
+            f"`{entry.variable}` in {where} is another job when the file is loaded. Define its "
+            f"functions with def at the top level. {_GUARD_ADVICE}",
+        )
     return job.steps
 
 

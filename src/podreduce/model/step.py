@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, BinaryIO
 
 from podreduce.errors import JobError
@@ -51,6 +52,10 @@ class Step:
             return self.reduce
         return self.combine
 
+    def outline(self) -> str:
+        """Equal in every process that makes this step from the same lines of the same file."""
+        return repr({name: _outline(value) for name, value in vars(self).items()})
+
     def mapper_for(self, input_name: str | None) -> Mapper | None:
         if not isinstance(self.map, Mapping):
             return self.map
@@ -74,3 +79,11 @@ class Step:
                 f"The job's map has a function for {unused[0]!r}, but no input has that name. "
                 f"Add --named-input {unused[0]} PATH (inputs[].name).",
             )
+
+
+def _outline(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {name: _outline(function) for name, function in value.items()}
+    if isinstance(value, FunctionType):
+        return value.__name__, value.__code__.co_firstlineno
+    return value if isinstance(value, int | None) else getattr(value, "__name__", "")

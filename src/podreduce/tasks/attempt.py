@@ -9,7 +9,7 @@ from podreduce.spec.protocol import Failure, Reason, Report
 from podreduce.store import StoreError
 from podreduce.tasks import explain
 from podreduce.tasks.context import Context
-from podreduce.tasks.endings import OutputLost, TooEarly
+from podreduce.tasks.endings import OutputLost, ProgramFailed, TooEarly
 
 
 class Outcome(NamedTuple):
@@ -27,10 +27,15 @@ def attempt(context: Context) -> Outcome:
         return Outcome(run_task(context))
     except BaseException as error:  # users' code may call sys.exit, too
         failure = _failure(error, context)
-        raised = error if failure.reason == Reason.USER_ERROR else error.__cause__
-        is_users = failure.reason in (Reason.USER_ERROR, "CodeError")
-        trace = explain.trace(raised, context.code_folder) if raised and is_users else ""
+        raised = _users_exception(error, failure)
+        trace = explain.trace(raised, context.code_folder) if raised else ""
         return Outcome(Report(failure=failure), trace)
+
+
+def _users_exception(error: BaseException, failure: Failure) -> BaseException | None:
+    if failure.reason == Reason.USER_ERROR and not isinstance(error, ProgramFailed):
+        return error
+    return error.__cause__ if failure.reason == "CodeError" else None
 
 
 def _failure(error: BaseException, context: Context) -> Failure:
@@ -47,6 +52,8 @@ def _failure(error: BaseException, context: Context) -> Failure:
             return Failure(error.reason, error.message + where, fatal=True)
         case JobError():
             return Failure(error.reason, error.message, fatal=True)
+        case ProgramFailed():
+            return Failure(Reason.USER_ERROR, str(error))
         case StoreError():
             return Failure(Reason.STORE_UNAVAILABLE, str(error))
         case MemoryError():

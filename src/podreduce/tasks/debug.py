@@ -16,7 +16,7 @@ from podreduce.store import Entry, Pending, Router, Store, Upload
 from podreduce.tasks import explain
 from podreduce.tasks.attempt import run_task
 from podreduce.tasks.context import Context
-from podreduce.tasks.endings import OutputLost
+from podreduce.tasks.endings import OutputLost, ProgramFailed
 
 
 def debug_attempt(store: Store, assignment: Assignment) -> bool:
@@ -32,6 +32,8 @@ def debug_attempt(store: Store, assignment: Assignment) -> bool:
             run_task(context)
         except OutputLost as error:
             raise JobError("NotDebuggable", f"The task's input is gone: {error}") from None
+        except ProgramFailed as error:  # it has no Python frame to open
+            raise JobError("UserError", str(error)) from None
         except (Exception, SystemExit) as error:
             _inspect(error, context)
             return True

@@ -20,3 +20,7 @@ class OutputLost(Exception):
 
 class TooEarly(Exception):
     """A seal that started before the last tasks ended has waited long enough."""
+
+
+class ProgramFailed(Exception):
+    """A streaming program ended badly. The message says how."""

@@ -28,7 +28,7 @@ class StepPlan(Struct, frozen=True):
 
 class Plan(Struct, frozen=True, kw_only=True):
     uid: str
-    program: Entry | None  # None for a streaming job
+    entry: Entry | None  # where its Python job is, unless it is a streaming one
     streaming: Streaming | None
     params: dict[str, str]
     sources: list[Source]

@@ -41,7 +41,7 @@ def run(context: Context) -> Report:
         else:
             pairs = program.map_only(batches, input_name)
             receipt = write_results(context, plan, pairs, program.schema)
-        context.count("input_records", context.progress.records)
+        context.count("input_records", program.records_mapped)
         return receipts.issue(context, receipt)
 
 

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from podreduce.errors import JobError
 from podreduce.formats import InputPlan, Source, plan_inputs, would_read
 from podreduce.model.context import task_scope
+from podreduce.model.loading import Entry
 from podreduce.model.step import Step
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.protocol import Report
@@ -22,30 +24,29 @@ from podreduce.tasks.program import code
 from podreduce.tasks.program.choice import load_python_steps
 from podreduce.tasks.tally import Tally
 
+_Planned = tuple[InputPlan, list[StepPlan], list[bytes] | None]  # the last: boundaries
+
 
 def run(context: Context) -> Report:
     order = msgspec.json.decode(context.spec_json, type=Order)
     _check_no_overlap(order)
     replaces = require_free(context.store, order.output.path, order.output.overwrite)
-    program = code.assemble(context, order.code)
+    entry = code.assemble(context, order.code)
     code.freeze(context)
     code.activate(context)
     with task_scope(order.params):
-        assert program is not None
-        steps = load_python_steps(context, program)
-        _check_steps(steps, order)
-        inputs = _plan_inputs(context, order, "file" if steps[0].read else None)
-        shapes = _shapes(steps, order, inputs)
-        boundaries = sampling.input_boundaries(context, steps[0], shapes[0], inputs)
+        inputs, shapes, boundaries = (
+            _plan_python(context, order, entry) if entry else _plan_streaming(context, order)
+        )
 
     plan = Plan(
         uid=context.uid,
-        program=program,
+        entry=entry,
         streaming=order.code.streaming,
         params=order.params,
         sources=inputs.sources,
         steps=shapes,
-        output=order.output,
+        output=order.output if entry else replace(order.output, format="bytelines"),
         replaces=replaces,
     )
     write_manifest(context, plan, Tally(), map(as_entry, inputs.shards), boundaries=boundaries)
@@ -54,6 +55,32 @@ def run(context: Context) -> Report:
         steps=[(shape.maps, shape.reducers) for shape in shapes],
         input_shards=[shards[position] for position in range(len(inputs.sources))],
     )
+
+
+def _plan_python(context: Context, order: Order, entry: Entry) -> _Planned:
+    steps = load_python_steps(context, entry)
+    _check_steps(steps, order)
+    inputs = _plan_inputs(context, order, "file" if steps[0].read else None)
+    shapes, maps = [], len(inputs.shards)
+    for step in steps:
+        wanted = (step.reducers or order.reducers) if step.shuffles else 0
+        shapes.append(_shape(maps, wanted, inputs.size, step.total_order))
+        maps = shapes[-1].reducers or maps
+    return inputs, shapes, sampling.input_boundaries(context, steps[0], shapes[0], inputs)
+
+
+def _plan_streaming(context: Context, order: Order) -> _Planned:
+    from podreduce.tasks.streaming.checks import checked_reducers
+
+    wanted = checked_reducers(order, context.code_folder)
+    inputs = _plan_inputs(context, order, "bytelines")
+    return inputs, [_shape(len(inputs.shards), wanted, inputs.size)], None
+
+
+def _shape(maps: int, wanted: int | None, size: int, total_order: bool = False) -> StepPlan:
+    reducers = sizing.default_reducers(size) if wanted is None else wanted
+    sizing.check_partitions(maps, reducers)
+    return StepPlan(maps, reducers, total_order and reducers > 1)
 
 
 def _check_no_overlap(order: Order) -> None:
@@ -122,14 +149,3 @@ def _check_reads_no_scratch(context: Context, inputs: InputPlan) -> None:
             piece.url.startswith(f"{root}/") for piece in shard.pieces
         ):
             raise JobError("InvalidSpec", f"The input {path} takes in the scratch folder {root}.")
-
-
-def _shapes(steps: Sequence[Step], order: Order, inputs: InputPlan) -> list[StepPlan]:
-    shapes, maps = [], len(inputs.shards)
-    for step in steps:
-        wanted = step.reducers or order.reducers or sizing.default_reducers(inputs.size)
-        reducers = wanted if step.shuffles else 0
-        sizing.check_partitions(maps, reducers)
-        shapes.append(StepPlan(maps, reducers, step.total_order and reducers > 1))
-        maps = reducers or maps
-    return shapes

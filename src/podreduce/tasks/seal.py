@@ -77,10 +77,10 @@ def _key_warnings(kinds: Mapping[str, set[str]]) -> list[str]:
 
 def _next_boundaries(context: Context, plan: Plan, attempts: list[str]) -> list[bytes] | None:
     following = context.assignment.step + 1
-    if plan.program is None or not plan.steps[following].total_order:
+    if plan.entry is None or not plan.steps[following].total_order:
         return None
     code.thaw(context, plan.uid)
     code.activate(context)
     with task_scope(plan.params):
-        step = load_steps(plan.program, context.code_folder)[following]
+        step = load_steps(plan.entry, context.code_folder)[following]
         return sampling.step_boundaries(context, step, plan.steps[following], attempts)

@@ -20,6 +20,9 @@ class Program(Protocol):
     sorts_values: bool
     schema: Any
 
+    @property
+    def records_mapped(self) -> int: ...
+
     def map_only(self, batches: Iterable[Batch], input_name: str | None) -> Iterator[Pair]: ...
 
     def collect(self, batches: Iterable[Batch], input_name: str | None) -> Collector: ...
@@ -31,15 +34,18 @@ def load_program(context: Context, manifest: Manifest, skipper: Skipper) -> Prog
     plan = manifest.plan
     code.thaw(context, plan.uid)
     code.activate(context)
-    assert plan.program is not None
-    step = load_steps(plan.program, context.code_folder)[context.assignment.step]
+    if plan.entry is None:
+        from podreduce.tasks.streaming.program import StreamingProgram
+
+        return StreamingProgram(context, plan)
+    step = load_steps(plan.entry, context.code_folder)[context.assignment.step]
     return PythonProgram(context, manifest, step, skipper)
 
 
-def load_python_steps(context: Context, program: Entry) -> tuple[Step, ...]:
+def load_python_steps(context: Context, entry: Entry) -> tuple[Step, ...]:
     """For the plan, where code that does not load fails the job at once."""
     try:
-        return load_steps(program, context.code_folder)
+        return load_steps(entry, context.code_folder)
     except (JobError, MemoryError):
         raise
     except (Exception, SystemExit) as error:

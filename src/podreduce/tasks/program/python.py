@@ -25,6 +25,10 @@ class PythonProgram:
         self.sorts_values = step.sort_values_by is not None
         self.schema = step.schema
 
+    @property
+    def records_mapped(self) -> int:
+        return self._context.progress.records
+
     def map_only(self, batches: Iterable[Batch], input_name: str | None) -> Iterator[Pair]:
         mapper, cells = self._mapper(input_name), self._context.progress.cells
         for keys, values in self._entered(batches):

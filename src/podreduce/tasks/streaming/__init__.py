@@ -1,0 +1,1 @@
+"""Hadoop Streaming: map, combine and reduce as programs that read and write lines."""

@@ -1,0 +1,128 @@
+import hashlib
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from podreduce import JobFailed, local
+from podreduce.local.records import find_run
+from podreduce.model.bundle import bundle_file
+from podreduce.spec.job import parse_spec
+from podreduce.store import Router
+from tests.support.inline import WORD_COUNT, job_spec, names_in
+from tests.support.shared_data import shared_data
+from tests.support.waiting import wait_for
+
+INPUT = [{"path": "in.txt"}]
+BOOKS_HASH = "08d25f8329d8b7054a8330033736775249ffd98ca861f12e24e0cda079322c19"
+
+
+@pytest.mark.parametrize("split_size", ["200Ki", "1Mi", "64Mi"])
+def test_word_count_of_the_books(split_size):
+    Path("job.zip").write_bytes(bundle_file(Path(__file__).parents[2] / "examples/wordcount.py"))
+    where = {"inputs": [{"path": str(shared_data("books"))}], "output": {"path": "out"}}
+    spec = parse_spec({"code": {"bundle": "job.zip"}, "splitSize": split_size, **where})
+    lines = b"".join(Path(part).read_bytes() for part in local.run(spec, "books").parts)
+    counts = sorted(lines.replace(b"\t", b" ").splitlines(keepends=True))
+    assert hashlib.sha256(b"".join(counts)).hexdigest() == BOOKS_HASH
+
+
+def test_success_leaves_only_the_output_and_clears_earlier_failures():
+    with pytest.raises(JobFailed):
+        local.run(job_spec("job = mr.Job(map=divmod)", INPUT, "out", maxAttempts=1), "broken")
+    logs, phases = [], []
+    source = "job = mr.Job(map=lambda path, line: print(path, line))"
+    local.run(
+        job_spec(source, INPUT, "out"),
+        "talkative",
+        on_log=lambda *log: logs.append(log),
+        on_status=lambda status: phases.append(status.phase),
+    )
+    assert logs == [("map-0", "in.txt 1\nin.txt two\nin.txt 3\n")]
+    assert {"Mapping", "Committing", "Succeeded"} <= set(phases)
+    assert sorted(os.listdir()) == ["in.txt", "out"]
+    assert sorted(os.listdir("out")) == ["_SUCCESS", "_history.json", "part-00000"]
+    run = find_run(Router(), os.path.abspath("out"))
+    assert [a.assignment.task for a in run.attempts] == ["plan", "map-0", "commit", "cleanup"]
+    assert run.log_of(Router(), run.attempts[1].uid) == logs[0][1]
+
+
+def test_a_run_through_s3(s3):
+    result = local.run(job_spec(WORD_COUNT, INPUT, f"{s3}/out"), "remote")
+    assert Router().get(result.parts[0]) == b"1\t1\n3\t1\ntwo\t1\n"
+    assert names_in(s3) == ["out/_SUCCESS", "out/_history.json", "out/part-00000"]
+
+
+def test_a_log_is_bounded():
+    source = "job = mr.Job(map=lambda path, line: print(line, 'x' * 1_000_000, line))"
+    logs = []
+    local.run(job_spec(source, INPUT, "out"), "noisy", on_log=lambda task, text: logs.append(text))
+    assert re.fullmatch(r"1 x+\n\[[\d,]+ bytes left out\]\nx+ 3\n", logs[0])
+    assert len(logs[0]) < 600_000
+
+
+HANGING_PROGRAM = """
+import os, subprocess, pathlib
+import podreduce as mr
+
+def hang(key, values):
+    child = subprocess.Popen(["sleep", "600"])
+    pathlib.Path(mr.params["note"]).write_text(f"{os.getpid()} {child.pid}")
+    child.wait()
+
+if __name__ == "__main__":
+    params = {"note": os.path.abspath("pids")}
+    mr.Job(reduce=hang).run("in.txt", "out", overwrite=True, params=params)
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_ending_a_run_ends_its_processes_and_spares_the_earlier_output(ending):
+    local.run(job_spec(WORD_COUNT, INPUT, "out"), "earlier")
+    earlier = list(Router().list(os.path.abspath("out")))
+    Path("hang.py").write_text(HANGING_PROGRAM)
+    Path("pids").touch()
+    with subprocess.Popen(
+        [sys.executable, "hang.py"],
+        stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as program:
+        pids = wait_for(lambda: Path("pids").read_text().split(), "the reduce to hang")
+        program.send_signal(ending)
+    wait_for(lambda: not any(map(is_running, pids)), "its processes to end")
+    assert list(Router().list(os.path.abspath("out"))) == earlier
+    if ending == signal.SIGINT:
+        assert len(os.listdir("out")) == len(earlier)
+        assert not os.path.exists("_podreduce")
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+    return bool(state) and not state.startswith("Z")
+
+
+def test_a_hot_key_many_times_the_memory_limit_stays_inside_it():
+    source = """
+    import os, resource
+    def note_peak(name):
+        mr.count(name, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    def flood(path, line):
+        block = "x" * 100_000
+        for number in range(10_000):
+            yield "hot", f"{number}{block}"
+        note_peak("map")
+    def measure(key, values):
+        yield key, sum(1 for _ in values)
+        note_peak("reduce")
+    job = mr.Job(map=flood, reduce=measure)
+    """
+    limit = {"resources": {"limits": {"memory": "96Mi"}}}
+    result = local.run(job_spec(source, ["x"], "out", map=limit, reduce=limit), "hot")
+    assert Path(result.parts[0]).read_text() == "hot\t10000\n"
+    assert result.counters["map.spills"] > 0
+    unit = 1 if sys.platform == "darwin" else 1024
+    assert max(result.counters["map"], result.counters["reduce"]) * unit < 96 << 20

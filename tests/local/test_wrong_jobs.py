@@ -1,0 +1,60 @@
+"""Each file in `wrong_jobs/` begins with the reason and the message it must get; … is any text."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from podreduce import JobFailed, local
+from podreduce.local.records import find_run
+from podreduce.model.bundle import bundle_file
+from podreduce.spec.job import parse_spec
+from podreduce.store import Router
+from tests.support.inline import job_spec
+
+FOLDER = Path(__file__).with_name("wrong_jobs")
+
+
+def run_file(path, **fields):
+    Path("job.zip").write_bytes(bundle_file(path))
+    where = {"inputs": [{"path": "in.txt"}], "output": {"path": "out"}}
+    return local.run(parse_spec({"code": {"bundle": "job.zip"}, **where, **fields}), "wrong")
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("[a-z]*.*")), ids=lambda path: path.stem)
+def test_a_wrong_job_gets_its_message(path):
+    reason, message = path.read_text().splitlines()[0].removeprefix("# ").split(": ", 1)
+    with pytest.raises(JobFailed) as failure:
+        run_file(path, maxAttempts=2)
+    assert failure.value.reason == reason
+    assert re.search(".*".join(map(re.escape, message.split("…"))), failure.value.message)
+    assert "Traceback" not in failure.value.message
+    assert not os.path.exists("out")
+    assert os.path.exists("_podreduce") == (reason != "CodeError")
+
+
+def test_a_record_that_segfaults_is_skipped():
+    result = run_file(FOLDER / "segfaults.py", skipBadRecords=1, maxAttempts=1)
+    assert Path(result.parts[0]).read_text() == "1\t1\n3\t1\n"
+    assert result.skipped == ["in.txt, line 2: 'two': it kept killing the process"]
+
+
+def test_a_failed_attempts_log_has_its_output_and_only_the_users_frames():
+    with pytest.raises(JobFailed):
+        run_file(FOLDER / "raises.py", maxAttempts=1)
+    run = find_run(Router(), os.path.abspath("out"))
+    (failed,) = [attempt for attempt in run.attempts if attempt.failure]
+    assert re.findall('File "(.*)"', run.log_of(Router(), failed.uid)) == ["raises.py"]
+
+
+def test_a_stall_shows_where_it_is_stuck():
+    source = """
+    import threading
+    def wait(path, line):
+        threading.Event().wait()
+    job = mr.Job(map=wait)
+    """
+    with pytest.raises(JobFailed, match=r"job.py:5 in wait\) at in.txt, line 1") as failure:
+        local.run(job_spec(source, [{"path": "in.txt"}], "out", stallSeconds=3, maxAttempts=1), "j")
+    assert failure.value.reason == "Stalled"

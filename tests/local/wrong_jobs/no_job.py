@@ -1,0 +1,4 @@
+# CodeError: no_job.py has no variable `job`
+import podreduce as mr
+
+my_job = mr.Job()

@@ -1,0 +1,138 @@
+"""Whole jobs in the test's own process: the real scheduler and tasks, one attempt at a time."""
+
+import os
+import sys
+import tempfile
+import textwrap
+import uuid
+from pathlib import Path
+
+from podreduce.schedule import Attempt, Defaults, State, World, schedule
+from podreduce.spec.job import parse_spec
+from podreduce.spec.status import JobStatus
+from podreduce.store import Router
+from podreduce.tasks.attempt import attempt
+from podreduce.tasks.context import Context
+from podreduce.tasks.output import read_result
+
+WORD_COUNT = """
+def words(path, line):
+    mr.count("lines")
+    for word in line.split():
+        yield word, 1
+
+job = mr.Job(map=words, reduce=sum)
+"""
+
+_DEFAULTS = Defaults(parallelism=2, memory=4 << 30, early_seal=False)
+
+
+def job_spec(source, inputs, output, **fields):
+    """`inputs` are inline texts or the spec's own fields; so is `output`, or it is a path."""
+    code = {"python": "import podreduce as mr\n" + textwrap.dedent(source)}
+    return parse_spec(
+        {
+            "code": code | fields.pop("code", {}),
+            "inputs": [{"text": given} if isinstance(given, str) else given for given in inputs],
+            "output": output if isinstance(output, dict) else {"path": str(output)},
+            **fields,
+        }
+    )
+
+
+def run_attempt(spec, assignment, uid=None, router=Router):
+    import_path, current = list(sys.path), os.getcwd()
+    with tempfile.TemporaryDirectory() as folder:
+        context = Context(
+            assignment,
+            uid or uuid.uuid4().hex,
+            Path(folder).resolve(),
+            spec_json=spec.to_json(),
+            router=router,
+        )
+        try:
+            return attempt(context).report
+        finally:
+            sys.path[:] = import_path
+            os.chdir(current)
+
+
+class InlineJob:
+    """`execute(assignment, uid)` may be replaced, to bring in faults."""
+
+    def __init__(self, spec, name="job"):
+        self.spec = spec
+        self.name = name
+        self.uid = uuid.uuid4().hex
+        self.scratch = spec.scratch_folder(self.uid)
+        self.status = JobStatus()
+        self.ran = []
+        self.resume_token = ""
+        self._attempts = {}
+        self._now = 1e9
+        self._deleted_at = None
+
+    def execute(self, assignment, uid):
+        return run_attempt(self.spec, assignment, uid)
+
+    def run(self, until=None):
+        """To the end, or until a task of kind `until` is next; then gives its assignment."""
+        for _ in range(2000):
+            world = World(
+                name=self.name,
+                uid=self.uid,
+                defaults=_DEFAULTS,
+                attempts=list(self._attempts.values()),
+                deleted_at=self._deleted_at,
+                resume_token=self.resume_token,
+            )
+            decision = schedule(self.spec, self.status, world, self._now)
+            self.status = decision.status
+            for ended in decision.stop:
+                del self._attempts[ended.uid]
+            if decision.settled:
+                return self
+            for launch in decision.start:
+                if launch.assignment.kind == until:
+                    return launch.assignment
+                self._run(launch.assignment)
+            if not decision.start and not decision.stop:
+                self._now = decision.wake_at
+        raise AssertionError(f"the job never ended: {self.status}")
+
+    def delete(self):
+        self._deleted_at = self._now
+        return self.run()
+
+    def result(self):
+        assert self.status.phase == "Succeeded", self.status.message
+        return read_result(Router(), self.spec.output.path)
+
+    def lines(self):
+        return [line for part in self.parts() for line in part.decode().splitlines()]
+
+    def parts(self):
+        store = Router()
+        return [store.get(part) for part in self.result().parts]
+
+    def _run(self, assignment):
+        uid = uuid.uuid4().hex
+        self.ran.append(assignment.task)
+        self._attempts[uid] = Attempt(
+            name=assignment.name,
+            uid=uid,
+            stage=assignment.stage,
+            epoch=assignment.epoch,
+            index=assignment.index,
+            number=assignment.attempt,
+            state=State.ENDED,
+            report=self.execute(assignment, uid),
+        )
+
+
+def run_inline(source, inputs, output, **fields):
+    return InlineJob(job_spec(source, inputs, output, **fields)).run()
+
+
+def names_in(folder):
+    return [entry.url.removeprefix(f"{folder}/") for entry in Router().list(str(folder))]

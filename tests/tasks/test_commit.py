@@ -1,0 +1,148 @@
+import json
+import threading
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+
+from podreduce.errors import JobError
+from podreduce.store import Router, Unavailable
+from podreduce.tasks.claim import LEASE_SECONDS, Claim
+from podreduce.tasks.commit import copy_output
+from podreduce.tasks.output import read_result
+from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_attempt, run_inline
+
+
+def counting(text, folder, name="job", reducers=2, **output):
+    spec = job_spec(WORD_COUNT, [text], {"path": folder, **output}, reducers=reducers)
+    return InlineJob(spec, name)
+
+
+def test_overwriting_four_parts_with_two_leaves_two(root):
+    counting("a b c d e f", f"{root}/out", reducers=4).run()
+    job = counting("x", f"{root}/out", overwrite=True).run()
+    assert job.lines() == ["x\t1"]
+    assert names_in(root) == ["out/_SUCCESS", "out/part-00000", "out/part-00001"]
+
+
+def test_an_existing_output_is_refused_by_the_plan(root):
+    first = counting("a", f"{root}/out").run()
+    second = counting("b", f"{root}/out").run()
+    assert (second.status.reason, second.ran) == ("OutputExists", ["plan"])
+    assert "--overwrite" in second.status.message
+    assert first.lines() == ["a\t1"]
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "part-00007", "_SUCCESS", "deep/er.txt"])
+@pytest.mark.parametrize("when", ["plan", "commit"])
+def test_overwrite_refuses_files_that_no_job_wrote(root, name, when):
+    counting("a", f"{root}/out").run()
+    job = counting("b", f"{root}/out", overwrite=True)
+    job.run(until=when)
+    Router().put(f"{root}/out/{name}", b"")
+    before = {entry.url: entry.etag for entry in Router().list(f"{root}/out")}
+    assert job.run().status.reason == "OutputExists"
+    job.delete()
+    assert {entry.url: entry.etag for entry in Router().list(f"{root}/out")} == before
+
+
+def test_a_failed_job_leaves_the_earlier_output(root):
+    first = counting("a", f"{root}/out").run()
+    broken = "job = mr.Job(reduce=lambda key, values: 1 / 0)"
+    job = run_inline(broken, ["b"], {"path": f"{root}/out", "overwrite": True})
+    assert job.status.reason == "UserError"
+    job.delete()
+    assert first.lines() == ["a\t1"]
+    assert names_in(job.scratch) == []
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_of_two_jobs_aimed_at_one_output_one_wins(root, overwrite):
+    jobs = [counting(f"{n} " * 3, f"{root}/out", n, overwrite=overwrite) for n in ("ann", "bob")]
+    commits = [job.run(until="commit") for job in jobs]
+    reports, line = {}, threading.Barrier(2)
+
+    def commit(job, assignment):
+        line.wait()
+        reports[job.name] = job.execute(assignment, job.name)
+
+    threads = [
+        threading.Thread(target=commit, args=pair) for pair in zip(jobs, commits, strict=True)
+    ]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, threads))
+    (winner,) = [job for job in jobs if reports[job.name].failure is None]
+    (loser,) = [job for job in jobs if job is not winner]
+    assert f"Another job ({winner.name})" in reports[loser.name].failure.message
+    assert loser.run().status.reason == "OutputExists"
+    loser.delete()
+    assert winner.run().lines() == [f"{winner.name}\t3"]
+    assert names_in(f"{root}/out") == ["_SUCCESS", "part-00000", "part-00001"]
+
+
+def test_a_job_may_overwrite_a_commit_that_was_cut_short(tmp_path, clock):
+    folder = str(tmp_path / "out")
+    first = counting("a b c d e f", folder, "first", reducers=4)
+
+    class FailsToFinish(Router):
+        def put(self, url, data):
+            if url.endswith("_SUCCESS"):
+                raise Unavailable("the store went away")
+            super().put(url, data)
+
+    run_attempt(first.spec, first.run(until="commit"), router=FailsToFinish)
+    assert names_in(folder)[1:] == [f"part-0000{number}" for number in range(4)]
+
+    assert counting("x", folder).run().status.reason == "OutputExists"
+    second = counting("x", folder, overwrite=True).run()
+    assert first.run().status.reason == "OutputExists"
+    first.delete()
+    assert second.lines() == ["x\t1"]
+    assert names_in(folder) == ["_SUCCESS", "part-00000", "part-00001"]
+
+
+def test_a_lapsed_claim_forbids_requests(tmp_path, clock):
+    with Claim(Router(), str(tmp_path), "job") as claim:
+        claim.check()
+        clock.now += LEASE_SECONDS * 0.6
+        with pytest.raises(Unavailable, match="could not be renewed"):
+            claim.check()
+
+
+def test_empty_parquet_parts_get_the_others_schema(tmp_path):
+    job = counting("a", str(tmp_path / "out"), reducers=3, format="parquet").run()
+    tables = [pyarrow.parquet.read_table(part) for part in job.result().parts]
+    assert [table.column_names for table in tables] == [["key", "value"]] * 3
+    assert [row for table in tables for row in table.to_pylist()] == [{"key": "a", "value": 1}]
+    assert len(list((tmp_path / "out").iterdir())) == 4
+
+
+def test_parquet_parts_of_two_schemas_ask_for_one(tmp_path):
+    source = "job = mr.Job(map=lambda path, line: [(None, {line: 1})])"
+    job = run_inline(source, ["a", "b"], {"path": str(tmp_path / "out"), "format": "parquet"})
+    assert "schema" in job.status.message
+    assert names_in(tmp_path / "out") == []
+
+
+def test_copying_an_output_follows_the_same_rules(root, tmp_path):
+    job, target = counting("a b a", f"{root}/out").run(), str(tmp_path / "copy")
+    copied = copy_output(Router(), f"{root}/out", target, overwrite=False)
+    assert [Path(part).read_bytes() for part in copied.parts] == job.parts()
+    with pytest.raises(JobError, match="already exists"):
+        copy_output(Router(), f"{root}/out", target, overwrite=False)
+
+
+def test_a_version_1_summary_opens(tmp_path):
+    (tmp_path / "_SUCCESS").write_text(
+        '{"version":1,"job":"wc","uid":"u","parts":["part-00000"],"counters":{"n":2},'
+        '"skipped":["a, line 1"],"warnings":[]}'
+    )
+    result = read_result(Router(), str(tmp_path))
+    assert result.parts == [f"{tmp_path}/part-00000"]
+    assert (result.counters, result.skipped) == ({"n": 2}, ["a, line 1"])
+
+
+def test_a_newer_summary_is_not_misread(tmp_path):
+    (tmp_path / "_SUCCESS").write_text(json.dumps({"version": 2}))
+    with pytest.raises(JobError, match="upgrade podreduce"):
+        read_result(Router(), str(tmp_path))

@@ -1,0 +1,90 @@
+"""Every kind of task dies at each of its store calls in turn, and the output is still exact."""
+
+from collections import Counter
+from itertools import count
+
+import pytest
+
+from podreduce.store import Router
+from podreduce.tasks.output import read_summary
+from tests.support.dying import Death
+from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_inline
+
+pytestmark = [pytest.mark.usefixtures("clock"), pytest.mark.parametrize("after", [False, True])]
+
+TWO_STEPS = WORD_COUNT + "job = job.then(map=lambda word, n: [(n, word)], total_order=True)"
+OLD, NEW = ["old words go here now", "more old ones"], ["b a b", "c b a"]
+
+
+def test_plan_map_seal_and_reduce(root, after):
+    job = InlineJob(job_spec(TWO_STEPS, NEW, f"{root}/out", reducers=2))
+    survive, deaths = job.execute, Counter()
+
+    def execute(assignment, uid):
+        if assignment.kind in ("commit", "cleanup"):
+            return survive(assignment, uid)
+        assert names_in(f"{root}/out") == []
+        death = Death(assignment.attempt + 1, after)
+        report = death.run(job.spec, assignment, uid)
+        deaths[assignment.kind] += death.struck
+        return report
+
+    job.execute = execute
+    assert job.run().lines() == ["1\tc", "2\ta", "3\tb"]
+    assert job.result().counters["lines"] == job.result().counters["map.input_records"] == 2
+    assert all(deaths[kind] > 5 for kind in ("plan", "map", "seal", "reduce"))
+    assert names_in(root) == ["out/_SUCCESS", "out/part-00000", "out/part-00001"]
+
+
+@pytest.mark.parametrize("then", ["retried", "deleted"])
+def test_commit_over_an_earlier_output(root, after, then):
+    store, folder = Router(), f"{root}/out"
+    new = run_inline(WORD_COUNT, NEW, f"{root}/expected", reducers=2).parts()
+    run_inline(WORD_COUNT, OLD, folder, reducers=3)
+    old_files = {entry.url: store.get(entry.url) for entry in store.list(folder)}
+    old = parts_in(store, folder)
+    seen = set()
+    for call in count(1):
+        store.delete([entry.url for entry in store.list(folder)])
+        for url, content in old_files.items():
+            store.put(url, content)
+        job = InlineJob(job_spec(WORD_COUNT, NEW, {"path": folder, "overwrite": True}, reducers=2))
+        death = Death(call, after)
+        death.run(job.spec, job.run(until="commit"), "first")
+
+        whole = parts_in(store, folder)
+        assert whole in (None, old, new)
+        seen.add(str(whole))
+        if then == "retried":
+            assert job.run().parts() == new
+            assert names_in(folder) == ["_SUCCESS", "part-00000", "part-00001"]
+        else:
+            job.delete()
+            assert parts_in(store, folder) in ([old, new] if whole == old else [new])
+        assert names_in(job.scratch) == []
+        if not death.struck:
+            break
+    assert len(seen) == 3
+
+
+def test_cleanup_and_purge(root, after):
+    for call in count(1):
+        folder = f"{root}/{call}"
+        job = InlineJob(job_spec(WORD_COUNT, ["a"], folder))
+        death = Death(call, after)
+        death.run(job.spec, job.run(until="cleanup"), "first")
+        assert (job.delete() if call % 2 else job.run()).lines() == ["a\t1"]
+        assert names_in(job.scratch) == []
+        if not death.struck:
+            break
+    assert call > 5
+
+
+def parts_in(store, folder):
+    """What a reader who trusts `_SUCCESS` finds; None without it."""
+    names = names_in(folder)
+    if "_SUCCESS" not in names:
+        return None
+    parts = [name for name in names if name.startswith("part-")]
+    assert parts == read_summary(store, folder).parts
+    return [store.get(f"{folder}/{name}") for name in parts]
