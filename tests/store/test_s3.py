@@ -2,7 +2,6 @@
 
 import random
 import threading
-import tracemalloc
 
 import pytest
 from msgspec.structs import replace
@@ -11,6 +10,7 @@ from podreduce.errors import JobError
 from podreduce.store import Pending, Router
 from podreduce.store.base import PART_BYTES
 from podreduce.store.multipart import part_bytes
+from tests.support.faulty_proxy import error
 from tests.support.waiting import wait_for
 
 
@@ -50,20 +50,14 @@ def test_parts_travel_in_the_background_and_keep_their_order(store, proxy, s3, m
     assert store.get(f"{s3}/a") == data
 
 
-def test_an_upload_holds_about_three_parts(s3, monkeypatch):
-    part = 1 << 20
-    monkeypatch.setattr("podreduce.store.multipart.PART_BYTES", part)
-    store, chunk = Router(), bytes(part // 8)
+def test_a_writer_runs_at_most_three_parts_ahead_of_the_store(store, proxy, s3, monkeypatch):
+    monkeypatch.setattr("podreduce.store.multipart.PART_BYTES", 100)
+    proxy.inject(error(403, "AccessDenied"), on="partNumber=1")
     upload = store.begin_upload(f"{s3}/a", "stamp")
-    tracemalloc.start()
-    try:
-        for _ in range(12 * part // len(chunk)):
-            upload.write(chunk)
-        store.abort(upload.finish())
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < 6 * part  # with room for sent parts whose threads have yet to end
+    upload.write(bytes(299))
+    with pytest.raises(JobError, match="AccessDenied"):
+        upload.write(b"x")  # fills the third part, and so must wait for the first
+    upload.cancel()
 
 
 def test_ten_thousand_legal_parts_hold_five_tebibytes():

@@ -36,6 +36,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response_only(answer.status)
             for name, value in {"Content-Length": len(answer.body), **answer.headers}.items():
                 self.send_header(name, value)
+            if self.close_connection:  # or the next request would race with the closing
+                self.send_header("Connection", "close")
             self.end_headers()
             if self.command != "HEAD":
                 self.wfile.write(answer.body[: answer.cut_at])
