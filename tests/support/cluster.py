@@ -5,6 +5,8 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+import yaml
+
 from tests.support.layers import unavailable
 
 ROOT = Path(__file__).parents[2]
@@ -28,6 +30,12 @@ def helm(*args, input=None, check=True):
 
 def dev_cluster(*args, input=None, check=True):
     return _output(ROOT / "dev/cluster", *args, input=input, check=check)
+
+
+@cache
+def worker_image():
+    image = yaml.safe_load(dev_cluster("values"))["worker"]["image"]
+    return f"{image['repository']}:{image['tag']}"
 
 
 @cache

@@ -3,13 +3,13 @@
 import gzip
 import os
 import random
-import zipfile
 
 import pytest
 
 from podreduce.store import Router
 from podreduce.tasks import sizing
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, run_inline
+from tests.support.wheels import wheel_of
 
 LISTED = "def listed(key, values): yield key, list(values)\n"
 
@@ -145,15 +145,9 @@ def test_params_and_side_files_reach_the_task(root):
 
 
 def test_requirements_are_installed_once(tmp_path, out, monkeypatch):
-    wheel = tmp_path / "podreduce_test_answer-1.0-py3-none-any.whl"
-    info = "podreduce_test_answer-1.0.dist-info"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("podreduce_test_answer.py", "ANSWER = 42")
-        archive.writestr(
-            f"{info}/METADATA", "Metadata-Version: 2.1\nName: podreduce-test-answer\nVersion: 1.0"
-        )
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        archive.writestr(f"{info}/RECORD", "")
+    file, content = wheel_of("podreduce_test_answer", "ANSWER = 42")
+    wheel = tmp_path / file
+    wheel.write_bytes(content)
     source = """
     import sys
     from podreduce_test_answer import ANSWER

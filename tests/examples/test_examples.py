@@ -1,0 +1,131 @@
+"""Each example, run by the command, against an answer found another way."""
+
+import gzip
+import json
+import random
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from tests.support.examples import EXAMPLES, ON_THE_CLUSTER_TOO, lines_of, parts_of, some_words
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments):
+    command = [sys.executable, "-m", "podreduce", "run", *map(str, arguments), "-o", "out"]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    return parts_of("out")
+
+
+def as_dict(parts):
+    return {key: json.loads(value) for key, value in (x.split("\t") for x in lines_of(parts))}
+
+
+def write_pages(pages):
+    Path("pages.jsonl").write_text("".join(json.dumps(page) + "\n" for page in pages))
+
+
+@pytest.mark.parametrize("example", ON_THE_CLUSTER_TOO)
+def test_here(example):
+    arguments, check = example()
+    check(run(*arguments))
+
+
+def test_wordcount():
+    Path("a.txt").write_text("The cat's 2 hats.\nthe café, the end")
+    found = as_dict(run(EXAMPLES / "wordcount.py", "-i", "a.txt"))
+    assert found == {"The": 1, "cat": 1, "s": 1, "hats": 1, "the": 2, "café": 1, "end": 1}
+
+
+def test_grep():
+    license_file = EXAMPLES.parent / "LICENSE"
+    expected = subprocess.check_output(["grep", "[Pp]atent", license_file], text=True)
+    options = ["--param", "pattern=[Pp]atent", "--split-size", "4Ki"]
+    assert lines_of(run(EXAMPLES / "grep.py", "-i", license_file, *options)) == (
+        expected.splitlines()
+    )
+
+
+def test_url_frequency():
+    urls = [f"/{word}" for word in some_words(300)]
+    log = "".join(
+        f'::1 - - [01/Jan/2026:00:00:00 +0000] "GET {u}?q HTTP/1.1" 200 5\n' for u in urls
+    )
+    Path("access.log.gz").write_bytes(gzip.compress(f"{log}garbage\n".encode()))
+    assert as_dict(run(EXAMPLES / "url_frequency.py", "-i", "*.gz")) == Counter(urls)
+
+
+def test_reverse_links():
+    write_pages(
+        [
+            {"url": "http://a/x", "html": '<a href="y">1</a><a href="y">2</a><a href="//b/">'},
+            {"url": "http://b/", "html": '<a href="http://a/y">'},
+        ]
+    )
+    assert as_dict(run(EXAMPLES / "reverse_links.py", "-i", "pages.jsonl")) == {
+        "http://a/y": ["http://a/x", "http://b/"],
+        "http://b/": ["http://a/x"],
+    }
+
+
+def test_term_vectors():
+    write_pages(
+        {"url": f"http://host{n % 3}/{n}", "text": " ".join(some_words(30, n))} for n in range(30)
+    )
+    expected = duckdb.sql(
+        """select host, list((word, n) order by n desc, word)[:5] from (
+             select split_part(url, '/', 3) host, word, count(*) n
+             from 'pages.jsonl', unnest(split(text, ' ')) t(word) group by all
+           ) group by host"""
+    ).fetchall()
+    found = as_dict(run(EXAMPLES / "term_vectors.py", "-i", "pages.jsonl", "--split-size", "2Ki"))
+    assert found == {host: list(map(list, terms)) for host, terms in expected}
+
+
+def test_inverted_index():
+    Path("docs").mkdir()
+    Path("docs/a").write_text("One two\ntwo")
+    Path("docs/b").write_text("TWO three")
+    found = as_dict(run(EXAMPLES / "inverted_index.py", "-i", "docs", "--format", "whole"))
+    assert found == {"one": ["docs/a"], "two": ["docs/a", "docs/b"], "three": ["docs/b"]}
+
+
+def test_sessions():
+    draw = random.Random(0)
+    times = draw.sample(range(100_000), 300)
+    rows = "".join(f"u{draw.randrange(4)},{time},/p{time % 7}\n" for time in times)
+    Path("clicks.csv").write_text(f"user,time,page\n{rows}")
+    expected = duckdb.sql(
+        """select user, min(time), max(time), list(page order by time) from (
+             select *, count_if(gap > 1800) over (partition by user order by time) number from (
+               select *, coalesce(time - lag(time) over (partition by user order by time), 0) gap
+               from 'clicks.csv')
+           ) group by user, number order by 1, 2"""
+    ).fetchall()
+    run(EXAMPLES / "sessions.py", "-i", "clicks.csv", "--output-format", "jsonl")
+    found = duckdb.sql("""select key, start, "end", pages from 'out/*.jsonl' order by 1, 2""")
+    assert found.fetchall() == expected
+    assert len(expected) > 8
+
+
+def test_pagerank():
+    edges = [("a", "b"), ("a", "c"), ("b", "c"), ("c", "a"), ("d", "c")]
+    Path("links.txt").write_text("".join(f"{source} {target}\n" for source, target in edges))
+    leaving, ranks = Counter(source for source, _ in edges), dict.fromkeys("abcd", 1.0)
+    for _ in range(2):
+        ranks = {
+            page: 0.15 + 0.85 * sum(ranks[s] / leaving[s] for s, t in edges if t == page)
+            for page in ranks
+        }
+    command = [sys.executable, EXAMPLES / "pagerank.py", "links.txt", "ranks", "2"]
+    printed = map(str.split, subprocess.check_output(command, text=True).splitlines())
+    assert {page: float(rank) for page, rank in printed} == pytest.approx(ranks)
