@@ -49,6 +49,8 @@ spec:
               valueFrom: {secretKeyRef: {name: {{ $name }}, key: accessKey}}
             - name: AWS_SECRET_ACCESS_KEY
               valueFrom: {secretKeyRef: {name: {{ $name }}, key: secretKey}}
+            - name: GOMEMLIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory}}
             - {name: WEED_GRPC_S3_CERT, value: /secret/grpc.crt}
             - {name: WEED_GRPC_S3_KEY, value: /secret/grpc.key}
             - {name: WEED_GRPC_CA, value: /secret/nobody-ca.crt}

@@ -1,27 +1,21 @@
 {{- $name := include "podreduce.name" . }}
 {{- $namespace := include "podreduce.jobNamespaces" . | fromJsonArray | first }}
-{{- $test := dict "root" . "component" "test" }}
-{{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
-{{- $setup := merge (dict "helm.sh/hook-weight" "-1") $hook }}
-{{- $roles := dict "submitter" $namespace }}
-{{- if not .Values.s3.bucket }}{{ $_ := set $roles "store-access" .Release.Namespace }}{{ end -}}
-# `helm test` submits a tiny job with a submitter's rights, and checks its output.
+{{- $test := dict "root" . "component" "test" -}}
+# `helm test` submits a tiny job with a submitter's rights, and checks its output. The account and
+# its binding are not hooks, because `helm test --logs` takes every hook for a pod.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "podreduce.metadata" $test | nindent 2 }}
-  annotations: {{ merge (dict) $setup .Values.worker.serviceAccountAnnotations | toJson }}
-{{- range $role, $roleNamespace := $roles }}
+  annotations: {{ toJson .Values.worker.serviceAccountAnnotations }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  {{- include "podreduce.metadata" (dict "root" $ "component" (print "test-" $role) "namespace" $roleNamespace) | nindent 2 }}
-  annotations: {{ toJson $setup }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-{{ $role }}}
+  {{- include "podreduce.metadata" (dict "root" . "component" "test" "namespace" $namespace) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-submitter}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}-test, namespace: {{ quote $.Release.Namespace }}}
-{{- end }}
+  - {kind: ServiceAccount, name: {{ $name }}-test, namespace: {{ quote .Release.Namespace }}}
 ---
 apiVersion: v1
 kind: Pod
