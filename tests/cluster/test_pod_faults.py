@@ -1,0 +1,152 @@
+"""Faults that strike one job's pods."""
+
+import json
+import random
+
+import pytest
+
+from podreduce.spec import names, protocol
+from tests.cluster.jobs import GATE, PATIENCE, TEXTS, storage_settings, unique, word_count
+from tests.support.cluster import kubectl
+from tests.support.waiting import wait_for
+
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
+
+RANDOM_KEYS = """
+import random
+import podreduce as mr
+
+def scatter(path, line):
+    yield random.random(), line
+
+def gather(key, lines):
+    hold()
+    for line in lines:
+        yield line, 1
+
+job = mr.Job(map=scatter, reduce=gather)
+"""
+
+
+def failures(status):
+    return [(failure["task"], failure["reason"]) for failure in status.get("failures", [])]
+
+
+def test_random_keys_count_each_record_once_while_pods_are_deleted_at_random(cluster):
+    lines = [f"{shard}.{number}" for shard in range(3) for number in range(100)]
+    texts = ["\n".join(lines[start : start + 100]) for start in range(0, 300, 100)]
+    code = {"python": GATE + RANDOM_KEYS}
+    job = cluster.submit(
+        "random", code=code, texts=texts, reducers=2, held="reduce-1", maxAttempts=1
+    )
+    dice = random.Random(1)
+    for phase in ("Pending", "Mapping", "Mapping"):
+        job.wait(lambda status, phase=phase: "maps" in status or status.get("phase") == phase)
+        victim = dice.choice(wait_for(job.pods, "a pod", PATIENCE))["metadata"]["name"]
+        kubectl("delete", "pod", victim, "--wait=false", "--ignore-not-found")
+    job.wait(lambda status: status.get("reduces", "0/")[:2] != "0/")
+    kubectl("delete", "pods", "-l", f"{names.JOB_UID_LABEL}={job.uid}", "--wait=false")
+    assert job.wait(phase="Succeeded")["retries"] >= 1
+    assert sorted(job.output()) == [[line, "1"] for line in sorted(lines)]
+
+
+def test_an_evicted_pod_spends_no_attempt(cluster):
+    job = cluster.submit("evicted", held="map-0", maxAttempts=1)
+    name = job.running_pod("map-0")["metadata"]["name"]
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    path = f"/api/v1/namespaces/default/pods/{name}/eviction"
+    kubectl("create", "--raw", path, "-f", "-", input=json.dumps(eviction))
+    assert failures(job.check_counts()) == [("map-0", "Disrupted")]
+
+
+def test_a_task_killed_for_memory_gets_twice_as_much(cluster):
+    job = cluster.submit(
+        "hungry",
+        texts=TEXTS[1:2],
+        code=word_count("ballast = b'x' * (200 << 20)"),
+        map={"resources": {"limits": {"memory": "192Mi"}}},
+        maxAttempts=1,
+    )
+    status = job.check_counts()
+    assert failures(status) == [("map-0", "OutOfMemory")]
+    assert "192Mi" in status["failures"][0]["message"]
+
+
+def test_a_straggler_is_beaten_by_its_backup(cluster):
+    job = cluster.submit("straggler", held="map-1", backupTasks=True)
+    assert job.check_counts()["retries"] == 0  # and the gate never opened
+
+
+def test_a_sidecar_that_lives_on_does_not_hold_the_job(cluster):
+    job = cluster.submit("sidecar", held="map-0")
+    # The held pod's next attempt, as a mesh's webhook would have changed it.
+    pod = job.running_pod("map-0")
+    metadata = {key: pod["metadata"][key] for key in ("name", "labels", "ownerReferences")}
+    metadata["name"] = metadata["name"][:-1] + "1"
+    metadata["labels"][names.ATTEMPT_LABEL] = "1"
+    (worker,) = pod["spec"]["containers"]
+    (assignment,) = (v for v in worker["env"] if v["name"] == protocol.ASSIGNMENT_VARIABLE)
+    assignment["value"] = json.dumps(json.loads(assignment["value"]) | {"attempt": 1})
+    idle = ["python", "-c", "import signal; signal.signal(15, lambda *_: 0); signal.pause()"]
+    pod["spec"]["containers"].insert(0, worker | {"name": "sidecar", "command": idle})
+    kubectl(
+        "create",
+        "-f",
+        "-",
+        input=json.dumps(pod | {"apiVersion": "v1", "kind": "Pod", "metadata": metadata}),
+    )
+    job.check_counts()
+    wait_for(lambda: not job.pods(), "the sidecar to be stopped", PATIENCE)
+
+
+def test_a_full_quota_is_waited_out(cluster):
+    # The quota covers only this job's priority class, so other tests go on.
+    scope = cluster.create("PriorityClass", unique("quota"), "scheduling.k8s.io/v1", value=0)
+    match = {"scopeName": "PriorityClass", "operator": "In", "values": [scope]}
+    quota = {"hard": {"pods": "0"}, "scopeSelector": {"matchExpressions": [match]}}
+    cluster.create("ResourceQuota", scope, spec=quota)
+    kubectl("wait", f"resourcequota/{scope}", "--for=jsonpath={.status.used.pods}=0")
+    job = cluster.submit("quota", pod={"priorityClassName": scope})
+    assert "blockedSince" not in job.wait_for_message("Waiting: exceeded quota")["checkpoint"]
+    kubectl("patch", "resourcequota", scope, "-p", '{"spec": {"hard": {"pods": "1"}}}')
+    assert job.check_counts()["retries"] == 0
+
+
+def test_a_missing_secret_is_named_and_the_job_goes_on_once_it_exists(cluster):
+    secret = unique("keys")
+    job = cluster.submit("keyless", texts=TEXTS[:1], storage={"secretName": secret})
+    job.wait_for_message(f'secret "{secret}" not found')
+    cluster.create("Secret", secret, stringData=storage_settings())
+    assert job.check_counts()["retries"] == 0
+
+
+MISSING_VOLUME = {
+    "volumes": [{"name": "data", "configMap": {"name": "no-such"}}],
+    "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+}
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ({"image": "localhost/no-such-image:1"}, "no-such-image"),
+        ({"pod": MISSING_VOLUME}, 'configmap "no-such" not found'),
+        ({"map": {"resources": {"requests": {"cpu": 9999}}}}, "Insufficient cpu"),
+    ],
+    ids=["image", "volume", "too-large"],
+)
+def test_a_pod_that_cannot_start_says_why_and_fails_the_job_in_the_end(cluster, spec, words):
+    job = cluster.submit("blocked", **spec)
+    assert job.wait_for_message(words)["message"].startswith("A pod cannot start")
+    job.edit(startDeadlineSeconds=1)
+    assert job.wait(phase="Failed")["conditions"][0]["reason"] == "CannotStart"
+
+
+def test_pods_pass_the_restricted_level_and_hold_no_api_token(cluster):
+    probe = "assert os.getuid() == 65532 and not os.path.exists('/var/run/secrets/kubernetes.io')"
+    level = "pod-security.kubernetes.io/enforce"
+    kubectl("label", "--overwrite", "namespace/default", f"{level}=restricted")
+    try:
+        cluster.submit("restricted", texts=TEXTS[:1], code=word_count(probe)).check_counts()
+    finally:
+        kubectl("label", "namespace/default", f"{level}-")

@@ -1,0 +1,55 @@
+"""Testing, upgrading and removing the Helm release while it has jobs. These run last."""
+
+import pytest
+
+from tests.cluster.disruptions import OPERATOR, STORE, wait_until_ready
+from tests.cluster.jobs import PATIENCE, unique
+from tests.support.cluster import CHART, dev_cluster, helm, kubectl
+
+pytestmark = pytest.mark.cluster
+
+
+def install(*options):
+    release = ("podreduce", CHART, "--namespace", "podreduce")
+    helm("upgrade", "--install", *release, "--values", "-", *options, input=dev_cluster("values"))
+    wait_until_ready(OPERATOR)
+    wait_until_ready(STORE)
+
+
+def test_helm_test_passes():
+    assert "Succeeded" in helm("test", "podreduce", "--namespace", "podreduce")
+
+
+def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_deleted(cluster):
+    job = cluster.submit("upgraded", held="map-1")
+    job.running_pod("map-1")
+    namespace = unique("team")
+    kubectl("create", "namespace", namespace)
+    try:
+        install("--set", f"jobNamespaces={{default,{namespace}}}")
+        doomed = cluster.submit("doomed", namespace=namespace, held="map-1")
+        job.open_gate("map-1")
+        assert job.check_counts()["retries"] == 0
+        doomed.running_pod("map-1")
+        kubectl("delete", "namespace", namespace, f"--timeout={PATIENCE}s")
+        assert doomed.read() is None
+        job.delete()  # the operator goes on without that namespace
+    finally:
+        kubectl("delete", "namespace", namespace, "--ignore-not-found", "--wait=false")
+        install()
+
+
+def test_uninstalling_strands_nothing_and_a_new_install_goes_on(cluster):
+    running = cluster.submit("running", held="map-1")
+    waiting = cluster.submit("waiting", suspend=True)
+    running.wait(maps="1/2")
+    waiting.wait(phase="Suspended")
+    try:
+        helm("uninstall", "podreduce", "--namespace", "podreduce", "--wait")
+        assert running.pods() == []
+        assert "finalizers" not in running.read()["metadata"]
+        waiting.delete()
+    finally:
+        install()
+    running.open_gate("map-1")
+    running.check_counts()

@@ -1,0 +1,56 @@
+"""Faults that strike the operator, a node or the store."""
+
+import pytest
+
+from tests.cluster.disruptions import OPERATOR, STORE, kill_operator, node2_killed, scaled
+from tests.cluster.jobs import GATE, PATIENCE, TEXTS, unique, worker_state
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.cluster
+
+
+def test_the_operator_is_killed_mid_map_and_mid_commit(cluster):
+    # A commit runs none of the job's code, so its gate is in Python's own start-up.
+    start_up = {"sitecustomize.py": GATE + "if TASK == 'commit': hold()"}
+    gate = cluster.create("ConfigMap", unique("gate"), data=start_up)
+    pod = {
+        "volumes": [{"name": "gate", "configMap": {"name": gate}}],
+        "volumeMounts": [{"name": "gate", "mountPath": "/gate"}],
+        "env": [{"name": "PYTHONPATH", "value": "/gate"}],
+    }
+    job = cluster.submit("orphan", held="map-1 commit", pod=pod)
+    job.wait(maps="1/2")
+    kill_operator()
+    job.open_gate("map-1")
+
+    job.running_pod("commit")
+    with scaled(OPERATOR, 0):
+        job.open_gate("commit")
+        wait_for(lambda: "terminated" in worker_state(*job.pods("commit")), "the commit", PATIENCE)
+        assert job.status["phase"] == "Committing"
+    assert job.check_counts()["retries"] == 0  # a second attempt would have passed the gates
+
+
+def test_two_operators_run_a_job_once(cluster):
+    with scaled(OPERATOR, 2):
+        job = cluster.submit("shared", texts=TEXTS * 2, parallelism=2, reducers=2)
+        assert job.check_counts()["retries"] == 0
+
+
+def test_the_store_is_restarted_mid_job(cluster):
+    job = cluster.submit("restart", held="map-1")
+    job.wait(maps="1/2")
+    with scaled(STORE, 0):
+        job.open_gate("map-1")
+    job.check_counts()
+
+
+def test_a_node_is_lost_mid_map(cluster):
+    inputs = [{"text": text, "near": {"kubernetes.io/hostname": "node2"}} for text in TEXTS[:2]]
+    job = cluster.submit("node", inputs=inputs, held="map-1", maxAttempts=1)
+    job.wait(maps="1/2")
+    assert job.running_pod("map-1")["spec"]["nodeName"] == "node2"
+    with node2_killed():
+        status = job.check_counts()
+    maps = [f for f in status["failures"] if f["task"].startswith("map")]
+    assert [(f["task"], f["reason"], f["node"]) for f in maps] == [("map-1", "Disrupted", "node2")]
