@@ -1,0 +1,48 @@
+"""The benchmark. docs/performance.md has its method and the current figures."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import chart, laptop, scale
+
+PARTS = {
+    "peers": "the four workloads beside PySpark, Dask, DuckDB and the floor (the default)",
+    "large": "ten times the size, with tasks of 512 MiB",
+    "scale": "the scheduler at the paper's scale, simulated",
+    "cluster": "a 1 GB word count through S3; this and the next two need `dev/cluster run`",
+    "pods": "a tiny job and 200 trivial tasks, beside batch/v1 Jobs",
+    "operator": "10,000 tasks whose pods the benchmark finishes itself, and 100 jobs at once",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "make bench ARGS=...",
+        epilog="\n".join(f"{name:10}{text}" for name, text in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("part", nargs="?", choices=PARTS, default="peers")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--workload", action="append", choices=[w.name for w in laptop.WORKLOADS])
+    parser.add_argument("--peers", nargs="*", choices=laptop.PEERS, default=list(laptop.PEERS))
+    parser.add_argument("--chart", type=Path, help="write the comparison here, as SVG")
+    options = parser.parse_args()
+    workloads = [w for w in laptop.WORKLOADS if w.name in (options.workload or [w.name])]
+
+    if options.part == "peers":
+        results = {w.name: laptop.compare(w, options.peers, options.repeats) for w in workloads}
+        if options.chart:
+            options.chart.write_text(chart.draw(results))
+    elif options.part == "large":
+        for workload in workloads:
+            laptop.ten_times(workload, options.repeats)
+    elif options.part == "scale":
+        scale.main()
+    else:
+        from benchmarks import cluster
+
+        cluster.PARTS[options.part](options.repeats)
+
+
+if __name__ == "__main__":
+    main()

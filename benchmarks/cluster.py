@@ -1,0 +1,130 @@
+"""The parts that need the development cluster: `dev/cluster run make bench ARGS=pods`."""
+
+import json
+import os
+import shutil
+import statistics
+import time
+import uuid
+from collections.abc import Callable
+
+from benchmarks import data, laptop
+from benchmarks.finisher import NOWHERE, finishing_pods, operator_peak_mebibytes
+from podreduce.spec import names
+from tests.cluster.jobs import open_store
+from tests.support.cluster import kubectl, worker_image
+
+_IMPORTS = "import podreduce.tasks.process.supervisor, podreduce.tasks.map, podreduce.store.s3"
+_COPY = "import podreduce as mr\njob = mr.Job()"
+_GIGABYTE_SCALE = 5
+
+
+def word_count(repeats: int) -> None:
+    source, store = data.generated("text", _GIGABYTE_SCALE), open_store()
+    for path in source.iterdir():
+        store.put(f"s3://podreduce/bench/text/{path.name}", path.read_bytes())
+    code = (laptop.JOBS / "wordcount.py").read_text()
+    inputs = [{"path": "s3://podreduce/bench/text"}]
+    walls: dict[str, list[float]] = {name: [] for name in ("podreduce", *laptop.SPARK)}
+    for _ in range(repeats):
+        job = _mrjob(code, inputs, reducers=4, parallelism=2)
+        walls["podreduce"].append(_seconds_to_complete(job))
+        shutil.rmtree(laptop.OUTPUT, ignore_errors=True)
+        laptop.OUTPUT.mkdir()
+        for entry in store.list(job["spec"]["output"]["path"]):
+            (laptop.OUTPUT / os.path.basename(entry.url)).write_bytes(store.get(entry.url))
+        counters = json.loads((laptop.OUTPUT / "_SUCCESS").read_text())["counters"]
+        expected = data.digest(laptop.OUTPUT, ordered=False)
+        for name in laptop.SPARK:
+            walls[name].append(laptop.run(laptop.peer(name, "wordcount", source)).wall)
+            if data.digest(laptop.OUTPUT, ordered=False) != expected:
+                raise SystemExit(f"{name}'s output differs")
+    store.delete([entry.url for entry in store.list("s3://podreduce/bench")])
+    _report(f"Word count of {data.size_of(source) / 1e9:.2f} GB, outputs agree", walls)
+    print({name: count for name, count in counters.items() if name.endswith("store_requests")})
+
+
+def pods(repeats: int) -> None:
+    code = (laptop.JOBS / "wordcount.py").read_text()
+    _side_by_side(
+        "A tiny job",
+        repeats,
+        podreduce=lambda: _mrjob(code, [{"text": "to be or not to be"}]),
+        batch=lambda: _batch_job(["true"], 1, 1),
+    )
+    _side_by_side(
+        "200 trivial tasks, 8 at a time",
+        repeats,
+        podreduce=lambda: _mrjob(_COPY, [{"text": "x\n" * 200}], splitSize=2, parallelism=8),
+        batch=lambda: _batch_job(["python", "-c", _IMPORTS], 200, 8),
+    )
+
+
+def operator(repeats: int) -> None:
+    def unplaced(**spec: object) -> dict:
+        return _mrjob(_COPY, [{"text": "x"}], pod={"nodeSelector": NOWHERE}, **spec)
+
+    with finishing_pods(maps=10):
+        jobs = [unplaced() for _ in range(100)]
+        print(f"100 jobs of 10 tasks at once: all complete in {_seconds_to_complete(*jobs):.0f} s")
+    with finishing_pods(maps=10_000):
+        _side_by_side(
+            "10,000 tasks, 100 at a time",
+            repeats,
+            podreduce=lambda: unplaced(parallelism=100),
+            batch=lambda: _batch_job(["true"], 10_000, 100, nodeSelector=NOWHERE),
+        )
+    print(f"The operator's peak memory: {operator_peak_mebibytes():.0f} MiB")
+
+
+PARTS = {"cluster": word_count, "pods": pods, "operator": operator}
+
+
+def _side_by_side(title: str, repeats: int, **manifests: Callable[[], dict]) -> None:
+    walls: dict[str, list[float]] = {name: [] for name in manifests}
+    for _ in range(repeats):
+        for name, manifest in manifests.items():
+            walls[name].append(_seconds_to_complete(manifest()))
+    _report(title, walls)
+
+
+def _report(title: str, walls: dict[str, list[float]]) -> None:
+    medians = ", ".join(f"{name} {statistics.median(each):.1f} s" for name, each in walls.items())
+    print(f"{title}: {medians}", flush=True)
+
+
+def _seconds_to_complete(*manifests: dict) -> float:
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
+    began = time.perf_counter()
+    kubectl("apply", "-f", "-", input=listed)
+    kubectl("wait", "--for=condition=Complete", "--timeout=1h", "-f", "-", input=listed)
+    seconds = time.perf_counter() - began
+    kubectl("delete", "--cascade=foreground", "-f", "-", input=listed)
+    return seconds
+
+
+def _mrjob(code: str, inputs: list[dict], **spec: object) -> dict:
+    name = f"bench-{uuid.uuid4().hex[:8]}"
+    output = {"path": f"s3://podreduce/bench/{name}"}
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": names.KIND,
+        "metadata": {"name": name},
+        "spec": {"code": {"python": code}, "inputs": inputs, "output": output, **spec},
+    }
+
+
+def _batch_job(command: list[str], tasks: int, parallelism: int, **pod: object) -> dict:
+    worker = {"name": names.WORKER_CONTAINER, "image": worker_image(), "command": command}
+    pod |= {"containers": [worker], "restartPolicy": "Never", "automountServiceAccountToken": False}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": f"bench-{uuid.uuid4().hex[:8]}"},
+        "spec": {
+            "completionMode": "Indexed",
+            "completions": tasks,
+            "parallelism": parallelism,
+            "template": {"spec": pod},
+        },
+    }

@@ -1,0 +1,61 @@
+"""The manual's samples run, and its links lead somewhere. tests/cluster runs the README's rest."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.readme import ROOT, blocks, readme_commands
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("worker-image/*.md")])
+
+
+def shell(commands, folder):
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-e", "-c", commands],
+        cwd=folder,
+        env={**os.environ, "PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_readmes_job(tmp_path):
+    (tmp_path / "job.py").write_text(blocks("README.md", "python")[0])
+    commands = "echo b a b > in; podreduce run job.py -i in -o out; podreduce cat out"
+    assert shell(commands, tmp_path) == "a\t1\nb\t2\n"
+
+
+def test_the_readmes_laptop_commands(tmp_path):
+    for name in ("docs", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    assert re.fullmatch(r"the\t\d+\n(\w+\t\d+\n){2}", shell(readme_commands("podreduce"), tmp_path))
+
+
+def test_make_demo():
+    assert re.search(r"^the\t\d+$", shell("make -s -o .venv/has-podreduce demo", ROOT), re.M)
+
+
+def test_the_guides_samples():
+    samples = blocks("docs/jobs.md", "python")
+    names = {"__name__": "guide"}
+    for sample in samples:
+        exec(sample, names)  # each asserts its own result
+    assert sum("assert" in sample for sample in samples) == 4
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_architectures_modules_exist():
+    table = (ROOT / "docs/architecture.md").read_text().partition("In `src/podreduce/`")[2]
+    paths = re.findall(r"`(\w+/[\w/.]*)`", table.partition("\n\n")[0])
+    assert paths and [path for path in paths if not (ROOT / "src/podreduce" / path).exists()] == []
