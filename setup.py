@@ -1,4 +1,4 @@
-"""Builds the shuffle's compiled core. Without a compiler, installing goes on and its twin serves."""
+"""Builds the shuffle's compiled core. Without a compiler, its Python twin serves."""
 
 from glob import glob
 

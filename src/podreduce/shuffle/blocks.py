@@ -51,12 +51,12 @@ class Header(NamedTuple):
 
 
 class RunWriter:
-    """Writes runs one after another."""
+    """Writes runs one after another, at zstd's `level`."""
 
-    def __init__(self, out: Sink, layout: bytes) -> None:
+    def __init__(self, out: Sink, layout: bytes, level: int = 1) -> None:
         self._out = out
         self._layout = layout
-        self._compress = ZstdCompressor(level=1).compress
+        self._compress = ZstdCompressor(level=level).compress
         self._size = self._largest = self._checksum = 0
 
     def write(self, block: bytes) -> None:

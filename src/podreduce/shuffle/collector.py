@@ -1,8 +1,8 @@
 """The map side: pairs become R sorted partitions."""
 
 from array import array
-from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from operator import itemgetter
 from typing import Any
 
@@ -16,6 +16,8 @@ from podreduce.shuffle.spill import LocalRun, MergePasses, SpillFile, spare_cell
 
 class Collector:
     """Holds at most `memory` bytes, and spills the rest to a file in `spill_dir`.
+
+    The bound holds, here and in `Merger`, while no single pair takes over 3 % of `memory`.
 
     `combine` is sum, min, max or a user's combiner, which gets values in the order that reduce
     would. A key's partition is `partition_of(key)` if that is given. Otherwise `partition_by(key)`,
@@ -80,23 +82,22 @@ class Collector:
     def finish(self, out: Sink) -> list[int]:
         """Writes the partitions one after another, and gives their sizes."""
         self._run_combiner()
-        if self._file is None:
-            return self._write_table(out)
-        if self._table.pairs:
-            self._spill()
         file, self._file = self._file, None
         passes = MergePasses(
-            memory=self._memory // 4,
+            memory=self._memory // 8,
             spill_dir=self._spill_dir,
             progress=self._progress,
             sorted_values=self._sorted_values,
         )
         writer = RunWriter(out, SORTED)
         sizes = []
-        for partition in range(self._reducers):
+        for partition, held in enumerate(self._drain_partitions()):
+            if file is None:
+                sizes.append(_write_run(writer, held))
+                continue
             spans = (offsets[partition : partition + 2] for offsets in self._spill_offsets)
             runs = [LocalRun(file, start, end) for start, end in spans if start < end]
-            passes.merge(runs, spare_cells()).copy(writer.write)
+            passes.merge(runs, spare_cells(), held).copy(writer.write)
             sizes.append(writer.end_run())
         self.spills += passes.spills
         return sizes
@@ -124,17 +125,28 @@ class Collector:
     def _spill(self) -> None:
         self._file = self._file or SpillFile(self._spill_dir)
         start = self._file.size
-        sizes = self._write_table(self._file)
+        writer = self._file.run_writer()
+        sizes = [_write_run(writer, blocks) for blocks in self._drain_partitions()]
         self._spill_offsets.append(array("Q", accumulate(sizes, initial=start)))
         self.spills += 1
 
-    def _write_table(self, out: Sink) -> list[int]:
+    def _drain_partitions(self) -> Iterator[Iterator[bytes]]:
+        """The blocks of each of the R partitions, to be read in turn."""
         self.pairs_out += self._table.pairs
-        writer = RunWriter(out, SORTED)
-        sizes = [0] * self._reducers
-        for partition, blocks in groupby(self._table.drain(), itemgetter(0)):
-            for _, block in blocks:
-                writer.write(block)
+        drain = self._table.drain()
+        upcoming = next(drain, None)
+
+        def blocks_of(partition: int) -> Iterator[bytes]:
+            nonlocal upcoming
+            while upcoming and upcoming[0] == partition:
                 self._progress.tick()
-            sizes[partition] = writer.end_run()
-        return sizes
+                yield upcoming[1]
+                upcoming = next(drain, None)
+
+        return map(blocks_of, range(self._reducers))
+
+
+def _write_run(writer: RunWriter, blocks: Iterable[bytes]) -> int:
+    for block in blocks:
+        writer.write(block)
+    return writer.end_run()

@@ -20,6 +20,7 @@ from podreduce.shuffle.blocks import (
 )
 
 _OWN = -1  # in place of an index, for a run that this task wrote
+_SPILL_LEVEL = -3  # what never leaves the machine is worth less compressing
 _READER_BYTES = 2048  # the Python objects behind one open run
 
 
@@ -35,6 +36,9 @@ class SpillFile:
     def reserve(self, size: int) -> int:
         self.size += size
         return self.size - size
+
+    def run_writer(self) -> RunWriter:
+        return RunWriter(self, SORTED, _SPILL_LEVEL)
 
     def write(self, data: bytes, /) -> None:
         self.write_at(self.reserve(len(data)), data)
@@ -68,13 +72,13 @@ class LocalRun(NamedTuple):
     origin: int = _OWN  # its index among the runs that were fetched
 
     def cost(self) -> int:
-        """The memory it takes to read: its largest block, and the objects that hold it."""
+        """The memory it takes to read: its largest block and a copy, and some objects."""
         start = max(self.start, self.end - HEADER_BYTES)
         try:
             mark = parse_header(self.place.read_at(start, self.end - start), SORTED, self.origin)
         except DamagedRun as damage:
             raise self._blame(damage) from None
-        return mark.plain_size + _READER_BYTES
+        return 2 * mark.plain_size + _READER_BYTES
 
     def blocks(self, decompressor: ZstdDecompressor, progress: Progress) -> Iterator[bytes]:
         at = self.start
@@ -110,16 +114,19 @@ class MergePasses:
         self._decompressor = ZstdDecompressor()
         self.spills = 0
 
-    def merge(self, runs: list[LocalRun], cells: memoryview) -> core.Merge:
-        """Takes the list over, so that each pass frees the disk that the one before it used."""
+    def merge(self, runs: list[LocalRun], cells: memoryview, *held: Iterator[bytes]) -> core.Merge:
+        """Merges `runs`, followed by any whose blocks are `held` in memory.
+
+        Takes the list over, so that each pass frees the disk that the one before it used.
+        """
         while len(runs) > 2 and sum(costs := [run.cost() for run in runs]) > self._memory:
             runs[:] = self._one_pass(runs, costs)
-        return self._open(runs, cells)
+        return core.Merge([*self._read(runs), *held], self._sorted_values, cells)
 
     def _one_pass(self, runs: list[LocalRun], costs: list[int]) -> list[LocalRun]:
         """Merges neighbours, which keeps values in order, and no more of them than it must."""
         file = SpillFile(self._spill_dir)
-        writer = RunWriter(file, SORTED)
+        writer = file.run_writer()
         merged = []
         excess = sum(costs) - self._memory
         first = 0
@@ -129,7 +136,8 @@ class MergePasses:
             while end < len(runs) and held + costs[end] <= self._memory and held - largest < excess:
                 held, largest = held + costs[end], max(largest, costs[end])
                 end += 1
-            self._open(runs[first:end], spare_cells()).copy(writer.write)
+            merge = core.Merge(self._read(runs[first:end]), self._sorted_values, spare_cells())
+            merge.copy(writer.write)
             size = writer.end_run()
             merged.append(LocalRun(file, file.size - size, file.size))
             self.spills += 1
@@ -137,9 +145,8 @@ class MergePasses:
             first = end
         return merged + runs[first:]
 
-    def _open(self, runs: Sequence[LocalRun], cells: memoryview) -> core.Merge:
-        blocks = [run.blocks(self._decompressor, self._progress) for run in runs]
-        return core.Merge(blocks, self._sorted_values, cells)
+    def _read(self, runs: Sequence[LocalRun]) -> list[Iterator[bytes]]:
+        return [run.blocks(self._decompressor, self._progress) for run in runs]
 
 
 def spare_cells() -> memoryview:

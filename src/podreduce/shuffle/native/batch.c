@@ -58,18 +58,26 @@ static int insert(Table *self, Waiting *pair) {
     return 0;
 }
 
+/* Asks for the slots, then the groups, then their chunks. A wrong guess only costs time. */
 static void prefetch_batch(Table *self) {
+    const Group *likely[BATCH_PAIRS];
+    int likely_count = 0;
     for (int i = 0; i < self->batch_count; i++) {
         self->batch[i].hash = hash_key(key_of(self, &self->batch[i]));
         __builtin_prefetch(home_slot(&self->groups, self->batch[i].hash));
+        __builtin_prefetch(home_slot(&self->groups, self->batch[i].hash + 1));
     }
     for (int i = 0; i < self->batch_count; i++) {
         uint64_t hash = self->batch[i].hash;
         const Item *slot = home_slot(&self->groups, hash);
-        if (slot->word != hash) slot = home_slot(&self->groups, hash + 1);
-        if (!slot->field) continue;
-        __builtin_prefetch(group_of(slot->field));
+        slot = home_slot(&self->groups, hash + (slot->word != hash));
+        if (slot->word != hash || !slot->field) continue;
+        __builtin_prefetch(likely[likely_count++] = group_of(slot->field));
         __builtin_prefetch(slot->field + 16);
+    }
+    for (int i = 0; !self->fold && i < likely_count; i++) {
+        __builtin_prefetch(likely[i]->free, 1);
+        __builtin_prefetch(likely[i]->last, 1);
     }
 }
 

@@ -2,7 +2,7 @@
 #include "groups.h"
 #include "module.h"
 
-#define LOOK_AHEAD 16
+#define LOOK_AHEAD 24
 
 typedef struct {
     PyObject_HEAD
@@ -21,7 +21,8 @@ static void sort_groups(Groups *groups) {
         count += items[i].field != NULL;
     }
     for (size_t i = 0; i < count; i++) {
-        if (i + LOOK_AHEAD < count) __builtin_prefetch(&group_of(items[i + LOOK_AHEAD].field)->partition);
+        if (i + LOOK_AHEAD < count)
+            __builtin_prefetch(&group_of(items[i + LOOK_AHEAD].field)->partition);
         items[i].word = group_of(items[i].field)->partition;
     }
     sort_by_word(items, items + count, count);
@@ -103,17 +104,20 @@ static int put_next_segment(Drain *self, Buffer *out, Group *group) {
     return 0;
 }
 
-/* In key order, groups and their chunks are all over memory. Each step needs the one before. */
-static void prefetch_ahead(const Drain *self) {
+static inline __attribute__((always_inline)) void prefetch_lines(const void *start, int lines) {
+    for (int i = 0; i < lines; i++) __builtin_prefetch((const uint8_t *)start + 64 * i);
+}
+
+/* In key order, groups and their chunks are all over memory. Each step needs the one before.
+   This must be inlined: GCC drops a call to a function that does nothing but prefetch. */
+static inline __attribute__((always_inline)) void prefetch_ahead(const Drain *self) {
     const Item *items = self->groups.slots + self->position;
     if (self->position + LOOK_AHEAD >= self->groups.keys) return;
-    __builtin_prefetch(group_of(items[LOOK_AHEAD].field));
-    __builtin_prefetch(items[LOOK_AHEAD].field + 35);
-    const uint8_t *last = (const uint8_t *)group_of(items[LOOK_AHEAD / 2].field)->last;
-    if (!last) return;
-    __builtin_prefetch(last);
-    __builtin_prefetch(last + 64);
-    __builtin_prefetch(last + 128);
+    prefetch_lines(group_of(items[LOOK_AHEAD].field), 2);
+    const Chunk *last = group_of(items[LOOK_AHEAD * 2 / 3].field)->last;
+    if (last) prefetch_lines(last, 3);
+    last = group_of(items[LOOK_AHEAD / 3].field)->last;
+    if (last) prefetch_lines(last->next->next, 2); /* the first chunk lies beside its group */
 }
 
 static void release(Drain *self) {
@@ -143,7 +147,8 @@ static PyObject *drain_next(Drain *self) {
 PyObject *drain_new(Groups *groups, bool sorted_values) {
     Drain *self = (Drain *)PyType_GenericAlloc(&DrainType, 0);
     if (!self) return NULL;
-    if (sorted_values && !(self->ordered = PyMem_RawMalloc(2 * groups->most_pairs * sizeof(Item)))) {
+    if (sorted_values) self->ordered = PyMem_RawMalloc(2 * groups->most_pairs * sizeof(Item));
+    if (sorted_values && !self->ordered) {
         Py_DECREF(self);
         return PyErr_NoMemory();
     }

@@ -2,47 +2,14 @@
 
 #include <math.h>
 
-#define SLAB_BYTES (1024 * 1024)
 #define LEAST_CHUNK_BYTES 48
 #define MOST_CHUNK_BYTES (16 * 1024)
 #define LEAST_SLOTS 16
-
-struct Slab {
-    Slab *next;
-    uint8_t data[];
-};
-
-static uint8_t *add_slab(Groups *groups, size_t size) {
-    Slab *slab = PyMem_RawMalloc(sizeof(Slab) + size + SLACK);
-    if (!slab) return (uint8_t *)PyErr_NoMemory();
-    slab->next = groups->slabs;
-    groups->slabs = slab;
-    return slab->data;
-}
-
-static void *allocate(Groups *groups, size_t size) {
-    size = (size + 7) & ~(size_t)7;
-    groups->allocated += size;
-    if (size > groups->room) {
-        if (size > SLAB_BYTES / 32) return add_slab(groups, size);
-        uint8_t *data = add_slab(groups, SLAB_BYTES);
-        if (!data) return NULL;
-        groups->allocated += groups->room;
-        groups->free = data;
-        groups->room = SLAB_BYTES;
-    }
-    groups->free += size;
-    groups->room -= size;
-    return groups->free - size;
-}
+#define COPIES_TO_WRITE 4 /* of a large pair, on its way into a compressed block */
 
 void groups_free(Groups *groups) {
-    while (groups->slabs) {
-        Slab *slab = groups->slabs;
-        groups->slabs = slab->next;
-        PyMem_RawFree(slab);
-    }
-    PyMem_RawFree(groups->slots);
+    arena_free(&groups->arena);
+    area_free(groups->slots, groups->capacity * sizeof(Item));
     *groups = (Groups){0};
 }
 
@@ -55,25 +22,22 @@ static size_t capacity_for(const Groups *groups, size_t new_keys) {
 size_t groups_size(const Groups *groups, size_t new_keys) {
     size_t grown = capacity_for(groups, new_keys);
     size_t slots = groups->capacity + (grown > groups->capacity ? grown : 0);
-    return groups->allocated + slots * sizeof(Item);
+    size_t copies = groups->largest > BLOCK_BYTES ? COPIES_TO_WRITE * groups->largest : 0;
+    return groups->arena.used + slots * sizeof(Item) + copies;
 }
 
 int groups_reserve(Groups *groups, size_t new_keys) {
     size_t capacity = capacity_for(groups, new_keys);
     if (capacity == groups->capacity) return 0;
-    Item *slots = PyMem_RawMalloc(capacity * sizeof(Item));
-    if (!slots) {
-        PyErr_NoMemory();
-        return -1;
-    }
-    memset(slots, 0, capacity * sizeof(Item));
+    Item *slots = area_allocate(capacity * sizeof(Item));
+    if (!slots) return -1;
     for (size_t i = 0; i < groups->capacity; i++) {
         if (!groups->slots[i].field) continue;
         uint64_t probe = groups->slots[i].word;
         while (slots[probe & (capacity - 1)].field) probe++;
         slots[probe & (capacity - 1)] = groups->slots[i];
     }
-    PyMem_RawFree(groups->slots);
+    area_free(groups->slots, groups->capacity * sizeof(Item));
     groups->slots = slots;
     groups->capacity = capacity;
     return 0;
@@ -81,8 +45,9 @@ int groups_reserve(Groups *groups, size_t new_keys) {
 
 Group *groups_begin(Groups *groups, Span key, Span original, uint32_t partition) {
     size_t size = offsetof(Group, fields) + field_size(key.size) + field_size(original.size);
-    Group *group = allocate(groups, size);
+    Group *group = arena_allocate(&groups->arena, size);
     if (!group) return NULL;
+    groups->largest = Py_MAX(groups->largest, size);
     *group = (Group){.partition = partition, .held = HELD_BYTES};
     Buffer fields = {.data = group->fields};
     put_field(&fields, key);
@@ -108,7 +73,8 @@ static int add_chunk(Groups *groups, Group *group, size_t size) {
         if (2 * size < MOST_CHUNK_BYTES) size = Py_MIN(roomy, MOST_CHUNK_BYTES);
     }
     size = (size + 7) & ~(size_t)7;
-    Chunk *chunk = allocate(groups, sizeof(Chunk) + size);
+    groups->largest = Py_MAX(groups->largest, size);
+    Chunk *chunk = arena_allocate(&groups->arena, sizeof(Chunk) + size);
     if (!chunk) return -1;
     chunk->next = last ? last->next : chunk;
     if (last) last->next = chunk;

@@ -1,6 +1,7 @@
 /* A table's contents: a hash table of encoded keys, each with its encoded values. */
 #pragma once
 
+#include "arena.h"
 #include "codec.h"
 
 typedef enum { FOLD_NONE, FOLD_SUM, FOLD_MIN, FOLD_MAX } Fold;
@@ -43,15 +44,12 @@ typedef struct {
     const uint8_t *field;
 } Item;
 
-typedef struct Slab Slab;
-
 typedef struct {
     Item *slots; /* never more than half full, which leaves the sort its scratch space */
     size_t capacity, keys, pairs;
     size_t most_pairs; /* of any one key */
-    Slab *slabs;
-    uint8_t *free;
-    size_t room, allocated;
+    size_t largest;    /* key or chunk */
+    Arena arena;
 } Groups;
 
 static inline Group *group_of(const uint8_t *key_field) {
@@ -62,21 +60,35 @@ static inline Item *home_slot(const Groups *groups, uint64_t hash) {
     return &groups->slots[hash & (groups->capacity - 1)];
 }
 
+/* Most keys fit two words. Taking both whatever the size avoids a branch that is hard to guess. */
+static inline uint64_t second_word(Span key) {
+    return leading_word(key.data + 8, Py_MAX(key.size, 8) - 8);
+}
+
+static inline uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15;
+    hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93;
+    return hash ^ hash >> 32;
+}
+
 static inline uint64_t hash_key(Span key) {
-    uint64_t hash = key.size;
-    for (size_t at = 0; at < key.size; at += 8) {
-        hash = (hash ^ leading_word(key.data + at, key.size - at)) * 0x9E3779B97F4A7C15;
-        hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93;
-        hash ^= hash >> 32;
-    }
+    uint64_t hash = mix(mix(key.size, leading_word(key.data, key.size)), second_word(key));
+    for (size_t at = 16; at < key.size; at += 8)
+        hash = mix(hash, leading_word(key.data + at, key.size - at));
     return hash;
+}
+
+static inline bool same_key(Span a, Span b) {
+    if (a.size > 16 || a.size != b.size) return span_equal(a, b);
+    return leading_word(a.data, a.size) == leading_word(b.data, a.size) &&
+           second_word(a) == second_word(b);
 }
 
 /* The key's slot, or the empty one where it belongs. */
 static inline Item *find_slot(const Groups *groups, Span key, uint64_t hash) {
     for (uint64_t probe = hash;; probe++) {
         Item *slot = home_slot(groups, probe);
-        if (!slot->field || (slot->word == hash && span_equal(trusted_field(slot->field), key)))
+        if (!slot->field || (slot->word == hash && same_key(trusted_field(slot->field), key)))
             return slot;
     }
 }

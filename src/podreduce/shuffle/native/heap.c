@@ -28,9 +28,9 @@ static int step(Cursor *cursor) {
     }
     if (take_segment(&cursor->unread, &cursor->segment) < 0) return -1;
     Span key = cursor->segment.key;
-    cursor->word = 0;
-    if (key.size >= 8) cursor->word = leading_word(key.data, 8);
-    else for (size_t i = 0; i < key.size; i++) cursor->word |= (uint64_t)key.data[i] << (56 - 8 * i);
+    uint8_t padded[8] = {0};
+    if (key.size + cursor->unread.size < 8) key.data = memcpy(padded, key.data, key.size);
+    cursor->word = leading_word(key.data, key.size);
     return 1;
 }
 

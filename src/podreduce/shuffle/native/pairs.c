@@ -73,7 +73,8 @@ PyObject *pack_pairs(PyObject *module, PyObject *pairs) {
         Py_DECREF(pair);
         count++;
     }
-    PyObject *result = PyErr_Occurred() ? NULL : Py_BuildValue("nN", count, buffer_to_bytes(&block));
+    PyObject *result = NULL;
+    if (!PyErr_Occurred()) result = Py_BuildValue("nN", count, buffer_to_bytes(&block));
     buffer_free(&block);
     Py_DECREF(name);
     return result;

@@ -3,7 +3,7 @@
 
 #define FEW_ITEMS 32
 #define WORD_BYTES 7 /* a word's last byte tells how much of the string is left */
-#define LOOK_AHEAD 8
+#define LOOK_AHEAD 16
 
 static void insertion_sort(Item *items, size_t count) {
     for (size_t i = 1; i < count; i++) {

@@ -95,9 +95,8 @@ static PyObject *unless_none(PyObject *object) {
 }
 
 static PyObject *table_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    static char *names[] = {
-        "limit", "reducers", "boundaries", "partition_of", "sort_values_by", "fold", "on_full", NULL,
-    };
+    static char *names[] = {"limit",          "reducers", "boundaries", "partition_of",
+                            "sort_values_by", "fold",     "on_full",    NULL};
     Py_ssize_t limit;
     unsigned int reducers;
     PyObject *boundaries, *partition_of, *sort_values_by, *fold, *on_full;

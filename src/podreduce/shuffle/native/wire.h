@@ -10,7 +10,7 @@
 
 #define BLOCK_BYTES (128 * 1024)
 #define MAX_VARINT_BYTES 10
-#define SLACK 8 /* buffers and slabs end with this much, so that `leading_word` may overshoot */
+#define SLACK 16 /* buffers and slabs end with this much, so that `leading_word` may overshoot */
 
 typedef struct {
     const uint8_t *data;
@@ -100,7 +100,8 @@ static inline uint64_t leading_word(const uint8_t *data, size_t size) {
 #if PY_LITTLE_ENDIAN
     word = __builtin_bswap64(word);
 #endif
-    return size >= 8 ? word : word & ~(UINT64_MAX >> 8 * size);
+    int half_shift = 4 * (int)Py_MIN(size, 8); /* one shift by 64 would be undefined */
+    return word & ~(UINT64_MAX >> half_shift >> half_shift);
 }
 
 /* A field that this process wrote itself, so it needs no bounds. */

@@ -10,12 +10,13 @@ from zlib import crc32
 from podreduce.shuffle.pure.keys import encode_key, kind_of
 from podreduce.shuffle.pure.pairs import checked_pairs
 from podreduce.shuffle.pure.values import encode_value
-from podreduce.shuffle.pure.wire import Segment, batches
+from podreduce.shuffle.pure.wire import BLOCK_BYTES, Segment, batches
 
 _MAX_KINDS = 64
 _KEY_OVERHEAD = 480  # bytes of Python objects, while held and while sorted
 _VALUE_OVERHEAD = 64
 _ORDER_OVERHEAD = 144
+_COPIES_TO_WRITE = 8  # of a large pair, on its way into a compressed block
 
 
 class _Group(NamedTuple):
@@ -56,6 +57,7 @@ class Table:
         self._sort_values_by = sort_values_by
         self._on_full = on_full
         self._groups: dict[bytes, _Group] = {}
+        self._largest = BLOCK_BYTES
         self.size = 0  # bytes held
         self.pairs = 0  # pairs held
         self.added = 0  # pairs ever added
@@ -88,6 +90,7 @@ class Table:
         """Empties the table at once, and gives (partition, block) in order."""
         groups = sorted(self._groups.values())
         self._groups = {}
+        self._largest = BLOCK_BYTES
         self.size = self.pairs = 0
         return (
             (partition, block)
@@ -100,11 +103,14 @@ class Table:
     def _add(self, key: Any, value: Any) -> None:
         encoded = encode_key(key)
         held: Any = encode_value(value)
-        size = len(held) + _VALUE_OVERHEAD
+        size = len(held) * 9 // 8 + _VALUE_OVERHEAD  # the allocator leaves gaps
         if self._sort_values_by is not None:
             held = encode_key(self._sort_values_by(value)), held
             size += len(held[0]) + _ORDER_OVERHEAD
         (self._groups.get(encoded) or self._begin(key, encoded)).values.append(held)
+        if (pair_size := len(encoded) + size) > self._largest:
+            size += _COPIES_TO_WRITE * (pair_size - self._largest)
+            self._largest = pair_size
         self.size += size
         self.pairs += 1
         self.added += 1

@@ -17,7 +17,7 @@ _DATE_FIELDS = struct.Struct(">HBB")
 _DATETIME_FIELDS = struct.Struct(">HBBBBBI")
 _ZERO = 16  # this tag and those above it are the ints from 0 up
 _TAGS = [bytes([tag]) for tag in range(256)]
-_CONTAINERS = {tuple: _TUPLE, list: _LIST, dict: _DICT}
+_CONTAINERS: dict[type, int] = {tuple: _TUPLE, list: _LIST, dict: _DICT}
 _MAX_DEPTH = 8
 _MAX_MUTABLES = 32
 
@@ -52,7 +52,7 @@ def pickled(value: Any) -> bytes:
 def _encode(value: Any, depth: int, mutables: set[int]) -> bytes:
     kind = type(value)
     if kind is int and 0 <= value < 256 - _ZERO:
-        return _TAGS[_ZERO + value]
+        return bytes([_ZERO + value])
     if kind is int and -(2**63) <= value < 2**63:
         return _TAGS[_INT] + varint(value << 1 ^ value >> 63)
     if kind is str:
@@ -62,7 +62,7 @@ def _encode(value: Any, depth: int, mutables: set[int]) -> bytes:
     if kind is float:
         return _TAGS[_FLOAT] + struct.pack(">d", value)
     if value is None or kind is bool:
-        return _TAGS[_NONE if value is None else _FALSE + value]
+        return _TAGS[_NONE if value is None else _TRUE if value else _FALSE]
     if kind is date:
         return _TAGS[_DATE] + _DATE_FIELDS.pack(value.year, value.month, value.day)
     if kind is datetime and not value.fold and (value.tzinfo is None or value.tzinfo is UTC):
