@@ -1,13 +1,16 @@
 """What only a running installation shows."""
 
 import json
+import re
 import socket
 import ssl
+import subprocess
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 
 import pytest
 
-from tests.support.cluster import CHART, dev_cluster, helm, kubectl
+from tests.support.cluster import CHART, dev_cluster, helm, kubectl, require_cluster
 
 pytestmark = pytest.mark.cluster
 
@@ -16,8 +19,16 @@ S3_PORT, GRPC_PORT = 8333, 18333
 LISTENING, LOOPBACK = "0A", "0100007F"  # as /proc/net/tcp spells them
 
 
-def store_address():
-    return kubectl("get", "pod", *STORE, "--output", "jsonpath={.status.podIP}")
+@contextmanager
+def forwarded(port):
+    """A local address for one of the store's ports: kind gives this machine no route to a pod."""
+    require_cluster()
+    command = ["kubectl", "port-forward", "--address", "127.0.0.1", *STORE, f":{port}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield "127.0.0.1", int(re.search(r":(\d+) ->", process.stdout.readline())[1])
+        finally:
+            process.terminate()
 
 
 def test_the_store_opens_two_ports_to_the_network():
@@ -29,10 +40,9 @@ def test_the_store_opens_two_ports_to_the_network():
 
 @pytest.mark.parametrize("request_line", ["GET /", "GET /podreduce/", "PUT /podreduce/anonymous"])
 def test_the_stores_s3_port_needs_a_key(request_line):
-    connection = HTTPConnection(store_address(), S3_PORT, timeout=60)
-    connection.request(*request_line.split())
-    assert connection.getresponse().status == 403
-    connection.close()
+    with forwarded(S3_PORT) as address, closing(HTTPConnection(*address)) as connection:
+        connection.request(*request_line.split())
+        assert connection.getresponse().status == 403
 
 
 def test_the_stores_grpc_port_needs_a_certificate():
@@ -40,7 +50,8 @@ def test_the_stores_grpc_port_needs_a_certificate():
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     context.set_alpn_protocols(["h2"])
     with (
-        socket.create_connection((store_address(), GRPC_PORT), timeout=60) as plain,
+        forwarded(GRPC_PORT) as address,
+        socket.create_connection(address) as plain,
         context.wrap_socket(plain) as connection,
         pytest.raises(ssl.SSLError, match="CERTIFICATE_REQUIRED"),
     ):
