@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from podreduce.dashboard import slow
 from tests.support.layers import unavailable
 
 CHROMIUM_FLAGS = (
@@ -17,6 +18,11 @@ def no_cluster(monkeypatch, tmp_path):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    monkeypatch.setattr(slow, "PATIENCE_SECONDS", 30)
 
 
 @pytest.fixture(scope="module")

@@ -32,9 +32,8 @@ def pod(index, state, **metadata):
 
 
 @pytest.fixture
-def cluster(tmp_path, monkeypatch):
+def cluster(tmp_path):
     """Stands in for a `Cluster` that has one job."""
-    monkeypatch.setattr(slow, "PATIENCE_SECONDS", 30)
     job = SimpleNamespace(name="job", uid="u", created=moment(0), scratch=str(tmp_path))
     job.spec = SimpleNamespace(output=SimpleNamespace(path="s3://b/out"))
     job.status = status("Mapping", stage=1)
