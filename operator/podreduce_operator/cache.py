@@ -13,12 +13,14 @@ from podreduce.spec.protocol import Reason, Report
 from podreduce_operator import metrics
 from podreduce_operator.api import Body, version_of
 from podreduce_operator.attempts import DELETED, attempt_of
+from podreduce_operator.pods import RESOURCES_ANNOTATION
 
 
 @dataclass(slots=True)
 class _Entry:
     attempt: Attempt
     kind: str
+    resources: str | None
     version: int
     seen_at: float
     warning: Obstacle | None = None  # from the pod's events, which say what its status does not
@@ -79,6 +81,11 @@ class PodCache:
             self._gone.remove(uid)
             self._forgotten.add(uid)
 
+    def unplaced_with_other(self, resources: str) -> list[Attempt]:
+        """Pods that no node has room for, and that ask for what the job no longer does."""
+        outdated = (e.attempt for e in self._entries.values() if e.resources != resources)
+        return [attempt for attempt in outdated if attempt.obstacle and not attempt.node]
+
     def longest_starting(self) -> tuple[str, float] | None:
         """The UID of the pod that has been on a node longest without starting, and since when."""
         for uid, entry in self._entries.items():
@@ -99,7 +106,8 @@ class PodCache:
             return False
         if entry is None:
             kind = pod["metadata"]["labels"].get(names.TASK_KIND_LABEL, "")
-            self._entries[uid] = _Entry(attempt, kind, version, time.time())
+            resources = pod["metadata"].get("annotations", {}).get(RESOURCES_ANNOTATION)
+            self._entries[uid] = _Entry(attempt, kind, resources, version, time.time())
             return True
         entry.version, before = version, entry.attempt
         if not before.live and not attempt.succeeded:

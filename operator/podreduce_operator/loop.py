@@ -14,7 +14,7 @@ from podreduce_operator.events import Event, Reporter, events_between
 from podreduce_operator.fleet import Fleet
 from podreduce_operator.job import Job
 from podreduce_operator.pace import Pace
-from podreduce_operator.pods import pod_for
+from podreduce_operator.pods import pod_for, resources_digest
 from podreduce_operator.settings import Settings
 
 _UNREADABLE = Event(
@@ -115,7 +115,7 @@ class JobLoop:
                 raise
             version = self.job.version
             await self._reread()
-            if self.job.version == version and not self._is_gone and error.is_conflict:
+            if self.job.version == version and not self._is_gone:
                 raise
             return time.time()
 
@@ -200,8 +200,10 @@ class JobLoop:
     async def _follow_up(self, job: Job, decision: Decision, gone: list[str]) -> None:
         """What must wait until the stored status is the one that was decided."""
         self._fleet.cache.forget(gone)
-        await self._fleet.stop(decision.stop)
-        if gone or decision.stop:
+        outdated = self._fleet.cache.unplaced_with_other(resources_digest(self._admission.spec))
+        if stop := [*decision.stop, *outdated]:
+            await self._fleet.stop(stop)
+        if gone or stop:
             self._news.set()
         if decision.settled and job.deleted_at is not None:
             await self._release(job)

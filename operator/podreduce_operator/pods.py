@@ -1,5 +1,7 @@
 """The pod that runs an attempt."""
 
+import hashlib
+
 from podreduce.schedule import Launch
 from podreduce.spec import names, protocol
 from podreduce.spec.job import JobSpec
@@ -8,6 +10,8 @@ from podreduce.spec.protocol import Assignment
 from podreduce.spec.quantity import format_bytes, parse_quantity, to_bytes
 from podreduce_operator.api import Body
 from podreduce_operator.settings import Settings
+
+RESOURCES_ANNOTATION = f"{names.GROUP}/resources"
 
 _USER = 65532
 _GRACE_SECONDS = 5
@@ -42,7 +46,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: Settings) -> Bo
         "metadata": {
             "name": assignment.name,
             "labels": _labels(assignment, chosen),
-            "annotations": chosen.annotations,
+            "annotations": chosen.annotations | {RESOURCES_ANNOTATION: resources_digest(spec)},
             "ownerReferences": [_owner(assignment)],
         },
         "spec": {
@@ -68,6 +72,11 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: Settings) -> Bo
             },
         },
     }
+
+
+def resources_digest(spec: JobSpec) -> str:
+    """Tells the pods that were made before the job's resources were edited."""
+    return hashlib.sha256(spec.model_dump_json(include={"map", "reduce"}).encode()).hexdigest()[:8]
 
 
 def _owner(assignment: Assignment) -> Body:

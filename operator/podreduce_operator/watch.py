@@ -9,7 +9,7 @@ from typing import Any, cast
 import kopf
 
 from podreduce.spec import names
-from podreduce_operator.api import Api, Body
+from podreduce_operator.api import Api, ApiError, Body
 from podreduce_operator.job import Job
 from podreduce_operator.loop import JobLoop
 from podreduce_operator.namespaces import guard_namespaces
@@ -29,6 +29,7 @@ class Watcher:
         """Until `stop` or a signal."""
         registry = kopf.OperatorRegistry()
         kopf.on.login(registry=registry)(self._login)
+        kopf.on.startup(registry=registry)(self._await_definition)
         kopf.on.cleanup(registry=registry)(self._end_loops)
         kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)(self._on_job)
         kopf.on.event("v1", "pods", registry=registry)(self._on_pod)
@@ -44,6 +45,14 @@ class Watcher:
 
     async def _login(self, **_: Any) -> kopf.ConnectionInfo:
         return self._api.login()
+
+    async def _await_definition(self, **_: Any) -> None:
+        """kopf looks for the resource once, and would then run on with nothing to watch."""
+        try:
+            await self._api.get(f"/apis/{names.API_VERSION}")
+        except ApiError as error:
+            message = f"The MapReduceJob CRD cannot be found: {error}"
+            raise kopf.TemporaryError(message, delay=self._pace.backoff(3)) from None
 
     async def _on_job(self, event: kopf.RawEvent, **_: Any) -> None:
         job, deleted = Job(cast(Body, event["object"])), event["type"] == "DELETED"

@@ -48,6 +48,7 @@ class FakeApi:
         self.namespace = {"metadata": {"name": "default"}}
         self.calls = []
         self.is_silent = False  # watches stay open and say nothing
+        self.definition_delay = 0  # how many more times the CRD will not be found
         self.intercept = None
         self.on_pod_created = None
         self._version = 0
@@ -95,6 +96,9 @@ class FakeApi:
         self.publish(plural, body)
 
     async def _discover(self, request):
+        if names.GROUP in request.path and self.definition_delay > 0:
+            self.definition_delay -= 1
+            return refusal(404)
         found = _DISCOVERY[request.path]
         if request.path.count("/") > 1:
             common = {"singularName": "", "verbs": ["list", "watch", "patch"]}

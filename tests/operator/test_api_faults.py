@@ -36,7 +36,8 @@ async def test_a_third_of_all_writes_fail(rig, code, takes_effect):
     await rig.delete(job)
 
 
-async def test_an_outage_from_the_start_is_waited_out(rig):
+async def test_a_late_crd_and_an_outage_from_the_start_are_waited_out(rig):
+    rig.api.definition_delay = 3
     rig.api.intercept = lambda call: web.Response(status=502, text="<h1>Bad Gateway</h1>")
     job = rig.submit()
     rig.start_operator()

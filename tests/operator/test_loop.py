@@ -206,6 +206,20 @@ async def test_a_full_quota_is_waited_out(rig):
     assert rig.events().count("Waiting") == 1
 
 
+async def test_a_pod_that_fits_no_node_is_made_again_when_its_resources_are_edited(rig):
+    rig.held = {"plan"}
+    job = rig.submit(map={"resources": {"requests": {"cpu": 99}}})
+    rig.start_operator()
+    pod = await rig.pod("plan")
+    del pod["spec"]["nodeName"]
+    pod["status"] = {"conditions": [{"type": "PodScheduled", "status": "False", "message": "no"}]}
+    rig.api.publish("pods", pod)
+    await rig.status(job, message="A pod cannot start: no")
+    rig.edit(job, map={"resources": {"requests": {"cpu": 1}}})
+    (worker,) = (await rig.pod("plan", attempt=1))["spec"]["containers"]
+    assert worker["resources"]["requests"]["cpu"] == 1
+
+
 async def test_a_volume_that_will_not_mount_is_explained_from_the_pods_events(rig):
     rig.held = {"plan"}
     job = rig.submit()
