@@ -150,6 +150,7 @@ def report_sort() -> None:
             usual = usual or measures.seconds
             figures = f"{measures.seconds} s | {measures.seconds / usual - 1:+.1%}"
             print(f"| {cluster} | {run} | {figures} | {measures.backups} |", flush=True)
+    print("\nAt 750 s the last wave runs: a killed reduce starts over, and nothing hides its time.")
 
 
 def main() -> None:

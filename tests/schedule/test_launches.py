@@ -10,6 +10,10 @@ def test_parallelism_bounds_the_attempts_and_a_freed_slot_is_filled_at_once():
     assert table.succeed("map-1/0").live == ["map-0/0", "map-2/0"]
 
 
+def test_a_pod_that_has_not_begun_holds_its_slot():
+    assert not Table.planned((9, 1)).change("map-0/0", state=State.WAITING).decide().started
+
+
 def test_raising_parallelism_starts_more():
     assert Table.planned((9, 1)).edit(parallelism=6).started == ["map-4/0", "map-5/0"]
 

@@ -32,11 +32,11 @@ class Master:
         self._wake()
 
     def job_changed(self, job):
-        self.clock.after(self.simulation.lag(), self._see_job, job)
+        self.clock.after(self.simulation.lag(), self._receive, self._watch, self._see_job, job)
 
     def pod_changed(self, *event):
         self._pods_arrive_at = max(self._pods_arrive_at, self.clock.now + self.simulation.lag())
-        self.clock.at(self._pods_arrive_at, self._receive, self._watch, event)
+        self.clock.at(self._pods_arrive_at, self._receive, self._watch, self._see_pod, *event)
 
     def lose_events(self, seconds):
         self._watch = None
@@ -46,15 +46,15 @@ class Master:
         self._must_list = True
         self._wake()
 
-    def _receive(self, watch, event):
+    def _receive(self, watch, see, *event):
         if watch == self._watch and watch is not None:
-            self._see_pod(*event)
-            self._wake()
+            see(*event)
 
     def _see_pod(self, attempt, revision, gone=False):
         known = self.cache.get(attempt.uid)
         if known is None or known.revision < revision:
             self.cache[attempt.uid] = Cached(attempt, revision, gone)
+            self._wake()
 
     def _see_job(self, job):
         if self.job is None or self.job.version < job.version:
@@ -65,7 +65,7 @@ class Master:
         self._woken = True
         if not self._busy:
             self._busy = True
-            self.clock.spawn(self._live(), 0.05)
+            self.clock.spawn(self._live(), self.rng.choice((0.01, 0.5)))
 
     def _wake_at(self, moment):
         if moment is not None and not self.clock.now < self._alarm <= moment:
@@ -162,7 +162,6 @@ class Master:
                 self.referee.pod_creating(launch.assignment, job)
                 self.cluster.create(launch)
             self._see_pod(self.cluster.pods[name].attempt, self.cluster.pods[name].revision)
-            self._woken = True
 
     def _stop(self, attempts):
         for attempt in attempts:

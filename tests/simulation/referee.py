@@ -31,6 +31,7 @@ class Referee:
             self._check_output(new)
         if now.purging:
             return
+        require(now.rewinds <= self.store.losses, "one loss sends the job back once at most")
         before, after = self._recorded(was), self._recorded(now)
         self._check_dropped(before - after, was)
         for stage, index in after - before:

@@ -94,12 +94,11 @@ class Simulation:
 
     def _damage_output(self):
         for receipts in self._some(filter(None, self.store.receipts.values())):
-            for receipt in receipts:
-                receipt.damaged = True
+            self.store.damage(receipts)
 
     def _remove_receipts(self):
         for receipts in self._some(filter(None, self.store.receipts.values())):
-            receipts.clear()
+            self.store.remove(receipts)
 
     def _suspend(self):
         self._edit({"suspend": True})

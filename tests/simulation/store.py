@@ -30,6 +30,7 @@ class Store:
         self.receipts = defaultdict(list)  # by the manifest that was read, and task index
         self.manifests = {}
         self.commits = []
+        self.losses = 0
 
     def perform(self, assignment, uid):
         if assignment.kind == "plan":
@@ -40,6 +41,15 @@ class Store:
         if assignment.kind in ("seal", "commit"):
             return self._seal(assignment, uid)
         return self._work(assignment, uid)
+
+    def damage(self, receipts):
+        self.losses += 1
+        for receipt in receipts:
+            receipt.damaged = True
+
+    def remove(self, receipts):
+        self.losses += 1
+        receipts.clear()
 
     def missing(self, seal):
         return [index for index, found in enumerate(self._candidates(seal)) if not found]

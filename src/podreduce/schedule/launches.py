@@ -82,7 +82,7 @@ def _assignment(
         ),
         job=world.name,
         job_uid=world.uid,
-        scratch=job.spec.scratch_folder(world.uid),
+        scratch=job.scratch,
         kind=stage.kind,
         step=stage.step,
         stage=position,

@@ -35,6 +35,7 @@ class JobState:
         self.status = status.model_copy(update={"checkpoint": self.checkpoint})
         self.stages = stages_of(self.checkpoint.steps)
         self.done = IndexSet.parse(self.checkpoint.done)
+        self.scratch = spec.scratch_folder(world.uid)
         self.wake_at: float | None = None
         self._attempts: dict[tuple[int, int], list[Attempt]] = defaultdict(list)
         self._live: dict[tuple[int, int, int], list[Attempt]] = {}
@@ -110,8 +111,7 @@ class JobState:
     def abandon_cleanup(self) -> None:
         """Leftovers are better than a job that never ends."""
         self.done.add(0)
-        folder = self.spec.scratch_folder(self.world.uid)
-        self.warn(f"The cleanup did not finish, so working data may be left in {folder}")
+        self.warn(f"The cleanup did not finish, so working data may be left in {self.scratch}")
 
     def succeed(self) -> None:
         self._end("Succeeded", "Complete", "Succeeded", f"The output is in {self.spec.output.path}")

@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 PATTERN = r"^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$"
 
@@ -21,6 +22,7 @@ def parse_quantity(quantity: int | str) -> Decimal:
     return Decimal(match[1]) * _UNITS[match[2]]
 
 
+@lru_cache(typed=True)  # the scheduler asks for each attempt that it starts
 def to_bytes(quantity: int | str) -> int:
     return math.ceil(parse_quantity(quantity))
 
