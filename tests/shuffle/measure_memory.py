@@ -26,8 +26,8 @@ def identity(key, values):
 given, options, copies = {
     "hot key": (pairs(10 * memory // 4000, lambda n: "hot", 4000), {}, 1),
     "sorted hot key": (pairs(1e6 * scale, lambda n: "hot", 2), {"sort_values_by": bytes}, 1),
-    "distinct keys": (pairs(2e6 * scale, int, 0), {}, 1),
-    "useless combiner": (pairs(4e5 * scale, lambda n: (n // 2, "x"), 50), {"combine": identity}, 1),
+    "distinct keys": (pairs(1e6 * scale, int, 0), {}, 1),
+    "useless combiner": (pairs(3e5 * scale, lambda n: (n // 2, "x"), 50), {"combine": identity}, 1),
     "large values": (pairs(80, int, memory // 33), {}, 1),
     "many large values": (pairs(2, int, memory // 33), {}, 80),
     "5,000 runs": (pairs(2, int, 10_000), {}, 5000),

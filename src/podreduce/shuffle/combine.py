@@ -18,7 +18,7 @@ def combined(
         progress.tick()
         if combine is sum:
             yield key, sum(values)
-        elif combine in (min, max):
+        elif combine is min or combine is max:
             yield from ((key, value) for value in _extremes(combine, values))
         else:
             for given, value in core.checked_pairs(combine(key, values), "combine"):

@@ -75,7 +75,7 @@ class Merger:
         runs = fetch(self._runs, self._memory // 2, self._spill_dir, self._progress)
         self.spills = sum(isinstance(run.place, SpillFile) for run in runs)
         passes = MergePasses(
-            memory=self._memory // 4,
+            memory=self._memory // 6,
             spill_dir=self._spill_dir,
             progress=self._progress,
             sorted_values=self._sorted_values,

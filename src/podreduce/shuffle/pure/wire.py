@@ -16,7 +16,7 @@ class Segment(NamedTuple):
 
     def pack(self) -> bytes:
         head = field(self.key) + field(self.order) + field(self.original)
-        return head + varint(self.pairs) + field(self.values)
+        return head + varint(self.pairs) + varint(len(self.values)) + self.values
 
 
 def segments(block: bytes) -> Iterator[Segment]:
@@ -37,8 +37,9 @@ def batches(pieces: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
         count += 1
         joined += piece
         if len(joined) >= BLOCK_BYTES:
-            yield count, bytes(joined)
-            count, joined = 0, bytearray()
+            full, joined = bytes(joined), bytearray()
+            yield count, full
+            count = 0
     if count:
         yield count, bytes(joined)
 
