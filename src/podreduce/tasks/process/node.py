@@ -56,7 +56,10 @@ def serve(folder: Path) -> None:
 def _obey(request: Request, children: dict[int, str], folder: Path) -> None:
     running = [pid for pid, uid in children.items() if uid == request.uid]
     if request.environment is not None:
+        # Held back until the child has its own handler, or a stop that comes at once is lost.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
         children[os.fork() or _be_attempt(request.uid, request.environment, folder)] = request.uid
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     elif running:
         os.kill(running[0], signal.SIGTERM)
     else:
