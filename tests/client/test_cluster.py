@@ -58,6 +58,12 @@ def test_a_refusal_is_explained_and_not_repeated(fake, answer, message):
     assert len(fake.requests) == 1
 
 
+def test_a_login_page_in_place_of_the_api_is_no_answer(fake):
+    fake.fault = lambda request: Answer(200, b"<html>")
+    with pytest.raises(Unreachable, match="does not answer as Kubernetes does"):
+        Cluster().jobs()
+
+
 def test_a_name_cannot_reach_another_path(fake):
     assert Cluster().find("../secrets/x?y") is None
     assert fake.requests[0].path.startswith(

@@ -128,13 +128,14 @@ def test_a_refused_job_leaves_nothing_in_the_store(fake, bucket, after_upload):
     ("source", "output", "message"),
     [
         ("absent", "out", "no input file matches"),
+        ("latin", "out", "only names in UTF-8"),
         ("in", "taken", "already exists"),
         ("in", "in/out", "overlaps the input"),
     ],
 )
 def test_local_mistakes_are_refused_before_a_job_exists(fake, source, output, message):
     fake.secret = {"PODREDUCE_BUCKET": "bucket"}
-    write({"in/a": "one", "taken/mine": "keep"})
+    write({"in/a": "one", "taken/mine": "keep", "latin/caf\udce9": "one"})
     with pytest.raises(JobError, match=message):
         submit(spec_of(source, output))
     assert "POST" not in [request.method for request in fake.requests]

@@ -1,5 +1,6 @@
 """The `podreduce` command."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -49,6 +50,7 @@ def _podreduce(
 
 def main() -> None:
     is_plugin = Path(sys.argv[0]).name == "kubectl-mr"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # to clean up, as after Ctrl-C
     try:
         app(prog_name="kubectl mr" if is_plugin else "podreduce")
     except (JobError, StoreError, OSError) as error:

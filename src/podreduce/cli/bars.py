@@ -19,14 +19,7 @@ _MOST_COUNTERS = 12
 class LiveProgress(Progress):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        # No thread and no redirection, because a local run forks its attempts from this process.
-        self._live = Live(
-            console=Console(stderr=True),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
+        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
 
     def __enter__(self) -> Self:
         self._live.start()

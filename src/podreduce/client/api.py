@@ -55,17 +55,17 @@ class Api:
         return str(loader.current_context["context"].get("namespace") or "default")
 
     def get(self, path: str, **query: str | int) -> Any:
-        return json.loads(self.request("GET", path, **query))
+        return self._decoded(self.request("GET", path, **query))
 
     def post(self, path: str, body: Any, **query: str | int) -> Any:
-        return json.loads(self.request("POST", path, body, **query))
+        return self._decoded(self.request("POST", path, body, **query))
 
     def patch(self, path: str, body: Any) -> Any:
-        return json.loads(self.request("PATCH", path, body))
+        return self._decoded(self.request("PATCH", path, body))
 
     def request(self, method: str, path: str, body: Any = None, /, **query: str | int) -> bytes:
         """Every request is repeated if its answer is lost, so it must be safe to repeat."""
-        url = f"{self._settings.host.rstrip('/')}{path}?{urlencode(query)}"
+        url = self._url(path, query)
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         give_up, pause = time.monotonic() + _PATIENCE_SECONDS, 0.1
         while True:
@@ -94,14 +94,23 @@ class Api:
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
-    def open_websocket(self, path: str, protocol: str) -> WebSocket:
-        url = get_websocket_url(self._settings.host.rstrip("/") + path)
+    def open_websocket(self, path: str, protocol: str, **query: str | int) -> WebSocket:
+        url = get_websocket_url(self._url(path, query))
         headers = {"sec-websocket-protocol": protocol, **self._credentials()}
         websocket: WebSocket = create_websocket(self._settings, url, headers)
         return websocket
 
     def close(self) -> None:
         self._http.clear()
+
+    def _url(self, path: str, query: dict[str, str | int]) -> str:
+        return f"{self._settings.host.rstrip('/')}{path}?{urlencode(query)}"
+
+    def _decoded(self, answer: bytes) -> Any:
+        try:
+            return json.loads(answer)
+        except ValueError:
+            raise Unreachable(f"{self._settings.host} does not answer as Kubernetes does") from None
 
     def _credentials(self) -> dict[str, str]:
         """Asked for anew each time, which refreshes a token that has expired."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import posixpath
+import re
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
@@ -13,6 +14,7 @@ from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.store import Entry, Router, Store, StoreError, is_remote
 
 _UPLOADS_AT_ONCE = 6
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python shows such bytes in a file's name
 
 
 def local_paths(spec: JobSpec) -> list[str]:
@@ -87,5 +89,7 @@ class Staging:
         root = root_of(path).rstrip("/")
         new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
         for entry in list_files(self._local, path):
+            if _NOT_UTF8.search(entry.url.removeprefix(root)):
+                raise JobError("BadInput", f"S3 takes only names in UTF-8: rename {entry.url}")
             self._copies[new_root + entry.url.removeprefix(root)] = entry
         return new_root + path.removeprefix(root)

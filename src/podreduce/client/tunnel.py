@@ -22,7 +22,8 @@ class Tunnel:
 
     def __init__(self, api: Api, namespace: str, pod: str, port: int) -> None:
         self._api = api
-        self._path = f"/api/v1/namespaces/{namespace}/pods/{pod}/portforward?ports={port}"
+        self._path = f"/api/v1/namespaces/{namespace}/pods/{pod}/portforward"
+        self._port = port
         self._require_permission(f"{namespace}/{pod}")
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
@@ -36,13 +37,13 @@ class Tunnel:
     def _require_permission(self, pod: str) -> None:
         """Later a refusal would look like a store that is down, and be waited out."""
         try:
-            self._api.open_websocket(self._path, _PROTOCOL).close(timeout=0)
-        except (WebSocketException, OSError) as error:
-            if getattr(error, "status_code", None) in (401, 403):
+            self._api.request("GET", self._path, ports=self._port)
+        except JobError as error:  # one who may is told to ask for a websocket
+            if error.reason == "Forbidden":
                 raise JobError(
-                    "Forbidden",
+                    error.reason,
                     f"You may not port-forward to the bundled store's pod {pod}. "
-                    "The chart's submitter Role allows it.",
+                    "The chart's `submitters` may.",
                 ) from None
 
     def _accept(self) -> None:
@@ -55,7 +56,7 @@ class Tunnel:
         # Whatever breaks here, the store's client sees its connection close and tries again.
         with connection, suppress(WebSocketException, OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            websocket = self._api.open_websocket(self._path, _PROTOCOL)
+            websocket = self._api.open_websocket(self._path, _PROTOCOL, ports=self._port)
             websocket.settimeout(_SILENCE_SECONDS)
             with closing(websocket.sock or connection) as remote:
                 _relay(connection, websocket, remote)
