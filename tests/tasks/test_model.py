@@ -48,7 +48,7 @@ def test_named_inputs_have_their_own_mappers_and_warn_of_unlike_keys(out):
     inputs = [{"name": "ids", "text": "42"}, {"name": "names", "text": "42"}]
     job = run_inline(source, inputs, out)
     assert job.lines() == ["42\t1", "42\t10"]
-    assert "ids gives number; names gives str" in job.status.warnings[0]
+    assert "ids gives number; names gives str" in job.status.warnings[-1]
     assert job.result().warnings == job.status.warnings
 
 

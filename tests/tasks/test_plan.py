@@ -47,3 +47,10 @@ def test_wrong_keys_name_the_endpoint(s3, s3_server, monkeypatch):
     job = run_inline(WORD_COUNT, ["x"], f"{s3}/out")
     assert job.ran == ["plan"]
     assert s3_server.settings["AWS_ENDPOINT_URL"] in job.status.message
+
+
+def test_it_says_when_the_shuffle_is_not_compiled(tmp_path, monkeypatch):
+    monkeypatch.setattr("podreduce.tasks.plan.COMPILED", False)
+    job = run_inline(WORD_COUNT, ["x"], tmp_path / "out")
+    assert "pure Python" in job.status.warnings[0]
+    assert job.result().warnings == job.status.warnings

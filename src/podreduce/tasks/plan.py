@@ -12,6 +12,7 @@ from podreduce.formats import InputPlan, Source, plan_inputs, would_read
 from podreduce.model.context import task_scope
 from podreduce.model.loading import Entry
 from podreduce.model.step import Step
+from podreduce.shuffle import COMPILED
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.protocol import Report
 from podreduce.spec.quantity import to_bytes
@@ -23,6 +24,11 @@ from podreduce.tasks.output import require_free
 from podreduce.tasks.program import code
 from podreduce.tasks.program.choice import load_python_steps
 from podreduce.tasks.tally import Tally
+
+_NOT_COMPILED = (
+    "The shuffle runs in pure Python, which is several times slower. Install podreduce where "
+    "there is a C compiler to get the compiled one."
+)
 
 _Planned = tuple[InputPlan, list[StepPlan], list[bytes] | None]  # the last: boundaries
 
@@ -49,9 +55,11 @@ def run(context: Context) -> Report:
         output=order.output if entry else replace(order.output, format="bytelines"),
         replaces=replaces,
     )
-    write_manifest(context, plan, Tally(), map(as_entry, inputs.shards), boundaries=boundaries)
+    tally = Tally(warnings=[] if COMPILED else [_NOT_COMPILED])
+    write_manifest(context, plan, tally, map(as_entry, inputs.shards), boundaries=boundaries)
     shards = Counter(shard.input for shard in inputs.shards)
     return Report(
+        warning=tally.latest_warning,
         steps=[(shape.maps, shape.reducers) for shape in shapes],
         input_shards=[shards[position] for position in range(len(inputs.sources))],
     )

@@ -30,7 +30,7 @@ def run(context: Context) -> Report:
         _seal_for_reducers(context, manifest, tally)
     else:
         _seal_for_next_step(context, manifest, tally)
-    return Report(counters=tally.all_counters(), warning=next(iter(tally.warnings), ""))
+    return Report(counters=tally.all_counters(), warning=tally.latest_warning)
 
 
 def _seal_for_reducers(context: Context, manifest: Manifest, tally: Tally) -> None:

@@ -27,6 +27,10 @@ class Tally(Struct, kw_only=True):
         self.skipped += other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)]
         self.warnings += other.warnings
 
+    @property
+    def latest_warning(self) -> str:
+        return self.warnings[-1] if self.warnings else ""
+
     def all_counters(self) -> dict[str, int]:
         merged = dict(self.built_in)
         _add(merged, dict(sorted(self.counters.items())))
