@@ -14,7 +14,7 @@ _CONNECTION_BYTES = 4 << 20  # a chunk, the one before it, and what the client b
 def fetch(runs: Sequence[Run], memory: int, spill_dir: str, progress: Progress) -> list[LocalRun]:
     """The runs that are not empty, in order: in memory as far as it goes, and then on disk."""
     connections = max(2, min(_MAX_CONNECTIONS, memory // (2 * _CONNECTION_BYTES)))
-    copies = _make_room(runs, max(memory // 2, memory - connections * _CONNECTION_BYTES), spill_dir)
+    copies = _make_room(runs, max(memory // 4, memory - connections * _CONNECTION_BYTES), spill_dir)
     waiting = iter(copies)
     errors: list[BaseException] = []
 
