@@ -8,7 +8,7 @@ from podreduce.client import submit
 from podreduce.errors import JobError
 from podreduce.model.bundle import bundle_file
 from podreduce.spec.job import parse_spec
-from podreduce.store import Router
+from podreduce.store import Changed, Router
 from tests.client.fake_cluster import LOSE_ANSWER, refusal
 
 PATHS_AND_LINES = """
@@ -122,6 +122,28 @@ def test_a_refused_job_leaves_nothing_in_the_store(fake, bucket, after_upload):
     with pytest.raises(JobError, match="over quota"):
         submit(spec_of("in", f"{bucket}/out"))
     assert (bool(held), objects(bucket)) == (after_upload, [])
+
+
+def test_files_stay_if_the_job_was_created_before_a_repeat_was_refused(fake, bucket):
+    write({"in/a": "one"})
+
+    def fault(request):
+        if request.method == "POST" and "dryRun" not in request.path:
+            return refusal(403, "Forbidden", "over quota") if fake.jobs else LOSE_ANSWER
+        return None
+
+    fake.fault = fault
+    with pytest.raises(JobError, match="over quota"):
+        submit(spec_of("in", f"{bucket}/out"))
+    assert len(fake.jobs) == len(objects(bucket)) == 1
+
+
+def test_a_file_that_changes_during_the_upload_leaves_nothing(fake, bucket):
+    write({"in/a": "one", "in/b": "two"})
+    fake.fault = lambda request: write({"in/b": "changed"}) if request.method == "POST" else None
+    with pytest.raises(Changed, match="in/b"):
+        submit(spec_of("in", f"{bucket}/out"))
+    assert (fake.jobs, objects(bucket)) == ({}, [])
 
 
 @pytest.mark.parametrize(

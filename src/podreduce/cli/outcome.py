@@ -35,10 +35,14 @@ def follow(handle: "Handle", address: str, as_json: bool) -> None:
         steps = [] if is_gone else wording.next_steps(status, address, resumable=True)
         fail(handle.name, handle.job.spec.output.path, status, failure, steps, as_json)
     except KeyboardInterrupt:
-        again = "the same command" if handle.download else f"podreduce status {address} --watch"
-        say(f"The job goes on. Follow it again with {again}")
+        again = _again(handle) if handle.download else f"podreduce status {address} --watch"
+        say(f"The job goes on. To follow it again: {again}")
         raise
     succeed(handle.name, handle.job.status, _result(handle), as_json)
+
+
+def _again(handle: "Handle") -> str:
+    return f"the same command, with --name {handle.name}"
 
 
 def _result(handle: "Handle") -> Result:
@@ -46,7 +50,7 @@ def _result(handle: "Handle") -> Result:
         return handle.result()
     except (JobError, StoreError) as error:
         if handle.download:
-            say(f"{handle.name} succeeded, but the download failed. The same command retries it.")
+            say(f"{handle.name} succeeded, but the download failed. To retry: {_again(handle)}")
             raise
         # Whoever may watch a job need not be allowed to read its store.
         status = handle.job.status

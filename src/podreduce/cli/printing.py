@@ -1,11 +1,13 @@
 """A job's output on standard output: `podreduce cat`."""
 
 import codecs
+import os
 import sys
 from itertools import chain
 
 from podreduce.cli.outcome import path_address
-from podreduce.cli.targets import ClusterTarget, is_path, location, open_store, open_target
+from podreduce.cli.stores import location, open_store
+from podreduce.cli.targets import ClusterTarget, is_path, open_target
 from podreduce.cli.terminal import printable, write
 from podreduce.errors import JobError
 from podreduce.formats import part_as_text
@@ -15,7 +17,8 @@ from podreduce.tasks.output import SUCCESS, read_result
 
 
 def print_output(target: str, namespace: str | None, context: str | None) -> None:
-    if is_path(target, namespace, context):
+    is_here = any(map(os.path.isfile, [target, os.path.join(target, SUCCESS)]))
+    if (is_here and not (namespace or context)) or is_path(target, namespace, context):
         with open_store(location(target), namespace, context) as store:
             _print(store, _parts_at(store, target))
         return

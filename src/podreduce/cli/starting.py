@@ -4,6 +4,7 @@ What only a cluster needs is imported where it is used, so that `run` starts qui
 """
 
 import json
+import os
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -65,7 +66,9 @@ def submit(
         with Cluster(metadata.get("namespace"), context) as cluster:
             submission = Submission(cluster, request.spec, metadata)
             handle = submission.send(on_upload=_announce_upload, on_notice=say)
-            address = cluster_address(handle.name, metadata.get("namespace"), context)
+            # Without -n, output here under the job's name would be taken for the job.
+            is_named = "namespace" in metadata or os.path.exists(handle.name)
+            address = cluster_address(handle.name, cluster.namespace if is_named else None, context)
             say(f"{'Attached to' if submission.attached else 'Created'} the job {handle.name}")
             if not as_json:
                 show(handle.name)

@@ -1,34 +1,23 @@
 """What NAME or PATH stands for: a job on the cluster, or a run on this machine."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from podreduce.cli.outcome import cluster_address, path_address
+from podreduce.cli.stores import location, open_store
 from podreduce.cli.terminal import say
 from podreduce.errors import JobError
 from podreduce.local.records import RunRecord, find_run
 from podreduce.spec import names
-from podreduce.spec.data import Storage
 from podreduce.spec.protocol import Assignment
 from podreduce.spec.status import JobStatus
-from podreduce.store import Router, Store, StoreError, is_remote
+from podreduce.store import Router, Store, StoreError
 from podreduce.tasks.history import AttemptRecord, read_history, read_log
-from podreduce.tasks.output import SUCCESS
 
 if TYPE_CHECKING:
     from podreduce.client import Cluster, ClusterJob
-
-_BUNDLED_BUCKET = "podreduce"
-_OWN_STORE_VARIABLES = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_ENDPOINT_URL",
-    "AWS_ENDPOINT_URL_S3",
-    "AWS_PROFILE",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-)
 
 
 class Attempt(NamedTuple):
@@ -117,40 +106,10 @@ Target = LocalTarget | ClusterTarget
 
 
 def is_path(target: str, namespace: str | None, context: str | None) -> bool:
-    """A bare word is a job's name, unless it names output here and no cluster is asked for."""
+    """A bare word is a job's name, unless a run here wrote to it and no cluster is asked for."""
     if "/" in target or target in (".", ".."):
         return True
-    if namespace or context:
-        return False
-    here = os.path.abspath(target)
-    return any(map(os.path.isfile, [here, f"{here}/{SUCCESS}"])) or bool(find_run(Router(), here))
-
-
-def location(path: str) -> str:
-    path = path.replace("s3a://", "s3://", 1) if path.startswith("s3a://") else path
-    return path.rstrip("/") if is_remote(path) else os.path.abspath(path)
-
-
-@contextmanager
-def open_store(url: str, namespace: str | None, context: str | None) -> Iterator[Store]:
-    """The user's own store, or the cluster's for its bucket when the user has set up none."""
-    has_own = any(map(os.environ.get, _OWN_STORE_VARIABLES))
-    with ExitStack() as stack:
-        store: Store = Router(patience=30)
-        if is_remote(url) and (namespace or context or not has_own):
-            from podreduce.client import Cluster
-
-            secret = Storage().secret_name
-            try:
-                cluster = stack.enter_context(Cluster(namespace, context))
-                bucket = cluster.storage_settings(secret).get("PODREDUCE_BUCKET")
-            except (JobError, StoreError):
-                if namespace or context or url.split("/")[2] == _BUNDLED_BUCKET:
-                    raise
-            else:
-                if namespace or context or url.split("/")[2] == bucket:
-                    store = cluster.store_of(secret)
-        yield store
+    return not (namespace or context) and bool(find_run(Router(), location(target)))
 
 
 @contextmanager

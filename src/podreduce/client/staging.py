@@ -11,7 +11,7 @@ from contextlib import suppress
 from podreduce.errors import JobError
 from podreduce.formats import list_files, root_of
 from podreduce.spec.job import JobSpec, parse_spec
-from podreduce.store import Entry, Router, Store, StoreError, is_remote
+from podreduce.store import Entry, Router, Store, StoreError, Unavailable, is_remote
 
 _UPLOADS_AT_ONCE = 6
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python shows such bytes in a file's name
@@ -56,6 +56,7 @@ class Staging:
         return hashlib.sha256(anywhere.encode()).hexdigest()
 
     def upload(self, store: Store) -> None:
+        """All of the files, or none."""
         stop = threading.Event()
 
         def copy(url: str, entry: Entry) -> None:
@@ -68,9 +69,13 @@ class Staging:
         pool = ThreadPoolExecutor(_UPLOADS_AT_ONCE)
         try:
             list(pool.map(copy, self._copies, self._copies.values()))
-        finally:
+        except BaseException as error:
             stop.set()
             pool.shutdown(cancel_futures=True)
+            if not isinstance(error, Unavailable):  # deleting would only wait as long again
+                self.discard(store)
+            raise
+        pool.shutdown()
 
     def discard(self, store: Store) -> None:
         with suppress(JobError, StoreError):  # the first error is the one to report

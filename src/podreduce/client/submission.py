@@ -14,7 +14,7 @@ from podreduce.formats import would_read
 from podreduce.local import resolve
 from podreduce.spec.job import JobSpec
 from podreduce.spec.names import GROUP, job_label
-from podreduce.store import Entry, Router, Unavailable, is_remote
+from podreduce.store import Entry, Router, Store, is_remote
 from podreduce.tasks.output import require_free
 
 _FINGERPRINT = f"{GROUP}/submitted"  # of the spec as it was first given, and of the local files
@@ -121,19 +121,19 @@ class Submission:
         self._create_once(dry_run=True)
         store = self._cluster.store_of(self._secret)
         on_upload(self._staging.files)
-        sent = False
+        self._staging.upload(store)
         try:
-            self._staging.upload(store)
-            sent = True
             job = self._create_once()
-        except BaseException as error:
-            # With no answer to the creation, a job may be reading the files.
-            if isinstance(error, JobError) or not (sent or isinstance(error, Unavailable)):
-                self._staging.discard(store)
+        except JobError:
+            # The refusal may be of a repeat, after a first try whose answer was lost.
+            self._discard_unless_read_by(self._cluster.find(self._name), store)
             raise
-        if job.spec.storage.staged != self._staging.folder:  # the same call elsewhere was quicker
-            self._staging.discard(store)
+        self._discard_unless_read_by(job, store)  # the same call elsewhere may have been quicker
         return job
+
+    def _discard_unless_read_by(self, job: ClusterJob | None, store: Store) -> None:
+        if job is None or job.spec.storage.staged != self._staging.folder:
+            self._staging.discard(store)
 
     def _create_once(self, dry_run: bool = False) -> ClusterJob:
         try:

@@ -1,0 +1,49 @@
+"""Which store a path on the command line is in."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from podreduce.errors import JobError
+from podreduce.spec.data import Storage
+from podreduce.store import Router, Store, StoreError, is_remote
+
+_PATIENCE_SECONDS = 30
+_BUNDLED_BUCKET = "podreduce"
+_OWN_STORE_VARIABLES = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_PROFILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+)
+
+
+def location(path: str) -> str:
+    path = re.sub("^s3a://", "s3://", path)
+    return path.rstrip("/") if is_remote(path) else os.path.abspath(path)
+
+
+@contextmanager
+def open_store(url: str, namespace: str | None, context: str | None) -> Iterator[Store]:
+    """The user's own, or the cluster's: when asked for, or for its bucket if the user has none."""
+    own = Router(patience=_PATIENCE_SECONDS)
+    is_asked_for = bool(namespace or context)
+    has_own = any(map(os.environ.get, _OWN_STORE_VARIABLES))
+    if not is_remote(url) or (has_own and not is_asked_for):
+        yield own
+        return
+
+    from podreduce.client import Cluster
+
+    bucket, secret = url.split("/")[2], Storage().secret_name
+    with ExitStack() as stack:
+        try:
+            cluster = stack.enter_context(Cluster(namespace, context))
+            is_theirs = cluster.storage_settings(secret).get("PODREDUCE_BUCKET") == bucket
+        except (JobError, StoreError):
+            if is_asked_for or bucket == _BUNDLED_BUCKET:
+                raise
+            is_theirs = False
+        yield cluster.store_of(secret) if is_theirs or is_asked_for else own
