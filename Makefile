@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
+# A job starts many processes, and PYTHONDONTWRITEBYTECODE would have each compile the package.
+COMPILE := $(BIN)/python -m compileall -q src operator
+unexport PYTHONDONTWRITEBYTECODE
 PACKAGE := pyproject.toml setup.py constraints.txt $(wildcard src/podreduce/shuffle/native/*.[ch])
 
 .PHONY: help demo test lint cluster-up cluster-down images bench chaos generate
@@ -23,7 +26,7 @@ lint: .venv/has-dev-tools ## Check style, types and the direction of imports.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 cluster-up: .venv/has-podreduce ## Start a local cluster with podreduce installed.
 	dev/cluster up
@@ -51,10 +54,12 @@ $(BIN)/python:
 
 .venv/has-podreduce: $(PACKAGE) | $(BIN)/python
 	$(INSTALL) --constraint constraints.txt --editable .
+	@$(COMPILE)
 	@touch $@
 
 .venv/has-dev-tools: $(PACKAGE) | $(BIN)/python
 	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@$(COMPILE)
 	@touch $@ .venv/has-podreduce
 
 .venv/has-peers: benchmarks/requirements.txt | .venv/has-dev-tools
