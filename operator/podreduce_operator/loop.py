@@ -108,12 +108,12 @@ class JobLoop:
             self._synced_at = time.time()
         if self._is_gone:
             return None
+        version = self.job.version
         try:
             return await self._reconcile()
         except ApiError as error:
             if not (error.is_conflict or error.is_missing):
                 raise
-            version = self.job.version
             await self._reread()
             if self.job.version == version and not self._is_gone:
                 raise

@@ -95,3 +95,17 @@ async def test_a_job_made_again_behind_a_silent_watch_gets_none_of_the_old_statu
     new = rig.submit()
     await until(lambda: not operator.watcher.loops)
     assert "status" not in new
+
+
+async def test_a_pod_whose_creation_went_unanswered_is_found_without_the_watch(rig):
+    def lose_the_answer(call):
+        if (call.verb, call.plural) == ("POST", "pods") and call.name not in rig.pods:
+            rig.api.perform(call)
+            return refusal(504)
+        return None
+
+    rig.api.is_silent, rig.api.intercept = True, lose_the_answer
+    job = rig.submit()
+    rig.start_operator()
+    await rig.settled(job)
+    assert len(rig.tasks_run("map", "reduce")) == 6

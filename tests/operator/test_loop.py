@@ -42,7 +42,7 @@ async def test_no_pod_is_deleted_before_its_result_is_stored(rig):
                 unrecorded.append(call.name)
 
     rig.api.intercept = check
-    rig.start_operator()
+    rig.start_operator(write=0.2)
     await rig.settled(job)
     assert unrecorded == []
     assert len(rig.tasks_run("map")) == 40
