@@ -83,12 +83,9 @@ def test_a_job_file_replaces_the_spec_files_code_but_not_what_is_beside_it(manif
 
 
 def test_an_empty_field_is_kept(manifest):
-    Path("more.yaml").write_text(
-        "pod: {volumes: [{name: v, emptyDir: {}}]}\nstorage: {secretName: ''}"
-    )
-    spec = manifest(f"wordcount.py {PATHS} --spec more.yaml")["spec"]
-    assert spec["pod"] == {"volumes": [{"name": "v", "emptyDir": {}}]}
-    assert spec["storage"] == {"secretName": ""}
+    Path("more.yaml").write_text("code: {streaming: {}}\nstorage: {secretName: ''}")
+    spec = manifest(f"{PATHS} --spec more.yaml")["spec"]
+    assert (spec["code"], spec["storage"]) == ({"streaming": {}}, {"secretName": ""})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

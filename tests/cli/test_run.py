@@ -131,7 +131,7 @@ def test_debug_opens_pdb_at_the_bad_record(failed):
 
 
 def test_a_terminated_run_leaves_nothing():
-    Path("slow.py").write_text(NUMBERS.replace("yield", "__import__('time').sleep(400); yield"))
+    Path("slow.py").write_text(NUMBERS.replace("yield", "__import__('time').sleep(100); yield"))
     Path("in.txt").write_text("1\n")
     before = files()
     words = [*COMMAND, "run", "slow.py", "-i", "in.txt", "-o", "out"]

@@ -65,7 +65,8 @@ def test_a_login_page_in_place_of_the_api_is_no_answer(fake):
 
 
 def test_a_name_cannot_reach_another_path(fake):
-    assert Cluster().find("../secrets/x?y") is None
+    for name in ("", "..", "../secrets/x?y"):
+        assert Cluster().find(name) is None
     assert fake.requests[0].path.startswith(
         "/apis/podreduce.io/v1alpha1/namespaces/team/mapreducejobs/..%2Fsecrets%2Fx%3Fy"
     )

@@ -1,6 +1,7 @@
 """How a job's status and result read."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from podreduce.model.result import Result
 from podreduce.spec.status import FailedAttempt, JobStatus
 
 _MOST_SKIPS_SHOWN = 10
+_BUILT_IN = re.compile(r"(step\d+\.)?(map|reduce)\.")  # they come after the job's own
 _RARE = (".skipped", ".spills")  # counters that are worth a line only once they count
 _REPLAYABLE = ("UserError", "BadRecord", "BadPair")
 
@@ -47,8 +49,8 @@ def counter_lines(counters: Mapping[str, int]) -> Iterator[str]:
     counters = {n: count for n, count in counters.items() if count or not n.endswith(_RARE)}
     width = max(map(len, counters), default=0)
     digits = max((len(f"{count:,}") for count in counters.values()), default=0)
-    for name, count in sorted(counters.items()):
-        yield f"  {name:<{width}}  {count:>{digits},}"
+    for name in sorted(counters, key=lambda name: (bool(_BUILT_IN.match(name)), name)):
+        yield f"  {name:<{width}}  {counters[name]:>{digits},}"
 
 
 def failure_line(failure: FailedAttempt) -> str:

@@ -116,6 +116,8 @@ class Cluster:
         raise JobError("NotFound", f"There is no job {name} in the namespace {self.namespace}")
 
     def find(self, name: str) -> ClusterJob | None:
+        if not name.strip("."):  # as part of a URL, it would name something else
+            return None
         with self._explained(), _unless_absent():
             return ClusterJob.parse(self._api.get(f"{self._jobs}/{_segment(name)}"))
         return None
