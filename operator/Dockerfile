@@ -30,4 +30,5 @@ RUN echo 'podreduce:x:65532:65532::/tmp:/bin/false' >>/etc/passwd \
 RUN pip install --no-cache-dir --constraint /opt/constraints.txt kopf prometheus-client
 COPY --from=build /package /
 USER 65532:65532
+RUN python -c 'import podreduce_operator.__main__'
 CMD ["python", "-m", "podreduce_operator"]

@@ -1,6 +1,6 @@
 # Finds programs, and installs the missing ones from conda-forge or Debian.
 
-# Prints the path of a program: a pinned copy in the cache or, with no conda client, the one on PATH.
+# Prints a program's path: a pinned copy in the cache or, with no conda client, the one on PATH.
 tool() {
   local package
   case $1 in
