@@ -80,7 +80,7 @@ def test_root_of(path, root):
         ("in", None, "s3://b/in/a.txt"),
         ("in", "books", "books/a.txt"),
         ("in/", "books/", "books/a.txt"),
-        ("in/*.txt", "", "a.txt"),
+        ("in/*.txt", "*.txt", "a.txt"),
         ("in/a.txt", "b.txt", "b.txt"),
     ],
 )

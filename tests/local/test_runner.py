@@ -126,3 +126,15 @@ def test_a_hot_key_many_times_the_memory_limit_stays_inside_it():
     assert result.counters["map.spills"] > 0
     unit = 1 if sys.platform == "darwin" else 1024
     assert max(result.counters["map"], result.counters["reduce"]) * unit < 96 << 20
+
+
+@pytest.mark.parametrize("given", ["d/a.txt", "d", "d/", "*/a.*", "d/*.txt"])
+def test_wildcard_signs_above_the_current_folder_change_no_name(given, monkeypatch):
+    Path("x[1]/d").mkdir(parents=True)
+    monkeypatch.chdir("x[1]")
+    Path("d/a.txt").write_text("line")
+    source = "job = mr.Job(map=lambda path, line: [(path, open('d/a.txt').read())])"
+    result = local.run(job_spec(source, [{"path": given}], "out", code={"files": ["d"]}), "names")
+    assert Path(result.parts[0]).read_text() == "d/a.txt\tline\n"
+    with pytest.raises(JobFailed, match="overlaps"):
+        local.run(job_spec(source, [{"path": "*/part-*"}], "out"), "overlap")

@@ -32,8 +32,13 @@ def shown_path(source: Source, url: str) -> str:
     """What `map` and messages call one of the source's files."""
     if source.alias is None:
         return url
-    below = url[len(root_of(source.path).rstrip("/")) :].lstrip("/")
-    return posixpath.join(source.alias, below) if below else source.alias
+    if url == source.path:
+        return source.alias
+    # Counted from the end, since the folders above may have a wildcard's sign in their names.
+    root, base = root_of(source.alias), source.path.rstrip("/")
+    for _ in _names(source.alias, root):
+        base = posixpath.dirname(base)
+    return posixpath.join(root, url[len(base) :].lstrip("/"))
 
 
 def list_files(store: Store, path: str) -> list[Entry]:
@@ -71,7 +76,7 @@ def _is_within(path: str, folder: str) -> bool:
 
 
 def _names(path: str, root: str) -> list[str]:
-    return [name for name in path[len(root.rstrip("/")) :].split("/") if name]
+    return [name for name in path[len(root.rstrip("/")) :].split("/") if name not in ("", ".")]
 
 
 def _search(store: Store, path: str) -> tuple[str, list[str], list[Entry]]:
@@ -107,7 +112,8 @@ def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
         )
     if names[0].startswith(_HIDDEN) and not pattern[0].startswith(_HIDDEN):
         return False
-    return fnmatchcase(names[0], pattern[0]) and _matches(pattern[1:], names[1:])
+    fits = names[0] == pattern[0] or fnmatchcase(names[0], pattern[0])
+    return fits and _matches(pattern[1:], names[1:])
 
 
 def _refuse_delta_tables(root: str, files: Iterable[Entry], seen: Iterable[Entry]) -> None:

@@ -16,7 +16,7 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """
 
     path: str
-    alias: str | None = None  # stands for `root_of(path)` in keys and messages
+    alias: str | None = None  # stands for `path` in keys and messages
     name: str | None = None
     format: str | None = None
     encoding: str = "utf-8"

@@ -2,7 +2,6 @@
 
 import os
 
-from podreduce.formats import root_of
 from podreduce.spec.data import Input
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.store import is_remote
@@ -24,7 +23,7 @@ def resolve(spec: JobSpec) -> JobSpec:
 def _resolved(given: Input) -> Input:
     if given.path is None or is_remote(given.path):
         return given
-    alias = given.alias if given.alias is not None else root_of(given.path)
+    alias = given.alias or given.path
     return given.model_copy(update={"path": _absolute(given.path), "alias": alias})
 
 

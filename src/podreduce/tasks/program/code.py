@@ -2,16 +2,16 @@
 
 import filecmp
 import os
-import posixpath
 import shutil
 import sys
 import zipfile
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
 
 from podreduce.errors import JobError
-from podreduce.formats import list_files, root_of
+from podreduce.formats import list_files
 from podreduce.model.loading import ENTRY_FILE, Entry
 from podreduce.spec.protocol import CONFIG_MAP_FOLDER
 from podreduce.store import NotFound
@@ -99,11 +99,8 @@ def _place_config_map(context: Context, config_map: ConfigMapCode) -> Entry:
 
 
 def _place_side_files(context: Context, path: str) -> None:
-    """A file or a folder keeps its name; what a glob matches goes below the glob's root."""
-    root = root_of(path).rstrip("/")
-    base = posixpath.dirname(root) if root == path.rstrip("/") else root
     for entry in list_files(context.store, path):
-        name = posixpath.basename(path) if entry.url == path else entry.url.removeprefix(f"{base}/")
+        name = _side_name(path, entry.url)
         target = context.code_folder / name
         if not target.resolve().is_relative_to(context.code_folder.resolve()):
             raise JobError("InvalidSpec", f"The side file {entry.url} has no usable name.")
@@ -112,6 +109,13 @@ def _place_side_files(context: Context, path: str) -> None:
             raise JobError("InvalidSpec", f"Two of the job's files are both called {name}.")
         target.parent.mkdir(parents=True, exist_ok=True)
         fetched.replace(target)
+
+
+def _side_name(path: str, url: str) -> str:
+    """A file or a folder keeps its name; a glob's matches lose the folders above the wildcard."""
+    above, names = path.rstrip("/").split("/")[:-1], url.split("/")
+    shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(above, names, strict=False)))
+    return "/".join(names[len(shared) :])
 
 
 def _download(context: Context, url: str) -> Path:
