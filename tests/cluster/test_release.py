@@ -3,8 +3,9 @@
 import pytest
 
 from tests.cluster.disruptions import OPERATOR, STORE, wait_until_ready
-from tests.cluster.jobs import PATIENCE, unique
+from tests.cluster.jobs import PATIENCE, pods, unique
 from tests.support.cluster import CHART, dev_cluster, helm, kubectl
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.cluster
 
@@ -18,6 +19,21 @@ def install(*options):
 
 def test_helm_test_passes():
     assert "Succeeded" in helm("test", "podreduce", "--namespace", "podreduce")
+
+
+def test_a_release_serves_metrics_and_its_own_namespace_can_be_deleted(cluster):
+    namespace = unique("solo")
+    values = ["crd.install=false", f"jobNamespaces={{{namespace}}}", "s3.bucket=unused"]
+    options = ["--create-namespace", "--values=-", *(f"--set={value}" for value in values)]
+    try:
+        helm("install", "solo", CHART, "-n", namespace, *options, input=dev_cluster("values"))
+        cluster.submit("idle", namespace=namespace, suspend=True).wait(phase="Suspended")
+        (operator,) = pods(namespace, "app.kubernetes.io/component=operator")
+        path = f"/api/v1/namespaces/{namespace}/pods/{operator['metadata']['name']}:8080/proxy"
+        gauge = f'podreduce_jobs{{namespace="{namespace}",phase="Suspended"}} 1.0'
+        wait_for(lambda: gauge in kubectl("get", "--raw", f"{path}/metrics", check=False), gauge)
+    finally:
+        kubectl("delete", "namespace", namespace, f"--timeout={PATIENCE}s")
 
 
 def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_deleted(cluster):
