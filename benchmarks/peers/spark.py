@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import defaultdict
 from operator import add
 
 from pyspark import SparkConf, SparkContext
@@ -27,10 +28,26 @@ JOBS = {
     "grep": lambda lines: lines.filter(f.matches),
 }
 
+
+def grouped_in_memory(pairs):
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups.items()
+
+
+def tuned_sessions(lines):
+    """`groupByKey` spends most of its time on being ready to spill."""
+    users = lines.map(f.click).partitionBy(4).mapPartitions(grouped_in_memory)
+    return users.mapValues(f.summary).map(f.as_line)
+
+
 if __name__ == "__main__":
     manner, workload, source, target = sys.argv[1:]
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     settings = QUIET | TUNING if manner == "tuned" else QUIET
     with SparkContext("local[2]", conf=SparkConf().setAll(settings.items())) as spark:
         lines = spark.textFile(source)
-        JOBS[workload](lines.coalesce(2) if manner == "tuned" else lines).saveAsTextFile(target)
+        if manner == "tuned":
+            lines, JOBS["sessions"] = lines.coalesce(2), tuned_sessions
+        JOBS[workload](lines).saveAsTextFile(target)

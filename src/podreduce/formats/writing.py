@@ -57,7 +57,15 @@ class _PlainEncoder:
                 if is_raw and type(key) is bytes and type(value) is bytes:
                     chunk += key
                     chunk += value
-                elif is_text and type(value) is int and type(key) is str and key.isprintable():
+                elif (
+                    is_text
+                    and type(key) is str
+                    and key.isprintable()
+                    and (
+                        type(value) is int
+                        or (type(value) is str and "\n" not in value and "\r" not in value)
+                    )
+                ):
                     chunk += f"{key}\t{value}\n".encode()
                 else:
                     chunk += encode(key, value)
@@ -79,8 +87,6 @@ def _text(key: Any, value: Any) -> bytes:
         line = key
     elif "\t" in key:
         raise Unwritable("the key holds a tab; use the output format `jsonl`")
-    elif type(value) is int or type(value) is str:
-        line = f"{key}\t{value}"
     else:
         line = f"{key}\t{_as_text(value)}"
     if "\n" in line or "\r" in line:

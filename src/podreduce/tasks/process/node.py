@@ -83,3 +83,4 @@ def _announce_end(uid: str) -> None:
 
 if __name__ == "__main__":
     serve(Path(sys.argv[1]))
+    os._exit(0)  # the run waits for this, and there is nothing to flush

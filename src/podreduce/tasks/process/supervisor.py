@@ -1,5 +1,6 @@
 """Watching over an attempt: its log, its stalls, and the crashes that it cannot report itself."""
 
+import gc
 import os
 import shutil
 import signal
@@ -53,6 +54,8 @@ class _Supervisor:
         self._crashes: Counter[int] = Counter()  # by record
         if is_remote(assignment.scratch):
             import_module("podreduce.store.s3")  # once, for both processes
+        gc.freeze()  # so that the worker's collector neither searches nor copies these pages
+        gc.enable()
 
     def run(self) -> Report:
         while (outcome := self._run_worker()) is None:

@@ -96,7 +96,6 @@ class Worker:
         os.close(output)
         os.close(self.output)
         sys.stdout, sys.stderr = _text_stream(1), _text_stream(2)
-        gc.freeze()
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
 
