@@ -1,6 +1,7 @@
 """Making a spec's local paths absolute, since tasks run in folders of their own."""
 
 import os
+import re
 
 from podreduce.spec.data import Input
 from podreduce.spec.job import JobSpec, parse_spec
@@ -29,3 +30,12 @@ def _resolved(given: Input) -> Input:
 
 def _absolute(path: str) -> str:
     return path if is_remote(path) else os.path.abspath(os.path.expanduser(path))
+
+
+def location(typed: str) -> str:
+    """An output folder as a spec would hold it."""
+    return _absolute(re.sub("^s3a://", "s3://", typed)).rstrip("/") or "/"
+
+
+def cannot_be_a_name(typed: str) -> bool:
+    return "/" in typed or typed in (".", "..")
