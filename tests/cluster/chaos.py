@@ -13,7 +13,7 @@ from tests.cluster.jobs import Cluster, word_count
 from tests.support.cluster import kubectl
 
 JOBS_AT_ONCE = 3
-FAULTS_PER_ROUND = 8
+MOST_FAULTS_A_ROUND = 20
 
 
 def delete_a_pod(dice, job):
@@ -86,9 +86,11 @@ def run_round(seed):
     dice = random.Random(seed)
     with Cluster() as cluster:
         jobs = [submit(cluster, dice) for _ in range(JOBS_AT_ONCE)]
-        for fault in dice.choices(list(WEIGHTS), list(WEIGHTS.values()), k=FAULTS_PER_ROUND):
-            time.sleep(dice.uniform(1, 8))
-            job = dice.choice(jobs)
+        for fault in dice.choices(list(WEIGHTS), list(WEIGHTS.values()), k=MOST_FAULTS_A_ROUND):
+            time.sleep(dice.uniform(0.5, 4))
+            if not (unfinished := [job for job in jobs if "completionTime" not in job.status]):
+                break
+            job = dice.choice(unfinished)
             print(f"seed {seed}: {fault.__name__} ({job.status.get('phase')})", flush=True)
             fault(random.Random(dice.random()), job)
         for job in jobs:

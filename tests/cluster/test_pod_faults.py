@@ -78,9 +78,11 @@ def test_a_straggler_is_beaten_by_its_backup(cluster):
 
 
 def test_a_sidecar_that_lives_on_does_not_hold_the_job(cluster):
-    job = cluster.submit("sidecar", held="map-0")
+    # In a last task, for which no early seal can vouch.
+    code = {"python": word_count()["python"] + "hold()"}
+    job = cluster.submit("sidecar", code=code, texts=TEXTS[:1], held="reduce-0")
     # The held pod's next attempt, as a mesh's webhook would have changed it.
-    pod = job.running_pod("map-0")
+    pod = job.running_pod("reduce-0")
     metadata = {key: pod["metadata"][key] for key in ("name", "labels", "ownerReferences")}
     metadata["name"] = metadata["name"][:-1] + "1"
     metadata["labels"][names.ATTEMPT_LABEL] = "1"
