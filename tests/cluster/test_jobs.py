@@ -55,6 +55,7 @@ def test_the_example_runs_as_the_readme_says_and_again_with_a_pod_deleted(cluste
 
 def test_suspending_keeps_finished_tasks_and_parallelism_can_change(cluster):
     job = cluster.submit("paused", texts=TEXTS, held="map-1 map-2", parallelism=1)
+    job.wait(maps="1/3")
     job.running_pod("map-1")
     assert job.pods("map-2") == []
     job.edit(parallelism=2)

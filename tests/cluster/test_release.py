@@ -1,8 +1,8 @@
-"""Testing, upgrading and removing the Helm release while it has jobs. These run last."""
+"""Restarting the store, and upgrading and removing the release, under jobs. These run last."""
 
 import pytest
 
-from tests.cluster.disruptions import OPERATOR, STORE, wait_until_ready
+from tests.cluster.disruptions import OPERATOR, STORE, scaled, wait_until_ready
 from tests.cluster.jobs import PATIENCE, pods, unique
 from tests.support.cluster import CHART, dev_cluster, helm, kubectl
 from tests.support.waiting import wait_for
@@ -15,6 +15,14 @@ def install(*options):
     helm("upgrade", "--install", *release, "--values", "-", *options, input=dev_cluster("values"))
     wait_until_ready(OPERATOR)
     wait_until_ready(STORE)
+
+
+def test_the_store_is_restarted_mid_job(cluster):
+    job = cluster.submit("restart", held="map-1")
+    job.wait(maps="1/2")
+    with scaled(STORE, 0):
+        job.open_gate("map-1")
+    job.check_counts()
 
 
 def test_helm_test_passes():
