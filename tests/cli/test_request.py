@@ -113,6 +113,8 @@ def test_text_stays_text_in_the_manifest(podreduce, text):
         ("wordcount.py -o s3://b/out", "give -i PATH"),
         ("wordcount.py -i s3://b/in", "give -o PATH"),
         (f"wordcount.py {PATHS} --mapper cat", "not both"),
+        ("--mapper cat -i a.txt b.txt -o out", "quote a glob"),
+        ("wordcount.py -i s3://b/in -o -", "-o takes a folder"),
         (f"wordcount.py {PATHS} --param a", "--param takes KEY=VALUE"),
         (f"wordcount.py {PATHS} --named-input a", "takes a name and a path"),
         (f"wordcount.py --named-input a {PATHS}", "takes a name and a path"),

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from podreduce.errors import JobError
@@ -128,3 +130,9 @@ def test_part_names():
     assert [part_name(*part) for part in names.values()] == list(names)
     assert all(map(is_part_name, names))
     assert not any(map(is_part_name, ["part-1", "part-00000.bak", "x/part-00000", "_SUCCESS"]))
+
+
+def test_a_pipe_is_refused_as_one(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(JobError, match="save it to a file"):
+        list_files(Router(), f"{tmp_path}/pipe")

@@ -3,6 +3,7 @@ import gzip
 from collections import Counter
 from datetime import date
 from decimal import Decimal
+from uuid import UUID
 
 import duckdb
 import pytest
@@ -28,6 +29,7 @@ class Colour(str, enum.Enum):  # noqa: UP042
         ("text", (Colour.RED, True), "red\ttrue\n"),
         ("text", (date(2024, 1, 2), Decimal("0.10")), '"2024-01-02"\t0.10\n'),
         ("jsonl", ("a", 1), '{"key":"a","value":1}\n'),
+        ("jsonl", (None, UUID(int=1)), '{"value":"00000000-0000-0000-0000-000000000001"}\n'),
         ("jsonl", ("a", None), '{"key":"a","value":null}\n'),
         ("jsonl", (None, Counter("aa")), '{"a":2}\n'),
         ("jsonl", (1, {"b": 2, "key": 1}), '{"key":1,"b":2}\n'),

@@ -113,3 +113,48 @@ def test_only_imported_modules_are_shipped():
     ]
     Path("job.py").touch()
     assert bundle_file(Path("job.py")) == bundle
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_process_that_map_starts_has_the_params_and_cannot_lose_a_count(method):
+    source = f"""
+        import multiprocessing
+
+        def child():
+            try:
+                mr.count("calls")
+            except RuntimeError as error:
+                raise SystemExit(int(mr.params["status"]) * ("lost" in str(error)))
+
+        def start(path, text):
+            mr.count("calls")
+            process = multiprocessing.get_context("{method}").Process(target=child)
+            process.start()
+            process.join()
+            yield "status", process.exitcode
+
+        if __name__ == "__main__":
+            result = mr.Job(start).run("in.txt", "out", format="whole", params={{"status": "7"}})
+            print(open(result.parts[0]).read(), end="")
+    """
+    write({"a.py": source})
+    assert python("a.py") == "status\t7\n"
+
+
+def test_a_jobs_file_hides_no_standard_module():
+    source = """
+        def middle(path, line):
+            import statistics
+            yield "n", statistics.median([1, 2, 3])
+
+        if __name__ == "__main__":
+            print(open(mr.Job(middle, reduce=sum).run("in.txt", "out").parts[0]).read(), end="")
+    """
+    write({"statistics.py": source})
+    assert python("statistics.py") == "n\t6\n"
+
+
+def test_a_file_that_was_not_shipped_gets_advice():
+    run = "if __name__ == '__main__': mr.Job(look_up).run('in.txt', 'out', max_attempts=1)"
+    write({"a.py": f"def look_up(path, line): open('in.txt')\n{run}"})
+    assert "put files there with --file" in python("a.py")

@@ -1,8 +1,11 @@
 import doctest
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import podreduce as mr
+from podreduce.model.context import counters
 
 
 def listed(key, values):
@@ -55,3 +58,17 @@ def test_a_users_exception_reaches_the_caller():
 def test_mistakes_are_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+def test_threads_lose_no_count():
+    class Yielding:
+        def __index__(self):
+            time.sleep(0)  # lets another thread run
+            return 1
+
+    def count_in_threads(path, line):
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: mr.count("n", Yielding()), range(400)))
+        yield "n", counters["n"]
+
+    assert mr.Job(count_in_threads).test([("a", "")]) == [("n", 400)]

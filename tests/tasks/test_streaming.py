@@ -137,3 +137,15 @@ def test_the_plan_refuses(stream, streaming, message):
     job = stream("x", **streaming)
     assert job.ran == ["plan"]
     assert message in job.status.message
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+def test_a_script_saved_on_windows_runs(stream, tmp_path, start):
+    (tmp_path / "up.sh").write_bytes(start + b"#!/usr/bin/env sh\r\ntr a-z A-Z | cat\r\n")
+    assert stream("a", mapper="up.sh", files=[tmp_path / "up.sh"]).parts() == [b"A\n"]
+
+
+@pytest.mark.parametrize(("mapper", "advice"), [("cat | sort", "sh -c"), ("cat list", "--file")])
+def test_a_common_slip_gets_advice(stream, monkeypatch, mapper, advice):
+    monkeypatch.setenv("LC_ALL", "C")
+    assert advice in stream("a", mapper=mapper).status.message

@@ -65,6 +65,8 @@ def limit_fields(
 
 
 def _flag_fields(flags: JobFlags) -> _Fields:
+    if flags.output in ("-", "/dev/stdout", "/dev/null"):
+        raise _wrong_call(f"-o takes a folder, not {flags.output}. `podreduce cat` prints one.")
     return {
         "output": {
             "path": flags.output,
@@ -95,8 +97,9 @@ def _source(flags: JobFlags, file: Path | None, folder: Path) -> _Fields:
     commands = {"mapper": flags.mapper, "combiner": flags.combiner, "reducer": flags.reducer}
     streaming = merged({}, {**commands, "options": _assignments("-D", flags.settings)})
     if file and streaming:
+        hint = "" if file.suffix == ".py" else " Give each input its own -i, and quote a glob."
         raise _wrong_call(
-            f"Give either {file} or Hadoop Streaming's --mapper, --reducer and -D, not both."
+            f"Give either {file} or Hadoop Streaming's --mapper, --reducer and -D, not both.{hint}"
         )
     if file:
         bundle = folder / "code.zip"

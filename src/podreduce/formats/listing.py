@@ -45,6 +45,12 @@ def list_files(store: Store, path: str) -> list[Entry]:
     """In order of name."""
     if not path.endswith("/") and (file := store.stat(path)):
         return [file]
+    if not is_remote(path) and os.path.exists(path) and not _is_file_or_folder(path):
+        raise JobError(
+            "InputMissing",
+            f"{path} is a pipe or a device, and tasks must be able to read their input again; "
+            "save it to a file first",
+        )
     root, pattern, entries = _search(store, path)
     files = sorted(entry for entry in entries if _matches(pattern, _names(entry.url, root)))
     if not files:
@@ -65,6 +71,10 @@ def would_read(path: str, folder: str) -> bool:
     pattern, names = _names(path, root_of(path)), _names(folder, root)
     parts = product(range(10), ("text", "jsonl", "parquet", "pairs"), (None, "gzip", "zstd"))
     return any(_matches(pattern, [*names, part_name(*part)]) for part in parts)
+
+
+def _is_file_or_folder(path: str) -> bool:
+    return os.path.isdir(path) or os.path.isfile(path.rstrip("/"))
 
 
 def _resolved(path: str) -> str:

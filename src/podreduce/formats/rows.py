@@ -4,6 +4,7 @@ import math
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
@@ -53,6 +54,8 @@ def _checked(value: Any) -> Any:
         raise Unwritable("JSON has no bytes; decode them, or use the format `raw` or `pairs`")
     if isinstance(value, int) or (hasattr(value, "__index__") and not hasattr(value, "__len__")):
         return int(value)  # such as NumPy's integers
+    if isinstance(value, UUID):
+        return str(value)
     raise Unwritable(f"JSON has no {type(value).__name__}; use a str, number, list or dict")
 
 

@@ -1,6 +1,7 @@
 """What a running task shares with users' functions."""
 
 import operator
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -18,16 +19,24 @@ params: dict[str, str] = _Params()
 counters: dict[str, int] = {}
 
 _in_task = False
+_in_child = False  # a process that users' code started
 
 
 def count(name: str, by: int = 1) -> None:
     """Add to a counter. Only one attempt of each task counts."""
+    by = operator.index(by)
     if name not in counters:
         _check_new_counter(name)
-    counters[name] = counters.get(name, 0) + operator.index(by)
+        counters.setdefault(name, 0)
+    counters[name] += by  # with no call between the read and the write, threads lose no count
 
 
 def _check_new_counter(name: object) -> None:
+    if _in_child:
+        raise RuntimeError(
+            "mr.count would be lost in a process that the task started; return the number from "
+            "that process, and count it in map or reduce"
+        )
     if not isinstance(name, str) or not name:
         raise TypeError(f"a counter's name must be a non-empty str, not {name!r}")
     name.encode()  # a lone surrogate could not be stored
@@ -67,3 +76,17 @@ def _enter(new_params: Mapping[str, str], new_counters: Mapping[str, int]) -> No
     params.update(new_params)
     counters.clear()
     counters.update(new_counters)
+
+
+def enter_child_process(task_params: Mapping[str, str]) -> None:
+    global _in_child
+    _enter(task_params, {})
+    _in_child = True
+
+
+def _after_fork() -> None:
+    if _in_task:
+        enter_child_process(dict(params))
+
+
+os.register_at_fork(after_in_child=_after_fork)

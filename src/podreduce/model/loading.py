@@ -4,6 +4,7 @@ import importlib
 import io
 import pickle
 import sys
+from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from msgspec import Struct
 
 from podreduce.errors import JobError
+from podreduce.model.context import enter_child_process, params, task_scope
 from podreduce.model.job import Job
 from podreduce.model.step import Step
 
@@ -65,6 +67,32 @@ def _run_file(entry: Entry, folder: Path) -> ModuleType:
     path = folder / str(entry.file)
     if not path.is_file():
         raise JobError("CodeMissing", f"The job's code has no file {entry.file}.")
+    # A process that `multiprocessing` spawns finds the job's functions by importing this.
+    stand_in = folder / f"{_MODULE_NAME}.py"
+    if stand_in != path:
+        call = f"load_in_child({str(path)!r}, {dict(params)!r})"
+        stand_in.write_text(f"from {__name__} import load_in_child\n{call}\n", encoding="utf-8")
+    return _execute(path)
+
+
+def load_in_child(path: str, task_params: dict[str, str]) -> None:
+    with task_scope(task_params):
+        _execute(Path(path))
+    enter_child_process(task_params)
+
+
+def _import_namesake(path: Path) -> None:
+    """Or a job in `uuid.py` would be what a later `import uuid` finds, in pyarrow too."""
+    if path.stem in sys.stdlib_module_names:
+        whole = sys.path
+        sys.path = [folder for folder in whole if Path(folder).resolve() != path.parent.resolve()]
+        with suppress(ImportError):
+            importlib.import_module(path.stem)
+        sys.path = whole
+
+
+def _execute(path: Path) -> ModuleType:
+    _import_namesake(path)
     loader = SourceFileLoader(_MODULE_NAME, str(path))
     spec = spec_from_loader(_MODULE_NAME, loader)
     assert spec is not None

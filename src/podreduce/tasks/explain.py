@@ -8,6 +8,8 @@ from types import TracebackType
 import podreduce
 from podreduce.tasks.context import Context
 
+SIDE_FILE_ADVICE = "a task has a folder of its own, so put files there with --file (code.files)"
+
 _OURS = f"{Path(podreduce.__file__).parent}/"
 _LONGEST_TEXT = 400
 _LONGEST_RECORD = 120
@@ -22,7 +24,14 @@ def exception(error: BaseException, code_folder: Path) -> str:
         where = _located(error.filename, error.lineno, "", error.text, code_folder)
         return f"{type(error).__name__}: {error.msg} ({where})"
     summary = "".join(traceback.format_exception_only(error)).strip()
-    return clipped(summary, _LONGEST_TEXT) + user_line(error, code_folder)
+    advice = f"; {SIDE_FILE_ADVICE}" if _lacks_side_file(error, code_folder) else ""
+    return clipped(summary, _LONGEST_TEXT) + advice + user_line(error, code_folder)
+
+
+def _lacks_side_file(error: BaseException, code_folder: Path) -> bool:
+    if not isinstance(error, FileNotFoundError) or not isinstance(error.filename, str | Path):
+        return False
+    return (code_folder / error.filename).is_relative_to(code_folder)
 
 
 def user_line(error: BaseException, code_folder: Path, *, own_files_only: bool = False) -> str:

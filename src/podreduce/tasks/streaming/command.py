@@ -1,5 +1,7 @@
 """Piping lines through a program, with no deadlock however much it reads, writes or reports."""
 
+import codecs
+import errno
 import os
 import re
 import selectors
@@ -16,7 +18,7 @@ from podreduce.errors import JobError, LimitExceeded
 from podreduce.model.context import count
 from podreduce.progress import Progress
 from podreduce.tasks.endings import ProgramFailed
-from podreduce.tasks.explain import clipped
+from podreduce.tasks.explain import SIDE_FILE_ADVICE, clipped
 
 _READ_BYTES = 1 << 16
 _LONGEST_LINE = 256 << 20
@@ -62,7 +64,7 @@ class Command:
             raise JobError(
                 "CodeError",
                 f"Cannot start {self._name}: {error.strerror}. A script needs a first line such "
-                "as #!/bin/sh that names an installed program and ends in LF, not CRLF.",
+                "as #!/bin/sh that names an installed program.",
             ) from None
 
     def _check_ending(self, status: int, last_errors: Iterable[str]) -> None:
@@ -72,7 +74,12 @@ class Command:
         if status < 0 or (status and self._fails_on_exit_status):
             how = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
             said = " | ".join(clipped(line.strip(), 200) for line in last_errors)
-            raise ProgramFailed(f"{self._name} {how}" + (f": {said}" if said else ""))
+            said = f": {said}" if said else ""
+            if "|" in self._arguments:
+                said += ". There is no shell: for a pipe, write sh -c '...'"
+            elif os.strerror(errno.ENOENT) in said:
+                said += f"; {SIDE_FILE_ADVICE}"
+            raise ProgramFailed(f"{self._name} {how}{said}")
 
 
 def _words(name: str, text: str) -> list[str]:
@@ -88,7 +95,7 @@ def _located(name: str, program: str, folder: Path) -> str:
     if not os.path.isabs(program):
         for shipped in (folder / program, folder / os.path.basename(program)):
             if shipped.is_file() and shipped.resolve().is_relative_to(folder):
-                shipped.chmod(0o755)
+                _make_runnable(shipped)
                 return str(shipped)
     if not shutil.which(program):
         raise JobError(
@@ -97,6 +104,16 @@ def _located(name: str, program: str, folder: Path) -> str:
             "image that has it.",
         )
     return program
+
+
+def _make_runnable(program: Path) -> None:
+    """The kernel cannot start a script that was saved on Windows, with a BOM or CRLF."""
+    program.chmod(0o755)
+    with program.open("rb") as file:
+        first = file.readline(_READ_BYTES)
+    if first.startswith(codecs.BOM_UTF8) or (first.startswith(b"#!") and first.endswith(b"\r\n")):
+        script = program.read_bytes().removeprefix(codecs.BOM_UTF8)
+        program.write_bytes(script.replace(b"\r\n", b"\n"))
 
 
 def _exchange(
