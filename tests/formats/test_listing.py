@@ -136,3 +136,35 @@ def test_a_pipe_is_refused_as_one(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(JobError, match="save it to a file"):
         list_files(Router(), f"{tmp_path}/pipe")
+
+
+@pytest.mark.parametrize("pattern", ["", "**", "**/*", "**/*.txt"])
+def test_a_link_back_up_repeats_no_file(tmp_path, pattern):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/up").symlink_to("..")
+    (tmp_path / "x.txt").touch()
+    assert [file.url for file in list_files(Router(), f"{tmp_path}/{pattern}")] == [
+        f"{tmp_path}/x.txt"
+    ]
+
+
+@pytest.mark.parametrize("pattern", ["", "*.txt", "**/*.txt", "gone.txt"])
+def test_a_broken_link_is_not_passed_over(tmp_path, pattern):
+    (tmp_path / "x.txt").touch()
+    (tmp_path / "gone.txt").symlink_to("unmounted")
+    with pytest.raises(JobError, match=r"gone\.txt is a link to unmounted"):
+        list_files(Router(), f"{tmp_path}/{pattern}")
+    assert len(list_files(Router(), f"{tmp_path}/**/x.txt")) == 1
+
+
+def test_a_glob_passes_over_no_folder_that_it_cannot_read(tmp_path, monkeypatch):
+    def listdir(folder, real=os.listdir):  # root can read any real folder
+        if folder.endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    (tmp_path / "x.txt").touch()
+    (tmp_path / "locked").mkdir()
+    monkeypatch.setattr(os, "listdir", listdir)
+    with pytest.raises(JobError, match="locked: Permission denied"):
+        list_files(Router(), f"{tmp_path}/**/*.txt")

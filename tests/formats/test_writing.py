@@ -125,3 +125,8 @@ def test_duckdb_reads_columns_by_name(tmp_path, format, compression):
     with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as database:
         rows = database.sql(f"select tags, n, key from '{files}' order by n").fetchall()
     assert rows == [(["x"], 1, "é"), (["y"], 2, "b")]
+
+
+def test_a_refusal_is_a_sentence_that_another_can_follow():
+    with pytest.raises(BadPair, match=r"list or dict\.$"):
+        write([("a", object())], "text")

@@ -35,4 +35,4 @@ def brief(value: object) -> str:
 def bad_pair(key: object, value: object, format: str, why: object) -> BadPair:
     if isinstance(why, RecursionError):
         why = "it contains itself, or is nested too deeply"
-    return BadPair(f"cannot write the pair ({brief(key)}, {brief(value)}) as {format}: {why}")
+    return BadPair(f"cannot write the pair ({brief(key)}, {brief(value)}) as {format}: {why}.")

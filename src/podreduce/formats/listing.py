@@ -1,6 +1,5 @@
 """Which files an input's path names."""
 
-import glob
 import os
 import posixpath
 import re
@@ -54,7 +53,8 @@ def list_files(store: Store, path: str) -> list[Entry]:
     root, pattern, entries = _search(store, path)
     files = sorted(entry for entry in entries if _matches(pattern, _names(entry.url, root)))
     if not files:
-        hint = "; names that start with _ or . are passed over" if entries and not pattern else ""
+        all_hidden = not pattern and (entries or any(store.list(root)))
+        hint = "; names that start with _ or . are passed over" if all_hidden else ""
         raise JobError("InputMissing", f"no input file matches {path}{hint}")
     _refuse_delta_tables(root, files, entries)
     return files
@@ -98,16 +98,35 @@ def _search(store: Store, path: str) -> tuple[str, list[str], list[Entry]]:
         if not (any(store.list(inner)) if is_remote(inner) else os.path.isdir(inner)):
             break
         root, pattern = inner, pattern[1:]
-    if is_remote(root) or not pattern:
+    if is_remote(root):
         return root, pattern, list(store.list(root))
-    return root, pattern, list(set(_local_matches(store, root, pattern)))
+    return root, pattern, list(set(_local_matches(store, root, pattern, frozenset())))
 
 
-def _local_matches(store: Store, root: str, pattern: list[str]) -> Iterator[Entry]:
-    """Spares `*.txt` a walk through every folder beside the files."""
-    for name in glob.iglob("/".join(pattern), root_dir=root, recursive=True):
-        path = posixpath.join(root, name)
-        yield from [file] if (file := store.stat(path)) else store.list(path)
+def _local_matches(
+    store: Store, path: str, pattern: list[str], above: frozenset[str]
+) -> Iterator[Entry]:
+    """Unlike `glob`, it follows no link back up, and passes over nothing that it cannot read."""
+    pattern = pattern or ["**"]
+    if file := store.stat(path):
+        yield file
+    elif pattern == ["**"] and os.path.islink(path) and not os.path.exists(path):
+        raise JobError("InputMissing", f"{path} is a link to {os.readlink(path)}, which is missing")
+    elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
+        first, *rest = pattern
+        if first == "**" and rest:
+            yield from _local_matches(store, path, rest, above)
+        below = pattern if first == "**" else rest
+        for name in _names_in(path):
+            if _matches([first], [name]):
+                yield from _local_matches(store, posixpath.join(path, name), below, above | {real})
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError as error:
+        raise JobError("StorageError", f"{folder}: {error.strerror}") from None
 
 
 def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
