@@ -63,7 +63,7 @@ def test_sorted_values_in_total_order(core, seed):
     random = Random(seed)
     orders = [random_key(random) for _ in range(random.choice((3, 100)))]
     tasks = random_tasks(random, lambda random: (random.choice(orders), random.random()))
-    boundaries = choose_boundaries([(key, 1) for key, _ in tasks[0]], 3)
+    boundaries = choose_boundaries([(pure.encode_key(key), 1) for key, _ in tasks[0]], 3)
     options = {"boundaries": boundaries, "sort_values_by": lambda value: value[0]}
     result = [
         group

@@ -73,7 +73,9 @@ def test_hashing_spreads_patterned_keys(core, make_key):
 
 
 def loads(weights, reducers):
-    boundaries = choose_boundaries(enumerate(weights), reducers)
+    boundaries = choose_boundaries(
+        [(pure.encode_key(key), weight) for key, weight in enumerate(weights)], reducers
+    )
     parts = partitions(enumerate(weights), reducers=reducers, boundaries=boundaries)
     return [sum(values[0] for _, values in groups([part])) for part in parts]
 
@@ -91,6 +93,6 @@ def test_a_hot_key_gets_its_own_partition_and_the_rest_are_even(core):
 
 def test_few_samples_give_few_boundaries(core):
     assert choose_boundaries([], 4) == []
-    assert choose_boundaries([(1, 1), (1.0, 1)], 4) == []
-    assert choose_boundaries([("b", 1), ("a", 9)], 4) == [core.encode_key("b")]
-    assert choose_boundaries([("b", 1), ("a", 9)], 1) == []
+    assert choose_boundaries([(b"a", 1), (b"a", 1)], 4) == []
+    assert choose_boundaries([(b"b", 1), (b"a", 9)], 4) == [b"b"]
+    assert choose_boundaries([(b"b", 1), (b"a", 9)], 1) == []

@@ -134,5 +134,24 @@ def run_inline(source, inputs, output, **fields):
     return InlineJob(job_spec(source, inputs, output, **fields)).run()
 
 
+def interrupting(method, ending, action):
+    """A kind of store that calls `action()` once, just before `method` touches such a URL."""
+    waiting = [action]
+
+    def connect(**settings):
+        router = Router(**settings)
+        call = getattr(router, method)
+
+        def interrupted(target, *rest):
+            if ending in str(target) and waiting:
+                waiting.pop()()
+            return call(target, *rest)
+
+        setattr(router, method, interrupted)
+        return router
+
+    return connect
+
+
 def names_in(folder):
     return [entry.url.removeprefix(f"{folder}/") for entry in Router().list(str(folder))]

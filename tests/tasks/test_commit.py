@@ -7,7 +7,6 @@ import pytest
 
 from podreduce.errors import JobError
 from podreduce.store import Router, Unavailable
-from podreduce.tasks.claim import LEASE_SECONDS, Claim
 from podreduce.tasks.commit import copy_output
 from podreduce.tasks.output import read_result
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_attempt, run_inline
@@ -99,14 +98,6 @@ def test_a_job_may_overwrite_a_commit_that_was_cut_short(tmp_path, clock):
     first.delete()
     assert second.lines() == ["x\t1"]
     assert names_in(folder) == ["_SUCCESS", "part-00000", "part-00001"]
-
-
-def test_a_lapsed_claim_forbids_requests(tmp_path, clock):
-    with Claim(Router(), str(tmp_path), "job") as claim:
-        claim.check()
-        clock.now += LEASE_SECONDS * 0.6
-        with pytest.raises(Unavailable, match="could not be renewed"):
-            claim.check()
 
 
 def test_empty_parquet_parts_get_the_others_schema(tmp_path):

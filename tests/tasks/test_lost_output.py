@@ -1,11 +1,15 @@
 """Working data goes missing or is damaged: its task runs again, and the result is right."""
 
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from podreduce.schedule.failures import MOST_REWINDS
 from podreduce.store import Router
+from podreduce.tasks import receipts
 from podreduce.tasks.cleanup import abort_uploads
 from podreduce.tasks.layout import Scratch
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in
@@ -104,3 +108,34 @@ def test_an_input_that_changes_mid_job_is_an_error(root):
     job.run(until="map")
     Router().put(f"{root}/in", b"another\n")
     assert job.run().status.reason == "InputChanged"
+
+
+def test_many_losses_at_once_cost_one_round(tmp_path):
+    job = InlineJob(job_spec(WORD_COUNT, ["a"] * (MOST_REWINDS + 2), tmp_path / "out"))
+    job.run(until="seal")
+    Router().delete([entry.url for entry in Router().list(f"{job.scratch}/work/data")])
+    assert job.run().lines() == [f"a\t{MOST_REWINDS + 2}"]
+    assert job.status.checkpoint.rewinds == 1
+
+
+def test_a_damaged_sample_costs_only_balance_and_sampling_counts_nothing(tmp_path):
+    source = """
+    def number(path, line):
+        mr.count("numbers")
+        yield int(line), None
+    job = mr.Job().then(map=number, total_order=True)
+    """
+    job = InlineJob(job_spec(source, ["3\n1", "2\n4"], tmp_path / "out", reducers=2))
+    job.run(until="seal")
+    truncate(Router(), next(Router().list(f"{job.scratch}/work/samples")).url)
+    assert job.run().lines() == ["1", "2", "3", "4"]
+    assert job.result().counters["numbers"] == job.result().counters["map.input_records"] == 4
+
+
+def test_an_early_seal_waits_for_the_last_receipt(tmp_path, monkeypatch):
+    job = InlineJob(job_spec(WORD_COUNT, ["a"], tmp_path / "out"))
+    last_map = job.run(until="map")
+    seal = replace(last_map, kind="seal", stage=2, early=True)
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: job.execute(last_map, "map"))
+    monkeypatch.setattr(receipts, "time", clock)
+    assert job.execute(seal, "seal").counters["lines"] == 1

@@ -195,8 +195,14 @@ def test_a_reducer_reads_no_empty_partition(s3):
 
 @pytest.mark.parametrize(
     ("total", "parallelism", "maps", "reducers"),
-    [(1000, 8, 1, 1), (200 << 20, 2, 2, 7), (1 << 30, 8, 8, 8), (1 << 40, 100, 4100, 4096)],
+    [
+        (1000, 8, 1, 1),
+        (200 << 20, 2, 2, 7),
+        (1 << 30, 8, 8, 8),
+        (1 << 40, 100, 4100, 4096),
+        (40 << 40, 4096, 163_840, 610),
+    ],
 )
 def test_default_sizes(total, parallelism, maps, reducers):
     assert -(-total // sizing.default_split_size(total, parallelism)) == maps
-    assert sizing.default_reducers(total) == reducers
+    assert sizing.default_reducers(total, maps) == reducers

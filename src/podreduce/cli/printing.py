@@ -6,11 +6,12 @@ import sys
 from itertools import chain
 
 from podreduce.cli.outcome import path_address
-from podreduce.cli.stores import location, open_store
+from podreduce.cli.stores import open_store
 from podreduce.cli.targets import ClusterTarget, is_path, open_target
 from podreduce.cli.terminal import printable, write
 from podreduce.errors import JobError
 from podreduce.formats import part_as_text
+from podreduce.local.paths import location
 from podreduce.local.records import find_run
 from podreduce.store import Store
 from podreduce.tasks.output import SUCCESS, read_result

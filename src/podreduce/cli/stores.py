@@ -1,7 +1,6 @@
 """Which store a path on the command line is in."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -18,11 +17,6 @@ _OWN_STORE_VARIABLES = (
     "AWS_PROFILE",
     "AWS_WEB_IDENTITY_TOKEN_FILE",
 )
-
-
-def location(path: str) -> str:
-    path = re.sub("^s3a://", "s3://", path)
-    return path.rstrip("/") if is_remote(path) else os.path.abspath(path)
 
 
 @contextmanager

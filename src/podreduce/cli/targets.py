@@ -6,9 +6,10 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from podreduce.cli.outcome import cluster_address, path_address
-from podreduce.cli.stores import location, open_store
+from podreduce.cli.stores import open_store
 from podreduce.cli.terminal import say
 from podreduce.errors import JobError
+from podreduce.local.paths import cannot_be_a_name, location
 from podreduce.local.records import RunRecord, find_run
 from podreduce.spec import names
 from podreduce.spec.protocol import Assignment
@@ -107,7 +108,7 @@ Target = LocalTarget | ClusterTarget
 
 def is_path(target: str, namespace: str | None, context: str | None) -> bool:
     """A bare word is a job's name, unless a run here wrote to it and no cluster is asked for."""
-    if "/" in target or target in (".", ".."):
+    if cannot_be_a_name(target):
         return True
     return not (namespace or context) and bool(find_run(Router(), location(target)))
 

@@ -2,14 +2,13 @@
 
 import os
 import posixpath
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from podreduce.dashboard.jobs import Source
 from podreduce.dashboard.local_runs import LocalRuns
 from podreduce.errors import JobError
-from podreduce.store import is_remote
+from podreduce.local.paths import cannot_be_a_name, location
 
 
 class Address(NamedTuple):
@@ -31,11 +30,9 @@ def open_site(target: str | None, namespace: str | None, context: str | None) ->
     if target is None:
         return Site({"cluster": _cluster_jobs(namespace, context), "local": LocalRuns(os.getcwd())})
 
-    is_path = "/" in target or target in (".", "..")
+    is_path = cannot_be_a_name(target)
     if is_path or not (namespace or context):
-        path = re.sub("^s3a://", "s3://", target)
-        path = path.rstrip("/") if is_remote(path) else os.path.abspath(path)
-        folder, name = posixpath.split(path)
+        folder, name = posixpath.split(location(target))
         runs = LocalRuns(folder, only=name)
         if is_path or runs.listing().jobs:
             return _site_of("local", runs, name)

@@ -30,8 +30,9 @@ def format_of(url: str) -> str:
     return _FORMATS.get(extension_of(url), "lines")
 
 
-def part_name(index: int, format: str, compression: str | None) -> str:
-    name = f"part-{index:05}"
+def part_name(index: int, format: str, compression: str | None, parts: int = 1) -> str:
+    digits = max(5, len(str(parts - 1)))  # so that names sort as the parts do
+    name = f"part-{index:0{digits}}"
     if format == "parquet":  # compressed inside
         return f"{name}.parquet"
     if format in ("jsonl", "pairs"):

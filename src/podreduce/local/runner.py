@@ -88,7 +88,7 @@ class _Master:
             raise
         status = self._status
         if status.phase == "Succeeded":
-            result = read_result(self._store, self._spec.output.path)
+            result = read_result(Router(), self._spec.output.path)
             self._traces.keep_beside_output(status)
             return result
         if self._last_failed and self._last_failed.stage:
@@ -143,7 +143,10 @@ class _Master:
             self._relay_log(attempt)
 
     def _relay_log(self, attempt: Attempt) -> None:
-        text = read_log(self._store, self._spec.scratch_folder(self._uid), attempt.uid)
+        try:
+            text = read_log(self._store, self._spec.scratch_folder(self._uid), attempt.uid)
+        except StoreError:  # the tasks are more patient, and a log is not worth their work
+            return
         if failure := attempt.report.failure:
             text = text.rpartition(f"{failure.reason}: {failure.message[:20]}")[0]
         if text:

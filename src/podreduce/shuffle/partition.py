@@ -32,11 +32,11 @@ def partitioner(
     return lambda key: partition_of_bytes(core.encode_key(partition_by(key)), reducers, boundaries)
 
 
-def choose_boundaries(samples: Iterable[tuple[Any, float]], reducers: int) -> list[bytes]:
-    """The first encoded key of each partition but the first, from (key, weight) samples."""
+def choose_boundaries(samples: Iterable[tuple[bytes, float]], reducers: int) -> list[bytes]:
+    """The first key of each partition but the first, from (encoded key, weight) samples."""
     weights: defaultdict[bytes, float] = defaultdict(float)
     for key, weight in samples:
-        weights[core.encode_key(key)] += weight
+        weights[key] += weight
     share = _fair_share([weight for weight in weights.values() if weight], reducers)
     left = sum(min(weight, share) for weight in weights.values())
     boundaries: list[bytes] = []

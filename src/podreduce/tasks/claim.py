@@ -19,6 +19,7 @@ from podreduce.tasks.output import CLAIM_PREFIX, list_claims
 # A claim that others see unchanged for this long is dead. Its holder stops sending requests
 # after half of it, which leaves the other half for those on their way.
 LEASE_SECONDS = 20.0
+RENEWAL_SECONDS = 2.5
 
 
 class _ClaimRecord(Document, frozen=True, kw_only=True):
@@ -35,22 +36,26 @@ class Claim:
         self._dead: set[Entry] = set()
         self._valid_until = 0.0
         self._has_changed_output = False
-        self._ended = threading.Event()
-        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+        self._let_go = threading.Event()
+        self._renewer: threading.Thread | None = None
 
     def __enter__(self) -> Self:
         while True:
             self._wait_for_rivals()
-            self._write()
-            if not self._rivals():
-                self._renewer.start()
-                return self
+            self._valid_until = self._write()
+            self._start_renewing()  # listing a large output can outlast the lease
+            try:
+                if not self._rivals():
+                    return self
+            except BaseException:
+                self._stop_renewing()
+                raise
+            self._stop_renewing()
             self._store.delete([self._url])
             self._pause()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._ended.set()
-        self._renewer.join()
+        self._stop_renewing()
         if kind is None:
             self._store.delete([*{entry.url for entry in self._dead}, self._url])
         elif not self._has_changed_output and not issubclass(kind, Unavailable):
@@ -70,18 +75,29 @@ class Claim:
         """From now on a failure leaves the claim behind, as the mark of an unfinished commit."""
         self._has_changed_output = True
 
-    def _write(self) -> None:
+    def _write(self) -> float:
+        """Gives the time until which that write can be trusted."""
         sent = time.monotonic()
         save(self._store, self._url, _ClaimRecord(job=self._job, renewal=os.urandom(8).hex()))
-        if self._renewer.is_alive():
-            self.check()
-        self._valid_until = sent + LEASE_SECONDS / 2
+        return sent + LEASE_SECONDS / 2
+
+    def _start_renewing(self) -> None:
+        self._let_go.clear()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+        self._renewer.start()
+
+    def _stop_renewing(self) -> None:
+        self._let_go.set()
+        if self._renewer:
+            self._renewer.join()
 
     def _keep_renewing(self) -> None:
         with suppress(StoreError, JobError):  # `check` will tell
-            while not self._ended.wait(LEASE_SECONDS / 8):
+            while not self._let_go.wait(RENEWAL_SECONDS):
                 self.check()
-                self._write()
+                renewed_until = self._write()
+                self.check()
+                self._valid_until = renewed_until
 
     def _rivals(self) -> set[Entry]:
         claims = list_claims(self._store, self._folder)

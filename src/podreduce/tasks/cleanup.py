@@ -2,22 +2,20 @@
 
 from contextlib import suppress
 
-from podreduce.errors import JobError
 from podreduce.spec.protocol import Report
 from podreduce.store import NotFound, Store
 from podreduce.tasks import commit
 from podreduce.tasks.context import Context, UploadRecord
 from podreduce.tasks.documents import Unreadable, load, overlapped
-from podreduce.tasks.endings import OutputLost
 from podreduce.tasks.layout import Scratch
 
 
 def run(context: Context) -> Report:
     store, assignment = context.store, context.assignment
-    intents = commit.stored_intents(context)
-    if assignment.purge and intents:
-        _roll_forward(context, intents[-1])
-    store.delete(intents)  # first: nothing may follow an intent whose uploads are being aborted
+    if assignment.purge:
+        commit.settle(context)
+    # First, since nothing may follow an intent whose uploads are being aborted.
+    store.delete(commit.stored_intents(context))
     abort_uploads(store, context.scratch)
     remove_folder(store, context.scratch.folder if assignment.purge else context.scratch.work)
     if assignment.purge and assignment.staged:
@@ -36,9 +34,3 @@ def abort_uploads(store: Store, scratch: Scratch) -> None:
 def remove_folder(store: Store, folder: str) -> None:
     store.delete([entry.url for entry in store.list(folder)])
     store.prune(folder)
-
-
-def _roll_forward(context: Context, url: str) -> None:
-    """A commit may have been cut short. If it can no longer be finished, nothing is changed."""
-    with suppress(JobError, OutputLost):
-        commit.carry_out(context, load(context.store, url, commit.Intent), resumed=True)

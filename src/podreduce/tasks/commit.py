@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from podreduce.errors import JobError
 from podreduce.formats import empty_part, settle_schema
@@ -30,23 +30,43 @@ class Intent(Document, frozen=True, kw_only=True):
     empty_part: bytes = b""  # for the other parts: a Parquet file with the settled schema
 
 
+class _Notice(Document, frozen=True, kw_only=True):
+    """Tells a purge that a commit may be under way, and where."""
+
+    folder: str
+
+
 def run(context: Context) -> Report:
     store, url = context.store, context.scratch.intent(context.assignment.epoch)
-    stored = stored_intents(context)
-    intent = load(store, url, Intent) if url in stored else _draw_up(context)
-    summary = carry_out(context, intent, bool(stored), lambda: save(store, url, intent))
+    folder = read_manifest(context).plan.output.path
+    save(store, context.scratch.commit_notice, _Notice(folder=folder))
+    with _claimed(context, folder) as claim:
+        stored = stored_intents(context)  # only now: an earlier attempt may have been at work
+        intent = load(store, url, Intent) if url in stored else _draw_up(context)
+        summary = _publish(store, claim, intent, bool(stored), lambda: save(store, url, intent))
     return Report(counters=summary.counters)
+
+
+def settle(context: Context) -> None:
+    """For a deleted job: finish a commit that has begun, and let no other begin.
+
+    A commit leaves its notice and then reads the manifest; this removes the manifests and then
+    looks for the notice. So an attempt that outlived its node is either stopped or waited for.
+    """
+    store, scratch = context.store, context.scratch
+    store.delete([entry.url for entry in store.list(scratch.manifests)])
+    if not store.stat(scratch.commit_notice):
+        return
+    with (
+        suppress(JobError, OutputLost),  # it can no longer be finished
+        _claimed(context, load(store, scratch.commit_notice, _Notice).folder) as claim,
+    ):
+        if stored := stored_intents(context):
+            _publish(store, claim, load(store, stored[-1], Intent), True, lambda: None)
 
 
 def stored_intents(context: Context) -> list[str]:
     return [entry.url for entry in context.store.list(context.scratch.intents)]
-
-
-def carry_out(
-    context: Context, intent: Intent, resumed: bool, on_ready: Callable[[], None] = lambda: None
-) -> Summary:
-    with Claim(context.store, intent.folder, intent.summary.job) as claim, _guarded(context, claim):
-        return _publish(context.store, claim, intent, resumed, on_ready)
 
 
 def copy_output(store: Store, source: str, target: str, overwrite: bool) -> Result:
@@ -97,12 +117,13 @@ def _draw_up(context: Context) -> Intent:
 
 
 @contextmanager
-def _guarded(context: Context, claim: Claim) -> Iterator[None]:
-    unguarded, context.guard = context.guard, claim.check
-    try:
-        yield
-    finally:
-        context.guard = unguarded
+def _claimed(context: Context, folder: str) -> Iterator[Claim]:
+    with Claim(context.store, folder, context.assignment.job) as claim:
+        unguarded, context.guard = context.guard, claim.check
+        try:
+            yield claim
+        finally:
+            context.guard = unguarded
 
 
 def _publish(

@@ -24,6 +24,8 @@ class Scratch:
         # Removed once it has succeeded.
         self.work = f"{folder}/work"
         self.uploads = f"{self.work}/uploads"
+        self.manifests = f"{self.work}/manifests"
+        self.commit_notice = f"{self.work}/commit.json"
         self.intents = f"{self.work}/intents"
 
     def attempt_record(self, uid: str) -> str:
@@ -39,10 +41,10 @@ class Scratch:
         return f"{self.work}/plans/{plan}/input-{position}"
 
     def manifest(self, uid: str) -> str:
-        return f"{self.work}/manifests/{uid}.json"
+        return f"{self.manifests}/{uid}.json"
 
     def manifest_entries(self, uid: str) -> str:
-        return f"{self.work}/manifests/{uid}.entries"
+        return f"{self.manifests}/{uid}.entries"
 
     # Results are filed under the manifest that their attempt read, so a seal meets no others.
 
@@ -59,7 +61,7 @@ class Scratch:
         return f"{self.outputs(manifest)}/{uid}"
 
     def sample(self, uid: str) -> str:
-        return f"{self.work}/samples/{uid}"
+        return f"{self.work}/samples/{uid}.json"
 
     def new_upload_record(self) -> str:
         return f"{self.uploads}/{uuid.uuid4().hex}.json"

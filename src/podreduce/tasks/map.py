@@ -40,7 +40,7 @@ def run(context: Context) -> Report:
             receipt = _write_partitions(context, program.collect(batches, input_name), input_name)
         else:
             pairs = program.map_only(batches, input_name)
-            receipt = write_results(context, plan, pairs, program.schema)
+            receipt = write_results(context, plan, pairs, program)
         context.count("input_records", program.records_mapped)
         return receipts.issue(context, receipt)
 

@@ -86,7 +86,7 @@ def _plan_streaming(context: Context, order: Order) -> _Planned:
 
 
 def _shape(maps: int, wanted: int | None, size: int, total_order: bool = False) -> StepPlan:
-    reducers = sizing.default_reducers(size) if wanted is None else wanted
+    reducers = sizing.default_reducers(size, maps) if wanted is None else wanted
     sizing.check_partitions(maps, reducers)
     return StepPlan(maps, reducers, total_order and reducers > 1)
 

@@ -30,7 +30,7 @@ def run(context: Context) -> Report:
                 progress=context.progress,
                 sorted_values=program.sorts_values,
             )
-            receipt = write_results(context, manifest.plan, program.reduce(merger), program.schema)
+            receipt = write_results(context, manifest.plan, program.reduce(merger), program)
         except DamagedRun as damage:
             task = ranges[damage.index][0]
             maker = task_name("map", context.assignment.step, task)

@@ -8,16 +8,17 @@ from podreduce.model.step import Pair
 from podreduce.shuffle import write_pairs
 from podreduce.tasks.context import Context
 from podreduce.tasks.manifest import Plan
+from podreduce.tasks.program.choice import Program
 from podreduce.tasks.receipts import Receipt
 from podreduce.tasks.sampling import sampled
 
 
-def write_results(context: Context, plan: Plan, pairs: Iterable[Pair], schema: Any) -> Receipt:
+def write_results(context: Context, plan: Plan, pairs: Iterable[Pair], program: Program) -> Receipt:
     later_steps = plan.steps[context.assignment.step + 1 :]
     if not later_steps:
-        return _write_part(context, plan, pairs, schema)
-    if later_steps[0].total_order:
-        pairs = sampled(context, pairs, later_steps[0])
+        return _write_part(context, plan, pairs, program.schema)
+    if program.next_step and later_steps[0].total_order:
+        pairs = sampled(context, pairs, program.next_step, later_steps[0])
     url = context.scratch.output(context.manifest_uid, context.uid)
     with context.store.create(url, context.record_upload) as out:
         context.count("output_records", write_pairs(pairs, out))
@@ -28,7 +29,8 @@ def write_results(context: Context, plan: Plan, pairs: Iterable[Pair], schema: A
 def _write_part(context: Context, plan: Plan, pairs: Iterable[Pair], schema: Any) -> Receipt:
     """Under its final name, as an upload that only the commit completes."""
     output = plan.output
-    name = part_name(context.assignment.index, output.format, output.compression)
+    parts = plan.steps[-1].reducers or plan.steps[-1].maps
+    name = part_name(context.assignment.index, output.format, output.compression, parts)
     upload = context.store.begin_upload(f"{output.path}/{name}", context.uid)
     context.record_upload(upload.pending)
     try:

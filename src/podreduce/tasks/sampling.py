@@ -4,15 +4,17 @@ import pickle
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from podreduce.formats import InputPlan, sample_records
+from podreduce.model.context import params, task_scope
 from podreduce.model.step import Mapper, Pair, Step
 from podreduce.progress import Place
 from podreduce.shuffle import checked_pairs, choose_boundaries, encode_key
 from podreduce.store import NotFound
 from podreduce.tasks.context import Context
-from podreduce.tasks.documents import overlapped
+from podreduce.tasks.documents import Document, Unreadable, load, overlapped, save
 from podreduce.tasks.manifest import StepPlan
 from podreduce.tasks.program.python import read_by_user
 
@@ -48,37 +50,45 @@ class Sample:
         return [(pickle.loads(item), weight / self._share) for _, item, weight in self._kept]
 
 
+class _Keys(Document, frozen=True, kw_only=True):
+    weighted: list[tuple[bytes, float]]  # encoded keys
+
+
 def input_boundaries(
     context: Context, step: Step, shape: StepPlan, inputs: InputPlan
 ) -> list[bytes] | None:
     if not shape.total_order:
         return None
-    return _boundaries(context, step, shape, _input_records(context, step, shape, inputs))
+    records = _input_records(context, step, shape, inputs)
+    return choose_boundaries(_mapped_keys(context, step, records, _wanted(shape)), shape.reducers)
 
 
-def sampled(context: Context, pairs: Iterable[Pair], following: StepPlan) -> Iterator[Pair]:
-    """Passes a step's output through, and leaves a sample for the step that sorts it."""
-    sample = Sample(max(_LEAST_PER_TASK, _wanted(following) // following.maps))
+def sampled(context: Context, pairs: Iterable[Pair], step: Step, shape: StepPlan) -> Iterator[Pair]:
+    """Passes a task's output through, and leaves a sample of the keys that `step` makes of it.
+
+    Mapping the sample here, where the user's code is loaded, spares the seal its needs.
+    """
+    size = max(_LEAST_PER_TASK, _wanted(shape) // shape.maps)
+    sample = Sample(size)
     for pair in pairs:
         yield pair  # first, so that a pair that cannot be stored gets the usual message
         sample.offer(pair)
-    context.store.put(context.scratch.sample(context.uid), pickle.dumps(sample.items()))
+    mapper = step.mapper_for(None)
+    records = ((mapper, key, value, weight) for (key, value), weight in sample.items())
+    keys = _Keys(weighted=_mapped_keys(context, step, records, size))
+    save(context.store, context.scratch.sample(context.uid), keys)
 
 
-def step_boundaries(
-    context: Context, step: Step, shape: StepPlan, attempts: Sequence[str]
-) -> list[bytes]:
-    def fetch(uid: str) -> bytes:
-        with suppress(NotFound):  # only the balance depends on it
-            return context.store.get(context.scratch.sample(uid))
-        return pickle.dumps([])
+def step_boundaries(context: Context, shape: StepPlan, attempts: Sequence[str]) -> list[bytes]:
+    def fetch(uid: str) -> list[tuple[bytes, float]]:
+        with suppress(NotFound, Unreadable):  # only the balance depends on it
+            return load(context.store, context.scratch.sample(uid), _Keys).weighted
+        return []
 
-    records = (
-        (step.mapper_for(None), key, value, weight)
-        for stored in overlapped(fetch, attempts)
-        for (key, value), weight in pickle.loads(stored)
-    )
-    return _boundaries(context, step, shape, records)
+    keys = Sample(_wanted(shape))
+    for key, weight in chain.from_iterable(overlapped(fetch, attempts)):
+        keys.offer(key, weight)
+    return choose_boundaries(keys.items(), shape.reducers)
 
 
 def _wanted(shape: StepPlan) -> int:
@@ -102,20 +112,23 @@ def _input_records(
                     yield mapper, key, value, weight
 
 
-def _boundaries(
-    context: Context, step: Step, shape: StepPlan, records: Iterable[_Record]
-) -> list[bytes]:
-    keys, progress = Sample(_wanted(shape)), context.progress
+def _mapped_keys(
+    context: Context, step: Step, records: Iterable[_Record], size: int
+) -> list[tuple[bytes, float]]:
+    """Counts nothing and raises nothing: the map task that meets these records does both."""
+    keys, progress = Sample(size), context.progress
+    begun, context.subject = progress.records, None
     progress.enter(Place("the sample for total_order"))
-    for mapper, key, value, weight in records:
-        progress.cells[0] += 1
-        if progress.records in context.crashed_on:
-            continue
-        with suppress(Exception):
-            pairs = checked_pairs(mapper(key, value), "map") if mapper else [(key, value)]
-            for mapped, _ in pairs:
-                position = step.partition_by(mapped) if step.partition_by else mapped
-                encode_key(position)
-                keys.offer(position, weight)
+    with task_scope(dict(params)):
+        for mapper, key, value, weight in records:
+            progress.cells[0] += 1
+            if progress.records in context.crashed_on:
+                continue
+            with suppress(Exception):
+                pairs = checked_pairs(mapper(key, value), "map") if mapper else [(key, value)]
+                for mapped, _ in pairs:
+                    position = step.partition_by(mapped) if step.partition_by else mapped
+                    keys.offer(encode_key(position), weight)
     progress.leave()
-    return choose_boundaries(keys.items(), shape.reducers)
+    progress.cells[0] = begun
+    return keys.items()

@@ -4,22 +4,19 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
 
-from podreduce.model.context import task_scope
-from podreduce.model.loading import load_steps
 from podreduce.spec.protocol import Report
-from podreduce.tasks import receipts, sampling
+from podreduce.tasks import receipts
 from podreduce.tasks.context import Context
 from podreduce.tasks.endings import OutputLost
 from podreduce.tasks.manifest import (
     EarlierPart,
     Manifest,
-    Plan,
     as_entry,
     read_manifest,
     write_manifest,
 )
 from podreduce.tasks.partitions import PartitionTable
-from podreduce.tasks.program import code
+from podreduce.tasks.sampling import step_boundaries
 from podreduce.tasks.tally import Tally
 
 
@@ -55,7 +52,8 @@ def _seal_for_next_step(context: Context, manifest: Manifest, tally: Tally) -> N
         as_entry(EarlierPart(context.scratch.output(context.manifest_uid, uid), size))
         for uid, size in sizes.items()
     )
-    boundaries = _next_boundaries(context, manifest.plan, list(sizes))
+    shape = manifest.plan.steps[context.assignment.step + 1]
+    boundaries = step_boundaries(context, shape, list(sizes)) if shape.total_order else None
     write_manifest(context, manifest.plan, tally, entries, boundaries=boundaries)
 
 
@@ -73,14 +71,3 @@ def _key_warnings(kinds: Mapping[str, set[str]]) -> list[str]:
         return []
     listed = "; ".join(f"{name} gives {found}" for name, found in named.items() if found)
     return [f"The inputs' keys are of different kinds, which are never equal: {listed}."]
-
-
-def _next_boundaries(context: Context, plan: Plan, attempts: list[str]) -> list[bytes] | None:
-    following = context.assignment.step + 1
-    if plan.entry is None or not plan.steps[following].total_order:
-        return None
-    code.thaw(context, plan.uid)
-    code.activate(context)
-    with task_scope(plan.params):
-        step = load_steps(plan.entry, context.code_folder)[following]
-        return sampling.step_boundaries(context, step, plan.steps[following], attempts)

@@ -16,10 +16,11 @@ def default_split_size(total: int, parallelism: int) -> int:
     return max(_SMALLEST_SPLIT, _divide_up(total, parallelism * waves))
 
 
-def default_reducers(total: int) -> int:
-    """From the input alone, so that a laptop and a cluster write the same parts."""
+def default_reducers(total: int, maps: int) -> int:
+    """Not from `parallelism`, so that a laptop and a cluster write the same parts."""
     small = min(_FEW_REDUCERS, _divide_up(total, 32 * _MEBIBYTE))
-    return max(1, small, min(_divide_up(total, _LARGEST_SPLIT), _MOST_DEFAULT_REDUCERS))
+    most = min(_MOST_DEFAULT_REDUCERS, MAX_PARTITIONS // maps)
+    return max(1, small, min(_divide_up(total, _LARGEST_SPLIT), most))
 
 
 def check_partitions(maps: int, reducers: int) -> None:

@@ -19,6 +19,7 @@ from podreduce.tasks.program.skipping import Skipper
 class Program(Protocol):
     sorts_values: bool
     schema: Any
+    next_step: Step | None
 
     @property
     def records_mapped(self) -> int: ...
@@ -38,8 +39,7 @@ def load_program(context: Context, manifest: Manifest, skipper: Skipper) -> Prog
         from podreduce.tasks.streaming.program import StreamingProgram
 
         return StreamingProgram(context, plan)
-    step = load_steps(plan.entry, context.code_folder)[context.assignment.step]
-    return PythonProgram(context, manifest, step, skipper)
+    return PythonProgram(context, manifest, load_steps(plan.entry, context.code_folder), skipper)
 
 
 def load_python_steps(context: Context, entry: Entry) -> tuple[Step, ...]:

@@ -17,13 +17,17 @@ _Records = tuple[Iterable[Any], Iterable[Any], Place]  # keys, values, and where
 
 
 class PythonProgram:
-    def __init__(self, context: Context, manifest: Manifest, step: Step, skipper: Skipper) -> None:
+    def __init__(
+        self, context: Context, manifest: Manifest, steps: Sequence[Step], skipper: Skipper
+    ) -> None:
+        step, *later = steps[context.assignment.step :]
         self._context = context
         self._manifest = manifest
         self._step = step
         self._skipper = skipper
         self.sorts_values = step.sort_values_by is not None
         self.schema = step.schema
+        self.next_step = later[0] if later else None
 
     @property
     def records_mapped(self) -> int:

@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from podreduce.formats import Batch
-from podreduce.model.step import Pair
+from podreduce.model.step import Pair, Step
 from podreduce.shuffle import Collector, Merger
 from podreduce.tasks.context import Context
 from podreduce.tasks.manifest import Plan
@@ -19,6 +19,7 @@ _LINE_OVERHEAD_BYTES = 150  # what Python spends on holding one
 class StreamingProgram:
     sorts_values = False
     schema = None
+    next_step: Step | None = None
 
     def __init__(self, context: Context, plan: Plan) -> None:
         assert plan.streaming is not None
