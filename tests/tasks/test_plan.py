@@ -54,3 +54,10 @@ def test_it_says_when_the_shuffle_is_not_compiled(tmp_path, monkeypatch):
     job = run_inline(WORD_COUNT, ["x"], tmp_path / "out")
     assert "pure Python" in job.status.warnings[0]
     assert job.result().warnings == job.status.warnings
+
+
+def test_an_output_that_cannot_be_written_is_found_now(tmp_path):
+    (tmp_path / "file").touch()
+    job = run_inline(WORD_COUNT, ["x"], tmp_path / "file/out", storage={"scratch": str(tmp_path)})
+    assert job.ran == ["plan"]
+    assert job.status.message.startswith(f"Cannot write to the output {tmp_path}/file/out")

@@ -11,13 +11,18 @@ from podreduce.formats import binary
 from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.lines import WHOLE_ADVICE
 from podreduce.formats.listing import list_files, shown_path
-from podreduce.formats.names import compression_of, format_of
+from podreduce.formats.names import compression_of, extension_of, format_of
 from podreduce.formats.reading import can_cut, cut
 from podreduce.formats.shards import InputPlan, Piece, Shard, Source
 from podreduce.store import Entry, Store
 
 _LIKELY_EXPANSION = 4
 _SMALL_SHARE = 8  # a file under this share of a shard is not worth cutting
+
+_NOT_TEXT = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet; export it to CSV"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z"), "an archive; unpack it"),
+}
 
 
 def plan_inputs(
@@ -71,6 +76,10 @@ def _settled(store: Store, source: Source) -> tuple[Source, list[Piece]]:
 
 
 def _common_format(source: Source, files: list[Piece]) -> str:
+    for file in files:
+        if advice := _NOT_TEXT.get(extension_of(file.url)):
+            shown = shown_path(source, file.url)
+            raise BadInput(f"{shown} is {advice}, or give the job a `read` function")
     examples = {format_of(file.url): file.url for file in reversed(files)}
     if len(examples) > 1:
         found = ", ".join(

@@ -16,11 +16,12 @@ from podreduce.shuffle import COMPILED
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.protocol import Report
 from podreduce.spec.quantity import to_bytes
+from podreduce.store import NotFound
 from podreduce.tasks import sampling, sizing
 from podreduce.tasks.context import Context
 from podreduce.tasks.manifest import Plan, StepPlan, as_entry, write_manifest
 from podreduce.tasks.order import Input, Order
-from podreduce.tasks.output import require_free
+from podreduce.tasks.output import SUCCESS, require_free
 from podreduce.tasks.program import code
 from podreduce.tasks.program.choice import load_python_steps
 from podreduce.tasks.tally import Tally
@@ -37,6 +38,7 @@ def run(context: Context) -> Report:
     order = msgspec.json.decode(context.spec_json, type=Order)
     _check_no_overlap(order)
     replaces = require_free(context.store, order.output.path, order.output.overwrite)
+    _check_writable(context, order.output.path)
     entry = code.assemble(context, order.code)
     code.freeze(context)
     code.activate(context)
@@ -99,6 +101,15 @@ def _check_no_overlap(order: Order) -> None:
                 f"The output {order.output.path} overlaps the input {given.path}. Choose an "
                 "output folder apart from every input.",
             )
+
+
+def _check_writable(context: Context, folder: str) -> None:
+    """Now, and not once every map has run."""
+    try:
+        upload = context.store.begin_upload(f"{folder}/{SUCCESS}", context.uid)
+        context.store.abort(upload.finish())
+    except (JobError, NotFound) as error:
+        raise JobError("StorageError", f"Cannot write to the output {folder}: {error}") from None
 
 
 def _check_steps(steps: Sequence[Step], order: Order) -> None:
