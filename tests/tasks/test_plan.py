@@ -37,7 +37,8 @@ def test_an_output_that_overlaps_an_input_is_refused(tmp_path, output):
 
 
 def test_an_input_that_takes_in_the_scratch_folder_is_refused(tmp_path):
-    inputs, storage = [{"path": str(tmp_path / "in")}], {"scratch": str(tmp_path / "in/tmp")}
+    inputs = [{"path": str(tmp_path / "in"), "format": "lines"}]
+    storage = {"scratch": str(tmp_path / "in/tmp")}
     job = run_inline(WORD_COUNT, inputs, tmp_path / "out", storage=storage)
     assert "scratch folder" in job.status.message
 
