@@ -71,8 +71,7 @@ def test_every_pod_is_restricted(bundled):
 def test_the_operator_has_these_rights_and_no_others(bundled):
     in_job_namespaces = {
         "mapreducejobs": "delete get list patch watch",
-        "mapreducejobs/status": "patch update",
-        "mapreducejobs/finalizers": "update",
+        "mapreducejobs/status": "patch",
         "pods": "create delete get list watch",
         "events": "create list",
         "namespaces": "get",  # a Role gives it for its own namespace alone

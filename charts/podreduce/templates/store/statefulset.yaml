@@ -21,6 +21,8 @@ spec:
     spec:
       {{- include "podreduce.podDefaults" . | nindent 6 }}
       automountServiceAccountToken: false
+      # On SIGTERM the server stops serving data at once, and then lingers until it is killed.
+      terminationGracePeriodSeconds: 5
       nodeSelector: {{ toJson .Values.store.nodeSelector }}
       tolerations: {{ toJson .Values.store.tolerations }}
       containers:
