@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from podreduce.errors import JobError
+from podreduce.schedule.pods import shortened
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce_operator.api import Body
-from podreduce_operator.attempts import shortened
 from podreduce_operator.settings import Settings
 
 # The scheduler needs a spec even to fail a job and let it be deleted. No pod is made from this one.

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from podreduce.schedule import Attempt, Obstacle, State
+from podreduce.schedule.pods import DELETED, attempt_of
 from podreduce.spec import names
 from podreduce.spec.protocol import Reason, Report
 from podreduce_operator import metrics
 from podreduce_operator.api import Body, version_of
-from podreduce_operator.attempts import DELETED, attempt_of
 from podreduce_operator.pods import RESOURCES_ANNOTATION
 
 

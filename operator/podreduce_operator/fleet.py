@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from podreduce.errors import JobError
 from podreduce.schedule import Attempt, Launch, Obstacle
+from podreduce.schedule.pods import shortened
 from podreduce.spec import names
 from podreduce_operator.api import Api, ApiError, Body, events_path, pods_path, version_of
-from podreduce_operator.attempts import shortened
 from podreduce_operator.cache import PodCache
 from podreduce_operator.pace import Pace
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from pydantic import ValidationError
 
+from podreduce.schedule.pods import seconds_of
 from podreduce.spec import names
 from podreduce.spec.status import JobStatus, NewerCheckpoint
 from podreduce_operator.api import Api, Body, jobs_path, version_of
-from podreduce_operator.attempts import seconds_of
 
 
 class Job:

@@ -21,6 +21,7 @@ def pod(index, state, **metadata):
         names.TASK_INDEX_LABEL: str(index),
         names.ATTEMPT_LABEL: "0",
         names.STAGE_LABEL: "1",
+        names.EPOCH_LABEL: "0",
     }
     identity = dict.fromkeys(("name", "uid"), f"map-{index}-0")
     created = {"creationTimestamp": moment(0).isoformat(), "labels": labels}

@@ -3,8 +3,8 @@
 import pytest
 
 from podreduce.schedule import Obstacle, State
+from podreduce.schedule.pods import attempt_of
 from podreduce.spec import names
-from podreduce_operator.attempts import attempt_of
 from podreduce_operator.cache import PodCache
 
 NUMBERS = (names.STAGE_LABEL, names.EPOCH_LABEL, names.TASK_INDEX_LABEL, names.ATTEMPT_LABEL)

@@ -6,11 +6,13 @@ if a sidecar lives on.
 
 import re
 from datetime import datetime
+from typing import Any
 
-from podreduce.schedule import Attempt, Obstacle, State
+from podreduce.schedule.world import Attempt, Obstacle, State
 from podreduce.spec import names
 from podreduce.spec.protocol import Failure, Reason, Report, decode_report
-from podreduce_operator.api import Body
+
+Body = dict[str, Any]
 
 DELETED = Failure(Reason.DISRUPTED, "its pod was deleted")
 
