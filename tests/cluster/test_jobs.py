@@ -9,6 +9,7 @@ import pytest
 from podreduce.spec import names
 from tests.cluster.jobs import PATIENCE, TEXTS, manifest, storage_settings, unique, word_count
 from tests.support.cluster import ROOT, kubectl
+from tests.support.readme import readme_commands
 from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
@@ -29,17 +30,13 @@ def test_a_job_can_be_deleted_while_its_store_is_down(cluster):
 
 
 def test_the_example_runs_as_the_readme_says_and_again_with_a_pod_deleted(cluster):
-    def apply():
-        kubectl("delete", "-f", EXAMPLE, "--ignore-not-found")
-        return cluster.adopt(json.loads(kubectl("apply", "-f", EXAMPLE, "-o", "json")))
+    def counts_in(printed):
+        return " ".join(sorted(line for line in printed.splitlines() if "\t" in line)).split()
 
-    def check(job):
-        job.kubectl("wait", "--for=condition=Complete", f"--timeout={PATIENCE}s")
-        printed = subprocess.check_output(["podreduce", "cat", job.name], text=True)
-        assert " ".join(sorted(printed.splitlines())).split() == EXAMPLE_COUNTS.split()
-
-    job = apply()
-    check(job)
+    kubectl("delete", "-f", EXAMPLE, "--ignore-not-found")
+    readme = ["bash", "-e", "-c", readme_commands("kubectl")]
+    assert counts_in(subprocess.check_output(readme, cwd=ROOT, text=True)) == EXAMPLE_COUNTS.split()
+    job = cluster.adopt(json.loads(kubectl("get", "-f", EXAMPLE, "-o", "json")))
     header, row = kubectl("get", "mrjobs", job.name).splitlines()
     assert header.split() == ["NAME", "PHASE", "MAPS", "REDUCES", "RETRIES", "DURATION", "AGE"]
     assert row.split()[:5] == ["wordcount", "Succeeded", "2/2", "2/2", "0"]
@@ -47,10 +44,13 @@ def test_the_example_runs_as_the_readme_says_and_again_with_a_pod_deleted(cluste
     wait_for(lambda: story.search(job.kubectl("describe")), "the job's events")
     wait_for(lambda: not job.pods(), "its pods to go", PATIENCE)
 
-    job = apply()
+    kubectl("delete", "-f", EXAMPLE)
+    job = cluster.adopt(json.loads(kubectl("apply", "-f", EXAMPLE, "-o", "json")))
     (pod,) = wait_for(lambda: job.pods("map-0"), "a map pod", PATIENCE)
     kubectl("delete", "pod", pod["metadata"]["name"], "--wait=false", "--ignore-not-found")
-    check(job)
+    job.kubectl("wait", "--for=condition=Complete", f"--timeout={PATIENCE}s")
+    printed = subprocess.check_output(["podreduce", "cat", job.name], text=True)
+    assert counts_in(printed) == EXAMPLE_COUNTS.split()
 
 
 def test_suspending_keeps_finished_tasks_and_parallelism_can_change(cluster):
