@@ -3,6 +3,7 @@
 import sys
 from bisect import bisect
 from operator import add, itemgetter
+from pathlib import Path
 
 import dask
 import dask.bag
@@ -17,13 +18,18 @@ def wordcount(lines):
     return counts.map(f.as_line)
 
 
-def sort(lines):
-    """A bag has no sort, so this groups by sampled ranges. Small ints hash to themselves."""
+def sort(lines, target):
+    """A bag has no sort, so this groups by sampled ranges, and names each range's part itself."""
     pairs = lines.map(f.split)
-    sample = sorted(map(key, pairs.take(4000)))
-    boundaries = sample[1000::1000]
+    boundaries = sorted(map(key, pairs.take(4000)))[1000::1000]
     ranges = pairs.groupby(lambda pair: bisect(boundaries, pair[0]), npartitions=4, shuffle="disk")
-    return ranges.map(lambda group: sorted(group[1], key=key)).flatten().map(f.as_line)
+
+    def write(number, group):
+        with Path(target, f"part-{number}").open("w") as part:
+            part.writelines(f"{f.as_line(pair)}\n" for pair in sorted(group, key=key))
+
+    Path(target).mkdir()
+    ranges.starmap(write).compute()
 
 
 def sessions(lines):
@@ -39,4 +45,7 @@ if __name__ == "__main__":
     workload, source, target = sys.argv[1:]
     dask.config.set(scheduler="processes", num_workers=2)
     lines = dask.bag.read_text(f"{source}/*").map(str.rstrip, "\n")
-    globals()[workload](lines).to_textfiles(f"{target}/part-*", last_endline=True)
+    if workload == "sort":
+        sort(lines, target)
+    else:
+        globals()[workload](lines).to_textfiles(f"{target}/part-*", last_endline=True)
