@@ -17,6 +17,7 @@ from tests.support.cluster import kubectl, worker_image
 _IMPORTS = "import podreduce.tasks.process.supervisor, podreduce.tasks.map, podreduce.store.s3"
 _COPY = "import podreduce as mr\njob = mr.Job()"
 _GIGABYTE_SCALE = 5
+_SPARK = "PySpark tuned"  # by far the better of the two at word count
 
 
 def word_count(repeats: int) -> None:
@@ -25,7 +26,7 @@ def word_count(repeats: int) -> None:
         store.put(f"s3://podreduce/bench/text/{path.name}", path.read_bytes())
     code = (laptop.JOBS / "wordcount.py").read_text()
     inputs = [{"path": "s3://podreduce/bench/text"}]
-    walls: dict[str, list[float]] = {name: [] for name in ("podreduce", *laptop.SPARK)}
+    walls: dict[str, list[float]] = {"podreduce": [], _SPARK: []}
     for _ in range(repeats):
         job = _mrjob(code, inputs, reducers=4, parallelism=2)
         walls["podreduce"].append(_seconds_to_complete(job))
@@ -35,10 +36,9 @@ def word_count(repeats: int) -> None:
             (laptop.OUTPUT / os.path.basename(entry.url)).write_bytes(store.get(entry.url))
         counters = json.loads((laptop.OUTPUT / "_SUCCESS").read_text())["counters"]
         expected = data.digest(laptop.OUTPUT, ordered=False)
-        for name in laptop.SPARK:
-            walls[name].append(laptop.run(laptop.peer(name, "wordcount", source)).wall)
-            if data.digest(laptop.OUTPUT, ordered=False) != expected:
-                raise SystemExit(f"{name}'s output differs")
+        walls[_SPARK].append(laptop.run(laptop.peer(_SPARK, "wordcount", source)).wall)
+        if data.digest(laptop.OUTPUT, ordered=False) != expected:
+            raise SystemExit("PySpark's output differs")
     store.delete([entry.url for entry in store.list("s3://podreduce/bench")])
     _report(f"Word count of {data.size_of(source) / 1e9:.2f} GB, outputs agree", walls)
     print({name: count for name, count in counters.items() if name.endswith("store_requests")})
@@ -85,6 +85,7 @@ def _side_by_side(title: str, repeats: int, **manifests: Callable[[], dict]) -> 
     for _ in range(repeats):
         for name, manifest in manifests.items():
             walls[name].append(_seconds_to_complete(manifest()))
+            print(f"  {name}: {walls[name][-1]:.1f} s", flush=True)
     _report(title, walls)
 
 

@@ -98,9 +98,10 @@ def test_small_remote_files_are_fetched_together_and_read_in_order():
     together = threading.Barrier(4, timeout=60)
 
     class Waiting(MemoryStore):
-        def stream(self, *request):
-            together.wait()
-            return super().stream(*request)
+        def stream(self, url, *request):
+            if int(url[-2:]) < together.parties:
+                together.wait()
+            return super().stream(url, *request)
 
     store = Waiting({f"{index:02}": b"%d" % index for index in range(40)})
     assert values(store, plan(store)) == [str(index) for index in range(40)]
