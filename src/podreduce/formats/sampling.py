@@ -93,6 +93,9 @@ def _thinned(batches: Iterable[Batch], quota: int, random: Random) -> tuple[list
     # A window may end inside a CSV row. Real damage is for the map task to report.
     with suppress(BadInput):
         for batch in batches:
+            if not seen:  # spares choosing many that would be dropped at once
+                step = max(1, len(batch.values) // (2 * quota))
+                due = random.randrange(step)
             while due < seen + len(batch.values):
                 chosen.append(_single(batch, due - seen))
                 if len(chosen) == 4 * quota:
