@@ -6,7 +6,6 @@ from podreduce.schedule import Attempt, State
 from podreduce.spec.job import JobSpec
 from podreduce.spec.protocol import Assignment, Failure, Report
 from podreduce.spec.status import JobStatus
-from tests.support.scheduling import attempt_of
 
 NODES = ("node-a", "node-b", "node-c")
 _DISRUPTED = Report(Failure("Disrupted", "its pod was deleted"))
@@ -61,7 +60,7 @@ class Cluster:
 
     def create(self, launch):
         told = launch.assignment
-        attempt = attempt_of(told, f"pod{len(self.history)}", state=State.WAITING)
+        attempt = Attempt.of(told, f"pod{len(self.history)}", state=State.WAITING)
         pod = self.pods[told.name] = Pod(told, attempt)
         self.history.append(pod)
         self.clock.log("created", told.name, attempt.uid, "reading", *told.manifests[-1:])

@@ -118,16 +118,8 @@ class InlineJob:
     def _run(self, assignment):
         uid = uuid.uuid4().hex
         self.ran.append(assignment.task)
-        self._attempts[uid] = Attempt(
-            name=assignment.name,
-            uid=uid,
-            stage=assignment.stage,
-            epoch=assignment.epoch,
-            index=assignment.index,
-            number=assignment.attempt,
-            state=State.ENDED,
-            report=self.execute(assignment, uid),
-        )
+        report = self.execute(assignment, uid)
+        self._attempts[uid] = Attempt.of(assignment, uid, state=State.ENDED, report=report)
 
 
 def run_inline(source, inputs, output, **fields):

@@ -20,18 +20,6 @@ def spec_with(**fields):
     return parse_spec(SMALLEST_SPEC | fields)
 
 
-def attempt_of(assignment, uid, **fields):
-    return Attempt(
-        name=assignment.name,
-        uid=uid,
-        stage=assignment.stage,
-        epoch=assignment.epoch,
-        index=assignment.index,
-        number=assignment.attempt,
-        **fields,
-    )
-
-
 class Table:
     """Attempts are named `task/number`, as in `map-3/0`. Each move ends with one pass."""
 
@@ -77,7 +65,7 @@ class Table:
         assignment, serial = launch.assignment, next(self._serials)
         name = f"{assignment.task}/{assignment.attempt}"
         self.launches[name] = launch
-        self.attempts[name] = attempt_of(assignment, f"uid-{serial}", state=State.WAITING)
+        self.attempts[name] = Attempt.of(assignment, f"uid-{serial}", state=State.WAITING)
         if self.starts_at_once:
             self.change(name, state=State.RUNNING, started_at=self.now, node=f"node-{serial}")
         return name

@@ -42,16 +42,8 @@ class Processes:
 
     def start(self, assignment: Assignment, spec_json: str) -> str:
         uid = uuid.uuid4().hex
-        self.attempts[uid] = Attempt(
-            name=assignment.name,
-            uid=uid,
-            stage=assignment.stage,
-            epoch=assignment.epoch,
-            index=assignment.index,
-            number=assignment.attempt,
-            state=State.RUNNING,
-            node=self._host,
-            started_at=time.time(),
+        self.attempts[uid] = Attempt.of(
+            assignment, uid, state=State.RUNNING, node=self._host, started_at=time.time()
         )
         environment = protocol.assignment_environment(assignment, spec_json)
         environment |= {protocol.UID_VARIABLE: uid, protocol.NODE_VARIABLE: self._host}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Any, Self
 
 from podreduce.errors import JobError
 from podreduce.spec.protocol import Assignment, Report
@@ -38,6 +39,18 @@ class Attempt:
     report: Report = field(default_factory=Report)
     obstacle: Obstacle | None = None
     leaving: bool = False  # already being removed, or gone
+
+    @classmethod
+    def of(cls, assignment: Assignment, uid: str, **fields: Any) -> Self:
+        return cls(
+            name=assignment.name,
+            uid=uid,
+            stage=assignment.stage,
+            epoch=assignment.epoch,
+            index=assignment.index,
+            number=assignment.attempt,
+            **fields,
+        )
 
     @property
     def live(self) -> bool:
