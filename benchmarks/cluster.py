@@ -14,7 +14,7 @@ from podreduce.spec import names
 from tests.cluster.jobs import open_store
 from tests.support.cluster import kubectl, worker_image
 
-_IMPORTS = "import podreduce.tasks.process.supervisor, podreduce.tasks.map, podreduce.store.s3"
+_IMPORTS = "import podreduce.worker.supervisor, podreduce.tasks.map, podreduce.store.s3.store"
 _COPY = "import podreduce as mr\njob = mr.Job()"
 _GIGABYTE_SCALE = 5
 _SPARK = "PySpark tuned"  # by far the better of the two at word count

@@ -114,7 +114,7 @@ def simulate(scenario: Scenario) -> Measures:
         if status.phase == "Mapping" and decision.start and len(attempts) > scenario.slots / 2:
             measures.full_map_passes.append(spent)
         if now % _PASSES_PER_WEIGHING == 0:
-            size = len(json.dumps(status.to_manifest()))
+            size = len(json.dumps(status.to_fields()))
             measures.largest_status = max(measures.largest_status, size)
         for attempt in decision.stop:
             del cluster.attempts[attempt.name]

@@ -1,8 +1,13 @@
 import os
+import sys
 import uuid
+from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from podreduce.cli import main
+from podreduce.outputs import lease
 
 settings.register_profile(
     "podreduce",
@@ -55,3 +60,41 @@ def root(request, tmp_path):
         return request.getfixturevalue("s3")
     (tmp_path / "root").mkdir()
     return str(tmp_path / "root")
+
+
+class SkippingClock:
+    """Passes only when slept on, so a lease never lapses by chance and a dead one costs no wait."""
+
+    def __init__(self):
+        self.now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += lease.LEASE_SECONDS * 0.6
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(lease, "time", SkippingClock())
+    return lease.time
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def podreduce(monkeypatch, capfd):
+    """Runs the command in this process. The first argument is split at spaces."""
+
+    def call(words, *more):
+        monkeypatch.setattr(sys, "argv", ["podreduce", *words.split(), *map(str, more)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Outcome(ended.value.code, *capfd.readouterr())
+
+    return call

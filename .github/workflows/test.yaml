@@ -17,6 +17,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # the upgrade test builds the last release
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

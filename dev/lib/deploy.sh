@@ -2,11 +2,12 @@
 
 OPERATOR_IMAGE=localhost/podreduce-operator:dev
 WORKER_IMAGE=localhost/podreduce-worker:dev
+RELEASE=1b26cca # the commit whose jobs and files must survive an upgrade
 
 build_images() {
   echo "Building the images" >&2
-  image_build "$WORKER_IMAGE" "$ROOT/worker-image/Dockerfile"
-  image_build "$OPERATOR_IMAGE" "$ROOT/operator/Dockerfile"
+  image_build "$WORKER_IMAGE" --target worker "$ROOT"
+  image_build "$OPERATOR_IMAGE" --target operator "$ROOT"
 }
 
 deploy() {
@@ -21,6 +22,25 @@ deploy() {
   for workload in statefulset/podreduce-store deployment/podreduce-operator; do
     run kubectl rollout status --namespace podreduce --timeout 180s "$workload" >/dev/null
   done
+}
+
+# Builds the last release's images, with the tag `released`, and prints the folder of its chart.
+build_release() {
+  local source=$CACHE/release-$RELEASE
+  git -C "$ROOT" cat-file -e "$RELEASE" 2>/dev/null || return 0 # a shallow clone lacks it
+  mkdir -p "$source"
+  git -C "$ROOT" archive "$RELEASE" | tar --extract --directory "$source"
+  image_build "${WORKER_IMAGE%:*}:released" --file "$source/worker-image/Dockerfile" "$source"
+  image_build "${OPERATOR_IMAGE%:*}:released" --file "$source/operator/Dockerfile" "$source"
+  echo "$source/charts/podreduce"
+}
+
+load_release() {
+  local chart image
+  chart=$(exclusively release build_release)
+  [[ $chart ]] || return 0
+  for image in "$WORKER_IMAGE" "$OPERATOR_IMAGE"; do image_load "${image%:*}:released" >&2; done
+  echo "$chart"
 }
 
 values() {

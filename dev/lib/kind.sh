@@ -35,6 +35,6 @@ cluster_exec() { exec "$@"; }
 node_start() { docker start "$(container_of "$1")" >/dev/null; }
 node_kill() { docker stop --time 0 "$(container_of "$1")" >/dev/null; }
 
-image_build() { docker build --quiet --tag "$1" --file "$2" "$ROOT" >/dev/null; }
+image_build() { docker build --quiet --tag "$1" "${@:2}" >/dev/null; }
 image_id() { docker image inspect --format '{{.Id}}' "$1" 2>/dev/null; }
 image_load() { run_kind load docker-image "$1"; }

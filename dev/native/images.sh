@@ -10,11 +10,11 @@ BACKEND_STORE_VALUES="image: {repository: ${STORE_IMAGE%:*}, tag: ${STORE_IMAGE#
 BASE_PACKAGES=base-files,bash,coreutils,dash,diffutils,findutils,grep,gzip,libc-bin,libstdc++6,mawk
 BASE_PACKAGES+=,python-is-python3,python3-venv,sed,tar,tzdata
 
-# image_build NAME DOCKERFILE
+# image_build NAME ARGUMENT...: the arguments are those of `docker build`.
 image_build() {
   buildah build --quiet --layers --isolation chroot --pull-never \
     --build-arg "BUILD_IMAGE=$BUILD_IMAGE" --build-arg "BASE_IMAGE=$BASE_IMAGE" \
-    --tag "$1" --file "$2" "$ROOT" >/dev/null
+    --tag "$1" "${@:2}" >/dev/null
 }
 
 image_id() { buildah images --quiet --no-trunc "$1" 2>/dev/null; }

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from podreduce.errors import JobError
-from podreduce.schedule.pods import shortened
+from podreduce.kube.api import Body
+from podreduce.messages import shortened
 from podreduce.spec.job import JobSpec, parse_spec
-from podreduce_operator.api import Body
-from podreduce_operator.settings import Settings
+from podreduce_operator.settings import ChartSettings
 
 # The scheduler needs a spec even to fail a job and let it be deleted. No pod is made from this one.
 _STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
@@ -24,7 +24,7 @@ class Admission:
     may_clean_up: bool = True
 
 
-def admit(fields: Body, namespace: str, settings: Settings) -> Admission:
+def admit(fields: Body, namespace: str, settings: ChartSettings) -> Admission:
     try:
         spec = parse_spec(fields)
     except JobError as error:
@@ -41,7 +41,7 @@ def admit(fields: Body, namespace: str, settings: Settings) -> Admission:
     return Admission(spec)
 
 
-def _objection(spec: JobSpec, namespace: str, settings: Settings) -> str | None:
+def _objection(spec: JobSpec, namespace: str, settings: ChartSettings) -> str | None:
     account = spec.pod.service_account_name or settings.worker_service_account
     allowed = [settings.worker_service_account, *settings.allowed_service_accounts]
     if (namespace, account) == (settings.namespace, settings.service_account):

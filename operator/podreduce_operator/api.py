@@ -8,16 +8,16 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Any, Self
+from typing import Self
 
 import aiohttp
 import kopf
 import msgspec
 
+from podreduce.kube.api import Body, is_transient
 from podreduce.spec import names
 from podreduce_operator import metrics
 
-Body = dict[str, Any]
 Login = Callable[[], kopf.ConnectionInfo]
 
 _MOST_CALLS = 32
@@ -40,10 +40,6 @@ def events_path(namespace: str) -> str:
     return f"/api/v1/namespaces/{namespace}/events"
 
 
-def version_of(body: Body) -> int:
-    return int(body["metadata"]["resourceVersion"])
-
-
 def login() -> kopf.ConnectionInfo:
     """The pod's service account, or else the kubeconfig."""
     credentials = kopf.login_via_client(
@@ -64,8 +60,8 @@ class ApiError(Exception):
         return self.message
 
     @property
-    def is_passing(self) -> bool:
-        return self.code in (0, HTTPStatus.TOO_MANY_REQUESTS) or self.code >= 500
+    def is_transient(self) -> bool:
+        return is_transient(self.code)
 
     @property
     def is_missing(self) -> bool:
@@ -99,7 +95,7 @@ class Api:
         return await self._call("GET", path, query)
 
     async def pages(self, path: str, **query: str) -> AsyncIterator[Body]:
-        """A list, all of one moment."""
+        """The pages of a list. They all show the same moment."""
         token = None
         while token != "":
             page = await self.get(path, limit=str(_PAGE_SIZE), **query, **{"continue": token or ""})
@@ -118,7 +114,7 @@ class Api:
         return await self._call("PATCH", path, {}, patch, f"application/{kind}-patch+json")
 
     async def delete(self, path: str, **preconditions: str) -> Body | None:
-        """None if the object that meets `preconditions` is gone already."""
+        """Returns None if the object is gone, or no longer meets `preconditions`."""
         try:
             return await self._call("DELETE", path, {}, {"preconditions": preconditions})
         except ApiError as error:
@@ -144,7 +140,7 @@ class Api:
             except ApiError as error:
                 metrics.API_ERRORS.labels(verb, error.code).inc()
                 tries += 1
-                if not error.is_passing or tries == _TRIES:
+                if not error.is_transient or tries == _TRIES:
                     raise
                 backoff = self._backoff_seconds * 2**tries * random.uniform(0.25, 0.75)
                 await asyncio.sleep(max(backoff, min(error.retry_after, _LONGEST_RETRY_AFTER)))

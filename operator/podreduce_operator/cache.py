@@ -3,23 +3,20 @@
 Watch events, lists and answers to our own calls arrive in any order; resource versions sort them.
 """
 
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from podreduce.kube.api import Body, version_of
+from podreduce.kube.pods import DELETED, attempt_of
 from podreduce.schedule import Attempt, Obstacle, State
-from podreduce.schedule.pods import DELETED, attempt_of
-from podreduce.spec import names
 from podreduce.spec.protocol import Reason, Report
 from podreduce_operator import metrics
-from podreduce_operator.api import Body, version_of
 from podreduce_operator.pods import RESOURCES_ANNOTATION
 
 
 @dataclass(slots=True)
-class _Entry:
+class _CachedPod:
     attempt: Attempt
-    kind: str
     resources: str | None
     version: int
     seen_at: float
@@ -28,8 +25,9 @@ class _Entry:
 
 
 class PodCache:
-    def __init__(self) -> None:
-        self._entries: dict[str, _Entry] = {}
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self._entries: dict[str, _CachedPod] = {}
         self._gone: set[str] = set()  # kept until a stored status has taken them into account
         self._forgotten: set[str] = set()  # since the last list, against late events
         self._listed_version = 0
@@ -41,7 +39,7 @@ class PodCache:
         return list(self._gone)
 
     def note(self, pod: Body, *, deleted: bool = False) -> bool:
-        """Whether this is news."""
+        """Returns whether the pod has changed since it was last seen."""
         uid = pod["metadata"]["uid"]
         is_late = uid in self._forgotten or version_of(pod) <= self._listed_version
         if is_late and uid not in self._entries:
@@ -105,9 +103,8 @@ class PodCache:
         if (entry and version <= entry.version) or (attempt := attempt_of(pod)) is None:
             return False
         if entry is None:
-            kind = pod["metadata"]["labels"].get(names.TASK_KIND_LABEL, "")
             resources = pod["metadata"].get("annotations", {}).get(RESOURCES_ANNOTATION)
-            self._entries[uid] = _Entry(attempt, kind, resources, version, time.time())
+            self._entries[uid] = _CachedPod(attempt, resources, version, self._now())
             return True
         entry.version, before = version, entry.attempt
         if not before.live and not attempt.succeeded:
@@ -120,13 +117,13 @@ class PodCache:
         return entry.attempt != before
 
 
-def _change(entry: _Entry, attempt: Attempt) -> None:
+def _change(entry: _CachedPod, attempt: Attempt) -> None:
     if entry.attempt.live and not attempt.live:
-        metrics.ATTEMPTS.labels(entry.kind, _outcome(entry, attempt)).inc()
+        metrics.ATTEMPTS.labels(attempt.kind, _outcome(entry, attempt)).inc()
     entry.attempt = attempt
 
 
-def _outcome(entry: _Entry, attempt: Attempt) -> str:
+def _outcome(entry: _CachedPod, attempt: Attempt) -> str:
     failure = attempt.report.failure
     if failure is None:
         return "Succeeded"

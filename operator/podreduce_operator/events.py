@@ -9,7 +9,7 @@ from typing import NamedTuple
 from podreduce.spec import names
 from podreduce.spec.status import JobStatus
 from podreduce_operator.api import Api, ApiError, events_path
-from podreduce_operator.job import Job
+from podreduce_operator.resource import JobResource
 
 _MOST_OF_A_REASON = 10
 _LONGEST_MESSAGE = 1000
@@ -34,9 +34,9 @@ def events_between(before: JobStatus, after: JobStatus) -> Iterator[Event]:
     if after.phase != before.phase:
         yield from _phase_events(after)
     if after.message != before.message:
-        if after.message.startswith("Waiting"):
+        if after.holdup == "Queued":
             yield Event("Waiting", after.message)
-        elif after.message.startswith("A pod cannot start"):
+        elif after.holdup == "CannotStart":
             yield Event("CannotStart", after.message, True)
     if after.checkpoint.purging and not before.checkpoint.purging:
         yield Event("Deleting", "Removing the job's pods and working data; its output stays")
@@ -65,7 +65,7 @@ class Reporter:
         self._api = api
         self._posted: dict[str, int] = {}
 
-    async def report(self, job: Job, event: Event) -> None:
+    async def report(self, job: JobResource, event: Event) -> None:
         level = logging.WARNING if event.is_warning else logging.INFO
         job.log.log(level, "%s: %s", event.reason, event.message)
         self._posted[event.reason] = self._posted.get(event.reason, 0) + 1

@@ -2,20 +2,20 @@
 
 import asyncio
 import contextlib
-import time
 from functools import partial
 
+from podreduce.kube.api import Body
 from podreduce.schedule import Decision, World, format_duration, schedule
 from podreduce.spec.status import JobStatus
 from podreduce_operator import metrics
 from podreduce_operator.admission import admit
-from podreduce_operator.api import Api, ApiError, Body
+from podreduce_operator.api import Api, ApiError
 from podreduce_operator.events import Event, Reporter, events_between
-from podreduce_operator.fleet import Fleet
-from podreduce_operator.job import Job
-from podreduce_operator.pace import Pace
+from podreduce_operator.pod_control import PodControl
 from podreduce_operator.pods import pod_for, resources_digest
-from podreduce_operator.settings import Settings
+from podreduce_operator.resource import JobResource
+from podreduce_operator.settings import ChartSettings
+from podreduce_operator.timing import Timing
 
 _UNREADABLE = Event(
     "UnknownStatus", "Left alone: another version of podreduce wrote this job's status", True
@@ -23,12 +23,12 @@ _UNREADABLE = Event(
 
 
 class JobLoop:
-    def __init__(self, job: Job, api: Api, settings: Settings, pace: Pace) -> None:
+    def __init__(self, job: JobResource, api: Api, settings: ChartSettings, timing: Timing) -> None:
         self.job = job
-        self._api, self._settings, self._pace = api, settings, pace
+        self._api, self._settings, self._timing = api, settings, timing
         self._defaults = settings.defaults
         self._admission = admit(job.spec_fields, job.namespace, settings)
-        self._fleet = Fleet(api, job.namespace, job.uid, pace)
+        self._pods = PodControl(api, job.namespace, job.uid, timing)
         self._reporter = Reporter(api)
         self._news = asyncio.Event()
         self._is_gone = False
@@ -41,9 +41,9 @@ class JobLoop:
     @property
     def is_stuck(self) -> bool:
         since = self._busy_since
-        return since is not None and time.monotonic() > since + self._pace.stuck
+        return since is not None and self._timing.now() > since + self._timing.stuck
 
-    def note_job(self, job: Job, *, deleted: bool = False) -> None:
+    def note_job(self, job: JobResource, *, deleted: bool = False) -> None:
         if deleted or job.uid != self.job.uid:
             self._is_gone = True
         elif job.version <= self.job.version:
@@ -56,8 +56,8 @@ class JobLoop:
 
     def note_pod(self, pod: Body, *, deleted: bool) -> None:
         if deleted:
-            self._fleet.note_room()
-        if self._fleet.cache.note(pod, deleted=deleted):
+            self._pods.note_room()
+        if self._pods.cache.note(pod, deleted=deleted):
             self._news.set()
 
     def abandon(self) -> None:
@@ -66,11 +66,11 @@ class JobLoop:
         self._news.set()
 
     async def run(self) -> None:
-        """Until the job is gone."""
+        """Runs until the job is gone."""
         failures = 0
         while not self._is_gone:
             self._news.clear()
-            self._busy_since = time.monotonic()
+            self._busy_since = self._timing.now()
             try:
                 with metrics.RECONCILE_SECONDS.time():
                     wake_at = await self._pass()
@@ -79,7 +79,7 @@ class JobLoop:
                 is_ours = not isinstance(error, ApiError)
                 self.job.log.error("Will try again after: %s", error, exc_info=is_ours)
                 self._synced_at = 0
-                await asyncio.sleep(self._pace.backoff(failures))
+                await asyncio.sleep(self._timing.backoff(failures))
                 failures += 1
             else:
                 failures, self._busy_since = 0, None
@@ -89,23 +89,25 @@ class JobLoop:
         until = min(wake_at or self._resync_at, self._resync_at)
         await asyncio.sleep(0)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(until - time.time()):
+            async with asyncio.timeout(until - self._timing.now()):
                 await self._news.wait()
 
     @property
     def _resync_at(self) -> float:
-        return self._synced_at + (self._pace.idle_resync if self._is_at_rest else self._pace.resync)
+        return self._synced_at + (
+            self._timing.idle_resync if self._is_at_rest else self._timing.resync
+        )
 
     async def _pass(self) -> float | None:
-        """Says when the next is due, if nothing happens before."""
+        """Returns when the next pass is due, unless news comes sooner."""
         if self.is_abandoned:
-            self._synced_at = time.time()
-        elif time.time() >= self._resync_at:
+            self._synced_at = self._timing.now()
+        elif self._timing.now() >= self._resync_at:
             # In this order: a pod that is missing because its result was stored must not be
             # judged by a status from before that.
-            await self._fleet.relist()
+            await self._pods.relist()
             await self._reread()
-            self._synced_at = time.time()
+            self._synced_at = self._timing.now()
         if self._is_gone:
             return None
         version = self.job.version
@@ -117,11 +119,11 @@ class JobLoop:
             await self._reread()
             if self.job.version == version and not self._is_gone:
                 raise
-            return time.time()
+            return self._timing.now()
 
     async def _reread(self) -> None:
         try:
-            self.note_job(Job(await self._api.get(self.job.path)))
+            self.note_job(JobResource(await self._api.get(self.job.path)))
         except ApiError as error:
             if not error.is_missing:
                 raise
@@ -129,34 +131,34 @@ class JobLoop:
 
     async def _reconcile(self) -> float | None:
         if self.is_abandoned:
-            if self.job.is_held:
+            if self.job.has_finalizer:
                 self.job.log.warning("Released with no cleanup: a namespace is being deleted")
-                self.note_job(await self.job.release(self._api))
+                self.note_job(await self.job.remove_finalizer(self._api))
             return None
-        if not self.job.is_held:
+        if not self.job.has_finalizer:
             if self.job.deleted_at is not None:
                 self._is_at_rest = True  # it only waits for someone else's finalizer
                 return None
-            self.note_job(await self.job.hold(self._api))
-        job, spec, now = self.job, self._admission.spec, time.time()
+            self.note_job(await self.job.add_finalizer(self._api))
+        job, spec, now = self.job, self._admission.spec, self._timing.now()
         if (stored := job.status) is None:
             await self._leave_alone(job)
             return None
 
-        gone = self._fleet.cache.gone()
+        gone = self._pods.cache.gone()
         decision = schedule(spec, stored, self._world(job), now)
         status = decision.status
         status.observed_generation = job.generation
         self._is_at_rest = decision.settled or status.phase == "Suspended"
 
         is_stored = not self._needs_storing(stored, status, now)
-        write_at = self._stored_at + self._pace.write
+        write_at = self._stored_at + self._timing.write
         if not is_stored and decision.store_first:
             job, is_stored = await self._store(job, status, now), True
         try:
             image = status.checkpoint.image or self._settings.worker_image
             make_pod = partial(pod_for, spec=spec, image=image, settings=self._settings)
-            retry_at = await self._fleet.start(decision.start, make_pod)
+            retry_at = await self._pods.start(decision.start, make_pod)
             if not is_stored and (now >= write_at or decision.settled):
                 job, is_stored = await self._store(job, status, now), True
         finally:
@@ -166,58 +168,58 @@ class JobLoop:
         if is_stored:
             await self._follow_up(job, decision, gone)
 
-        inquire_at = await self._fleet.explain_slow_start()
+        inquire_at = await self._pods.explain_slow_start()
         moments = (decision.wake_at, retry_at, inquire_at, None if is_stored else write_at)
         return min(filter(None, moments), default=None)
 
-    def _world(self, job: Job) -> World:
+    def _world(self, job: JobResource) -> World:
         admission = self._admission
         is_excused = job.deleted_at is not None and admission.may_clean_up
         return World(
             name=job.name,
             uid=job.uid,
             defaults=self._defaults,
-            attempts=self._fleet.cache.attempts(),
-            refusal=self._fleet.refusal,
-            violation=(None if is_excused else admission.violation) or self._fleet.violation,
+            attempts=self._pods.cache.attempts(),
+            refusal=self._pods.refusal,
+            violation=(None if is_excused else admission.violation) or self._pods.violation,
             deleted_at=job.deleted_at,
             resume_token=job.resume_token,
         )
 
     def _needs_storing(self, stored: JobStatus, status: JobStatus, now: float) -> bool:
         is_timed = status.start_time is not None and not status.ended
-        return status != stored or (is_timed and now >= self._stored_at + self._pace.resync)
+        return status != stored or (is_timed and now >= self._stored_at + self._timing.resync)
 
-    async def _store(self, job: Job, status: JobStatus, now: float) -> Job:
+    async def _store(self, job: JobResource, status: JobStatus, now: float) -> JobResource:
         if status.start_time:
             end = status.completion_time.timestamp() if status.completion_time else now
             status.duration = format_duration(end - status.start_time.timestamp())
         job = await job.store(self._api, status)
-        self._stored_at = time.time()
+        self._stored_at = self._timing.now()
         self.note_job(job)
         return job
 
-    async def _follow_up(self, job: Job, decision: Decision, gone: list[str]) -> None:
+    async def _follow_up(self, job: JobResource, decision: Decision, gone: list[str]) -> None:
         """What must wait until the stored status is the one that was decided."""
-        self._fleet.cache.forget(gone)
-        outdated = self._fleet.cache.unplaced_with_other(resources_digest(self._admission.spec))
+        self._pods.cache.forget(gone)
+        outdated = self._pods.cache.unplaced_with_other(resources_digest(self._admission.spec))
         if stop := [*decision.stop, *outdated]:
-            await self._fleet.stop(stop)
+            await self._pods.stop(stop)
         if gone or stop:
             self._news.set()
         if decision.settled and job.deleted_at is not None:
-            await self._release(job)
+            await self._remove_finalizer(job)
         elif decision.expired:
             job.log.info("Deleting the job: its time to live is over")
             await job.delete(self._api)
 
-    async def _release(self, job: Job) -> None:
-        await job.release(self._api)
+    async def _remove_finalizer(self, job: JobResource) -> None:
+        await job.remove_finalizer(self._api)
         await self._reread()
 
-    async def _leave_alone(self, job: Job) -> None:
+    async def _leave_alone(self, job: JobResource) -> None:
         if job.deleted_at is not None:
-            await self._release(job)
+            await self._remove_finalizer(job)
         elif not self._is_at_rest:
             self._is_at_rest = True
             await self._reporter.report(job, _UNREADABLE)

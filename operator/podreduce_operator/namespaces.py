@@ -10,12 +10,12 @@ from collections.abc import Mapping
 
 from podreduce_operator.api import Api, ApiError
 from podreduce_operator.loop import JobLoop
-from podreduce_operator.pace import Pace
-from podreduce_operator.settings import Settings
+from podreduce_operator.settings import ChartSettings
+from podreduce_operator.timing import Timing
 
 
 async def guard_namespaces(
-    loops: Mapping[str, JobLoop], api: Api, settings: Settings, pace: Pace
+    loops: Mapping[str, JobLoop], api: Api, settings: ChartSettings, timing: Timing
 ) -> None:
     async def check(namespace: str) -> None:
         if await _is_being_deleted(api, namespace):
@@ -24,7 +24,7 @@ async def guard_namespaces(
                     loop.abandon()
 
     while True:
-        await asyncio.sleep(pace.namespace_check)
+        await asyncio.sleep(timing.namespace_check)
         if occupied := {loop.job.namespace for loop in loops.values() if not loop.is_abandoned}:
             await asyncio.gather(*map(check, occupied | {settings.namespace}))
 

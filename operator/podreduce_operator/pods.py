@@ -2,14 +2,14 @@
 
 import hashlib
 
+from podreduce.kube.api import Body
 from podreduce.schedule import Launch
 from podreduce.spec import names, protocol
 from podreduce.spec.job import JobSpec
 from podreduce.spec.pod import PodSettings, Resources
 from podreduce.spec.protocol import Assignment
 from podreduce.spec.quantity import format_bytes, parse_quantity, to_bytes
-from podreduce_operator.api import Body
-from podreduce_operator.settings import Settings
+from podreduce_operator.settings import ChartSettings
 
 RESOURCES_ANNOTATION = f"{names.GROUP}/resources"
 
@@ -20,7 +20,7 @@ _LOST_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreach
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
-def pod_for(launch: Launch, spec: JobSpec, image: str, settings: Settings) -> Body:
+def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) -> Body:
     assignment, chosen = launch.assignment, spec.pod
     volumes, mounts = _volumes_and_mounts(assignment, spec)
     worker = {
@@ -136,15 +136,15 @@ def _volumes_and_mounts(assignment: Assignment, spec: JobSpec) -> tuple[list[Bod
         ours[protocol.CONFIG_MAP_FOLDER] = {"name": "podreduce-code", "configMap": source}
     for mount in spec.pod.volume_mounts:
         ours.pop(mount.mount_path.rstrip("/"), None)
-    volumes = [volume.to_manifest() for volume in spec.pod.volumes]
-    mounts = [mount.to_manifest() for mount in spec.pod.volume_mounts]
+    volumes = [volume.to_fields() for volume in spec.pod.volumes]
+    mounts = [mount.to_fields() for mount in spec.pod.volume_mounts]
     return (
         [*ours.values(), *volumes],
         [*({"name": volume["name"], "mountPath": path} for path, volume in ours.items()), *mounts],
     )
 
 
-def _resources(assignment: Assignment, spec: JobSpec, settings: Settings) -> Body:
+def _resources(assignment: Assignment, spec: JobSpec, settings: ChartSettings) -> Body:
     chosen = spec.resources_for(assignment.kind)
     merged = _over(chosen, settings.resources)
     requests, limits = merged.requests, merged.limits

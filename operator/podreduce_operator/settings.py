@@ -15,7 +15,7 @@ SETTINGS_VARIABLE = "PODREDUCE_OPERATOR_SETTINGS"
 _DEFAULT_MEMORY = "512Mi"
 
 
-class Settings(Model):
+class ChartSettings(Model):
     namespaces: list[str] = Field(min_length=1)
     """Where jobs may run."""
     namespace: str
@@ -34,7 +34,7 @@ class Settings(Model):
     log_level: str = "INFO"
 
     @classmethod
-    def from_environment(cls) -> "Settings":
+    def from_environment(cls) -> "ChartSettings":
         return cls.model_validate_json(os.environ[SETTINGS_VARIABLE])
 
     @property

@@ -8,36 +8,37 @@ from typing import Any, cast
 
 import kopf
 
+from podreduce.kube.api import Body
 from podreduce.spec import names
-from podreduce_operator.api import Api, ApiError, Body
-from podreduce_operator.job import Job
+from podreduce_operator.api import Api, ApiError
 from podreduce_operator.loop import JobLoop
 from podreduce_operator.namespaces import guard_namespaces
-from podreduce_operator.pace import Pace
-from podreduce_operator.settings import Settings
+from podreduce_operator.resource import JobResource
+from podreduce_operator.settings import ChartSettings
+from podreduce_operator.timing import Timing
 
 _WATCH_SECONDS = 60
 
 
 class Watcher:
-    def __init__(self, api: Api, settings: Settings, pace: Pace) -> None:
+    def __init__(self, api: Api, settings: ChartSettings, timing: Timing) -> None:
         self.loops: dict[str, JobLoop] = {}  # by the job's UID
-        self._api, self._settings, self._pace = api, settings, pace
+        self._api, self._settings, self._timing = api, settings, timing
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def run(self, stop: threading.Event | None = None) -> None:
-        """Until `stop` or a signal."""
+        """Runs until `stop` is set or a signal arrives."""
         registry = kopf.OperatorRegistry()
         kopf.on.login(registry=registry)(self._login)
         kopf.on.startup(registry=registry)(self._await_definition)
         kopf.on.cleanup(registry=registry)(self._end_loops)
         kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)(self._on_job)
         kopf.on.event("v1", "pods", registry=registry)(self._on_pod)
-        guard = guard_namespaces(self.loops, self._api, self._settings, self._pace)
+        guard = guard_namespaces(self.loops, self._api, self._settings, self._timing)
         self._tasks.add(asyncio.create_task(guard))
         await kopf.operator(
             registry=registry,
-            settings=_kopf_settings(self._pace),
+            settings=_kopf_settings(self._timing),
             namespaces=self._settings.namespaces,
             standalone=True,
             stop_flag=stop,
@@ -52,14 +53,14 @@ class Watcher:
             await self._api.get(f"/apis/{names.API_VERSION}")
         except ApiError as error:
             message = f"The MapReduceJob CRD cannot be found: {error}"
-            raise kopf.TemporaryError(message, delay=self._pace.backoff(3)) from None
+            raise kopf.TemporaryError(message, delay=self._timing.backoff(3)) from None
 
     async def _on_job(self, event: kopf.RawEvent, **_: Any) -> None:
-        job, deleted = Job(cast(Body, event["object"])), event["type"] == "DELETED"
+        job, deleted = JobResource(cast(Body, event["object"])), event["type"] == "DELETED"
         if loop := self.loops.get(job.uid):
             loop.note_job(job, deleted=deleted)
         elif not deleted:
-            self.loops[job.uid] = JobLoop(job, self._api, self._settings, self._pace)
+            self.loops[job.uid] = JobLoop(job, self._api, self._settings, self._timing)
             task = asyncio.create_task(self.loops[job.uid].run())
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
@@ -80,11 +81,11 @@ class Watcher:
 class _EndlessBackoff:
     """kopf gives a watch up when its delays run out, and starts them afresh for each call."""
 
-    def __init__(self, pace: Pace) -> None:
-        self._pace = pace
+    def __init__(self, timing: Timing) -> None:
+        self._timing = timing
 
     def __iter__(self) -> Iterator[float]:
-        return map(self._pace.backoff, itertools.count())
+        return map(self._timing.backoff, itertools.count())
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
@@ -100,7 +101,7 @@ class _NoDiffBase(kopf.DiffBaseStorage):
         return None
 
 
-def _kopf_settings(pace: Pace) -> kopf.OperatorSettings:
+def _kopf_settings(timing: Timing) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # so that Roles are enough
     settings.posting.enabled = False
@@ -108,7 +109,7 @@ def _kopf_settings(pace: Pace) -> kopf.OperatorSettings:
     settings.queueing.idle_timeout = 1
     settings.networking.connect_timeout = 5
     settings.networking.request_timeout = 60
-    settings.networking.error_backoffs = _EndlessBackoff(pace)
+    settings.networking.error_backoffs = _EndlessBackoff(timing)
     settings.watching.label_selectors["v1", "pods"] = names.JOB_UID_LABEL
     settings.watching.chunk_size = 250
     settings.watching.server_timeout = _WATCH_SECONDS

@@ -14,20 +14,20 @@ from typing import TYPE_CHECKING, Any
 from podreduce.errors import JobFailed
 
 if TYPE_CHECKING:
-    from podreduce.formats import read_pairs
+    from podreduce.api.job import Job
     from podreduce.model.context import count, params
-    from podreduce.model.job import Job
-    from podreduce.model.result import Result
+    from podreduce.outputs.reading import read_pairs
+    from podreduce.outputs.result import Result
 
 __all__ = ["Job", "JobFailed", "Result", "count", "params", "read_pairs"]
 
 # Imported on first use: the operator lives in this distribution too, and needs none of them.
 _HOMES = {
-    "Job": "podreduce.model.job",
-    "Result": "podreduce.model.result",
+    "Job": "podreduce.api.job",
+    "Result": "podreduce.outputs.result",
     "count": "podreduce.model.context",
     "params": "podreduce.model.context",
-    "read_pairs": "podreduce.formats",
+    "read_pairs": "podreduce.outputs.reading",
 }
 
 

@@ -1,6 +1,6 @@
-"""Errors whose message is written for the user, so that no traceback of ours is needed."""
+"""The ways that a job or an attempt fails. Messages are for the user, who needs no traceback."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 
 class JobError(Exception):
@@ -49,3 +49,19 @@ class JobFailed(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+class OutputLost(Exception):
+    """What earlier tasks made is gone or damaged, so they must run again."""
+
+    def __init__(self, message: str, tasks: Collection[int]) -> None:
+        super().__init__(message)
+        self.tasks = tasks
+
+
+class TooEarly(Exception):
+    """A seal that started before the last tasks ended has waited long enough."""
+
+
+class ProgramFailed(Exception):
+    """A streaming program ended badly. The message says how."""

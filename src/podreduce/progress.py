@@ -2,11 +2,14 @@
 
 import json
 import mmap
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 _RECORDS, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE = range(4)
 _CELL_BYTES = 32
 _PLACE_BYTES = 32 * 1024
+
+T = TypeVar("T")
 
 
 class Place(NamedTuple):
@@ -37,6 +40,11 @@ class Progress:
     def tick(self) -> None:
         """Show life during work that begins no record, such as a spill or an upload."""
         self.cells[_TICKS] += 1
+
+    def ticking(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            self.tick()
+            yield item
 
     def pulse(self) -> int:
         """A number that changes for as long as the attempt is not stalled."""

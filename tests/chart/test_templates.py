@@ -3,7 +3,7 @@ import re
 import pytest
 import yaml
 
-from podreduce_operator.settings import SETTINGS_VARIABLE, Settings
+from podreduce_operator.settings import SETTINGS_VARIABLE, ChartSettings
 from tests.chart.rendering import Refused, Release
 from tests.support.cluster import ROOT
 
@@ -30,7 +30,7 @@ def settings_of(workload):
     [container] = workload["spec"]["template"]["spec"]["containers"]
     [variable] = container["env"]
     assert variable["name"] == SETTINGS_VARIABLE
-    return Settings.model_validate_json(variable["value"])
+    return ChartSettings.model_validate_json(variable["value"])
 
 
 def test_the_crd_is_the_generated_one_and_outlives_the_release(bundled):

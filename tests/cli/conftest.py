@@ -1,19 +1,10 @@
-import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
-from podreduce.cli import main
 from tests.client.fake_cluster import fake_cluster
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-class Outcome(NamedTuple):
-    status: int
-    out: str
-    err: str
 
 
 @pytest.fixture(autouse=True)
@@ -30,16 +21,3 @@ def _in_a_folder_with_a_job_and_no_cluster(tmp_path, monkeypatch):
 def fake(tmp_path, monkeypatch):
     with fake_cluster(tmp_path / ".kubeconfig", monkeypatch) as cluster:
         yield cluster
-
-
-@pytest.fixture
-def podreduce(monkeypatch, capfd):
-    """Runs the command in this process. The first argument is split at spaces."""
-
-    def call(words, *more):
-        monkeypatch.setattr(sys, "argv", ["podreduce", *words.split(), *map(str, more)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Outcome(ended.value.code, *capfd.readouterr())
-
-    return call

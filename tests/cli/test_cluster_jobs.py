@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.client.fake_cluster import HANG_UP
+from tests.client.fake_cluster import HANG_UP, NOW
 
 
 def pod(name, task, attempt):
-    labels = {"podreduce.io/task": task, "podreduce.io/attempt": str(attempt)}
-    return {"metadata": {"name": name, "labels": labels}, "spec": {"nodeName": "node2"}}
+    kind, index = task.split("-")
+    labels = {"task": task, "task-kind": kind, "task-index": index, "attempt": attempt}
+    labels = {f"podreduce.io/{k}": str(v) for k, v in (labels | {"stage": 1, "epoch": 0}).items()}
+    metadata = {"name": name, "uid": name, "labels": labels, "creationTimestamp": NOW}
+    return {"metadata": metadata, "spec": {"nodeName": "node2"}}
 
 
 def test_submit_prints_only_the_name_and_attaches_the_second_time(fake, podreduce):

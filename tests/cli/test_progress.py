@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
-from podreduce.cli.progress import Pace, Progress
+from podreduce.cli.plain import PlainDisplay
+from podreduce.cli.rates import RateEstimator
 from podreduce.spec.status import JobStatus
 
 
@@ -16,19 +17,19 @@ def test_the_first_maps_have_a_pace_at_first_sight():
         start_time=datetime.fromtimestamp(100, UTC),
         checkpoint={"version": 1, "stage": 1},
     )
-    bars = Pace(lambda: 120).bars(status)
+    bars = RateEstimator(lambda: 120).bars(status)
     assert list(map(str, bars)) == ["map 2/10 (2 MB/s, 1m20s left)", "reduce 0/4"]
 
 
 def test_a_later_phase_is_timed_from_when_it_was_first_seen():
-    pace = Pace(iter([500, 510]).__next__)
+    pace = RateEstimator(iter([500, 510]).__next__)
     assert pace.bars(status_of("Reducing", "10/10", "1/4"))[1].pace == ""
     assert pace.bars(status_of("Reducing", "10/10", "2/4"))[1].pace == "20s left"
 
 
 def test_plain_lines_are_few_and_say_each_thing_once(capsys):
     now = 0
-    progress = Progress("job", lambda: now)
+    progress = PlainDisplay("job", lambda: now)
     for now in range(8):
         progress.update(status_of("Mapping", f"{now}/10", message="Waiting: quota"))
     progress.update(status_of("Reducing", "10/10"))
@@ -41,6 +42,6 @@ def test_plain_lines_are_few_and_say_each_thing_once(capsys):
 
 
 def test_only_the_end_of_a_long_log_is_shown(capsys):
-    Progress("job").log("map-1", "".join(f"{number}\n" for number in range(100)))
+    PlainDisplay("job").log("map-1", "".join(f"{number}\n" for number in range(100)))
     lines = capsys.readouterr().err.splitlines()
     assert (lines[:2], lines[-1]) == (["map-1| (80 earlier lines)", "map-1| 80"], "map-1| 99")

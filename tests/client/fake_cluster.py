@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 from podreduce.cli.request import merged
+from podreduce.outputs.success import Summary
 from podreduce.store import Router
-from podreduce.tasks.documents import save
-from podreduce.tasks.output import Summary
+from podreduce.store.documents import save
 from tests.support.loopback import Answer, serving
 
 NOW = "2030-01-01T00:00:00Z"
@@ -109,7 +109,7 @@ class FakeCluster:
 @contextmanager
 def fake_cluster(kubeconfig, monkeypatch):
     """Its context `here` has the namespace `team`, and `other` has none."""
-    monkeypatch.setattr("podreduce.client.api._PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("podreduce.client.api._RETRY_TIMEOUT", 0.5)
     monkeypatch.setattr("podreduce.client.handle._QUICKEST_POLL_SECONDS", 0.001)
     monkeypatch.setenv("KUBECONFIG", str(kubeconfig))
     cluster = FakeCluster()

@@ -57,7 +57,7 @@ def test_after_resume_the_old_failure_is_not_the_outcome(fake):
 
 
 def test_following_outlasts_a_dropped_connection_and_says_so_once(fake, monkeypatch):
-    monkeypatch.setattr("podreduce.client.api._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("podreduce.client.api._RETRY_TIMEOUT", 0)
     job, notices = fake.add("a"), []
     handle = handle_of("a")
     fake.succeed(job)
@@ -69,7 +69,7 @@ def test_following_outlasts_a_dropped_connection_and_says_so_once(fake, monkeypa
 
 @pytest.mark.parametrize("fault", [HANG_UP, refusal(401, "Unauthorized")])
 def test_the_outcome_is_unknown_once_the_job_cannot_be_seen(fake, monkeypatch, fault):
-    monkeypatch.setattr("podreduce.client.handle._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("podreduce.client.handle._RETRY_TIMEOUT", 0)
     fake.add("a")
     handle = handle_of("a")
     fake.fault = lambda request: fault

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from podreduce import local
 from podreduce.client import submit
 from podreduce.errors import JobError
-from podreduce.model.bundle import bundle_file
+from podreduce.local import runner
+from podreduce.programs.bundle import bundle_file
 from podreduce.spec.job import parse_spec
 from podreduce.store import Changed, Router
 from tests.client.fake_cluster import LOSE_ANSWER, refusal
@@ -83,11 +83,11 @@ def test_the_staged_job_gives_what_the_local_one_gives(fake, bucket):
         "inputs": [{"path": path} for path in ("in/", "_named", "g/*.log", "x[1].txt")],
         "reducers": 1,
     }
-    [expected] = local.run(spec_of(output="here", **fields), "here").parts
+    [expected] = runner.run(spec_of(output="here", **fields), "here").parts
 
     staged = submit(spec_of(output=f"{bucket}/out", **fields), name="a").job.spec
     Path("in").rename("gone")
-    [part] = local.run(staged, "there").parts
+    [part] = runner.run(staged, "there").parts
 
     assert Router().get(part) == Path(expected).read_bytes()
     assert Path(expected).read_text().count("!") == 5

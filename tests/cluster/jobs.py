@@ -5,6 +5,7 @@ import json
 import uuid
 from collections import Counter
 from functools import cache
+from itertools import takewhile
 
 import kubernetes
 
@@ -110,6 +111,7 @@ class Job:
     def __init__(self, body):
         self.name, self.uid = body["metadata"]["name"], body["metadata"]["uid"]
         self.namespace, self.spec = body["metadata"]["namespace"], body["spec"]
+        self._created_at = body["metadata"]["resourceVersion"]
         self._address = (names.GROUP, names.VERSION, self.namespace, names.PLURAL, self.name)
 
     def read(self):
@@ -153,6 +155,19 @@ class Job:
     def pods(self, task=None):
         selector = f"{names.JOB_UID_LABEL}={self.uid}"
         return pods(self.namespace, selector + (f",{names.TASK_LABEL}={task}" if task else ""))
+
+    def pods_ever_made(self):
+        """The task of each pod, from the API server's own history, up to the cleanup's pod."""
+        events = kubernetes.watch.Watch().stream(
+            kubernetes.client.CoreV1Api(_client()).list_namespaced_pod,
+            self.namespace,
+            label_selector=f"{names.JOB_UID_LABEL}={self.uid}",
+            resource_version=self._created_at,
+            timeout_seconds=PATIENCE,
+        )
+        made = (event["raw_object"] for event in events if event["type"] == "ADDED")
+        tasks = (pod["metadata"]["labels"][names.TASK_LABEL] for pod in made)
+        return list(takewhile(lambda task: task != "cleanup", tasks))
 
     def running_pod(self, task):
         def running():

@@ -1,17 +1,21 @@
 """Restarting the store, and upgrading and removing the release, under jobs. These run last."""
 
+from collections import Counter
+
 import pytest
 
+from podreduce.client import Cluster, Handle
+from podreduce.workdir.history import read_history
 from tests.cluster.disruptions import OPERATOR, STORE, scaled, wait_until_ready
-from tests.cluster.jobs import PATIENCE, pods, unique
+from tests.cluster.jobs import PATIENCE, open_store, pods, unique, word_count
 from tests.support.cluster import CHART, dev_cluster, helm, kubectl
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.cluster
 
 
-def install(*options):
-    release = ("podreduce", CHART, "--namespace", "podreduce")
+def install(*options, chart=CHART):
+    release = ("podreduce", chart, "--namespace", "podreduce")
     helm("upgrade", "--install", *release, "--values", "-", *options, input=dev_cluster("values"))
     wait_until_ready(OPERATOR)
     wait_until_ready(STORE)
@@ -61,6 +65,40 @@ def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_delete
     finally:
         kubectl("delete", "namespace", namespace, "--ignore-not-found", "--wait=false")
         install()
+
+
+def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
+    if not (chart := dev_cluster("load-release").strip()):
+        pytest.skip("this clone lacks the released commit: git fetch --unshallow")
+    fails_once = word_count("assert (TASK, ASSIGNMENT['attempt']) != ('map-1', 0)")
+    try:
+        helm("uninstall", "podreduce", "--namespace", "podreduce", "--wait")
+        install("--set=worker.image.tag=released,operator.image.tag=released", chart=chart)
+        running, suspended = (cluster.submit(name, held="map-1") for name in ("going", "paused"))
+        failed = cluster.submit("failed", code=fails_once, maxAttempts=1, parallelism=1)
+        jobs = (running, suspended, failed)
+        for job in jobs:
+            job.wait(maps="1/2")
+        held = running.running_pod("map-1")["metadata"]["uid"]
+        suspended.running_pod("map-1")
+        suspended.edit(suspend=True)
+        suspended.wait(phase="Suspended")
+        failed.wait(phase="Failed")
+        assert all(job.status["checkpoint"]["image"].endswith(":released") for job in jobs)
+    finally:
+        install()
+
+    assert running.running_pod("map-1")["metadata"]["uid"] == held
+    running.open_gate("map-1")
+    with Cluster() as client:
+        for job in (suspended, failed):
+            Handle(client, client.job(job.name)).resume({})
+    wait_for(lambda: failed.status["phase"] != "Failed", "the resume", PATIENCE)
+    for job in jobs:
+        job.check_counts()
+        records = read_history(open_store(), f"s3://podreduce/tests/_podreduce/{job.uid}")
+        ran = Counter(record.assignment.task for record in records)
+        assert (ran["plan"], ran["map-0"]) == (1, 1)
 
 
 def test_uninstalling_strands_nothing_and_a_new_install_goes_on(cluster):

@@ -43,6 +43,9 @@ def test_two_operators_run_a_job_once(cluster):
     with ONE_AT_A_TIME, scaled(OPERATOR, 2):
         job = cluster.submit("shared", texts=TEXTS, parallelism=2, pod=ON_NODE1)
         job.check_counts()
+    # Receipts would make the totals right even if each task had run twice.
+    made = [task for task in job.pods_ever_made() if task != "seal"]  # an early one may give up
+    assert sorted(made) == ["commit", "map-0", "map-1", "map-2", "plan", "reduce-0"]
 
 
 def test_a_node_is_lost_mid_map(cluster):

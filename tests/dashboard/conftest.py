@@ -22,7 +22,7 @@ def no_cluster(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
-    monkeypatch.setattr(slow, "PATIENCE_SECONDS", 30)
+    monkeypatch.setattr(slow, "WAIT_SECONDS", 30)
 
 
 @pytest.fixture(scope="module")

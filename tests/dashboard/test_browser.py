@@ -2,6 +2,7 @@ import pytest
 
 from podreduce.dashboard.site import open_site
 from podreduce.spec.protocol import Failure
+from podreduce.spec.stops import StopReason, with_stops
 from tests.support.dashboard import record, serving, status, write_run
 from tests.support.waiting import wait_for
 
@@ -37,6 +38,8 @@ def click(browser, selector):
 
 def test_from_the_list_to_the_log_of_a_failure(browser, url, tmp_path):
     job_status = status(steps=[(2, 3)], counters={"words": 12345})
+    beaten = {each.assignment.id: StopReason.BEATEN for each in RECORDS if not each.ended}
+    job_status.checkpoint.stops = with_stops("", beaten)
     write_run(tmp_path / "out", job_status, RECORDS, {"map-0-0": "Traceback"})
     browser.get_log("browser")
     browser.get(url)

@@ -3,16 +3,16 @@ from itertools import pairwise
 import pytest
 
 from podreduce.dashboard import charts
-from podreduce.dashboard.attempts import piece_together
-from podreduce.dashboard.jobs import Job
 from podreduce.spec.protocol import Failure
+from podreduce.views.attempts import piece_together
+from podreduce.views.job import JobView
 from tests.support.dashboard import START, record, status
 
 
 def job_of(records, job_status=None):
     job_status = job_status or status()
     attempts = piece_together(records, None, job_status, START)
-    return Job(name="job", output="out", status=job_status, attempts=attempts, read_log=str)
+    return JobView(name="job", output="out", status=job_status, attempts=attempts, read_log=str)
 
 
 def rates_of(job):

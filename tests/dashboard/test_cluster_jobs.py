@@ -112,7 +112,7 @@ def test_without_the_store_the_pods_are_still_shown(cluster):
 
 
 def test_a_silent_cluster_is_a_note_until_it_answers(cluster, monkeypatch):
-    monkeypatch.setattr(slow, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(slow, "WAIT_SECONDS", 0)
     answering = threading.Event()
     jobs = ClusterJobs(lambda: answering.wait(30) and cluster)
     assert jobs.listing() == ([], ["Waiting for the cluster to answer."])

@@ -6,8 +6,8 @@ import pytest
 import zstandard
 
 from podreduce.errors import JobError
-from podreduce.formats import read_decompressed
-from tests.formats.rig import BUCKET, MemoryStore, read
+from podreduce.outputs.reading import part_as_text
+from tests.support.files import BUCKET, MemoryStore, read
 
 COMPRESS = {
     "gz": gzip.compress,
@@ -48,6 +48,6 @@ def test_a_file_of_zeros_is_not_taken_for_an_empty_one(extension):
 
 def test_a_bomb_comes_out_in_small_chunks(extension):
     store = MemoryStore({f"a.{extension}": COMPRESS[extension](bytes(24 << 20))})
-    sizes = [len(chunk) for chunk in read_decompressed(store, f"{BUCKET}a.{extension}")]
+    sizes = [len(chunk) for chunk in part_as_text(store, f"{BUCKET}a.{extension}")]
     assert sum(sizes) == 24 << 20
     assert max(sizes) <= 16 << 20

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from podreduce.errors import BadRecord, JobError, LimitExceeded
 from podreduce.formats import faults
 from podreduce.store import Router
-from tests.formats.rig import MemoryStore, batches, plan, read, read_at_every_split, values
+from tests.support.files import MemoryStore, batches, plan, read, read_at_every_split, values
 from tests.support.shared_data import shared_data
 
 

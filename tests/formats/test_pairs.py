@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from podreduce import read_pairs
 from podreduce.errors import JobError
-from podreduce.formats import pairs, read_pairs
-from tests.formats.rig import BUCKET, MemoryStore, batches, plan, read, write
+from podreduce.formats import pairs
+from tests.support.files import BUCKET, MemoryStore, batches, plan, read, write
 
 EVERY_TYPE = [
     (None, [True, 1, 1.0, -0.0, 2**64, -(2**63) - 1]),

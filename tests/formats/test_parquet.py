@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from podreduce.errors import BadPair, JobError
-from podreduce.formats import empty_part, parquet_writer, settle_schema
-from tests.formats.rig import MemoryStore, batches, plan, read, values, write
+from podreduce.formats.parquet import writer as parquet_writer
+from podreduce.formats.parquet.writer import empty_part, settle_schema
+from tests.support.files import MemoryStore, batches, plan, read, values, write
 
 
 @pytest.fixture(params=["one batch", "a batch for each row"])

@@ -9,8 +9,9 @@ import duckdb
 import pytest
 
 from podreduce.errors import BadPair
-from podreduce.formats import part_as_text, part_name
-from tests.formats.rig import BUCKET, MemoryStore, read, write
+from podreduce.formats.names import part_name
+from podreduce.outputs.reading import part_as_text
+from tests.support.files import BUCKET, MemoryStore, read, write
 
 
 class Colour(str, enum.Enum):  # noqa: UP042

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from podreduce import JobFailed, local
-from podreduce.local.records import find_run
-from podreduce.model.bundle import bundle_file
+from podreduce import JobFailed
+from podreduce.local import runner
+from podreduce.programs.bundle import bundle_file
 from podreduce.spec.job import parse_spec
 from podreduce.store import Router
+from podreduce.workdir.runs import find_run
 from tests.support.inline import WORD_COUNT, job_spec, names_in
 from tests.support.shared_data import shared_data
 from tests.support.waiting import wait_for
@@ -26,17 +27,17 @@ def test_word_count_of_the_books(split_size):
     Path("job.zip").write_bytes(bundle_file(Path(__file__).parents[2] / "examples/wordcount.py"))
     where = {"inputs": [{"path": str(shared_data("books"))}], "output": {"path": "out"}}
     spec = parse_spec({"code": {"bundle": "job.zip"}, "splitSize": split_size, **where})
-    lines = b"".join(Path(part).read_bytes() for part in local.run(spec, "books").parts)
+    lines = b"".join(Path(part).read_bytes() for part in runner.run(spec, "books").parts)
     counts = sorted(lines.replace(b"\t", b" ").splitlines(keepends=True))
     assert hashlib.sha256(b"".join(counts)).hexdigest() == BOOKS_HASH
 
 
 def test_success_leaves_only_the_output_and_clears_earlier_failures():
     with pytest.raises(JobFailed):
-        local.run(job_spec("job = mr.Job(map=divmod)", INPUT, "out", maxAttempts=1), "broken")
+        runner.run(job_spec("job = mr.Job(map=divmod)", INPUT, "out", maxAttempts=1), "broken")
     logs, phases = [], []
     source = "job = mr.Job(map=lambda path, line: print(path, line))"
-    local.run(
+    runner.run(
         job_spec(source, INPUT, "out"),
         "talkative",
         on_log=lambda *log: logs.append(log),
@@ -52,7 +53,7 @@ def test_success_leaves_only_the_output_and_clears_earlier_failures():
 
 
 def test_a_run_through_s3(s3):
-    result = local.run(job_spec(WORD_COUNT, INPUT, f"{s3}/out"), "remote")
+    result = runner.run(job_spec(WORD_COUNT, INPUT, f"{s3}/out"), "remote")
     assert Router().get(result.parts[0]) == b"1\t1\n3\t1\ntwo\t1\n"
     assert names_in(s3) == ["out/_SUCCESS", "out/_history.json", "out/part-00000"]
 
@@ -60,7 +61,7 @@ def test_a_run_through_s3(s3):
 def test_a_log_is_bounded():
     source = "job = mr.Job(map=lambda path, line: print(line, 'x' * 1_000_000, line))"
     logs = []
-    local.run(job_spec(source, INPUT, "out"), "noisy", on_log=lambda task, text: logs.append(text))
+    runner.run(job_spec(source, INPUT, "out"), "noisy", on_log=lambda task, text: logs.append(text))
     assert re.fullmatch(r"1 x+\n\[[\d,]+ bytes left out\]\nx+ 3\n", logs[0])
     assert len(logs[0]) < 600_000
 
@@ -82,7 +83,7 @@ if __name__ == "__main__":
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_ending_a_run_ends_its_processes_and_spares_the_earlier_output(ending):
-    local.run(job_spec(WORD_COUNT, INPUT, "out"), "earlier")
+    runner.run(job_spec(WORD_COUNT, INPUT, "out"), "earlier")
     earlier = list(Router().list(os.path.abspath("out")))
     Path("hang.py").write_text(HANGING_PROGRAM)
     Path("pids").touch()
@@ -121,7 +122,7 @@ def test_a_hot_key_many_times_the_memory_limit_stays_inside_it():
     job = mr.Job(map=flood, reduce=measure)
     """
     limit = {"resources": {"limits": {"memory": "96Mi"}}}
-    result = local.run(job_spec(source, ["x"], "out", map=limit, reduce=limit), "hot")
+    result = runner.run(job_spec(source, ["x"], "out", map=limit, reduce=limit), "hot")
     assert Path(result.parts[0]).read_text() == "hot\t10000\n"
     assert result.counters["map.spills"] > 0
     unit = 1 if sys.platform == "darwin" else 1024
@@ -134,7 +135,7 @@ def test_wildcard_signs_above_the_current_folder_change_no_name(given, monkeypat
     monkeypatch.chdir("x[1]")
     Path("d/a.txt").write_text("line")
     source = "job = mr.Job(map=lambda path, line: [(path, open('d/a.txt').read())])"
-    result = local.run(job_spec(source, [{"path": given}], "out", code={"files": ["d"]}), "names")
+    result = runner.run(job_spec(source, [{"path": given}], "out", code={"files": ["d"]}), "names")
     assert Path(result.parts[0]).read_text() == "d/a.txt\tline\n"
     with pytest.raises(JobFailed, match="overlaps"):
-        local.run(job_spec(source, [{"path": "*/part-*"}], "out"), "overlap")
+        runner.run(job_spec(source, [{"path": "*/part-*"}], "out"), "overlap")

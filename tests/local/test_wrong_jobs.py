@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from podreduce import JobFailed, local
-from podreduce.local.records import find_run
-from podreduce.model.bundle import bundle_file
+from podreduce import JobFailed
+from podreduce.local import runner
+from podreduce.programs.bundle import bundle_file
 from podreduce.spec.job import parse_spec
 from podreduce.store import Router
+from podreduce.views.local import view_of_run
+from podreduce.workdir.runs import find_run
 from tests.support.inline import job_spec
 
 FOLDER = Path(__file__).with_name("wrong_jobs")
@@ -19,7 +21,7 @@ FOLDER = Path(__file__).with_name("wrong_jobs")
 def run_file(path, **fields):
     Path("job.zip").write_bytes(bundle_file(path))
     where = {"inputs": [{"path": "in.txt"}], "output": {"path": "out"}}
-    return local.run(parse_spec({"code": {"bundle": "job.zip"}, **where, **fields}), "wrong")
+    return runner.run(parse_spec({"code": {"bundle": "job.zip"}, **where, **fields}), "wrong")
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("[a-z]*.*")), ids=lambda path: path.stem)
@@ -44,7 +46,7 @@ def test_a_failed_attempts_log_has_its_output_and_only_the_users_frames():
     with pytest.raises(JobFailed):
         run_file(FOLDER / "raises.py", maxAttempts=1)
     run = find_run(Router(), os.path.abspath("out"))
-    (failed,) = [attempt for attempt in run.attempts if attempt.failure]
+    (failed,) = [attempt for attempt in view_of_run(Router(), run).attempts if attempt.failure]
     assert re.findall('File "(.*)"', run.log_of(Router(), failed.uid)) == ["raises.py"]
 
 
@@ -56,5 +58,7 @@ def test_a_stall_shows_where_it_is_stuck():
     job = mr.Job(map=wait)
     """
     with pytest.raises(JobFailed, match=r"job.py:5 in wait\) at in.txt, line 1") as failure:
-        local.run(job_spec(source, [{"path": "in.txt"}], "out", stallSeconds=3, maxAttempts=1), "j")
+        runner.run(
+            job_spec(source, [{"path": "in.txt"}], "out", stallSeconds=3, maxAttempts=1), "j"
+        )
     assert failure.value.reason == "Stalled"

@@ -10,12 +10,12 @@ import kopf
 
 from podreduce.spec import names, protocol
 from podreduce_operator.api import Api
-from podreduce_operator.pace import Pace
-from podreduce_operator.settings import Settings
+from podreduce_operator.settings import ChartSettings
+from podreduce_operator.timing import Timing
 from podreduce_operator.watch import Watcher
 from tests.operator.fake_api import FakeApi, timestamp
 
-SETTINGS = Settings(
+SETTINGS = ChartSettings(
     namespaces=["default"],
     namespace="default",
     deployment="operator",
@@ -33,7 +33,7 @@ SPEC = {
     "backupTasks": False,
 }
 # No resync, so that a missed wake-up hangs the test instead of slowing it.
-QUICK = Pace(write=0.02, resync=600, slow_start=0.02, first_backoff=0.005, longest_backoff=0.02)
+QUICK = Timing(write=0.02, resync=600, slow_start=0.02, first_backoff=0.005, longest_backoff=0.02)
 
 
 def assignment_of(pod):
@@ -51,16 +51,16 @@ async def until(condition):
 class Operator(threading.Thread):
     """In a thread, because kopf ends every task of its event loop when it stops."""
 
-    def __init__(self, url, pace):
+    def __init__(self, url, timing):
         super().__init__(daemon=True)
-        self._url, self._pace, self._ending = url, pace, threading.Event()
+        self._url, self._timing, self._ending = url, timing, threading.Event()
 
     def run(self):
         asyncio.run(self._serve())
 
     async def _serve(self):
         async with connect(self._url) as api:
-            self.watcher = Watcher(api, SETTINGS, self._pace)
+            self.watcher = Watcher(api, SETTINGS, self._timing)
             await self.watcher.run(self._ending)
 
     async def stop(self):
@@ -92,8 +92,8 @@ class Rig:
         await asyncio.gather(*(operator.stop() for operator in self._operators))
         await self.api.stop()
 
-    def start_operator(self, **pace):
-        self._operators.append(Operator(self.api.url, replace(QUICK, **pace)))
+    def start_operator(self, **timing):
+        self._operators.append(Operator(self.api.url, replace(QUICK, **timing)))
         self._operators[-1].start()
         return self._operators[-1]
 

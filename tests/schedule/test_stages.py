@@ -3,6 +3,8 @@
 import pytest
 
 from podreduce.schedule import State
+from podreduce.schedule.stages import stages_of
+from podreduce.spec.status import StepShape
 from tests.support.scheduling import Table
 
 
@@ -68,3 +70,16 @@ def test_the_image_is_fixed_at_the_start():
     table.show(defaults=type(table.world.defaults)(parallelism=4, memory=1, image="worker:2"))
     assert table.status.checkpoint.image == "worker:1"
     assert Table(image="mine").decide().status.checkpoint.image == "mine"
+
+
+def test_each_stage_names_what_it_reads_and_where_it_goes_back_to():
+    stages = stages_of([StepShape(maps=2, reducers=2), StepShape(maps=2, reducers=0)])
+    assert [(stage.kind, stage.reads, stage.goes_back_to) for stage in stages[:-1]] == [
+        ("plan", None, None),
+        ("map", 0, None),
+        ("seal", 0, 1),
+        ("reduce", 2, 1),
+        ("seal", 2, 3),
+        ("map", 4, 3),
+        ("commit", 4, 5),
+    ]

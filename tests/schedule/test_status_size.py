@@ -7,7 +7,7 @@ from podreduce.schedule import State
 from podreduce.spec import limits
 from podreduce.spec.protocol import Failure, Report
 from podreduce.spec.ranges import IndexSet
-from podreduce.spec.setbacks import Setback
+from podreduce.spec.retries import RetryState
 from tests.support.scheduling import MEMORY, Table
 
 MOST_SLOTS = 5000
@@ -27,8 +27,8 @@ def test_the_worst_status_is_under_128_kib():
     checkpoint.input_shards = [2000] * limits.MAX_INPUTS
     checkpoint.manifests = ["u" * 36] * len(checkpoint.manifests)
     checkpoint.done = str(IndexSet(sorted([*range(20), *troubled])).complement(limits.MAX_TASKS))
-    checkpoint.setbacks = {
-        index: Setback(
+    checkpoint.retry_states = {
+        index: RetryState(
             attempt=rng.randrange(30),
             spent=rng.randrange(10),
             after=round(1_800_000_000 + rng.uniform(0, 60), 1),
@@ -46,12 +46,12 @@ def test_the_worst_status_is_under_128_kib():
 
     status = table.ask().status
     assert (len(status.failures), status.phase) == (5, "Failed")
-    assert len(status.checkpoint.setbacks) >= MOST_SLOTS
-    assert len(json.dumps(status.to_manifest())) < 128 * 1024
+    assert len(status.checkpoint.retry_states) >= MOST_SLOTS
+    assert len(json.dumps(status.to_fields())) < 128 * 1024
 
 
 def test_a_job_whose_tasks_all_fail_remembers_no_more_of_them_than_it_has_slots():
     table = Table.planned((100, 1), maxAttempts=99)
     for _ in range(10):
         table.end(*table.live, failure=Failure("UserError", "boom")).decide().wake()
-    assert list(table.status.checkpoint.setbacks) == [0, 1, 2, 3]
+    assert list(table.status.checkpoint.retry_states) == [0, 1, 2, 3]

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from podreduce.shuffle import choose_boundaries, pure, read_pairs, write_pairs
+from podreduce.shuffle import choose_boundaries, pure, read_unsorted, write_unsorted
 from tests.support.shuffle import (
     ROOMY,
     grouped,
@@ -155,7 +155,7 @@ def test_cores_write_the_same_bytes_and_read_each_others(native, use_core, seed)
     for module in (native, pure):
         use_core(module)
         out = io.BytesIO()
-        write_pairs(pairs, out)
+        write_unsorted(pairs, out)
         sorted_runs = partitions(pairs, reducers=3), partitions(pairs, sort_values_by=repr)
         results.append((sorted_runs, out.getvalue()))
     assert results[0] == results[1]
@@ -165,15 +165,15 @@ def test_unsorted_pairs_come_back_in_order(core):
     random = Random(0)
     pairs = [(random_value(random), random_value(random)) for _ in range(4000)]
     out = io.BytesIO()
-    assert write_pairs(pairs, out) == len(pairs)
-    blocks = list(read_pairs(run_of(out.getvalue(), chunk=999)))
+    assert write_unsorted(pairs, out) == len(pairs)
+    blocks = list(read_unsorted(run_of(out.getvalue(), chunk=999)))
     assert len(blocks) > 1
     assert repr([pair for block in blocks for pair in zip(*block, strict=True)]) == repr(pairs)
 
 
 def test_no_pairs_take_no_bytes(core):
     out = io.BytesIO()
-    assert write_pairs([], out) == 0
-    assert list(read_pairs(run_of(out.getvalue()))) == []
+    assert write_unsorted([], out) == 0
+    assert list(read_unsorted(run_of(out.getvalue()))) == []
     assert partitions([], reducers=2, combine=sum) == [b"", b""]
     assert groups([b"", b""]) == []

@@ -7,7 +7,7 @@ import pytest
 
 from podreduce.errors import BadPair
 from podreduce.progress import Progress
-from podreduce.shuffle import write_pairs
+from podreduce.shuffle import write_unsorted
 from tests.support.shuffle import Point, collector, finish, groups, merger, partitions
 
 
@@ -68,9 +68,9 @@ def test_keys_and_values_are_captured_when_yielded(core):
 
     assert groups(partitions(growing())) == [([1], [[1]]), ([1, 2], [[1, 2]])]
     out = io.BytesIO()
-    write_pairs(growing(), out)
+    write_unsorted(growing(), out)
     expected = io.BytesIO()
-    write_pairs([([1], [1]), ([1, 2], [1, 2])], expected)
+    write_unsorted([([1], [1]), ([1, 2], [1, 2])], expected)
     assert out.getvalue() == expected.getvalue()
 
 

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from podreduce.shuffle import DamagedRun, Run, read_pairs, write_pairs
+from podreduce.shuffle import DamagedRun, Run, read_unsorted, write_unsorted
 from podreduce.shuffle.blocks import HEADER_BYTES, SORTED, parse_header
 from podreduce.shuffle.spill import SpillFile, spare_cells
 from podreduce.store import NotFound, Unavailable
@@ -24,7 +24,7 @@ PAIRS = [("a", 1), ("b", (2.5, "x")), ("c", None)]
 
 def unsorted(pairs):
     out = io.BytesIO()
-    write_pairs(pairs, out)
+    write_unsorted(pairs, out)
     return out.getvalue()
 
 
@@ -50,7 +50,7 @@ def test_any_damage_names_its_run(core, memory):
 def test_any_damage_to_unsorted_pairs_is_found(core):
     for run in damaged_copies(unsorted(PAIRS)):
         with pytest.raises(DamagedRun) as caught:
-            list(read_pairs(run))
+            list(read_unsorted(run))
         assert caught.value.index == 0
 
 
@@ -129,7 +129,7 @@ def test_store_errors(core, error, seen):
         with pytest.raises(seen, match="s3://bucket/run"):
             groups([*partitions(PAIRS), Run(100, request)])
         with pytest.raises(seen, match="s3://bucket/run"):
-            list(read_pairs(Run(100, request)))
+            list(read_unsorted(Run(100, request)))
 
 
 def test_a_damaged_spill_blames_this_machine(core, monkeypatch):

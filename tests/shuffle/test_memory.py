@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 from podreduce.errors import BadPair
-from podreduce.shuffle import DamagedRun, read_pairs, write_pairs
+from podreduce.shuffle import DamagedRun, read_unsorted, write_unsorted
 from tests.support.shuffle import (
     EDGE_KEYS,
     collector,
@@ -21,6 +21,7 @@ from tests.support.shuffle import (
     partitions,
     random_value,
     run_of,
+    unread_groups,
 )
 
 CASES = [
@@ -54,15 +55,15 @@ def exercise(core, pairs):
         runs = partitions(pairs, memory=30_000, reducers=2, **options)
         list(merger(runs * 2, memory=20_000, sorted_values=True).reduce(keep))
     numbers = [(key, 2**62) for key, _ in pairs]
-    next(merger(partitions(numbers, combine=sum, reducers=2, boundaries=[b"\xff"])).groups())
+    next(unread_groups(merger(partitions(numbers, combine=sum, reducers=2, boundaries=[b"\xff"]))))
     out = io.BytesIO()
-    write_pairs(pairs, out)
-    list(read_pairs(run_of(out.getvalue())))
+    write_unsorted(pairs, out)
+    list(read_unsorted(run_of(out.getvalue())))
     for bad in ("ab", ([1, {}], 1), ("key", ["value", lambda: 0])):
         with contextlib.suppress(BadPair):
             partitions([*pairs[:5], bad])
         with contextlib.suppress(BadPair):
-            write_pairs([*pairs[:5], bad], out)
+            write_unsorted([*pairs[:5], bad], out)
         with contextlib.suppress(BadPair):
             list(core.checked_pairs(bad, "map"))
     with contextlib.suppress(DamagedRun):
@@ -100,7 +101,7 @@ def test_an_abandoned_collector_and_merger_are_freed(core):
     unfinished = collector(memory=1)
     unfinished.collect(None, "abc", "def")
     unread = merger(partitions([("a", 1), ("b", 2)]) * 3, memory=1)
-    next(unread.groups())
+    next(unread_groups(unread))
     assert len(os.listdir("/dev/fd")) > files
     references = weakref.ref(unfinished), weakref.ref(unread)
     del unfinished, unread

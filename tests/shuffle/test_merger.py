@@ -6,7 +6,7 @@ import pytest
 
 from podreduce.progress import Progress
 from podreduce.shuffle import Run
-from tests.support.shuffle import ROOMY, groups, merger, partitions
+from tests.support.shuffle import ROOMY, groups, merger, partitions, unread_groups
 
 
 @pytest.mark.parametrize("read", [0, 1, 3000])
@@ -19,7 +19,7 @@ def test_values_may_be_left_unread(core, read):
 
 
 def test_values_kept_past_their_key_raise(core):
-    (_, first), (_, last) = merger(partitions([("a", 1), ("b", 2)])).groups()
+    (_, first), (_, last) = unread_groups(merger(partitions([("a", 1), ("b", 2)])))
     for values in (first, last):
         with pytest.raises(RuntimeError, match=r"list\(values\)"):
             next(values)
@@ -50,7 +50,7 @@ def test_a_stray_stop_iteration_does_not_end_the_output(core):
 def test_a_hot_key_shows_life(core):
     progress = Progress()
     runs = partitions([("hot", b"x" * 10_000)] * 100)
-    _, values = next(merger(runs, progress=progress).groups())
+    _, values = next(unread_groups(merger(runs, progress=progress)))
     assert len({progress.pulse() for _ in values}) > 5
 
 
@@ -79,7 +79,7 @@ def test_five_thousand_runs_need_few_files(core, memory):
     distinct = [partitions([("a", n), (n, n)])[0] for n in range(50)]
     files = len(os.listdir("/dev/fd"))
     each = merger(distinct * 100, memory=memory)
-    for key, values in each.groups():
+    for key, values in unread_groups(each):
         assert len(os.listdir("/dev/fd")) <= files + 3
         assert list(values) == (list(range(50)) if key == "a" else [key]) * 100
     assert each.keys == 51

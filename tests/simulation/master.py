@@ -141,7 +141,7 @@ class Master:
         yield
         stored = self.cluster.job.version == job.version and not self.simulation.happens("error")
         if stored:
-            status = JobStatus.model_validate(status.to_manifest())
+            status = JobStatus.model_validate(status.to_fields())
             self.clock.log(self.name, "stored", status.phase, status.checkpoint)
             self.referee.status_stored(job.status, status)
             self.cluster.update_job(status=status)

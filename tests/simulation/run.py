@@ -32,7 +32,7 @@ class Simulation:
         self.poisoned = (1, rng.randrange(steps[0][0])) if rng.random() < 0.1 else None
         self.poison = rng.choice(((2, "UserError"), (100, "Stalled"), (2, "OutOfMemory")))
         self.referee = Referee(self.cluster, masters=rng.choice((1, 1, 2)))
-        self.clock.log(steps, spec.to_manifest(), self.defaults, self.odds)
+        self.clock.log(steps, spec.to_fields(), self.defaults, self.odds)
 
     def run(self):
         for number in range(self.referee.masters):

@@ -63,5 +63,5 @@ def test_a_spec_survives_its_manifest():
         pod={"volumes": [{"name": "v", "emptyDir": {}}]},
         storage={"secretName": ""},
     )
-    assert spec.to_manifest()["maxAttempts"] == 2
-    assert parse_spec(spec.to_manifest()) == spec
+    assert spec.to_fields()["maxAttempts"] == 2
+    assert parse_spec(spec.to_fields()) == spec

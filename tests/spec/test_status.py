@@ -29,7 +29,7 @@ def test_a_version_1_status_goes_on(stored):
 
 def test_a_status_survives_its_manifest(stored):
     status = JobStatus.model_validate(stored)
-    assert JobStatus.model_validate(status.to_manifest()) == status
+    assert JobStatus.model_validate(status.to_fields()) == status
     assert JobStatus.model_validate_json(json.dumps(stored)) == status
 
 

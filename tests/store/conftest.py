@@ -14,4 +14,4 @@ def proxy(s3_server):
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("podreduce.store.faults._FIRST_PAUSE_SECONDS", 0.002)
+    monkeypatch.setattr("podreduce.store.s3.faults._FIRST_PAUSE_SECONDS", 0.002)

@@ -27,7 +27,7 @@ ODD_NAMES = [
 
 @pytest.fixture
 def store(root):
-    return Router(patience=10)
+    return Router(retry_timeout=10)
 
 
 def names(store, folder):
@@ -85,13 +85,13 @@ def test_a_listing_is_by_name_across_pages_and_keeps_to_its_folder(store, root, 
     for name in ["in2/b", "in.txt", *(f"in/{name}" for name in reversed(inside))]:
         store.put(f"{root}/{name}", b"x")
     for page_size in (1, 2, 3, 1000):
-        monkeypatch.setattr("podreduce.store.listing.PAGE_SIZE", page_size)
+        monkeypatch.setattr("podreduce.store.s3.listing.PAGE_SIZE", page_size)
         assert names(store, f"{root}/in") == inside
     assert list(store.list(f"{root}/in/")) == list(store.list(f"{root}/in"))
 
 
 def test_emptied_folders_hide_nothing_that_follows_them(store, root, monkeypatch):
-    monkeypatch.setattr("podreduce.store.listing.PAGE_SIZE", 2)
+    monkeypatch.setattr("podreduce.store.s3.listing.PAGE_SIZE", 2)
     gone = [f"{root}/d/e{number}/x" for number in range(6)]
     for url in [*gone, f"{root}/d/f", f"{root}/z"]:
         store.put(url, b"")
@@ -100,7 +100,7 @@ def test_emptied_folders_hide_nothing_that_follows_them(store, root, monkeypatch
 
 
 def test_odd_names(store, root, monkeypatch):
-    monkeypatch.setattr("podreduce.store.listing.PAGE_SIZE", 2)
+    monkeypatch.setattr("podreduce.store.s3.listing.PAGE_SIZE", 2)
     folder = f"{root}/é +%#"
     for name in ODD_NAMES:
         store.put(f"{folder}/put/{name}", name.encode())
@@ -136,7 +136,7 @@ def test_an_upload_is_hidden_until_another_process_completes_it(store, root, siz
     assert (store.is_pending(pending), store.is_completed(pending)) == (True, False)
     assert names(store, root) == []
 
-    other = Router(patience=10)
+    other = Router(retry_timeout=10)
     other.complete(pending)
     other.complete(pending)
     other.abort(pending)

@@ -11,16 +11,16 @@ import urllib3
 
 from podreduce.dashboard.pages import Pages
 from podreduce.dashboard.server import Server
-from podreduce.local.records import RUN_RECORD, RunRecord
+from podreduce.outputs.folder import LOCAL_HISTORY
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Assignment
 from podreduce.spec.status import Checkpoint, FailedAttempt, JobStatus, StepShape
 from podreduce.store import Router
-from podreduce.tasks.counters import counter_name
-from podreduce.tasks.documents import save
-from podreduce.tasks.history import AttemptRecord
-from podreduce.tasks.layout import Scratch
-from podreduce.tasks.output import LOCAL_HISTORY
+from podreduce.store.documents import save
+from podreduce.workdir.history import AttemptRecord
+from podreduce.workdir.layout import Scratch
+from podreduce.workdir.runs import RUN_RECORD, RunRecord
+from podreduce.workdir.tally import counter_name
 
 START = 1_700_000_000
 STAGES = {"plan": 0, "map": 1, "seal": 2, "reduce": 3, "commit": 4}
@@ -92,7 +92,7 @@ def write_run(output, job_status, records=(), logs=None, **changes):
     """Leaves what `podreduce run` would."""
     scratch = output.parent / "_podreduce" / f"uid-{output.name}"
     fields = {"name": "wordcount", "uid": scratch.name, "output": str(output)}
-    fields |= {"updated": time.time(), "status": job_status.to_manifest(), **changes}
+    fields |= {"updated": time.time(), "status": job_status.to_fields(), **changes}
     if job_status.phase == "Succeeded":
         run = RunRecord(**fields, scratch=None, attempts=list(records), logs=logs or {})
         save(Router(), str(output / LOCAL_HISTORY), run)

@@ -7,13 +7,14 @@ import textwrap
 import uuid
 from pathlib import Path
 
+from podreduce.outputs.success import read_result
 from podreduce.schedule import Attempt, Defaults, State, World, schedule
 from podreduce.spec.job import parse_spec
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router
-from podreduce.tasks.attempt import attempt
-from podreduce.tasks.context import Context
-from podreduce.tasks.output import read_result
+from podreduce.tasks.dispatch import run_task
+from podreduce.worker.context import Context
+from podreduce.worker.ending import attempt
 
 WORD_COUNT = """
 def words(path, line):
@@ -51,7 +52,7 @@ def run_attempt(spec, assignment, uid=None, router=Router):
             router=router,
         )
         try:
-            return attempt(context).report
+            return attempt(run_task, context).report
         finally:
             sys.path[:] = import_path
             os.chdir(current)

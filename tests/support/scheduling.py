@@ -53,7 +53,7 @@ class Table:
 
     def decide(self):
         self.decision = self.ask()
-        self.status = JobStatus.model_validate(self.decision.status.to_manifest())
+        self.status = JobStatus.model_validate(self.decision.status.to_fields())
         self.stopped = [name for name, one in self.attempts.items() if one in self.decision.stop]
         for name in self.stopped:
             del self.attempts[name]
@@ -101,7 +101,7 @@ class Table:
         return self.decide()
 
     def edit(self, **spec):
-        self.spec = parse_spec(self.spec.to_manifest() | spec)
+        self.spec = parse_spec(self.spec.to_fields() | spec)
         return self.decide()
 
     def show(self, **world):

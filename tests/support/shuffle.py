@@ -143,5 +143,9 @@ def merger(runs, memory=ROOMY, progress=None, **options):
     )
 
 
+def unread_groups(merger):
+    return merger.reduce(lambda key, values: [(key, values)])
+
+
 def groups(runs, **options):
-    return [(key, list(values)) for key, values in merger(runs, **options).groups()]
+    return [(key, list(values)) for key, values in unread_groups(merger(runs, **options))]

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import podreduce as mr
 from podreduce.shuffle import COMPILED
-from podreduce.tasks.context import Context
+from podreduce.worker.context import Context
 from tests.support.inline import run_inline
 
 # Each line of input is the number of a record, whose pairs the job's file holds.

@@ -6,9 +6,9 @@ import pyarrow.parquet
 import pytest
 
 from podreduce.errors import JobError
+from podreduce.outputs.download import copy_output
+from podreduce.outputs.success import read_result
 from podreduce.store import Router, Unavailable
-from podreduce.tasks.commit import copy_output
-from podreduce.tasks.output import read_result
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_attempt, run_inline
 
 

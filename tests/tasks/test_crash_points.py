@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
+from podreduce.outputs.success import read_summary
 from podreduce.store import Router
-from podreduce.tasks.output import read_summary
 from tests.support.dying import Death
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_inline
 

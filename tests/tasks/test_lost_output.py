@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from podreduce.schedule.failures import MOST_REWINDS
 from podreduce.store import Router
-from podreduce.tasks import receipts
-from podreduce.tasks.cleanup import abort_uploads
-from podreduce.tasks.layout import Scratch
+from podreduce.workdir import receipts
+from podreduce.workdir.layout import Scratch
+from podreduce.workdir.removal import abort_uploads
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in
 
 RANDOM_KEYS = """

@@ -67,8 +67,8 @@ spec:
                   configMap:
                     properties:
                       name:
-                        description: The ConfigMap. Its other keys become files beside the job's, so they
-                          can be imported.
+                        description: The ConfigMap's name. Its other keys become files that the job can
+                          import.
                         maxLength: 253
                         minLength: 1
                         type: string
@@ -80,7 +80,8 @@ spec:
                     required:
                     - name
                     type: object
-                    description: That file, in a ConfigMap. It is read once, when the job is planned.
+                    description: A ConfigMap that holds the job's Python file. It is read once, when the
+                      job is planned.
                   module:
                     pattern: ^[A-Za-z0-9_.]+(:[A-Za-z0-9_]+)?$
                     type: string
@@ -149,7 +150,7 @@ spec:
                       maxLength: 100
                       minLength: 1
                       type: string
-                      description: Chooses this input's function when `map` is a dict.
+                      description: The input's name, which chooses its function when `map` is a dict.
                     format:
                       enum:
                       - lines
@@ -163,7 +164,7 @@ spec:
                       description: How to cut the files into records. By default it follows their extension.
                     encoding:
                       default: utf-8
-                      description: Of text files, as Python names it.
+                      description: The encoding of text files, as Python names it.
                       type: string
                     encodingErrors:
                       default: strict
@@ -173,7 +174,7 @@ spec:
                       maxLength: 1
                       minLength: 1
                       type: string
-                      description: Between CSV cells. By default it is found from the header.
+                      description: The character between CSV cells. By default it is found from the header.
                     skipRows:
                       default: 0
                       description: Rows to pass over at the top of each file, such as a title above a
@@ -219,7 +220,7 @@ spec:
                     - gzip
                     - zstd
                     type: string
-                    description: Of each part.
+                    description: How each part is compressed.
                   overwrite:
                     default: false
                     description: Replace an earlier job's output there, once this job has succeeded.
@@ -237,8 +238,8 @@ spec:
                 maximum: 200000
                 minimum: 0
                 type: integer
-                description: R, the number of parts. The default follows the input's size. 0 suits only
-                  map-only jobs.
+                description: The number of reduce tasks, and so of parts. The default follows the input's
+                  size.
               splitSize:
                 minimum: 0
                 pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
@@ -248,7 +249,8 @@ spec:
                 maximum: 5000
                 minimum: 1
                 type: integer
-                description: Most map or reduce pods at once. The default comes from the chart.
+                description: The most map or reduce pods that run at once. The default comes from the
+                  chart.
               map:
                 properties:
                   resources:
@@ -258,20 +260,20 @@ spec:
                           minimum: 0
                           pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container, over the chart's defaults.
+                        description: What the container requests. The chart's defaults fill in the rest.
                         type: object
                       limits:
                         additionalProperties:
                           minimum: 0
                           pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container, over the chart's defaults. Sort buffers follow
+                        description: The container's limits, over the chart's defaults. Sort buffers follow
                           the memory limit.
                         type: object
                     type: object
                     description: Container resources.
                 type: object
-                description: For map pods, and for the plan pod, which also loads the code.
+                description: Settings for map pods, and for the plan pod, which also loads the code.
               reduce:
                 properties:
                   resources:
@@ -281,20 +283,20 @@ spec:
                           minimum: 0
                           pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container, over the chart's defaults.
+                        description: What the container requests. The chart's defaults fill in the rest.
                         type: object
                       limits:
                         additionalProperties:
                           minimum: 0
                           pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container, over the chart's defaults. Sort buffers follow
+                        description: The container's limits, over the chart's defaults. Sort buffers follow
                           the memory limit.
                         type: object
                     type: object
                     description: Container resources.
                 type: object
-                description: For reduce pods.
+                description: Settings for reduce pods.
               maxAttempts:
                 default: 4
                 description: How often one task may fail before the job does. Lost pods and nodes do not
@@ -348,21 +350,22 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
-                    description: Added to each pod. Those under `podreduce.io/` are the operator's.
+                    description: Labels to add to each pod. Those under `podreduce.io/` belong to the
+                      operator.
                     type: object
                   annotations:
                     additionalProperties:
                       type: string
-                    description: Added to each pod.
+                    description: Annotations to add to each pod.
                     type: object
                   env:
-                    description: As in a container.
+                    description: Environment variables, written as in a container.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
                   envFrom:
-                    description: As in a container.
+                    description: Secrets and ConfigMaps to take variables from, written as in a container.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -370,23 +373,23 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
-                    description: As in a pod.
+                    description: The labels that a node must have to run the job's pods.
                     type: object
                   affinity:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    description: As in a pod.
+                    description: Rules for placing the pods, written as in a pod.
                   tolerations:
-                    description: As in a pod.
+                    description: The taints that the pods tolerate, written as in a pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
                   priorityClassName:
                     type: string
-                    description: As in a pod.
+                    description: The pods' PriorityClass.
                   imagePullSecrets:
-                    description: As in a pod.
+                    description: Secrets for pulling the image, written as in a pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -397,24 +400,24 @@ spec:
                     items:
                       properties:
                         name:
-                          description: What `volumeMounts` calls it.
+                          description: The name that `volumeMounts` uses for this volume.
                           type: string
                         configMap:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
-                          description: As in a pod.
+                          description: A ConfigMap to mount, written as in a pod's volume.
                         secret:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
-                          description: As in a pod.
+                          description: A Secret to mount, written as in a pod's volume.
                         emptyDir:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
-                          description: As in a pod.
+                          description: An empty folder, written as in a pod's volume.
                         persistentVolumeClaim:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
-                          description: As in a pod.
+                          description: A volume claim to mount, written as in a pod's volume.
                       required:
                       - name
                       type: object
@@ -429,10 +432,10 @@ spec:
                     items:
                       properties:
                         name:
-                          description: The volume.
+                          description: The name of the volume to mount.
                           type: string
                         mountPath:
-                          description: Where tasks find it.
+                          description: The path at which tasks find the volume.
                           type: string
                         subPath:
                           type: string
@@ -519,33 +522,40 @@ spec:
                 type: string
                 description: What the job is doing.
               message:
-                description: Why it failed, or why it waits.
+                description: Why the job failed, or why it waits.
                 type: string
+              holdup:
+                enum:
+                - Queued
+                - CannotStart
+                - Retrying
+                type: string
+                description: What holds up a running job, if anything does. `message` has the details.
               conditions:
                 description: '`Complete`, `Failed` or `Suspended`, for `kubectl wait`.'
                 items:
                   properties:
                     type:
-                      description: As on a batch/v1 Job.
+                      description: The job's state, named as on a batch/v1 Job.
                       enum:
                       - Complete
                       - Failed
                       - Suspended
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether the job is in that state.
                       enum:
                       - 'True'
                       - 'False'
                       type: string
                     reason:
-                      description: One word for programs.
+                      description: The cause as one word, for programs.
                       type: string
                     message:
-                      description: A sentence for people.
+                      description: The cause as a sentence, for people.
                       type: string
                     lastTransitionTime:
-                      description: When it began.
+                      description: When the job entered that state.
                       format: date-time
                       type: string
                   required:
@@ -564,15 +574,15 @@ spec:
                 type: string
               retries:
                 type: integer
-                description: Attempts that failed or were lost.
+                description: How many attempts failed or were lost.
               duration:
-                description: How long it has run.
+                description: How long the job has run.
                 type: string
               counters:
                 additionalProperties:
                   type: integer
-                description: Provisional until their phase is sealed. About 70 fit here; `_SUCCESS` has
-                  them all.
+                description: The counters so far. About 70 fit here; `_SUCCESS` has them all, with their
+                  final values.
                 type: object
               warnings:
                 description: What looks like a mistake, though the job can go on.
@@ -584,25 +594,25 @@ spec:
                 items:
                   properties:
                     task:
-                      description: As `podreduce logs --task` takes it.
+                      description: The task's name, as `podreduce logs --task` takes it.
                       type: string
                     attempt:
-                      description: Counted from 0.
+                      description: The attempt's number, counted from 0.
                       type: integer
                     reason:
-                      description: The class of failure.
+                      description: The class of failure, such as `UserError`.
                       type: string
                     message:
-                      description: Its cause.
+                      description: What went wrong.
                       type: string
                     pod:
                       description: The pod's name.
                       type: string
                     node:
                       type: string
-                      description: Where it ran.
+                      description: The node that the attempt ran on.
                     time:
-                      description: When it ended.
+                      description: When the attempt ended.
                       format: date-time
                       type: string
                   required:
@@ -620,29 +630,29 @@ spec:
               startTime:
                 format: date-time
                 type: string
-                description: When it started, or last went on after being suspended or failing.
+                description: When the job started, or last went on after being suspended or failing.
               completionTime:
                 format: date-time
                 type: string
-                description: When it succeeded or failed.
+                description: When the job succeeded or failed.
               checkpoint:
                 properties:
                   version:
-                    description: Of this format.
+                    description: The version of the checkpoint's format.
                     type: integer
                   image:
                     type: string
                     description: The worker image, fixed at the start so that an upgrade does not change
                       it mid-job.
                   steps:
-                    description: From the plan.
+                    description: The number of tasks in each step, as the plan decided.
                     items:
                       properties:
                         maps:
-                          description: M.
+                          description: The number of map tasks in this step.
                           type: integer
                         reducers:
-                          description: R, or 0 for a map-only step.
+                          description: The number of reduce tasks in this step. A map-only step has 0.
                           type: integer
                       required:
                       - maps
@@ -655,10 +665,11 @@ spec:
                       type: integer
                     type: array
                   stage:
-                    description: 'The position in: plan, map, seal, reduce, (seal, map...), commit, cleanup.'
+                    description: 'The current stage''s position in: plan, map, seal, reduce, (seal, map...),
+                      commit, cleanup.'
                     type: integer
                   epoch:
-                    description: Rises when the job goes back or is resumed. Attempts of earlier epochs
+                    description: It rises when the job goes back or is resumed. Attempts of earlier epochs
                       are ignored.
                     type: integer
                   manifests:
@@ -673,19 +684,24 @@ spec:
                     description: Attempts, back-off and memory of this stage's unfinished tasks that had
                       trouble, packed.
                     type: string
+                  stops:
+                    description: The latest 5,000 attempts that the master stopped, each with the reason,
+                      packed.
+                    type: string
                   timed:
                     description: How many of this stage's attempts `busySeconds` covers.
                     type: integer
                   busySeconds:
-                    description: The time that this stage's successful attempts took, to tell stragglers
-                      by.
+                    description: The time that this stage's successful attempts took. Stragglers are judged
+                      by it.
                     type: number
                   rewinds:
                     description: How often lost output has sent the job back.
                     type: integer
                   blockedSince:
                     type: number
-                    description: Since when no pod has been able to start.
+                    description: The time since which no pod has been able to start, in seconds since
+                      1970.
                   resumed:
                     description: The last value of the annotation `podreduce.io/resume` that was seen.
                     type: string
@@ -699,5 +715,5 @@ spec:
                 required:
                 - version
                 type: object
-                description: The master's own state.
+                description: What the operator needs to go on with the job after a restart.
             type: object

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from podreduce.cli import inspecting, starting
+from podreduce.cli.commands import cat, dashboard, debug, logs, resume, run, status, submit
 from podreduce.cli.flags import JobCommand
 from podreduce.cli.terminal import ExitStatus, complain
 from podreduce.errors import JobError
@@ -21,14 +21,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 success, 1 the job failed, 2 wrong call, 3 outcome unknown.",
 )
-app.command(cls=JobCommand)(starting.run)
-app.command(cls=JobCommand)(starting.submit)
-app.command()(inspecting.status)
-app.command()(inspecting.logs)
-app.command()(inspecting.cat)
-app.command()(inspecting.debug)
-app.command()(starting.resume)
-app.command()(inspecting.dashboard)
+app.command(cls=JobCommand)(run.run)
+app.command(cls=JobCommand)(submit.submit)
+app.command()(status.status)
+app.command()(logs.logs)
+app.command()(cat.cat)
+app.command()(debug.debug)
+app.command()(resume.resume)
+app.command()(dashboard.dashboard)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,4 +1,4 @@
-"""Progress bars. Only a terminal pays for importing rich."""
+"""PlainDisplay bars. Only a terminal pays for importing rich."""
 
 from typing import Self
 
@@ -9,14 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from podreduce.cli import wording
-from podreduce.cli.progress import Progress
+from podreduce.cli.plain import PlainDisplay
 from podreduce.cli.terminal import printable
-from podreduce.cli.wording import Bar
+from podreduce.cli.wording import PhaseBar
 
 _MOST_COUNTERS = 12
 
 
-class LiveProgress(Progress):
+class LiveDisplay(PlainDisplay):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
@@ -31,7 +31,7 @@ class LiveProgress(Progress):
     def tell(self, text: str) -> None:
         self._live.console.print(Text(printable(text)), soft_wrap=True)
 
-    def _draw(self, bars: list[Bar]) -> None:
+    def _draw(self, bars: list[PhaseBar]) -> None:
         status = self.status
         heading = Text.assemble(
             (printable(self.name), "bold"), f"  {status.phase or 'Pending'}  {status.duration}"
@@ -41,11 +41,11 @@ class LiveProgress(Progress):
         self._live.update(Group(heading, _table(bars), *lines), refresh=True)
 
 
-def show_bars(bars: list[Bar]) -> None:
+def show_bars(bars: list[PhaseBar]) -> None:
     Console().print(_table(bars))
 
 
-def _table(bars: list[Bar]) -> Table:
+def _table(bars: list[PhaseBar]) -> Table:
     table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
     for bar in bars:
         drawn = ProgressBar(bar.total, bar.done, width=30, complete_style="cyan")

@@ -12,16 +12,29 @@ from typer.core import TyperCommand
 
 Namespace = Annotated[
     str | None,
-    Option("--namespace", "-n", metavar="NAME", help="The default comes from the kubeconfig."),
+    Option(
+        "--namespace", "-n", metavar="NAME", help="The namespace. The default is the kubeconfig's."
+    ),
 ]
-Context = Annotated[str | None, Option(metavar="NAME", help="Of the kubeconfig.")]
+KubeContext = Annotated[str | None, Option(metavar="NAME", help="The kubeconfig context to use.")]
 Wait = Annotated[bool, Option("--wait", help="Follow the job to its end, and exit as it did.")]
 Json = Annotated[bool, Option("--json", help="Print the job's status as JSON.")]
-Parallelism = Annotated[int | None, Option(metavar="N", help="Most tasks at once.")]
-Memory = Annotated[str | None, Option(metavar="SIZE", help="Each task's limit, such as 512Mi.")]
+Parallelism = Annotated[int | None, Option(metavar="N", help="The most tasks that run at once.")]
+Memory = Annotated[
+    str | None, Option(metavar="SIZE", help="Each task's memory limit, such as 512Mi.")
+]
 MaxAttempts = Annotated[int | None, Option(metavar="N", help="How often one task may fail.")]
 SkipBadRecords = Annotated[
     int | None, Option(metavar="N", help="How many records that always fail may be skipped.")
+]
+NAME_OR_PATH_HELP = "A job on the cluster, or a local run's output folder."
+NameOrPath = Annotated[str, Argument(metavar="NAME|PATH", help=NAME_OR_PATH_HELP)]
+Task = Annotated[
+    str | None,
+    Option("--task", metavar="TASK", help="A task's name, such as plan, map-3 or reduce-0."),
+]
+AttemptNumber = Annotated[
+    int | None, Option(metavar="N", help="One attempt of that task, counted from 0.")
 ]
 
 NAME_MARK = "\0"  # between an input's name and its path; no argument can hold it
@@ -35,34 +48,58 @@ class JobFlags:
     """What `run` and `submit` take."""
 
     job: Annotated[
-        Path | None, Argument(metavar="JOB", help="A Python file, or a manifest (.yaml).")
+        Path | None, Argument(metavar="JOB", help="A Python file, or a MapReduceJob's YAML file.")
     ] = None
     inputs: Annotated[
-        _Texts, Option("--input", "-i", metavar="PATH", help="A file, folder or glob. Repeatable.")
+        _Texts,
+        Option(
+            "--input",
+            "-i",
+            metavar="PATH",
+            help="An input file, folder or glob. Repeat it for more.",
+        ),
     ] = None
     named_input: Annotated[
         _Text, Option(metavar="NAME PATH", help="An input with a map function of its own.")
     ] = None
     output: Annotated[
-        _Text, Option("--output", "-o", metavar="PATH", help="A folder, local or s3://.")
+        _Text, Option("--output", "-o", metavar="PATH", help="The output folder, local or s3://.")
     ] = None
     format: Annotated[
-        _Text, Option(metavar="F", help="lines, whole, csv, jsonl, parquet, records or pairs.")
+        _Text,
+        Option(
+            metavar="F",
+            help="The input's format: lines, whole, csv, jsonl, parquet, records or pairs.",
+        ),
     ] = None
-    encoding: Annotated[_Text, Option(metavar="E", help="Of text input, if not UTF-8.")] = None
+    encoding: Annotated[
+        _Text, Option(metavar="E", help="The encoding of text input, if it is not UTF-8.")
+    ] = None
     output_format: Annotated[
-        _Text, Option(metavar="F", help="text, jsonl, parquet, pairs or raw.")
+        _Text, Option(metavar="F", help="The output's format: text, jsonl, parquet, pairs or raw.")
     ] = None
-    compression: Annotated[_Text, Option(metavar="C", help="Of the output: gzip or zstd.")] = None
+    compression: Annotated[
+        _Text, Option(metavar="C", help="Compress the output with gzip or zstd.")
+    ] = None
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier output.")] = False
-    params: Annotated[_Texts, Option("--param", metavar="K=V", help="For mr.params.")] = None
+    params: Annotated[
+        _Texts, Option("--param", metavar="K=V", help="A string that tasks find in mr.params.")
+    ] = None
     files: Annotated[
-        _Texts, Option("--file", metavar="PATH", help="Put in each task's working folder.")
+        _Texts,
+        Option(
+            "--file", metavar="PATH", help="A file or folder to put in each task's working folder."
+        ),
     ] = None
     requirements: Annotated[
-        _Texts, Option("--requirement", metavar="PACKAGE", help="For pip to install.")
+        _Texts,
+        Option(
+            "--requirement", metavar="PACKAGE", help="A package for pip to install for the tasks."
+        ),
     ] = None
-    reducers: Annotated[int | None, Option(metavar="N", help="The number of parts.")] = None
+    reducers: Annotated[
+        int | None, Option(metavar="N", help="The number of reduce tasks, and so of parts.")
+    ] = None
     parallelism: Parallelism = None
     split_size: Annotated[
         _Text, Option(metavar="SIZE", help="Input per map task, such as 64Mi.")
@@ -75,7 +112,8 @@ class JobFlags:
     reducer: Annotated[_Text, Option(metavar="CMD", help="A Hadoop Streaming reducer.")] = None
     settings: Annotated[_Texts, Option("-D", metavar="K=V", help="A Hadoop setting.")] = None
     spec: Annotated[
-        Path | None, Option(metavar="FILE", help="YAML with any other field. Flags win.")
+        Path | None,
+        Option(metavar="FILE", help="A YAML file of any spec fields. Flags win over it."),
     ] = None
 
 

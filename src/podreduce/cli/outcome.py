@@ -8,9 +8,10 @@ from podreduce.cli import wording
 from podreduce.cli.progress import showing_progress
 from podreduce.cli.terminal import ExitStatus, say, show
 from podreduce.errors import JobError, JobFailed
-from podreduce.model.result import Result
+from podreduce.outputs.result import Result
 from podreduce.spec.status import JobStatus
-from podreduce.store import StoreError, is_remote
+from podreduce.store import StoreError
+from podreduce.urls import is_remote
 
 if TYPE_CHECKING:
     from podreduce.client import Handle

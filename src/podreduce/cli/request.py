@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from podreduce.cli.flags import NAME_MARK, JobFlags
 from podreduce.errors import JobError
-from podreduce.model.bundle import bundle_file
+from podreduce.programs.bundle import bundle_file
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
 
@@ -19,23 +19,23 @@ _EXTRAS = ("files", "requirements")  # of `code`, beside its source
 
 class Request(NamedTuple):
     spec: JobSpec
-    metadata: _Fields  # a manifest's own, if there was one
+    metadata: _Fields  # from the YAML file, if there was one
     title: str  # what to call a job that has no name
 
 
 @contextmanager
 def read_request(flags: JobFlags) -> Iterator[Request]:
-    """Flags win over `--spec`, and that over a manifest. The code's bundle lasts for the block."""
-    is_manifest = flags.job is not None and flags.job.suffix.lower() in (".yaml", ".yml", ".json")
+    """Flags win over `--spec`, and that over a YAML job. The bundle exists inside the block."""
+    is_yaml = flags.job is not None and flags.job.suffix.lower() in (".yaml", ".yml", ".json")
     metadata: _Fields = {}
     fields: _Fields = {}
-    for path in filter(None, [flags.job if is_manifest else None, flags.spec]):
-        more_metadata, more_fields = _read_manifest(path)
+    for path in filter(None, [flags.job if is_yaml else None, flags.spec]):
+        more_metadata, more_fields = _read_yaml(path)
         metadata, fields = merged(metadata, more_metadata), merged(fields, more_fields)
     fields = merged(fields, _flag_fields(flags))
     fields["inputs"] = _inputs(flags, fields.get("inputs"))
     with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
-        source = _source(flags, None if is_manifest else flags.job, Path(folder))
+        source = _source(flags, None if is_yaml else flags.job, Path(folder))
         fields["code"] = _code(flags, source, fields.get("code") or {})
         _require_essentials(fields)
         yield Request(parse_spec(fields), metadata, flags.job.stem if flags.job else "job")
@@ -121,7 +121,7 @@ def _code(flags: JobFlags, source: _Fields, code: Any) -> Any:
 
 def _require_essentials(fields: _Fields) -> None:
     if not fields["code"]:
-        raise _wrong_call("Name a job: a Python file, a manifest, or --mapper and --reducer.")
+        raise _wrong_call("Name a job: a Python file, a YAML file, or --mapper and --reducer.")
     if not fields["inputs"]:
         raise _wrong_call("The job has no input: give -i PATH.")
     if not fields.get("output"):
@@ -137,7 +137,7 @@ def _assignments(flag: str, texts: list[str] | None) -> dict[str, str] | None:
     return dict(text.split("=", 1) for text in texts)
 
 
-def _read_manifest(path: Path) -> tuple[_Fields, _Fields]:
+def _read_yaml(path: Path) -> tuple[_Fields, _Fields]:
     """The metadata and spec of the file's MapReduceJob. The file may also be a bare spec."""
     import yaml
 

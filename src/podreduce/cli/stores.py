@@ -6,9 +6,10 @@ from contextlib import ExitStack, contextmanager
 
 from podreduce.errors import JobError
 from podreduce.spec.data import Storage
-from podreduce.store import Router, Store, StoreError, is_remote
+from podreduce.store import Router, Store, StoreError
+from podreduce.urls import is_remote
 
-_PATIENCE_SECONDS = 30
+_RETRY_TIMEOUT = 30
 _BUNDLED_BUCKET = "podreduce"
 _OWN_STORE_VARIABLES = (
     "AWS_ACCESS_KEY_ID",
@@ -22,7 +23,7 @@ _OWN_STORE_VARIABLES = (
 @contextmanager
 def open_store(url: str, namespace: str | None, context: str | None) -> Iterator[Store]:
     """The user's own, or the cluster's: when asked for, or for its bucket if the user has none."""
-    own = Router(patience=_PATIENCE_SECONDS)
+    own = Router(retry_timeout=_RETRY_TIMEOUT)
     is_asked_for = bool(namespace or context)
     has_own = any(map(os.environ.get, _OWN_STORE_VARIABLES))
     if not is_remote(url) or (has_own and not is_asked_for):

@@ -18,7 +18,7 @@ class ExitStatus(IntEnum):
 
 
 def printable(text: str) -> str:
-    """With nothing in it that a terminal would obey."""
+    """Escapes every control character that a terminal would obey."""
     shown = text.replace("\r\n", "\n").translate(_CONTROLS)
     return shown.encode(errors="backslashreplace").decode()
 

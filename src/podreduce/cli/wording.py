@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from podreduce.model.result import Result
+from podreduce.outputs.result import Result
 from podreduce.spec.status import FailedAttempt, JobStatus
 
 _MOST_SKIPS_SHOWN = 10
@@ -14,7 +14,7 @@ _RARE = (".skipped", ".spills")  # counters that are worth a line only once they
 _REPLAYABLE = ("UserError", "BadRecord", "BadPair")
 
 
-class Bar(NamedTuple):
+class PhaseBar(NamedTuple):
     kind: str  # map or reduce
     done: int
     total: int
@@ -24,21 +24,13 @@ class Bar(NamedTuple):
         return f"{self.kind} {self.done}/{self.total}" + (f" ({self.pace})" if self.pace else "")
 
 
-def bars(status: JobStatus) -> list[Bar]:
+def bars(status: JobStatus) -> list[PhaseBar]:
     found = []
     for kind, fraction in (("map", status.maps), ("reduce", status.reduces)):
         done, _, total = fraction.partition("/")
         if total and int(total):
-            found.append(Bar(kind, int(done), int(total)))
+            found.append(PhaseBar(kind, int(done), int(total)))
     return found
-
-
-def size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:,.1f} TB"
 
 
 def counted(number: int, noun: str) -> str:

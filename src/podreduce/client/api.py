@@ -1,123 +1,106 @@
-"""The Kubernetes API as raw JSON, with the user's own credentials, timeouts and back-off."""
+"""Calling the Kubernetes API with the user's own credentials, timeouts and back-off."""
 
 import json
 import os
 import time
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
 import urllib3
-from kubernetes import config
-from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
-from kubernetes.stream.ws_client import create_websocket, get_websocket_url
-from websocket import WebSocket
+import yaml
+from kubernetes import client, config
 
 from podreduce.errors import JobError
+from podreduce.kube.api import is_transient
 from podreduce.store import Unavailable
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_TIMEOUT = urllib3.Timeout(connect=5, read=20)
-_PATIENCE_SECONDS = 10
+_CONNECT_AND_READ_SECONDS = (5, 20)
+_RETRY_TIMEOUT = 10
 
 
 class Unreachable(Unavailable):
     """The API server gave no proper answer, so a request may or may not have taken effect."""
 
 
-class Api:
+class KubeClient:
     """Safe to use from several threads. A refusal is a `JobError` with the server's reason."""
 
     def __init__(self, context: str | None = None) -> None:
-        self._settings = Configuration()
-        self._settings.connection_pool_maxsize = 16
+        self.configuration = client.Configuration()
+        self.configuration.connection_pool_maxsize = 16
+        self.configuration.retries = False
         paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
-        exists = any(os.path.exists(os.path.expanduser(p)) for p in paths.split(os.pathsep))
+        exists = any(map(Path.exists, _files_in(paths)))
         self.in_pod = not (exists or context) and "KUBERNETES_SERVICE_HOST" in os.environ
         if not (exists or self.in_pod):
             raise JobError("NoCluster", f"No cluster is configured: there is no kubeconfig {paths}")
         try:
             self.namespace = self._load_pod() if self.in_pod else self._load_file(paths, context)
-            self._http = RESTClientObject(self._settings).pool_manager
+            self._client = client.ApiClient(self.configuration)
         except Exception as error:  # the loader checks little, so a wrong file raises anything
             source = "this pod's service account" if self.in_pod else f"the kubeconfig {paths}"
             raise JobError("NoCluster", f"Cannot use {source}: {error}") from None
+        self.custom = client.CustomObjectsApi(self._client)
+
+    @cached_property
+    def core(self) -> Any:
+        """Made on first use, because its models take half a second to import."""
+        return client.CoreV1Api(self._client)
 
     def _load_pod(self) -> str:
-        config.load_incluster_config(self._settings)
+        config.load_incluster_config(self.configuration)
         return _POD_NAMESPACE.read_text().strip()
 
     def _load_file(self, paths: str, context: str | None) -> str:
-        merged = config.kube_config.KubeConfigMerger(paths).config
-        loader = config.kube_config.KubeConfigLoader(merged, context, config_base_path=None)
-        loader.load_and_set(self._settings)
-        return str(loader.current_context["context"].get("namespace") or "default")
+        config.load_kube_config(paths, context, self.configuration, persist_config=False)
+        name = context or config.list_kube_config_contexts(paths)[1]["name"]
+        # The library lists contexts only if one is current, so the files are read again.
+        for path in filter(Path.exists, _files_in(paths)):
+            for each in (yaml.safe_load(path.read_bytes()) or {}).get("contexts") or []:
+                if each["name"] == name:
+                    return str(each["context"].get("namespace") or "default")
+        return "default"
 
-    def get(self, path: str, **query: str | int) -> Any:
-        return self._decoded(self.request("GET", path, **query))
+    def json(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """The answer as plain JSON: the library's models are slow to build."""
+        try:
+            return json.loads(self.call(method, *arguments, **options))
+        except ValueError:
+            host = self.configuration.host
+            raise Unreachable(f"{host} does not answer as Kubernetes does") from None
 
-    def post(self, path: str, body: Any, **query: str | int) -> Any:
-        return self._decoded(self.request("POST", path, body, **query))
-
-    def patch(self, path: str, body: Any) -> Any:
-        return self._decoded(self.request("PATCH", path, body))
-
-    def request(self, method: str, path: str, body: Any = None, /, **query: str | int) -> bytes:
-        """Every request is repeated if its answer is lost, so it must be safe to repeat."""
-        url = self._url(path, query)
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        give_up, pause = time.monotonic() + _PATIENCE_SECONDS, 0.1
+    def call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> bytes:
+        """A method of `core` or `custom`. It must be safe to repeat, in case its answer is lost."""
+        options |= {"_preload_content": False, "_request_timeout": _CONNECT_AND_READ_SECONDS}
+        give_up, pause = time.monotonic() + _RETRY_TIMEOUT, 0.1
         while True:
             try:
-                response = self._http.request(
-                    method,
-                    url,
-                    body=None if body is None else json.dumps(body),
-                    headers={"content-type": kind, **self._credentials()},
-                    timeout=_TIMEOUT,
-                    retries=False,
-                )
+                return bytes(method(*arguments, **options).data)
             except urllib3.exceptions.HTTPError as error:
                 trouble = str(error.__cause__ or error)
-            else:
-                if response.status < 300:
-                    return bytes(response.data)
-                refusal = _refusal(response.status, response.data)
-                if response.status < 500 and response.status != 429:
-                    raise refusal
+            except client.ApiException as error:
+                refusal = _refusal(error.status, error.body or error.reason)
+                if not is_transient(error.status):
+                    raise refusal from None
                 trouble = refusal.message
             if time.monotonic() + pause > give_up:
-                raise Unreachable(
-                    f"The cluster at {self._settings.host} is not answering: {trouble}"
-                )
+                host = self.configuration.host
+                raise Unreachable(f"The cluster at {host} is not answering: {trouble}")
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
-    def open_websocket(self, path: str, protocol: str, **query: str | int) -> WebSocket:
-        url = get_websocket_url(self._url(path, query))
-        headers = {"sec-websocket-protocol": protocol, **self._credentials()}
-        websocket: WebSocket = create_websocket(self._settings, url, headers)
-        return websocket
-
     def close(self) -> None:
-        self._http.clear()
-
-    def _url(self, path: str, query: dict[str, str | int]) -> str:
-        return f"{self._settings.host.rstrip('/')}{path}?{urlencode(query)}"
-
-    def _decoded(self, answer: bytes) -> Any:
-        try:
-            return json.loads(answer)
-        except ValueError:
-            raise Unreachable(f"{self._settings.host} does not answer as Kubernetes does") from None
-
-    def _credentials(self) -> dict[str, str]:
-        """Asked for anew each time, which refreshes a token that has expired."""
-        return {entry["key"]: entry["value"] for entry in self._settings.auth_settings().values()}
+        self._client.close()
 
 
-def _refusal(code: int, body: bytes) -> JobError:
+def _files_in(paths: str) -> list[Path]:
+    return [Path(path).expanduser() for path in paths.split(os.pathsep) if path]
+
+
+def _refusal(code: int, body: str) -> JobError:
     if code == 401:
         return JobError(
             "Unauthorized", "The cluster does not accept your credentials; log in again"
@@ -126,5 +109,4 @@ def _refusal(code: int, body: bytes) -> JobError:
         status = json.loads(body)
         return JobError(status["reason"], status["message"])
     except (ValueError, KeyError, TypeError):
-        text = body[:200].decode(errors="replace").strip()
-        return JobError(f"Http{code}", f"The cluster answered {code}: {text}")
+        return JobError(f"Http{code}", f"The cluster answered {code}: {body[:200].strip()}")

@@ -3,27 +3,28 @@
 import base64
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
-from urllib.parse import quote
 
-from podreduce.client.api import Api
+from podreduce.client.api import KubeClient
 from podreduce.client.tunnel import Tunnel
 from podreduce.errors import JobError
+from podreduce.kube.api import pods_of_job
+from podreduce.messages import encodable
 from podreduce.spec import names
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router, Store
 
 _STORE_PORT = 8333
-_STORE_PATIENCE_SECONDS = 60
+_STORE_RETRY_TIMEOUT = 60
 _LOG_LINES = 5000
 _LOG_BYTES = 4 << 20
 
-# Not those that name a file: whoever writes a Secret must not make this machine read or send one.
+# Settings that name a file are left out: a Secret's author must not choose what is read here.
 _SECRET_SETTINGS = (
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
@@ -77,12 +78,8 @@ class Cluster:
     """Safe to use from several threads."""
 
     def __init__(self, namespace: str | None = None, context: str | None = None) -> None:
-        self._api = Api(context)
+        self._api = KubeClient(context)
         self.namespace = namespace or self._api.namespace
-        self._core = f"/api/v1/namespaces/{_segment(self.namespace)}"
-        self._jobs = (
-            f"/apis/{names.API_VERSION}/namespaces/{_segment(self.namespace)}/{names.PLURAL}"
-        )
         self._stores: dict[str, Store] = {}
         self._tunnels: list[Tunnel] = []
         self._lock = threading.Lock()
@@ -102,10 +99,10 @@ class Cluster:
         self._api.close()
 
     def jobs(self) -> list[ClusterJob]:
-        """Without those that cannot be read; asking for one by name says why."""
+        """Leaves out jobs that cannot be read. Asking for such a job by name says why."""
         jobs = []
         with self._explained():
-            for resource in self._api.get(self._jobs)["items"]:
+            for resource in self._on_jobs(self._api.custom.list_namespaced_custom_object)["items"]:
                 with suppress(JobError):
                     jobs.append(ClusterJob.parse(resource))
         return jobs
@@ -119,38 +116,46 @@ class Cluster:
         if not name.strip("."):  # as part of a URL, it would name something else
             return None
         with self._explained(), _unless_absent():
-            return ClusterJob.parse(self._api.get(f"{self._jobs}/{_segment(name)}"))
+            return ClusterJob.parse(
+                self._on_jobs(self._api.custom.get_namespaced_custom_object, encodable(name))
+            )
         return None
 
-    def create(self, manifest: Mapping[str, Any], *, dry_run: bool = False) -> ClusterJob:
-        options = {"dryRun": "All"} if dry_run else {}
+    def create(self, resource: Mapping[str, Any], *, dry_run: bool = False) -> ClusterJob:
+        create = self._api.custom.create_namespaced_custom_object
+        options = {"dry_run": "All"} if dry_run else {}
         with self._explained():
-            created = self._api.post(self._jobs, manifest, fieldValidation="Strict", **options)
+            created = self._on_jobs(create, dict(resource), field_validation="Strict", **options)
         return ClusterJob.parse(created)
 
     def patch(self, job: ClusterJob, spec: Mapping[str, Any], **annotations: str) -> ClusterJob:
         # The UID keeps a change off a later job of the same name.
         changes = {"metadata": {"uid": job.uid, "annotations": annotations}, "spec": spec}
-        return ClusterJob.parse(self._api.patch(f"{self._jobs}/{job.name}", changes))
+        patch, kind = (
+            self._api.custom.patch_namespaced_custom_object,
+            "application/merge-patch+json",
+        )
+        return ClusterJob.parse(self._on_jobs(patch, job.name, changes, _content_type=kind))
 
     def delete(self, job: ClusterJob) -> None:
         with _unless_absent():
-            options = {"preconditions": {"uid": job.uid}}
-            self._api.request("DELETE", f"{self._jobs}/{job.name}", options)
+            delete = self._api.custom.delete_namespaced_custom_object
+            self._on_jobs(delete, job.name, body={"preconditions": {"uid": job.uid}})
 
     def pods(self, job: ClusterJob) -> list[dict[str, Any]]:
-        selector = f"{names.JOB_UID_LABEL}={job.uid}"
-        return list(self._api.get(f"{self._core}/pods", labelSelector=selector)["items"])
+        list_pods, selector = self._api.core.list_namespaced_pod, pods_of_job(job.uid)
+        return list(self._api.json(list_pods, self.namespace, label_selector=selector)["items"])
 
     def pod_log(self, name: str) -> str:
-        """Its end. Empty if the pod has not started or is gone."""
+        """The end of a pod's log. It is empty if the pod has not started or is gone."""
         with _unless_absent():
-            return self._api.request(
-                "GET",
-                f"{self._core}/pods/{_segment(name)}/log",
+            return self._api.call(
+                self._api.core.read_namespaced_pod_log,
+                name,
+                self.namespace,
                 container=names.WORKER_CONTAINER,
-                tailLines=_LOG_LINES,
-                limitBytes=_LOG_BYTES,
+                tail_lines=_LOG_LINES,
+                limit_bytes=_LOG_BYTES,
             ).decode(errors="replace")
         return ""
 
@@ -164,14 +169,14 @@ class Cluster:
                 settings = self.storage_settings(secret_name)
                 if (pod := settings.get("PODREDUCE_STORE_POD")) and not self._api.in_pod:
                     namespace, _, name = pod.partition("/")
-                    tunnel = Tunnel(self._api, _segment(namespace), _segment(name), _STORE_PORT)
+                    tunnel = Tunnel(self._api, namespace, name, _STORE_PORT)
                     self._tunnels.append(tunnel)
                     settings["AWS_ENDPOINT_URL_S3"] = tunnel.url
-                self._stores[secret_name] = Router(settings, patience=_STORE_PATIENCE_SECONDS)
+                self._stores[secret_name] = Router(settings, retry_timeout=_STORE_RETRY_TIMEOUT)
             return self._stores[secret_name]
 
     def storage_settings(self, secret_name: str) -> dict[str, str]:
-        """With the user's own credentials, unless the Secret holds keys."""
+        """The Secret's settings. If it holds no keys, the user's own credentials are added."""
         shared = self._read_secret(secret_name) if secret_name else {}
         if "AWS_ACCESS_KEY_ID" in shared:
             return shared
@@ -179,7 +184,9 @@ class Cluster:
 
     def _read_secret(self, name: str) -> dict[str, str]:
         with _unless_absent():
-            data = self._api.get(f"{self._core}/secrets/{_segment(name)}").get("data", {})
+            data = self._api.json(self._api.core.read_namespaced_secret, name, self.namespace).get(
+                "data", {}
+            )
             known = filter(data.get, _SECRET_SETTINGS)
             return {
                 key: base64.b64decode(data[key]).decode(errors="replace").strip() for key in known
@@ -189,6 +196,10 @@ class Cluster:
             f"The namespace {self.namespace} has no storage Secret {name}. Use one of the "
             "chart's jobNamespaces (with -n), or name another Secret in storage.secretName.",
         )
+
+    def _on_jobs(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        jobs = (names.GROUP, names.VERSION, self.namespace, names.PLURAL)
+        return self._api.json(method, *jobs, *arguments, **options)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -210,7 +221,3 @@ def _unless_absent() -> Iterator[None]:
     except JobError as error:
         if error.reason not in ("NotFound", "Conflict", "BadRequest"):
             raise
-
-
-def _segment(name: str) -> str:
-    return quote(name, safe="", errors="replace")

@@ -10,16 +10,16 @@ from typing import Any
 from podreduce.client.api import Unreachable
 from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.errors import JobError, JobFailed
-from podreduce.model.result import Result
+from podreduce.outputs.download import copy_output
+from podreduce.outputs.result import Result
+from podreduce.outputs.success import read_result, read_summary
 from podreduce.spec.data import Output
 from podreduce.spec.names import RESUME_ANNOTATION
 from podreduce.spec.status import JobStatus
 from podreduce.store import NotFound, Router, Store, StoreError
-from podreduce.tasks.commit import copy_output
-from podreduce.tasks.documents import Unreadable
-from podreduce.tasks.output import read_result, read_summary
+from podreduce.store.documents import Unreadable
 
-_PATIENCE_SECONDS = 600
+_RETRY_TIMEOUT = 600
 _UNANSWERED_SECONDS = 15
 _QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 2
 _KEPT_AFTER_DOWNLOAD_SECONDS = 24 * 3600
@@ -90,7 +90,7 @@ class Handle:
             raise JobFailed(status.reason, status.message, status.counters)
 
     def result(self) -> Result:
-        """Of a job that has succeeded."""
+        """The result of a job that has succeeded. A local output is downloaded first."""
         if self.download and holds_output_of(Router(), self.download.path, self.job):
             return read_result(Router(), self.download.path)
         store, remote = self._cluster.store(self.job), self.job.spec.output.path
@@ -102,13 +102,13 @@ class Handle:
         if self.download is None:
             return read_result(store, remote)
         result = copy_output(store, remote, self.download.path, self.download.overwrite)
-        # Only now is the copy in the store spare. It goes when the job does.
+        # The output is safely here, so the job may now expire, and its copy in the store with it.
         with suppress(JobError, StoreError):
             self._cluster.patch(self.job, {"ttlSecondsAfterFinished": self._kept_seconds})
         return result
 
     def _refresh(self, deadline: float | None, on_notice: Callable[[str], None]) -> None:
-        give_up = time.monotonic() + _PATIENCE_SECONDS
+        give_up = time.monotonic() + _RETRY_TIMEOUT
         lost = False
         while True:
             try:

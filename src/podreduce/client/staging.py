@@ -9,16 +9,17 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 
 from podreduce.errors import JobError
-from podreduce.formats import list_files, root_of
+from podreduce.inputs.listing import list_files, root_of
 from podreduce.spec.job import JobSpec, parse_spec
-from podreduce.store import Entry, Router, Store, StoreError, Unavailable, is_remote
+from podreduce.store import Entry, Router, Store, StoreError, Unavailable
+from podreduce.urls import is_remote
 
 _UPLOADS_AT_ONCE = 6
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python shows such bytes in a file's name
 
 
 def local_paths(spec: JobSpec) -> list[str]:
-    """What the job reads from this machine. A path in one of the pods' volumes is theirs."""
+    """What the job reads from this machine. Paths in the pods' volumes are left out."""
     mounts = tuple(f"{mount.mount_path.rstrip('/')}/" for mount in spec.pod.volume_mounts)
     paths = [spec.code.bundle, *spec.code.files, *(source.path for source in spec.inputs)]
     return [p for p in paths if p and not is_remote(p) and not f"{p}/".startswith(mounts)]
@@ -32,7 +33,7 @@ class Staging:
         self._local = Router()
         self._local_paths = local_paths(spec)
         self._copies: dict[str, Entry] = {}  # by the copy's URL
-        fields = spec.to_manifest()
+        fields = spec.to_fields()
         code = fields["code"]
         if spec.code.bundle:
             code["bundle"] = self._add(spec.code.bundle, "code")
@@ -49,9 +50,9 @@ class Staging:
         return list(self._copies.values())
 
     def fingerprint(self) -> str:
-        """The same for the same spec and the same content, whatever the folder."""
+        """A digest of the spec and the files' content. It does not depend on the staging folder."""
         contents = {url: self._digest(entry) for url, entry in self._copies.items()}
-        described = json.dumps([self.spec.to_manifest(), contents], sort_keys=True)
+        described = json.dumps([self.spec.to_fields(), contents], sort_keys=True)
         anywhere = described.replace(json.dumps(self.folder).strip('"'), "")
         return hashlib.sha256(anywhere.encode()).hexdigest()
 

@@ -7,15 +7,16 @@ from typing import Any
 
 from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.client.handle import Handle, holds_output_of
-from podreduce.client.manifest import made_up_name, manifest_of
+from podreduce.client.resource import made_up_name, resource_of
 from podreduce.client.staging import Staging
 from podreduce.errors import JobError
-from podreduce.formats import would_read
-from podreduce.local import resolve
+from podreduce.inputs.listing import would_read
+from podreduce.outputs.folder import require_free
 from podreduce.spec.job import JobSpec
 from podreduce.spec.names import GROUP, job_label
-from podreduce.store import Entry, Router, Store, is_remote
-from podreduce.tasks.output import require_free
+from podreduce.spec.paths import resolve
+from podreduce.store import Entry, Router, Store
+from podreduce.urls import is_remote
 
 _FINGERPRINT = f"{GROUP}/submitted"  # of the spec as it was first given, and of the local files
 _DELETION_SECONDS = 900
@@ -33,7 +34,7 @@ def submit(
 
 
 class Submission:
-    """Whatever can be refused is refused before the first byte is uploaded."""
+    """Every check that can refuse the job runs before the first byte is uploaded."""
 
     def __init__(self, cluster: Cluster, spec: JobSpec, metadata: Mapping[str, Any]) -> None:
         self.attached = False
@@ -48,7 +49,7 @@ class Submission:
         self._staging = self._plan_staging(spec)
         self._fingerprint = self._staging.fingerprint()
         annotations = {**metadata.get("annotations", {}), _FINGERPRINT: self._fingerprint}
-        self._manifest = manifest_of(self._staging.spec, {**metadata, "annotations": annotations})
+        self._resource = resource_of(self._staging.spec, {**metadata, "annotations": annotations})
 
     def send(
         self,
@@ -137,7 +138,7 @@ class Submission:
 
     def _create_once(self, dry_run: bool = False) -> ClusterJob:
         try:
-            return self._cluster.create(self._manifest, dry_run=dry_run)
+            return self._cluster.create(self._resource, dry_run=dry_run)
         except JobError as error:
             if error.reason != "AlreadyExists":  # as it does when the first answer was lost
                 raise
@@ -147,7 +148,7 @@ class Submission:
 
 
 def _require_apart(spec: JobSpec) -> None:
-    """The plan sees only the copies, so it cannot tell."""
+    """Checks that no input overlaps the output. The plan cannot: it sees only the copies."""
     for source in spec.inputs:
         if source.path and would_read(source.path, spec.output.path):
             raise JobError(

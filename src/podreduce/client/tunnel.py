@@ -5,10 +5,13 @@ import socket
 import ssl
 import threading
 from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import quote, urlsplit
 
-from websocket import ABNF, WebSocket, WebSocketException
+import certifi
+from websocket import ABNF, WebSocket, WebSocketException, create_connection
 
-from podreduce.client.api import Api
+from podreduce.client.api import KubeClient
 from podreduce.errors import JobError
 
 _PROTOCOL = "v4.channel.k8s.io"
@@ -20,11 +23,11 @@ _SILENCE_SECONDS = 60
 class Tunnel:
     """Each connection gets its own websocket, so a retry mends a dropped one or a new pod."""
 
-    def __init__(self, api: Api, namespace: str, pod: str, port: int) -> None:
+    def __init__(self, api: KubeClient, namespace: str, pod: str, port: int) -> None:
         self._api = api
-        self._path = f"/api/v1/namespaces/{namespace}/pods/{pod}/portforward"
-        self._port = port
-        self._require_permission(f"{namespace}/{pod}")
+        names = quote(namespace, safe=""), quote(pod, safe="")
+        self._path = "/api/v1/namespaces/{}/pods/{}/portforward?ports={}".format(*names, port)
+        self._require_permission(namespace, pod)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -34,15 +37,15 @@ class Tunnel:
             self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
         self._listener.close()
 
-    def _require_permission(self, pod: str) -> None:
+    def _require_permission(self, namespace: str, pod: str) -> None:
         """Later a refusal would look like a store that is down, and be waited out."""
         try:
-            self._api.request("GET", self._path, ports=self._port)
-        except JobError as error:  # one who may is told to ask for a websocket
+            self._api.call(self._api.core.connect_get_namespaced_pod_portforward, pod, namespace)
+        except JobError as error:  # a user who has the right is told to ask for a websocket
             if error.reason == "Forbidden":
                 raise JobError(
                     error.reason,
-                    f"You may not port-forward to the bundled store's pod {pod}. "
+                    f"You may not port-forward to the bundled store's pod {namespace}/{pod}. "
                     "The chart's `submitters` may.",
                 ) from None
 
@@ -56,10 +59,31 @@ class Tunnel:
         # Whatever breaks here, the store's client sees its connection close and tries again.
         with connection, suppress(WebSocketException, OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            websocket = self._api.open_websocket(self._path, _PROTOCOL, ports=self._port)
-            websocket.settimeout(_SILENCE_SECONDS)
+            websocket = _open_websocket(self._api.configuration, self._path)
             with closing(websocket.sock or connection) as remote:
                 _relay(connection, websocket, remote)
+
+
+def _open_websocket(cluster: Any, path: str) -> WebSocket:
+    tls = {
+        "cert_reqs": ssl.CERT_REQUIRED if cluster.verify_ssl else ssl.CERT_NONE,
+        "ca_certs": cluster.ssl_ca_cert or certifi.where(),
+        "certfile": cluster.cert_file,
+        "keyfile": cluster.key_file,
+        "server_hostname": cluster.tls_server_name,
+    }
+    proxy = urlsplit(cluster.proxy or "")
+    return create_connection(
+        "ws" + cluster.host.removeprefix("http").rstrip("/") + path,
+        timeout=_SILENCE_SECONDS,
+        # Asking for the credentials each time refreshes a token that has expired.
+        header={each["key"]: each["value"] for each in cluster.auth_settings().values()},
+        subprotocols=[_PROTOCOL],
+        sslopt={name: value for name, value in tls.items() if value is not None},
+        http_proxy_host=proxy.hostname,
+        http_proxy_port=proxy.port,
+        http_no_proxy=(cluster.no_proxy or "").split(","),
+    )
 
 
 def _relay(local: socket.socket, websocket: WebSocket, remote: socket.socket) -> None:

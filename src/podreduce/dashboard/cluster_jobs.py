@@ -1,19 +1,16 @@
 """The jobs of one namespace, read with the user's own credentials."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
 
 from podreduce.client import Cluster, ClusterJob
-from podreduce.dashboard.attempts import Attempt, piece_together
-from podreduce.dashboard.history import MOST_FOLLOWED, History
-from podreduce.dashboard.jobs import PROBLEMS, Job, Listed, Listing
-from podreduce.dashboard.pods import attempt_of
+from podreduce.dashboard.catalog import Listed, Listing
 from podreduce.dashboard.slow import SlowRead
-from podreduce.tasks.history import AttemptRecord, read_log
+from podreduce.views.cluster import Sighting, look_at, view_of_job
+from podreduce.views.history import MOST_FOLLOWED, History
+from podreduce.views.job import PROBLEMS, JobView
 
 
 class ClusterJobs:
@@ -43,17 +40,9 @@ class ClusterJobs:
             return Listing([], [str(problem)])
         return Listing([Listed(j.name, j.name, j.spec.output.path, j.status) for j in jobs])
 
-    def job(self, key: str) -> Job:
+    def job(self, key: str) -> JobView:
         job = self._cluster.job(key)
-        pods, records, note = self._watch_of(job).look()
-        return Job(
-            name=job.name,
-            output=job.spec.output.path,
-            status=job.status,
-            attempts=piece_together(records, pods, job.status, time.time()),
-            read_log=lambda attempt: self._read_log(job, attempt, attempt.uid in pods),
-            note=note,
-        )
+        return view_of_job(self._cluster, job, self._watch_of(job).look())
 
     def close(self) -> None:
         if self._connected:
@@ -65,31 +54,16 @@ class ClusterJobs:
             self._watches.append(watch := _Watch(self._cluster, job))
         return watch
 
-    def _read_log(self, job: ClusterJob, attempt: Attempt, has_pod: bool) -> str:
-        with suppress(*PROBLEMS):  # its node may be gone
-            if has_pod and (log := self._cluster.pod_log(attempt.name)):
-                return log
-        return read_log(self._cluster.store(job), job.scratch, attempt.uid)
-
-
-class _Seen(NamedTuple):
-    pods: dict[str, Attempt]
-    records: list[AttemptRecord]
-    note: str = ""
-
 
 class _Watch:
-    """One job's pods and records. They are read together, since each explains the other."""
+    """The latest sighting of one job, which is shown again while a new one is slow to come."""
 
     def __init__(self, cluster: Cluster, job: ClusterJob) -> None:
         self.uid = job.uid
-        self._cluster = cluster
-        self._job = job
-        self._history = History(job.scratch)
-        self._reading = SlowRead(self._read)
-        self._seen = _Seen({}, [])
+        self._reading = SlowRead(partial(look_at, cluster, job, History(job.scratch)))
+        self._seen = Sighting({}, [])
 
-    def look(self) -> _Seen:
+    def look(self) -> Sighting:
         try:
             self._seen = self._reading.result()
         except TimeoutError:
@@ -97,19 +71,3 @@ class _Watch:
         except PROBLEMS as problem:
             return self._seen._replace(note=f"Cannot read the pods: {problem}")
         return self._seen
-
-    def _read(self) -> _Seen:
-        # Pods before and after: else one that ends or starts meanwhile would seem to be lost.
-        pods, note = self._pods(), ""
-        try:
-            self._history.refresh(self._cluster.store(self._job))
-        except PROBLEMS as problem:
-            note = f"Cannot read the attempts from the store: {problem}"
-        records = self._history.records
-        if any(not record.ended and record.uid not in pods for record in records):
-            pods |= self._pods()
-        return _Seen(pods, records, note)
-
-    def _pods(self) -> dict[str, Attempt]:
-        attempts = (attempt_of(pod, time.time()) for pod in self._cluster.pods(self._job))
-        return {attempt.uid: attempt for attempt in attempts if attempt}

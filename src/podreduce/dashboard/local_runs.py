@@ -2,20 +2,19 @@
 
 import os
 import posixpath
-import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
-from podreduce.dashboard import units
-from podreduce.dashboard.attempts import SILENCE_SECONDS, piece_together
-from podreduce.dashboard.history import MOST_FOLLOWED, History
-from podreduce.dashboard.jobs import PROBLEMS, Job, Listed, Listing
+from podreduce.dashboard.catalog import Listed, Listing
 from podreduce.errors import JobError
-from podreduce.local.records import RunRecord, scratch_runs
-from podreduce.spec.status import JobStatus
+from podreduce.outputs.folder import LOCAL_HISTORY
 from podreduce.store import Router
-from podreduce.tasks.documents import load
-from podreduce.tasks.output import LOCAL_HISTORY
+from podreduce.store.documents import load
+from podreduce.views.history import MOST_FOLLOWED, History
+from podreduce.views.job import PROBLEMS, JobView
+from podreduce.views.local import status_of_run, view_of_run
+from podreduce.workdir.runs import RunRecord, scratch_runs
 
 
 class LocalRuns:
@@ -24,7 +23,7 @@ class LocalRuns:
     def __init__(self, folder: str, only: str | None = None) -> None:
         self._folder = folder
         self._only = only
-        self._store = Router(patience=5)
+        self._store = Router(retry_timeout=5)
         self._history_of: Callable[[str], History] = lru_cache(MOST_FOLLOWED)(History)
         self._load: Callable[[str, str], RunRecord] = lru_cache(256)(
             lambda url, etag: load(self._store, url, RunRecord)
@@ -34,30 +33,20 @@ class LocalRuns:
         runs, notes = self._latest_runs()
         return Listing(
             [
-                Listed(key, run.name, self._path(key), _status_of(run))
+                Listed(key, run.name, self._path(key), status_of_run(run))
                 for key, run in sorted(runs.items(), key=lambda item: -item[1].updated)
             ],
             notes,
         )
 
-    def job(self, key: str) -> Job:
+    def job(self, key: str) -> JobView:
         runs, notes = self._latest_runs()
         if key not in runs:
             message = f"No run on this machine has the output {self._path(key)}"
             raise JobError("NotFound", ". ".join([message, *notes]))
         run = runs[key]
-        status, records = _status_of(run), run.attempts
-        if run.scratch:
-            history = self._history_of(run.scratch)
-            history.refresh(self._store)
-            records = history.records
-        return Job(
-            name=run.name,
-            output=self._path(key),
-            status=status,
-            attempts=piece_together(records, None, status, time.time()),
-            read_log=lambda attempt: run.log_of(self._store, attempt.uid),
-        )
+        history = self._history_of(run.scratch) if run.scratch else None
+        return replace(view_of_run(self._store, run, history), output=self._path(key))
 
     def close(self) -> None:
         """Nothing is held open."""
@@ -86,12 +75,3 @@ class LocalRuns:
         if self._only:
             return [self._only]
         return [name for name in os.listdir(self._folder) if os.access(self._path(name), os.X_OK)]
-
-
-def _status_of(run: RunRecord) -> JobStatus:
-    """A run that was killed could not record its own end."""
-    status = JobStatus.model_validate(run.status)
-    if not status.ended and time.time() - run.updated > SILENCE_SECONDS:
-        status.phase = "Failed"
-        status.message = f"Silent since {units.moment(run.updated)}: it was probably killed"
-    return status

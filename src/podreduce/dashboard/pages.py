@@ -10,11 +10,12 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from podreduce.dashboard import charts, units
-from podreduce.dashboard.jobs import PROBLEMS, Job
+from podreduce.dashboard import charts
 from podreduce.dashboard.search import FILTERS, ORDERS, Search
 from podreduce.dashboard.site import Address, Site
 from podreduce.errors import JobError
+from podreduce.views import units
+from podreduce.views.job import PROBLEMS, JobView
 
 _MOST_FAILURES = 5
 _LOG_CHARACTERS = 200_000
@@ -90,7 +91,7 @@ def _link_to(source: str, key: str, page: str, /, **query: object) -> str:
     return f"{page}?{urlencode({'in': source, 'job': key, **query}, errors='replace')}"
 
 
-def _overview(job: Job, query: Query) -> dict[str, Any]:
+def _overview(job: JobView, query: Query) -> dict[str, Any]:
     failures = [attempt for attempt in job.attempts if attempt.went_wrong]
     failures.sort(key=lambda attempt: attempt.until, reverse=True)
     clock = charts.Clock.covering(job.attempts)
@@ -105,13 +106,13 @@ def _overview(job: Job, query: Query) -> dict[str, Any]:
     }
 
 
-def _attempts(job: Job, query: Query) -> dict[str, Any]:
+def _attempts(job: JobView, query: Query) -> dict[str, Any]:
     search = Search.of(query)
     found = search.among(job.attempts)
     return {"search": search, "found": found, "filters": FILTERS, "orders": ORDERS}
 
 
-def _attempt(job: Job, query: Query) -> dict[str, Any]:
+def _attempt(job: JobView, query: Query) -> dict[str, Any]:
     attempt = next((each for each in job.attempts if each.uid == query.get("uid")), None)
     if attempt is None:
         raise JobError("NotFound", f"Nothing is recorded of this attempt of {job.name}.")

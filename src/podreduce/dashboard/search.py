@@ -4,17 +4,17 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from podreduce.dashboard.attempts import Attempt
+from podreduce.views.attempts import AttemptView
 
 _PAGE_LENGTH = 100
-FILTERS: dict[str, Callable[[Attempt], bool]] = {
+FILTERS: dict[str, Callable[[AttemptView], bool]] = {
     "all": lambda attempt: True,
     "live": lambda attempt: attempt.is_live,
     "failed": lambda attempt: attempt.went_wrong,
     "retries": lambda attempt: attempt.retry,
     "backups": lambda attempt: attempt.backup,
 }
-ORDERS: dict[str, Callable[[Attempt], float]] = {
+ORDERS: dict[str, Callable[[AttemptView], float]] = {
     "earliest": lambda attempt: attempt.started,
     "latest": lambda attempt: -attempt.started,
     "slowest": lambda attempt: -attempt.seconds,
@@ -23,7 +23,7 @@ ORDERS: dict[str, Callable[[Attempt], float]] = {
 
 
 class Found(NamedTuple):
-    attempts: Sequence[Attempt]
+    attempts: Sequence[AttemptView]
     total: int
     page: int
     pages: int
@@ -45,7 +45,7 @@ class Search(NamedTuple):
             int(page[:9]) if page.isdecimal() else 1,
         )
 
-    def among(self, attempts: Sequence[Attempt]) -> Found:
+    def among(self, attempts: Sequence[AttemptView]) -> Found:
         matches = [
             attempt
             for attempt in filter(FILTERS[self.show], attempts)

@@ -5,10 +5,10 @@ import posixpath
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from podreduce.dashboard.jobs import Source
+from podreduce.dashboard.catalog import Catalog
 from podreduce.dashboard.local_runs import LocalRuns
 from podreduce.errors import JobError
-from podreduce.local.paths import cannot_be_a_name, location
+from podreduce.urls import cannot_be_a_name, location
 
 
 class Address(NamedTuple):
@@ -17,7 +17,7 @@ class Address(NamedTuple):
 
 
 class Site(NamedTuple):
-    sources: Mapping[str, Source]
+    sources: Mapping[str, Catalog]
     only: Address | None = None  # the one job that was asked for
 
     def close(self) -> None:
@@ -45,7 +45,7 @@ def open_site(target: str | None, namespace: str | None, context: str | None) ->
         raise JobError(error.reason, message) from None
 
 
-def _site_of(name: str, source: Source, key: str) -> Site:
+def _site_of(name: str, source: Catalog, key: str) -> Site:
     try:
         source.job(key)
     except BaseException:
@@ -54,7 +54,7 @@ def _site_of(name: str, source: Source, key: str) -> Site:
     return Site({name: source}, Address(name, key))
 
 
-def _cluster_jobs(namespace: str | None, context: str | None) -> Source:
+def _cluster_jobs(namespace: str | None, context: str | None) -> Catalog:
     # Imported late, so that looking at a local run does not wait for the Kubernetes client.
     from podreduce.client import Cluster
     from podreduce.dashboard.cluster_jobs import ClusterJobs

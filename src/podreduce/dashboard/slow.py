@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
-PATIENCE_SECONDS = 2.0
+WAIT_SECONDS = 2.0
 _OVERDUE_SECONDS = 15
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class SlowRead(Generic[T]):
                 self._began = time.monotonic()
                 threading.Thread(target=self._run, args=[self._current], daemon=True).start()
             previous, current = self._previous, self._current
-        is_ready = wait([current], PATIENCE_SECONDS).done
+        is_ready = wait([current], WAIT_SECONDS).done
         if previous and not is_ready and time.monotonic() < self._began + _OVERDUE_SECONDS:
             return previous.result()
         return current.result(timeout=0)

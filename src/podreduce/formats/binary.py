@@ -5,8 +5,8 @@ from itertools import repeat
 
 from podreduce.formats.compression import slices
 from podreduce.formats.faults import BadInput
-from podreduce.formats.fetching import File
-from podreduce.formats.shards import Batch, Source
+from podreduce.formats.file import File
+from podreduce.formats.records import Batch, Source
 from podreduce.formats.text import BLOCK_BYTES
 from podreduce.progress import Place
 

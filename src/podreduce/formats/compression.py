@@ -31,7 +31,7 @@ def compress(chunks: Iterable[bytes], compression: str | None) -> Iterator[bytes
 
 
 def decompress(chunks: Iterable[bytes], compression: str, path: str) -> Iterator[bytes]:
-    """Every member. (`bz2.open` and `lzma.open` take a damaged later one for the file's end.)"""
+    """Reads every member. `bz2.open` and `lzma.open` would stop silently at a damaged one."""
     member, may_pad = None, False
     try:
         for data in slices(chunks, _ZSTD_INPUT_BYTES if compression == "zstd" else _INPUT_BYTES):

@@ -1,14 +1,9 @@
 """The errors that several formats share."""
 
-import reprlib
-
 from podreduce.errors import BadPair, JobError, LimitExceeded
+from podreduce.messages import brief
 
 MAX_RECORD_BYTES = 256 << 20
-
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 80
-_brief.maxdict = 8
 
 
 class BadInput(JobError):
@@ -26,10 +21,6 @@ def check_record_size(size: int, path: str, advice: str) -> None:
     if size > MAX_RECORD_BYTES:
         limit = MAX_RECORD_BYTES >> 20
         raise LimitExceeded(f"{path} has a record over the limit of {limit} MiB; {advice}")
-
-
-def brief(value: object) -> str:
-    return _brief.repr(value)
 
 
 def bad_pair(key: object, value: object, format: str, why: object) -> BadPair:

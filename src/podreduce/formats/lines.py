@@ -10,9 +10,10 @@ import msgspec
 
 from podreduce.errors import BadRecord
 from podreduce.formats import text
-from podreduce.formats.faults import brief, check_record_size
-from podreduce.formats.fetching import File
-from podreduce.formats.shards import Batch
+from podreduce.formats.faults import check_record_size
+from podreduce.formats.file import File
+from podreduce.formats.records import Batch
+from podreduce.messages import brief
 from podreduce.progress import Place
 
 WHOLE_ADVICE = "read it by lines, or with `read`"

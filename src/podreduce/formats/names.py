@@ -20,7 +20,7 @@ def compression_of(url: str) -> str | None:
 
 
 def extension_of(url: str) -> str:
-    """In lower case, and from under a compression's."""
+    """The extension in lower case. Of `a.CSV.gz` it is `.csv`."""
     if compression_of(url):
         url = posixpath.splitext(url)[0]
     return posixpath.splitext(url)[1].lower()

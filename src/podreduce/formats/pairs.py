@@ -19,8 +19,8 @@ from typing import Any
 from msgspec import Raw, msgpack
 
 from podreduce.formats.faults import MAX_RECORD_BYTES, BadInput, Unwritable, bad_pair
-from podreduce.formats.fetching import File
-from podreduce.formats.shards import Batch
+from podreduce.formats.file import File
+from podreduce.formats.records import Batch
 from podreduce.progress import Place
 
 _MAGIC = b"PRPAIRS"

@@ -8,7 +8,8 @@ from uuid import UUID
 
 import msgspec
 
-from podreduce.formats.faults import Unwritable, brief
+from podreduce.formats.faults import Unwritable
+from podreduce.messages import brief
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})

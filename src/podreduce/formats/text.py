@@ -8,8 +8,8 @@ from itertools import chain, islice
 from podreduce.errors import BadRecord
 from podreduce.formats.compression import slices
 from podreduce.formats.faults import BadInput, check_record_size
-from podreduce.formats.fetching import File
-from podreduce.formats.shards import Source
+from podreduce.formats.file import File
+from podreduce.formats.records import Source
 
 BLOCK_BYTES = 1 << 17  # small enough for a block's records to stay in the processor's cache
 LINE_END = re.compile(rb"\r\n?|\n")
@@ -32,13 +32,13 @@ def _mark(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(_MARK, _mark)
 
 
-def can_cut(source: Source) -> bool:
+def has_ascii_line_ends(source: Source) -> bool:
     return _ASCII_SUPERSETS.fullmatch(_encoding(source)) is not None
 
 
 def decode(data: bytes | bytearray, source: Source) -> str:
-    """Of bytes that came through `prepared`."""
-    if can_cut(source):
+    """Decodes bytes that came through `prepared`."""
+    if has_ascii_line_ends(source):
         return data.decode(_encoding(source), _errors(source))
     return data.decode("utf-8", "surrogatepass")
 
@@ -54,7 +54,7 @@ def undecodable(text: str, where: str, source: Source) -> BadRecord:
 def prepared(chunks: Iterable[bytes], file: File) -> Iterator[bytes]:
     """A file's bytes from its start, with no BOM, in an encoding whose lines we can find."""
     source = file.source
-    if not can_cut(source):
+    if not has_ascii_line_ends(source):
         chunks = _as_utf8(chunks, file)
     chunks = iter(chunks)
     head = b""

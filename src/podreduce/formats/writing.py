@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from podreduce.formats.compression import compress
 from podreduce.formats.faults import Unwritable, bad_pair
 from podreduce.formats.pairs import Encoder
-from podreduce.formats.parquet_writer import write_parquet
+from podreduce.formats.parquet.writer import write_parquet
 from podreduce.formats.rows import as_json, as_row
 
 _CHUNK_BYTES = 1 << 18

@@ -15,10 +15,10 @@ from pathlib import Path
 import msgspec
 
 from podreduce.errors import JobFailed
+from podreduce.local.requests import ForkRequest, report_file
 from podreduce.schedule import Attempt, State
 from podreduce.spec import protocol
 from podreduce.spec.protocol import Assignment, Failure, Reason, Report
-from podreduce.tasks.process import node
 
 _STOPPED = Report(failure=Failure(Reason.DISRUPTED, "it was stopped"))
 _SILENT = Report(failure=Failure(Reason.CRASHED, "its process ended without a report"))
@@ -31,14 +31,14 @@ class Processes:
         self._unread = b""
         self._folder = Path(tempfile.mkdtemp(prefix="podreduce-"))
         # In a session of its own, so that Ctrl-C reaches only the master, which then cleans up.
-        self._node = subprocess.Popen(
-            [sys.executable, "-P", "-m", node.__name__, str(self._folder)],
+        self._server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "podreduce.local.fork_server", str(self._folder)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
-        assert self._node.stdin and self._node.stdout
-        self._requests, self._endings = self._node.stdin, self._node.stdout
+        assert self._server.stdin and self._server.stdout
+        self._requests, self._endings = self._server.stdin, self._server.stdout
 
     def start(self, assignment: Assignment, spec_json: str) -> str:
         uid = uuid.uuid4().hex
@@ -47,18 +47,18 @@ class Processes:
         )
         environment = protocol.assignment_environment(assignment, spec_json)
         environment |= {protocol.UID_VARIABLE: uid, protocol.NODE_VARIABLE: self._host}
-        self._send(node.Request(uid, environment))
+        self._send(ForkRequest(uid, environment))
         return uid
 
     def stop(self, attempt: Attempt) -> None:
         if attempt.live:
             self._end(attempt, _STOPPED, leaving=True)
-            self._send(node.Request(attempt.uid, None))
+            self._send(ForkRequest(attempt.uid, None))
         else:
             del self.attempts[attempt.uid]
 
     def wait(self, seconds: float) -> list[Attempt]:
-        """Those that have ended by themselves."""
+        """Waits up to `seconds`, and returns the attempts that have ended by themselves."""
         if not select.select([self._endings], [], [], max(0, seconds))[0]:
             return []
         if not (data := os.read(self._endings.fileno(), 1 << 16)):
@@ -75,16 +75,16 @@ class Processes:
     def close(self) -> None:
         with suppress(BrokenPipeError):
             self._requests.close()
-        self._node.wait()
+        self._server.wait()
         self._endings.close()
 
-    def _send(self, request: node.Request) -> None:
+    def _send(self, request: ForkRequest) -> None:
         with suppress(BrokenPipeError):  # `wait` will tell
             self._requests.write(msgspec.json.encode(request) + b"\n")
             self._requests.flush()
 
     def _report_of(self, attempt: Attempt) -> Report:
-        path = node.report_file(self._folder, attempt.uid)
+        path = report_file(self._folder, attempt.uid)
         report = protocol.decode_report(path.read_bytes()) if path.exists() else None
         path.unlink(missing_ok=True)
         return report or _SILENT

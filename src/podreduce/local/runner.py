@@ -7,22 +7,23 @@ from collections.abc import Callable
 from contextlib import closing
 
 from podreduce.errors import JobError, JobFailed
-from podreduce.local.paths import resolve
 from podreduce.local.processes import Processes
 from podreduce.local.traces import Traces
-from podreduce.model.result import Result
+from podreduce.outputs.result import Result
+from podreduce.outputs.success import read_result
 from podreduce.schedule import Attempt, Defaults, World, format_duration, schedule
 from podreduce.spec.job import JobSpec
+from podreduce.spec.names import WORK_KINDS
+from podreduce.spec.paths import resolve
 from podreduce.spec.protocol import Reason
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router, StoreError
-from podreduce.tasks.history import read_log
-from podreduce.tasks.output import read_result
+from podreduce.workdir.history import read_log
 
 _MEMORY = 1 << 30  # as the chart's; here it only sizes the sort buffers
 _BACKOFF_SECONDS = 0.05
 _REFRESH_SECONDS = 1
-_PATIENCE_SECONDS = 10
+_RETRY_TIMEOUT = 10
 
 
 def run(
@@ -70,7 +71,7 @@ class _Master:
         self._processes = processes
         self._on_status = on_status
         self._on_log = on_log
-        self._store = Router(patience=_PATIENCE_SECONDS)
+        self._store = Router(retry_timeout=_RETRY_TIMEOUT)
         self._traces = Traces(self._store, spec, name, self._uid)
         self._defaults = Defaults(
             parallelism=_cores(), memory=_MEMORY, backoff_seconds=_BACKOFF_SECONDS, early_seal=False
@@ -91,7 +92,7 @@ class _Master:
             result = read_result(Router(), self._spec.output.path)
             self._traces.keep_beside_output(status)
             return result
-        if self._last_failed and self._last_failed.stage:
+        if self._last_failed and self._last_failed.kind != "plan":
             self._relay_log(self._last_failed)
         if self._traces.is_debuggable(status):
             self._traces.keep_for_debugging(status)
@@ -139,7 +140,7 @@ class _Master:
     def _note_end(self, attempt: Attempt) -> None:
         if not attempt.succeeded:
             self._last_failed = attempt
-        elif attempt.stage % 2:  # map and reduce; the plan would only repeat what loading prints
+        elif attempt.kind in WORK_KINDS:  # the plan's log would only repeat what loading prints
             self._relay_log(attempt)
 
     def _relay_log(self, attempt: Attempt) -> None:
@@ -148,6 +149,6 @@ class _Master:
         except StoreError:  # the tasks are more patient, and a log is not worth their work
             return
         if failure := attempt.report.failure:
-            text = text.rpartition(f"{failure.reason}: {failure.message[:20]}")[0]
+            text = text.removesuffix(f"{failure}\n")  # the job's own message says the same
         if text:
             self._on_log(self._tasks[attempt.uid], text)

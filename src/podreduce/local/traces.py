@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from podreduce.errors import JobError
-from podreduce.local.records import RUN_RECORD, RunRecord, scratch_runs
+from podreduce.outputs.folder import LOCAL_HISTORY
 from podreduce.spec.job import JobSpec
 from podreduce.spec.status import JobStatus
-from podreduce.store import Store, StoreError, is_remote
-from podreduce.tasks.cleanup import abort_uploads, remove_folder
-from podreduce.tasks.documents import save
-from podreduce.tasks.history import read_history, read_log
-from podreduce.tasks.layout import Scratch
-from podreduce.tasks.output import LOCAL_HISTORY
+from podreduce.store import Store, StoreError
+from podreduce.store.documents import save
+from podreduce.urls import is_remote
+from podreduce.workdir.history import read_history, read_log
+from podreduce.workdir.layout import Scratch
+from podreduce.workdir.removal import abort_uploads, remove_folder
+from podreduce.workdir.runs import RUN_RECORD, RunRecord, scratch_runs
 
 _REFRESH_SECONDS = 1
 _ABANDONED_SECONDS = 600
@@ -36,7 +37,7 @@ class Traces:
         self._new_folders = {f for path in local for f in (path, *path.parents) if not f.exists()}
 
     def refresh(self, status: JobStatus) -> None:
-        """Once it is planned: before that, the plan is the one to report a broken store."""
+        """Stores the run's record. It waits for the plan, which reports a broken store better."""
         if status.checkpoint.steps and time.monotonic() >= self._due:
             self._due = time.monotonic() + _REFRESH_SECONDS
             with suppress(StoreError):
@@ -77,12 +78,12 @@ class Traces:
             uid=self._uid,
             output=self._output,
             updated=time.time(),
-            status=status.to_manifest(),
+            status=status.to_fields(),
             **fields,
         )
 
     def _remove_earlier_runs(self) -> None:
-        """Those aimed at the same output that failed or were killed."""
+        """Removes the working data of failed or killed runs that had the same output."""
         for run in scratch_runs(self._store, self._root):
             failed = run.status.get("phase") == "Failed"
             is_over = failed or time.time() - run.updated > _ABANDONED_SECONDS

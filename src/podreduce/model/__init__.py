@@ -1,1 +1,1 @@
-"""What users' code touches: jobs and their steps, counters and params."""
+"""What tasks and users' functions share: a job's steps, its counters and its params."""

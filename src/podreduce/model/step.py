@@ -87,3 +87,10 @@ def _outline(value: object) -> object:
     if isinstance(value, FunctionType):
         return value.__name__, value.__code__.co_firstlineno
     return value if isinstance(value, int | None) else getattr(value, "__name__", "")
+
+
+class JobDefinition:
+    """The part of `mr.Job` that tasks need."""
+
+    steps: tuple[Step, ...]
+    defined_in: str  # the name of the module that made it

@@ -1,12 +1,14 @@
 """Cleaning up after success and on deletion. Every wait here is bounded: deletion never hangs."""
 
+from collections.abc import Iterator
+
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import State
 
-_COMMIT_SECONDS = 60  # for a running commit to finish; after that the purge rolls it forward
+_COMMIT_SECONDS = 60  # for a running commit to finish; after that the purge finishes it
 _STRAY_SECONDS = 15  # for stopped attempts to go, so that they write nothing behind the cleanup
 _BLOCKED_SECONDS = 15  # for a purge pod that cannot start
-_QUEUED_SECONDS = 120  # for one that waits its turn
+_QUEUED_SECONDS = 120  # for a purge pod that waits its turn
 _PURGE_SECONDS = 600
 
 
@@ -15,43 +17,41 @@ def steer(job: JobState) -> None:
     if deleted_at is not None and not job.checkpoint.purging:
         committing = job.stage.kind == "commit" and job.wants_attempts and _is_running(job)
         if committing and not job.has_passed(deleted_at + _COMMIT_SECONDS):
+            job.set_timer(deleted_at + _COMMIT_SECONDS)
             return
         job.checkpoint.purging = True
         job.checkpoint.epoch += 1
-        job.enter_stage(len(job.stages) - 1)
-    if job.is_cleaning and not job.done and _is_hopeless(job):
-        job.abandon_cleanup()
+        job.enter_stage(job.stages[-1])
+    if job.is_cleaning and not job.done:
+        deadline = min(_deadlines(job), default=None)
+        if job.world.violation or (deadline is not None and job.has_passed(deadline)):
+            job.abandon_cleanup()
+        elif deadline is not None:
+            job.set_timer(deadline)
 
 
-def must_wait(job: JobState) -> bool:
-    if not job.is_cleaning:
-        return False
+def earliest_start(job: JobState) -> float:
+    """A cleanup waits a little for the attempts of earlier stages to go."""
+    if not job.is_cleaning or job.checkpoint.cleaning_since is None:
+        return 0
     current = {attempt.uid for attempt in job.current_attempts()}
-    strays = [
-        attempt
+    has_strays = any(
+        attempt.uid not in current and (attempt.live or (attempt.leaving and not attempt.succeeded))
         for attempt in job.world.attempts
-        if attempt.uid not in current
-        and (attempt.live or (attempt.leaving and not attempt.succeeded))
-    ]
-    return bool(strays) and not _has_cleaned_for(job, _STRAY_SECONDS)
+    )
+    return job.checkpoint.cleaning_since + _STRAY_SECONDS if has_strays else 0
 
 
-def _is_hopeless(job: JobState) -> bool:
-    if job.world.violation:
-        return True
-    blocked_since, deleted_at = job.checkpoint.blocked_since, job.world.deleted_at
-    patience = job.spec.start_deadline_seconds if deleted_at is None else _BLOCKED_SECONDS
-    if blocked_since is not None and job.has_passed(blocked_since + patience):
-        return True
-    # However long a master was down, the purge gets one try.
-    tried = job.current_attempts() or job.checkpoint.setbacks or job.world.refusal
-    allowed = _PURGE_SECONDS if _is_running(job) else _QUEUED_SECONDS
-    return deleted_at is not None and bool(tried) and _has_cleaned_for(job, allowed)
-
-
-def _has_cleaned_for(job: JobState, seconds: float) -> bool:
-    since = job.checkpoint.cleaning_since
-    return since is None or job.has_passed(since + seconds)
+def _deadlines(job: JobState) -> Iterator[float]:
+    """The moments at which the cleanup is given up."""
+    checkpoint, is_deleted = job.checkpoint, job.world.deleted_at is not None
+    if checkpoint.blocked_since is not None:
+        allowed = _BLOCKED_SECONDS if is_deleted else job.spec.start_deadline_seconds
+        yield checkpoint.blocked_since + allowed
+    # However long the master was down, the purge gets one try.
+    if is_deleted and (job.current_attempts() or checkpoint.retry_states or job.world.refusal):
+        allowed = _PURGE_SECONDS if _is_running(job) else _QUEUED_SECONDS
+        yield (checkpoint.cleaning_since or 0) + allowed
 
 
 def _is_running(job: JobState) -> bool:

@@ -12,16 +12,16 @@ def should_start(job: JobState) -> bool:
         job.world.defaults.early_seal
         # In a later epoch, a receipt may stand for output that is known to be damaged.
         and job.checkpoint.epoch == 0
-        and job.stages[job.checkpoint.stage + 1].kind == "seal"
+        and job.next_stage.kind == "seal"
         and not seals(job)
         and _all_that_remain_are_running(job)
     )
 
 
 def kept(job: JobState) -> list[Attempt]:
-    """A live one goes when a task needs another pod, for which it might be in the way.
+    """Stop a running early seal when a task needs a retry: it may hold the quota for the retry.
 
-    One that gave up waiting stays until its own stage records it, so none starts in its place.
+    Keep a seal that gave up waiting until its own stage records it, or another would start.
     """
     if not job.wants_attempts:
         return []
@@ -33,16 +33,15 @@ def has_succeeded(job: JobState) -> bool:
 
 
 def excuse_stopped(job: JobState) -> None:
-    """On entering the seal's stage: one that was stopped to make way is no failure."""
+    """On entering the seal's stage, an early seal that was stopped counts as no failure."""
     for seal in job.current_attempts():
         if seal.leaving and not seal.live and not seal.succeeded:
-            job.note_setback(seal)
+            job.note_retry(seal)
 
 
 def seals(job: JobState) -> list[Attempt]:
-    following = job.checkpoint.stage + 1
-    if job.stage.is_work and job.stages[following].kind == "seal":
-        return job.attempts_of(following)
+    if job.stage.is_work and job.next_stage.kind == "seal":
+        return job.attempts_of(job.next_stage)
     return []
 
 

@@ -2,10 +2,12 @@
 
 from msgspec.structs import replace
 
+from podreduce.messages import shortened
+from podreduce.schedule.stages import manifests_before
 from podreduce.schedule.state import JobState, as_datetime
 from podreduce.schedule.world import Attempt
 from podreduce.spec.names import task_name
-from podreduce.spec.protocol import Failure, Reason, clipped
+from podreduce.spec.protocol import MESSAGE_BYTES, Failure, Reason
 from podreduce.spec.quantity import format_bytes, to_bytes
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import FailedAttempt
@@ -20,13 +22,13 @@ _DEFAULT_MEMORY_GROWTH = 4
 
 
 def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
-    failure = replace(failure, message=clipped(failure.message))
+    failure = replace(failure, message=shortened(failure.message, MESSAGE_BYTES))
     if failure.reason == Reason.TOO_EARLY and job.stage.kind == "seal" and attempt.number == 0:
-        job.note_setback(attempt)
+        job.note_retry(attempt)
     elif failure.reason == Reason.DISRUPTED:
         _list(job, attempt, failure)
         excess = attempt.number - _DISRUPTIONS_WITHOUT_BACKOFF
-        job.note_setback(attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0)
+        job.note_retry(attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0)
     elif failure.reason == Reason.OUT_OF_MEMORY:
         _record_memory_kill(job, attempt, failure)
     elif failure.reason == Reason.OUTPUT_LOST and not job.is_cleaning:
@@ -37,7 +39,7 @@ def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
 
 
 def memory_for(job: JobState, index: int) -> int:
-    return max(job.base_memory(), job.setback(index).memory)
+    return max(job.base_memory(), job.retry_state(index).memory)
 
 
 def _record_memory_kill(job: JobState, attempt: Attempt, failure: Failure) -> None:
@@ -46,7 +48,7 @@ def _record_memory_kill(job: JobState, attempt: Attempt, failure: Failure) -> No
     message = f"{failure.message} (its limit was {format_bytes(had)})"
     if had < ceiling:
         _list(job, attempt, Failure(failure.reason, message))
-        job.note_setback(attempt, memory=min(2 * had, ceiling))
+        job.note_retry(attempt, memory=min(2 * had, ceiling))
     else:
         advice = "raise the memory limit or maxMemory"
         _spend_attempt(job, attempt, Failure(failure.reason, f"{message}; {advice}"))
@@ -54,8 +56,8 @@ def _record_memory_kill(job: JobState, attempt: Attempt, failure: Failure) -> No
 
 def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
     _list(job, attempt, failure)
-    spent = job.setback(attempt.index).spent + 1
-    job.note_setback(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
+    spent = job.retry_state(attempt.index).spent + 1
+    job.note_retry(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
     if not failure.fatal and (spent < _allowed_attempts(job) or _has_a_twin(job, attempt)):
         return
     if job.is_cleaning:
@@ -68,7 +70,7 @@ def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
 
 
 def _has_a_twin(job: JobState, attempt: Attempt) -> bool:
-    """A straggler or its backup, which may yet finish the task."""
+    """Whether another attempt of the same task is live, and so may yet finish it."""
     return any(other.index == attempt.index for other in job.live_attempts())
 
 
@@ -86,17 +88,17 @@ def _backoff_end(job: JobState, attempt: Attempt, failures: int) -> float:
 
 
 def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
-    """Go back to the tasks whose output is gone. All that read their manifest run again."""
+    """Run the tasks whose output is gone again, and then every stage after theirs."""
     checkpoint = job.checkpoint
-    stage = checkpoint.stage - (2 if job.stage.is_work else 1)
-    if stage < 0 or checkpoint.rewinds >= MOST_REWINDS:
-        job.note_setback(attempt)
+    if job.stage.goes_back_to is None or checkpoint.rewinds >= MOST_REWINDS:
+        job.note_retry(attempt)
         job.fail(failure.reason, f"Working data keeps being lost: {failure.message}")
         return
+    stage = job.stages[job.stage.goes_back_to]
     checkpoint.rewinds += 1
     checkpoint.epoch += 1
-    checkpoint.manifests = checkpoint.manifests[: (stage + 1) // 2]
-    job.enter_stage(stage, IndexSet.parse(failure.lost).complement(job.stages[stage].tasks))
+    checkpoint.manifests = checkpoint.manifests[: manifests_before(stage, job.stages)]
+    job.enter_stage(stage, IndexSet.parse(failure.lost).complement(stage.tasks))
 
 
 def _list(job: JobState, attempt: Attempt, failure: Failure) -> None:

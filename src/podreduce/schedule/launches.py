@@ -5,41 +5,50 @@ from collections.abc import Sequence
 from itertools import accumulate, islice
 
 from podreduce.schedule import backups, cleanup, early_seal, failures
+from podreduce.schedule.stages import Stage
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Attempt, Launch, State
-from podreduce.spec.names import attempt_name
+from podreduce.spec.names import WORK_KINDS, attempt_name
 from podreduce.spec.protocol import Assignment
 
 
 def choose(job: JobState) -> list[Launch]:
-    if not job.wants_attempts or cleanup.must_wait(job):
+    if not job.wants_attempts:
+        return []
+    if not job.has_passed(start := cleanup.earliest_start(job)):
+        job.set_timer(start)
         return []
     live = job.live_attempts()
     busy = {attempt.index for attempt in live}
     # A task keeps its slot through its back-off. So a job whose tasks all fail does not run
-    # through them all, and the checkpoint never holds more setbacks than there are slots.
+    # through them all, and the checkpoint never holds more retry states than there are slots.
     resting = {
-        index
-        for index, setback in job.checkpoint.setbacks.items()
-        if index not in busy and not job.has_passed(setback.after)
+        index: state.after
+        for index, state in job.checkpoint.retry_states.items()
+        if index not in busy and not job.has_passed(state.after)
     }
+    for moment in resting.values():
+        job.set_timer(moment)
     free = max(0, _slots(job) - _occupied(job) - len(resting))
     unfinished = job.done.complement(job.stage.tasks)
     ready = (index for index in unfinished if index not in busy and index not in resting)
-    launches = [_launch(job, index, job.setback(index).attempt) for index in islice(ready, free)]
+    launches = [
+        _launch(job, index, job.retry_state(index).attempt) for index in islice(ready, free)
+    ]
 
     if job.stage.is_work and len(busy) == len(unfinished):
         launches += [
             _launch(job, slow.index, slow.number + 1, backup_of=slow)
             for slow in backups.stragglers(job, live)[:free]
         ]
+        backups.set_timers(job, live)
         if early_seal.should_start(job):
-            launches.append(Launch(_assignment(job, job.checkpoint.stage + 1, 0, 0)))
+            launches.append(Launch(_assignment(job, job.next_stage, 0, 0)))
     return launches
 
 
 def within_parallelism(job: JobState, live: Sequence[Attempt]) -> Sequence[Attempt]:
-    """Those to keep when `parallelism` has been lowered: the ones that are furthest along."""
+    """When `parallelism` has been lowered, keep the attempts that are furthest along."""
     if len(live) <= _slots(job):
         return live
     by_progress = sorted(
@@ -56,11 +65,11 @@ def _occupied(job: JobState) -> int:
     if not job.stage.is_work:
         return len(job.live_attempts())
     # Losers and attempts of earlier stages hold their slots until they have been stopped.
-    return sum(attempt.live and attempt.stage % 2 == 1 for attempt in job.world.attempts)
+    return sum(attempt.live and attempt.kind in WORK_KINDS for attempt in job.world.attempts)
 
 
 def _launch(job: JobState, index: int, number: int, backup_of: Attempt | None = None) -> Launch:
-    assignment = _assignment(job, job.checkpoint.stage, index, number, backup_of is not None)
+    assignment = _assignment(job, job.stage, index, number, backup_of is not None)
     return Launch(assignment, _near(job, index), backup_of.node if backup_of else None)
 
 
@@ -72,20 +81,20 @@ def _near(job: JobState, index: int) -> dict[str, str]:
 
 
 def _assignment(
-    job: JobState, position: int, index: int, number: int, backup: bool = False
+    job: JobState, stage: Stage, index: int, number: int, backup: bool = False
 ) -> Assignment:
-    world, checkpoint, stage = job.world, job.checkpoint, job.stages[position]
-    is_current = position == checkpoint.stage
+    world, checkpoint = job.world, job.checkpoint
+    is_current = stage is job.stage
     return Assignment(
         name=attempt_name(
-            world.name, world.uid, stage.kind, position, checkpoint.epoch, index, number
+            world.name, world.uid, stage.kind, stage.position, checkpoint.epoch, index, number
         ),
         job=world.name,
         job_uid=world.uid,
         scratch=job.scratch,
         kind=stage.kind,
         step=stage.step,
-        stage=position,
+        stage=stage.position,
         epoch=checkpoint.epoch,
         index=index,
         attempt=number,

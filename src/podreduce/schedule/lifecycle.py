@@ -1,9 +1,10 @@
 """Starting, suspending, resuming and timing out a job."""
 
+from podreduce.messages import shortened
 from podreduce.schedule.state import JobState, as_datetime
 from podreduce.schedule.world import Obstacle, State
-from podreduce.spec.protocol import clipped
-from podreduce.spec.setbacks import Setback
+from podreduce.spec.protocol import MESSAGE_BYTES
+from podreduce.spec.retries import RetryState
 
 
 def start_or_resume(job: JobState) -> None:
@@ -42,9 +43,9 @@ def _resume(job: JobState) -> None:
     checkpoint = job.checkpoint
     checkpoint.epoch += 1
     checkpoint.rewinds, checkpoint.blocked_since = 0, None
-    checkpoint.setbacks = {
-        index: Setback(attempt=setback.attempt, memory=setback.memory)
-        for index, setback in checkpoint.setbacks.items()
+    checkpoint.retry_states = {
+        index: RetryState(attempt=state.attempt, memory=state.memory)
+        for index, state in checkpoint.retry_states.items()
     }
     _go_on(job)
 
@@ -65,22 +66,27 @@ def enforce_deadlines(job: JobState) -> None:
     if job.is_cleaning:
         return
 
-    since, patience = job.checkpoint.blocked_since, job.spec.start_deadline_seconds
+    since, timeout = job.checkpoint.blocked_since, job.spec.start_deadline_seconds
+    if obstacle and since is not None:
+        cause = shortened(obstacle.message, MESSAGE_BYTES)
+        _fail_at(
+            job, since + timeout, "CannotStart", f"No pod could start for {timeout} s: {cause}"
+        )
     started, allowed = job.status.start_time, job.spec.active_deadline_seconds
-    if obstacle and since is not None and job.has_passed(since + patience):
-        cause = clipped(obstacle.message)
-        job.fail("CannotStart", f"No pod could start for {patience} s: {cause}")
-    elif (
-        started
-        and allowed
-        and not _only_rolls_forward(job)
-        and job.has_passed(started.timestamp() + allowed)
-    ):
-        job.fail("DeadlineExceeded", f"The job ran for activeDeadlineSeconds ({allowed} s)")
+    if started and allowed and not _only_rolls_forward(job) and not job.status.ended:
+        message = f"The job ran for activeDeadlineSeconds ({allowed} s)"
+        _fail_at(job, started.timestamp() + allowed, "DeadlineExceeded", message)
+
+
+def _fail_at(job: JobState, deadline: float, reason: str, message: str) -> None:
+    if job.has_passed(deadline):
+        job.fail(reason, message)
+    else:
+        job.set_timer(deadline)
 
 
 def first_obstacle(job: JobState) -> Obstacle | None:
-    """One that needs mending, if there is one; otherwise one that only takes waiting."""
+    """An obstacle that needs mending comes before one that only takes waiting."""
     obstacles = [attempt.obstacle for attempt in job.live_attempts()] + [job.world.refusal]
     return min(filter(None, obstacles), key=lambda obstacle: obstacle.queued, default=None)
 
@@ -90,8 +96,9 @@ def blocking_obstacle(job: JobState) -> Obstacle | None:
     return None if running else first_obstacle(job)
 
 
-def has_expired(job: JobState) -> bool:
+def expiry(job: JobState) -> float | None:
+    """When the job's time to live is over."""
     ended, time_to_live = job.status.completion_time, job.spec.ttl_seconds_after_finished
     if ended is None or time_to_live is None or job.world.deleted_at is not None:
-        return False
-    return job.has_passed(ended.timestamp() + time_to_live)
+        return None
+    return ended.timestamp() + time_to_live

@@ -33,7 +33,7 @@ def _record_stage(job: JobState) -> None:
 
     if job.stage.is_work:
         if len(job.done) == job.stage.tasks or early_seal.has_succeeded(job):
-            job.enter_stage(job.checkpoint.stage + 1)
+            job.enter_stage(job.next_stage)
             early_seal.excuse_stopped(job)
             return
     elif winner and not job.is_cleaning:
@@ -42,7 +42,7 @@ def _record_stage(job: JobState) -> None:
 
     for attempt in ended:
         failure = _failure_of(job, attempt)
-        is_new = attempt.number >= job.setback(attempt.index).attempt
+        is_new = attempt.number >= job.retry_state(attempt.index).attempt
         if failure and is_new and attempt.index not in job.done:
             epoch = job.checkpoint.epoch
             failures.record(job, attempt, failure)
@@ -60,7 +60,7 @@ def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
 
 def _record_success(job: JobState, attempt: Attempt) -> None:
     job.done.add(attempt.index)
-    job.checkpoint.setbacks.pop(attempt.index, None)
+    job.checkpoint.retry_states.pop(attempt.index, None)
     job.checkpoint.blocked_since = None
     if not job.stage.is_work:
         return
@@ -80,7 +80,7 @@ def _summed(totals: Mapping[str, int], counters: Mapping[str, int]) -> dict[str,
 
 
 def _adopt(job: JobState, winner: Attempt) -> None:
-    """Take the word of a plan, a seal or a commit."""
+    """Take over what a plan, a seal or a commit has reported, and go on to the next stage."""
     checkpoint, report = job.checkpoint, winner.report
     job.status.counters = _summed({}, report.counters)
     if report.warning:
@@ -93,4 +93,4 @@ def _adopt(job: JobState, winner: Attempt) -> None:
         checkpoint.steps = [StepShape(maps=m, reducers=r) for m, r in report.steps]
         checkpoint.input_shards = report.input_shards
         job.stages = stages_of(checkpoint.steps)
-    job.enter_stage(checkpoint.stage + 1)
+    job.enter_stage(job.next_stage)

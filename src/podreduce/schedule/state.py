@@ -4,17 +4,18 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from podreduce.messages import shortened
 from podreduce.schedule.stages import Stage, stages_of
 from podreduce.schedule.world import Attempt, World
 from podreduce.spec.job import JobSpec
 from podreduce.spec.pod import Resources
-from podreduce.spec.protocol import clipped
+from podreduce.spec.protocol import MESSAGE_BYTES
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.ranges import IndexSet
-from podreduce.spec.setbacks import Setback
+from podreduce.spec.retries import RetryState
 from podreduce.spec.status import Condition, JobStatus
 
-_NO_SETBACK = Setback()
+_FIRST_TRY = RetryState()
 _MOST_WARNINGS = 3
 
 
@@ -30,7 +31,7 @@ class JobState:
         self.world = world
         self.now = now
         self.checkpoint = status.checkpoint.model_copy(
-            update={"setbacks": dict(status.checkpoint.setbacks)}
+            update={"retry_states": dict(status.checkpoint.retry_states)}
         )
         self.status = status.model_copy(update={"checkpoint": self.checkpoint})
         self.stages = stages_of(self.checkpoint.steps)
@@ -47,6 +48,10 @@ class JobState:
         return self.stages[self.checkpoint.stage]
 
     @property
+    def next_stage(self) -> Stage:
+        return self.stages[self.checkpoint.stage + 1]
+
+    @property
     def parallelism(self) -> int:
         return self.spec.parallelism or self.world.defaults.parallelism
 
@@ -60,51 +65,53 @@ class JobState:
             return not self.done
         return self.status.phase not in ("Failed", "Suspended")
 
-    def attempts_of(self, stage: int) -> list[Attempt]:
-        return self._attempts[self.checkpoint.epoch, stage]
+    def attempts_of(self, stage: Stage) -> list[Attempt]:
+        return self._attempts[self.checkpoint.epoch, stage.position]
 
     def current_attempts(self) -> list[Attempt]:
-        return self.attempts_of(self.checkpoint.stage)
+        return self.attempts_of(self.stage)
 
     def live_attempts(self) -> list[Attempt]:
-        """Those that could still finish a task."""
-        # Worked out once: the policies ask often, and a pass moves on only by finishing tasks.
+        """The attempts that could still finish a task of the current stage."""
+        # The policies ask often. Within one pass, the answer changes only when a task finishes.
         position = (self.checkpoint.epoch, self.checkpoint.stage, len(self.done))
         if position not in self._live:
             attempts = self.current_attempts()
             self._live[position] = [a for a in attempts if a.live and a.index not in self.done]
         return self._live[position]
 
-    def setback(self, index: int) -> Setback:
-        return self.checkpoint.setbacks.get(index, _NO_SETBACK)
+    def retry_state(self, index: int) -> RetryState:
+        return self.checkpoint.retry_states.get(index, _FIRST_TRY)
 
-    def note_setback(self, attempt: Attempt, **changes: Any) -> None:
-        earlier = self.setback(attempt.index)
+    def note_retry(self, attempt: Attempt, **changes: Any) -> None:
+        """Record that `attempt` is over, so that its end is not counted a second time."""
+        earlier = self.retry_state(attempt.index)
         following = max(earlier.attempt, attempt.number + 1)
-        self.checkpoint.setbacks[attempt.index] = earlier._replace(attempt=following, **changes)
+        self.checkpoint.retry_states[attempt.index] = earlier._replace(attempt=following, **changes)
 
     def base_memory(self) -> int:
         """This stage's memory limit, before any doubling."""
         resources = self.spec.resources_for(self.stage.kind)
         return _memory_limit(resources, self.world.defaults.memory)
 
-    def enter_stage(self, stage: int, done: IndexSet | None = None) -> None:
+    def enter_stage(self, stage: Stage, done: IndexSet | None = None) -> None:
         self.done = done or IndexSet()
-        self.checkpoint.stage = stage
-        self.checkpoint.setbacks = {}
+        self.checkpoint.stage = stage.position
+        self.checkpoint.retry_states = {}
         self.checkpoint.timed, self.checkpoint.busy_seconds = 0, 0
         self.checkpoint.blocked_since = None
         self.checkpoint.cleaning_since = self.now if self.is_cleaning else None
 
     def has_passed(self, moment: float) -> bool:
-        """If not, the master is woken when it has."""
-        if self.now >= moment:
-            return True
-        self.wake_at = moment if self.wake_at is None else min(self.wake_at, moment)
-        return False
+        return self.now >= moment
+
+    def set_timer(self, moment: float) -> None:
+        """Ask for another pass at `moment`, if that is still to come."""
+        if not self.has_passed(moment):
+            self.wake_at = moment if self.wake_at is None else min(self.wake_at, moment)
 
     def warn(self, message: str) -> None:
-        message = clipped(message)
+        message = shortened(message, MESSAGE_BYTES)
         if message not in self.status.warnings:
             self.status.warnings = [*self.status.warnings, message][-_MOST_WARNINGS:]
 
@@ -133,7 +140,7 @@ class JobState:
     def declare(
         self, condition: Literal["Complete", "Failed", "Suspended"], reason: str, message: str
     ) -> None:
-        self.status.message = message
+        self.status.message, self.status.holdup = message, None
         self.status.conditions = [
             Condition(
                 type=condition,

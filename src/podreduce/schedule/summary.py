@@ -1,11 +1,12 @@
 """The parts of the status that are there for people."""
 
+from podreduce.messages import shortened
 from podreduce.schedule.lifecycle import first_obstacle
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import State
 from podreduce.spec.names import TaskKind
-from podreduce.spec.protocol import clipped
-from podreduce.spec.status import Phase
+from podreduce.spec.protocol import MESSAGE_BYTES
+from podreduce.spec.status import Holdup, Phase
 
 _PHASES: dict[TaskKind, Phase] = {"map": "Mapping", "reduce": "Reducing", "commit": "Committing"}
 
@@ -16,12 +17,13 @@ def summarize(job: JobState) -> None:
     status.retries = status.retries or 0
     if job.checkpoint.purging:
         if not status.ended:
-            status.message = "Being deleted"
+            status.message, status.holdup = "Being deleted", None
         return
     if job.checkpoint.steps:
         status.maps, status.reduces = _progress(job, "map"), _progress(job, "reduce")
     if not status.ended and status.phase != "Suspended":
-        status.phase, status.message = _phase(job), _message(job)
+        status.phase = _phase(job)
+        status.holdup, status.message = _holdup(job)
 
 
 def _progress(job: JobState, kind: TaskKind) -> str:
@@ -34,19 +36,24 @@ def _progress(job: JobState, kind: TaskKind) -> str:
 def _phase(job: JobState) -> Phase:
     if job.stage.kind == "plan":
         begun = any(attempt.state is not State.WAITING for attempt in job.current_attempts())
-        return "Planning" if begun or job.checkpoint.setbacks else "Pending"
-    stage = job.stages[job.checkpoint.stage - 1] if job.stage.kind == "seal" else job.stage
-    return _PHASES[stage.kind]
+        return "Planning" if begun or job.checkpoint.retry_states else "Pending"
+    if job.stage.kind == "seal" and job.stage.goes_back_to is not None:
+        return _PHASES[job.stages[job.stage.goes_back_to].kind]
+    return _PHASES[job.stage.kind]
 
 
-def _message(job: JobState) -> str:
+def _holdup(job: JobState) -> tuple[Holdup | None, str]:
     if obstacle := first_obstacle(job):
-        state = "Waiting" if obstacle.queued else "A pod cannot start"
-        return f"{state}: {clipped(obstacle.message)}"
-    if job.status.failures and any(s.spent or s.memory for s in job.checkpoint.setbacks.values()):
+        cause = shortened(obstacle.message, MESSAGE_BYTES)
+        if obstacle.queued:
+            return "Queued", f"Waiting: {cause}"
+        return "CannotStart", f"A pod cannot start: {cause}"
+    if job.status.failures and any(
+        s.spent or s.memory for s in job.checkpoint.retry_states.values()
+    ):
         latest = job.status.failures[-1]
-        return f"Retrying {latest.task}: {latest.message}"
-    return ""
+        return "Retrying", f"Retrying {latest.task}: {latest.message}"
+    return None, ""
 
 
 def format_duration(seconds: float) -> str:

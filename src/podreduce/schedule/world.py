@@ -6,8 +6,10 @@ from enum import Enum, auto
 from typing import Any, Self
 
 from podreduce.errors import JobError
+from podreduce.spec.names import TaskKind
 from podreduce.spec.protocol import Assignment, Report
 from podreduce.spec.status import JobStatus
+from podreduce.spec.stops import AttemptId
 
 
 class State(Enum):
@@ -28,6 +30,7 @@ class Obstacle:
 class Attempt:
     name: str
     uid: str
+    kind: TaskKind
     stage: int
     epoch: int
     index: int
@@ -45,12 +48,17 @@ class Attempt:
         return cls(
             name=assignment.name,
             uid=uid,
+            kind=assignment.kind,
             stage=assignment.stage,
             epoch=assignment.epoch,
             index=assignment.index,
             number=assignment.attempt,
             **fields,
         )
+
+    @property
+    def id(self) -> AttemptId:
+        return AttemptId(self.epoch, self.stage, self.index, self.number)
 
     @property
     def live(self) -> bool:

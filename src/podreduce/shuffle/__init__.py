@@ -13,7 +13,7 @@ from podreduce.shuffle.collector import Collector
 from podreduce.shuffle.core import COMPILED, checked_pairs, encode_key
 from podreduce.shuffle.merger import Merger
 from podreduce.shuffle.partition import choose_boundaries
-from podreduce.shuffle.unsorted import read_pairs, write_pairs
+from podreduce.shuffle.unsorted import read_unsorted, write_unsorted
 
 __all__ = [
     "COMPILED",
@@ -24,6 +24,6 @@ __all__ = [
     "checked_pairs",
     "choose_boundaries",
     "encode_key",
-    "read_pairs",
-    "write_pairs",
+    "read_unsorted",
+    "write_unsorted",
 ]

@@ -44,7 +44,7 @@ class Sink(Protocol):
     def write(self, data: bytes, /) -> object: ...
 
 
-class Header(NamedTuple):
+class BlockHeader(NamedTuple):
     stored_size: int
     plain_size: int
     checksum: int
@@ -83,7 +83,7 @@ class RunWriter:
         self._size += HEADER_BYTES
 
 
-def parse_header(data: bytes, layout: bytes, index: int) -> Header:
+def parse_header(data: bytes, layout: bytes, index: int) -> BlockHeader:
     if len(data) < HEADER_BYTES:
         raise DamagedRun(index, "it is cut short")
     if crc32(data[:-4]).to_bytes(4) != data[-4:]:
@@ -91,7 +91,7 @@ def parse_header(data: bytes, layout: bytes, index: int) -> Header:
     version, found_layout, *rest = _FIELDS.unpack_from(data)
     if (version, found_layout) != (_VERSION, layout):
         raise DamagedRun(index, f"it is in another format (version {version})")
-    return Header(*rest)
+    return BlockHeader(*rest)
 
 
 def read_blocks(
@@ -100,7 +100,7 @@ def read_blocks(
     """The checked blocks of a run that is not empty. `read` gives less only at the run's end."""
     checksum = 0
 
-    def contents(header: Header) -> bytes:
+    def contents(header: BlockHeader) -> bytes:
         nonlocal checksum
         stored = read(header.stored_size)
         if len(stored) < header.stored_size:

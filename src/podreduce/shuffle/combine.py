@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any
 
 from podreduce.errors import BadPair
+from podreduce.messages import brief
 from podreduce.progress import Progress
 from podreduce.shuffle import core
-from podreduce.shuffle.pure.show import show
 
 
 def combined(
@@ -24,8 +24,8 @@ def combined(
             for given, value in core.checked_pairs(combine(key, values), "combine"):
                 if given is not key and core.encode_key(given) != core.encode_key(key):
                     raise BadPair(
-                        f"combine was called for the key {show(key)} but gave the key "
-                        f"{show(given)}. A combiner must keep the key; change it in map or reduce."
+                        f"combine was called for the key {brief(key)} but gave the key "
+                        f"{brief(given)}. A combiner must keep the key; change it in map or reduce."
                     )
                 yield key, value
 

@@ -11,7 +11,7 @@ from podreduce.shuffle.spill import MergePasses, SpillFile
 
 
 class Merger:
-    """Good for one pass, by `reduce` or `groups`; the first step of that pass fetches the runs.
+    """A merger can be read once. It fetches the runs when the first pair is asked for.
 
     A key's values come in run order, or with `sorted_values` by their `sort_values_by` key and
     then in run order. Each key adds one to `progress.cells[0]`.
@@ -47,9 +47,6 @@ class Merger:
     def pairs_in(self) -> int:
         """Values that were left unread count too."""
         return self._merge.pairs
-
-    def groups(self) -> Iterator[tuple[Any, Iterator[Any]]]:
-        yield from self._start()
 
     def reduce(self, function: Callable[..., Any] | None) -> Iterator[tuple[Any, Any]]:
         """`function` is a user's reduce, one of sum, min and max, or None to pass pairs through."""

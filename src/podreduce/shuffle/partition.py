@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from podreduce.errors import BadPair
+from podreduce.messages import brief
 from podreduce.shuffle import core
-from podreduce.shuffle.pure.show import show
 from podreduce.shuffle.pure.table import partition_of_bytes
 
 
@@ -23,7 +23,7 @@ def partitioner(
         def checked(key: Any) -> int:
             partition = operator.index(partition_of(key))
             if not 0 <= partition < reducers:
-                raise BadPair(f"{show(key)} was sent to partition {partition} of {reducers}.")
+                raise BadPair(f"{brief(key)} was sent to partition {partition} of {reducers}.")
             return partition
 
         return checked

@@ -25,7 +25,7 @@ _READER_BYTES = 2048  # the Python objects behind one open run
 
 
 class SpillFile:
-    """Holds any number of runs. It has no name, so it goes with its last run or the process."""
+    """A file of runs. It has no name, so its disk is freed with its last run or the process."""
 
     def __init__(self, folder: str) -> None:
         self._descriptor, path = tempfile.mkstemp(prefix="spill-", dir=folder)
@@ -150,5 +150,5 @@ class MergePasses:
 
 
 def spare_cells() -> memoryview:
-    """For a merge whose keys are not the task's records."""
+    """A counter that nobody reads, for a merge whose keys are not the task's records."""
     return memoryview(bytearray(8)).cast("Q")

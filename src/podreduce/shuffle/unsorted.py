@@ -9,7 +9,7 @@ from podreduce.shuffle import core
 from podreduce.shuffle.blocks import UNSORTED, Run, RunWriter, Sink, chunks_of, read_blocks
 
 
-def write_pairs(pairs: Iterable[tuple[Any, Any]], out: Sink) -> int:
+def write_unsorted(pairs: Iterable[tuple[Any, Any]], out: Sink) -> int:
     """Writes one run, and tells how many pairs it has. Keys may be anything picklable."""
     writer = RunWriter(out, UNSORTED)
     remaining = iter(pairs)
@@ -23,7 +23,7 @@ def write_pairs(pairs: Iterable[tuple[Any, Any]], out: Sink) -> int:
         total += count
 
 
-def read_pairs(run: Run) -> Iterator[tuple[list[Any], list[Any]]]:
+def read_unsorted(run: Run) -> Iterator[tuple[list[Any], list[Any]]]:
     """The keys and the values of each block."""
     if not run.size:
         return

@@ -9,7 +9,7 @@ from podreduce.spec import quantity
 
 
 class Model(BaseModel):
-    """Snake case in Python, camel case in manifests. Docstrings become `kubectl explain`."""
+    """Snake case in Python, camel case in YAML. Docstrings become `kubectl explain`."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -20,7 +20,7 @@ class Model(BaseModel):
         defer_build=True,
     )
 
-    def to_manifest(self) -> dict[str, Any]:
+    def to_fields(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
@@ -39,8 +39,8 @@ def exactly_one_rule(*fields: str) -> tuple[str, str]:
 
 
 def require_exactly_one(model: Model, *fields: str) -> None:
-    manifest = model.to_manifest()
-    if sum(field in manifest for field in fields) != 1:
+    given = model.to_fields()
+    if sum(field in given for field in fields) != 1:
         raise ValueError(_exactly_one_message(fields))
 
 

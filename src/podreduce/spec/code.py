@@ -12,7 +12,7 @@ _SOURCES = ("python", "configMap", "module", "bundle", "streaming")
 
 class ConfigMapCode(Model):
     name: str = Field(min_length=1, max_length=253)
-    """The ConfigMap. Its other keys become files beside the job's, so they can be imported."""
+    """The ConfigMap's name. Its other keys become files that the job can import."""
     key: str = Field(default="job.py", pattern=r"^[-._a-zA-Z0-9]+$")
     """The key that holds the job's file."""
 
@@ -34,7 +34,7 @@ class Code(Model):
     python: str | None = Field(default=None, max_length=256 * 1024)
     """The source of a Python file whose variable `job` is the job."""
     config_map: ConfigMapCode | None = None
-    """That file, in a ConfigMap. It is read once, when the job is planned."""
+    """A ConfigMap that holds the job's Python file. It is read once, when the job is planned."""
     module: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.]+(:[A-Za-z0-9_]+)?$")
     """`package.module:job`, installed in the image or by `requirements`."""
     bundle: Location | None = None

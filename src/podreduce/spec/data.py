@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from podreduce.spec.base import Model, exactly_one_rule, require_exactly_one, rules
+from podreduce.urls import with_s3_scheme
 
 InputFormat = Literal["lines", "whole", "csv", "jsonl", "parquet", "records", "pairs"]
 OutputFormat = Literal["text", "jsonl", "parquet", "pairs", "raw"]
@@ -16,7 +17,7 @@ _S3_FOLDER = r"^s3a?://[^/]+/+[^/].*$"
 
 
 def _normalized(path: str) -> str:
-    path = re.sub("^s3a://", "s3://", path)
+    path = with_s3_scheme(path)
     if re.match(r"\w+://", path) and not re.match("s3://[^/]", path):
         raise ValueError(f"{path!r} is neither s3://BUCKET/... nor a local path")
     return path
@@ -48,15 +49,15 @@ class Input(Model):
     alias: str | None = None
     """What `map` and messages call `path`. `submit` sets it for a local file that it uploads."""
     name: str | None = Field(default=None, min_length=1, max_length=100)
-    """Chooses this input's function when `map` is a dict."""
+    """The input's name, which chooses its function when `map` is a dict."""
     format: InputFormat | None = None
     """How to cut the files into records. By default it follows their extension."""
     encoding: str = "utf-8"
-    """Of text files, as Python names it."""
+    """The encoding of text files, as Python names it."""
     encoding_errors: str = "strict"
     """What to do with bytes that do not decode, as Python names it."""
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
-    """Between CSV cells. By default it is found from the header."""
+    """The character between CSV cells. By default it is found from the header."""
     skip_rows: int = Field(default=0, ge=0)
     """Rows to pass over at the top of each file, such as a title above a CSV header."""
     record_size: int | None = Field(default=None, ge=1)
@@ -94,7 +95,7 @@ class Output(Model):
     format: OutputFormat = "text"
     """How pairs are written."""
     compression: Literal["gzip", "zstd"] | None = None
-    """Of each part."""
+    """How each part is compressed."""
     overwrite: bool = False
     """Replace an earlier job's output there, once this job has succeeded."""
 

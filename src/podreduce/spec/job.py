@@ -45,15 +45,15 @@ class JobSpec(Model):
     params: dict[str, str] = {}
     """Strings that tasks find in `mr.params`."""
     reducers: int | None = Field(default=None, ge=0, le=limits.MAX_TASKS)
-    """R, the number of parts. The default follows the input's size. 0 suits only map-only jobs."""
+    """The number of reduce tasks, and so of parts. The default follows the input's size."""
     split_size: Quantity | None = None
     """Bytes of input per map task. The default follows the input's size and `parallelism`."""
     parallelism: int | None = Field(default=None, ge=1, le=5000)
-    """Most map or reduce pods at once. The default comes from the chart."""
+    """The most map or reduce pods that run at once. The default comes from the chart."""
     map: TaskSettings = Field(default_factory=TaskSettings)
-    """For map pods, and for the plan pod, which also loads the code."""
+    """Settings for map pods, and for the plan pod, which also loads the code."""
     reduce: TaskSettings = Field(default_factory=TaskSettings)
-    """For reduce pods."""
+    """Settings for reduce pods."""
     max_attempts: int = Field(default=4, ge=1)
     """How often one task may fail before the job does. Lost pods and nodes do not count."""
     max_memory: Quantity | None = None

@@ -25,13 +25,15 @@ FINALIZER = f"{GROUP}/cleanup"
 WORKER_CONTAINER = "worker"
 
 TaskKind = Literal["plan", "map", "seal", "reduce", "commit", "cleanup"]
+# The tasks that run in parallel, over the data. Every other stage has one task.
+WORK_KINDS: tuple[TaskKind, ...] = ("map", "reduce")
 
 _LABEL_LENGTH = 63
 
 
 def task_name(kind: TaskKind, step: int, index: int) -> str:
     """What users call a task: `plan`, `map-3`, and from the second step on `step2-map-3`."""
-    name = f"{kind}-{index}" if kind in ("map", "reduce") else kind
+    name = f"{kind}-{index}" if kind in WORK_KINDS else kind
     return f"step{step + 1}-{name}" if step else name
 
 

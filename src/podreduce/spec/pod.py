@@ -20,15 +20,15 @@ class Volume(Model):
     model_config = ConfigDict(json_schema_extra=rules(exactly_one_rule(*_VOLUME_SOURCES)))
 
     name: str
-    """What `volumeMounts` calls it."""
+    """The name that `volumeMounts` uses for this volume."""
     config_map: PodFragment | None = None
-    """As in a pod."""
+    """A ConfigMap to mount, written as in a pod's volume."""
     secret: PodFragment | None = None
-    """As in a pod."""
+    """A Secret to mount, written as in a pod's volume."""
     empty_dir: PodFragment | None = None
-    """As in a pod."""
+    """An empty folder, written as in a pod's volume."""
     persistent_volume_claim: PodFragment | None = None
-    """As in a pod."""
+    """A volume claim to mount, written as in a pod's volume."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -38,9 +38,9 @@ class Volume(Model):
 
 class VolumeMount(Model):
     name: str
-    """The volume."""
+    """The name of the volume to mount."""
     mount_path: str
-    """Where tasks find it."""
+    """The path at which tasks find the volume."""
     sub_path: str | None = None
     """A path inside the volume to mount in place of its root."""
     read_only: bool = False
@@ -49,23 +49,23 @@ class VolumeMount(Model):
 
 class PodSettings(Model):
     labels: dict[str, str] = {}
-    """Added to each pod. Those under `podreduce.io/` are the operator's."""
+    """Labels to add to each pod. Those under `podreduce.io/` belong to the operator."""
     annotations: dict[str, str] = {}
-    """Added to each pod."""
+    """Annotations to add to each pod."""
     env: list[PodFragment] = []
-    """As in a container."""
+    """Environment variables, written as in a container."""
     env_from: list[PodFragment] = []
-    """As in a container."""
+    """Secrets and ConfigMaps to take variables from, written as in a container."""
     node_selector: dict[str, str] = {}
-    """As in a pod."""
+    """The labels that a node must have to run the job's pods."""
     affinity: PodFragment | None = None
-    """As in a pod."""
+    """Rules for placing the pods, written as in a pod."""
     tolerations: list[PodFragment] = []
-    """As in a pod."""
+    """The taints that the pods tolerate, written as in a pod."""
     priority_class_name: str | None = None
-    """As in a pod."""
+    """The pods' PriorityClass."""
     image_pull_secrets: list[PodFragment] = []
-    """As in a pod."""
+    """Secrets for pulling the image, written as in a pod."""
     volumes: list[Volume] = Field(default=[], max_length=64)
     """ConfigMaps, Secrets, empty folders and claims. No other kind of volume is allowed."""
     volume_mounts: list[VolumeMount] = []
@@ -76,9 +76,9 @@ class PodSettings(Model):
 
 class Resources(Model):
     requests: dict[str, Quantity] = {}
-    """As in a container, over the chart's defaults."""
+    """What the container requests. The chart's defaults fill in the rest."""
     limits: dict[str, Quantity] = {}
-    """As in a container, over the chart's defaults. Sort buffers follow the memory limit."""
+    """The container's limits, over the chart's defaults. Sort buffers follow the memory limit."""
 
 
 class TaskSettings(Model):

@@ -7,8 +7,10 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from podreduce.messages import encodable, shortened
 from podreduce.spec import limits, ranges
 from podreduce.spec.names import TaskKind, task_name
+from podreduce.spec.stops import AttemptId
 
 # An attempt's environment. The spec is in PODREDUCE_SPEC_0, _1...: one variable holds 128 KiB.
 ASSIGNMENT_VARIABLE = "PODREDUCE_ASSIGNMENT"
@@ -22,7 +24,7 @@ TERMINATION_LOG = "/dev/termination-log"
 
 # A termination message holds 4,096 bytes, and only 3,072 in a pod of four containers.
 REPORT_BYTES = 3000
-_MESSAGE_BYTES = 1500
+MESSAGE_BYTES = 1500
 _LOST_BYTES = 1000
 _SPEC_VARIABLE_LENGTH = 100_000
 
@@ -64,6 +66,10 @@ class Assignment(Struct, frozen=True, kw_only=True):
     staged: str | None = None  # what `submit` uploaded, for a purge to remove
 
     @property
+    def id(self) -> AttemptId:
+        return AttemptId(self.epoch, self.stage, self.index, self.attempt)
+
+    @property
     def task(self) -> str:
         return task_name(self.kind, self.step, self.index)
 
@@ -79,6 +85,9 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     fatal: bool = False  # another attempt would fail the same way
     lost: Annotated[str, Meta(pattern=ranges.PATTERN)] = ""  # earlier tasks to run again
 
+    def __str__(self) -> str:
+        return f"{self.reason}: {shortened(self.message, MESSAGE_BYTES)}"
+
 
 class Report(Struct, frozen=True, omit_defaults=True):
     failure: Failure | None = None
@@ -93,13 +102,15 @@ def encode_report(report: Report) -> bytes:
     """Fits a termination message, by clipping text and leaving out the last counters."""
     if failure := report.failure:
         lost = ranges.widened(failure.lost, _LOST_BYTES)
-        bare = Report(failure=replace(failure, message=clipped(failure.message), lost=lost))
+        bare = Report(
+            failure=replace(failure, message=shortened(failure.message, MESSAGE_BYTES), lost=lost)
+        )
     else:
-        bare = replace(report, warning=clipped(report.warning), counters={})
+        bare = replace(report, warning=shortened(report.warning, MESSAGE_BYTES), counters={})
     room = REPORT_BYTES - len(msgspec.json.encode(bare)) - len(',"counters":{}')
     counters = {}
     for name, count in report.counters.items():
-        name = _encodable(name)
+        name = encodable(name)
         room -= len(msgspec.json.encode({name: count}))
         if room >= 0 and abs(count) < 2**63 and len(name) <= limits.MAX_COUNTER_NAME:
             counters[name] = count
@@ -112,18 +123,6 @@ def decode_report(message: str | bytes) -> Report | None:
         return msgspec.json.decode(message[: 2 * REPORT_BYTES], type=Report)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
-
-
-def clipped(text: str) -> str:
-    """A message, short enough for a report or a status."""
-    text = _encodable(text[:_MESSAGE_BYTES])
-    while len(msgspec.json.encode(text)) > _MESSAGE_BYTES:
-        text = text[: len(text) * 9 // 10] + "…"
-    return text
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 def assignment_environment(assignment: Assignment, spec_json: str) -> dict[str, str]:

@@ -7,11 +7,12 @@ from pydantic import Field, model_validator
 
 from podreduce.errors import JobError
 from podreduce.spec.base import Model
-from podreduce.spec.setbacks import Setbacks
+from podreduce.spec.retries import RetryStates
 
 Phase = Literal[
     "Pending", "Planning", "Mapping", "Reducing", "Committing", "Succeeded", "Failed", "Suspended"
 ]
+Holdup = Literal["Queued", "CannotStart", "Retrying"]
 
 CHECKPOINT_VERSION = 1
 
@@ -29,38 +30,40 @@ class NewerCheckpoint(JobError):
 
 class StepShape(Model):
     maps: int
-    """M."""
+    """The number of map tasks in this step."""
     reducers: int
-    """R, or 0 for a map-only step."""
+    """The number of reduce tasks in this step. A map-only step has 0."""
 
 
 class Checkpoint(Model):
     version: int
-    """Of this format."""
+    """The version of the checkpoint's format."""
     image: str | None = None
     """The worker image, fixed at the start so that an upgrade does not change it mid-job."""
     steps: list[StepShape] = []
-    """From the plan."""
+    """The number of tasks in each step, as the plan decided."""
     input_shards: list[int] = []
     """How many of the first step's map tasks read each input."""
     stage: int = 0
-    """The position in: plan, map, seal, reduce, (seal, map...), commit, cleanup."""
+    """The current stage's position in: plan, map, seal, reduce, (seal, map...), commit, cleanup."""
     epoch: int = 0
-    """Rises when the job goes back or is resumed. Attempts of earlier epochs are ignored."""
+    """It rises when the job goes back or is resumed. Attempts of earlier epochs are ignored."""
     manifests: list[str] = []
     """The pod UIDs of the plan and of each seal whose manifest counts."""
     done: str = ""
     """This stage's finished tasks, as ranges."""
-    setbacks: Setbacks = {}
+    retry_states: RetryStates = Field(default={}, alias="setbacks")
     """Attempts, back-off and memory of this stage's unfinished tasks that had trouble, packed."""
+    stops: str = ""
+    """The latest 5,000 attempts that the master stopped, each with the reason, packed."""
     timed: int = 0
     """How many of this stage's attempts `busySeconds` covers."""
     busy_seconds: float = 0
-    """The time that this stage's successful attempts took, to tell stragglers by."""
+    """The time that this stage's successful attempts took. Stragglers are judged by it."""
     rewinds: int = 0
     """How often lost output has sent the job back."""
     blocked_since: float | None = None
-    """Since when no pod has been able to start."""
+    """The time since which no pod has been able to start, in seconds since 1970."""
     resumed: str = ""
     """The last value of the annotation `podreduce.io/resume` that was seen."""
     purging: bool = False
@@ -71,32 +74,32 @@ class Checkpoint(Model):
 
 class Condition(Model):
     type: Literal["Complete", "Failed", "Suspended"]
-    """As on a batch/v1 Job."""
+    """The job's state, named as on a batch/v1 Job."""
     status: Literal["True", "False"]
-    """Whether it holds."""
+    """Whether the job is in that state."""
     reason: str
-    """One word for programs."""
+    """The cause as one word, for programs."""
     message: str
-    """A sentence for people."""
+    """The cause as a sentence, for people."""
     last_transition_time: datetime
-    """When it began."""
+    """When the job entered that state."""
 
 
 class FailedAttempt(Model):
     task: str
-    """As `podreduce logs --task` takes it."""
+    """The task's name, as `podreduce logs --task` takes it."""
     attempt: int
-    """Counted from 0."""
+    """The attempt's number, counted from 0."""
     reason: str
-    """The class of failure."""
+    """The class of failure, such as `UserError`."""
     message: str
-    """Its cause."""
+    """What went wrong."""
     pod: str
     """The pod's name."""
     node: str | None = None
-    """Where it ran."""
+    """The node that the attempt ran on."""
     time: datetime
-    """When it ended."""
+    """When the attempt ended."""
 
 
 class JobStatus(Model):
@@ -105,7 +108,9 @@ class JobStatus(Model):
     phase: Phase | None = None
     """What the job is doing."""
     message: str = ""
-    """Why it failed, or why it waits."""
+    """Why the job failed, or why it waits."""
+    holdup: Holdup | None = None
+    """What holds up a running job, if anything does. `message` has the details."""
     conditions: list[Condition] = []
     """`Complete`, `Failed` or `Suspended`, for `kubectl wait`."""
     maps: str = ""
@@ -113,11 +118,11 @@ class JobStatus(Model):
     reduces: str = ""
     """Finished and total reduce tasks, over all steps."""
     retries: int | None = None
-    """Attempts that failed or were lost."""
+    """How many attempts failed or were lost."""
     duration: str = ""
-    """How long it has run."""
+    """How long the job has run."""
     counters: dict[str, int] = {}
-    """Provisional until their phase is sealed. About 70 fit here; `_SUCCESS` has them all."""
+    """The counters so far. About 70 fit here; `_SUCCESS` has them all, with their final values."""
     warnings: list[str] = []
     """What looks like a mistake, though the job can go on."""
     failures: list[FailedAttempt] = []
@@ -125,11 +130,11 @@ class JobStatus(Model):
     observed_generation: int | None = None
     """The version of the spec that this status answers."""
     start_time: datetime | None = None
-    """When it started, or last went on after being suspended or failing."""
+    """When the job started, or last went on after being suspended or failing."""
     completion_time: datetime | None = None
-    """When it succeeded or failed."""
+    """When the job succeeded or failed."""
     checkpoint: Checkpoint = Field(default_factory=lambda: Checkpoint(version=CHECKPOINT_VERSION))
-    """The master's own state."""
+    """What the operator needs to go on with the job after a restart."""
 
     @model_validator(mode="before")
     @classmethod
@@ -145,5 +150,5 @@ class JobStatus(Model):
 
     @property
     def reason(self) -> str:
-        """Of the current condition, such as `OutputExists`."""
+        """The reason of the current condition, such as `OutputExists`."""
         return self.conditions[0].reason if self.conditions else ""

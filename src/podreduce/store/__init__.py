@@ -11,7 +11,7 @@ from podreduce.store.base import (
     Upload,
     Writer,
 )
-from podreduce.store.router import Router, is_remote
+from podreduce.store.router import Router
 
 __all__ = [
     "Changed",
@@ -24,5 +24,4 @@ __all__ = [
     "Unavailable",
     "Upload",
     "Writer",
-    "is_remote",
 ]

@@ -7,20 +7,17 @@ from typing import TYPE_CHECKING
 
 from podreduce.store.base import Entry, Pending, Store, Upload
 from podreduce.store.folder import FolderStore
+from podreduce.urls import is_remote
 
 if TYPE_CHECKING:
-    from podreduce.store.s3 import S3Store
-
-
-def is_remote(url: str) -> bool:
-    return url.startswith("s3://")
+    from podreduce.store.s3.store import S3Store
 
 
 class Router(Store):
     """Sends each call to S3 or to the local disk, and imports minio only if S3 is used.
 
     `on_activity` runs before every try of a request and for every chunk read; by raising, it
-    can forbid the request. `patience` is how many seconds a call keeps trying.
+    can forbid the request. `retry_timeout` is how many seconds a call keeps trying.
     """
 
     def __init__(
@@ -28,11 +25,11 @@ class Router(Store):
         settings: Mapping[str, str] = environ,
         *,
         on_activity: Callable[[], None] = lambda: None,
-        patience: float = 120,
+        retry_timeout: float = 120,
     ) -> None:
         self._settings = settings
         self._on_activity = on_activity
-        self._patience = patience
+        self._retry_timeout = retry_timeout
         self._folder = FolderStore(on_activity)
         self._s3: S3Store | None = None
         self._lock = threading.Lock()
@@ -47,9 +44,9 @@ class Router(Store):
             return self._folder
         with self._lock:
             if self._s3 is None:
-                from podreduce.store.s3 import S3Store
+                from podreduce.store.s3.store import S3Store
 
-                self._s3 = S3Store(self._settings, self._on_activity, self._patience)
+                self._s3 = S3Store(self._settings, self._on_activity, self._retry_timeout)
             return self._s3
 
     def list(self, folder: str) -> Iterator[Entry]:

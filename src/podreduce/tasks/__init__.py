@@ -1,1 +1,1 @@
-"""What an attempt does: plan, map, seal, reduce, commit or cleanup. `__main__` is a pod's entry."""
+"""One file for each kind of task: plan, map, seal, reduce, commit and cleanup."""

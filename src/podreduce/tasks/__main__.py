@@ -8,10 +8,11 @@ from pathlib import Path
 def main() -> None:
     gc.disable()  # imports make no garbage; the supervisor turns it on again
     from podreduce.spec.protocol import TERMINATION_LOG, WORK_FOLDER
-    from podreduce.tasks.process.supervisor import supervise
+    from podreduce.tasks.dispatch import run_task
+    from podreduce.worker.supervisor import supervise
 
     # The usual exit would keep the pod waiting while it takes the interpreter apart.
-    os._exit(supervise(os.environ, Path(WORK_FOLDER), Path(TERMINATION_LOG), echo=True))
+    os._exit(supervise(run_task, os.environ, Path(WORK_FOLDER), Path(TERMINATION_LOG), echo=True))
 
 
 if __name__ == "__main__":

@@ -4,25 +4,26 @@ from collections.abc import Iterator
 
 import msgspec
 
-from podreduce.formats import Batch, Shard, read_shard
+from podreduce.errors import OutputLost
+from podreduce.formats.records import Batch
+from podreduce.inputs.reading import read_shard
+from podreduce.inputs.shards import Shard
 from podreduce.model.context import task_scope
+from podreduce.programs.choice import load_program
+from podreduce.programs.results import issue_receipt, write_results
+from podreduce.programs.skipping import Skipper
 from podreduce.progress import Place
-from podreduce.shuffle import Collector, DamagedRun, Run, read_pairs
+from podreduce.shuffle import Collector, DamagedRun, Run, read_unsorted
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
-from podreduce.tasks import receipts
-from podreduce.tasks.context import Context
-from podreduce.tasks.endings import OutputLost
-from podreduce.tasks.manifest import EarlierPart, Plan, read_entry, read_manifest
-from podreduce.tasks.program.choice import load_program
-from podreduce.tasks.program.skipping import Skipper
-from podreduce.tasks.receipts import Receipt
-from podreduce.tasks.results import write_results
+from podreduce.workdir.manifest import EarlierPart, Plan, read_entry, read_manifest
+from podreduce.workdir.receipts import Receipt
+from podreduce.worker.context import Context
 
 
 def run(context: Context) -> Report:
-    manifest = read_manifest(context)
-    plan, entry = manifest.plan, read_entry(context, manifest)
+    manifest = read_manifest(context.workdir)
+    plan, entry = manifest.plan, read_entry(context.workdir, manifest)
     skipper = Skipper(context, manifest.tally)
     if context.assignment.step == 0:
         shard = msgspec.json.decode(entry, type=Shard)
@@ -42,7 +43,7 @@ def run(context: Context) -> Report:
             pairs = program.map_only(batches, input_name)
             receipt = write_results(context, plan, pairs, program)
         context.count("input_records", program.records_mapped)
-        return receipts.issue(context, receipt)
+        return issue_receipt(context, receipt)
 
 
 def _earlier_pairs(context: Context, plan: Plan, part: EarlierPart) -> Iterator[Batch]:
@@ -50,7 +51,7 @@ def _earlier_pairs(context: Context, plan: Plan, part: EarlierPart) -> Iterator[
     maker = task_name("reduce" if plan.steps[step].reducers else "map", step, index)
     first = 1
     try:
-        for keys, values in read_pairs(Run(part.size, lambda: context.store.stream(part.url))):
+        for keys, values in read_unsorted(Run(part.size, lambda: context.store.stream(part.url))):
             yield Batch(keys, values, Place(f"the output of {maker}", "pair", first))
             first += len(values)
     except DamagedRun:
@@ -58,8 +59,8 @@ def _earlier_pairs(context: Context, plan: Plan, part: EarlierPart) -> Iterator[
 
 
 def _write_partitions(context: Context, collector: Collector, input_name: str | None) -> Receipt:
-    url = context.scratch.output(context.manifest_uid, context.uid)
-    with context.store.create(url, context.record_upload) as out:
+    url = context.scratch.output(context.workdir.manifest_uid, context.uid)
+    with context.workdir.create(url) as out:
         sizes = collector.finish(out)
     context.count("output_records", collector.pairs_in)
     context.count("shuffled_records", collector.pairs_out)

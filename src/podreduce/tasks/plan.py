@@ -8,23 +8,28 @@ import msgspec
 from msgspec.structs import replace
 
 from podreduce.errors import JobError
-from podreduce.formats import InputPlan, Source, plan_inputs, would_read
+from podreduce.formats.records import Source
+from podreduce.inputs import sizing
+from podreduce.inputs.listing import would_read
+from podreduce.inputs.shards import InputPlan
+from podreduce.inputs.splitting import plan_inputs
 from podreduce.model.context import task_scope
-from podreduce.model.loading import Entry
 from podreduce.model.step import Step
+from podreduce.outputs.folder import require_free
+from podreduce.outputs.success import SUCCESS
+from podreduce.programs import code
+from podreduce.programs.boundaries import input_boundaries
+from podreduce.programs.choice import load_python_steps
 from podreduce.shuffle import COMPILED
+from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.protocol import Report
 from podreduce.spec.quantity import to_bytes
+from podreduce.spec.task_spec import InputSpec, TaskSpec
 from podreduce.store import NotFound
-from podreduce.tasks import sampling, sizing
-from podreduce.tasks.context import Context
-from podreduce.tasks.manifest import Plan, StepPlan, as_entry, write_manifest
-from podreduce.tasks.order import Input, Order
-from podreduce.tasks.output import SUCCESS, require_free
-from podreduce.tasks.program import code
-from podreduce.tasks.program.choice import load_python_steps
-from podreduce.tasks.tally import Tally
+from podreduce.workdir.manifest import Plan, StepPlan, as_entry, write_manifest
+from podreduce.workdir.tally import Tally
+from podreduce.worker.context import Context
 
 _NOT_COMPILED = (
     "The shuffle runs in pure Python, which is several times slower. Install podreduce where "
@@ -35,30 +40,32 @@ _Planned = tuple[InputPlan, list[StepPlan], list[bytes] | None]  # the last: bou
 
 
 def run(context: Context) -> Report:
-    order = msgspec.json.decode(context.spec_json, type=Order)
-    _check_no_overlap(order)
-    replaces = require_free(context.store, order.output.path, order.output.overwrite)
-    _check_writable(context, order.output.path)
-    entry = code.assemble(context, order.code)
+    spec = msgspec.json.decode(context.spec_json, type=TaskSpec)
+    _check_no_overlap(spec)
+    replaces = require_free(context.store, spec.output.path, spec.output.overwrite)
+    _check_writable(context, spec.output.path)
+    entry = code.assemble(context, spec.code)
     code.freeze(context)
     code.activate(context)
-    with task_scope(order.params):
+    with task_scope(spec.params):
         inputs, shapes, boundaries = (
-            _plan_python(context, order, entry) if entry else _plan_streaming(context, order)
+            _plan_python(context, spec, entry) if entry else _plan_streaming(context, spec)
         )
 
     plan = Plan(
         uid=context.uid,
         entry=entry,
-        streaming=order.code.streaming,
-        params=order.params,
+        streaming=spec.code.streaming,
+        params=spec.params,
         sources=inputs.sources,
         steps=shapes,
-        output=order.output if entry else replace(order.output, format="bytelines"),
+        output=spec.output if entry else replace(spec.output, format="bytelines"),
         replaces=replaces,
     )
     tally = Tally(warnings=[] if COMPILED else [_NOT_COMPILED])
-    write_manifest(context, plan, tally, map(as_entry, inputs.shards), boundaries=boundaries)
+    write_manifest(
+        context.workdir, plan, tally, map(as_entry, inputs.shards), boundaries=boundaries
+    )
     shards = Counter(shard.input for shard in inputs.shards)
     return Report(
         warning=tally.latest_warning,
@@ -67,23 +74,23 @@ def run(context: Context) -> Report:
     )
 
 
-def _plan_python(context: Context, order: Order, entry: Entry) -> _Planned:
+def _plan_python(context: Context, spec: TaskSpec, entry: EntryPoint) -> _Planned:
     steps = load_python_steps(context, entry)
-    _check_steps(steps, order)
-    inputs = _plan_inputs(context, order, "file" if steps[0].read else None)
+    _check_steps(steps, spec)
+    inputs = _plan_inputs(context, spec, "file" if steps[0].read else None)
     shapes, maps = [], len(inputs.shards)
     for step in steps:
-        wanted = (step.reducers or order.reducers) if step.shuffles else 0
+        wanted = (step.reducers or spec.reducers) if step.shuffles else 0
         shapes.append(_shape(maps, wanted, inputs.size, step.total_order))
         maps = shapes[-1].reducers or maps
-    return inputs, shapes, sampling.input_boundaries(context, steps[0], shapes[0], inputs)
+    return inputs, shapes, input_boundaries(context, steps[0], shapes[0], inputs)
 
 
-def _plan_streaming(context: Context, order: Order) -> _Planned:
-    from podreduce.tasks.streaming.checks import checked_reducers
+def _plan_streaming(context: Context, spec: TaskSpec) -> _Planned:
+    from podreduce.programs.streaming.checks import checked_reducers
 
-    wanted = checked_reducers(order, context.code_folder)
-    inputs = _plan_inputs(context, order, "bytelines")
+    wanted = checked_reducers(spec, context.code_folder)
+    inputs = _plan_inputs(context, spec, "bytelines")
     return inputs, [_shape(len(inputs.shards), wanted, inputs.size)], None
 
 
@@ -93,18 +100,18 @@ def _shape(maps: int, wanted: int | None, size: int, total_order: bool = False) 
     return StepPlan(maps, reducers, total_order and reducers > 1)
 
 
-def _check_no_overlap(order: Order) -> None:
-    for given in order.inputs:
-        if given.path and would_read(given.path, order.output.path):
+def _check_no_overlap(spec: TaskSpec) -> None:
+    for given in spec.inputs:
+        if given.path and would_read(given.path, spec.output.path):
             raise JobError(
                 "OutputOverlapsInput",
-                f"The output {order.output.path} overlaps the input {given.path}. Choose an "
+                f"The output {spec.output.path} overlaps the input {given.path}. Choose an "
                 "output folder apart from every input.",
             )
 
 
 def _check_writable(context: Context, folder: str) -> None:
-    """Now, and not once every map has run."""
+    """Finds out now, and not after every map has run, whether the output can be written."""
     try:
         upload = context.store.begin_upload(f"{folder}/{SUCCESS}", context.uid)
         context.store.abort(upload.finish())
@@ -112,36 +119,36 @@ def _check_writable(context: Context, folder: str) -> None:
         raise JobError("StorageError", f"Cannot write to the output {folder}: {error}") from None
 
 
-def _check_steps(steps: Sequence[Step], order: Order) -> None:
-    steps[0].check_inputs(given.name for given in order.inputs)
-    if steps[0].read and any(given.format for given in order.inputs):
+def _check_steps(steps: Sequence[Step], spec: TaskSpec) -> None:
+    steps[0].check_inputs(given.name for given in spec.inputs)
+    if steps[0].read and any(given.format for given in spec.inputs):
         raise JobError("InvalidSpec", "The job reads its files itself (read=), so give no format.")
-    if steps[-1].schema is not None and order.output.format != "parquet":
+    if steps[-1].schema is not None and spec.output.format != "parquet":
         raise JobError(
             "InvalidSpec",
-            f"The job has a schema, but its output format is {order.output.format}. Add "
+            f"The job has a schema, but its output format is {spec.output.format}. Add "
             "--output-format parquet (output.format).",
         )
-    if order.reducers == 0 and any(step.shuffles and not step.reducers for step in steps):
+    if spec.reducers == 0 and any(step.shuffles and not step.reducers for step in steps):
         raise JobError("InvalidSpec", "reducers is 0, but the job is not map-only.")
 
 
-def _plan_inputs(context: Context, order: Order, forced_format: str | None) -> InputPlan:
+def _plan_inputs(context: Context, spec: TaskSpec, forced_format: str | None) -> InputPlan:
     def split_size(total: int) -> int:
-        if order.split_size is not None:
-            return to_bytes(order.split_size)
+        if spec.split_size is not None:
+            return to_bytes(spec.split_size)
         return sizing.default_split_size(total, context.assignment.parallelism)
 
     sources = [
         _source(context, position, given, forced_format)
-        for position, given in enumerate(order.inputs)
+        for position, given in enumerate(spec.inputs)
     ]
     inputs = plan_inputs(context.store, sources, split_size, MAX_TASKS)
     _check_reads_no_scratch(context, inputs)
     return inputs
 
 
-def _source(context: Context, position: int, given: Input, forced_format: str | None) -> Source:
+def _source(context: Context, position: int, given: InputSpec, forced_format: str | None) -> Source:
     path, alias, encoding = given.path, given.alias, given.encoding
     if path is None:
         path = context.scratch.inline_input(context.uid, position)

@@ -2,23 +2,22 @@
 
 from functools import partial
 
+from podreduce.errors import OutputLost
 from podreduce.model.context import task_scope
+from podreduce.programs.choice import load_program
+from podreduce.programs.results import issue_receipt, write_results
+from podreduce.programs.skipping import Skipper
 from podreduce.shuffle import DamagedRun, Merger, Run
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
-from podreduce.tasks import receipts
-from podreduce.tasks.context import Context
-from podreduce.tasks.endings import OutputLost
-from podreduce.tasks.manifest import Manifest, read_entry, read_manifest
-from podreduce.tasks.partitions import ranges_in
-from podreduce.tasks.program.choice import load_program
-from podreduce.tasks.program.skipping import Skipper
-from podreduce.tasks.results import write_results
+from podreduce.workdir.manifest import Manifest, read_entry, read_manifest
+from podreduce.workdir.partitions import ranges_in
+from podreduce.worker.context import Context
 
 
 def run(context: Context) -> Report:
-    manifest = read_manifest(context)
-    ranges = ranges_in(read_entry(context, manifest))
+    manifest = read_manifest(context.workdir)
+    ranges = ranges_in(read_entry(context.workdir, manifest))
     runs = [_run_of(context, manifest, *where) for where in ranges]
     with task_scope(manifest.plan.params):
         program = load_program(context, manifest, Skipper(context, manifest.tally))
@@ -39,10 +38,9 @@ def run(context: Context) -> Report:
         context.count("input_records", merger.pairs_in)
         context.count("input_keys", merger.keys)
         context.count("spills", merger.spills)
-        return receipts.issue(context, receipt)
+        return issue_receipt(context, receipt)
 
 
 def _run_of(context: Context, manifest: Manifest, task: int, start: int, end: int) -> Run:
-    read_by_maps = context.assignment.manifests[-2]
-    url = context.scratch.output(read_by_maps, manifest.map_outputs[task])
+    url = context.scratch.output(manifest.sealed, manifest.map_outputs[task])
     return Run(end - start, partial(context.store.stream, url, start, end))

@@ -4,24 +4,24 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
 
+from podreduce.errors import OutputLost
+from podreduce.programs.boundaries import step_boundaries
 from podreduce.spec.protocol import Report
-from podreduce.tasks import receipts
-from podreduce.tasks.context import Context
-from podreduce.tasks.endings import OutputLost
-from podreduce.tasks.manifest import (
+from podreduce.workdir import receipts
+from podreduce.workdir.manifest import (
     EarlierPart,
     Manifest,
     as_entry,
     read_manifest,
     write_manifest,
 )
-from podreduce.tasks.partitions import PartitionTable
-from podreduce.tasks.sampling import step_boundaries
-from podreduce.tasks.tally import Tally
+from podreduce.workdir.partitions import PartitionTable
+from podreduce.workdir.tally import Tally
+from podreduce.worker.context import Context
 
 
 def run(context: Context) -> Report:
-    manifest, tally = read_manifest(context), Tally()
+    manifest, tally = read_manifest(context.workdir), Tally()
     follows_maps = not manifest.map_outputs
     if follows_maps and manifest.plan.steps[context.assignment.step].reducers:
         _seal_for_reducers(context, manifest, tally)
@@ -35,31 +35,32 @@ def _seal_for_reducers(context: Context, manifest: Manifest, tally: Tally) -> No
     kinds: dict[str, set[str]] = defaultdict(set)
     with tempfile.TemporaryFile(dir=context.spill_folder) as file:
         table = PartitionTable(file, manifest.plan.steps[context.assignment.step].reducers)
-        for receipt in receipts.gather(context, manifest, tally):
+        for receipt in receipts.gather(context.workdir, manifest, tally):
             table.add_map(receipt.sizes)
             sizes[receipt.uid] = sum(receipt.sizes)
             if receipt.input_name:
                 kinds[receipt.input_name].update(receipt.key_kinds)
         _check_outputs(context, sizes)
         tally.warnings += _key_warnings(kinds)
-        write_manifest(context, manifest.plan, tally, table.entries(), map_outputs=list(sizes))
+        entries = context.progress.ticking(table.entries())
+        write_manifest(context.workdir, manifest.plan, tally, entries, map_outputs=list(sizes))
 
 
 def _seal_for_next_step(context: Context, manifest: Manifest, tally: Tally) -> None:
-    sizes = {r.uid: sum(r.sizes) for r in receipts.gather(context, manifest, tally)}
+    sizes = {r.uid: sum(r.sizes) for r in receipts.gather(context.workdir, manifest, tally)}
     _check_outputs(context, sizes)
     entries = (
-        as_entry(EarlierPart(context.scratch.output(context.manifest_uid, uid), size))
+        as_entry(EarlierPart(context.scratch.output(context.workdir.manifest_uid, uid), size))
         for uid, size in sizes.items()
     )
     shape = manifest.plan.steps[context.assignment.step + 1]
     boundaries = step_boundaries(context, shape, list(sizes)) if shape.total_order else None
-    write_manifest(context, manifest.plan, tally, entries, boundaries=boundaries)
+    write_manifest(context.workdir, manifest.plan, tally, entries, boundaries=boundaries)
 
 
 def _check_outputs(context: Context, sizes: Mapping[str, int]) -> None:
-    """One listing finds every loss at once, where readers would find one each time round."""
-    listing = context.store.list(context.scratch.outputs(context.manifest_uid))
+    """One listing finds every lost output. Reducers would find only one loss for each rerun."""
+    listing = context.store.list(context.scratch.outputs(context.workdir.manifest_uid))
     stored = {entry.url.rpartition("/")[2]: entry.size for entry in listing}
     if lost := [task for task, (uid, size) in enumerate(sizes.items()) if stored.get(uid) != size]:
         raise OutputLost(f"The output of {len(lost)} of {len(sizes)} finished tasks is gone", lost)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from podreduce.dashboard.attempts import Attempt
+from podreduce.views.attempts import AttemptView
 
 _TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200)
 _LAST_TICK = 0.92  # leaves room for its label
@@ -19,7 +19,7 @@ class Clock(NamedTuple):
     slices: int = 200
 
     @classmethod
-    def covering(cls, attempts: Sequence[Attempt]) -> "Clock":
+    def covering(cls, attempts: Sequence[AttemptView]) -> "Clock":
         start = min((attempt.started for attempt in attempts), default=0)
         end = max((attempt.until for attempt in attempts), default=0)
         return cls(start, max(end - start, _SHORTEST_SECONDS))
@@ -37,7 +37,7 @@ class Clock(NamedTuple):
         offsets = (n * step for n in range(math.ceil(_LAST_TICK * self.seconds / step)))
         return [(offset / self.seconds, _label(offset)) for offset in offsets]
 
-    def spread(self, amounts: Iterable[tuple[Attempt, float]]) -> list[float]:
+    def spread(self, amounts: Iterable[tuple[AttemptView, float]]) -> list[float]:
         """How much falls in each slice, when each amount is spread evenly over its attempt."""
         ends, changes = [0.0] * self.slices, [0.0] * self.slices
         for attempt, amount in amounts:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from podreduce.dashboard.attempts import Attempt, Outcome
 from podreduce.dashboard.charts.clock import Clock, area
+from podreduce.views.attempts import AttemptView, Outcome
 
 _MOST_BARS = 600
 _MOST_LANES = 48
@@ -17,7 +17,7 @@ _MARK_PLACES = 60
 
 
 class Bar(NamedTuple):
-    attempt: Attempt
+    attempt: AttemptView
     lane: int
     left: float
     width: float
@@ -36,7 +36,7 @@ class Load(NamedTuple):
 
     nodes: list[str]
     areas: dict[str, str]  # by kind of task
-    marks: list[tuple[Attempt, float]]
+    marks: list[tuple[AttemptView, float]]
 
 
 class Timeline(NamedTuple):
@@ -47,7 +47,7 @@ class Timeline(NamedTuple):
     peak: float = 0  # of any load
 
 
-def timeline(attempts: Sequence[Attempt], clock: Clock) -> Timeline:
+def timeline(attempts: Sequence[AttemptView], clock: Clock) -> Timeline:
     by_node = defaultdict(list)
     for attempt in attempts:
         if attempt.outcome is not Outcome.WAITING:
@@ -74,11 +74,11 @@ def timeline(attempts: Sequence[Attempt], clock: Clock) -> Timeline:
 
 
 def _naturally(name: str) -> str:
-    """So that node2 comes before node10."""
+    """A sort key that puts node2 before node10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
-def _lanes(node: str, attempts: Sequence[Attempt], clock: Clock) -> Lanes:
+def _lanes(node: str, attempts: Sequence[AttemptView], clock: Clock) -> Lanes:
     free: list[int] = []
     busy: list[tuple[float, int]] = []
     bars = []
@@ -93,15 +93,15 @@ def _lanes(node: str, attempts: Sequence[Attempt], clock: Clock) -> Lanes:
     return Lanes(node, len(free) + len(busy), bars)
 
 
-def _running_at_once(attempts: Sequence[Attempt], clock: Clock) -> dict[str, list[float]]:
+def _running_at_once(attempts: Sequence[AttemptView], clock: Clock) -> dict[str, list[float]]:
     by_kind = defaultdict(list)
     for attempt in attempts:
         by_kind[attempt.kind or "other"].append((attempt, attempt.seconds / clock.slice_seconds))
     return {kind: clock.spread(amounts) for kind, amounts in by_kind.items()}
 
 
-def _marks(attempts: Sequence[Attempt], clock: Clock) -> list[tuple[Attempt, float]]:
-    """Of those that would be drawn on top of each other, the gravest."""
+def _marks(attempts: Sequence[AttemptView], clock: Clock) -> list[tuple[AttemptView, float]]:
+    """Where marks would be drawn on top of each other, only the gravest is kept."""
     unusual = [a for a in attempts if a.went_wrong or a.retry or a.backup]
     unusual.sort(key=lambda attempt: (attempt.went_wrong, attempt.backup))
     marks = [(a, clock.share(a.until if a.went_wrong else a.started)) for a in unusual]

@@ -4,9 +4,9 @@ import math
 from statistics import median
 from typing import NamedTuple
 
-from podreduce.dashboard.jobs import Job
 from podreduce.schedule.stages import Stage
 from podreduce.spec.names import task_name
+from podreduce.views.job import JobView
 
 _MOST_COLUMNS = 128
 _SKEWED_FROM = 2  # times the median
@@ -27,7 +27,7 @@ class Partitions(NamedTuple):
     largest: Column
 
 
-def partitions(job: Job) -> list[Partitions]:
+def partitions(job: JobView) -> list[Partitions]:
     found = []
     for position, stage in job.work_stages.items():
         if stage.kind == "reduce" and (winners := job.winners(position)):

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from podreduce.dashboard.charts.clock import Clock, area
-from podreduce.dashboard.jobs import Job
-from podreduce.tasks.counters import BuiltIn
+from podreduce.views.job import JobView
+from podreduce.workdir.tally import BuiltIn
 
 
 class Rate(NamedTuple):
@@ -14,7 +14,7 @@ class Rate(NamedTuple):
     area: str
 
 
-def rates(job: Job, clock: Clock) -> list[Rate]:
+def rates(job: JobView, clock: Clock) -> list[Rate]:
     positions = list(job.work_stages)
     reduces = [position for position, stage in job.work_stages.items() if stage.kind == "reduce"]
     flows: list[tuple[str, list[int], BuiltIn]] = [
@@ -25,7 +25,7 @@ def rates(job: Job, clock: Clock) -> list[Rate]:
     return [_rate(name, job, stages, quantity, clock) for name, stages, quantity in flows if stages]
 
 
-def _rate(name: str, job: Job, positions: list[int], quantity: BuiltIn, clock: Clock) -> Rate:
+def _rate(name: str, job: JobView, positions: list[int], quantity: BuiltIn, clock: Clock) -> Rate:
     amounts = [(a, a.count(quantity)) for position in positions for a in job.winners(position)]
     speeds = [amount / clock.slice_seconds for amount in clock.spread(amounts)]
     return Rate(name, sum(amount for _, amount in amounts), max(speeds), area(speeds, max(speeds)))

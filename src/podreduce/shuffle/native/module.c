@@ -32,8 +32,8 @@ static bool load_helpers(void) {
            load(&helpers.kind_of, "podreduce.shuffle.pure.keys", "kind_of") &&
            load(&helpers.pickled, "podreduce.shuffle.pure.values", "pickled") &&
            load(&helpers.loads, "pickle", "loads") &&
-           load(&helpers.iterate, "podreduce.shuffle.pure.pairs", "iterate") &&
-           load(&helpers.as_pair, "podreduce.shuffle.pure.pairs", "as_pair") &&
+           load(&helpers.iterate, "podreduce.shuffle.pure.yielded", "iterate") &&
+           load(&helpers.as_pair, "podreduce.shuffle.pure.yielded", "as_pair") &&
            load(&helpers.stale_values, "podreduce.shuffle.pure.merge", "STALE_VALUES");
 }
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from podreduce.errors import BadPair
-from podreduce.shuffle.pure.show import show
+from podreduce.messages import brief
 
 END, NONE, NEGATIVE, POSITIVE, STR, BYTES, DATE, NAIVE, AWARE, TUPLE = (
     bytes([tag]) for tag in range(10)
@@ -35,7 +35,7 @@ def encode_key(key: Any, /) -> bytes:
     try:
         return _encode(key, 0)
     except _Unfit as why:
-        raise BadPair(f"{show(key)} cannot be a key: {why}") from None
+        raise BadPair(f"{brief(key)} cannot be a key: {why}") from None
 
 
 def kind_of(key: Any) -> str:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from podreduce.shuffle.pure.keys import encode_key, kind_of
-from podreduce.shuffle.pure.pairs import checked_pairs
 from podreduce.shuffle.pure.values import encode_value
 from podreduce.shuffle.pure.wire import BLOCK_BYTES, Segment, batches
+from podreduce.shuffle.pure.yielded import checked_pairs
 
 _MAX_KINDS = 64
 _KEY_OVERHEAD = 480  # bytes of Python objects, while held and while sorted

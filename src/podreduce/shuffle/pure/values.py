@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from podreduce.errors import BadPair
-from podreduce.shuffle.pure.show import show
+from podreduce.messages import brief
 from podreduce.shuffle.pure.wire import field, read_field, read_varint, varint
 
 _NONE, _FALSE, _TRUE, _INT, _FLOAT, _STR, _BYTES, _TUPLE, _LIST, _DICT, _PICKLE = range(11)
@@ -45,7 +45,7 @@ def pickled(value: Any) -> bytes:
         return pickle.dumps(value, 5)
     except (pickle.PicklingError, TypeError, AttributeError, ValueError, RecursionError) as error:
         raise BadPair(
-            f"{show(value)} cannot be passed on, because it cannot be pickled: {error}"
+            f"{brief(value)} cannot be passed on, because it cannot be pickled: {error}"
         ) from error
 
 

@@ -1,0 +1,45 @@
+# Both images: build with --target operator or --target worker. docs/worker-image.md says more.
+ARG BUILD_IMAGE=docker.io/library/python:3.11-bookworm
+ARG BASE_IMAGE=docker.io/library/python:3.11-slim-bookworm
+
+FROM ${BUILD_IMAGE} AS build
+COPY constraints.txt /
+RUN python -m venv /opt/venv \
+    && /opt/venv/bin/pip install --no-cache-dir --no-compile --constraint /constraints.txt --upgrade setuptools
+WORKDIR /source
+# The compiled module comes first, so that a change to Python code does not compile it again.
+COPY setup.py ./
+COPY src/podreduce/shuffle/native src/podreduce/shuffle/native
+RUN /opt/venv/bin/python setup.py build_ext
+COPY . .
+RUN /opt/venv/bin/pip install --no-cache-dir --no-compile --no-deps --no-build-isolation \
+        --no-warn-script-location --root /package . \
+    && python -m compileall -q -s /package -p / --invalidation-mode unchecked-hash /package
+
+FROM ${BASE_IMAGE} AS base
+ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+COPY constraints.txt /opt/
+# Both images have this layer, so a node pulls it once. Everything is compiled now, the standard
+# library too: in a pod the root is read-only, and every start would compile it again.
+RUN echo 'podreduce:x:65532:65532::/tmp:/bin/false' >>/etc/passwd \
+    && echo 'podreduce:x:65532:' >>/etc/group \
+    && python -m venv /opt/venv \
+    && pip install --no-cache-dir --no-compile --constraint /opt/constraints.txt kubernetes msgspec pydantic pyyaml \
+    && python -m compileall -q -j 0 -x '/tests?/' --invalidation-mode unchecked-hash \
+        /opt/venv "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+
+FROM base AS operator
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt kopf prometheus-client
+COPY --from=build /package /
+USER 65532:65532
+RUN python -c 'import podreduce_operator.__main__'
+CMD ["python", "-m", "podreduce_operator"]
+
+FROM base AS worker
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt jinja2 minio pyarrow rich typer zstandard \
+    && rm -rf /opt/venv/lib/python*/site-packages/pyarrow/include /opt/venv/lib/python*/site-packages/pyarrow/tests
+COPY --from=build /package /
+USER 65532:65532
+RUN pip check \
+    && python -c 'from podreduce.shuffle import COMPILED; assert COMPILED, "the shuffle module did not compile"'
+CMD ["python", "-m", "podreduce.tasks"]

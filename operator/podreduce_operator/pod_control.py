@@ -1,0 +1,142 @@
+"""Starting, stopping and looking up one job's pods."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from http import HTTPStatus
+from typing import TypeVar
+
+from podreduce.errors import JobError
+from podreduce.kube.api import Body, pods_of_job, version_of
+from podreduce.messages import shortened
+from podreduce.schedule import Attempt, Launch, Obstacle
+from podreduce_operator.api import Api, ApiError, events_path, pods_path
+from podreduce_operator.cache import PodCache
+from podreduce_operator.timing import Timing
+
+_CALLS_PER_JOB = 8  # so that a large job cannot fill the API's queue ahead of the others
+_STARTS_PER_PASS = 64  # so that the status keeps up while thousands start
+
+_Item = TypeVar("_Item")
+
+
+class PodControl:
+    def __init__(self, api: Api, namespace: str, job_uid: str, timing: Timing) -> None:
+        self.cache = PodCache(timing.now)
+        self.refusal: Obstacle | None = None
+        self.violation: JobError | None = None
+        self._api, self._namespace, self._job_uid, self._timing = api, namespace, job_uid, timing
+        self._path = pods_path(namespace)
+        self._refused: str | None = None  # the pod that was last turned away
+        self._refusals = 0
+        self._retry_at = 0.0
+        self._inquired_at = 0.0
+
+    async def relist(self) -> None:
+        uids: set[str] = set()
+        selector = pods_of_job(self._job_uid)
+        async for page in self._api.pages(self._path, labelSelector=selector):
+            self.cache.note_listed(page["items"])
+            uids.update(pod["metadata"]["uid"] for pod in page["items"])
+        self.cache.finish_list(uids, version_of(page))
+
+    async def start(
+        self, launches: Sequence[Launch], pod_for: Callable[[Launch], Body]
+    ) -> float | None:
+        """Creates some of the pods, and says when to decide again."""
+        was_refused, now = self._refused is not None, self._timing.now()
+        if launches and launches[0].assignment.name == self._refused and now < self._retry_at:
+            return self._retry_at
+        self._refused = self.refusal = self.violation = None
+        if not was_refused:
+            self._refusals = 0
+
+        errors: dict[str, ApiError] = {}
+
+        async def create(launch: Launch) -> None:
+            if not errors and (error := await self._create(pod_for(launch))):
+                errors[launch.assignment.name] = error
+
+        await _each(create, launches[: 1 if was_refused else _STARTS_PER_PASS])
+        if refused := next((x for x in launches if x.assignment.name in errors), None):
+            self._note_refusal(refused, errors[refused.assignment.name])
+        return now if launches or was_refused else None
+
+    def note_room(self) -> None:
+        """A pod of this job has gone, so a quota may now admit another."""
+        self._retry_at = min(self._retry_at, self._timing.now() + self._timing.first_backoff)
+
+    async def stop(self, attempts: Sequence[Attempt]) -> None:
+        async def delete(attempt: Attempt) -> None:
+            self.cache.note_stopping(attempt.uid)
+            if pod := await self._api.delete(f"{self._path}/{attempt.name}", uid=attempt.uid):
+                self.cache.note(pod, deleted=_is_removed(pod))
+            else:
+                self.cache.note_gone(attempt.uid)
+
+        await _each(delete, attempts)
+
+    async def explain_slow_start(self) -> float | None:
+        """Only a pod's events tell of a volume that will not mount. Says when to decide again."""
+        if (starting := self.cache.longest_starting()) is None:
+            return None
+        (uid, since), now = starting, self._timing.now()
+        if now < (due := max(since, self._inquired_at) + self._timing.slow_start):
+            return due
+        self._inquired_at = now
+        selector = f"involvedObject.uid={uid},type=Warning"
+        if warnings := await self._api.items(events_path(self._namespace), fieldSelector=selector):
+            latest = max(warnings, key=version_of)
+            message = f"{latest.get('reason')}: {latest.get('message')}"
+            self.cache.note_warning(uid, Obstacle(shortened(message)))
+        return now
+
+    async def _create(self, pod: Body) -> ApiError | None:
+        try:
+            # Strict, so that a misspelt field in `spec.pod` is an error.
+            self.cache.note(await self._api.create(self._path, pod, fieldValidation="Strict"))
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                return error
+            self.cache.note_listed([await self._api.get(f"{self._path}/{pod['metadata']['name']}")])
+        return None
+
+    def _note_refusal(self, launch: Launch, error: ApiError) -> None:
+        assignment = launch.assignment
+        self._refused = assignment.name
+        self._retry_at = self._timing.now() + self._timing.backoff(self._refusals)
+        self._refusals += 1
+        message = shortened(error.message.removeprefix(f'pods "{assignment.name}" is forbidden: '))
+        if assignment.backup or assignment.early:
+            return  # the job does not depend on these
+        if error.namespace_is_ending:
+            self.violation = JobError("NamespaceDeleted", "Its namespace is being deleted")
+        elif _is_invalid(error):
+            self.violation = JobError("InvalidSpec", f"The spec makes an invalid pod: {message}")
+        else:
+            is_busy = error.code in (0, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+            self.refusal = Obstacle(message, queued=is_busy or "exceeded quota" in message)
+
+
+def _is_invalid(error: ApiError) -> bool:
+    # An admission policy may answer with the same codes, and may be mended while the job waits.
+    is_malformed = error.code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+    return is_malformed and "denied" not in error.message
+
+
+def _is_removed(pod: Body) -> bool:
+    metadata = pod["metadata"]
+    return not metadata.get("deletionGracePeriodSeconds") and not metadata.get("finalizers")
+
+
+async def _each(action: Callable[[_Item], Awaitable[None]], items: Sequence[_Item]) -> None:
+    """Runs a few actions at a time. Even after an error, none is running when this returns."""
+    pending = iter(items)
+
+    async def work() -> None:
+        for item in pending:
+            await action(item)
+
+    workers = [work() for _ in items[:_CALLS_PER_JOB]]
+    for outcome in await asyncio.gather(*workers, return_exceptions=True):
+        if outcome is not None:
+            raise outcome

@@ -1,0 +1,37 @@
+"""`podreduce debug`."""
+
+from podreduce.cli import flags
+from podreduce.cli.attempts import latest_failure, matching, title
+from podreduce.cli.targets import Target, open_target
+from podreduce.cli.terminal import say
+from podreduce.errors import JobError
+
+
+def debug(
+    target: flags.NameOrPath,
+    task: flags.Task = None,
+    attempt: flags.AttemptNumber = None,
+    namespace: flags.Namespace = None,
+    context: flags.KubeContext = None,
+) -> None:
+    """Run the failed task here, and open pdb where it fails.
+
+    The job's code runs as you, so debug only jobs that you trust.
+    """
+    with open_target(target, namespace, context) as job:
+        _replay(job, task, attempt)
+
+
+def _replay(job: Target, task: str | None, number: int | None) -> None:
+    from podreduce.debugger import debug_attempt
+
+    if job.status.phase == "Succeeded":
+        raise JobError("WrongCall", f"{job.name} succeeded, so its working data is gone")
+    view = job.view()
+    recorded = [attempt for attempt in matching(view, task, number) if attempt.record]
+    chosen = latest_failure(view, recorded) or (recorded[-1:] if task else [])
+    if not chosen or not (record := chosen[0].record):
+        raise JobError("WrongCall", f"{job.name} has no failed attempt that can be replayed")
+    say(f"Replaying {title(chosen[0])}")
+    if not debug_attempt(job.store, record.assignment):
+        say(f"{chosen[0].task} did not fail this time")

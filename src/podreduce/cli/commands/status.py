@@ -1,0 +1,102 @@
+"""`podreduce status`."""
+
+import sys
+import time
+from typing import Annotated
+
+from typer import Option
+
+from podreduce.cli import flags, wording
+from podreduce.cli.outcome import fail, follow, succeed
+from podreduce.cli.progress import showing_progress
+from podreduce.cli.rates import RateEstimator
+from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_target
+from podreduce.cli.terminal import show
+from podreduce.errors import JobFailed
+from podreduce.outputs.success import read_result
+from podreduce.spec.status import JobStatus
+from podreduce.store import Unavailable
+from podreduce.views.local import was_killed
+from podreduce.workdir.runs import RunRecord, find_run
+
+_POLL_SECONDS = 0.5
+
+
+def status(
+    target: flags.NameOrPath,
+    watch: Annotated[
+        bool, Option("--watch", "-w", help="Follow the job to its end, and exit as it did.")
+    ] = False,
+    as_json: flags.Json = False,
+    namespace: flags.Namespace = None,
+    context: flags.KubeContext = None,
+) -> None:
+    """Show a job's progress, counters and latest failures."""
+    with open_target(target, namespace, context) as job:
+        (_watch if watch else _show)(job, as_json)
+
+
+def _show(job: Target, as_json: bool) -> None:
+    status = job.status
+    if isinstance(job, LocalTarget):
+        _require_life(job.run)
+    if as_json:
+        show(wording.as_json(job.name, job.output, status))
+        return
+    reason = f" ({status.reason})" if status.phase == "Failed" else ""
+    facts = [f"{job.name}: {status.phase or 'Pending'}{reason}", status.duration]
+    facts += [f"{wording.counted(status.retries, 'attempt')} failed"] if status.retries else []
+    show(", ".join(filter(None, facts)))
+    bars = RateEstimator().bars(status)
+    if sys.stdout.isatty():
+        from podreduce.cli.bars import show_bars
+
+        show_bars(bars)
+    elif bars:
+        show("\n".join(f"  {bar}" for bar in bars))
+    show("\n".join(_details(job)))
+
+
+def _details(job: Target) -> list[str]:
+    status = job.status
+    lines = [status.message] if status.message and status.phase != "Succeeded" else []
+    if status.phase is None:
+        lines.append("No operator has taken this job yet.")
+    lines += [f"Output: {job.output}", *(f"Warning: {warning}" for warning in status.warnings)]
+    if status.counters:
+        lines += ["Counters:", *wording.counter_lines(status.counters)]
+    if status.failures:
+        lines += ["Latest failures:", *(f"  {wording.failure_line(f)}" for f in status.failures)]
+    if status.phase == "Failed":
+        steps = wording.next_steps(status, job.address, resumable=isinstance(job, ClusterTarget))
+        lines += ["Next:", *steps] if steps else []
+    return lines
+
+
+def _watch(job: Target, as_json: bool) -> None:
+    if isinstance(job, ClusterTarget):
+        from podreduce.client import Handle
+
+        follow(Handle(job.cluster, job.job), job.address, as_json)
+    elif (status := _final_status(job)).phase == "Succeeded":
+        succeed(job.name, status, read_result(job.store, job.output), as_json)
+    else:
+        steps = wording.next_steps(status, job.address, resumable=False)
+        fail(job.name, job.output, status, JobFailed(status.reason, status.message), steps, as_json)
+
+
+def _final_status(job: LocalTarget) -> JobStatus:
+    run = job.run
+    with showing_progress(job.name) as progress:
+        while not (status := JobStatus.model_validate(run.status)).ended:
+            _require_life(run)
+            progress.update(status)
+            time.sleep(_POLL_SECONDS)
+            if (latest := find_run(job.store, job.output)) and latest.uid == run.uid:
+                run = latest
+    return status
+
+
+def _require_life(run: RunRecord) -> None:
+    if was_killed(run):
+        raise Unavailable(f"The run {run.name} was stopped before it ended")

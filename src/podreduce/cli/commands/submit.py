@@ -1,0 +1,74 @@
+"""`podreduce submit`."""
+
+import json
+import os
+from typing import Annotated, Any
+
+from typer import Option
+
+from podreduce.cli import flags, wording
+from podreduce.cli.flags import JobFlags, with_job_flags
+from podreduce.cli.outcome import cluster_address, follow
+from podreduce.cli.request import Request, merged, read_request
+from podreduce.cli.terminal import say, show
+from podreduce.store import Entry
+from podreduce.views import units
+
+
+@with_job_flags
+def submit(
+    job: JobFlags,
+    name: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The job's name. Repeating a submit attaches to its job."),
+    ] = None,
+    namespace: flags.Namespace = None,
+    context: flags.KubeContext = None,
+    wait: flags.Wait = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only print the job's YAML.")] = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Run a job on the cluster.
+
+    Local code and inputs are uploaded. With a local output, it waits and downloads.
+    """
+    from podreduce.client import Cluster, Submission
+    from podreduce.client.resource import as_yaml, resource_of, self_contained
+
+    with read_request(job) as request:
+        metadata = _metadata(request, name, namespace)
+        if dry_run:
+            resource = resource_of(self_contained(request.spec), metadata)
+            return show(json.dumps(resource) if as_json else as_yaml(resource).removesuffix("\n"))
+        with Cluster(metadata.get("namespace"), context) as cluster:
+            submission = Submission(cluster, request.spec, metadata)
+            handle = submission.send(on_upload=_announce_upload, on_notice=say)
+            # Without -n, later commands would take a local folder of the job's name for the job.
+            is_named = "namespace" in metadata or os.path.exists(handle.name)
+            address = cluster_address(handle.name, cluster.namespace if is_named else None, context)
+            say(f"{'Attached to' if submission.attached else 'Created'} the job {handle.name}")
+            if not as_json:
+                show(handle.name)
+            if wait or handle.download:
+                return follow(handle, address, as_json)
+    if as_json:
+        show(wording.as_json(handle.name, handle.job.spec.output.path, handle.job.status))
+    say(f"  Follow it: podreduce status {address} --watch")
+    return None
+
+
+def _metadata(request: Request, name: str | None, namespace: str | None) -> dict[str, Any]:
+    from podreduce.client.resource import made_up_name, require_job_name
+
+    given = merged(request.metadata, {"name": name, "namespace": namespace})
+    kept: dict[str, Any] = {
+        k: given[k] for k in ("name", "namespace", "labels", "annotations") if k in given
+    }
+    metadata = {"name": made_up_name(str(given.get("generateName") or request.title)), **kept}
+    require_job_name(metadata["name"])
+    return metadata
+
+
+def _announce_upload(files: list[Entry]) -> None:
+    total = units.size(sum(file.size for file in files))
+    say(f"Uploading {wording.counted(len(files), 'file')}, {total}")

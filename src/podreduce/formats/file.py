@@ -1,0 +1,88 @@
+"""An input file as the readers see it, wherever its bytes come from."""
+
+import io
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import IO, Any
+
+from podreduce.formats.compression import decompress
+from podreduce.formats.names import compression_of
+from podreduce.formats.records import Piece, Source
+
+_OVERRUN_BYTES = 1 << 14
+_MOST_BYTES_IN_MEMORY = 16 << 20
+
+
+class File(ABC):
+    """One piece of a source, with access to the file around it."""
+
+    def __init__(self, source: Source, piece: Piece, path: str) -> None:
+        self.source = source
+        self.piece = piece
+        self.path = path  # as `map` and messages call it
+        self.compression = compression_of(piece.url)
+
+    @abstractmethod
+    def stored(self, start: int, end: int) -> Iterator[bytes]:
+        """A range of the file's bytes, not decompressed."""
+
+    def onward(self, start: int, likely_end: int) -> Iterator[bytes]:
+        """Up to the file's end, for a reader that will probably stop soon after `likely_end`."""
+        overrun = _OVERRUN_BYTES
+        while start < self.piece.file_size:
+            yield from self.stored(start, likely_end + overrun)
+            start = likely_end = likely_end + overrun
+            overrun *= 4
+
+    def content(self) -> Iterator[bytes]:
+        """The piece, decompressed."""
+        chunks = self.stored(self.piece.start, self.piece.end)
+        return decompress(chunks, self.compression, self.path) if self.compression else chunks
+
+    def open(self) -> IO[bytes]:
+        """The whole file, decompressed and seekable."""
+        if self.compression is None:
+            return io.BufferedReader(_Seekable(self), 1 << 16)
+        copy = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
+        for chunk in self.content():
+            copy.write(chunk)
+        copy.seek(0)
+        return copy
+
+
+class _Seekable(io.RawIOBase):
+    """Reads that follow one another share requests."""
+
+    def __init__(self, file: File) -> None:
+        self.name = file.path
+        self._file = file
+        self._position = 0
+        self._chunks: Iterator[bytes] | None = None
+        self._unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._file.piece.file_size)[whence]
+        if position < 0:
+            raise OSError(f"cannot seek to before the start of {self.name}")
+        if position != self._position:
+            self._position, self._chunks, self._unread = position, None, memoryview(b"")
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        if self._chunks is None:
+            self._chunks = self._file.onward(self._position, self._position + len(buffer))
+        unread = self._unread or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(unread))
+        buffer[:size], self._unread = unread[:size], unread[size:]
+        self._position += size
+        return size

@@ -1,0 +1,52 @@
+"""What a reader is given, and what it gives. `Source` and `Piece` are stored in manifests."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from podreduce.progress import Place
+
+
+class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One input of a job.
+
+    Besides the public formats there are `file`, whose one record is the open file, and
+    `bytelines`, whose lines are not decoded.
+    """
+
+    path: str
+    alias: str | None = None  # stands for `path` in keys and messages
+    name: str | None = None
+    format: str | None = None
+    encoding: str = "utf-8"
+    encoding_errors: str = "strict"
+    delimiter: str | None = None
+    skip_rows: int = 0
+    record_size: int | None = None
+
+
+class Piece(Struct, frozen=True, array_like=True):
+    """The records of one file that begin at or after byte `start`, and before `end`."""
+
+    url: str
+    etag: str
+    start: int
+    end: int
+    file_size: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    @property
+    def is_whole(self) -> bool:
+        return self.size == self.file_size
+
+
+class Batch(NamedTuple):
+    """Consecutive records: `zip(keys, values)`. Number i is at `place.describe(i)`."""
+
+    keys: Iterable[Any]
+    values: Sequence[Any]
+    place: Place

@@ -1,0 +1,57 @@
+"""An input file's bytes, as they were when the job was planned."""
+
+from collections.abc import Iterable, Iterator
+from itertools import count, takewhile
+from typing import Self
+
+from podreduce.concurrency import overlapped
+from podreduce.errors import JobError
+from podreduce.formats.file import File
+from podreduce.formats.records import Piece, Source
+from podreduce.inputs.listing import shown_path
+from podreduce.store import Changed, NotFound, Store
+from podreduce.urls import is_remote
+
+_SMALL_BYTES = 1 << 20
+_CHUNKS_AHEAD = 4
+_FILES_AHEAD = 16
+_FILES_AT_ONCE = 8
+
+
+class StoredFile(File):
+    def __init__(self, store: Store, source: Source, piece: Piece) -> None:
+        super().__init__(source, piece, shown_path(source, piece.url))
+        self._store = store
+        self._fetched: bytes | None = None
+
+    def stored(self, start: int, end: int) -> Iterator[bytes]:
+        end = min(end, self.piece.file_size)
+        if start >= end:
+            return iter(())
+        if self._fetched is not None:
+            return iter([self._fetched[start:end]])
+        chunks = self._stream(start, end)
+        if is_remote(self.piece.url) and end - start > _SMALL_BYTES:
+            read = overlapped(lambda _: next(chunks, b""), count(), threads=1, ahead=_CHUNKS_AHEAD)
+            return takewhile(bool, read)
+        return chunks
+
+    def fetch_if_small(self) -> Self:
+        if self.piece.is_whole and self.piece.size <= _SMALL_BYTES:
+            self._fetched = b"".join(self.stored(0, self.piece.size))
+        return self
+
+    def _stream(self, start: int, end: int) -> Iterator[bytes]:
+        try:
+            yield from self._store.stream(self.piece.url, start, end, self.piece.etag)
+        except (Changed, NotFound) as error:
+            fate = "changed" if isinstance(error, Changed) else "was removed"
+            raise JobError("InputChanged", f"{self.path} {fate} after the job began") from None
+
+
+def open_pieces(store: Store, source: Source, pieces: Iterable[Piece]) -> Iterator[File]:
+    """Small remote files are fetched several at a time: their cost is the round trip."""
+    files = (StoredFile(store, source, piece) for piece in pieces)
+    if not is_remote(source.path):
+        return files
+    return overlapped(StoredFile.fetch_if_small, files, _FILES_AT_ONCE, _FILES_AHEAD)

@@ -1,0 +1,159 @@
+"""Which files an input's path names."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import product
+
+from podreduce.errors import JobError
+from podreduce.formats.faults import BadInput
+from podreduce.formats.names import part_name
+from podreduce.formats.records import Source
+from podreduce.store import Entry, Store
+from podreduce.urls import is_remote
+
+_WILDCARD = re.compile(r"[*?\[]")
+_HIDDEN = ("_", ".")
+_DELTA_LOG = "_delta_log"
+
+
+def root_of(path: str) -> str:
+    """The folder above a glob's first wildcard. Any other path is its own root."""
+    wildcard = _WILDCARD.search(path)
+    if wildcard is None:
+        return path
+    folder, slash, _ = path[: wildcard.start()].rpartition("/")
+    return folder or slash
+
+
+def shown_path(source: Source, url: str) -> str:
+    """What `map` and messages call one of the source's files."""
+    if source.alias is None:
+        return url
+    if url == source.path:
+        return source.alias
+    # Counted from the end, since the folders above may have a wildcard's sign in their names.
+    root, base = root_of(source.alias), source.path.rstrip("/")
+    for _ in _names(source.alias, root):
+        base = posixpath.dirname(base)
+    return posixpath.join(root, url[len(base) :].lstrip("/"))
+
+
+def list_files(store: Store, path: str) -> list[Entry]:
+    """The files that a path names, in order of name."""
+    if not path.endswith("/") and (file := store.stat(path)):
+        return [file]
+    if not is_remote(path) and os.path.exists(path) and not _is_file_or_folder(path):
+        raise JobError(
+            "InputMissing",
+            f"{path} is a pipe or a device, and tasks must be able to read their input again; "
+            "save it to a file first",
+        )
+    root, pattern, entries = _search(store, path)
+    files = sorted(entry for entry in entries if _matches(pattern, _names(entry.url, root)))
+    if not files:
+        all_hidden = not pattern and (entries or any(store.list(root)))
+        hint = "; names that start with _ or . are passed over" if all_hidden else ""
+        raise JobError("InputMissing", f"no input file matches {path}{hint}")
+    _refuse_delta_tables(root, files, entries)
+    return files
+
+
+def would_read(path: str, folder: str) -> bool:
+    """Does the input `path` overlap the output `folder`?"""
+    folder = _resolved(folder)
+    if _is_within(_resolved(path), folder) or _is_within(folder, _resolved(path)):
+        return True
+    root = _resolved(root_of(path))
+    if not _is_within(folder, root):
+        return False
+    pattern, names = _names(path, root_of(path)), _names(folder, root)
+    parts = product(range(10), ("text", "jsonl", "parquet", "pairs"), (None, "gzip", "zstd"))
+    return any(_matches(pattern, [*names, part_name(*part)]) for part in parts)
+
+
+def _is_file_or_folder(path: str) -> bool:
+    return os.path.isdir(path) or os.path.isfile(path.rstrip("/"))
+
+
+def _resolved(path: str) -> str:
+    return path.rstrip("/") if is_remote(path) else os.path.realpath(path)
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def _names(path: str, root: str) -> list[str]:
+    return [name for name in path[len(root.rstrip("/")) :].split("/") if name not in ("", ".")]
+
+
+def _search(store: Store, path: str) -> tuple[str, list[str], list[Entry]]:
+    """A folder, the pattern that applies below it, and the files that may match."""
+    root = root_of(path)
+    pattern = _names(path, root)
+    while pattern:  # a folder that exists is taken literally, whatever is in its name
+        inner = posixpath.join(root, pattern[0])
+        if not (any(store.list(inner)) if is_remote(inner) else os.path.isdir(inner)):
+            break
+        root, pattern = inner, pattern[1:]
+    if is_remote(root):
+        return root, pattern, list(store.list(root))
+    return root, pattern, list(set(_local_matches(store, root, pattern, frozenset())))
+
+
+def _local_matches(
+    store: Store, path: str, pattern: list[str], above: frozenset[str]
+) -> Iterator[Entry]:
+    """Unlike `glob`, it follows no link back up, and passes over nothing that it cannot read."""
+    pattern = pattern or ["**"]
+    if file := store.stat(path):
+        yield file
+    elif pattern == ["**"] and os.path.islink(path) and not os.path.exists(path):
+        raise JobError("InputMissing", f"{path} is a link to {os.readlink(path)}, which is missing")
+    elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
+        first, *rest = pattern
+        if first == "**" and rest:
+            yield from _local_matches(store, path, rest, above)
+        below = pattern if first == "**" else rest
+        for name in _names_in(path):
+            if _matches([first], [name]):
+                yield from _local_matches(store, posixpath.join(path, name), below, above | {real})
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError as error:
+        raise JobError("StorageError", f"{folder}: {error.strerror}") from None
+
+
+def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
+    """Is this a file that the pattern names, or a visible one in a folder that it names?"""
+    if not pattern:
+        return not any(name.startswith(_HIDDEN) for name in names)
+    if not names:
+        return False
+    if pattern[0] == "**":
+        return _matches(pattern[1:], names) or (
+            not names[0].startswith(_HIDDEN) and _matches(pattern, names[1:])
+        )
+    if names[0].startswith(_HIDDEN) and not pattern[0].startswith(_HIDDEN):
+        return False
+    fits = names[0] == pattern[0] or fnmatchcase(names[0], pattern[0])
+    return fits and _matches(pattern[1:], names[1:])
+
+
+def _refuse_delta_tables(root: str, files: Iterable[Entry], seen: Iterable[Entry]) -> None:
+    log = f"/{_DELTA_LOG}/"
+    tables = {entry.url.partition(log)[0] for entry in seen if log in entry.url}
+    for folder in sorted({posixpath.dirname(file.url) for file in files if log not in file.url}):
+        while folder != "/" and _is_within(folder, root):
+            if folder in tables or (not is_remote(folder) and os.path.isdir(folder + log)):
+                raise BadInput(
+                    f"{folder} is a Delta table (it holds {_DELTA_LOG}), whose files include "
+                    "superseded rows; export the table to plain Parquet first"
+                )
+            folder = posixpath.dirname(folder)

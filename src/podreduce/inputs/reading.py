@@ -1,0 +1,33 @@
+"""Reading a shard and cutting a piece, whatever the format."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from podreduce.errors import BadRecord
+from podreduce.formats.readers import READERS, can_cut, read_piece
+from podreduce.formats.records import Batch, Piece, Source
+from podreduce.inputs.fetching import StoredFile, open_pieces
+from podreduce.inputs.shards import Shard
+from podreduce.store import Store
+
+
+def read_shard(
+    store: Store, source: Source, shard: Shard, on_bad: Callable[[BadRecord], None]
+) -> Iterator[Batch]:
+    """`on_bad` raises, or returns to have the record skipped."""
+    for file in open_pieces(store, source, shard.pieces):
+        yield from read_piece(file, on_bad)
+
+
+def cut(store: Store, source: Source, piece: Piece, wanted: Sequence[int]) -> list[Piece]:
+    """Smaller pieces with the same records, which begin near the wanted offsets."""
+    cuts = READERS[source.format].cuts
+    if not (wanted and cuts and can_cut(source, piece.url)):
+        return [piece]
+    inside = {
+        at for at in cuts(StoredFile(store, source, piece), wanted) if piece.start < at < piece.end
+    }
+    bounds = pairwise([piece.start, *sorted(inside), piece.end])
+    return [replace(piece, start=start, end=end) for start, end in bounds]

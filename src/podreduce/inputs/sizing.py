@@ -1,0 +1,35 @@
+"""How many tasks a job gets when its spec does not say."""
+
+from podreduce.errors import LimitExceeded
+from podreduce.spec.limits import MAX_PARTITIONS
+
+_MEBIBYTE = 1 << 20
+_SMALLEST_SPLIT = _MEBIBYTE
+_LARGEST_SPLIT = 256 * _MEBIBYTE  # some seconds of work, so a pod's start is a small share
+_FEW_REDUCERS = 8
+_MOST_DEFAULT_REDUCERS = 5000
+
+
+def default_split_size(total: int, parallelism: int) -> int:
+    """Full waves of the largest tasks that still give every slot work."""
+    waves = max(1, _divide_up(total, parallelism * _LARGEST_SPLIT))
+    return max(_SMALLEST_SPLIT, _divide_up(total, parallelism * waves))
+
+
+def default_reducers(total: int, maps: int) -> int:
+    """R does not follow `parallelism`, so that a laptop and a cluster write the same parts."""
+    small = min(_FEW_REDUCERS, _divide_up(total, 32 * _MEBIBYTE))
+    most = min(_MOST_DEFAULT_REDUCERS, MAX_PARTITIONS // maps)
+    return max(1, small, min(_divide_up(total, _LARGEST_SPLIT), most))
+
+
+def check_partitions(maps: int, reducers: int) -> None:
+    if maps * reducers > MAX_PARTITIONS:
+        raise LimitExceeded(
+            f"{maps:,} map tasks × {reducers:,} reducers is over the limit of {MAX_PARTITIONS:,} "
+            "partitions. Raise splitSize or lower reducers."
+        )
+
+
+def _divide_up(total: int, share: int) -> int:
+    return -(-total // share)

@@ -1,0 +1,1 @@
+"""A job's output folder: `_SUCCESS`, the lease, publishing, downloading and reading."""

@@ -1,0 +1,28 @@
+"""`_SUCCESS`, which says that an output is whole and what it holds."""
+
+from podreduce.outputs.result import Result
+from podreduce.store import Store
+from podreduce.store.documents import Document, load
+
+SUCCESS = "_SUCCESS"
+
+
+class Summary(Document, frozen=True, kw_only=True):
+    """The content of `_SUCCESS`."""
+
+    job: str
+    uid: str
+    parts: list[str]  # names in the folder
+    counters: dict[str, int]
+    skipped: list[str] = []
+    warnings: list[str] = []
+
+
+def read_summary(store: Store, folder: str) -> Summary:
+    return load(store, f"{folder}/{SUCCESS}", Summary)
+
+
+def read_result(store: Store, folder: str) -> Result:
+    summary = read_summary(store, folder)
+    parts = [f"{folder}/{name}" for name in summary.parts]
+    return Result(folder, parts, summary.counters, summary.skipped, summary.warnings)

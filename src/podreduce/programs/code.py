@@ -1,0 +1,141 @@
+"""Freezing a job's code, side files and packages once, so that every task runs the same."""
+
+import filecmp
+import os
+import shutil
+import sys
+import zipfile
+from itertools import takewhile
+from pathlib import Path
+
+import msgspec
+
+from podreduce.errors import JobError
+from podreduce.inputs.listing import list_files
+from podreduce.programs import requirements
+from podreduce.spec.entry_point import ENTRY_FILE, EntryPoint
+from podreduce.spec.protocol import CONFIG_MAP_FOLDER
+from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec
+from podreduce.store import NotFound
+from podreduce.worker.context import Context
+
+_JOB_FILE = "job.py"
+_COPY_BYTES = 1 << 20
+
+
+def assemble(context: Context, code: CodeSpec) -> EntryPoint | None:
+    """Fill the attempt's folder from the spec, and say where the job is."""
+    entry = _place_program(context, code)
+    for path in code.files:
+        _place_side_files(context, path)
+    if code.requirements:
+        requirements.install(code.requirements, _packages(context), context.progress)
+    return entry
+
+
+def freeze(context: Context) -> None:
+    """Call before users' code runs: it may write in its folder."""
+    path = context.spill_folder / "code.zip"
+    with zipfile.ZipFile(
+        path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    ) as archive:
+        for file in [*context.code_folder.rglob("*"), *_packages(context).rglob("*")]:
+            context.progress.tick()
+            archive.write(file, file.relative_to(context.folder))
+    url = context.scratch.archive(context.uid)
+    with path.open("rb") as source, context.workdir.create(url) as out:
+        shutil.copyfileobj(source, out, _COPY_BYTES)
+    path.unlink()
+
+
+def thaw(context: Context, plan_uid: str) -> None:
+    _unpack(context, context.scratch.archive(plan_uid), context.folder)
+
+
+def activate(context: Context) -> None:
+    """Make the folder current, and what is in it importable, for streaming programs too."""
+    os.chdir(context.code_folder)
+    sys.path.insert(0, str(context.code_folder))
+    if (packages := _packages(context)).is_dir():
+        sys.path.insert(1, str(packages))
+        for name, folder in (("PYTHONPATH", packages), ("PATH", packages / "bin")):
+            os.environ[name] = os.pathsep.join(filter(None, [str(folder), os.getenv(name)]))
+
+
+def _packages(context: Context) -> Path:
+    return context.folder / "packages"
+
+
+def _place_program(context: Context, code: CodeSpec) -> EntryPoint | None:
+    if code.python is not None:
+        (context.code_folder / _JOB_FILE).write_text(code.python, encoding="utf-8")
+        return EntryPoint(file=_JOB_FILE)
+    if code.config_map:
+        return _place_config_map(context, code.config_map)
+    if code.module:
+        module, _, variable = code.module.partition(":")
+        return EntryPoint(module=module, variable=variable or "job")
+    if code.bundle:
+        _unpack(context, code.bundle, context.code_folder)
+        described = context.code_folder / ENTRY_FILE
+        if not described.exists():
+            return EntryPoint(file=_JOB_FILE)
+        entry = msgspec.json.decode(described.read_bytes(), type=EntryPoint)
+        described.unlink()
+        return entry
+    return None
+
+
+def _place_config_map(context: Context, config_map: ConfigMapSpec) -> EntryPoint:
+    mounted = Path(CONFIG_MAP_FOLDER)
+    if not (mounted / config_map.key).is_file():
+        raise JobError(
+            "CodeMissing",
+            f"There is no ConfigMap {config_map.name} with the key {config_map.key}.",
+        )
+    for file in filter(Path.is_file, mounted.iterdir()):
+        shutil.copyfile(file, context.code_folder / file.name)
+    return EntryPoint(file=config_map.key)
+
+
+def _place_side_files(context: Context, path: str) -> None:
+    for entry in list_files(context.store, path):
+        name = _side_name(path, entry.url)
+        target = context.code_folder / name
+        if not target.resolve().is_relative_to(context.code_folder.resolve()):
+            raise JobError("InvalidSpec", f"The side file {entry.url} has no usable name.")
+        fetched = _download(context, entry.url)
+        if target.exists() and not filecmp.cmp(target, fetched, shallow=False):
+            raise JobError("InvalidSpec", f"Two of the job's files are both called {name}.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        fetched.replace(target)
+
+
+def _side_name(path: str, url: str) -> str:
+    """A file or a folder keeps its name; a glob's matches lose the folders above the wildcard."""
+    above, names = path.rstrip("/").split("/")[:-1], url.split("/")
+    shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(above, names, strict=False)))
+    return "/".join(names[len(shared) :])
+
+
+def _download(context: Context, url: str) -> Path:
+    path = context.spill_folder / "download"
+    with path.open("wb") as file:
+        file.writelines(context.store.stream(url))
+    return path
+
+
+def _unpack(context: Context, url: str, folder: Path) -> None:
+    try:
+        path = _download(context, url)
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                context.progress.tick()
+                extracted = archive.extract(member, folder)
+                if member.external_attr >> 16 & 0o100:  # zipfile drops the right to execute
+                    os.chmod(extracted, 0o755)
+    except NotFound:
+        raise JobError("CodeMissing", f"The job's code {url} does not exist.") from None
+    except zipfile.BadZipFile as error:
+        raise JobError("CodeError", f"The job's code {url} is no whole zip: {error}") from None
+    path.unlink()

@@ -1,0 +1,49 @@
+"""Checks what users' functions give, and packs pairs that need no sorting."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from podreduce.errors import BadPair
+from podreduce.messages import brief
+from podreduce.shuffle.pure.values import decode_values, encode_value
+from podreduce.shuffle.pure.wire import batches
+
+_ADVICE = "Write `yield key, value`, or `return [(key, value)]`."
+
+
+def checked_pairs(result: Any, function_name: str, /) -> Iterator[tuple[Any, Any]]:
+    return (as_pair(item, function_name) for item in iterate(result, function_name))
+
+
+def iterate(result: Any, function_name: str) -> Iterator[Any]:
+    """Refuses a result that is likelier one pair or one value than a series of pairs."""
+    if result is None:
+        return iter(())
+    if isinstance(result, Mapping):
+        raise BadPair(
+            f"{function_name} returned the mapping {brief(result)}, not pairs. "
+            "Return its `.items()`, or write `yield key, value`."
+        )
+    if isinstance(result, tuple) and len(result) == 2:
+        raise BadPair(f"{function_name} returned {brief(result)}, not a series of pairs. {_ADVICE}")
+    if isinstance(result, str | bytes | bytearray) or not isinstance(result, Iterable):
+        raise BadPair(f"{function_name} returned {brief(result)}, not pairs. {_ADVICE}")
+    return iter(result)
+
+
+def as_pair(item: Any, function_name: str) -> tuple[Any, Any]:
+    if isinstance(item, tuple | list) and len(item) == 2:
+        return item[0], item[1]
+    raise BadPair(
+        f"{function_name} gave {brief(item)}, which is not a (key, value) pair. {_ADVICE}"
+    )
+
+
+def pack_pairs(pairs: Iterator[tuple[Any, Any]], /) -> tuple[int, bytes]:
+    """Takes a block's worth of pairs: how many (0 at the end), and the block."""
+    return next(batches(encode_value(key) + encode_value(value) for key, value in pairs), (0, b""))
+
+
+def unpack_pairs(block: bytes, /) -> tuple[list[Any], list[Any]]:
+    items = list(decode_values(block))
+    return items[::2], items[1::2]

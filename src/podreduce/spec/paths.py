@@ -1,0 +1,25 @@
+"""Making a spec's local paths absolute, since tasks run in folders of their own."""
+
+from podreduce.spec.data import Input
+from podreduce.spec.job import JobSpec, parse_spec
+from podreduce.urls import absolute, is_remote
+
+
+def resolve(spec: JobSpec) -> JobSpec:
+    """`map` and messages still call each input what the user called it."""
+    fields = spec.to_fields()
+    fields["inputs"] = [_resolved(given).to_fields() for given in spec.inputs]
+    fields["output"]["path"] = absolute(spec.output.path)
+    fields["code"]["files"] = [absolute(path) for path in spec.code.files]
+    if spec.code.bundle:
+        fields["code"]["bundle"] = absolute(spec.code.bundle)
+    if spec.storage.scratch:
+        fields["storage"]["scratch"] = absolute(spec.storage.scratch)
+    return parse_spec(fields)
+
+
+def _resolved(given: Input) -> Input:
+    if given.path is None or is_remote(given.path):
+        return given
+    alias = given.alias or given.path
+    return given.model_copy(update={"path": absolute(given.path), "alias": alias})

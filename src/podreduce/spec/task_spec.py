@@ -1,0 +1,62 @@
+"""The part of a job's spec that tasks need. The master has validated it and filled in defaults.
+
+Reading it without the resource's models keeps pydantic out of a task's start, and lets a job's
+pinned worker image pass over fields that a newer operator sends.
+"""
+
+from msgspec import Struct
+
+
+class _Part(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class ConfigMapSpec(_Part, frozen=True):
+    name: str
+    key: str
+
+
+class StreamingSpec(_Part, frozen=True):
+    mapper: str | None
+    combiner: str | None
+    reducer: str | None
+    options: dict[str, str]
+
+
+class CodeSpec(_Part, frozen=True):
+    python: str | None
+    config_map: ConfigMapSpec | None
+    module: str | None
+    bundle: str | None
+    streaming: StreamingSpec | None
+    requirements: list[str]
+    files: list[str]
+
+
+class InputSpec(_Part, frozen=True):
+    path: str | None
+    text: str | None
+    alias: str | None
+    name: str | None
+    format: str | None
+    encoding: str
+    encoding_errors: str
+    delimiter: str | None
+    skip_rows: int
+    record_size: int | None
+
+
+class OutputSpec(_Part, frozen=True):
+    path: str
+    format: str
+    compression: str | None
+    overwrite: bool
+
+
+class TaskSpec(_Part, frozen=True):
+    code: CodeSpec
+    inputs: list[InputSpec]
+    output: OutputSpec
+    params: dict[str, str]
+    reducers: int | None
+    split_size: int | str | None

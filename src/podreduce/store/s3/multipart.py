@@ -1,0 +1,82 @@
+"""An S3 upload whose parts travel while the caller makes the next one."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future
+from typing import cast
+
+from msgspec.structs import replace
+
+from podreduce.store.base import PART_BYTES, Pending, StoreError, Upload
+from podreduce.store.s3.client import Client
+
+_PARTS_IN_FLIGHT = 2
+
+
+def part_bytes(number: int) -> int:
+    """Doubles every 1,000 parts, so that S3's 10,000 hold more than its largest object."""
+    return PART_BYTES << (number - 1) // 1000
+
+
+class MultipartUpload(Upload):
+    def __init__(self, client: Client, pending: Pending) -> None:
+        self.pending = pending
+        self._client = client
+        self._part = bytearray()
+        self._number = 1
+        self._size = 0
+        self._in_flight: deque[Future[str]] = deque()
+        self._etags: list[str] = []
+        self._cancelled = False
+
+    def write(self, data: bytes, /) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        while len(rest) >= (room := part_bytes(self._number) - len(self._part)):
+            self._part += rest[:room]
+            rest = rest[room:]
+            self._send_part()
+        self._part += rest
+        return size
+
+    def finish(self) -> Pending:
+        if self._part or self._number == 1:  # S3 completes no upload without a part
+            self._send_part()
+        self._wait_until_in_flight(0)
+        return replace(self.pending, size=self._size, part_etags=tuple(self._etags))
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        for sent in self._in_flight:
+            sent.exception()
+
+    def _send_part(self) -> None:
+        self._wait_until_in_flight(_PARTS_IN_FLIGHT - 1)
+        sent: Future[str] = Future()
+        arguments = (self._number, self._part, sent)
+        # A daemon, unlike an executor's thread, cannot hold up the exit while it retries.
+        threading.Thread(target=self._put, args=arguments, daemon=True).start()
+        self._in_flight.append(sent)
+        self._size += len(self._part)
+        self._number += 1
+        self._part = bytearray()
+
+    def _wait_until_in_flight(self, count: int) -> None:
+        while len(self._in_flight) > count:
+            self._etags.append(self._in_flight[0].result())
+            self._in_flight.popleft()  # a failed part stays, so that every later call fails too
+
+    def _put(self, number: int, part: bytearray, sent: Future[str]) -> None:
+        url = self.pending.url
+        query = {"uploadId": self.pending.upload_id, "partNumber": str(number)}
+
+        def put_once() -> str:
+            if self._cancelled:
+                raise StoreError(f"the upload of {url} was cancelled")
+            response = self._client.send("PUT", url, query=query, body=cast(bytes, part))
+            return response.headers.get("ETag", "").strip('"')
+
+        try:
+            sent.set_result(self._client.retrying(url, put_once))
+        except BaseException as error:
+            sent.set_exception(error)

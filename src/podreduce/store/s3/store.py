@@ -1,0 +1,239 @@
+"""An S3 service as a store."""
+
+import base64
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from urllib3 import BaseHTTPResponse
+
+from podreduce.store.base import CHUNK_BYTES, Changed, Entry, NotFound, Pending, Store, Upload
+from podreduce.store.s3 import listing
+from podreduce.store.s3.client import Client, names_an_object, split_url, text
+from podreduce.store.s3.faults import Fault
+from podreduce.store.s3.multipart import MultipartUpload
+from podreduce.store.s3.settings import S3Settings, storage_error
+
+_STAMP_HEADER = "x-amz-meta-podreduce-stamp"
+_BINARY = {"Content-Type": "application/octet-stream"}
+
+
+class S3Store(Store):
+    """Keeps connections, so a process may fork before its first use but not after."""
+
+    def __init__(
+        self, settings: Mapping[str, str], on_activity: Callable[[], None], retry_timeout: float
+    ) -> None:
+        self._client = Client(S3Settings(settings), on_activity, retry_timeout)
+        self._on_activity = on_activity
+
+    @property
+    def requests(self) -> int:
+        return self._client.transport.requests
+
+    def list(self, folder: str) -> Iterator[Entry]:
+        return iter(listing.list_objects(self._client, folder))
+
+    def stat(self, url: str) -> Entry | None:
+        response = self._head(url) if names_an_object(url) else None
+        if response is None:
+            return None
+        return Entry(url, int(response.headers["Content-Length"]), _etag(response))
+
+    def _head(self, url: str) -> BaseHTTPResponse | None:
+        bucket, _ = split_url(url)
+
+        def head_once() -> BaseHTTPResponse | None:
+            try:
+                return self._client.send("HEAD", url)
+            except Fault as fault:
+                if fault.status == 404 and bucket in self._client.known_buckets:
+                    return None
+                if fault.is_transient:
+                    raise
+            # The answer to a HEAD has no body to say why it failed; the answer to a GET has.
+            response = self._open(url, 0, None, None)
+            response.close()
+            return response
+
+        try:
+            return self._client.retrying(url, head_once)
+        except NotFound:
+            self._client.known_buckets.add(bucket)
+            return None
+
+    def stream(
+        self, url: str, start: int = 0, end: int | None = None, etag: str | None = None
+    ) -> Generator[bytes, None, None]:
+        if not names_an_object(url):
+            raise NotFound(f"{url} is a folder, not an object")
+        backoff = self._client.backoff(url)
+        while end is None or start < end:
+            try:
+                response = self._open(url, start, end, etag)
+                etag = _etag(response)  # what follows a break must come from the same version
+                try:
+                    while chunk := self._read(response):
+                        start += len(chunk)
+                        backoff.reset()
+                        yield chunk
+                    return
+                finally:
+                    response.close()  # drops the connection only if the body is unread
+                    response.release_conn()
+            except Fault as fault:
+                if fault.status == 416:  # the range starts past the end
+                    return
+                backoff.wait(fault)
+
+    def _open(self, url: str, start: int, end: int | None, etag: str | None) -> BaseHTTPResponse:
+        headers = {"If-Match": f'"{etag}"'} if etag else {}
+        if start or end is not None:
+            headers["Range"] = f"bytes={start}-{'' if end is None else end - 1}"
+        response = self._client.send("GET", url, headers=headers, streamed=True)
+        if response.headers.get("ETag") == '""':  # how SeaweedFS shows one of its folders
+            response.close()
+            raise NotFound(f"{url} does not exist")
+        if etag and etag != _etag(response):  # not every store honours If-Match
+            response.close()
+            raise Changed(f"{url} has changed")
+        length = response.length_remaining
+        is_whole_wanted = start == 0 and (end is None or (length is not None and length <= end))
+        if response.status != 206 and not is_whole_wanted and length != 0:
+            response.close()
+            raise storage_error(f"{self._client.transport.endpoint} ignored a byte range of {url}")
+        return response
+
+    def _read(self, response: BaseHTTPResponse) -> bytes:
+        with self._client.transport.as_faults():
+            chunk = response.read(CHUNK_BYTES, decode_content=False)
+        if chunk:
+            self._on_activity()
+        return chunk
+
+    def put(self, url: str, data: bytes) -> None:
+        _require_plain_name(url)
+        client = self._client
+        client.retrying(url, lambda: client.send("PUT", url, headers=_BINARY, body=data))
+
+    def delete(self, urls: Sequence[str]) -> None:
+        batches = defaultdict(list)
+        for url in urls:
+            _require_object(url)
+            bucket, key = split_url(url)
+            if key.isprintable():
+                batches[bucket].append(key)
+            else:  # XML cannot carry it
+                self._send_delete(url, {})
+        for bucket, keys in batches.items():
+            for first in range(0, len(keys), listing.PAGE_SIZE):
+                self._delete_keys(bucket, keys[first : first + listing.PAGE_SIZE])
+
+    def _delete_keys(self, bucket: str, keys: Sequence[str]) -> None:
+        document = Element("Delete")
+        SubElement(document, "Quiet").text = "true"
+        for key in keys:
+            SubElement(SubElement(document, "Object"), "Key").text = key
+
+        def delete_once() -> None:
+            result = self._post(f"s3://{bucket}", {"delete": ""}, document, "DeleteResult")
+            for error in result.iterfind("{*}Error"):
+                if text(error, "Code") != "NoSuchKey":
+                    fault = Fault.answered(self._client.transport.endpoint, 200, error)
+                    url = f"s3://{bucket}/{text(error, 'Key')}"
+                    raise fault if fault.is_transient else fault.explained(url)
+
+        self._client.retrying(f"s3://{bucket}/{keys[0]}", delete_once)
+
+    def _send_delete(self, url: str, query: Mapping[str, str]) -> None:
+        with suppress(NotFound):
+            self._client.retrying(url, lambda: self._client.send("DELETE", url, query=query))
+
+    def _post(self, url: str, query: Mapping[str, str], document: Element, root: str) -> Element:
+        body = tostring(document, encoding="utf-8")
+        digest = base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()
+        headers = {"Content-Type": "application/xml", "Content-MD5": digest}
+        return self._client.ask_once("POST", url, root, query=query, headers=headers, body=body)
+
+    def prune(self, folder: str) -> None:
+        """S3 has no folders."""
+
+    def begin_upload(self, url: str, stamp: str) -> Upload:
+        _require_plain_name(url)
+        headers = {**_BINARY, _STAMP_HEADER: quote(stamp)}
+        result = self._client.ask(
+            "POST", url, "InitiateMultipartUploadResult", query={"uploads": ""}, headers=headers
+        )
+        return MultipartUpload(self._client, Pending(url, text(result, "UploadId"), stamp))
+
+    def is_pending(self, upload: Pending) -> bool:
+        missing = set(enumerate(upload.part_etags, 1))
+        query = {"uploadId": upload.upload_id, "max-parts": f"{listing.PAGE_SIZE}"}
+        while True:
+            try:
+                page = self._client.ask("GET", upload.url, "ListPartsResult", query=query)
+            except NotFound:
+                return False
+            for part in page.iterfind("{*}Part"):
+                missing.discard((int(text(part, "PartNumber")), text(part, "ETag").strip('"')))
+            if not self._client.turn_page(
+                page, "NextPartNumberMarker", query, "part-number-marker"
+            ):
+                return bool(upload.part_etags) and not missing
+
+    def is_completed(self, upload: Pending) -> bool:
+        response = self._head(upload.url)
+        return (
+            response is not None
+            and response.headers.get(_STAMP_HEADER, "") == quote(upload.stamp)
+            and int(response.headers["Content-Length"]) == upload.size
+        )
+
+    def complete(self, upload: Pending) -> None:
+        document = Element("CompleteMultipartUpload")
+        for number, etag in enumerate(upload.part_etags, 1):
+            part = SubElement(document, "Part")
+            SubElement(part, "PartNumber").text = str(number)
+            SubElement(part, "ETag").text = f'"{etag}"'
+        query = {"uploadId": upload.upload_id}
+
+        def complete_once() -> None:
+            # No answer proves anything: an earlier try may have worked, and a 200 may not have.
+            try:
+                self._post(upload.url, query, document, "CompleteMultipartUploadResult")
+            except Fault as fault:
+                if not isinstance(fault.explained(upload.url), NotFound):
+                    raise
+            if self.is_completed(upload):
+                return
+            if self.is_pending(upload):
+                raise Fault(self._client.transport.endpoint, "the upload stays pending")
+            if not self.is_completed(upload):  # an earlier try may have ended just now
+                raise NotFound(f"the pending upload of {upload.url} does not exist")
+
+        self._client.retrying(upload.url, complete_once)
+
+    def abort(self, upload: Pending) -> None:
+        if upload.upload_id:  # without one, the request would delete the object
+            _require_object(upload.url)
+            self._send_delete(upload.url, {"uploadId": upload.upload_id})
+
+
+def _require_object(url: str) -> None:
+    if not names_an_object(url):
+        raise storage_error(f"{url} is a folder, not an object")
+
+
+def _require_plain_name(url: str) -> None:
+    """SeaweedFS tidies such a name, so the write would replace an object that nobody named."""
+    _require_object(url)
+    key = split_url(url)[1]
+    if "\\" in key or {"", ".", ".."} & set(key.split("/")):
+        raise storage_error(f"cannot write {url}: a name may not hold //, /./, /../ or a backslash")
+
+
+def _etag(response: BaseHTTPResponse) -> str:
+    return response.headers.get("ETag", "").strip('"')

@@ -1,1 +1,0 @@
-"""The user's side of a task: getting its code there, and calling it."""

@@ -1,0 +1,45 @@
+"""What each attempt leaves for people: a record of how it went, and its log."""
+
+from collections.abc import Container
+
+from podreduce.concurrency import overlapped
+from podreduce.spec.protocol import Assignment, Failure
+from podreduce.store import NotFound, Store
+from podreduce.store.documents import Document, load
+from podreduce.workdir.layout import Scratch
+
+REFRESH_SECONDS = 10
+
+
+class AttemptRecord(Document, frozen=True, kw_only=True):
+    """Rewritten every `REFRESH_SECONDS` while the attempt runs. A lost attempt's never ends."""
+
+    uid: str
+    assignment: Assignment
+    node: str | None
+    started: float  # seconds since 1970, by the node's clock
+    updated: float
+    ended: bool
+    records: int  # begun so far; in reduce, keys
+    log_bytes: int
+    failure: Failure | None = None
+    counters: dict[str, int] = {}
+
+
+def read_history(store: Store, scratch: str, known: Container[str] = ()) -> list[AttemptRecord]:
+    """The records in order of start. Attempts whose UID is `known` are not fetched again."""
+    layout = Scratch(scratch)
+    urls = [
+        entry.url
+        for entry in store.list(layout.history)
+        if entry.url.rpartition("/")[2].removesuffix(".json") not in known
+    ]
+    records = overlapped(lambda url: load(store, url, AttemptRecord), urls)
+    return sorted(records, key=lambda record: record.started)
+
+
+def read_log(store: Store, scratch: str, uid: str) -> str:
+    try:
+        return store.get(Scratch(scratch).log(uid)).decode(errors="replace")
+    except NotFound:
+        return ""

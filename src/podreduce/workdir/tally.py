@@ -1,0 +1,68 @@
+"""What tasks count, and how it adds up."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from podreduce.errors import JobError
+from podreduce.model.context import too_many_counters
+from podreduce.spec.limits import MAX_COUNTERS
+from podreduce.spec.protocol import Assignment
+
+_MOST_SKIPS_LISTED = 1000
+
+# The counters that every job has, named like `map.input_records` or `step2.reduce.spills`.
+BuiltIn = Literal[
+    "input_records",
+    "input_bytes",
+    "input_keys",
+    "output_records",
+    "output_bytes",
+    "shuffled_records",  # what is left of a map's output after combining
+    "spills",
+    "skipped",
+    "store_requests",
+]
+
+
+class Tally(Struct, kw_only=True):
+    built_in: dict[str, int] = {}
+    counters: dict[str, int] = {}  # the user's
+    skips: int = 0
+    skipped: list[str] = []
+    warnings: list[str] = []
+
+    def add(self, other: "Tally") -> None:
+        _add(self.built_in, other.built_in)
+        _add(self.counters, other.counters)
+        if len(self.counters) > MAX_COUNTERS:
+            raise too_many_counters()
+        self.skips += other.skips
+        self.skipped += other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)]
+        self.warnings += other.warnings
+
+    @property
+    def latest_warning(self) -> str:
+        return self.warnings[-1] if self.warnings else ""
+
+    def all_counters(self) -> dict[str, int]:
+        merged = dict(self.built_in)
+        _add(merged, dict(sorted(self.counters.items())))
+        return merged
+
+
+def too_many_skips(allowed: int, example: str) -> JobError:
+    return JobError(
+        "TooManyBadRecords", f"More than skipBadRecords ({allowed}) are bad, such as: {example}"
+    )
+
+
+def _add(totals: dict[str, int], counts: Mapping[str, int]) -> None:
+    for name, count in counts.items():
+        totals[name] = totals.get(name, 0) + count
+
+
+def counter_name(assignment: Assignment, quantity: BuiltIn) -> str:
+    step = f"step{assignment.step + 1}." if assignment.step else ""
+    return f"{step}{assignment.kind}.{quantity}"

@@ -1,0 +1,1 @@
+"""What surrounds a task: its supervisor, its process, its context and its log."""

@@ -1,0 +1,70 @@
+"""What one attempt has to work with."""
+
+import resource
+import sys
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from podreduce.progress import Progress
+from podreduce.spec.protocol import Assignment
+from podreduce.store import Router
+from podreduce.workdir.access import Workdir
+from podreduce.workdir.tally import BuiltIn, Tally, counter_name
+
+# A plan that cannot reach the store is most likely misconfigured, and a deletion must not hang.
+_RETRY_TIMEOUT, _PLAN_RETRY_TIMEOUT, _PURGE_RETRY_TIMEOUT = 120, 20, 8
+
+_TRANSFER_BYTES = 48 << 20  # chunks read ahead, and parts on their way up
+_SMALLEST_BUFFER = 2 << 20
+
+
+class Context:
+    def __init__(
+        self,
+        assignment: Assignment,
+        uid: str,
+        folder: Path,
+        *,
+        spec_json: str = "",
+        progress: Progress | None = None,
+        crashed_on: Collection[int] = (),
+        router: Callable[..., Router] = Router,
+    ) -> None:
+        self.assignment = assignment
+        self.uid = uid
+        self.spec_json = spec_json  # only a plan is given it
+        self.progress = progress or Progress()
+        self.crashed_on = crashed_on  # records, counted from 1, that keep killing the process
+        self.store = router(on_activity=self._on_activity, retry_timeout=_retry_timeout(assignment))
+        self.workdir = Workdir(self.store, assignment, uid)
+        self.scratch = self.workdir.scratch
+        self.tally = Tally()
+
+        self.folder = folder
+        self.code_folder = folder / "code"  # users' code runs in it
+        self.spill_folder = folder / "spills"
+        self.code_folder.mkdir(parents=True)
+        self.spill_folder.mkdir()
+
+        self.guard: Callable[[], None] = lambda: None  # forbids store requests, by raising
+        self.subject: Callable[[], object] | None = None  # the record or key, for messages
+
+    def _on_activity(self) -> None:
+        self.progress.tick()
+        self.guard()
+
+    def count(self, quantity: BuiltIn, amount: int) -> None:
+        name = counter_name(self.assignment, quantity)
+        self.tally.built_in[name] = self.tally.built_in.get(name, 0) + amount
+
+    def buffer_bytes(self) -> int:
+        """The memory for sorting: half of what the loaded code leaves. Users' code has the rest."""
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        used = peak if sys.platform == "darwin" else peak * 1024
+        return max(_SMALLEST_BUFFER, (self.assignment.memory - used - _TRANSFER_BYTES) // 2)
+
+
+def _retry_timeout(assignment: Assignment) -> float:
+    if assignment.purge:
+        return _PURGE_RETRY_TIMEOUT
+    return _PLAN_RETRY_TIMEOUT if assignment.kind == "plan" else _RETRY_TIMEOUT

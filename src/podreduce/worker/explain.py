@@ -1,0 +1,75 @@
+"""Saying what went wrong in the user's terms: their exception, their line, their record."""
+
+import traceback
+from pathlib import Path
+from types import TracebackType
+
+from podreduce.messages import brief, shortened
+from podreduce.worker.context import Context
+
+SIDE_FILE_ADVICE = "a task has a folder of its own, so put files there with --file (code.files)"
+
+_OURS = f"{Path(__file__).parents[1]}/"
+_LONGEST_TEXT = 400
+_LONGEST_RECORD = 120
+
+
+def exception(error: BaseException, code_folder: Path) -> str:
+    """Such as ``ValueError: bad date (job.py:12 in parse: `day = date(text)`)``."""
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        where = _located(error.filename, error.lineno, "", error.text, code_folder)
+        return f"{type(error).__name__}: {error.msg} ({where})"
+    summary = "".join(traceback.format_exception_only(error)).strip()
+    advice = f"; {SIDE_FILE_ADVICE}" if _lacks_side_file(error, code_folder) else ""
+    return shortened(summary, _LONGEST_TEXT) + advice + user_line(error, code_folder)
+
+
+def _lacks_side_file(error: BaseException, code_folder: Path) -> bool:
+    if not isinstance(error, FileNotFoundError) or not isinstance(error.filename, str | Path):
+        return False
+    return (code_folder / error.filename).is_relative_to(code_folder)
+
+
+def user_line(error: BaseException, code_folder: Path, *, own_files_only: bool = False) -> str:
+    level = user_level(error, code_folder)
+    if level is None or (own_files_only and not _file(level).startswith(f"{code_folder}/")):
+        return ""
+    (frame,) = traceback.extract_tb(level, limit=1)
+    return f" ({_located(frame.filename, level.tb_lineno, frame.name, frame.line, code_folder)})"
+
+
+def user_level(error: BaseException, code_folder: Path) -> TracebackType | None:
+    """The deepest frame in the job's own files, or else the first that we called."""
+    levels, level = [], error.__traceback__
+    while level:
+        levels.append(level)
+        level = level.tb_next
+    own = [level for level in levels if _file(level).startswith(f"{code_folder}/")]
+    foreign = [level for level in levels if not _file(level).startswith((_OURS, "<"))]
+    return own[-1] if own else next(iter(foreign), None)
+
+
+def position(context: Context) -> str | None:
+    """Such as `books/a.txt, line 7: 'its text'`."""
+    where = context.progress.where()
+    if where is None or context.subject is None:
+        return where
+    return f"{where}: {shortened(brief(context.subject()), _LONGEST_RECORD)}"
+
+
+def trace(error: BaseException, code_folder: Path) -> str:
+    """A traceback for the log. Our own frames are left out, unless there are no others."""
+    described = traceback.TracebackException.from_exception(error)
+    foreign = [f for f in described.stack if not f.filename.startswith((_OURS, "<"))]
+    described.stack = traceback.StackSummary.from_list(foreign or described.stack)
+    return "".join(described.format()).replace(f"{code_folder}/", "")
+
+
+def _file(level: TracebackType) -> str:
+    return level.tb_frame.f_code.co_filename
+
+
+def _located(file: str, line: int, function: str, source: str | None, code_folder: Path) -> str:
+    where = f"{file.removeprefix(f'{code_folder}/')}:{line}"
+    where += f" in {function}" if function and function != "<module>" else ""
+    return f"{where}: `{shortened(source.strip(), _LONGEST_RECORD)}`" if source else where

@@ -1,0 +1,102 @@
+"""The child process that runs a task, so that its supervisor outlives whatever it does."""
+
+import faulthandler
+import gc
+import io
+import os
+import re
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+
+from podreduce.worker.ending import Ending
+
+_FRAMES_SHOWN = 3
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000  # Python's 700 suits programs that hold less
+
+
+class Worker:
+    def __init__(self, folder: Path, work: Callable[[], Ending]) -> None:
+        self._folder = folder
+        self._ending_file = folder / "ending.json"
+        self._stack_file = folder / "stack.txt"
+        self.exit_code: int | None = None  # negative: the signal that ended it
+        self.output, writable = os.pipe()
+        self._pid = os.fork()
+        if self._pid == 0:
+            self._run(writable, work)
+        os.close(writable)
+        os.set_blocking(self.output, False)
+
+    def has_ended(self) -> bool:
+        if self.exit_code is None:
+            pid, status = os.waitpid(self._pid, os.WNOHANG)
+            self.exit_code = os.waitstatus_to_exitcode(status) if pid else None
+        return self.exit_code is not None
+
+    def ask_for_stack(self) -> None:
+        os.kill(self._pid, signal.SIGUSR1)
+
+    def kill(self) -> None:
+        """Kills the worker and every process that it started."""
+        if self.exit_code is None:
+            os.kill(self._pid, signal.SIGKILL)
+            self.exit_code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._pid, signal.SIGKILL)
+
+    def ending(self) -> Ending | None:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(self._ending_file.read_bytes(), type=Ending)
+        return None
+
+    def stack(self) -> str:
+        """The worker's stack when it crashed or was asked for it, innermost call first."""
+        with suppress(OSError):
+            return self._stack_file.read_text(errors="replace").replace(f"{self._folder}/code/", "")
+        return ""
+
+    def stack_summary(self) -> str:
+        frames = re.findall(r'File "(.*)", line (\d+) in (.*)', self.stack())
+        own = [frame for frame in frames if not frame[0].startswith(("/", "<"))]
+        shown = list(dict.fromkeys([*frames[:1], *own]))[:_FRAMES_SHOWN]
+        return ", called from ".join(f"{file}:{line} in {name}" for file, line, name in shown)
+
+    def _run(self, output: int, work: Callable[[], Ending]) -> NoReturn:
+        try:
+            self._detach(output)
+            with self._stack_file.open("w") as stack:
+                faulthandler.enable(stack, all_threads=False)
+                faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
+                ending = work()
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(OSError, ValueError):
+                    stream.flush()
+            self._ending_file.write_bytes(msgspec.json.encode(ending))
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(0 if self._ending_file.exists() else 1)
+
+    def _detach(self, output: int) -> None:
+        os.setpgid(0, 0)
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGTERM, signal.SIGCHLD):
+            signal.signal(number, signal.SIG_DFL)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
+        os.close(self.output)
+        sys.stdout, sys.stderr = _text_stream(1), _text_stream(2)
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+
+
+def _text_stream(descriptor: int) -> io.TextIOWrapper:
+    return open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)

@@ -1,0 +1,153 @@
+"""Watching over an attempt: its log, its stalls, and the crashes that it cannot report itself."""
+
+import gc
+import os
+import shutil
+import signal
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
+from itertools import count, takewhile
+from pathlib import Path
+
+import msgspec
+
+from podreduce.progress import Progress
+from podreduce.spec import protocol
+from podreduce.spec.protocol import Assignment, Failure, Reason, Report
+from podreduce.urls import is_remote
+from podreduce.worker.context import Context
+from podreduce.worker.ending import Ending, RunTask, attempt
+from podreduce.worker.process import Worker
+from podreduce.worker.recorder import Recorder
+from podreduce.worker.wakeups import Wakeups
+
+_LOOK_SECONDS = 0.25
+_STACK_SECONDS = 0.3
+_PIPE_BYTES = 1 << 20
+_CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
+_CRASHES_BEFORE_SKIPPING = 2  # as in the paper
+
+
+def supervise(
+    run_task: RunTask, environment: Mapping[str, str], folder: Path, report_file: Path, echo: bool
+) -> int:
+    """Run the attempt that `environment` describes, and give its exit status."""
+    report = _Supervisor(run_task, environment, folder, echo).run()
+    report_file.write_bytes(protocol.encode_report(report))
+    return 1 if report.failure else 0
+
+
+class _Supervisor:
+    def __init__(
+        self, run_task: RunTask, environment: Mapping[str, str], folder: Path, echo: bool
+    ) -> None:
+        self._run_task = run_task
+        self._wakeups = Wakeups()
+        assignment = msgspec.json.decode(environment[protocol.ASSIGNMENT_VARIABLE], type=Assignment)
+        chunks = (environment.get(protocol.SPEC_VARIABLE.format(n), "") for n in count())
+        self._assignment = assignment
+        self._spec_json = "".join(takewhile(bool, chunks))
+        self._uid = environment[protocol.UID_VARIABLE]
+        self._folder = folder
+        node = environment.get(protocol.NODE_VARIABLE)
+        self._recorder = Recorder(assignment, self._uid, node, echo)
+        self._progress = Progress()
+        self._crashes: Counter[int] = Counter()  # by record
+        if is_remote(assignment.scratch):
+            import_module("podreduce.store.s3.store")  # once, for both processes
+        gc.freeze()  # so that the worker's collector neither searches nor copies these pages
+        gc.enable()
+
+    def run(self) -> Report:
+        while (ending := self._run_worker()) is None:
+            self._recorder.write(b"The process crashed; starting over, to skip a bad record.\n")
+        report, trace = ending
+        if report.failure and report.failure.reason != Reason.TOO_EARLY:
+            cause = f"{trace}{report.failure}\n"
+            self._recorder.write(cause.encode(errors="backslashreplace"))
+        self._recorder.store(self._progress.records, report)
+        return report
+
+    def _run_worker(self) -> Ending | None:
+        folder = Path(tempfile.mkdtemp(dir=self._folder)).resolve()
+        self._progress = Progress()
+        worker = Worker(folder, lambda: attempt(self._run_task, self._context(folder)))
+        try:
+            stopped = self._watch(worker)
+            worker.kill()
+            self._drain(worker)
+            return worker.ending() or stopped or self._death_of(worker)
+        finally:
+            os.close(worker.output)
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _context(self, folder: Path) -> Context:
+        fatal = {record for record, n in self._crashes.items() if n >= _CRASHES_BEFORE_SKIPPING}
+        return Context(
+            self._assignment,
+            self._uid,
+            folder,
+            spec_json=self._spec_json,
+            progress=self._progress,
+            crashed_on=fatal,
+        )
+
+    def _watch(self, worker: Worker) -> Ending | None:
+        """Returns None once the worker has ended, or else the reason why it must be ended."""
+        pulse, changed = -1, time.monotonic()
+        while not worker.has_ended():
+            if self._wakeups.terminated:
+                return _failed(Reason.DISRUPTED, "it was told to stop")
+            if pulse != (pulse := self._progress.pulse()):
+                changed = time.monotonic()
+            elif time.monotonic() - changed > self._assignment.stall_seconds:
+                return self._stall_of(worker)
+            self._recorder.refresh(self._progress.records)
+            if self._wakeups.wait(worker.output, _LOOK_SECONDS) and not self._drain(worker):
+                time.sleep(0.001)  # its output is closed, so it is about to end
+        return None
+
+    def _drain(self, worker: Worker) -> bool:
+        with suppress(BlockingIOError):
+            data = os.read(worker.output, _PIPE_BYTES)
+            self._recorder.write(data)
+            return bool(data)
+        return False
+
+    def _stall_of(self, worker: Worker) -> Ending:
+        worker.ask_for_stack()
+        time.sleep(_STACK_SECONDS)
+        message = f"it made no progress for stallSeconds ({self._assignment.stall_seconds:g} s)"
+        return _failed(Reason.STALLED, message + self._whereabouts(worker), worker.stack())
+
+    def _death_of(self, worker: Worker) -> Ending | None:
+        """Explains the worker's death. None means that it should start over."""
+        code, whereabouts = worker.exit_code or 0, self._whereabouts(worker)
+        if code == -signal.SIGKILL:
+            return _failed(Reason.OUT_OF_MEMORY, f"it was killed for memory{whereabouts}")
+        if code == -signal.SIGTERM and self._wakeups.terminated:
+            return _failed(Reason.DISRUPTED, "it was told to stop")
+        if code in _CRASHES and self._may_skip_current_record():
+            return None
+        how = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+        return _failed(Reason.CRASHED, f"the process {how}{whereabouts}", worker.stack())
+
+    def _may_skip_current_record(self) -> bool:
+        if self._progress.where() is None:
+            return False
+        record = self._progress.records
+        self._crashes[record] += 1
+        is_avoidable = self._crashes[record] <= _CRASHES_BEFORE_SKIPPING
+        return is_avoidable and len(self._crashes) <= self._assignment.skip_bad_records
+
+    def _whereabouts(self, worker: Worker) -> str:
+        stack, record = worker.stack_summary(), self._progress.where()
+        return (f" ({stack})" if stack else "") + (f" at {record}" if record else "")
+
+
+def _failed(reason: Reason, message: str, trace: str = "") -> Ending:
+    return Ending(Report(failure=Failure(reason, message)), trace)

@@ -1,0 +1,26 @@
+"""Waiting for a pipe, a child's end or a request to stop, whichever comes first."""
+
+import os
+import select
+import signal
+
+
+class Wakeups:
+    def __init__(self) -> None:
+        self.terminated = False
+        self._readable, writable = os.pipe()
+        os.set_blocking(writable, False)
+        signal.set_wakeup_fd(writable, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, self._on_terminate)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+
+    def _on_terminate(self, *_: object) -> None:
+        self.terminated = True
+
+    def wait(self, descriptor: int, seconds: float | None) -> bool:
+        """Returns True if `descriptor` can be read."""
+        ready, _, _ = select.select([descriptor, self._readable], [], [], seconds)
+        if self._readable in ready:
+            os.read(self._readable, 4096)
+        return descriptor in ready
