@@ -79,10 +79,10 @@ class PodCache:
             self._gone.remove(uid)
             self._forgotten.add(uid)
 
-    def unplaced_with_other(self, resources: str) -> list[Attempt]:
-        """Pods that no node has room for, and that ask for what the job no longer does."""
+    def unplaced_with_other(self, resources: str) -> frozenset[str]:
+        """UIDs of pods that no node has room for, and that ask for what the job no longer does."""
         outdated = (e.attempt for e in self._entries.values() if e.resources != resources)
-        return [attempt for attempt in outdated if attempt.obstacle and not attempt.node]
+        return frozenset(each.uid for each in outdated if each.obstacle and not each.node)
 
     def longest_starting(self) -> tuple[str, float] | None:
         """The UID of the pod that has been on a node longest without starting, and since when."""

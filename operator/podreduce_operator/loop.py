@@ -180,6 +180,7 @@ class JobLoop:
             uid=job.uid,
             defaults=self._defaults,
             attempts=self._pods.cache.attempts(),
+            outdated=self._pods.cache.unplaced_with_other(resources_digest(admission.spec)),
             refusal=self._pods.refusal,
             violation=(None if is_excused else admission.violation) or self._pods.violation,
             deleted_at=job.deleted_at,
@@ -202,10 +203,9 @@ class JobLoop:
     async def _follow_up(self, job: JobResource, decision: Decision, gone: list[str]) -> None:
         """What must wait until the stored status is the one that was decided."""
         self._pods.cache.forget(gone)
-        outdated = self._pods.cache.unplaced_with_other(resources_digest(self._admission.spec))
-        if stop := [*decision.stop, *outdated]:
-            await self._pods.stop(stop)
-        if gone or stop:
+        if decision.stop:
+            await self._pods.stop(decision.stop)
+        if gone or decision.stop:
             self._news.set()
         if decision.settled and job.deleted_at is not None:
             await self._remove_finalizer(job)

@@ -9,7 +9,7 @@ from podreduce.spec.stops import StopReason, with_stops
 def choose(job: JobState) -> list[Attempt]:
     live = job.live_attempts()
     wanted = launches.within_parallelism(job, live) if job.wants_attempts else []
-    kept = {attempt.uid for attempt in (*wanted, *early_seal.kept(job))}
+    kept = {attempt.uid for attempt in (*wanted, *early_seal.kept(job))} - job.world.outdated
     for attempt in live:
         if attempt.uid not in kept:
             job.note_retry(attempt)  # so that its end is not taken for a disruption
@@ -39,6 +39,8 @@ def _reason(job: JobState, attempt: Attempt) -> StopReason:
         return StopReason.JOB_FAILED
     if job.status.phase == "Suspended":
         return StopReason.SUSPENDED
+    if attempt.uid in job.world.outdated:
+        return StopReason.RESIZED
     return StopReason.PARALLELISM if is_current else StopReason.MADE_WAY
 
 

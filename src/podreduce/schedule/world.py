@@ -86,6 +86,7 @@ class World:
     uid: str
     defaults: Defaults
     attempts: Sequence[Attempt]
+    outdated: frozenset[str] = frozenset()  # UIDs of attempts that wait for since-edited resources
     refusal: Obstacle | None = None  # why the last launch was turned away
     violation: JobError | None = None  # why this job may not run here at all
     deleted_at: float | None = None

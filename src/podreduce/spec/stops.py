@@ -13,6 +13,7 @@ class StopReason(StrEnum):
     BEATEN = "Beaten"
     MADE_WAY = "MadeWay"
     PARALLELISM = "Parallelism"
+    RESIZED = "Resized"
     SUSPENDED = "Suspended"
     WENT_BACK = "WentBack"
     JOB_FAILED = "JobFailed"

@@ -19,6 +19,7 @@ _STOP_SENTENCES = {
     StopReason.BEATEN: "Another attempt finished the task first",
     StopReason.MADE_WAY: "It made way for a task that had to run again",
     StopReason.PARALLELISM: "The job's parallelism was lowered",
+    StopReason.RESIZED: "The job's resources were edited while it waited for a node",
     StopReason.SUSPENDED: "The job was suspended",
     StopReason.WENT_BACK: "The job went back to an earlier point",
     StopReason.JOB_FAILED: "The job failed",
