@@ -1,41 +1,53 @@
-"""Simulated time. A process is a generator that yields how long it sleeps."""
+"""An event loop in simulated time: where a real one would block, this one moves its clock on."""
 
-import heapq
-from itertools import count
+import asyncio
+import selectors
+from datetime import UTC, datetime
+
+_START = 1_000_000_000  # in seconds since 1970
+_MOST_STEPS = 100_000
 
 
-class Clock:
+class Clock(asyncio.SelectorEventLoop):
     def __init__(self):
         self.now = 0.0
         self.trace = []
-        self._queue = []
-        self._order = count()
+        self._steps = 0
+        self._error = None
+        selector = selectors.SelectSelector()
+        selector.select = self._skip
+        super().__init__(selector)
 
-    def spawn(self, process, delay=0.0):
-        self._wake_at(self.now + delay, process)
+    def time(self):
+        return self.now
 
-    def at(self, moment, action, *arguments):
-        def once():
-            action(*arguments)
-            yield from ()
+    def wall_time(self):
+        return _START + self.now
 
-        self._wake_at(max(moment, self.now), once())
-
-    def after(self, delay, action, *arguments):
-        self.at(self.now + delay, action, *arguments)
+    def timestamp(self):
+        return datetime.fromtimestamp(int(self.wall_time()), UTC).isoformat()
 
     def log(self, *words):
         self.trace.append((self.now, words))
 
-    def run(self, most_steps):
-        """True if everything came to rest."""
-        for _ in range(most_steps):
-            if not self._queue:
-                return True
-            self.now, _, process = heapq.heappop(self._queue)
-            if (delay := next(process, None)) is not None:
-                self.spawn(process, delay)
-        return False
+    def spawn(self, coroutine):
+        task = self.create_task(coroutine)
+        task.add_done_callback(lambda _: task.cancelled() or task.result())
+        return task
 
-    def _wake_at(self, moment, process):
-        heapq.heappush(self._queue, (moment, next(self._order), process))
+    def fail(self, error):
+        """Ends the run with `error`, even from code whose caller would catch it."""
+        self._error = self._error or error
+
+    def call_exception_handler(self, context):
+        self.fail(context.get("exception") or RuntimeError(context["message"]))
+
+    def _skip(self, seconds):
+        self._steps += 1
+        if self._steps == _MOST_STEPS:
+            self.fail(AssertionError("the job ends: it never comes to rest"))
+        if error := self._error:
+            self._error = None  # the loop must run once more, to cancel its tasks
+            raise error
+        self.now += seconds
+        return []

@@ -1,112 +1,109 @@
-"""The API server, with one job in it, and the nodes that run its pods."""
+"""What the API server holds: one job and its pods. Bodies are shared, so none is ever changed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from podreduce.schedule import Attempt, State
-from podreduce.spec.job import JobSpec
-from podreduce.spec.protocol import Assignment, Failure, Report
-from podreduce.spec.status import JobStatus
+import msgspec
 
-NODES = ("node-a", "node-b", "node-c")
-_DISRUPTED = Report(Failure("Disrupted", "its pod was deleted"))
-_EARLY_SEAL_POLLS = (1, 1, 2, 2, 4, 10, 40)
-
-
-@dataclass(frozen=True)
-class Job:
-    spec: JobSpec
-    status: JobStatus
-    version: int = 0
-    deleted_at: float | None = None
-    resume_token: str = ""
+from podreduce.spec import names
+from podreduce.spec.protocol import ASSIGNMENT_VARIABLE, Assignment, Report
+from podreduce_operator.resource import JobResource
 
 
 @dataclass(eq=False)
 class Pod:
     assignment: Assignment
-    attempt: Attempt  # what the API shows
-    revision: int = 0
+    uid: str
+    body: dict
+    node: str | None = None
+    ended: bool = False  # as far as the API shows
     killed: bool = False
     cut_off: bool = False  # its node no longer reports
     result: Report | None = None  # what really happened
 
+    @property
+    def leaving(self):
+        return "deletionTimestamp" in self.body["metadata"]
 
-def as_leaving(attempt):
-    if attempt.live:
-        return replace(attempt, state=State.ENDED, report=_DISRUPTED, leaving=True)
-    return replace(attempt, leaving=True)
+    @property
+    def live(self):
+        return not self.ended and not self.leaving
 
 
 class Cluster:
-    def __init__(self, clock, rng, store, spec, fate):
-        self.clock, self.rng, self.store, self.fate = clock, rng, store, fate
-        self.job = Job(spec, JobStatus())
-        self.job_is_gone = False
+    def __init__(self, clock, rng, spec, quota):
+        self.clock, self.rng, self.quota = clock, rng, quota
+        self.version = 0
         self.pods = {}
         self.history = []  # every pod there has been
         self.watchers = []
-        self.quota = None
+        self.job_is_gone = False
+        self.job_body = {"metadata": {}, "spec": spec}
+        self.update_job({"name": "job", "namespace": "default", "uid": "uid", "generation": 1})
 
-    def update_job(self, **changes):
-        self.job = replace(self.job, version=self.job.version + 1, **changes)
+    def update_job(self, metadata=(), **parts):
+        if self.job_is_gone:
+            return
+        self.job_body = self._revised(self.job_body, metadata, parts)
+        self.job = job = JobResource(self.job_body)
+        self.job_is_gone = job.deleted_at is not None and not job.finalizers
         for watcher in self.watchers:
-            watcher.job_changed(self.job)
+            watcher.job_changed(job, self.job_is_gone)
+
+    def edit_spec(self, fields):
+        self.clock.log(fields)
+        self.update_job({"generation": self.job.generation + 1}, spec=self.job.spec_fields | fields)
+
+    def delete_job(self):
+        if self.job.deleted_at is None:
+            self.update_job({"deletionTimestamp": self.clock.timestamp()})
+
+    def resume_job(self):
+        self.update_job({"annotations": {names.RESUME_ANNOTATION: "go on"}})
 
     def live_pods(self):
-        return [pod for pod in self.pods.values() if pod.attempt.live]
+        return [pod for pod in self.pods.values() if pod.live]
 
     def is_full(self):
         return self.quota is not None and len(self.live_pods()) >= self.quota
 
-    def create(self, launch):
-        told = launch.assignment
-        attempt = Attempt.of(told, f"pod{len(self.history)}", state=State.WAITING)
-        pod = self.pods[told.name] = Pod(told, attempt)
+    def create_pod(self, body):
+        told = assignment_of(body)
+        pod = self.pods[told.name] = Pod(told, f"pod{len(self.history)}", body)
         self.history.append(pod)
-        self.clock.log("created", told.name, attempt.uid, "reading", *told.manifests[-1:])
-        self._show(pod, attempt)
-        self.clock.spawn(self._run(pod, launch.avoid_node), self.rng.uniform(0.1, 2))
+        self.clock.log("created", told.name, pod.uid, "reading", *told.manifests[-1:])
+        self.update_pod(pod, {"uid": pod.uid})
+        return pod
 
-    def delete(self, pod):
-        if pod.attempt.leaving:
-            return
-        self.clock.log("deleting", pod.attempt.name)
-        grace = self.rng.choice((0, 1, 5)) if pod.attempt.live else 0
-        self._show(pod, as_leaving(pod.attempt))
-        self.clock.after(self.rng.choice((0, 300)) if pod.cut_off else grace, self._remove, pod)
-
-    def lose_node(self, node):
-        for pod in self.live_pods():
-            if pod.attempt.node == node:
-                pod.cut_off, pod.killed = True, self.rng.random() < 0.3
-                self.clock.after(self.rng.choice((1, 30)), self.delete, pod)
-
-    def _remove(self, pod):
-        pod.killed |= not pod.cut_off
-        del self.pods[pod.attempt.name]
-        self._show(pod, pod.attempt, gone=True)
-
-    def _show(self, pod, attempt, gone=False):
-        pod.attempt, pod.revision = attempt, pod.revision + 1
+    def update_pod(self, pod, metadata=(), **parts):
+        pod.body = self._revised(pod.body, metadata, parts)
         for watcher in self.watchers:
-            watcher.pod_changed(attempt, pod.revision, gone)
+            watcher.pod_changed(pod.body, self.pods.get(pod.assignment.name) is not pod)
 
-    def _report(self, pod, **changes):
-        if not pod.cut_off and not pod.attempt.leaving:
-            self._show(pod, replace(pod.attempt, **changes))
-
-    def _run(self, pod, avoided):
-        node = self.rng.choice([node for node in NODES if node != avoided])
-        self._report(pod, state=State.RUNNING, started_at=self.clock.now, node=node)
-        seconds, failure = self.fate(pod.assignment)
-        yield seconds
-        for pause in _EARLY_SEAL_POLLS if pod.assignment.early else ():
-            if self.store.missing(pod.assignment):
-                yield pause
-        if pod.killed:
+    def delete_pod(self, pod):
+        if pod.leaving:
             return
-        uid = pod.attempt.uid
-        pod.result = Report(failure) if failure else self.store.perform(pod.assignment, uid)
-        self.clock.log("ended", pod.attempt.name, uid, pod.result.failure or "well")
-        yield self.rng.choice((0.1, 1, 3))  # the receipt is there before the API knows
-        self._report(pod, state=State.ENDED, ended_at=self.clock.now, report=pod.result)
+        self.clock.log("deleting", pod.assignment.name)
+        metadata = {"deletionTimestamp": self.clock.timestamp()}
+        if pod.ended or pod.node is None:
+            self._remove(pod, metadata)
+        else:
+            grace = pod.body["spec"]["terminationGracePeriodSeconds"]
+            self.update_pod(pod, metadata | {"deletionGracePeriodSeconds": grace})
+            seconds = self.rng.choice((0, 300) if pod.cut_off else (0, 1, grace))
+            self.clock.call_later(seconds, self._remove, pod, metadata)
+
+    def _remove(self, pod, metadata):
+        pod.killed |= not pod.cut_off
+        del self.pods[pod.assignment.name]
+        self.update_pod(pod, metadata | {"deletionGracePeriodSeconds": 0})
+        pod.ended = True
+
+    def _revised(self, body, metadata, parts):
+        self.version += 1
+        metadata = body["metadata"] | dict(metadata) | {"resourceVersion": str(self.version)}
+        return body | parts | {"metadata": metadata}
+
+
+def assignment_of(body):
+    variables = {each["name"]: each.get("value") for each in body["spec"]["containers"][0]["env"]}
+    return msgspec.json.decode(variables[ASSIGNMENT_VARIABLE], type=Assignment)

@@ -1,172 +1,100 @@
-"""One life of an operator's loop for the job. It may die or pause between any two actions."""
+"""One life of an operator: its real loop, with a faulty watch and a faulty line to the API."""
 
-from dataclasses import dataclass
+import asyncio
 
-from podreduce.schedule import Attempt, Obstacle, World, schedule
-from podreduce.spec.status import JobStatus
-from tests.simulation.cluster import as_leaving
+import msgspec
 
-_WRITE_SECONDS = 1
-_RETRY_SECONDS = 10
-_FULL = Obstacle("exceeded quota", queued=True)
-
-
-@dataclass
-class Cached:
-    attempt: Attempt
-    revision: int
-    gone: bool = False  # a tombstone, until a stored status has taken it into account
+from podreduce_operator.api import Api, ApiError
+from podreduce_operator.loop import JobLoop
+from tests.simulation.referee import View
 
 
 class Master:
     def __init__(self, simulation, name):
         self.simulation, self.name = simulation, name
         self.clock, self.rng, self.cluster = simulation.clock, simulation.rng, simulation.cluster
-        self.referee = simulation.referee
-        self.job, self.cache = None, {}
-        self.refusal = None
-        self._watch = 0  # events of an earlier watch never arrive
-        self._pods_arrive_at = self._written_at = self._alarm = 0
-        self._must_list, self._woken, self._busy = True, False, False
-        self.cluster.watchers.append(self)
-        self._wake()
+        self.view = View(name)
+        self._pods_arrive_at = self._deaf_until = 0
+        if not self.cluster.job_is_gone:
+            self._loop = _WatchedLoop(self)
+            self._task = self.clock.spawn(self._loop.run())
+            self.cluster.watchers.append(self)
 
-    def job_changed(self, job):
-        self.clock.after(self.simulation.lag(), self._receive, self._watch, self._see_job, job)
+    def job_changed(self, job, deleted):
+        moment = self.clock.now + self.simulation.lag()
+        self.clock.call_at(moment, self._receive, self._loop.note_job, job, deleted)
 
-    def pod_changed(self, *event):
-        self._pods_arrive_at = max(self._pods_arrive_at, self.clock.now + self.simulation.lag())
-        self.clock.at(self._pods_arrive_at, self._receive, self._watch, self._see_pod, *event)
+    def pod_changed(self, body, deleted):
+        # Pod events keep their order, which the event loop does not promise for equal times.
+        moment = max(self._pods_arrive_at + 1e-6, self.clock.now + self.simulation.lag())
+        self._pods_arrive_at = moment
+        self.clock.call_at(moment, self._receive, self._loop.note_pod, body, deleted)
 
     def lose_events(self, seconds):
-        self._watch = None
-        self.clock.after(seconds, self._list_again)
+        self._deaf_until = self.clock.now + seconds
 
-    def _list_again(self):
-        self._must_list = True
-        self._wake()
+    def _receive(self, note, body, deleted):
+        if self.clock.now >= self._deaf_until:
+            note(body, deleted=deleted)
 
-    def _receive(self, watch, see, *event):
-        if watch == self._watch and watch is not None:
-            see(*event)
+    async def call(self, verb, path, body):
+        await self._travel()
+        try:
+            return self.simulation.server.answer(verb, path, body, self.view)
+        except ApiError as error:
+            self.clock.log(self.name, "was refused", verb, path, error)
+            raise
+        except Exception as error:
+            self.clock.fail(error)
+            raise
+        finally:
+            await self._travel()
 
-    def _see_pod(self, attempt, revision, gone=False):
-        known = self.cache.get(attempt.uid)
-        if known is None or known.revision < revision:
-            self.cache[attempt.uid] = Cached(attempt, revision, gone)
-            self._wake()
+    async def _travel(self):
+        """The way to the server or back. On the way back, the call has had its effect."""
+        if self.simulation.happens("crash") and not self._task.cancelling():
+            self.clock.log(self.name, "crashed")
+            self.cluster.watchers.remove(self)
+            self._task.cancel()
+            self.clock.call_later(self.rng.choice((1, 5, 200)), Master, self.simulation, self.name)
+        if self._task.cancelling():
+            raise asyncio.CancelledError  # a dead process runs no `finally` either
+        await asyncio.sleep(self.simulation.lag())
+        if self.simulation.happens("error") or self.clock.now < self.simulation.outage_until:
+            self.clock.log(self.name, "got an error")
+            raise ApiError(self.rng.choice((0, 429, 500)), "the server is in trouble")
 
-    def _see_job(self, job):
-        if self.job is None or self.job.version < job.version:
-            self.job = job
-            self._wake()
 
-    def _wake(self):
-        self._woken = True
-        if not self._busy:
-            self._busy = True
-            self.clock.spawn(self._live(), self.rng.choice((0.01, 0.5)))
+class _SimulatedApi(Api):
+    def __init__(self, master):
+        self._master = master
+        self._backoff_seconds = 0.2
+        self._calls = asyncio.Semaphore(32)
 
-    def _wake_at(self, moment):
-        if moment is not None and not self.clock.now < self._alarm <= moment:
-            self._alarm = moment
-            self.clock.at(moment, self._ring, moment)
+    async def _send(self, verb, path, query, data, content_type):
+        return await self._master.call(verb, path, data and msgspec.json.decode(data))
 
-    def _ring(self, moment):
-        if moment == self._alarm:
-            self._wake()
 
-    def _live(self):
-        while self._woken and not self.cluster.job_is_gone:
-            self._woken = False
-            for _ in self._reconcile():
-                if self.simulation.happens("crash"):
-                    self.clock.log(self.name, "crashed")
-                    self.cluster.watchers.remove(self)
-                    self.clock.after(
-                        self.rng.choice((1, 5, 200)), Master, self.simulation, self.name
-                    )
-                    return
-                yield self.simulation.lag()
-        self._busy = False
+class _WatchedLoop(JobLoop):
+    """These overrides only look on. They change nothing that the loop does."""
 
-    def _reconcile(self):
-        if self._must_list:
-            yield from self._list()
-        job, shown = self.job, dict(self.cache)
-        decision = self._decide(job, shown)
-        self._wake_at(decision.wake_at)
-        changed = decision.status != job.status
-        if not decision.store_first:
-            yield from self._start(decision, job)
-            if changed and self.clock.now < self._written_at + _WRITE_SECONDS:
-                return self._wake_at(self._written_at + _WRITE_SECONDS)
-        if changed and not (yield from self._write(job, decision.status)):
-            return None
-        for uid, cached in shown.items():
-            if cached.gone:
-                del self.cache[uid]
-                self._woken = True
-        if decision.store_first:
-            yield from self._start(decision, job)
-        yield from self._stop(decision.stop)
-        if decision.settled and job.deleted_at is not None:
-            self.cluster.job_is_gone = True
-        return None
+    def __init__(self, master):
+        self._master, simulation = master, master.simulation
+        api = _SimulatedApi(master)
+        super().__init__(master.cluster.job, api, simulation.settings, simulation.timing)
 
-    def _decide(self, job, shown):
-        world = World(
-            name="job",
-            uid="uid",
-            defaults=self.simulation.defaults,
-            attempts=[cached.attempt for cached in shown.values()],
-            refusal=self.refusal,
-            deleted_at=job.deleted_at,
-            resume_token=job.resume_token,
-        )
-        return schedule(job.spec, job.status, world, self.clock.now)
+    def _world(self, job):
+        world = super()._world(job)
+        self._master.view.show(job, world.attempts)
+        return world
 
-    def _list(self):
-        self._must_list, self._watch = False, object()
-        for cached in list(self.cache.values()):
-            pod = self.cluster.pods.get(cached.attempt.name)
-            if pod is None or pod.attempt.uid != cached.attempt.uid:
-                self._see_pod(as_leaving(cached.attempt), cached.revision + 1, gone=True)
-        for pod in self.cluster.pods.values():
-            self._see_pod(pod.attempt, pod.revision)
-        yield
-        self._see_job(self.cluster.job)
-
-    def _write(self, job, status):
-        yield
-        stored = self.cluster.job.version == job.version and not self.simulation.happens("error")
-        if stored:
-            status = JobStatus.model_validate(status.to_fields())
-            self.clock.log(self.name, "stored", status.phase, status.checkpoint)
-            self.referee.status_stored(job.status, status)
-            self.cluster.update_job(status=status)
-            self._written_at = self.clock.now
-        self.job, self._woken = self.cluster.job, True
-        return stored and not self.simulation.happens("error")  # the answer may be lost
-
-    def _start(self, decision, job):
-        self.refusal = None
-        for launch in decision.start:
-            yield
-            name = launch.assignment.name
-            if name not in self.cluster.pods:
-                if self.cluster.is_full():
-                    self.refusal = _FULL
-                    self._wake_at(self.clock.now + _RETRY_SECONDS)
-                    return
-                self.referee.pod_creating(launch.assignment, job)
-                self.cluster.create(launch)
-            self._see_pod(self.cluster.pods[name].attempt, self.cluster.pods[name].revision)
-
-    def _stop(self, attempts):
-        for attempt in attempts:
-            yield
-            pod = self.cluster.pods.get(attempt.name)
-            if pod and pod.attempt.uid == attempt.uid:
-                self.referee.pod_stopping(attempt)
-                self.cluster.delete(pod)
+    async def _pass(self):
+        try:
+            wake_at = await super()._pass()
+            if wake_at is None:
+                self._master.simulation.referee.master_resting(self._master.view)
+            return wake_at
+        except Exception as error:
+            if not isinstance(error, ApiError):
+                self._master.clock.fail(error)  # the loop would log its own bug and try again
+            raise

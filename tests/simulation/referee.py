@@ -1,6 +1,9 @@
 """The invariants, judged from what really happened and not from what a master believes."""
 
+from podreduce.schedule.stages import manifests_before
+from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.ranges import IndexSet
+from podreduce.spec.stops import unpack_stops
 
 _FREE_FAILURES = ("Disrupted", "TooEarly", "OutputLost")
 
@@ -14,9 +17,26 @@ def require(holds, invariant, *details):
         raise Broken(": ".join(map(str, (invariant, *details))))
 
 
+class View:
+    """What one life of a master has shown its scheduler. It is not blamed for what it never saw."""
+
+    def __init__(self, master):
+        self.master = master
+        self.job, self.attempts = None, {}  # of its latest decision
+        self.ended = {}  # every attempt that it has seen end, by UID
+
+    def show(self, job, attempts):
+        self.job, self.attempts = job, {attempt.uid: attempt for attempt in attempts}
+        for attempt in attempts:
+            if attempt.live:
+                require(attempt.uid not in self.ended, "an ended attempt stays so", attempt.name)
+            else:
+                self.ended[attempt.uid] = attempt
+
+
 class Referee:
-    def __init__(self, cluster, masters):
-        self.cluster, self.store, self.masters = cluster, cluster.store, masters
+    def __init__(self, cluster, store, masters):
+        self.cluster, self.store, self.masters = cluster, store, masters
         self._stored_manifests = set()
         self._most_parallelism = 0
         self._counters_are_provisional = False
@@ -41,7 +61,7 @@ class Referee:
             require(lineage == tuple(now.manifests), "all read one manifest", lineage)
         self._check_counted(new, was, after)
 
-    def pod_creating(self, assignment, seen):
+    def pod_creating(self, assignment, view):
         stored = self.cluster.job.status.checkpoint
         require(
             (assignment.epoch, *assignment.manifests) in self._stored_manifests,
@@ -49,23 +69,34 @@ class Referee:
             f"{assignment.name} reads one that no status names",
         )
         # Only a master that another has overtaken may not know what is recorded.
-        if seen.status.checkpoint == stored or self.masters == 1:
+        if view.job.status.checkpoint == stored or self.masters == 1:
             task = (assignment.stage, assignment.index)
             is_recorded = not assignment.purge and task in self._recorded(stored)
             require(not is_recorded, "no recorded task runs again", assignment.name)
-        if assignment.kind in ("map", "reduce"):
-            slots = seen.spec.parallelism
+        if assignment.kind != "seal":  # nothing records an early seal that was stopped
+            is_repeat = any(ended.name == assignment.name for ended in view.ended.values())
+            require(not is_repeat, "no attempt's end is forgotten", assignment.name)
+        if assignment.kind in WORK_KINDS:
+            slots = view.job.spec_fields["parallelism"]
             self._most_parallelism = max(self._most_parallelism, slots)
             # Until each sees the other's pods, two masters can each fill the slots.
             most = slots if self.masters == 1 else self.masters * self._most_parallelism
             require(self._working() < most, "parallelism holds", assignment.name)
 
-    def pod_stopping(self, attempt):
-        status = self.cluster.job.status
-        stored = status.checkpoint
-        if attempt.succeeded and attempt.epoch == stored.epoch and status.phase != "Failed":
-            is_recorded = (attempt.stage, attempt.index) in self._recorded(stored)
-            require(is_recorded, "a result is stored before its pod goes", attempt.name)
+    def pod_stopping(self, pod, view):
+        name, stored = pod.assignment.name, self.cluster.job.status.checkpoint
+        require(pod.uid in view.attempts, "only the pod that was meant is deleted", name)
+        if pod.live:
+            has_reason = pod.assignment.id in unpack_stops(stored.stops)
+            require(has_reason, "a stop's reason is stored before its pod goes", name)
+        self._check_stored(view.attempts[pod.uid], "a result is stored before its pod goes")
+
+    def master_resting(self, view):
+        """The master has set no timer, so a write that it has put off might wait for long."""
+        for attempt in view.attempts.values():
+            seen = view.job.status.checkpoint
+            if (attempt.epoch, attempt.stage) == (seen.epoch, seen.stage):
+                self._check_stored(attempt, "a result is stored before its master rests")
 
     def all_is_quiet(self):
         status, pods = self.cluster.job.status, self.cluster.pods
@@ -79,17 +110,22 @@ class Referee:
         require(set(pods) <= kept, "no pod is left", *pods)
 
     def _working(self):
-        return sum(pod.assignment.kind in ("map", "reduce") for pod in self.cluster.live_pods())
+        return sum(pod.assignment.kind in WORK_KINDS for pod in self.cluster.live_pods())
 
     def _recorded(self, checkpoint):
-        earlier = enumerate(self.store.stages[: checkpoint.stage])
-        recorded = {
-            (position, index) for position, stage in earlier for index in range(stage.tasks)
-        }
+        earlier = self.store.stages[: checkpoint.stage]
+        recorded = {(stage.position, index) for stage in earlier for index in range(stage.tasks)}
         return recorded | {(checkpoint.stage, index) for index in IndexSet.parse(checkpoint.done)}
 
     def _results(self, stage):
-        return [pod for pod in self.cluster.history if pod.result and pod.attempt.stage == stage]
+        return [pod for pod in self.cluster.history if pod.result and pod.assignment.stage == stage]
+
+    def _check_stored(self, attempt, invariant):
+        status = self.cluster.job.status
+        stored = status.checkpoint
+        if attempt.succeeded and attempt.epoch == stored.epoch and status.phase != "Failed":
+            is_recorded = (attempt.stage, attempt.index) in self._recorded(stored)
+            require(is_recorded, invariant, attempt.name)
 
     def _check_dropped(self, dropped, was):
         """Only lost output unmakes a task, along with all that comes after it."""
@@ -98,21 +134,24 @@ class Referee:
         stage = min(dropped)[0]
         lost = {
             index
-            for pod in self._results(stage + 1) + self._results(stage + 2)
-            if pod.result.failure and pod.attempt.epoch == was.epoch
+            for reader in self.store.stages
+            if reader.goes_back_to == stage
+            for pod in self._results(reader.position)
+            if pod.result.failure and pod.assignment.epoch == was.epoch
             for index in IndexSet.parse(pod.result.failure.lost)
         }
         needless = {index for position, index in dropped if position == stage} - lost
         require(not needless, "no recorded task is lost", f"stage {stage}, tasks {needless}")
 
     def _check_finished(self, stage, index, checkpoint):
-        if self.store.stages[stage].kind == "cleanup":
+        stages = self.store.stages
+        if stages[stage].kind == "cleanup":
             return  # which may be given up
-        read = tuple(checkpoint.manifests[: (stage + 1) // 2])
+        read = tuple(checkpoint.manifests[: manifests_before(stages[stage], stages)])
         winners = [
             pod
             for pod in self._results(stage)
-            if pod.attempt.index == index and not pod.result.failure
+            if pod.assignment.index == index and not pod.result.failure
         ]
         require(winners, "only finished tasks are recorded", (stage, index))
         require(
@@ -138,7 +177,7 @@ class Referee:
             for pod in self.cluster.history
             if pod.result and pod.result.failure
         )
-        allowed = self.cluster.job.spec.max_attempts
+        allowed = self.cluster.job.spec_fields["maxAttempts"]
         require(spent >= allowed, "the job fails only with cause", status.message)
 
     def _check_output(self, status):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from podreduce.schedule.stages import stages_of
+from podreduce.schedule.stages import manifests_before, stages_of
 from podreduce.spec.protocol import Failure, Report
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import StepShape
@@ -33,14 +33,8 @@ class Store:
         self.losses = 0
 
     def perform(self, assignment, uid):
-        if assignment.kind == "plan":
-            self.manifests[uid] = Manifest((uid,), [], 0)
-            return Report(steps=self.steps)
-        if assignment.kind == "cleanup":
-            return Report()
-        if assignment.kind in ("seal", "commit"):
-            return self._seal(assignment, uid)
-        return self._work(assignment, uid)
+        """Each kind of task has a method of its name."""
+        return getattr(self, f"_{assignment.kind}")(assignment, uid)
 
     def damage(self, receipts):
         self.losses += 1
@@ -54,30 +48,50 @@ class Store:
     def missing(self, seal):
         return [index for index, found in enumerate(self._candidates(seal)) if not found]
 
-    def _candidates(self, seal):
-        tasks = self.stages[seal.stage - 1].tasks
-        return [self.receipts[seal.manifests[-1], index] for index in range(tasks)]
+    def _read(self, assignment):
+        """The UID of the manifest that the attempt's stage reads."""
+        writer = self.stages[self.stages[assignment.stage].reads]
+        return assignment.manifests[manifests_before(writer, self.stages)]
 
-    def _work(self, assignment, uid):
-        read = assignment.manifests[-1]
+    def _candidates(self, seal):
+        sealed, read = self.stages[self.stages[seal.stage].goes_back_to], self._read(seal)
+        return [self.receipts[read, index] for index in range(sealed.tasks)]
+
+    def _next_manifest(self, seal, uid):
+        chosen = [max(found, key=lambda r: r.epoch) for found in self._candidates(seal)]
+        read = self.manifests[self._read(seal)]
+        return Manifest((*read.lineage, uid), chosen, read.tasks + len(chosen))
+
+    def _plan(self, assignment, uid):
+        self.manifests[uid] = Manifest((uid,), [], 0)
+        return Report(steps=self.steps)
+
+    def _map(self, assignment, uid):
+        read = self._read(assignment)
         if damaged := _damaged(self.manifests[read].receipts):
             return _lost(damaged[:1])
         self.receipts[read, assignment.index].append(Receipt(uid, assignment.epoch))
         return Report(counters={"tasks": 1})
 
+    _reduce = _map
+
     def _seal(self, assignment, uid):
         if missing := self.missing(assignment):
             return Report(Failure("TooEarly", "")) if assignment.early else _lost(missing)
-        chosen = [max(found, key=lambda r: r.epoch) for found in self._candidates(assignment)]
-        read = self.manifests[assignment.manifests[-1]]
-        manifest = Manifest((*read.lineage, uid), chosen, read.tasks + len(chosen))
-        if assignment.kind == "seal":
-            self.manifests[uid] = manifest
-        elif damaged := _damaged(chosen):
-            return _lost(damaged)
-        else:
-            self.commits.append(manifest)
+        manifest = self.manifests[uid] = self._next_manifest(assignment, uid)
         return Report(counters={"tasks": manifest.tasks})
+
+    def _commit(self, assignment, uid):
+        if missing := self.missing(assignment):
+            return _lost(missing)
+        manifest = self._next_manifest(assignment, uid)
+        if damaged := _damaged(manifest.receipts):
+            return _lost(damaged)
+        self.commits.append(manifest)
+        return Report(counters={"tasks": manifest.tasks})
+
+    def _cleanup(self, assignment, uid):
+        return Report()
 
 
 def _damaged(receipts):

@@ -1,4 +1,4 @@
-"""The real scheduler against seeded faults. The invariants are in `referee`."""
+"""The real operator and scheduler against seeded faults. The invariants are in `referee`."""
 
 import pytest
 

@@ -1,0 +1,63 @@
+"""The nodes, which run pods and report on them as a kubelet does."""
+
+from asyncio import sleep
+
+from podreduce.spec.names import WORKER_CONTAINER
+from podreduce.spec.protocol import Report, encode_report
+
+NODES = ("node-a", "node-b", "node-c")
+_EARLY_SEAL_POLLS = (1, 1, 2, 2, 4, 10, 40)
+_NO_ROOM = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
+
+
+class Nodes:
+    def __init__(self, simulation):
+        self.clock, self.rng, self.cluster = simulation.clock, simulation.rng, simulation.cluster
+        self.store, self.fate, self.happens = simulation.store, simulation.fate, simulation.happens
+
+    def lose(self, node):
+        for pod in self.cluster.live_pods():
+            if pod.node == node:
+                pod.cut_off, pod.killed = True, self.rng.random() < 0.3
+                self.clock.call_later(self.rng.choice((1, 30)), self.cluster.delete_pod, pod)
+
+    async def run(self, pod):
+        await sleep(self.rng.uniform(0.1, 2))
+        if self.happens("no room") and pod.live:
+            self.cluster.update_pod(pod, status={"conditions": [_NO_ROOM]})
+            await sleep(self.rng.uniform(1, 20))
+        pod.node = self.rng.choice([node for node in NODES if node not in _avoided(pod.body)])
+        times = {"startedAt": self.clock.timestamp()}
+        self._report(pod, running=times)
+        seconds, failure = self.fate(pod.assignment)
+        await sleep(seconds)
+        for pause in _EARLY_SEAL_POLLS if pod.assignment.early else ():
+            if self.store.missing(pod.assignment):
+                await sleep(pause)
+        if pod.killed:
+            return
+        pod.result = Report(failure) if failure else self.store.perform(pod.assignment, pod.uid)
+        self.clock.log("ended", pod.assignment.name, pod.uid, pod.result.failure or "well")
+        await sleep(self.rng.choice((0.1, 1, 3)))  # the receipt is there before the API knows
+        times = times | {"finishedAt": self.clock.timestamp()}
+        self._report(pod, terminated=times | _ending(pod.result))
+
+    def _report(self, pod, **state):
+        if not pod.cut_off and not pod.ended:
+            pod.ended = "terminated" in state
+            status = {"containerStatuses": [{"name": WORKER_CONTAINER, "state": state}]}
+            spec = pod.body["spec"] | {"nodeName": pod.node}
+            self.cluster.update_pod(pod, spec=spec, status=status)
+
+
+def _ending(report):
+    if report.failure and report.failure.reason == "OutOfMemory":
+        return {"exitCode": 137, "reason": "OOMKilled"}
+    return {"exitCode": int(bool(report.failure)), "message": encode_report(report).decode()}
+
+
+def _avoided(body):
+    affinity = (body["spec"]["affinity"] or {}).get("nodeAffinity", {})
+    terms = affinity.get("preferredDuringSchedulingIgnoredDuringExecution", ())
+    fields = [field for term in terms for field in term["preference"].get("matchFields", ())]
+    return [node for field in fields for node in field["values"]]
