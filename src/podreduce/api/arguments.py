@@ -2,18 +2,22 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from podreduce.api.locations import Inputs, Location
 from podreduce.errors import JobError, JobFailed
 from podreduce.model.context import in_task
 from podreduce.model.step import JobDefinition
 from podreduce.programs.bundle import bundle_job
 from podreduce.spec.data import Input
 from podreduce.spec.job import JobSpec, parse_spec
+
+# A path, or a dict of the fields that the spec has for it.
+Location = str | os.PathLike[str] | Mapping[str, Any]
+# One location, several, or a dict of input name to location.
+Inputs = Location | Sequence[Location]
 
 # Fields below the top of the spec that are options too, as they are flags of the command.
 _INPUT_OPTIONS = ("format", "encoding", "encoding_errors", "delimiter", "skip_rows", "record_size")

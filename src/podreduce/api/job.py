@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from podreduce.api.locations import Inputs, Location
 from podreduce.model.step import JobDefinition, Mapper, Pair, Reducer, Step
 from podreduce.outputs.result import Result
 from podreduce.spec.limits import MAX_STEPS
 
 if TYPE_CHECKING:
+    from podreduce.api.arguments import Inputs, Location
     from podreduce.client import Handle
 
 
@@ -72,7 +72,7 @@ class Job(JobDefinition):
 
         return run_in_process(self.steps, pairs, params or {})
 
-    def run(self, inputs: Inputs, output: Location, **options: Any) -> Result:
+    def run(self, inputs: "Inputs", output: "Location", **options: Any) -> Result:
         """Run on this machine. Options are the spec's fields in snake case."""
         from podreduce.api.arguments import spec_for
         from podreduce.local.runner import run
@@ -83,8 +83,8 @@ class Job(JobDefinition):
 
     def submit(
         self,
-        inputs: Inputs,
-        output: Location,
+        inputs: "Inputs",
+        output: "Location",
         *,
         name: str | None = None,
         namespace: str | None = None,

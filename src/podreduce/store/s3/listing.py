@@ -6,10 +6,10 @@ asked for a deep listing, and the rest are walked folder by folder.
 """
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote_plus
 from xml.etree.ElementTree import Element
 
+from podreduce.concurrency import overlapped
 from podreduce.store.base import Entry
 from podreduce.store.s3.client import Client, names_an_object, split_url, text
 
@@ -32,14 +32,10 @@ class _Listing:
         entries, folders = self._read(self._prefix)
         if folders and self._client.transport.server in _DEEP_LISTERS:
             return self._read(self._prefix, deep=True)[0]
-        pool = ThreadPoolExecutor(_FOLDERS_AT_ONCE)
-        try:
-            while folders:
-                level = list(pool.map(self._read, folders))
-                entries += [entry for found, _ in level for entry in found]
-                folders = [folder for _, below in level for folder in below]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        while folders:
+            level = list(overlapped(self._read, folders, _FOLDERS_AT_ONCE))
+            entries += [entry for found, _ in level for entry in found]
+            folders = [folder for _, below in level for folder in below]
         return entries
 
     def _read(self, prefix: str, deep: bool = False) -> tuple[list[Entry], list[str]]:
