@@ -36,7 +36,7 @@ RUN python -c 'import podreduce_operator.__main__'
 CMD ["python", "-m", "podreduce_operator"]
 
 FROM base AS worker
-RUN pip install --no-cache-dir --constraint /opt/constraints.txt jinja2 minio pyarrow rich typer zstandard \
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt cloudpickle isal jinja2 lz4 minio pyarrow rich typer zstandard \
     && rm -rf /opt/venv/lib/python*/site-packages/pyarrow/include /opt/venv/lib/python*/site-packages/pyarrow/tests
 COPY --from=build /package /
 USER 65532:65532

@@ -156,6 +156,7 @@ spec:
                       - lines
                       - whole
                       - csv
+                      - json
                       - jsonl
                       - parquet
                       - records
@@ -175,6 +176,24 @@ spec:
                       minLength: 1
                       type: string
                       description: The character between CSV cells. By default it is found from the header.
+                    quoting:
+                      enum:
+                      - double
+                      - backslash
+                      - none
+                      type: string
+                      description: 'How CSV cells hold quotes: doubled, after a backslash as in Spark,
+                        or as plain text.'
+                    columnNames:
+                      description: 'The columns of CSV files that have no header. With `header: true`,
+                        they replace it.'
+                      items:
+                        type: string
+                      type: array
+                    header:
+                      type: boolean
+                      description: Whether CSV files begin with a header. By default, a first row like
+                        data is refused.
                     skipRows:
                       default: 0
                       description: Rows to pass over at the top of each file, such as a title above a
@@ -702,6 +721,12 @@ spec:
                     type: number
                     description: The time since which no pod has been able to start, in seconds since
                       1970.
+                  avoidedNodes:
+                    description: The latest nodes on which a pod did not start or broke. New pods prefer
+                      other nodes.
+                    items:
+                      type: string
+                    type: array
                   resumed:
                     description: The last value of the annotation `podreduce.io/resume` that was seen.
                     type: string

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from podreduce.errors import JobError
 from podreduce.kube.api import Body
 from podreduce.messages import shortened
-from podreduce.spec.job import JobSpec, parse_spec
+from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
 from podreduce_operator.settings import ChartSettings
 
-# The scheduler needs a spec even to fail a job and let it be deleted. No pod is made from this one.
-_STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
 _SANDBOX_ANNOTATIONS = (
     "container.apparmor.security.beta.kubernetes.io/",
     "container.seccomp.security.alpha.kubernetes.io/",
@@ -34,8 +32,9 @@ def admit(fields: Body, namespace: str, settings: ChartSettings) -> Admission:
         if rest != fields:
             others = admit(rest, namespace, settings)
             return Admission(others.spec, invalid, others.may_clean_up)
+        # The scheduler needs a spec even to fail a job and let it be deleted. No pod is made of it.
         time_to_live = {"ttlSecondsAfterFinished": fields.get("ttlSecondsAfterFinished")}
-        return Admission(parse_spec(_STAND_IN | time_to_live), invalid, may_clean_up=False)
+        return Admission(parse_spec(STAND_IN | time_to_live), invalid, may_clean_up=False)
     if objection := _objection(spec, namespace, settings):
         return Admission(spec, JobError("Forbidden", shortened(objection)), may_clean_up=False)
     return Admission(spec)

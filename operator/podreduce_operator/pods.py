@@ -174,9 +174,12 @@ def _affinity(launch: Launch, chosen: PodSettings) -> Body | None:
     if launch.near:
         labels = [{"key": k, "operator": "In", "values": [v]} for k, v in launch.near.items()]
         preferences.append({"weight": 50, "preference": {"matchExpressions": labels}})
-    if launch.avoid_node:
-        others = {"key": "metadata.name", "operator": "NotIn", "values": [launch.avoid_node]}
-        preferences.append({"weight": 100, "preference": {"matchFields": [others]}})
+    if launch.avoid_nodes:
+        others = [
+            {"key": "metadata.name", "operator": "NotIn", "values": [node]}
+            for node in launch.avoid_nodes
+        ]
+        preferences.append({"weight": 100, "preference": {"matchFields": others}})
     if not preferences:
         return chosen.affinity
     affinity = chosen.affinity or {}

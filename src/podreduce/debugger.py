@@ -35,7 +35,7 @@ def debug_attempt(store: Store, assignment: Assignment) -> bool:
         except ProgramFailed as error:  # it has no Python frame to open
             raise JobError("UserError", str(error)) from None
         except (Exception, SystemExit) as error:
-            _inspect(error, context)
+            _inspect(explain.original(error), context)
             return True
     return False
 
@@ -96,6 +96,9 @@ class _ReadOnly(Router):
         return _Discarded(url)
 
     def put(self, url: str, data: bytes) -> None:
+        pass
+
+    def sync_upload(self, upload: Pending) -> None:
         pass
 
     def delete(self, urls: Sequence[str]) -> None:

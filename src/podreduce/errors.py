@@ -29,6 +29,10 @@ class BadPair(JobError):
         super().__init__("BadPair", message)
 
 
+class LateBadPair(BadPair):
+    """It was found in a batch, so the record that is being read is not the one that gave it."""
+
+
 class LimitExceeded(JobError):
     """A documented limit was passed. The message names it and says what to do."""
 
@@ -57,6 +61,10 @@ class OutputLost(Exception):
     def __init__(self, message: str, tasks: Collection[int]) -> None:
         super().__init__(message)
         self.tasks = tasks
+
+
+class SchemaWidened(OutputLost):
+    """Some Parquet parts lack columns or types that others have, so their tasks must run again."""
 
 
 class TooEarly(Exception):

@@ -20,6 +20,9 @@ class Place(NamedTuple):
     first: int = 1
     after_byte: int = 0  # where counting began, for a piece cut from the middle of a file
 
+    def after(self, records: int) -> "Place":
+        return self._replace(first=self.first + records)
+
     def describe(self, offset: int = 0) -> str:
         counted_from = f" after byte {self.after_byte}" if self.after_byte else ""
         return f"{self.path}, {self.unit} {self.first + offset}{counted_from}"
@@ -31,6 +34,7 @@ class Progress:
     def __init__(self) -> None:
         self._memory = mmap.mmap(-1, _CELL_BYTES + _PLACE_BYTES)
         self.cells = memoryview(self._memory)[:_CELL_BYTES].cast("Q")
+        self.ticks = self.cells[_TICKS : _TICKS + 1]
 
     @property
     def records(self) -> int:

@@ -26,3 +26,14 @@ def location(typed: str) -> str:
 def cannot_be_a_name(typed: str) -> bool:
     """Whether a word on the command line must be a path, since no job can have that name."""
     return "/" in typed or typed in (".", "..")
+
+
+def in_utf8(path: str) -> str:
+    """A file's name need not be UTF-8. Its other bytes are shown as in a URL: `caf%E9.txt`."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", path)
+
+
+def require_plain_name(name: str) -> None:
+    """A name that was read from a store must not lead out of the folder that it is joined to."""
+    if name in ("", ".", "..") or re.search(r"[/\\\0]", name):
+        raise ValueError(f"{name!r} is not a plain name")

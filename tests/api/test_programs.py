@@ -1,6 +1,7 @@
 """`job.run()` from users' own programs, and what gets shipped."""
 
 import io
+import re
 import subprocess
 import sys
 import textwrap
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import podreduce as mr
-from podreduce.programs.bundle import bundle_file
+from podreduce.programs.bundle import bundle_named
 
 RUN = """
 if __name__ == "__main__":
@@ -75,15 +76,143 @@ def test_a_job_changed_under_the_guard_is_not_mistaken_for_the_one_above():
     job = mr.Job(map=lambda path, line: [(line, 1)])
     if __name__ == "__main__":
         job = mr.Job(map=lambda path, line: [(line, 2)])
-        job.run("in.txt", "out")
+        print(open(job.run("in.txt", "out").parts[0]).read(), end="")
     """
     write({"a.py": source})
-    assert "is another job when the file is loaded" in python("a.py")
+    assert python("a.py") == "1\t2\ntwo\t2\n3\t2\n"
 
 
-def test_a_closure_is_refused_with_advice():
-    with pytest.raises(mr.JobFailed, match="top level"):
-        mr.Job(map=lambda path, line: None).run("in.txt", "out")
+SHOW = """
+    job = mr.Job(map=value, reduce=max)
+    print(job.test([("a", "b")]), open(job.run("in.txt", "out").parts[0]).read(), end="")
+"""
+CHANGES = {
+    "a new global": ("", "X = 7", "X"),
+    "a global set again": ("X = 1", "X = 7", "X"),
+    "a dict changed": ("X = {'n': 1}", "X['n'] = 7", "X['n']"),
+    "a set filled": ("X = set()", "X.add(7)", "max(X)"),
+    "through an alias": ("X = Y = []", "Y.append(7)", "X[0]"),
+    "by a function": ("X = 1\ndef main():\n global X\n X = 7", "main()", "X"),
+    "for a helper": ("X = 1\ndef get(): return X", "X = 7", "get()"),
+    "of a class": ("class C: n = 1", "C.n = 7", "C.n"),
+    "of an object": ("class C: n = 1\nX = C()", "X.n = 7", "X.n"),
+    "of a module": ("import config", "config.N = 7", "config.get()"),
+    "in a module's dict": ("from config import D, look", "D['n'] = 7", "look()"),
+    "by name": ("X = [1]", "globals().update(X=[7])", "X[0]"),
+    "a function": ("", "def get(): return 7", "get()"),
+}
+
+
+@pytest.mark.parametrize(("top", "change", "use"), CHANGES.values(), ids=CHANGES)
+def test_what_the_main_guard_changes_reaches_the_tasks(top, change, use):
+    config = "N, D = 1, {}\ndef get(): return N\ndef look(): return D['n']"
+    guard = f"if __name__ == '__main__':\n    {change}{SHOW}"
+    write({"config.py": config, "a.py": f"{top}\ndef value(p, l): yield 'n', {use}\n{guard}"})
+    assert python("a.py") == "[('n', 7)] n\t7\n"
+
+
+def test_module_level_code_still_runs_in_each_task():
+    source = """
+    import os, sqlite3
+    PID, DB = os.getpid(), sqlite3.connect(":memory:")
+    def value(path, line): yield "n", PID == os.getpid() and DB.execute("select 7").fetchone()[0]
+    if __name__ == "__main__":
+        print(PID and DB and "used", end=" ")
+    """
+    write({"a.py": textwrap.dedent(source) + SHOW})
+    assert python("a.py") == "used [('n', 7)] n\t7\n"
+
+
+def test_a_global_that_cannot_be_sent_is_refused_by_name():
+    top = "import threading\ndef value(path, line): yield 'n', LOCK.locked()\n"
+    write({"a.py": f"{top}if __name__ == '__main__':\n    LOCK = threading.Lock(){SHOW}"})
+    assert "the global `LOCK`, which cannot be sent" in python("a.py")
+
+
+def test_a_closure_travels_by_value():
+    source = """
+    def make(factor): return lambda path, line: [("n", factor * len(line))]
+    if __name__ == "__main__":
+        print(open(mr.Job(make(2), reduce=sum).run("in.txt", "out").parts[0]).read(), end="")
+    """
+    write({"a.py": source})
+    assert python("a.py") == "n\t10\n"
+
+
+def test_functions_from_the_prompt_travel_with_their_globals_and_modules():
+    write({"helpers.py": "STEP = 1\ndef size(line): return STEP * len(line)"})
+    prompt = """
+    import functools, helpers, podreduce as mr
+    from podreduce import params
+    helpers.STEP, NAME = 2, "n"
+    @functools.cache
+    def offset(): return int(params["offset"])
+    def length(path, line): yield NAME, helpers.size(line) + offset()
+    result = mr.Job(length, reduce=sum).run("in.txt", "out", params={"offset": "100"})
+    print(open(result.parts[0]).read(), end="")
+    """
+    assert python("-c", textwrap.dedent(prompt)) == "n\t310\n"
+
+
+def test_bytecode_for_another_python_is_refused(monkeypatch):
+    monkeypatch.setattr("podreduce.programs.bundle.PYTHON", "3.99")
+    with pytest.raises(mr.JobFailed, match=r"Python 3\.99.*BUILD_IMAGE=python:3\.99"):
+        mr.Job(map=eval("lambda path, line: None", {})).run("in.txt", "out")
+
+
+PACKAGED = """
+from importlib.resources import files
+{imports}
+KEY = files("app").joinpath("data/k").read_text()[-1]
+job = top = mr.Job(lambda path, line: [(KEY, size(line))], reduce=sum)
+"""
+
+
+@pytest.mark.parametrize(
+    "job", ["app/jobs/a.py", "app/jobs/a.py:top", "app.jobs.a", "app.jobs.a:top"]
+)
+@pytest.mark.parametrize(
+    "imports", ["from ..b import size", "from app.b import size", "size = len"]
+)
+def test_a_job_in_a_package_comes_with_its_data(podreduce, job, imports):
+    files = {"app/__init__.py": "", "app/jobs/__init__.py": "", "app/b.py": "size = len"}
+    write(files | {"app/data/k": "n", "app/jobs/a.py": PACKAGED.format(imports=imports)})
+    assert podreduce(f"run {job} -i in.txt -o out").status == 0
+    assert podreduce("cat out").out == "n\t5\n"
+
+
+@pytest.mark.parametrize(
+    ("marker", "imports"), [("__init__.py", "from b import size"), ("x", "from app.b import size")]
+)
+def test_a_script_in_a_package_and_a_package_with_no_marker(podreduce, marker, imports):
+    job = "job = mr.Job(lambda path, line: [('n', size(line))], reduce=sum)"
+    write({f"app/{marker}": "", "app/b.py": "size = len", "app/a.py": f"{imports}\n{job}"})
+    assert podreduce("run app/a.py -i in.txt -o out").status == 0
+    assert podreduce("cat out").out == "n\t5\n"
+
+
+def test_a_side_folder_keeps_names_that_inputs_hide(podreduce):
+    job = "import lib\njob = mr.Job(lambda *_: [(lib.N, open('lib/.rc').read()[-1])], reduce=max)"
+    write({"side/lib/__init__.py": "N = 'n'", "side/lib/.rc": "7", "a.py": job})
+    assert podreduce("run a.py -i in.txt -o out --file side/lib").status == 0
+    assert podreduce("cat out").out == "n\t7\n"
+
+
+def test_every_task_and_program_hashes_alike(podreduce, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "random")
+    write({"a.py": "job = mr.Job(lambda path, line: [(hash('x'), None)], total_order=True)"})
+    podreduce("run a.py -i in.txt -o python")
+    podreduce("run -i in.txt -o piped --mapper", f"{sys.executable} -c 'print(hash(\"x\"))'")
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
+    wanted = python("-c", "print(hash('x'))")
+    assert (podreduce("cat python").out, podreduce("cat piped").out) == (3 * wanted, wanted)
+
+
+def test_debug_hashes_as_the_task_did(podreduce):
+    write({"a.py": "job = mr.Job(lambda path, line: int(f'seed {hash(line)}'))"})
+    seed = re.search(r"seed -?\d+", podreduce("run a.py -i in.txt -o out --max-attempts 1").err)[0]
+    command = [sys.executable, "-m", "podreduce", "debug", "./out"]
+    assert seed in subprocess.run(command, input="q", capture_output=True, text=True).stderr
 
 
 def test_options_are_the_specs_fields():
@@ -96,7 +225,7 @@ def test_options_are_the_specs_fields():
         mr.Job().run("in.txt", "other", reducer=2)
 
 
-def test_only_imported_modules_are_shipped():
+def test_only_imported_modules_and_packages_are_shipped():
     write(
         {
             "job.py": "def f():\n    import near, json\n    from pkg import inner",
@@ -105,10 +234,11 @@ def test_only_imported_modules_are_shipped():
             "pkg/inner.py": "from . import other",
             "pkg/other.py": "",
             "pkg/unused.py": "",
+            "pkg/.env": "",
             "secrets_file.py": "",
         }
     )
-    bundle = bundle_file(Path("job.py"))
+    bundle = bundle_named("job.py")
     assert zipfile.ZipFile(io.BytesIO(bundle)).namelist() == [
         "podreduce.json",
         "job.py",
@@ -116,9 +246,10 @@ def test_only_imported_modules_are_shipped():
         "pkg/__init__.py",
         "pkg/inner.py",
         "pkg/other.py",
+        "pkg/unused.py",
     ]
     Path("job.py").touch()
-    assert bundle_file(Path("job.py")) == bundle
+    assert bundle_named("job.py") == bundle
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

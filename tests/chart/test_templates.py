@@ -112,6 +112,7 @@ def test_every_job_namespace_gets_the_bundled_stores_keys(bundled):
             "AWS_REGION": "us-east-1",
             "PODREDUCE_BUCKET": "podreduce",
             "PODREDUCE_STORE_POD": "system/podreduce-store-0",
+            "PODREDUCE_SYNC_URL": "http://podreduce-store.system.svc:8334/",
         }
     assert len(keys["secretKey"]) == 40
     assert keys["secretKey"] != Release().secret("podreduce-store", "system")["secretKey"]

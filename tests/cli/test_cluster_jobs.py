@@ -85,7 +85,7 @@ def test_local_output_wins_over_a_job_of_its_name_unless_a_namespace_is_given(fa
     podreduce("run wordcount.py -i in.txt -o out")
     assert podreduce("status out").out.startswith("wordcount: Succeeded")
     assert podreduce("status out -n team").out.startswith("out: Pending")
-    Path("out/_history.json").unlink()  # as in a download
+    Path("out/.podreduce-history").unlink()  # as in a download
     assert podreduce("status out").out.startswith("out: Pending")
     assert "to\t2" in podreduce("cat out").out
 

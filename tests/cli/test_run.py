@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from podreduce.cli.flags import JobFlags
+from podreduce.spec.data import READING_OPTIONS, Input
 from tests.support.shared_data import shared_data
 
 COMMAND = [sys.executable, "-m", "podreduce"]
@@ -172,3 +174,19 @@ def test_a_local_run_imports_nothing_that_it_does_not_need():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"kubernetes", "minio", "rich", "yaml", "jinja2", "pyarrow"}
+
+
+def test_every_reading_option_has_a_flag(podreduce):
+    Path("t.txt").write_bytes(b'title\n"a\t\xff\n')
+    Path("rows.py").write_text("import podreduce as mr\njob = mr.Job(lambda p, row: [(None, row)])")
+    flags = r"--format csv --delimiter \t --quoting none --column-names x,y --no-header"
+    podreduce(f"run rows.py -i t.txt -o out {flags} --skip-rows 1 --encoding-errors replace")
+    assert podreduce("cat out").out == 'null\t{"x":"\\"a","y":"\ufffd"}\n'
+    assert set(READING_OPTIONS) <= set(JobFlags.__annotations__)
+    assert set(Input.model_fields) - set(READING_OPTIONS) == {
+        "path",
+        "text",
+        "alias",
+        "name",
+        "near",
+    }

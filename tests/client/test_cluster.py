@@ -1,10 +1,13 @@
+import re
+from types import SimpleNamespace
+
 import pytest
 
 from podreduce.client import Cluster
 from podreduce.client.api import Unreachable
 from podreduce.errors import JobError
-from tests.client.fake_cluster import HANG_UP, refusal
-from tests.support.loopback import Answer
+from tests.client.fake_cluster import HANG_UP, NOW, refusal
+from tests.support.loopback import Answer, serving
 
 
 @pytest.mark.parametrize(
@@ -72,27 +75,80 @@ def test_a_name_cannot_reach_another_path(fake):
     )
 
 
-def test_one_unreadable_job_does_not_hide_the_others(fake):
-    fake.add("good")
-    fake.add("newer")["status"] = {"checkpoint": {"version": 99}}
-    assert [job.name for job in Cluster().jobs()] == ["good"]
-    with pytest.raises(JobError, match="upgrade podreduce"):
-        Cluster().job("newer")
+@pytest.mark.parametrize("version", [1, 99])
+def test_a_job_of_a_later_podreduce_is_still_shown(fake, version):
+    job = fake.add("a", code={"wheel": "x"}, novel=1, storage={"secretName": "s", "novel": 1})
+    job["spec"]["output"]["format"] = "lance"
+    failure = {"task": "t", "attempt": 0, "reason": "R", "message": "", "pod": "p", "time": NOW}
+    job["status"] = {
+        "phase": "Sharding",
+        "maps": "1/2",
+        "novel": {},
+        "conditions": [{"type": "Novel"}],
+        "failures": [failure | {"novel": 1}],
+        "checkpoint": {"version": version, "novel": 1},
+    }
+    [listed] = Cluster().jobs()
+    assert listed == Cluster().job("a")
+    assert (listed.output, listed.storage.secret_name) == ("s3://bucket/a", "s")
+    assert (listed.status.phase, listed.status.maps) == ("Sharding", "1/2")
+    assert listed.status.failures[0].task == "t"
 
 
-def test_a_secret_cannot_name_files_on_this_machine(fake):
-    fake.secret = {"AWS_ACCESS_KEY_ID": "key\n", "AWS_WEB_IDENTITY_TOKEN_FILE": "/etc/passwd"}
-    assert Cluster().storage_settings("podreduce-storage") == {"AWS_ACCESS_KEY_ID": "key"}
+def test_a_cluster_job_cannot_name_a_local_path(fake):
+    fake.secret = {"AWS_ACCESS_KEY_ID": "key"}
+    with pytest.raises(JobError, match="local path"):
+        Cluster().store_of("podreduce-storage").stat("/etc/passwd")
 
 
-def test_the_users_own_keys_serve_only_where_the_secret_has_none(fake, monkeypatch):
-    monkeypatch.setenv("AWS_SESSION_TOKEN", "mine")
-    fake.secret = {"AWS_REGION": "eu-west-1"}
-    settings = Cluster().storage_settings("podreduce-storage")
-    assert (settings["AWS_SESSION_TOKEN"], settings["AWS_REGION"]) == ("mine", "eu-west-1")
-    assert Cluster().storage_settings("")["AWS_SESSION_TOKEN"] == "mine"
-    fake.secret = {"AWS_ACCESS_KEY_ID": "theirs"}
-    assert "AWS_SESSION_TOKEN" not in Cluster().storage_settings("podreduce-storage")
+@pytest.fixture
+def heard():
+    """Two servers on loopback that refuse everything, and the requests that each has had."""
+    requests = {"theirs": [], "mine": []}
+
+    def server(name):
+        return serving(lambda request: requests[name].append(request) or Answer(403, b""))
+
+    with server("theirs") as theirs, server("mine") as mine:
+        yield SimpleNamespace(theirs=theirs, mine=mine, requests=requests)
+
+
+def ask_the_store():
+    with pytest.raises(JobError):
+        Cluster().store_of("podreduce-storage").get("s3://bucket/key")
+
+
+def test_a_secret_cannot_name_files_on_this_machine(fake, heard, tmp_path):
+    (tmp_path / "token").write_text("private")
+    fake.secret = {"AWS_WEB_IDENTITY_TOKEN_FILE": f"{tmp_path}/token", "AWS_ROLE_ARN": "role"}
+    fake.secret["AWS_ENDPOINT_URL"] = heard.theirs
+    ask_the_store()
+    assert heard.requests["theirs"] == []
+
+
+def test_a_secret_has_no_say_in_where_the_users_token_goes(fake, heard, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("private")
+    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", f"{tmp_path}/token")
+    monkeypatch.setenv("AWS_ROLE_ARN", "role")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", heard.mine)
+    fake.secret = {"AWS_ENDPOINT_URL": heard.theirs, "AWS_ENDPOINT_URL_STS": heard.theirs}
+    ask_the_store()
+    assert heard.requests["theirs"] == []
+    assert b"WebIdentityToken=private" in heard.requests["mine"][0].body
+
+
+def test_the_users_own_keys_serve_only_where_the_secret_has_none(fake, heard, monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        monkeypatch.setenv(name, "mine")
+    fake.secret = {"AWS_REGION": "eu-west-1", "AWS_ENDPOINT_URL": heard.theirs}
+    ask_the_store()
+    fake.secret |= {"AWS_ACCESS_KEY_ID": "theirs\n", "AWS_SECRET_ACCESS_KEY": "theirs"}
+    ask_the_store()
+    first, last = (
+        {k.lower(): v for k, v in heard.requests["theirs"][at].headers.items()} for at in (0, -1)
+    )
+    assert re.search(r"Credential=mine/\d+/eu-west-1/", first["authorization"])
+    assert "Credential=theirs/" in last["authorization"] and "x-amz-security-token" not in last
 
 
 def test_a_refused_port_forward_is_said_at_once(fake):

@@ -6,7 +6,7 @@ import pytest
 from podreduce.client import submit
 from podreduce.errors import JobError
 from podreduce.local import runner
-from podreduce.programs.bundle import bundle_file
+from podreduce.programs.bundle import bundle_named
 from podreduce.spec.job import parse_spec
 from podreduce.store import Changed, Router
 from tests.client.fake_cluster import LOSE_ANSWER, refusal
@@ -77,7 +77,8 @@ def test_a_path_in_the_pods_own_volume_is_not_uploaded(fake):
 def test_the_staged_job_gives_what_the_local_one_gives(fake, bucket):
     names = ["in/b.txt", "in/sub/a é.txt", "in/_passed", "_named", "g/1.log", "g/2.txt", "x[1].txt"]
     write({name: f"{name}\n" for name in names} | {"side/mark.txt": "!", "job.py": PATHS_AND_LINES})
-    Path("code.zip").write_bytes(bundle_file(Path("job.py")))
+    write({"in/caf\udce9.txt": "not UTF-8\n", "side/_x/.y": ""})
+    Path("code.zip").write_bytes(bundle_named("job.py"))
     fields = {
         "code": {"bundle": "code.zip", "files": ["side"]},
         "inputs": [{"path": path} for path in ("in/", "_named", "g/*.log", "x[1].txt")],
@@ -85,12 +86,14 @@ def test_the_staged_job_gives_what_the_local_one_gives(fake, bucket):
     }
     [expected] = runner.run(spec_of(output="here", **fields), "here").parts
 
-    staged = submit(spec_of(output=f"{bucket}/out", **fields), name="a").job.spec
+    staged = parse_spec(submit(spec_of(output=f"{bucket}/out", **fields), name="a").job.spec)
     Path("in").rename("gone")
     [part] = runner.run(staged, "there").parts
 
     assert Router().get(part) == Path(expected).read_bytes()
-    assert Path(expected).read_text().count("!") == 5
+    assert Path(expected).read_text().count("!") == 6
+    assert "in/caf%E9.txt" in Path(expected).read_text()
+    assert Router().stat(f"{staged.code.files[0]}/_x/.y")
     assert staged.storage.staged.startswith(f"{bucket}/_podreduce/staged/team/a-")
 
 
@@ -150,14 +153,13 @@ def test_a_file_that_changes_during_the_upload_leaves_nothing(fake, bucket):
     ("source", "output", "message"),
     [
         ("absent", "out", "no input file matches"),
-        ("latin", "out", "only names in UTF-8"),
         ("in", "taken", "already exists"),
         ("in", "in/out", "overlaps the input"),
     ],
 )
 def test_local_mistakes_are_refused_before_a_job_exists(fake, source, output, message):
     fake.secret = {"PODREDUCE_BUCKET": "bucket"}
-    write({"in/a": "one", "taken/mine": "keep", "latin/caf\udce9": "one"})
+    write({"in/a": "one", "taken/mine": "keep"})
     with pytest.raises(JobError, match=message):
         submit(spec_of(source, output))
     assert "POST" not in [request.method for request in fake.requests]

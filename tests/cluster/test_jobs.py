@@ -3,10 +3,12 @@
 import json
 import re
 import subprocess
+import sys
 
 import pytest
 
 from podreduce.spec import names
+from podreduce.spec.protocol import HASH_SEEDS
 from tests.cluster.jobs import PATIENCE, TEXTS, manifest, storage_settings, unique, word_count
 from tests.support.cluster import ROOT, kubectl
 from tests.support.readme import readme_commands
@@ -153,3 +155,16 @@ def test_frozen_fields_cannot_be_changed_added_or_removed(cluster):
         assert f"{field} cannot change" in job.edit(check=False, **{field: value})
     job.edit(maxAttempts=9, map={"resources": {"limits": {"memory": "2Gi"}}})
     job.wait(phase="Suspended", observedGeneration=2)
+
+
+def test_pods_hash_as_a_laptop_does_and_the_commit_syncs_the_store(cluster):
+    def syncs():
+        return kubectl("logs", "-n", "podreduce", "podreduce-store-0", "-c", "sync").count(" 204 ")
+
+    before = syncs()
+    source = "import podreduce as mr\njob = mr.Job(lambda p, l: [(hash('x'), 1)], reduce=sum)"
+    job = cluster.submit("hashes", code={"python": source})
+    job.wait(phase="Succeeded")
+    here = subprocess.check_output([sys.executable, "-c", "print(hash('x'))"], env=HASH_SEEDS)
+    assert job.output() == [[here.decode().strip(), "3"]]
+    assert syncs() >= before + 2

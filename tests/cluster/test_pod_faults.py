@@ -6,7 +6,7 @@ import random
 import pytest
 
 from podreduce.spec import names, protocol
-from tests.cluster.jobs import GATE, PATIENCE, TEXTS, storage_settings, unique, word_count
+from tests.cluster.jobs import GATE, PATIENCE, TEXTS, pods, storage_settings, unique, word_count
 from tests.support.cluster import kubectl
 from tests.support.waiting import wait_for
 
@@ -152,3 +152,25 @@ def test_pods_pass_the_restricted_level_and_hold_no_api_token(cluster):
         cluster.submit("restricted", texts=TEXTS[:1], code=word_count(probe)).check_counts()
     finally:
         kubectl("label", "namespace/default", f"{level}-")
+
+
+def test_a_pod_that_is_stuck_on_one_node_is_replaced_on_another(cluster):
+    # The folder of the store's pod is only on node1, so elsewhere the volume never mounts.
+    (store,) = pods("podreduce", "app.kubernetes.io/component=store")
+    folder = {"path": f"/var/lib/kubelet/pods/{store['metadata']['uid']}", "type": "Directory"}
+    name, size = unique("only-node1"), {"storage": "1Mi"}
+    shared = {"accessModes": ["ReadOnlyMany"], "storageClassName": ""}
+    cluster.create(
+        "PersistentVolumeClaim",
+        name,
+        spec=shared | {"volumeName": name, "resources": {"requests": size}},
+    )
+    cluster.create("PersistentVolume", name, spec=shared | {"capacity": size, "hostPath": folder})
+    pod = {
+        "volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": name}}],
+        "volumeMounts": [{"name": "v", "mountPath": "/v", "readOnly": True}],
+    }
+    inputs = [{"text": "a b", "near": {"kubernetes.io/hostname": "node2"}}]
+    job = cluster.submit("stuck", inputs=inputs, pod=pod, maxAttempts=1, startDeadlineSeconds=60)
+    failure = job.check_counts()["failures"][0]
+    assert failure["node"] == "node2" and "did not start on this node" in failure["message"]

@@ -21,10 +21,10 @@ def test_the_list_has_this_folders_runs_and_a_note_on_the_cluster(tmp_path):
 def test_a_damaged_history_is_a_note_and_hides_no_other_run(tmp_path):
     for name in "ab":
         write_run(tmp_path / name, status())
-    (tmp_path / "a" / "_history.json").write_text("{")
+    (tmp_path / "a" / ".podreduce-history").write_text("{")
     listing = LocalRuns(str(tmp_path)).listing()
     assert [run.key for run in listing.jobs] == ["b"]
-    assert "a/_history.json is damaged" in listing.notes[0]
+    assert "a/.podreduce-history is damaged" in listing.notes[0]
 
 
 def test_an_output_shows_its_latest_run(tmp_path):

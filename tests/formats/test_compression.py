@@ -1,7 +1,9 @@
 import bz2
 import gzip
 import lzma
+import zlib
 
+import lz4.frame
 import pytest
 import zstandard
 
@@ -13,6 +15,8 @@ COMPRESS = {
     "gz": gzip.compress,
     "bz2": bz2.compress,
     "xz": lambda data: lzma.compress(data, preset=0),
+    "lz4": lz4.frame.compress,
+    "deflate": zlib.compress,
     "zst": zstandard.ZstdCompressor(write_checksum=True).compress,
 }
 pytestmark = pytest.mark.parametrize("extension", COMPRESS)

@@ -68,7 +68,6 @@ def test_rows_stay_intact(text, rows):
         ("a,b,a\n1,2,3\n", "line 1: 2 columns have the name 'a'.*`format: lines`"),
         ("a,b;c\n1,2;3\n", "line 1: .*set `delimiter`"),
         ('a,b\n"x"y,2\n', "line 2: text follows a closing quote"),
-        ("a\0,\0b\0\n\0", "line 1: .*`encoding`"),
         ("a,\udce9\n1,2\n", "line 1: byte 0xe9 .*`encoding`"),
         ("a,b\n1,\udce9\n", "line 2: byte 0xe9 .*`encoding`"),
     ],
@@ -153,3 +152,94 @@ def test_csv_spectrum():
     for path in paths:
         expected = json.loads(path.with_suffix(".json").read_bytes())
         assert read_at_every_split(path.name, path.read_bytes()) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,apple\n2,pear\n",
+        "apple,3.5\n",
+        "2024-01-02 10:00:00,x\n",
+        "a@b.org;x\n",
+        "tt0001,Heat\ntt0002,Alien\n",
+        "ann,red\nbob,blue\ncy,red\n",
+    ],
+)
+def test_a_first_row_that_looks_like_data_is_refused(text):
+    with pytest.raises(JobError, match=r"line 1: .*looks like data.*`columnNames`.*`header: true`"):
+        read("a.csv", text.encode())
+    lines = text.count("\n")
+    assert len(read_at_every_split("a.csv", text.encode(), column_names=["a", "b"])) == lines
+    assert len(read("a.csv", text.encode(), header=True)) == lines - 1
+
+
+def test_parts_whose_first_rows_differ_have_no_header():
+    store = MemoryStore({"part-00000-c000.csv": b"ann,x\n", "part-00001-c000.csv": b"bob,y\n"})
+    with pytest.raises(JobError, match=r"begin with different rows.*`columnNames`"):
+        plan(store)
+    rows = values(store, plan(store, column_names=["a", "b"]))
+    assert rows == [{"a": "ann", "b": "x"}, {"a": "bob", "b": "y"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "header", "firsts"),
+    [("x,y\n1,2\n", True, ["1"]), ("a,b\n1,2\n", None, ["1"]), ("a,b\n1,2\n", False, ["a", "1"])],
+)
+def test_column_names_beside_a_header(text, header, firsts):
+    rows = read_at_every_split("a.csv", text.encode(), column_names=["a", "b"], header=header)
+    assert [row["a"] for row in rows] == firsts
+
+
+TYPED = ['"Giliap"', '"Weird Al" Yankovic', '"Unclosed', '5" nail', 'closed"']
+
+
+def test_a_tsv_whose_quotes_are_plain_text():
+    data = "n\ttitle\n" + "".join(f"{n}\t{title}\n" for n, title in enumerate(TYPED))
+    assert [row["title"] for row in read_at_every_split("a.tsv", data.encode())] == TYPED
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("titles", [TYPED, ["a\tb"], ["plain", "two\nlines"]])
+def test_a_tsv_that_a_spreadsheet_quoted(titles, quoting):
+    rows = [("n", "title"), *enumerate(titles)]
+    csv.writer(text := io.StringIO(), delimiter="\t", quoting=quoting).writerows(rows)
+    assert [r["title"] for r in read_at_every_split("a.tsv", text.getvalue().encode())] == titles
+
+
+@pytest.mark.parametrize(
+    ("text", "as_double", "as_none"),
+    [
+        ('a\tb\n"x\t1\ny"\t2\n', ["x\t1\ny"], ['"x', 'y"']),
+        ('a\tb\n"x"\t1\n', ["x"], ['"x"']),
+    ],
+)
+def test_a_tsv_that_can_be_read_both_ways_needs_quoting(text, as_double, as_none):
+    for split in (3, 1000):
+        with pytest.raises(JobError, match=r"line 2: .*set `quoting`"):
+            read("a.tsv", text.encode(), split, on_bad=lambda bad: None)
+    for quoting, cells in (("double", as_double), ("none", as_none)):
+        rows = read_at_every_split("a.tsv", text.encode(), quoting=quoting)
+        assert [row["a"] for row in rows] == cells
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_sparks_backslashes(delimiter):
+    rows = ["a,b", r'"ends with \"",C:\dir', r'"say \"hi\" \\ \n",x', '"two\n\\"lines",""']
+    data = "\n".join(rows).replace(",", delimiter).encode()
+    with pytest.raises(JobError, match="set `quoting` to backslash"):
+        read("a.csv", data, on_bad=lambda bad: None)
+    assert read_at_every_split("a.csv", data, quoting="backslash") == [
+        {"a": 'ends with "', "b": r"C:\dir"},
+        {"a": r'say "hi" \ \n', "b": "x"},
+        {"a": 'two\n"lines', "b": ""},
+    ]
+
+
+def test_a_backslash_before_a_closing_quote_is_no_escape():
+    data = rb"a,b" + b"\n" + rb'"C:\dir\","{\""k\"": 1}"'
+    assert read_at_every_split("a.csv", data) == [{"a": "C:\\dir\\", "b": r"{\"k\": 1}"}]
+
+
+def test_a_row_that_is_bad_either_way_is_only_a_bad_record():
+    data = b'a\tb\n"x"\n1\t2\n'
+    assert read_at_every_split("a.tsv", data, on_bad=lambda bad: None) == [{"a": "1", "b": "2"}]

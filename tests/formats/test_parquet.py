@@ -1,23 +1,31 @@
 import gzip
 import io
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from podreduce.errors import BadPair, JobError
 from podreduce.formats.parquet import writer as parquet_writer
+from podreduce.formats.parquet.values import MapValue, NanoDatetime
 from podreduce.formats.parquet.writer import empty_part, settle_schema
 from tests.support.files import MemoryStore, batches, plan, read, values, write
+
+
+def one_by_one(pairs):
+    return (([key], [value]) for key, value in pairs)
 
 
 @pytest.fixture(params=["one batch", "a batch for each row"])
 def batching(request, monkeypatch):
     if request.param != "one batch":
-        monkeypatch.setattr(parquet_writer, "_BATCH_BYTES", 1)
+        monkeypatch.setattr("podreduce.formats.parquet.batches.copied_blocks", one_by_one)
 
 
 def parquet(rows, **options):
@@ -86,9 +94,10 @@ def test_late_rows_add_and_widen_columns(batching):
         [date(2024, 1, 2), datetime(2024, 1, 2, 3)],
         [datetime(2024, 1, 2), datetime(2024, 1, 2, tzinfo=UTC)],
         [["a"], "abc"],
-        [{1: 2}],
+        [{1: 2}, {"a": 2}],
+        [Decimal(1), 0.5],
+        [time(1, tzinfo=UTC)],
         [{"a", "b"}],
-        [{}],
         [object()],
     ],
     ids=lambda column: "-".join(type(value).__name__ for value in column),
@@ -116,7 +125,7 @@ def test_a_time_in_the_hour_that_clocks_repeat():
 
 def test_a_given_schema():
     [row] = round_trip([{"n": 1, "f": 0.1, "m": {1: "a"}}], SCHEMA)
-    assert row == {"n": 1, "f": pytest.approx(0.1), "m": [(1, "a")], "s": None}
+    assert row == {"n": 1, "f": pytest.approx(0.1), "m": {1: "a"}, "s": None}
 
 
 @pytest.mark.parametrize(
@@ -147,14 +156,107 @@ def test_empty_parts_take_the_schema_of_the_rest():
     assert write([], "parquet", schema=SCHEMA)[1].schema is not None
 
 
-def test_parts_that_differ_ask_for_a_schema():
-    with pytest.raises(JobError, match=r"value: int64.*value: double.*schema=") as caught:
-        settle_schema([schema_of(1), schema_of(1.5)])
-    assert caught.value.reason == "SchemaMismatch"
+VALUES = [
+    [None, 1, 2.5],
+    [None, "a"],
+    [None, [], [None], [1], [0.5]],
+    [None, {}, {"a": 1}, {"b": [], "a": None}, {"b": [{"c": "x"}]}],
+    [None, {}, MapValue(), MapValue(a=1), MapValue(b=None), MapValue(c=0.5)],
+    [None, 7, Decimal("1.5"), Decimal("100.25")],
+    [None, datetime(2024, 1, 2, tzinfo=UTC), datetime(2024, 1, 2, tzinfo=ZoneInfo("Asia/Tokyo"))],
+]
+CELLS = st.integers(0, len(VALUES) - 1).flatmap(
+    lambda column: st.tuples(st.just(f"c{column}"), st.sampled_from(VALUES[column]))
+)
+PARTS = st.lists(
+    st.lists(st.lists(CELLS, min_size=1, max_size=4).map(dict), max_size=4), max_size=4
+)
+
+
+@settings(max_examples=300)
+@given(PARTS)
+def test_parts_settle_on_the_schema_of_one_part_with_every_row(parts):
+    def written(rows, settled=None):
+        data, said = write([(None, row) for row in rows], "parquet", settled=settled)
+        return data, said.schema
+
+    whole, schema = written([row for part in parts for row in part])
+    settled = settle_schema(written(part)[1] for part in parts)
+    assert settled == schema
+    again = [written(part, settled) for part in parts if part]
+    assert all(own == settled for _, own in again)
+    rows = [row for data, _ in again for row in read("a.parquet", data)]
+    assert rows == (read("a.parquet", whole) if again else [])
+
+
+def test_parts_that_no_one_schema_holds_are_refused():
+    with pytest.raises(JobError, match=r"both int64 and string.*`schema`"):
+        settle_schema([schema_of(1), schema_of("one")])
+
+
+def test_a_value_with_a_field_called_key():
+    with pytest.raises(BadPair, match=r"the pair \('k', .*its own field 'key'"):
+        write([("k", {"key": "other"})], "parquet")
+
+
+def test_maps_arrive_as_dicts_and_are_written_back_as_maps(batching):
+    kind = pa.map_(pa.string(), pa.list_(pa.map_(pa.int64(), pa.string())))
+    rows = [{"m": {"x": [{1: "a"}, {}]}}, {"m": {"y": None}}, {"m": {}}, {"m": None}]
+    pq.write_table(pa.Table.from_pylist(rows, pa.schema([("m", kind)])), file := io.BytesIO())
+    assert (given := read("a.parquet", file.getvalue())) == rows
+    assert round_trip(given) == rows
+
+
+def test_dicts_whose_keys_come_from_the_data_need_a_map():
+    rows = [{"counts": {f"word{n}": n}} for n in range(3000)]
+    with pytest.raises(BadPair, match=r"more than 2,000 different fields.*pyarrow\.map_"):
+        round_trip(rows)
+    assert round_trip(rows, pa.schema([("counts", pa.map_(pa.string(), pa.int64()))])) == rows
+
+
+def test_numpy_values(batching):
+    row = {"n": np.int32(1), "f": np.float32(0.5), "s": np.str_("a"), "b": np.True_}
+    data = write([(None, row | {"v": np.ones(2, "float32")})] * 2, "parquet")[0]
+    assert read("a.parquet", data) == [{"n": 1, "f": 0.5, "s": "a", "b": True, "v": [1, 1]}] * 2
+    assert pq.read_schema(io.BytesIO(data)).field("v").type.value_type == pa.float32()
+
+
+def test_sparks_int96_dates_do_not_wrap_around():
+    rows = [{"at": datetime(9999, 12, 31)}, {"at": datetime(1, 1, 1)}]
+    data = parquet(rows, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read("a.parquet", data) == rows
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Paris", "+02:00"])
+def test_nanoseconds_are_kept_with_no_help_from_pandas(zone):
+    ticks = pa.array([[1_000_001_001, 1_000_001_000, None]], pa.list_(pa.timestamp("ns", zone)))
+    pq.write_table(pa.table({"ticks": ticks}), file := io.BytesIO())
+    rows = read("a.parquet", file.getvalue())
+    fine, plain, _ = rows[0]["ticks"]
+    assert (type(fine), type(plain)) == (NanoDatetime, datetime)
+    assert ":01.000001001" in fine.isoformat()
+    assert (
+        pq.read_table(io.BytesIO(write([(None, rows[0])], "parquet")[0]))["ticks"].chunk(0) == ticks
+    )
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_long_strings_in_a_dictionary_are_read_a_few_at_a_time(nested):
+    text = "x" * 500_000
+    rows = [{"t": "short"}] * 50 + [{"t": text}] * 200
+    store = MemoryStore({"a.parquet": parquet([{"s": [r]} for r in rows] if nested else rows)})
+    sizes = [len(batch.values) for batch in batches(store, plan(store))]
+    assert sum(sizes) == 250 and max(sizes) * len(text) <= 16 << 20
+
+
+@pytest.mark.parametrize("split", [100, 1 << 30])
+@pytest.mark.parametrize("name", ["000000_0", "a.csv"])
+def test_parquet_is_read_whatever_its_name(name, split):
+    assert read(name, parquet(ROWS, row_group_size=100), split) == ROWS
 
 
 def test_a_large_part_has_several_row_groups(monkeypatch):
-    monkeypatch.setattr(parquet_writer, "_BATCH_BYTES", 1000)
+    monkeypatch.setattr("podreduce.formats.parquet.batches.copied_blocks", one_by_one)
     monkeypatch.setattr(parquet_writer, "_ROW_GROUP_BYTES", 5000)
     data, written = write([(None, row) for row in ROWS], "parquet")
     assert written.records == len(ROWS)

@@ -67,7 +67,6 @@ def looped():
         ("raw", 5, "int"),
         ("pairs", object(), "object"),
         ("pairs", looped(), "contains itself"),
-        ("parquet", {"key": "other"}, "its own field 'key'"),
     ],
 )
 def test_an_unwritable_pair_is_shown_before_the_next_is_asked_for(format, value, why):

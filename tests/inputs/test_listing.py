@@ -18,6 +18,15 @@ NAMES = [
     "in2/b",
     "odd[1]/e[2].txt",
     "odd1/f.txt",
+    "hive/_day=1/x",
+    "hive/_day=2",
+    "hive/_tmp/day=3/x",
+    "lake/hudi/.hoodie/hoodie.properties",
+    "lake/hudi/day=1/x.parquet",
+    "lake/iceberg/metadata/v1.metadata.json",
+    "lake/iceberg/data/x.parquet",
+    "plain/metadata/notes.json",
+    "plain/data/x.parquet",
     "table/_delta_log/0.json",
     "table/day=1/x.parquet",
 ]
@@ -47,6 +56,9 @@ def listed(request, tmp_path):
         ("in/_SUCCESS", ["in/_SUCCESS"]),
         ("in/_*", ["in/_SUCCESS"]),
         ("in/sub/_tmp", ["in/sub/_tmp/d.txt"]),
+        ("hive", ["hive/_day=1/x"]),
+        ("hive/*/x", ["hive/_day=1/x"]),
+        ("plain/data", ["plain/data/x.parquet"]),
         ("odd[1]", ["odd[1]/e[2].txt"]),
         ("odd[1]/*.txt", ["odd[1]/e[2].txt"]),
         ("odd[1]/e[2].txt", ["odd[1]/e[2].txt"]),
@@ -63,7 +75,7 @@ def test_a_path_that_matches_nothing(listed, path):
     assert caught.value.reason == "InputMissing"
 
 
-@pytest.mark.parametrize("path", ["table", "", "table/*/*.parquet", "t*"])
+@pytest.mark.parametrize("path", ["table", "", "table/*/*.parquet", "t*", "table/day=1"])
 def test_a_delta_table_is_refused(listed, path):
     with pytest.raises(JobError, match="table is a Delta table"):
         listed(path)
@@ -169,3 +181,11 @@ def test_a_glob_passes_over_no_folder_that_it_cannot_read(tmp_path, monkeypatch)
     monkeypatch.setattr(os, "listdir", listdir)
     with pytest.raises(JobError, match="locked: Permission denied"):
         list_files(Router(), f"{tmp_path}/**/*.txt")
+
+
+@pytest.mark.parametrize("below", ["", "/d*", "/*/*.parquet"])
+@pytest.mark.parametrize(("table", "folder"), [("Hudi", "day=1"), ("Iceberg", "data")])
+def test_other_tables_that_keep_old_rows_are_refused(listed, table, folder, below):
+    for path in (f"lake/{table.lower()}{below}", f"lake/{table.lower()}/{folder}"):
+        with pytest.raises(JobError, match=f"{table} table"):
+            listed(path)

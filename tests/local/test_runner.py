@@ -10,11 +10,12 @@ import pytest
 
 from podreduce import JobFailed
 from podreduce.local import runner
-from podreduce.programs.bundle import bundle_file
+from podreduce.programs.bundle import bundle_named
 from podreduce.spec.job import parse_spec
 from podreduce.store import Router
 from podreduce.workdir.runs import find_run
 from tests.support.inline import WORD_COUNT, job_spec, names_in
+from tests.support.memory import peak_mebibytes
 from tests.support.shared_data import shared_data
 from tests.support.waiting import wait_for
 
@@ -24,7 +25,7 @@ BOOKS_HASH = "08d25f8329d8b7054a8330033736775249ffd98ca861f12e24e0cda079322c19"
 
 @pytest.mark.parametrize("split_size", ["200Ki", "1Mi", "64Mi"])
 def test_word_count_of_the_books(split_size):
-    Path("job.zip").write_bytes(bundle_file(Path(__file__).parents[2] / "examples/wordcount.py"))
+    Path("job.zip").write_bytes(bundle_named(f"{Path(__file__).parents[2]}/examples/wordcount.py"))
     where = {"inputs": [{"path": str(shared_data("books"))}], "output": {"path": "out"}}
     spec = parse_spec({"code": {"bundle": "job.zip"}, "splitSize": split_size, **where})
     lines = b"".join(Path(part).read_bytes() for part in runner.run(spec, "books").parts)
@@ -46,7 +47,7 @@ def test_success_leaves_only_the_output_and_clears_earlier_failures():
     assert logs == [("map-0", "in.txt 1\nin.txt two\nin.txt 3\n")]
     assert {"Mapping", "Committing", "Succeeded"} <= set(phases)
     assert sorted(os.listdir()) == ["in.txt", "out"]
-    assert sorted(os.listdir("out")) == ["_SUCCESS", "_history.json", "part-00000"]
+    assert sorted(os.listdir("out")) == [".podreduce-history", "_SUCCESS", "part-00000"]
     run = find_run(Router(), os.path.abspath("out"))
     assert [a.assignment.task for a in run.attempts] == ["plan", "map-0", "commit", "cleanup"]
     assert run.log_of(Router(), run.attempts[1].uid) == logs[0][1]
@@ -55,7 +56,7 @@ def test_success_leaves_only_the_output_and_clears_earlier_failures():
 def test_a_run_through_s3(s3):
     result = runner.run(job_spec(WORD_COUNT, INPUT, f"{s3}/out"), "remote")
     assert Router().get(result.parts[0]) == b"1\t1\n3\t1\ntwo\t1\n"
-    assert names_in(s3) == ["out/_SUCCESS", "out/_history.json", "out/part-00000"]
+    assert names_in(s3) == ["out/.podreduce-history", "out/_SUCCESS", "out/part-00000"]
 
 
 def test_a_log_is_bounded():
@@ -72,12 +73,12 @@ import podreduce as mr
 
 def hang(key, values):
     child = subprocess.Popen(["sleep", "600"])
-    pathlib.Path(mr.params["note"]).write_text(f"{os.getpid()} {child.pid}")
+    pathlib.Path(mr.params["note"]).write_text(f"{os.getpid()} {child.pid} {os.getppid()}")
     child.wait()
 
 if __name__ == "__main__":
     params = {"note": os.path.abspath("pids")}
-    mr.Job(reduce=hang).run("in.txt", "out", overwrite=True, params=params)
+    mr.Job(reduce=hang).run("in.txt", "out", overwrite=True, params=params, max_attempts=1)
 """
 
 
@@ -99,6 +100,51 @@ def test_ending_a_run_ends_its_processes_and_spares_the_earlier_output(ending):
     if ending == signal.SIGINT:
         assert len(os.listdir("out")) == len(earlier)
         assert not os.path.exists("_podreduce")
+    else:
+        runner.run(job_spec(WORD_COUNT, INPUT, {"path": "out", "overwrite": True}), "later")
+        assert len(os.listdir("out")) == len(earlier) and not os.path.exists("_podreduce")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a parent's end")
+@pytest.mark.parametrize("victim", ["supervisor", "fork server"])
+def test_no_worker_outlives_a_process_that_is_killed_above_it(victim):
+    Path("hang.py").write_text(HANGING_PROGRAM)
+    Path("pids").touch()
+    with subprocess.Popen([sys.executable, "hang.py"], stderr=subprocess.DEVNULL):
+        pids = wait_for(lambda: Path("pids").read_text().split(), "the reduce to hang")
+        server = Path(f"/proc/{pids[-1]}/stat").read_text().rpartition(")")[2].split()[1]
+        os.kill(int(pids[-1] if victim == "supervisor" else server), signal.SIGKILL)
+        wait_for(lambda: not any(map(is_running, pids)), "its processes to end")
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (folder := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder]).returncode:
+        pytest.skip("mounting a small disk needs root")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_a_full_disk_is_named(small_disk, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(small_disk))
+    source = "job = mr.Job(map=lambda path, line: open('x', 'wb').write(bytes(2 << 20)))"
+    with pytest.raises(JobFailed, match=r"no space is left in TMPDIR \(.*disk\)"):
+        runner.run(job_spec(source, INPUT, "out", maxAttempts=1), "full", folder=small_disk)
+
+
+def test_a_place_for_working_data_that_cannot_be_written_names_the_option():
+    Path("_podreduce").touch()
+    with pytest.raises(JobFailed, match=r"--scratch \(storage.scratch\)"):
+        runner.run(job_spec(WORD_COUNT, INPUT, "out"), "blocked")
+    assert runner.run(job_spec(WORD_COUNT, INPUT, "out", storage={"scratch": "work"}), "free").parts
+
+
+def test_many_rows_are_written_as_parquet_inside_the_memory_limit():
+    source = "job = mr.Job(lambda p, l: ((n, {'a': str(n), 'b': n / 2}) for n in range(600_000)))"
+    Path("rows.py").write_text(f"import podreduce as mr\n{source}")
+    command = "run rows.py -i in.txt -o out --format whole --output-format parquet --memory 128Mi"
+    assert peak_mebibytes(command) <= 128
 
 
 def is_running(pid):

@@ -8,7 +8,7 @@ import pytest
 
 from podreduce import JobFailed
 from podreduce.local import runner
-from podreduce.programs.bundle import bundle_file
+from podreduce.programs.bundle import bundle_named
 from podreduce.spec.job import parse_spec
 from podreduce.store import Router
 from podreduce.views.local import view_of_run
@@ -19,7 +19,7 @@ FOLDER = Path(__file__).with_name("wrong_jobs")
 
 
 def run_file(path, **fields):
-    Path("job.zip").write_bytes(bundle_file(path))
+    Path("job.zip").write_bytes(bundle_named(str(path)))
     where = {"inputs": [{"path": "in.txt"}], "output": {"path": "out"}}
     return runner.run(parse_spec({"code": {"bundle": "job.zip"}, **where, **fields}), "wrong")
 

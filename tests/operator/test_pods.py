@@ -12,11 +12,11 @@ from podreduce_operator.pods import pod_for
 from tests.operator.rig import SETTINGS, SPEC
 
 
-def first_pod(fields, near=None, avoid_node=None, **changes):
+def first_pod(fields, near=None, avoid_nodes=(), **changes):
     spec = parse_spec(SPEC | fields)
     world = World(name="job", uid="uid", defaults=SETTINGS.defaults, attempts=[])
     (launch,) = schedule(spec, JobStatus(), world, now=1).start
-    launch = Launch(replace(launch.assignment, **changes), near or {}, avoid_node)
+    launch = Launch(replace(launch.assignment, **changes), near or {}, avoid_nodes)
     return pod_for(launch, spec, "worker:1", SETTINGS)
 
 
@@ -80,7 +80,7 @@ def test_a_jobs_own_volume_can_be_the_working_folder():
 
 def test_preferences_are_added_to_the_jobs_own_affinity():
     own = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"a": "b"}}}
-    pod = first_pod({"pod": {"affinity": own}}, near={"zone": "z"}, avoid_node="node2")
+    pod = first_pod({"pod": {"affinity": own}}, near={"zone": "z"}, avoid_nodes=["node2"])
     required, preferred = pod["spec"]["affinity"]["nodeAffinity"].values()
     assert required == {"a": "b"}
     assert [term["preference"] for term in preferred] == [

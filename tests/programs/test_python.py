@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import textwrap
 
 import pytest
 
@@ -206,3 +207,73 @@ def test_a_reducer_reads_no_empty_partition(s3):
 def test_default_sizes(total, parallelism, maps, reducers):
     assert -(-total // sizing.default_split_size(total, parallelism)) == maps
     assert sizing.default_reducers(total, maps) == reducers
+
+
+@pytest.mark.parametrize("skips", [0, 1])
+def test_a_second_pass_over_values_is_a_warning_with_its_line(out, skips):
+    source = """
+    def mean(key, values):
+        total = sum(values)
+        yield key, total / max(1, sum(1 for _ in values))
+    job = mr.Job(map=lambda path, line: [(line, 1)], reduce=mean)
+    """
+    job = run_inline(source, ["a\nb\nc\nd"], out, reducers=2, skipBadRecords=skips)
+    [warning] = job.result().warnings
+    assert "second pass" in warning and "job.py:5" in warning and "list(values)" in warning
+    assert job.status.warnings == [warning]
+
+
+@pytest.mark.parametrize(
+    ("value", "total"),
+    [
+        ("Counter({line: 1, 'c': -1})", '{"a":2,"c":-3,"b":1}'),
+        ("[line]", '["a","b","a"]'),
+        ("line", "aba"),
+        ("np.array([1, 2])", "[3,6]"),
+        ("np.float32(0.5)", "1.5"),
+    ],
+)
+@pytest.mark.parametrize("split", [2, 100])
+def test_sum_adds_anything_that_has_a_plus(out, value, total, split):
+    source = f"""
+    from collections import Counter
+    import numpy as np
+    job = mr.Job(map=lambda path, line: [("all", {value})], reduce=sum)
+    """
+    assert run_inline(source, ["a\nb\na"], out, splitSize=split).lines() == [f"all\t{total}"]
+
+
+@pytest.mark.parametrize("format", ["text", "jsonl", "pairs", "parquet"])
+def test_numpy_scalars_are_numbers_and_strings(tmp_path, format):
+    def parts(name, pairs):
+        source = f"import numpy as np\njob = mr.Job(map=lambda p, l: {pairs}, reduce=max)"
+        return run_inline(source, ["x"], {"path": str(tmp_path / name), "format": format}).parts()
+
+    numpys = "[(np.int64(1), np.True_), (1, False), (np.uint8(2), np.False_)]"
+    assert parts("a", numpys) == parts("b", "[(1, True), (2, False)]")
+    assert parts("c", "[(np.str_('k'), np.float32(0.5))]") == parts("d", "[('k', 0.5)]")
+
+
+@pytest.mark.parametrize("first", ["", "mr.Job(map=lambda p, l: [(p, l)]).then"])
+def test_the_split_size_moves_no_boundary_of_a_total_order(tmp_path, first):
+    source = f"""
+    job = {first or "mr.Job"}(map=lambda p, l: [(int(l) * 7919 % 10007, 1)], total_order=True)
+    """
+    text = "\n".join(map(str, range(30_000)))
+    small, large = (
+        run_inline(source, [text], tmp_path / str(size), reducers=3, splitSize=size).parts()
+        for size in (20_000, 1_000_000)
+    )
+    assert small == large
+    assert max(map(len, small)) < 1.2 * min(map(len, small))
+
+
+def test_job_test_shows_the_order_in_which_a_later_step_gets_its_values(out):
+    source = """
+    first = mr.Job(map=lambda path, line: [(word, 1) for word in line.split()], reduce=sum)
+    job = first.then(map=lambda word, n: [("all", word)], reduce=sum)
+    """
+    exec("import podreduce as mr" + textwrap.dedent(source), names := {})
+    [(_, words)] = names["job"].test([("a", "a b c d e f g")], reducers=3)
+    assert words != "abcdefg"
+    assert run_inline(source, ["a b c d e f g"], out, reducers=3).lines() == [f"all\t{words}"]

@@ -2,6 +2,7 @@ import pytest
 
 from podreduce.spec.job import parse_spec
 from tests.support.inline import InlineJob
+from tests.support.scheduling import spec_with
 
 SUM = "awk -F'\t' '$1 != k && NR > 1 {print k FS n; n = 0} {k = $1; n += $2} END {print k FS n}'"
 ONES = "awk '{for (i = 1; i <= NF; i++) print $i \"\t1\"}'"
@@ -149,3 +150,8 @@ def test_a_script_saved_on_windows_runs(stream, tmp_path, start):
 def test_a_common_slip_gets_advice(stream, monkeypatch, mapper, advice):
     monkeypatch.setenv("LC_ALL", "C")
     assert advice in stream("a", mapper=mapper).status.message
+
+
+def test_hadoops_own_aggregate_is_refused_as_that(tmp_path):
+    spec = spec_with(code={"streaming": {"reducer": "aggregate"}}, output={"path": f"{tmp_path}/o"})
+    assert "built into Hadoop" in InlineJob(spec).run().status.message

@@ -17,7 +17,7 @@ def test_a_straggler_gets_one_backup_on_another_node(usual, backup_at):
     assert table.wake().now == 1000 + backup_at
     assert table.started == ["map-3/1"]
     assert table.assignment("map-3/1").backup
-    assert table.launches["map-3/1"].avoid_node == table.attempts["map-3/0"].node
+    assert table.launches["map-3/1"].avoid_nodes == [table.attempts["map-3/0"].node]
     assert not table.wait(9999).started
 
 

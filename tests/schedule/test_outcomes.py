@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from tests.support.scheduling import Table
 
 
@@ -81,3 +83,9 @@ def test_a_warning_is_listed_once():
     table = Table.planned((1, 1)).run_until("seal").succeed("seal/0", warning="odd keys")
     table.run_until("commit").succeed("commit/0", warning="odd keys")
     assert table.status.warnings == ["odd keys"]
+
+
+@pytest.mark.parametrize(("version", "phase"), [(1, "Failed"), (2, "Mapping")])
+def test_a_worker_that_would_pass_over_a_newer_field_is_refused(version, phase):
+    table = Table(inputs=[{"path": "s3://b/in", "quoting": "none"}]).decide()
+    assert table.succeed("plan/0", steps=[(1, 1)], worker_version=version).status.phase == phase

@@ -28,6 +28,8 @@ class ApiServer:
                 return self._create_pod(body, view)
             case "DELETE", "pods", name:
                 return self._delete_pod(self._pod(name), body["preconditions"], view)
+            case "GET", "events":
+                return {"metadata": {}, "items": []}
             case "POST", "events":
                 return body
         raise NotImplementedError(f"{verb} {path}")

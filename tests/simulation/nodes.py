@@ -26,7 +26,13 @@ class Nodes:
         if self.happens("no room") and pod.live:
             self.cluster.update_pod(pod, status={"conditions": [_NO_ROOM]})
             await sleep(self.rng.uniform(1, 20))
-        pod.node = self.rng.choice([node for node in NODES if node not in _avoided(pod.body)])
+        pod.node = self.rng.choice([n for n in NODES if n not in _avoided(pod.body)] or NODES)
+        if self.happens("bad node") and pod.live:
+            placed = {"type": "PodScheduled", "status": "True"}
+            status = {"conditions": [placed | {"lastTransitionTime": self.clock.timestamp()}]}
+            spec = pod.body["spec"] | {"nodeName": pod.node}
+            self.cluster.update_pod(pod, spec=spec, status=status)
+            return  # it never starts
         times = {"startedAt": self.clock.timestamp()}
         self._report(pod, running=times)
         seconds, failure = self.fate(pod.assignment)

@@ -28,6 +28,7 @@ _ODDS = {
     "lag": 0.05,
     "failure": 0.2,
     "straggler": 0.1,
+    "bad node": 0.03,
     "no room": 0.2,
 }
 

@@ -6,6 +6,7 @@ import pytest
 from podreduce.spec import limits
 from podreduce.spec.protocol import (
     ASSIGNMENT_VARIABLE,
+    HASH_SEEDS,
     REPORT_BYTES,
     Assignment,
     Failure,
@@ -98,10 +99,11 @@ def test_the_kubelet_finds_nothing_to_expand_in_users_text():
     variables = assignment_environment(assignment, table.spec.to_json())
     assert all("$" not in value and len(value.encode()) < 128_000 for value in variables.values())
     assert msgspec.json.decode(variables.pop(ASSIGNMENT_VARIABLE), type=Assignment) == assignment
+    assert [variables.pop(name) for name in HASH_SEEDS] == ["0", "0"]
     assert json.loads("".join(variables.values()))["params"] == {"text": text}
     assert list(variables.values())[-1] == ""
 
 
 def test_only_a_plan_is_sent_the_spec():
     assignment = Table.planned((1, 1)).assignment("map-0/0")
-    assert list(assignment_environment(assignment, "{}")) == [ASSIGNMENT_VARIABLE]
+    assert list(assignment_environment(assignment, "{}")) == [*HASH_SEEDS, ASSIGNMENT_VARIABLE]

@@ -75,9 +75,11 @@ def read_at_every_split(name, data, **options):
     return whole
 
 
-def write(pairs, format, compression=None, schema=None):
+def write(pairs, format, compression=None, schema=None, **options):
     """The part's bytes, and what `write_part` says of them."""
     out = io.BytesIO()
     with tempfile.TemporaryDirectory() as spill:
-        written = write_part(pairs, out, format, compression, schema=schema, spill_dir=spill)
+        written = write_part(
+            pairs, out, format, compression, schema=schema, spill_dir=spill, **options
+        )
     return out.getvalue(), written

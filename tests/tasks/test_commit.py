@@ -1,8 +1,12 @@
+import io
 import json
+import os
 import threading
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet
+import pyarrow.parquet as pq
 import pytest
 
 from podreduce.errors import JobError
@@ -108,11 +112,50 @@ def test_empty_parquet_parts_get_the_others_schema(tmp_path):
     assert len(list((tmp_path / "out").iterdir())) == 4
 
 
-def test_parquet_parts_of_two_schemas_ask_for_one(tmp_path):
-    source = "job = mr.Job(map=lambda path, line: [(None, {line: 1})])"
-    job = run_inline(source, ["a", "b"], {"path": str(tmp_path / "out"), "format": "parquet"})
-    assert "schema" in job.status.message
-    assert names_in(tmp_path / "out") == []
+def test_only_the_parquet_parts_that_lack_something_are_written_again(root):
+    source = """
+    import json
+    job = mr.Job(map=lambda path, line: mr.count("rows") or [(None, json.loads(line))])
+    """
+    rows = ['{"a": 1, "b": null}', '{"a": 2.5, "b": "x"}', "", '{"b": "y", "a": 3.5}']
+    job = run_inline(source, rows, {"path": f"{root}/out", "format": "parquet"})
+    tables = [pq.read_table(io.BytesIO(part)) for part in job.parts()]
+    assert {str(table.schema) for table in tables} == {"a: double\nb: string"}
+    assert pa.concat_tables(tables).to_pydict() == {"a": [1, 2.5, 3.5], "b": [None, "x", "y"]}
+    assert job.ran[job.ran.index("commit") :] == ["commit", "map-0", "map-2", "commit", "cleanup"]
+    assert (job.result().counters["rows"], job.status.retries) == (3, 0)
+
+
+@pytest.mark.parametrize("name", ["../x", "/etc/passwd", "a/../../part-00000", ".bashrc"])
+def test_a_part_name_cannot_lead_out_of_its_folder(tmp_path, podreduce, name):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "x").write_text("secret")
+    summary = {"job": "j", "uid": "u", "parts": [name], "counters": {}}
+    (tmp_path / "out/_SUCCESS").write_text(json.dumps(summary))
+    status, out, err = podreduce(f"cat {tmp_path}/out")
+    assert (status, out) == (2, "") and "not the name of a part" in err
+    with pytest.raises(JobError, match="not the name of a part"):
+        copy_output(Router(), f"{tmp_path}/out", f"{tmp_path}/copy", False)
+
+
+def test_parts_and_names_are_synced_before_success_is_written(tmp_path, monkeypatch):
+    out, events = tmp_path / "out", []
+
+    def spy(name, describe):
+        real = getattr(os, name)
+        monkeypatch.setattr(os, name, lambda *a, **k: events.append(describe(*a)) or real(*a, **k))
+
+    run_inline(WORD_COUNT, ["a"], out)
+    spy("fsync", lambda descriptor: os.fstat(descriptor).st_ino)
+    spy("replace", lambda old, new: f"show {new}")
+    spy("unlink", lambda path: f"remove {path}")
+    run_inline(WORD_COUNT, ["b"], {"path": str(out), "overwrite": True})
+    folder, part, success = (
+        path.stat().st_ino for path in (out, out / "part-00000", out / "_SUCCESS")
+    )
+    wanted = [part, folder, f"remove {out}/_SUCCESS", folder, f"show {out}/part-00000", folder]
+    remaining = iter(events)
+    assert all(event in remaining for event in [*wanted, success, f"show {out}/_SUCCESS", folder])
 
 
 def test_copying_an_output_follows_the_same_rules(root, tmp_path):

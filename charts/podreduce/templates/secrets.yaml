@@ -19,6 +19,7 @@
   "AWS_ENDPOINT_URL" (printf "http://%s.%s.svc:8333" $store .Release.Namespace)
   "AWS_REGION" "us-east-1"
   "PODREDUCE_BUCKET" "podreduce"
+  "PODREDUCE_SYNC_URL" (printf "http://%s.%s.svc:8334/" $store .Release.Namespace)
   "PODREDUCE_STORE_POD" (printf "%s/%s-0" .Release.Namespace $store) }}
 ---
 apiVersion: v1

@@ -11,7 +11,7 @@ from podreduce.errors import JobError, JobFailed
 from podreduce.model.context import in_task
 from podreduce.model.step import JobDefinition
 from podreduce.programs.bundle import bundle_job
-from podreduce.spec.data import Input
+from podreduce.spec.data import READING_OPTIONS, Input
 from podreduce.spec.job import JobSpec, parse_spec
 
 # A path, or a dict of the fields that the spec has for it.
@@ -20,7 +20,6 @@ Location = str | os.PathLike[str] | Mapping[str, Any]
 Inputs = Location | Sequence[Location]
 
 # Fields below the top of the spec that are options too, as they are flags of the command.
-_INPUT_OPTIONS = ("format", "encoding", "encoding_errors", "delimiter", "skip_rows", "record_size")
 _OUTPUT_OPTIONS = {
     "output_format": "format",
     "compression": "compression",
@@ -53,7 +52,7 @@ def _fields(bundle: Path, inputs: Any, output: Any, options: dict[str, Any]) -> 
     def taken(names: Mapping[str, str]) -> dict[str, Any]:
         return {field: options.pop(name) for name, field in names.items() if name in options}
 
-    shared = taken({name: name for name in _INPUT_OPTIONS})
+    shared = taken({name: name for name in READING_OPTIONS})
     code = {**options.pop("code", {}), **taken({name: name for name in _CODE_OPTIONS})}
     output = {**_as_fields(output), **taken(_OUTPUT_OPTIONS)}
     if (memory := options.pop("memory", None)) is not None:

@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from podreduce.model.step import JobDefinition, Mapper, Pair, Reducer, Step
@@ -66,11 +67,15 @@ class Job(JobDefinition):
         self,
         pairs: Iterable[Pair] | Mapping[str, Iterable[Pair]],
         params: Mapping[str, str] | None = None,
+        reducers: int = 1,
     ) -> list[Pair]:
-        """Run in this process on the pairs that `map` gets, or a dict of them by input name."""
+        """Run in this process on the pairs that `map` gets, or a dict of them by input name.
+
+        The parts of `reducers` follow one another, as a later step would get them.
+        """
         from podreduce.api.in_process import run_in_process
 
-        return run_in_process(self.steps, pairs, params or {})
+        return run_in_process(self.steps, pairs, params or {}, reducers)
 
     def run(self, inputs: "Inputs", output: "Location", **options: Any) -> Result:
         """Run on this machine. Options are the spec's fields in snake case."""
@@ -79,7 +84,12 @@ class Job(JobDefinition):
 
         name = options.pop("name", "job")
         with spec_for(self, inputs, output, options) as spec:
-            return run(spec, name, on_log=lambda task, text: print(text, end="", file=sys.stderr))
+            return run(
+                spec,
+                name,
+                folder=Path(str(spec.code.bundle)).parent,
+                on_log=lambda task, text: print(text, end="", file=sys.stderr),
+            )
 
     def submit(
         self,

@@ -48,7 +48,8 @@ class JobFlags:
     """What `run` and `submit` take."""
 
     job: Annotated[
-        Path | None, Argument(metavar="JOB", help="A Python file, or a MapReduceJob's YAML file.")
+        Path | None,
+        Argument(metavar="JOB", help="A Python file or module, FILE:VARIABLE, or a YAML file."),
     ] = None
     inputs: Annotated[
         _Texts,
@@ -69,11 +70,33 @@ class JobFlags:
         _Text,
         Option(
             metavar="F",
-            help="The input's format: lines, whole, csv, jsonl, parquet, records or pairs.",
+            help="The input's format: lines, whole, csv, json, jsonl, parquet, records or pairs.",
         ),
     ] = None
     encoding: Annotated[
         _Text, Option(metavar="E", help="The encoding of text input, if it is not UTF-8.")
+    ] = None
+    encoding_errors: Annotated[
+        _Text,
+        Option(metavar="E", help="What to do with bytes that do not decode, such as replace."),
+    ] = None
+    delimiter: Annotated[
+        _Text, Option(metavar="C", help="The character between CSV cells. \\t is a tab.")
+    ] = None
+    quoting: Annotated[
+        _Text, Option(metavar="Q", help="How CSV cells hold quotes: double, backslash or none.")
+    ] = None
+    column_names: Annotated[
+        _Text, Option(metavar="A,B", help="The columns of CSV files that have no header.")
+    ] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether CSV files begin with a header.")
+    ] = None
+    skip_rows: Annotated[
+        int | None, Option(metavar="N", help="Lines to pass over at the top of each file.")
+    ] = None
+    record_size: Annotated[
+        int | None, Option(metavar="N", help="Bytes per record, for the records format.")
     ] = None
     output_format: Annotated[
         _Text, Option(metavar="F", help="The output's format: text, jsonl, parquet, pairs or raw.")
@@ -82,6 +105,9 @@ class JobFlags:
         _Text, Option(metavar="C", help="Compress the output with gzip or zstd.")
     ] = None
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier output.")] = False
+    scratch: Annotated[
+        _Text, Option(metavar="PATH", help="Where working data goes, if not beside the output.")
+    ] = None
     params: Annotated[
         _Texts, Option("--param", metavar="K=V", help="A string that tasks find in mr.params.")
     ] = None

@@ -34,7 +34,7 @@ def follow(handle: "Handle", address: str, as_json: bool) -> None:
     except JobFailed as failure:
         status, is_gone = handle.job.status, failure.reason == "Deleted"
         steps = [] if is_gone else wording.next_steps(status, address, resumable=True)
-        fail(handle.name, handle.job.spec.output.path, status, failure, steps, as_json)
+        fail(handle.name, handle.job.output, status, failure, steps, as_json)
     except KeyboardInterrupt:
         again = _again(handle) if handle.download else f"podreduce status {address} --watch"
         say(f"The job goes on. To follow it again: {again}")
@@ -56,7 +56,7 @@ def _result(handle: "Handle") -> Result:
         # Whoever may watch a job need not be allowed to read its store.
         status = handle.job.status
         warnings = [*status.warnings, f"Counters are from the status alone. {error}"]
-        return Result(handle.job.spec.output.path, [], status.counters, [], warnings)
+        return Result(handle.job.output, [], status.counters, [], warnings)
 
 
 def succeed(name: str, status: JobStatus, result: Result, as_json: bool) -> None:

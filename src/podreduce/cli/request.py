@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic.alias_generators import to_camel
+
 from podreduce.cli.flags import NAME_MARK, JobFlags
 from podreduce.errors import JobError
-from podreduce.programs.bundle import bundle_file
+from podreduce.programs.bundle import bundle_named
+from podreduce.spec.data import READING_OPTIONS
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
 
@@ -21,6 +24,7 @@ class Request(NamedTuple):
     spec: JobSpec
     metadata: _Fields  # from the YAML file, if there was one
     title: str  # what to call a job that has no name
+    folder: Path  # a temporary one, which holds the code's bundle
 
 
 @contextmanager
@@ -38,7 +42,13 @@ def read_request(flags: JobFlags) -> Iterator[Request]:
         source = _source(flags, None if is_yaml else flags.job, Path(folder))
         fields["code"] = _code(flags, source, fields.get("code") or {})
         _require_essentials(fields)
-        yield Request(parse_spec(fields), metadata, flags.job.stem if flags.job else "job")
+        yield Request(parse_spec(fields), metadata, _title(flags.job), Path(folder))
+
+
+def _title(job: Path | None) -> str:
+    name, _, variable = job.name.partition(":") if job else ("job", "", "")
+    stem = Path(name).stem if job and job.with_name(name).is_file() else name.rpartition(".")[2]
+    return stem if variable in ("", "job") else variable
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> _Fields:
@@ -75,6 +85,7 @@ def _flag_fields(flags: JobFlags) -> _Fields:
             "overwrite": flags.overwrite or None,
         },
         "params": _assignments("--param", flags.params),
+        "storage": {"scratch": flags.scratch},
         "reducers": flags.reducers,
         "splitSize": flags.split_size,
         **limit_fields(flags.parallelism, flags.memory, flags.max_attempts, flags.skip_bad_records),
@@ -89,8 +100,14 @@ def _inputs(flags: JobFlags, listed: Any) -> Any:
         listed = [{"name": name if mark else None, "path": path} for name, mark, path in marked]
     if not isinstance(listed, list):
         return listed
-    reading = {"format": flags.format, "encoding": flags.encoding}
+    reading = {to_camel(name): getattr(flags, name) for name in READING_OPTIONS}
+    reading["columnNames"] = _names(flags.column_names)
+    reading["delimiter"] = "\t" if flags.delimiter == "\\t" else flags.delimiter
     return [merged(item, reading) if isinstance(item, dict) else item for item in listed]
+
+
+def _names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
 
 
 def _source(flags: JobFlags, file: Path | None, folder: Path) -> _Fields:
@@ -103,7 +120,7 @@ def _source(flags: JobFlags, file: Path | None, folder: Path) -> _Fields:
         )
     if file:
         bundle = folder / "code.zip"
-        bundle.write_bytes(bundle_file(file))
+        bundle.write_bytes(bundle_named(str(file)))
         return {"bundle": str(bundle)}
     return {"streaming": streaming} if streaming else {}
 

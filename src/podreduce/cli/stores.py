@@ -36,7 +36,7 @@ def open_store(url: str, namespace: str | None, context: str | None) -> Iterator
     with ExitStack() as stack:
         try:
             cluster = stack.enter_context(Cluster(namespace, context))
-            is_theirs = cluster.storage_settings(secret).get("PODREDUCE_BUCKET") == bucket
+            is_theirs = cluster.bucket_of(secret) == bucket
         except (JobError, StoreError):
             if is_asked_for or bucket == _BUNDLED_BUCKET:
                 raise

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from podreduce.cli.outcome import cluster_address, path_address
 from podreduce.cli.stores import open_store
 from podreduce.errors import JobError
-from podreduce.spec.status import JobStatus
+from podreduce.spec.status import read_status
 from podreduce.store import Router, Store
 from podreduce.urls import cannot_be_a_name, location
 from podreduce.views.history import History
@@ -24,7 +24,7 @@ class LocalTarget:
     def __init__(self, store: Store, run: RunRecord, path: str) -> None:
         self.store, self.run = store, run
         self.name, self.output, self.address = run.name, run.output, path_address(path)
-        self.status = JobStatus.model_validate(run.status)
+        self.status = read_status(run.status)
 
     def view(self) -> JobView:
         return view_of_run(self.store, self.run)
@@ -33,7 +33,7 @@ class LocalTarget:
 class ClusterTarget:
     def __init__(self, cluster: "Cluster", job: "ClusterJob", address: str) -> None:
         self.cluster, self.job = cluster, job
-        self.name, self.output, self.address = job.name, job.spec.output.path, address
+        self.name, self.output, self.address = job.name, job.output, address
         self.status = job.status
 
     @cached_property

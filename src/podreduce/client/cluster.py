@@ -4,7 +4,7 @@ import base64
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -15,9 +15,10 @@ from podreduce.errors import JobError
 from podreduce.kube.api import pods_of_job
 from podreduce.messages import encodable
 from podreduce.spec import names
-from podreduce.spec.job import JobSpec, parse_spec
-from podreduce.spec.status import JobStatus
+from podreduce.spec.data import Storage
+from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Router, Store
+from podreduce.urls import with_s3_scheme
 
 _STORE_PORT = 8333
 _STORE_RETRY_TIMEOUT = 60
@@ -44,7 +45,7 @@ class ClusterJob:
     name: str
     uid: str
     created: datetime
-    spec: JobSpec
+    spec: Mapping[str, Any]  # as the server has it, with fields that may be newer than we are
     status: JobStatus
     annotations: Mapping[str, str]
     deleting: bool
@@ -56,15 +57,23 @@ class ClusterJob:
             name=metadata["name"],
             uid=metadata["uid"],
             created=datetime.fromisoformat(metadata["creationTimestamp"]),
-            spec=parse_spec(resource["spec"]),
-            status=JobStatus.model_validate(resource.get("status", {})),
+            spec=resource["spec"],
+            status=read_status(resource.get("status", {})),
             annotations=metadata.get("annotations", {}),
             deleting="deletionTimestamp" in metadata,
         )
 
     @property
+    def output(self) -> str:
+        return with_s3_scheme(self.spec["output"]["path"]).rstrip("/")
+
+    @property
+    def storage(self) -> Storage:
+        return Storage.model_validate(self.spec.get("storage", {}), extra="ignore")
+
+    @property
     def scratch(self) -> str:
-        return self.spec.scratch_folder(self.uid)
+        return f"{self.storage.scratch_root(self.output)}/{self.uid}"
 
     @property
     def ended(self) -> bool:
@@ -99,13 +108,9 @@ class Cluster:
         self._api.close()
 
     def jobs(self) -> list[ClusterJob]:
-        """Leaves out jobs that cannot be read. Asking for such a job by name says why."""
-        jobs = []
         with self._explained():
-            for resource in self._on_jobs(self._api.custom.list_namespaced_custom_object)["items"]:
-                with suppress(JobError):
-                    jobs.append(ClusterJob.parse(resource))
-        return jobs
+            listed = self._on_jobs(self._api.custom.list_namespaced_custom_object)
+        return list(map(ClusterJob.parse, listed["items"]))
 
     def job(self, name: str) -> ClusterJob:
         if job := self.find(name):
@@ -160,27 +165,34 @@ class Cluster:
         return ""
 
     def store(self, job: ClusterJob) -> Store:
-        return self.store_of(job.spec.storage.secret_name)
+        return self.store_of(job.storage.secret_name)
 
     def store_of(self, secret_name: str) -> Store:
         """The store that a storage Secret describes. With no name, the user's own."""
         with self._lock:
             if secret_name not in self._stores:
-                settings = self.storage_settings(secret_name)
+                shared = self._read_secret(secret_name) if secret_name else {}
+                # Without keys, the Secret says only where S3 is. It has no say in how the user
+                # signs in, or it could have the user's token sent to a server of its choice.
+                has_keys = "AWS_ACCESS_KEY_ID" in shared
+                settings = shared if has_keys else {**os.environ, **shared}
                 if (pod := settings.get("PODREDUCE_STORE_POD")) and not self._api.in_pod:
                     namespace, _, name = pod.partition("/")
                     tunnel = Tunnel(self._api, namespace, name, _STORE_PORT)
                     self._tunnels.append(tunnel)
                     settings["AWS_ENDPOINT_URL_S3"] = tunnel.url
-                self._stores[secret_name] = Router(settings, retry_timeout=_STORE_RETRY_TIMEOUT)
+                self._stores[secret_name] = Router(
+                    settings,
+                    identity=None if has_keys else os.environ,
+                    remote_only=True,
+                    retry_timeout=_STORE_RETRY_TIMEOUT,
+                )
             return self._stores[secret_name]
 
-    def storage_settings(self, secret_name: str) -> dict[str, str]:
-        """The Secret's settings. If it holds no keys, the user's own credentials are added."""
+    def bucket_of(self, secret_name: str) -> str | None:
+        """Where `submit` puts local files."""
         shared = self._read_secret(secret_name) if secret_name else {}
-        if "AWS_ACCESS_KEY_ID" in shared:
-            return shared
-        return {**os.environ, **shared}
+        return shared.get("PODREDUCE_BUCKET") or os.environ.get("PODREDUCE_BUCKET")
 
     def _read_secret(self, name: str) -> dict[str, str]:
         with _unless_absent():

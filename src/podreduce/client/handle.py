@@ -93,7 +93,7 @@ class Handle:
         """The result of a job that has succeeded. A local output is downloaded first."""
         if self.download and holds_output_of(Router(), self.download.path, self.job):
             return read_result(Router(), self.download.path)
-        store, remote = self._cluster.store(self.job), self.job.spec.output.path
+        store, remote = self._cluster.store(self.job), self.job.output
         if not holds_output_of(store, remote, self.job):
             raise JobError(
                 "OutputGone",
@@ -130,7 +130,7 @@ class Handle:
         """A short TTL can remove a job between two looks. Its output tells how it ended."""
         try:
             store = self._cluster.store(self.job)
-            succeeded = holds_output_of(store, self.job.spec.output.path, self.job)
+            succeeded = holds_output_of(store, self.job.output, self.job)
         except JobError as error:
             raise Unreachable(
                 f"The job {self.name} is gone, and its end unknown: {error}"

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from importlib.util import decode_source
 from typing import Any
 
+import msgspec
 import yaml
 
 from podreduce.client.staging import local_paths
 from podreduce.errors import JobError
-from podreduce.spec.entry_point import ENTRY_FILE
+from podreduce.spec.entry_point import ENTRY_FILE, EntryPoint
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
 from podreduce.urls import is_remote
@@ -63,7 +64,7 @@ def self_contained(spec: JobSpec) -> JobSpec:
     """Puts the job's one file into the spec, so that it needs nothing from this machine."""
     if (bundle := spec.code.bundle) and bundle in local_paths(spec):
         fields = spec.to_fields()
-        fields["code"] |= {"bundle": None, "python": _only_source(bundle)}
+        fields["code"] |= {"bundle": None, **_inline_code(bundle)}
         spec = parse_spec(fields)
     if local := local_paths(spec):
         raise _needs_upload(f"{local[0]} is on this machine")
@@ -72,13 +73,23 @@ def self_contained(spec: JobSpec) -> JobSpec:
     return spec
 
 
-def _only_source(bundle: str) -> str:
+def _inline_code(bundle: str) -> dict[str, str]:
     try:
         with zipfile.ZipFile(bundle) as archive:
             files = [name for name in archive.namelist() if name != ENTRY_FILE]
+            entry = EntryPoint()
+            if ENTRY_FILE in archive.namelist():
+                entry = msgspec.json.decode(archive.read(ENTRY_FILE), type=EntryPoint)
+            if not files:
+                return {"module": f"{entry.module}:{entry.variable}"}
             if len(files) != 1:
                 raise _needs_upload(f"the job's code is several files ({', '.join(files)})")
-            return decode_source(archive.read(files[0]))
+            source = decode_source(archive.read(files[0]))
+            return {
+                "python": source
+                if entry.variable == "job"
+                else f"{source}\njob = {entry.variable}\n"
+            }
     except (zipfile.BadZipFile, SyntaxError, UnicodeError) as error:
         raise JobError("CodeError", f"Cannot read the job's code: {error}") from None
 

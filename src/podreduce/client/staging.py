@@ -3,19 +3,23 @@
 import hashlib
 import json
 import posixpath
-import re
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 
 from podreduce.errors import JobError
-from podreduce.inputs.listing import list_files, root_of
+from podreduce.inputs.listing import (
+    IsHidden,
+    is_hidden_input,
+    is_hidden_side_file,
+    list_files,
+    root_of,
+)
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.store import Entry, Router, Store, StoreError, Unavailable
-from podreduce.urls import is_remote
+from podreduce.urls import in_utf8, is_remote
 
 _UPLOADS_AT_ONCE = 6
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python shows such bytes in a file's name
 
 
 def local_paths(spec: JobSpec) -> list[str]:
@@ -37,7 +41,9 @@ class Staging:
         code = fields["code"]
         if spec.code.bundle:
             code["bundle"] = self._add(spec.code.bundle, "code")
-        code["files"] = [self._add(p, f"files/{n}") for n, p in enumerate(spec.code.files)]
+        code["files"] = [
+            self._add(p, f"files/{n}", is_hidden_side_file) for n, p in enumerate(spec.code.files)
+        ]
         for number, source in enumerate(fields["inputs"]):
             if "path" in source:
                 source["path"] = self._add(source["path"], f"inputs/{number}")
@@ -88,14 +94,12 @@ class Staging:
             digest.update(chunk)
         return digest.hexdigest()
 
-    def _add(self, path: str, place: str) -> str:
+    def _add(self, path: str, place: str, is_hidden: IsHidden = is_hidden_input) -> str:
         if path not in self._local_paths:
             return path
         # Names are kept, since they choose a file's format, its order and whether a glob fits it.
         root = root_of(path).rstrip("/")
         new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
-        for entry in list_files(self._local, path):
-            if _NOT_UTF8.search(entry.url.removeprefix(root)):
-                raise JobError("BadInput", f"S3 takes only names in UTF-8: rename {entry.url}")
-            self._copies[new_root + entry.url.removeprefix(root)] = entry
+        for entry in list_files(self._local, path, is_hidden):
+            self._copies[new_root + in_utf8(entry.url.removeprefix(root))] = entry
         return new_root + path.removeprefix(root)

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from podreduce.client.cluster import Cluster, ClusterJob
@@ -12,7 +13,7 @@ from podreduce.client.staging import Staging
 from podreduce.errors import JobError
 from podreduce.inputs.listing import would_read
 from podreduce.outputs.folder import require_free
-from podreduce.spec.job import JobSpec
+from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import GROUP, job_label
 from podreduce.spec.paths import resolve
 from podreduce.store import Entry, Router, Store
@@ -66,7 +67,7 @@ class Submission:
         return Handle(self._cluster, job, self._download, self._kept_seconds)
 
     def _plan_staging(self, spec: JobSpec) -> Staging:
-        root = spec.storage.scratch_root(spec.output)
+        root = spec.storage.scratch_root(spec.output.path)
         if self._download and not spec.storage.scratch:
             root = f"s3://{self._bucket()}/_podreduce"
         if not is_remote(root):
@@ -84,7 +85,7 @@ class Submission:
         return Staging(spec, folder)
 
     def _bucket(self) -> str:
-        if bucket := self._cluster.storage_settings(self._secret).get("PODREDUCE_BUCKET"):
+        if bucket := self._cluster.bucket_of(self._secret):
             return bucket
         place = f"the Secret {self._secret}" if self._secret else "your environment"
         raise JobError(
@@ -106,15 +107,17 @@ class Submission:
         return job
 
     def _require_same(self, job: ClusterJob) -> None:
-        if (
-            job.annotations.get(_FINGERPRINT) != self._fingerprint
-            and job.spec != self._staging.spec
-        ):
+        if job.annotations.get(_FINGERPRINT) != self._fingerprint and not self._is_spec_of(job):
             raise JobError(
                 "JobExists",
                 f"The job {job.name} exists with a different spec, code or input. Choose another "
                 f"name, or delete it: kubectl delete mrjob {job.name} -n {self._cluster.namespace}",
             )
+
+    def _is_spec_of(self, job: ClusterJob) -> bool:
+        with suppress(JobError):  # it has a field that we do not know, so it is another spec
+            return parse_spec(job.spec) == self._staging.spec
+        return False
 
     def _create(self, on_upload: Callable[[list[Entry]], None]) -> ClusterJob:
         if not self._staging.files:
@@ -133,7 +136,7 @@ class Submission:
         return job
 
     def _discard_unless_read_by(self, job: ClusterJob | None, store: Store) -> None:
-        if job is None or job.spec.storage.staged != self._staging.folder:
+        if job is None or job.storage.staged != self._staging.folder:
             self._staging.discard(store)
 
     def _create_once(self, dry_run: bool = False) -> ClusterJob:

@@ -38,7 +38,7 @@ class ClusterJobs:
             return Listing([], ["Waiting for the cluster to answer."])
         except PROBLEMS as problem:
             return Listing([], [str(problem)])
-        return Listing([Listed(j.name, j.name, j.spec.output.path, j.status) for j in jobs])
+        return Listing([Listed(j.name, j.name, j.output, j.status) for j in jobs])
 
     def job(self, key: str) -> JobView:
         job = self._cluster.job(key)

@@ -8,13 +8,12 @@ from functools import lru_cache
 
 from podreduce.dashboard.catalog import Listed, Listing
 from podreduce.errors import JobError
-from podreduce.outputs.folder import LOCAL_HISTORY
 from podreduce.store import Router
 from podreduce.store.documents import load
 from podreduce.views.history import MOST_FOLLOWED, History
 from podreduce.views.job import PROBLEMS, JobView
 from podreduce.views.local import status_of_run, view_of_run
-from podreduce.workdir.runs import RunRecord, scratch_runs
+from podreduce.workdir.runs import RunRecord, history_in, scratch_runs
 
 
 class LocalRuns:
@@ -64,7 +63,7 @@ class LocalRuns:
             notes.append(str(problem))
         for key in self._candidates():
             try:
-                if entry := self._store.stat(self._path(key, LOCAL_HISTORY)):
+                if entry := history_in(self._store, self._path(key)):
                     found.append((key, self._load(entry.url, entry.etag)))
             except PROBLEMS as problem:
                 notes.append(str(problem))

@@ -6,7 +6,9 @@ import zlib
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
+import lz4.frame
 import zstandard
+from isal import isal_zlib
 
 from podreduce.formats.faults import BadInput
 
@@ -15,6 +17,14 @@ _GZIP_FRAMING = 16 + zlib.MAX_WBITS  # zlib's gzip header holds no time or name
 # zstandard cannot be told how much to put out, but 512 bytes never grow past 16 MiB.
 _ZSTD_INPUT_BYTES = 512
 _INPUT_BYTES = 1 << 16
+_LARGEST_WINDOW = 1 << 31  # of `zstd --long=31`
+_DAMAGE: Any = (
+    isal_zlib.error,
+    OSError,
+    RuntimeError,
+    lzma.LZMAError,
+    zstandard.ZstdError,
+)
 
 
 def compress(chunks: Iterable[bytes], compression: str | None) -> Iterator[bytes]:
@@ -40,8 +50,9 @@ def decompress(chunks: Iterable[bytes], compression: str, path: str) -> Iterator
                 data = yield from _feed(member, data, compression)
                 if may_pad := member.eof:
                     member = None
-    except (zlib.error, OSError, lzma.LZMAError, zstandard.ZstdError) as error:
-        raise BadInput(f"{path} is damaged, or is not {compression} data: {error}") from None
+    except _DAMAGE as error:
+        hint = "; Hadoop's own lz4 blocks cannot be read" if compression == "lz4" else ""
+        raise BadInput(f"{path} is damaged, or is not {compression} data: {error}{hint}") from None
     if member:
         raise BadInput(f"{path} is truncated: its {compression} data ends too soon")
 
@@ -55,12 +66,16 @@ def slices(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
 def _begin_member(compression: str) -> Any:
     match compression:
         case "gzip":
-            return zlib.decompressobj(_GZIP_FRAMING)
+            return isal_zlib.decompressobj(_GZIP_FRAMING)
+        case "deflate":
+            return isal_zlib.decompressobj()
+        case "lz4":
+            return lz4.frame.LZ4FrameDecompressor()
         case "bzip2":
             return bz2.BZ2Decompressor()
         case "xz":
             return lzma.LZMADecompressor(lzma.FORMAT_XZ)
-    return zstandard.ZstdDecompressor().decompressobj()
+    return zstandard.ZstdDecompressor(max_window_size=_LARGEST_WINDOW).decompressobj()
 
 
 def _feed(member: Any, data: bytes, compression: str) -> Generator[bytes, None, bytes]:
@@ -71,5 +86,5 @@ def _feed(member: Any, data: bytes, compression: str) -> Generator[bytes, None, 
     else:
         while not member.eof and (output := member.decompress(data, _OUTPUT_BYTES)):
             yield output
-            data = member.unconsumed_tail if compression == "gzip" else b""
-    return member.unused_data if member.eof else b""
+            data = getattr(member, "unconsumed_tail", b"")
+    return (member.unused_data or b"") if member.eof else b""

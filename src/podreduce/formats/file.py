@@ -1,14 +1,19 @@
 """An input file as the readers see it, wherever its bytes come from."""
 
+import copy
 import io
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import IO, Any
+from functools import cached_property
+from typing import IO, Any, Self
+
+from msgspec.structs import replace
 
 from podreduce.formats.compression import decompress
 from podreduce.formats.names import compression_of
 from podreduce.formats.records import Piece, Source
+from podreduce.formats.signatures import HEAD_BYTES, Signature, signature_of
 
 _OVERRUN_BYTES = 1 << 14
 _MOST_BYTES_IN_MEMORY = 16 << 20
@@ -21,7 +26,25 @@ class File(ABC):
         self.source = source
         self.piece = piece
         self.path = path  # as `map` and messages call it
-        self.compression = compression_of(piece.url)
+
+    @cached_property
+    def head(self) -> bytes:
+        return b"".join(self.stored(0, HEAD_BYTES))
+
+    @cached_property
+    def signature(self) -> Signature | None:
+        """None for formats whose bytes are the user's own, and might look like anything."""
+        return None if self.source.format in ("records", "file") else signature_of(self.head)
+
+    @property
+    def compression(self) -> str | None:
+        return (self.signature and self.signature.compression) or compression_of(self.piece.url)
+
+    def part(self, start: int, end: int) -> Self:
+        """Another piece of the same file."""
+        other = copy.copy(self)
+        other.piece, other.head = replace(self.piece, start=start, end=end), self.head
+        return other
 
     @abstractmethod
     def stored(self, start: int, end: int) -> Iterator[bytes]:
@@ -44,11 +67,11 @@ class File(ABC):
         """The whole file, decompressed and seekable."""
         if self.compression is None:
             return io.BufferedReader(_Seekable(self), 1 << 16)
-        copy = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
+        spool = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         for chunk in self.content():
-            copy.write(chunk)
-        copy.seek(0)
-        return copy
+            spool.write(chunk)
+        spool.seek(0)
+        return spool
 
 
 class _Seekable(io.RawIOBase):

@@ -10,7 +10,7 @@ import msgspec
 
 from podreduce.errors import BadRecord
 from podreduce.formats import text
-from podreduce.formats.faults import check_record_size
+from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.file import File
 from podreduce.formats.records import Batch
 from podreduce.messages import brief
@@ -33,7 +33,7 @@ def read_bytelines(file: File) -> Iterator[Batch]:
     for block in blocks:
         lines = block.splitlines()
         yield Batch(repeat(file.path), lines, place)
-        place = place._replace(first=place.first + len(lines))
+        place = place.after(len(lines))
 
 
 def read_lines(file: File) -> Iterator[Batch | BadRecord]:
@@ -84,7 +84,7 @@ def _decoded_lines(file: File) -> Iterator[tuple[Place, list[str], bool]]:
         lines = decoded.split("\n")  # `splitlines` would also cut at form feeds and the like
         if block.endswith(b"\n"):
             lines.pop()
-        following = place._replace(first=place.first + len(lines))
+        following = place.after(len(lines))
         yield place, lines, text.UNDECODED not in decoded
         place = following
 
@@ -95,6 +95,10 @@ def _parse_json(line: str, where: Callable[[], str]) -> Any:
     try:
         return json.loads(line)  # slower than msgspec, but reads the NaN that Python writes
     except (ValueError, RecursionError) as error:
+        if line.strip() == "[" or (line.startswith("[{") and line.rstrip().endswith(",")):
+            raise BadInput(
+                f"{where()}: one array spans several lines; set `format` to json"
+            ) from None
         why = str(error).replace("line 1 column", "column")
         return BadRecord(f"{where()}: {brief(line)} is not one JSON value: {why}")
 
@@ -115,6 +119,6 @@ def _one_by_one(
             yield Batch(repeat(file.path), values, place)
         if value is not _BLANK:
             yield value
-        place, values = place._replace(first=place.first + len(values) + 1), []
+        place, values = place.after(len(values) + 1), []
     if values:
         yield Batch(repeat(file.path), values, place)

@@ -1,12 +1,25 @@
-"""What a file's name says about its content."""
+"""What a file's path says about its content."""
 
 import posixpath
 import re
+from urllib.parse import unquote
 
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd"}
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+_COMPRESSIONS = {
+    ".gz": "gzip",
+    ".gzip": "gzip",
+    ".bz2": "bzip2",
+    ".xz": "xz",
+    ".zst": "zstd",
+    ".zstd": "zstd",
+    ".lz4": "lz4",
+    ".deflate": "deflate",
+}
 _FORMATS = {
     ".csv": "csv",
     ".tsv": "csv",
+    ".json": "json",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".parquet": "parquet",
@@ -42,3 +55,17 @@ def part_name(index: int, format: str, compression: str | None, parts: int = 1) 
 
 def is_part_name(name: str) -> bool:
     return _PART_NAME.fullmatch(name) is not None
+
+
+def folder_columns(path: str) -> dict[str, str | None]:
+    """The columns that folders such as `year=2024` stand for, as Hive writes them."""
+    columns = {}
+    for folder in path.split("/")[:-1]:
+        if is_column_folder(folder):
+            name, value = folder.split("=")
+            columns[unquote(name)] = None if value == HIVE_NULL else unquote(value)
+    return columns
+
+
+def is_column_folder(name: str) -> bool:
+    return name.count("=") == 1 and not name.startswith(("=", "."))

@@ -21,6 +21,7 @@ from msgspec import Raw, msgpack
 from podreduce.formats.faults import MAX_RECORD_BYTES, BadInput, Unwritable, bad_pair
 from podreduce.formats.file import File
 from podreduce.formats.records import Batch
+from podreduce.numpy_values import is_numpy
 from podreduce.progress import Place
 
 _MAGIC = b"PRPAIRS"
@@ -73,6 +74,8 @@ def _packable(value: Any) -> Any:
     if isinstance(value, date):
         tag = _Tag.DATETIME if isinstance(value, datetime) else _Tag.DATE
         return _ext(tag, value.isoformat().encode())
+    if is_numpy(value):
+        return _packable(value.tolist())
     raise Unwritable(f"it holds a {kind.__name__}; use the key types, lists and dicts")
 
 

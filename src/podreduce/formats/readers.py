@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from podreduce.errors import BadRecord
-from podreduce.formats import binary, lines, pairs, text
+from podreduce.formats import binary, json_files, lines, pairs, text
+from podreduce.formats.csv import boundaries as csv_boundaries
 from podreduce.formats.csv import rows as csv_rows
 from podreduce.formats.file import File
-from podreduce.formats.names import compression_of
+from podreduce.formats.names import compression_of, folder_columns
 from podreduce.formats.parquet import reader as parquet_reader
 from podreduce.formats.records import Batch, Source
 
@@ -17,27 +18,47 @@ class Reader(NamedTuple):
     # Given ascending offsets, the offsets near them at which a piece can begin.
     cuts: Callable[[File, Sequence[int]], Sequence[int]] | None = None
     is_text: bool = False
+    has_columns: bool = False
 
 
 READERS: dict[str | None, Reader] = {
     "lines": Reader(lines.read_lines, lines.cuts, is_text=True),
-    "jsonl": Reader(lines.read_jsonl, lines.cuts, is_text=True),
+    "jsonl": Reader(lines.read_jsonl, lines.cuts, is_text=True, has_columns=True),
+    "json": Reader(json_files.read_json, json_files.cuts, is_text=True, has_columns=True),
     "bytelines": Reader(lines.read_bytelines, lines.cuts, is_text=True),
-    "csv": Reader(csv_rows.read_csv, csv_rows.cuts, is_text=True),
+    "csv": Reader(csv_rows.read_csv, csv_boundaries.cuts, is_text=True, has_columns=True),
     "whole": Reader(lines.read_whole),
     "records": Reader(binary.read_records, binary.cuts),
     "file": Reader(binary.read_file),
-    "parquet": Reader(parquet_reader.read_parquet, parquet_reader.cuts),
+    "parquet": Reader(parquet_reader.read_parquet, parquet_reader.cuts, has_columns=True),
     "pairs": Reader(pairs.read_pairs, pairs.cuts),
 }
 
 
 def read_piece(file: File, on_bad: Callable[[BadRecord], None]) -> Iterator[Batch]:
-    for item in READERS[file.source.format].read(file):
+    reader = reader_of(file)
+    if file.compression and not file.piece.is_whole:
+        # The plan cut it, since its name did not say that it is compressed.
+        if file.piece.start:
+            return
+        file = file.part(0, file.piece.file_size)
+    added = folder_columns(file.path) if reader.has_columns else {}
+    for item in reader.read(file):
         if isinstance(item, BadRecord):
             on_bad(item)
-        else:
-            yield item
+            continue
+        for name, value in added.items():
+            for row in item.values:
+                if isinstance(row, dict):
+                    row.setdefault(name, value)
+        yield item
+
+
+def reader_of(file: File) -> Reader:
+    is_parquet = file.signature and file.signature.format == "parquet"
+    return READERS[
+        "parquet" if is_parquet and file.source.format_is_guessed else file.source.format
+    ]
 
 
 def can_cut(source: Source, url: str) -> bool:

@@ -19,9 +19,13 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     alias: str | None = None  # stands for `path` in keys and messages
     name: str | None = None
     format: str | None = None
+    format_is_guessed: bool = False  # from the files' names, so their content may overrule it
     encoding: str = "utf-8"
     encoding_errors: str = "strict"
     delimiter: str | None = None
+    quoting: str | None = None
+    header: bool | None = None
+    column_names: list[str] = []
     skip_rows: int = 0
     record_size: int | None = None
 

@@ -1,5 +1,6 @@
 """Pairs as rows, and values as JSON that says exactly what they hold."""
 
+import json
 import math
 from datetime import date, time
 from decimal import Decimal
@@ -10,6 +11,7 @@ import msgspec
 
 from podreduce.formats.faults import Unwritable
 from podreduce.messages import brief
+from podreduce.numpy_values import is_numpy
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
@@ -28,7 +30,22 @@ def as_row(key: Any, value: Any) -> dict[Any, Any]:
 
 
 def as_json(value: Any) -> bytes:
-    return _encode(_checked(value))
+    value = _checked(value)
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return _escaped(value)
+
+
+def _escaped(value: Any) -> bytes:
+    """Half an emoji is no UTF-8, so it is written as the escape that it was read from."""
+    if isinstance(value, dict):
+        return b"{%b}" % b",".join(_escaped(k) + b":" + _escaped(v) for k, v in value.items())
+    if isinstance(value, list):
+        return b"[%b]" % b",".join(map(_escaped, value))
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
+    return _encode(value)
 
 
 def _checked(value: Any) -> Any:
@@ -54,7 +71,9 @@ def _checked(value: Any) -> Any:
     if isinstance(value, bytes | bytearray):
         raise Unwritable("JSON has no bytes; decode them, or use the format `raw` or `pairs`")
     if isinstance(value, int) or (hasattr(value, "__index__") and not hasattr(value, "__len__")):
-        return int(value)  # such as NumPy's integers
+        return int(value)
+    if is_numpy(value):
+        return _checked(value.tolist())
     if isinstance(value, UUID):
         return str(value)
     raise Unwritable(f"JSON has no {type(value).__name__}; use a str, number, list or dict")

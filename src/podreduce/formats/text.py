@@ -10,6 +10,7 @@ from podreduce.formats.compression import slices
 from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.file import File
 from podreduce.formats.records import Source
+from podreduce.formats.signatures import HEAD_BYTES, require_text
 
 BLOCK_BYTES = 1 << 17  # small enough for a block's records to stay in the processor's cache
 LINE_END = re.compile(rb"\r\n?|\n")
@@ -43,6 +44,13 @@ def decode(data: bytes | bytearray, source: Source) -> str:
     return data.decode("utf-8", "surrogatepass")
 
 
+def decoded(chunks: Iterable[bytes], source: Source) -> Iterator[str]:
+    """Like `decode`, for chunks that may end inside a character."""
+    if has_ascii_line_ends(source):
+        return codecs.iterdecode(chunks, _encoding(source), _errors(source))
+    return codecs.iterdecode(chunks, "utf-8", "surrogatepass")
+
+
 def undecodable(text: str, where: str, source: Source) -> BadRecord:
     byte = ord(text[text.index(UNDECODED) + 1]) - _FIRST_MARKED_BYTE
     return BadRecord(
@@ -53,16 +61,23 @@ def undecodable(text: str, where: str, source: Source) -> BadRecord:
 
 def prepared(chunks: Iterable[bytes], file: File) -> Iterator[bytes]:
     """A file's bytes from its start, with no BOM, in an encoding whose lines we can find."""
-    source = file.source
-    if not has_ascii_line_ends(source):
-        chunks = _as_utf8(chunks, file)
-    chunks = iter(chunks)
-    head = b""
-    while len(head) < len(codecs.BOM_UTF32) and (chunk := next(chunks, None)) is not None:
-        head += chunk
-    if source.format != "bytelines" and _encoding(source) == "utf-8":
-        _refuse_wide_text(head, file.path)
+    head, chunks = _peeked(chunks)
+    require_text(head[:HEAD_BYTES], file.path, _encoding(file.source))
+    if not has_ascii_line_ends(file.source):
+        head, chunks = _peeked(_as_utf8(chain([head], chunks), file))
     return chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
+
+
+def _peeked(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    head, chunks = b"", iter(chunks)
+    while len(head) < HEAD_BYTES and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    return head, chunks
+
+
+def encode(text: str, source: Source) -> bytes:
+    """The reverse of `decode`."""
+    return text.encode(_encoding(source) if has_ascii_line_ends(source) else "utf-8", "replace")
 
 
 def piece_blocks(file: File) -> tuple[int, Iterator[bytes]]:
@@ -70,9 +85,11 @@ def piece_blocks(file: File) -> tuple[int, Iterator[bytes]]:
     piece = file.piece
     if piece.is_whole:
         return 0, line_blocks(prepared(file.content(), file), file.path)
+    require_text(file.head, file.path, _encoding(file.source))
     if piece.start == 0:
         chunks = _through_line(file.onward(0, piece.end), piece.end - 1)
-        return 0, line_blocks(prepared(chunks, file), file.path)
+        head, chunks = _peeked(chunks)
+        return 0, line_blocks(chain([head.removeprefix(codecs.BOM_UTF8)], chunks), file.path)
     # The line that holds the byte before `start` is an earlier piece's.
     start = piece.start - 1
     chunks = _keeping_crlf_whole(file.onward(start, piece.end))
@@ -88,8 +105,9 @@ def piece_blocks(file: File) -> tuple[int, Iterator[bytes]]:
 
 
 def head_blocks(file: File) -> Iterator[bytes]:
-    """The first lines of a file that is cut into pieces, fetched as they are needed."""
-    return line_blocks(prepared(file.onward(0, 0), file), file.path)
+    """The file's lines from its start, whatever the piece. They are fetched as they are needed."""
+    chunks = file.content() if file.compression else file.onward(0, 0)
+    return line_blocks(prepared(chunks, file), file.path)
 
 
 def line_blocks(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:
@@ -131,14 +149,6 @@ def _encoding(source: Source) -> str:
 
 def _errors(source: Source) -> str:
     return _MARK if source.encoding_errors == "strict" else source.encoding_errors
-
-
-def _refuse_wide_text(head: bytes, path: str) -> None:
-    """Most of its lines would pass for UTF-8, with NULs between the letters."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        raise BadInput(f"{path} starts with a UTF-32 byte order mark; set `encoding` to utf-32")
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise BadInput(f"{path} starts with a UTF-16 byte order mark; set `encoding` to utf-16")
 
 
 def _as_utf8(chunks: Iterable[bytes], file: File) -> Iterator[bytes]:

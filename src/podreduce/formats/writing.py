@@ -28,11 +28,12 @@ def write_part(
     compression: str | None,
     *,
     schema: Any = None,
+    settled: bytes | None = None,
     spill_dir: str,
 ) -> Written:
     """Besides the public formats there is `bytelines`, whose keys are undecoded lines."""
     if format == "parquet":
-        return Written(*write_parquet(pairs, out.write, compression, schema, spill_dir))
+        return Written(*write_parquet(pairs, out.write, compression, schema, settled, spill_dir))
     encoder = Encoder() if format == "pairs" else _PlainEncoder(format)
     for chunk in compress(encoder.chunks(pairs), compression):
         out.write(chunk)

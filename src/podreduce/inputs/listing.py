@@ -3,20 +3,28 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import product
 
 from podreduce.errors import JobError
-from podreduce.formats.faults import BadInput
-from podreduce.formats.names import part_name
+from podreduce.formats.names import is_column_folder, part_name
 from podreduce.formats.records import Source
+from podreduce.inputs.tables import refuse_tables
 from podreduce.store import Entry, Store
-from podreduce.urls import is_remote
+from podreduce.urls import in_utf8, is_remote
 
 _WILDCARD = re.compile(r"[*?\[]")
-_HIDDEN = ("_", ".")
-_DELTA_LOG = "_delta_log"
+
+IsHidden = Callable[[str, bool], bool]  # given a name, and whether it is a folder's
+
+
+def is_hidden_input(name: str, is_folder: bool) -> bool:
+    return name.startswith(("_", ".")) and not (is_folder and is_column_folder(name))
+
+
+def is_hidden_side_file(name: str, is_folder: bool) -> bool:
+    return name == "__pycache__"
 
 
 def root_of(path: str) -> str:
@@ -31,17 +39,17 @@ def root_of(path: str) -> str:
 def shown_path(source: Source, url: str) -> str:
     """What `map` and messages call one of the source's files."""
     if source.alias is None:
-        return url
+        return in_utf8(url)
     if url == source.path:
         return source.alias
     # Counted from the end, since the folders above may have a wildcard's sign in their names.
     root, base = root_of(source.alias), source.path.rstrip("/")
     for _ in _names(source.alias, root):
         base = posixpath.dirname(base)
-    return posixpath.join(root, url[len(base) :].lstrip("/"))
+    return posixpath.join(root, in_utf8(url[len(base) :].lstrip("/")))
 
 
-def list_files(store: Store, path: str) -> list[Entry]:
+def list_files(store: Store, path: str, is_hidden: IsHidden = is_hidden_input) -> list[Entry]:
     """The files that a path names, in order of name."""
     if not path.endswith("/") and (file := store.stat(path)):
         return [file]
@@ -51,13 +59,15 @@ def list_files(store: Store, path: str) -> list[Entry]:
             f"{path} is a pipe or a device, and tasks must be able to read their input again; "
             "save it to a file first",
         )
-    root, pattern, entries = _search(store, path)
-    files = sorted(entry for entry in entries if _matches(pattern, _names(entry.url, root)))
+    root, pattern, entries = _search(store, path, is_hidden)
+    files = [entry for entry in entries if _matches(pattern, _names(entry.url, root), is_hidden)]
+    files.sort(key=lambda entry: in_utf8(entry.url))
     if not files:
         all_hidden = not pattern and (entries or any(store.list(root)))
         hint = "; names that start with _ or . are passed over" if all_hidden else ""
         raise JobError("InputMissing", f"no input file matches {path}{hint}")
-    _refuse_delta_tables(root, files, entries)
+    if is_hidden is is_hidden_input:
+        refuse_tables(store, root, files, entries)
     return files
 
 
@@ -71,7 +81,7 @@ def would_read(path: str, folder: str) -> bool:
         return False
     pattern, names = _names(path, root_of(path)), _names(folder, root)
     parts = product(range(10), ("text", "jsonl", "parquet", "pairs"), (None, "gzip", "zstd"))
-    return any(_matches(pattern, [*names, part_name(*part)]) for part in parts)
+    return any(_matches(pattern, [*names, part_name(*part)], is_hidden_input) for part in parts)
 
 
 def _is_file_or_folder(path: str) -> bool:
@@ -90,7 +100,7 @@ def _names(path: str, root: str) -> list[str]:
     return [name for name in path[len(root.rstrip("/")) :].split("/") if name not in ("", ".")]
 
 
-def _search(store: Store, path: str) -> tuple[str, list[str], list[Entry]]:
+def _search(store: Store, path: str, is_hidden: IsHidden) -> tuple[str, list[str], list[Entry]]:
     """A folder, the pattern that applies below it, and the files that may match."""
     root = root_of(path)
     pattern = _names(path, root)
@@ -101,11 +111,11 @@ def _search(store: Store, path: str) -> tuple[str, list[str], list[Entry]]:
         root, pattern = inner, pattern[1:]
     if is_remote(root):
         return root, pattern, list(store.list(root))
-    return root, pattern, list(set(_local_matches(store, root, pattern, frozenset())))
+    return root, pattern, list(set(_local_matches(store, root, pattern, is_hidden, frozenset())))
 
 
 def _local_matches(
-    store: Store, path: str, pattern: list[str], above: frozenset[str]
+    store: Store, path: str, pattern: list[str], is_hidden: IsHidden, above: frozenset[str]
 ) -> Iterator[Entry]:
     """Unlike `glob`, it follows no link back up, and passes over nothing that it cannot read."""
     pattern = pattern or ["**"]
@@ -116,11 +126,12 @@ def _local_matches(
     elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
         first, *rest = pattern
         if first == "**" and rest:
-            yield from _local_matches(store, path, rest, above)
+            yield from _local_matches(store, path, rest, is_hidden, above)
         below = pattern if first == "**" else rest
         for name in _names_in(path):
-            if _matches([first], [name]):
-                yield from _local_matches(store, posixpath.join(path, name), below, above | {real})
+            if _fits(first, name, is_hidden(name, True)):
+                inner = posixpath.join(path, name)
+                yield from _local_matches(store, inner, below, is_hidden, above | {real})
 
 
 def _names_in(folder: str) -> list[str]:
@@ -130,30 +141,21 @@ def _names_in(folder: str) -> list[str]:
         raise JobError("StorageError", f"{folder}: {error.strerror}") from None
 
 
-def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
+def _matches(pattern: Sequence[str], names: Sequence[str], is_hidden: IsHidden) -> bool:
     """Is this a file that the pattern names, or a visible one in a folder that it names?"""
-    if not pattern:
-        return not any(name.startswith(_HIDDEN) for name in names)
     if not names:
-        return False
-    if pattern[0] == "**":
-        return _matches(pattern[1:], names) or (
-            not names[0].startswith(_HIDDEN) and _matches(pattern, names[1:])
-        )
-    if names[0].startswith(_HIDDEN) and not pattern[0].startswith(_HIDDEN):
-        return False
-    fits = names[0] == pattern[0] or fnmatchcase(names[0], pattern[0])
-    return fits and _matches(pattern[1:], names[1:])
+        return not pattern
+    first, *rest = pattern or ["**"]
+    if first == "**" and rest and _matches(rest, names, is_hidden):
+        return True
+    below = pattern if first == "**" and rest else rest
+    fits = _fits(first, names[0], is_hidden(names[0], len(names) > 1))
+    return fits and _matches(below, names[1:], is_hidden)
 
 
-def _refuse_delta_tables(root: str, files: Iterable[Entry], seen: Iterable[Entry]) -> None:
-    log = f"/{_DELTA_LOG}/"
-    tables = {entry.url.partition(log)[0] for entry in seen if log in entry.url}
-    for folder in sorted({posixpath.dirname(file.url) for file in files if log not in file.url}):
-        while folder != "/" and _is_within(folder, root):
-            if folder in tables or (not is_remote(folder) and os.path.isdir(folder + log)):
-                raise BadInput(
-                    f"{folder} is a Delta table (it holds {_DELTA_LOG}), whose files include "
-                    "superseded rows; export the table to plain Parquet first"
-                )
-            folder = posixpath.dirname(folder)
+def _fits(pattern: str, name: str, is_hidden: bool) -> bool:
+    # As in a shell, a wildcard passes over `.env` even where a whole folder would include it.
+    needs_spelling = is_hidden or (name.startswith(".") and pattern != "**")
+    if needs_spelling and not pattern.startswith(("_", ".")):
+        return False
+    return name == pattern or fnmatchcase(name, pattern)

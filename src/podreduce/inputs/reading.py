@@ -6,7 +6,8 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from podreduce.errors import BadRecord
-from podreduce.formats.readers import READERS, can_cut, read_piece
+from podreduce.formats import lines
+from podreduce.formats.readers import READERS, can_cut, read_piece, reader_of
 from podreduce.formats.records import Batch, Piece, Source
 from podreduce.inputs.fetching import StoredFile, open_pieces
 from podreduce.inputs.shards import Shard
@@ -26,8 +27,12 @@ def cut(store: Store, source: Source, piece: Piece, wanted: Sequence[int]) -> li
     cuts = READERS[source.format].cuts
     if not (wanted and cuts and can_cut(source, piece.url)):
         return [piece]
-    inside = {
-        at for at in cuts(StoredFile(store, source, piece), wanted) if piece.start < at < piece.end
-    }
+    file = StoredFile(store, source, piece)
+    # Lines are cut unread, which spares a request. A task copes if its file is not what it seemed.
+    if cuts is not lines.cuts or source.skip_rows:
+        if file.compression:
+            return [piece]
+        cuts = reader_of(file).cuts or cuts
+    inside = {at for at in cuts(file, wanted) if piece.start < at < piece.end}
     bounds = pairwise([piece.start, *sorted(inside), piece.end])
     return [replace(piece, start=start, end=end) for start, end in bounds]

@@ -21,25 +21,29 @@ _RECORDS_PER_PROBE = 10
 _MOST_PROBES = 1000
 _PROBES_AT_ONCE = 4
 _WINDOW_BYTES = 1 << 15
+_PIECE_BYTES = 4 << 20
 # Files that can only be read from their start are probed less, to read about this much.
 _READ_THROUGH_BYTES = 1 << 29
 _FEWEST_READ_THROUGH = 16
-_WINDOW_FORMATS = ("lines", "bytelines", "jsonl", "csv", "records")
+_WINDOW_FORMATS = ("lines", "bytelines", "jsonl", "json", "csv", "records")
 
 
 def sample_records(
     store: Store, source: Source, shards: Sequence[Shard], count: int
 ) -> Iterator[tuple[Batch, float]]:
     """About `count` records, each with how many of the input's records it stands for."""
-    pieces = [piece for shard in shards for piece in shard.pieces]
+    pieces = _own_pieces(store, source, shards)
     total = sum(piece.size for piece in pieces)
     if not total or count < 1:
         return
     stride = total / _probe_count(source, pieces, count)
 
+    files: dict[str, StoredFile] = {}
+
     def sample(probe: tuple[Piece, float]) -> Iterable[tuple[Batch, float]]:
         piece, stands_for = probe
-        batches = read_piece(StoredFile(store, source, piece), on_bad=lambda bad: None)
+        file = files.setdefault(piece.url, StoredFile(store, source, piece))  # read its head once
+        batches = read_piece(file.part(piece.start, piece.end), on_bad=lambda bad: None)
         scale = stands_for / piece.size
         if source.format == "file":  # open only until the next is asked for
             return ((batch, scale) for batch in batches)
@@ -52,6 +56,16 @@ def sample_records(
         yield from chain.from_iterable(overlapped(sample, probes, _PROBES_AT_ONCE))
     else:
         yield from chain.from_iterable(map(sample, probes))
+
+
+def _own_pieces(store: Store, source: Source, shards: Sequence[Shard]) -> list[Piece]:
+    """The job's own pieces follow the split size, and the sample must not."""
+    pieces = []
+    for first in (piece for shard in shards for piece in shard.pieces if not piece.start):
+        file = replace(first, end=first.file_size)
+        wanted = () if _has_windows(source, file) else range(_PIECE_BYTES, file.end, _PIECE_BYTES)
+        pieces += cut(store, source, file, wanted)
+    return pieces
 
 
 def _has_windows(source: Source, piece: Piece) -> bool:
@@ -115,5 +129,5 @@ def _thinned(batches: Iterable[Batch], quota: int, random: Random) -> tuple[list
 def _single(batch: Batch, index: int) -> Batch:
     keys = batch.keys
     key = keys[index] if isinstance(keys, list) else next(iter(keys))  # else all are the path
-    place = batch.place._replace(first=batch.place.first + index)
+    place = batch.place.after(index)
     return Batch([key], [batch.values[index]], place)

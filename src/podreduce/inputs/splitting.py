@@ -1,5 +1,7 @@
 """Dividing a job's inputs into shards of even size."""
 
+import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -8,11 +10,14 @@ from msgspec.structs import replace
 
 from podreduce.errors import JobError, LimitExceeded
 from podreduce.formats import binary
+from podreduce.formats.csv.header import HEADER_ADVICE, read_header
 from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.lines import WHOLE_ADVICE
 from podreduce.formats.names import compression_of, extension_of, format_of
 from podreduce.formats.readers import can_cut
 from podreduce.formats.records import Piece, Source
+from podreduce.formats.text import head_blocks
+from podreduce.inputs.fetching import StoredFile
 from podreduce.inputs.listing import list_files, shown_path
 from podreduce.inputs.reading import cut
 from podreduce.inputs.shards import InputPlan, Shard
@@ -20,10 +25,12 @@ from podreduce.store import Entry, Store
 
 _LIKELY_EXPANSION = 4
 _SMALL_SHARE = 8  # a file under this share of a shard is not worth cutting
+_PART_OF_A_JOB = re.compile(r"/(part-(\w-)?\d{5}|\d{6}_\d)[^/]*$")  # as Spark and Hive name them
 
 _NOT_TEXT = {
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet; export it to CSV"),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".7z"), "an archive; unpack it"),
+    ".snappy": "compressed with Hadoop's Snappy; decompress it",
 }
 
 
@@ -72,8 +79,10 @@ def _settled(store: Store, source: Source) -> tuple[Source, list[Piece]]:
         raise JobError(error.reason, error.message.replace(source.path, shown)) from None
     files = [whole_file(entry) for entry in entries if entry.size]
     if source.format is None:
-        source = replace(source, format=_common_format(source, files))
+        source = replace(source, format=_common_format(source, files), format_is_guessed=True)
     _check_options(source, files)
+    if source.format == "csv" and not (source.header or source.column_names):
+        _check_parts_have_headers(store, source, files)
     return source, files
 
 
@@ -83,6 +92,8 @@ def _common_format(source: Source, files: list[Piece]) -> str:
             shown = shown_path(source, file.url)
             raise BadInput(f"{shown} is {advice}, or give the job a `read` function")
     examples = {format_of(file.url): file.url for file in reversed(files)}
+    if "json" in examples and "jsonl" in examples:
+        del examples["jsonl"]
     if len(examples) > 1:
         found = ", ".join(
             f"{shown_path(source, url)} is {format}" for format, url in sorted(examples.items())
@@ -94,12 +105,33 @@ def _common_format(source: Source, files: list[Piece]) -> str:
     return next(iter(examples), "lines")
 
 
+def _check_parts_have_headers(store: Store, source: Source, files: list[Piece]) -> None:
+    """One job's parts have the same columns. If their first rows differ, those rows are data."""
+    folder = posixpath.dirname(files[0].url) if files else ""
+    parts = [file for file in files if _PART_OF_A_JOB.match(file.url, len(folder))][:2]
+    opened = [StoredFile(store, source, part) for part in parts] if len(parts) == 2 else []
+    headers = [
+        read_header(file, head_blocks(file))
+        for file in opened
+        if not file.signature or file.compression
+    ]
+    match [header.names for header in headers if header]:
+        case [one, other] if len(one) == len(other) and set(one) != set(other):
+            raise BadInput(
+                f"{opened[0].path} and {opened[1].path} begin with different rows, so they seem to "
+                f"have no header; {HEADER_ADVICE}"
+            )
+
+
 def _check_options(source: Source, files: list[Piece]) -> None:
     shown = shown_path(source, source.path)
     for option, is_set, formats in (
         ("delimiter", source.delimiter, ["csv"]),
+        ("quoting", source.quoting, ["csv"]),
+        ("header", source.header is not None, ["csv"]),
+        ("columnNames", source.column_names, ["csv"]),
         ("recordSize", source.record_size, ["records"]),
-        ("skipRows", source.skip_rows, ["csv", "lines", "jsonl", "bytelines"]),
+        ("skipRows", source.skip_rows, ["csv", "lines", "jsonl", "json", "bytelines"]),
     ):
         if is_set and files and source.format not in formats:
             raise BadInput(

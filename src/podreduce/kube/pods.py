@@ -53,6 +53,7 @@ def attempt_of(pod: Body) -> Attempt | None:
         number=number,
         state=state,
         node=pod["spec"].get("nodeName"),
+        placed_at=seconds_of(_condition(pod, "PodScheduled", "True").get("lastTransitionTime")),
         started_at=seconds_of(run and run.get("startedAt")),
         ended_at=seconds_of(run and run.get("finishedAt")),
         report=report or Report(),

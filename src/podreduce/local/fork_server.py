@@ -1,32 +1,41 @@
 """The laptop's kubelet: a fresh process that forks one child for each attempt.
 
 Forking from here costs milliseconds, and gives tasks none of the calling program's threads or
-state. It reads requests from standard input, prints each ended attempt's UID, and ends its
-children when that input closes, however the caller ended.
+state. It reads requests from standard input, prints each ended attempt's UID and report, and ends
+its children when that input closes, however the caller ended.
 """
 
 import os
 import shutil
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn, get_args
+from typing import NamedTuple, NoReturn, get_args
 
 import msgspec
 
-from podreduce.local.requests import ForkRequest, report_file
+from podreduce.local.requests import ForkRequest
 from podreduce.spec.names import TaskKind
+from podreduce.spec.protocol import REPORT_BYTES, encode_report
 from podreduce.tasks.dispatch import run_task
+from podreduce.worker.lifeline import tie_to_parent
 from podreduce.worker.supervisor import supervise
 from podreduce.worker.wakeups import Wakeups
+
+
+class _Child(NamedTuple):
+    uid: str
+    report: int  # a pipe, which works when the disk is full
+    lifeline: int
 
 
 def serve(folder: Path) -> None:
     for kind in get_args(TaskKind):
         import_module(f"podreduce.tasks.{kind}")
     wakeups, unread = Wakeups(), b""
-    children: dict[int, str] = {}
+    children: dict[int, _Child] = {}
     try:
         while not wakeups.terminated:
             if wakeups.wait(0, None):
@@ -36,7 +45,7 @@ def serve(folder: Path) -> None:
                 for line in lines:
                     _obey(msgspec.json.decode(line, type=ForkRequest), children, folder)
             while children and (pid := os.waitpid(-1, os.WNOHANG)[0]):
-                _announce_end(children.pop(pid))
+                _collect(children.pop(pid))
     finally:
         for pid in children:
             os.kill(pid, signal.SIGTERM)
@@ -45,32 +54,58 @@ def serve(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _obey(request: ForkRequest, children: dict[int, str], folder: Path) -> None:
-    running = [pid for pid, uid in children.items() if uid == request.uid]
+def _obey(request: ForkRequest, children: dict[int, _Child], folder: Path) -> None:
+    running = [pid for pid, child in children.items() if child.uid == request.uid]
     if request.environment is not None:
-        # Held back until the child has its own handler, or a stop that comes at once is lost.
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-        children[os.fork() or _be_attempt(request.uid, request.environment, folder)] = request.uid
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+        _start(request.uid, request.environment, children, folder)
     elif running:
         os.kill(running[0], signal.SIGTERM)
     else:
-        _announce_end(request.uid)
+        _announce_end(request.uid, b"")
 
 
-def _be_attempt(uid: str, environment: dict[str, str], folder: Path) -> NoReturn:
+def _start(
+    uid: str, environment: dict[str, str], children: dict[int, _Child], folder: Path
+) -> None:
+    (report, report_to), (lifeline, held) = os.pipe(), os.pipe()
+    os.set_blocking(report, False)
+    # Held back until the child has its own handler, or a stop that comes at once is lost.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    if not (pid := os.fork()):
+        for descriptor in (held, *(child.lifeline for child in children.values())):
+            os.close(descriptor)
+        _be_attempt(environment, folder, report_to, lifeline)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+    os.close(report_to)
+    os.close(lifeline)
+    children[pid] = _Child(uid, report, held)
+
+
+def _be_attempt(
+    environment: dict[str, str], folder: Path, report_to: int, lifeline: int
+) -> NoReturn:
     try:
+        tie_to_parent(lifeline, os.getpid(), signal.SIGTERM)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         os.environ.update(environment)
-        supervise(run_task, os.environ, folder, report_file(folder, uid), echo=False)
+        os.write(report_to, encode_report(supervise(run_task, os.environ, folder, echo=False)))
     except BaseException:
         sys.excepthook(*sys.exc_info())
     finally:
         os._exit(0)
 
 
-def _announce_end(uid: str) -> None:
-    os.write(1, f"{uid}\n".encode())
+def _collect(child: _Child) -> None:
+    report = b""
+    with suppress(BlockingIOError):
+        report = os.read(child.report, REPORT_BYTES)
+    os.close(child.report)
+    os.close(child.lifeline)
+    _announce_end(child.uid, report)
+
+
+def _announce_end(uid: str, report: bytes) -> None:
+    os.write(1, b"%b %b\n" % (uid.encode(), report))
 
 
 if __name__ == "__main__":

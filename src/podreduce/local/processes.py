@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,27 +16,29 @@ from pathlib import Path
 import msgspec
 
 from podreduce.errors import JobFailed
-from podreduce.local.requests import ForkRequest, report_file
+from podreduce.local.requests import ForkRequest
 from podreduce.schedule import Attempt, State
 from podreduce.spec import protocol
 from podreduce.spec.protocol import Assignment, Failure, Reason, Report
 
 _STOPPED = Report(failure=Failure(Reason.DISRUPTED, "it was stopped"))
-_SILENT = Report(failure=Failure(Reason.CRASHED, "its process ended without a report"))
+_SILENT = Report(failure=Failure(Reason.CRASHED, "its process was killed from outside"))
 
 
 class Processes:
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None) -> None:
+        """The server removes `folder` when the run ends, even if the run is killed."""
         self.attempts: dict[str, Attempt] = {}
         self._host = socket.gethostname()
         self._unread = b""
-        self._folder = Path(tempfile.mkdtemp(prefix="podreduce-"))
+        self._folder = folder or Path(tempfile.mkdtemp(prefix="podreduce-"))
         # In a session of its own, so that Ctrl-C reaches only the master, which then cleans up.
         self._server = subprocess.Popen(
             [sys.executable, "-P", "-m", "podreduce.local.fork_server", str(self._folder)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
+            env=os.environ | protocol.HASH_SEEDS,
         )
         assert self._server.stdin and self._server.stdout
         self._requests, self._endings = self._server.stdin, self._server.stdout
@@ -65,11 +68,12 @@ class Processes:
             raise JobFailed(Reason.CRASHED, "The process that starts this job's tasks has ended.")
         *lines, self._unread = (self._unread + data).split(b"\n")
         ended = []
-        for attempt in filter(None, (self.attempts.get(line.decode()) for line in lines)):
-            if attempt.leaving:
+        for uid, _, report in (line.partition(b" ") for line in lines):
+            attempt = self.attempts.get(uid.decode())
+            if attempt and attempt.leaving:
                 del self.attempts[attempt.uid]
-            elif attempt.live:
-                ended.append(self._end(attempt, self._report_of(attempt)))
+            elif attempt and attempt.live:
+                ended.append(self._end(attempt, protocol.decode_report(report) or _SILENT))
         return ended
 
     def close(self) -> None:
@@ -77,17 +81,12 @@ class Processes:
             self._requests.close()
         self._server.wait()
         self._endings.close()
+        shutil.rmtree(self._folder, ignore_errors=True)  # in case the server was killed
 
     def _send(self, request: ForkRequest) -> None:
         with suppress(BrokenPipeError):  # `wait` will tell
             self._requests.write(msgspec.json.encode(request) + b"\n")
             self._requests.flush()
-
-    def _report_of(self, attempt: Attempt) -> Report:
-        path = report_file(self._folder, attempt.uid)
-        report = protocol.decode_report(path.read_bytes()) if path.exists() else None
-        path.unlink(missing_ok=True)
-        return report or _SILENT
 
     def _end(self, attempt: Attempt, report: Report, leaving: bool = False) -> Attempt:
         self.attempts[attempt.uid] = dataclasses.replace(

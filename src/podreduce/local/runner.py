@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 
 from podreduce.errors import JobError, JobFailed
 from podreduce.local.processes import Processes
@@ -30,15 +31,22 @@ def run(
     spec: JobSpec,
     name: str,
     *,
+    folder: Path | None = None,
     on_status: Callable[[JobStatus], None] = lambda status: None,
     on_log: Callable[[str, str], None] = lambda task, text: None,
 ) -> Result:
-    """Raises `JobFailed`. When interrupted, it first removes all that the run has made."""
+    """Raises `JobFailed`. When interrupted, it first removes all that the run has made.
+
+    `folder` is a temporary one that the run may use, and will remove.
+    """
     try:
         spec = resolve(spec)
         _check_runs_here(spec)
-        with closing(Processes()) as processes:
-            return _Master(spec, name, processes, on_status, on_log).run()
+        with (
+            closing(Processes(folder)) as processes,
+            closing(_Master(spec, name, processes, on_status, on_log)) as master,
+        ):
+            return master.run()
     except JobError as error:
         raise JobFailed(error.reason, error.message) from None
     except StoreError as error:
@@ -83,6 +91,7 @@ class _Master:
 
     def run(self) -> Result:
         try:
+            self._traces.begin(self._status)
             self._drive()
         except BaseException:
             self._purge()
@@ -99,6 +108,9 @@ class _Master:
         else:
             self._purge()
         raise JobFailed(status.reason, status.message, status.counters)
+
+    def close(self) -> None:
+        self._traces.close()
 
     def _purge(self) -> None:
         if self._status.checkpoint.steps:

@@ -5,7 +5,7 @@ import posixpath
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from podreduce.errors import JobError
 from podreduce.outputs.folder import LOCAL_HISTORY
@@ -17,7 +17,7 @@ from podreduce.urls import is_remote
 from podreduce.workdir.history import read_history, read_log
 from podreduce.workdir.layout import Scratch
 from podreduce.workdir.removal import abort_uploads, remove_folder
-from podreduce.workdir.runs import RUN_RECORD, RunRecord, scratch_runs
+from podreduce.workdir.runs import RUN_RECORD, RunRecord, lock_run, scratch_runs
 
 _REFRESH_SECONDS = 1
 _ABANDONED_SECONDS = 600
@@ -33,14 +33,26 @@ class Traces:
         self._scratch = Scratch(spec.scratch_folder(uid))
         self._root = posixpath.dirname(self._scratch.folder)
         self._due = 0.0
+        self._lock: IO[bytes] | None = None
         local = [Path(folder) for folder in (self._output, self._root) if not is_remote(folder)]
         self._new_folders = {f for path in local for f in (path, *path.parents) if not f.exists()}
 
+    def begin(self, status: JobStatus) -> None:
+        """In a local folder, a lock shows at once whether this run lives."""
+        if not is_remote(self._root):
+            with suppress(OSError, JobError):  # the plan says what is wrong with the folder
+                self._lock = lock_run(self._scratch.folder)
+                self._store_in_scratch(status)
+
+    def close(self) -> None:
+        if self._lock:
+            self._lock.close()
+
     def refresh(self, status: JobStatus) -> None:
-        """Stores the run's record. It waits for the plan, which reports a broken store better."""
-        if status.checkpoint.steps and time.monotonic() >= self._due:
+        """Stores the run's record. On S3 it waits for the plan, which reports a broken store."""
+        if (self._lock or status.checkpoint.steps) and time.monotonic() >= self._due:
             self._due = time.monotonic() + _REFRESH_SECONDS
-            with suppress(StoreError):
+            with suppress(StoreError, JobError):
                 self._store_in_scratch(status)
 
     def is_debuggable(self, status: JobStatus) -> bool:
@@ -86,7 +98,7 @@ class Traces:
         """Removes the working data of failed or killed runs that had the same output."""
         for run in scratch_runs(self._store, self._root):
             failed = run.status.get("phase") == "Failed"
-            is_over = failed or time.time() - run.updated > _ABANDONED_SECONDS
+            is_over = failed or run.was_killed(_ABANDONED_SECONDS)
             if is_over and run.output == self._output and run.uid != self._uid:
                 earlier = Scratch(f"{self._root}/{run.uid}")
                 abort_uploads(self._store, earlier)

@@ -13,6 +13,9 @@ class _Params(dict[str, str]):
     def __missing__(self, name: str) -> str:
         raise KeyError(f"the job has no param {name!r}; give it with --param {name}=VALUE")
 
+    def __reduce__(self) -> str:
+        return "params"  # a function that travels by value must get its task's, not a copy
+
 
 # Both are changed in place, since users may import them by name.
 params: dict[str, str] = _Params()

@@ -52,6 +52,10 @@ class Step:
             return self.reduce
         return self.combine
 
+    def functions(self) -> list[Any]:
+        mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
+        return [value for value in (*mappers, *vars(self).values()) if callable(value)]
+
     def outline(self) -> str:
         """Equal in every process that makes this step from the same lines of the same file."""
         return repr({name: _outline(value) for name, value in vars(self).items()})

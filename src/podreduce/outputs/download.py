@@ -6,19 +6,20 @@ from podreduce.outputs.lease import Lease
 from podreduce.outputs.publishing import Intent, publish
 from podreduce.outputs.result import Result
 from podreduce.outputs.success import read_result, read_summary
-from podreduce.store import Pending, Store
+from podreduce.store import Pending, Router, Store
 
 
-def copy_output(store: Store, source: str, target: str, overwrite: bool) -> Result:
+def copy_output(remote: Store, source: str, target: str, overwrite: bool) -> Result:
     """Copy a finished output to a local folder, which changes only once every part is there."""
-    summary = read_summary(store, source)
+    store, summary = Router(), read_summary(remote, source)
     replaces = require_free(store, target, overwrite)
     uploads = [store.begin_upload(f"{target}/{name}", summary.uid) for name in summary.parts]
 
     def copy(task: int) -> Pending:
-        for chunk in store.stream(f"{source}/{summary.parts[task]}"):
+        for chunk in remote.stream(f"{source}/{summary.parts[task]}"):
             uploads[task].write(chunk)
-        return uploads[task].finish()
+        store.sync_upload(part := uploads[task].finish())
+        return part
 
     try:
         copied = dict(enumerate(overlapped(copy, range(len(uploads)))))

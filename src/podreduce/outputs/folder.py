@@ -8,7 +8,9 @@ from podreduce.outputs.success import SUCCESS, Summary, read_summary
 from podreduce.store import Entry, NotFound, Store
 from podreduce.store.documents import Unreadable
 
-LOCAL_HISTORY = "_history.json"
+# Hidden, and with no extension, so that no other program takes it for data.
+LOCAL_HISTORY = ".podreduce-history"
+HISTORY_NAMES = (LOCAL_HISTORY, "_history.json")  # the second is what 0.1.0 wrote
 LEASE_PREFIX = "_claim-"
 
 
@@ -42,9 +44,9 @@ def require_replaceable(contents: Contents, overwrite: bool, interrupted: bool) 
             "earlier job's output with --overwrite (output.overwrite in the spec).",
         )
     if contents.summary:
-        ours = {SUCCESS, LOCAL_HISTORY, *contents.summary.parts}
+        ours = {SUCCESS, *HISTORY_NAMES, *contents.summary.parts}
     else:
-        ours = {LOCAL_HISTORY, *filter(is_part_name, contents.files)} if interrupted else set()
+        ours = {*HISTORY_NAMES, *filter(is_part_name, contents.files)} if interrupted else set()
     if foreign := [name for name in contents.files if name not in ours]:
         others = f" and {len(foreign) - 1} more" if len(foreign) > 1 else ""
         raise JobError(

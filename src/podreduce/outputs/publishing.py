@@ -37,13 +37,15 @@ def publish(
 
     lease.begin_changes()
     if SUCCESS in contents.files:
+        store.sync(intent.folder)  # the new parts are safe before the old output is given up
         store.delete([f"{intent.folder}/{SUCCESS}"])
+        store.sync(intent.folder)
     list(
         overlapped(lambda task: _place_part(store, intent, task), range(len(intent.summary.parts)))
     )
     surplus = set(contents.files) - {SUCCESS, *intent.summary.parts}
     store.delete([f"{intent.folder}/{name}" for name in sorted(surplus)])
-    save(store, f"{intent.folder}/{SUCCESS}", intent.summary)
+    save(store, f"{intent.folder}/{SUCCESS}", intent.summary, durably=True)
     return intent.summary
 
 

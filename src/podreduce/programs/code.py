@@ -11,12 +11,13 @@ from pathlib import Path
 import msgspec
 
 from podreduce.errors import JobError
-from podreduce.inputs.listing import list_files
+from podreduce.inputs.listing import is_hidden_side_file, list_files
 from podreduce.programs import requirements
 from podreduce.spec.entry_point import ENTRY_FILE, EntryPoint
 from podreduce.spec.protocol import CONFIG_MAP_FOLDER
 from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec
 from podreduce.store import NotFound
+from podreduce.urls import in_utf8
 from podreduce.worker.context import Context
 
 _JOB_FILE = "job.py"
@@ -99,7 +100,7 @@ def _place_config_map(context: Context, config_map: ConfigMapSpec) -> EntryPoint
 
 
 def _place_side_files(context: Context, path: str) -> None:
-    for entry in list_files(context.store, path):
+    for entry in list_files(context.store, path, is_hidden_side_file):
         name = _side_name(path, entry.url)
         target = context.code_folder / name
         if not target.resolve().is_relative_to(context.code_folder.resolve()):
@@ -115,7 +116,7 @@ def _side_name(path: str, url: str) -> str:
     """A file or a folder keeps its name; a glob's matches lose the folders above the wildcard."""
     above, names = path.rstrip("/").split("/")[:-1], url.split("/")
     shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(above, names, strict=False)))
-    return "/".join(names[len(shared) :])
+    return in_utf8("/".join(names[len(shared) :]))
 
 
 def _download(context: Context, url: str) -> Path:

@@ -1,9 +1,11 @@
 """Finding the job in a folder of code."""
 
+import functools
 import importlib
 import io
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
@@ -14,7 +16,9 @@ from typing import Any
 from podreduce.errors import JobError
 from podreduce.model.context import enter_child_process, params, task_scope
 from podreduce.model.step import JobDefinition, Step
-from podreduce.spec.entry_point import EntryPoint
+from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
+
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 # Whatever the file is called, so that a job in `csv.py` or `sort.py` replaces no other module.
 _MODULE_NAME = "podreduce_job"
@@ -23,10 +27,13 @@ _GUARD_ADVICE = "What is defined under `if __name__ == '__main__':` does not exi
 
 def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     """Runs the user's module. `folder` must be on the import path."""
-    module = importlib.import_module(entry.module) if entry.module else _run_file(entry, folder)
+    _require_python(entry.python)
+    module = _import(entry, folder)
     where = entry.module or entry.file
+    steps: tuple[Step, ...] | None = _take_carried(folder) if entry.carries else None
     if entry.steps:
-        steps: tuple[Step, ...] = _StepUnpickler(entry, module).load()
+        steps = _StepUnpickler(entry, module).load()
+    if steps:
         return steps
     job = getattr(module, entry.variable, None)
     if job is None:
@@ -47,6 +54,46 @@ def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     return job.steps
 
 
+def _require_python(wanted: str | None) -> None:
+    if wanted not in (None, PYTHON):
+        raise JobError(
+            "CodeError",
+            f"The job's functions were sent as bytecode of Python {wanted}, and the worker has "
+            f"{PYTHON}. Put them in a .py file, or build a worker that matches: make images "
+            f"BUILD_IMAGE=python:{wanted}-bookworm BASE_IMAGE=python:{wanted}-slim-bookworm",
+        )
+
+
+def _import(entry: EntryPoint, folder: Path) -> ModuleType:
+    if entry.module:
+        sys.modules[_MODULE_NAME] = importlib.import_module(entry.module)
+    elif entry.file:
+        _run_file(entry, folder)
+    else:  # the job comes from a notebook or the prompt
+        sys.modules[_MODULE_NAME] = ModuleType(_MODULE_NAME)
+    return sys.modules[_MODULE_NAME]
+
+
+def _take_carried(folder: Path) -> Any:
+    """Sets the globals that the caller had changed, and returns the steps if they came too."""
+    changed, steps = pickle.loads((folder / CARRIED_FILE).read_bytes())
+    for owner, name, value in changed:
+        setattr(owner, name, value)
+    return steps
+
+
+def find_in_job_file(name: str | None) -> Any:
+    """Carried values refer to this. With no name, it gives the module itself."""
+    module = sys.modules[_MODULE_NAME]
+    if name and not hasattr(module, name):
+        raise JobError("CodeError", f"The job's file does not define `{name}`. {_GUARD_ADVICE}")
+    return getattr(module, name) if name else module
+
+
+def cached_again(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
 def _run_file(entry: EntryPoint, folder: Path) -> ModuleType:
     path = folder / str(entry.file)
     if not path.is_file():
@@ -62,6 +109,8 @@ def _run_file(entry: EntryPoint, folder: Path) -> ModuleType:
 def load_in_child(path: str, task_params: dict[str, str]) -> None:
     with task_scope(task_params):
         _execute(Path(path))
+        if Path(path).with_name(CARRIED_FILE).exists():
+            _take_carried(Path(path).parent)
     enter_child_process(task_params)
 
 
@@ -86,6 +135,8 @@ def _execute(path: Path) -> ModuleType:
 
 
 class _StepUnpickler(pickle.Unpickler):
+    """Reads the steps of a bundle that 0.1.0 stored."""
+
     def __init__(self, entry: EntryPoint, module: ModuleType) -> None:
         super().__init__(io.BytesIO(entry.steps or b""))
         self._entry = entry

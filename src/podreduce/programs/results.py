@@ -12,9 +12,11 @@ from podreduce.programs.choice import Program
 from podreduce.shuffle import write_unsorted
 from podreduce.spec.protocol import Report
 from podreduce.store.documents import save
+from podreduce.workdir.commits import settled_schema
 from podreduce.workdir.layout import ReceiptName
 from podreduce.workdir.manifest import Plan
 from podreduce.workdir.receipts import Receipt
+from podreduce.worker import explain
 from podreduce.worker.context import Context
 
 
@@ -45,9 +47,11 @@ def _write_part(context: Context, plan: Plan, pairs: Iterable[Pair], schema: Any
             output.format,
             output.compression,
             schema=schema,
+            settled=settled_schema(context.workdir) if output.format == "parquet" else None,
             spill_dir=str(context.spill_folder),
         )
         part = upload.finish()
+        context.store.sync_upload(part)
     except BaseException:
         upload.cancel()
         raise
@@ -61,6 +65,7 @@ def issue_receipt(context: Context, receipt: Receipt) -> Report:
     if context.store.requests:
         context.count("store_requests", context.store.requests + 1)
     receipt.tally.counters = dict(counters)
+    receipt.tally.warnings += explain.empty_passes(context.code_folder)
     name = ReceiptName(context.assignment.index, context.assignment.epoch, context.uid)
     save(context.store, context.scratch.receipt(context.workdir.manifest_uid, name), receipt)
     return Report(counters=receipt.tally.all_counters())

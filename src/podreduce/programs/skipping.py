@@ -10,7 +10,7 @@ from podreduce.errors import BadRecord, LimitExceeded
 from podreduce.messages import shortened
 from podreduce.model.context import counters
 from podreduce.model.step import BUILT_IN_REDUCERS, Mapper, Pair, Reducer
-from podreduce.shuffle import checked_pairs
+from podreduce.shuffle import Values, built_in, checked_pairs
 from podreduce.workdir.tally import Tally, too_many_skips
 from podreduce.worker import explain
 from podreduce.worker.context import Context
@@ -47,8 +47,8 @@ class Skipper:
         def skipping(key: Any, values: Iterable[Any]) -> Iterable[Pair]:
             spool = self._spool(values)
             if reducer in BUILT_IN_REDUCERS:
-                return self._pairs_of(lambda: [(key, reducer(spool))], "reduce")
-            return self._pairs_of(lambda: reducer(key, iter(spool)), "reduce")
+                return self._pairs_of(lambda: [(key, built_in(reducer)(iter(spool)))], "reduce")
+            return self._pairs_of(lambda: reducer(key, Values(iter(spool).__next__)), "reduce")
 
         return skipping if self._allowed else reducer
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from podreduce.schedule.state import JobState
-from podreduce.schedule.world import State
 
 _COMMIT_SECONDS = 60  # for a running commit to finish; after that the purge finishes it
 _STRAY_SECONDS = 15  # for stopped attempts to go, so that they write nothing behind the cleanup
@@ -15,7 +14,7 @@ _PURGE_SECONDS = 600
 def steer(job: JobState) -> None:
     deleted_at = job.world.deleted_at
     if deleted_at is not None and not job.checkpoint.purging:
-        committing = job.stage.kind == "commit" and job.wants_attempts and _is_running(job)
+        committing = job.stage.kind == "commit" and job.wants_attempts and job.is_running
         if committing and not job.has_passed(deleted_at + _COMMIT_SECONDS):
             job.set_timer(deleted_at + _COMMIT_SECONDS)
             return
@@ -50,9 +49,5 @@ def _deadlines(job: JobState) -> Iterator[float]:
         yield checkpoint.blocked_since + allowed
     # However long the master was down, the purge gets one try.
     if is_deleted and (job.current_attempts() or checkpoint.retry_states or job.world.refusal):
-        allowed = _PURGE_SECONDS if _is_running(job) else _QUEUED_SECONDS
+        allowed = _PURGE_SECONDS if job.is_running else _QUEUED_SECONDS
         yield (checkpoint.cleaning_since or 0) + allowed
-
-
-def _is_running(job: JobState) -> bool:
-    return any(attempt.state is State.RUNNING for attempt in job.live_attempts())

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from podreduce.messages import shortened
+from podreduce.schedule import nodes
 from podreduce.schedule.stages import manifests_before
 from podreduce.schedule.state import JobState, as_datetime
 from podreduce.schedule.world import Attempt
@@ -19,6 +20,7 @@ _DISRUPTIONS_WITHOUT_BACKOFF = 5  # beyond that a node is probably rejecting pod
 _LEAST_COMMIT_ATTEMPTS = 8  # giving up half-way leaves neither the old output nor the new
 _MOST_PURGE_ATTEMPTS = 2
 _DEFAULT_MEMORY_GROWTH = 4
+_NODES_FAULTS = (Reason.CRASHED, Reason.DISK_FULL, Reason.STALLED, Reason.STORE_UNAVAILABLE)
 
 
 def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
@@ -31,11 +33,20 @@ def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
         job.note_retry(attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0)
     elif failure.reason == Reason.OUT_OF_MEMORY:
         _record_memory_kill(job, attempt, failure)
+    elif failure.reason == Reason.SCHEMA_WIDENED and job.stage.kind == "commit":
+        _rewind(job, attempt, failure)
     elif failure.reason == Reason.OUTPUT_LOST and not job.is_cleaning:
         _list(job, attempt, failure)
         _rewind(job, attempt, failure)
     else:
         _spend_attempt(job, attempt, failure)
+
+
+def record_stuck(job: JobState, attempt: Attempt) -> None:
+    """Its pod will be replaced on another node. That spends no attempt."""
+    cause = f": {attempt.obstacle.message}" if attempt.obstacle else ""
+    _list(job, attempt, Failure(Reason.DISRUPTED, f"its pod did not start on this node{cause}"))
+    nodes.avoid(job, attempt)
 
 
 def memory_for(job: JobState, index: int) -> int:
@@ -56,6 +67,8 @@ def _record_memory_kill(job: JobState, attempt: Attempt, failure: Failure) -> No
 
 def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
     _list(job, attempt, failure)
+    if failure.reason in _NODES_FAULTS:
+        nodes.avoid(job, attempt)
     spent = job.retry_state(attempt.index).spent + 1
     job.note_retry(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
     if not failure.fatal and (spent < _allowed_attempts(job) or _has_a_twin(job, attempt)):
@@ -92,7 +105,10 @@ def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
     checkpoint = job.checkpoint
     if job.stage.goes_back_to is None or checkpoint.rewinds >= MOST_REWINDS:
         job.note_retry(attempt)
-        job.fail(failure.reason, f"Working data keeps being lost: {failure.message}")
+        trouble = "The Parquet schema keeps changing, so give the job a `schema`"
+        if failure.reason == Reason.OUTPUT_LOST:
+            trouble = "Working data keeps being lost"
+        job.fail(failure.reason, f"{trouble}: {failure.message}")
         return
     stage = job.stages[job.stage.goes_back_to]
     checkpoint.rewinds += 1

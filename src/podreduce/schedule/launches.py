@@ -43,7 +43,9 @@ def choose(job: JobState) -> list[Launch]:
         ]
         backups.set_timers(job, live)
         if early_seal.should_start(job):
-            launches.append(Launch(_assignment(job, job.next_stage, 0, 0)))
+            launches.append(
+                Launch(_assignment(job, job.next_stage, 0, 0), {}, job.checkpoint.avoided_nodes)
+            )
     return launches
 
 
@@ -70,7 +72,10 @@ def _occupied(job: JobState) -> int:
 
 def _launch(job: JobState, index: int, number: int, backup_of: Attempt | None = None) -> Launch:
     assignment = _assignment(job, job.stage, index, number, backup_of is not None)
-    return Launch(assignment, _near(job, index), backup_of.node if backup_of else None)
+    avoided = job.checkpoint.avoided_nodes
+    if backup_of and backup_of.node and backup_of.node not in avoided:
+        avoided = [*avoided, backup_of.node]
+    return Launch(assignment, _near(job, index), avoided)
 
 
 def _near(job: JobState, index: int) -> dict[str, str]:

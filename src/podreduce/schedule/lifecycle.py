@@ -2,7 +2,7 @@
 
 from podreduce.messages import shortened
 from podreduce.schedule.state import JobState, as_datetime
-from podreduce.schedule.world import Obstacle, State
+from podreduce.schedule.world import Obstacle
 from podreduce.spec.protocol import MESSAGE_BYTES
 from podreduce.spec.retries import RetryState
 
@@ -59,10 +59,13 @@ def enforce_deadlines(job: JobState) -> None:
     if not job.wants_attempts:
         return
     obstacle = blocking_obstacle(job)
-    if obstacle is None or obstacle.queued:
+    if obstacle and not obstacle.queued:
+        if job.checkpoint.blocked_since is None:
+            job.checkpoint.blocked_since = job.now
+    # Replacing a pod must not restart the clock, or an image that no node can pull would never
+    # fail the job.
+    elif obstacle or job.is_running or not job.checkpoint.avoided_nodes:
         job.checkpoint.blocked_since = None
-    elif job.checkpoint.blocked_since is None:
-        job.checkpoint.blocked_since = job.now
     if job.is_cleaning:
         return
 
@@ -92,8 +95,7 @@ def first_obstacle(job: JobState) -> Obstacle | None:
 
 
 def blocking_obstacle(job: JobState) -> Obstacle | None:
-    running = any(attempt.state is State.RUNNING for attempt in job.live_attempts())
-    return None if running else first_obstacle(job)
+    return None if job.is_running else first_obstacle(job)
 
 
 def expiry(job: JobState) -> float | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from podreduce.schedule import early_seal, failures
+from podreduce.schedule import early_seal, failures, nodes
 from podreduce.schedule.stages import stages_of
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Attempt
@@ -55,6 +55,9 @@ def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
         steps = attempt.report.steps
         if not steps or any(maps == 0 for maps, _ in steps):
             return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
+        if attempt.report.worker_version < 2 and (unknown := job.spec.fields_since_first_release()):
+            message = f"The worker image is too old for {unknown[0]}; build it on this podreduce."
+            return Failure("InvalidSpec", message, fatal=True)
     return attempt.report.failure
 
 
@@ -62,6 +65,7 @@ def _record_success(job: JobState, attempt: Attempt) -> None:
     job.done.add(attempt.index)
     job.checkpoint.retry_states.pop(attempt.index, None)
     job.checkpoint.blocked_since = None
+    nodes.note_success(job, attempt)
     if not job.stage.is_work:
         return
     if attempt.started_at is not None and attempt.ended_at is not None:

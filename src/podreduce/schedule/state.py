@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from podreduce.messages import shortened
 from podreduce.schedule.stages import Stage, stages_of
-from podreduce.schedule.world import Attempt, World
+from podreduce.schedule.world import Attempt, State, World
 from podreduce.spec.job import JobSpec
 from podreduce.spec.pod import Resources
 from podreduce.spec.protocol import MESSAGE_BYTES
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.retries import RetryState
-from podreduce.spec.status import Condition, JobStatus
+from podreduce.spec.status import Condition, ConditionType, JobStatus
 
 _FIRST_TRY = RetryState()
 _MOST_WARNINGS = 3
@@ -64,6 +64,10 @@ class JobState:
         if self.is_cleaning:
             return not self.done
         return self.status.phase not in ("Failed", "Suspended")
+
+    @property
+    def is_running(self) -> bool:
+        return any(attempt.state is State.RUNNING for attempt in self.live_attempts())
 
     def attempts_of(self, stage: Stage) -> list[Attempt]:
         return self._attempts[self.checkpoint.epoch, stage.position]
@@ -137,9 +141,7 @@ class JobState:
         self.status.completion_time = as_datetime(self.now)
         self.declare(condition, reason, message)
 
-    def declare(
-        self, condition: Literal["Complete", "Failed", "Suspended"], reason: str, message: str
-    ) -> None:
+    def declare(self, condition: ConditionType, reason: str, message: str) -> None:
         self.status.message, self.status.holdup = message, None
         self.status.conditions = [
             Condition(

@@ -1,6 +1,8 @@
 """Which attempts to stop and remove, and why."""
 
-from podreduce.schedule import early_seal, launches
+from collections.abc import Sequence
+
+from podreduce.schedule import early_seal, failures, launches, nodes
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Attempt
 from podreduce.spec.stops import StopReason, with_stops
@@ -9,7 +11,8 @@ from podreduce.spec.stops import StopReason, with_stops
 def choose(job: JobState) -> list[Attempt]:
     live = job.live_attempts()
     wanted = launches.within_parallelism(job, live) if job.wants_attempts else []
-    kept = {attempt.uid for attempt in (*wanted, *early_seal.kept(job))} - job.world.outdated
+    stuck = _stuck(job, wanted)
+    kept = {a.uid for a in (*wanted, *early_seal.kept(job))} - job.world.outdated - stuck
     for attempt in live:
         if attempt.uid not in kept:
             job.note_retry(attempt)  # so that its end is not taken for a disruption
@@ -22,9 +25,22 @@ def choose(job: JobState) -> list[Attempt]:
         and (attempt.live or attempt.name != evidence)
         and not _is_ahead(job, attempt)
     ]
-    if reasons := {attempt.id: _reason(job, attempt) for attempt in unwanted if attempt.live}:
+    if reasons := {
+        a.id: StopReason.STUCK if a.uid in stuck else _reason(job, a) for a in unwanted if a.live
+    }:
         job.checkpoint.stops = with_stops(job.checkpoint.stops, reasons)
     return unwanted
+
+
+def _stuck(job: JobState, wanted: Sequence[Attempt]) -> set[str]:
+    stuck = set()
+    for due, attempt in nodes.replacements_due(job):
+        job.set_timer(due)
+        if job.has_passed(due) and attempt in wanted:
+            stuck.add(attempt.uid)
+            if attempt.number >= job.retry_state(attempt.index).attempt:
+                failures.record_stuck(job, attempt)
+    return stuck
 
 
 def _reason(job: JobState, attempt: Attempt) -> StopReason:

@@ -37,6 +37,7 @@ class Attempt:
     number: int
     state: State
     node: str | None = None
+    placed_at: float | None = None  # when it was given its node
     started_at: float | None = None
     ended_at: float | None = None
     report: Report = field(default_factory=Report)
@@ -97,7 +98,7 @@ class World:
 class Launch:
     assignment: Assignment
     near: Mapping[str, str] = field(default_factory=dict)  # node labels to prefer
-    avoid_node: str | None = None
+    avoid_nodes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

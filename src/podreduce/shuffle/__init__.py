@@ -10,10 +10,12 @@ is no compiler. They share one byte format. Everything else is Python over eithe
 
 from podreduce.shuffle.blocks import DamagedRun, Run
 from podreduce.shuffle.collector import Collector
-from podreduce.shuffle.core import COMPILED, checked_pairs, encode_key
+from podreduce.shuffle.combine import built_in
+from podreduce.shuffle.core import COMPILED, checked_pairs, encode_key, report_progress_to
 from podreduce.shuffle.merger import Merger
 from podreduce.shuffle.partition import choose_boundaries
-from podreduce.shuffle.unsorted import read_unsorted, write_unsorted
+from podreduce.shuffle.unsorted import copied_blocks, read_unsorted, write_unsorted
+from podreduce.shuffle.watch import Values, take_empty_passes
 
 __all__ = [
     "COMPILED",
@@ -21,9 +23,14 @@ __all__ = [
     "DamagedRun",
     "Merger",
     "Run",
+    "Values",
+    "built_in",
     "checked_pairs",
     "choose_boundaries",
+    "copied_blocks",
     "encode_key",
     "read_unsorted",
+    "report_progress_to",
+    "take_empty_passes",
     "write_unsorted",
 ]

@@ -5,3 +5,4 @@ from podreduce.shuffle.pure import checked_pairs as checked_pairs
 from podreduce.shuffle.pure import encode_key as encode_key
 from podreduce.shuffle.pure import pack_pairs as pack_pairs
 from podreduce.shuffle.pure import unpack_pairs as unpack_pairs
+from podreduce.shuffle.watch import set_pulse as set_pulse

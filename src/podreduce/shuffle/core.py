@@ -3,6 +3,9 @@
 import os
 from importlib.util import find_spec
 
+from podreduce.progress import Progress
+from podreduce.shuffle import watch
+
 COMPILED = (
     os.environ.get("PODREDUCE_PURE_PYTHON") != "1"
     and find_spec("podreduce.shuffle._native") is not None
@@ -19,3 +22,10 @@ checked_pairs = _core.checked_pairs
 encode_key = _core.encode_key
 pack_pairs = _core.pack_pairs
 unpack_pairs = _core.unpack_pairs
+
+
+def report_progress_to(progress: Progress) -> None:
+    """From now on, each value that is taken and each pair that is given shows life."""
+    watch.set_pulse(progress.ticks)
+    if COMPILED:
+        _core.set_pulse(progress.ticks)

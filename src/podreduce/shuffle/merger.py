@@ -6,6 +6,7 @@ from typing import Any
 from podreduce.progress import Progress
 from podreduce.shuffle import core
 from podreduce.shuffle.blocks import Run
+from podreduce.shuffle.combine import built_in
 from podreduce.shuffle.fetch import fetch
 from podreduce.shuffle.spill import MergePasses, SpillFile
 
@@ -57,8 +58,9 @@ class Merger:
                     for value in values:
                         yield key, value
             elif function in (sum, min, max):
+                fold = built_in(function)
                 for key, values in merge:
-                    yield key, function(values)
+                    yield key, fold(values)
             else:
                 checked_pairs = core.checked_pairs
                 for key, values in merge:

@@ -38,3 +38,10 @@ def read_unsorted(run: Run) -> Iterator[tuple[list[Any], list[Any]]]:
         return data
 
     yield from map(core.unpack_pairs, read_blocks(read, UNSORTED, 0, ZstdDecompressor()))
+
+
+def copied_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Keys and values, a block at a time. Each is copied as it comes, in case it changes later."""
+    remaining = iter(pairs)
+    while (packed := core.pack_pairs(remaining))[0]:
+        yield core.unpack_pairs(packed[1])

@@ -5,13 +5,33 @@ import posixpath
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from podreduce.spec.base import Model, exactly_one_rule, require_exactly_one, rules
-from podreduce.urls import with_s3_scheme
+from podreduce.urls import in_utf8, with_s3_scheme
 
-InputFormat = Literal["lines", "whole", "csv", "jsonl", "parquet", "records", "pairs"]
+InputFormat = Literal["lines", "whole", "csv", "json", "jsonl", "parquet", "records", "pairs"]
 OutputFormat = Literal["text", "jsonl", "parquet", "pairs", "raw"]
+
+# The fields of an input that say how to read it. Each is also a flag, and an option of `job.run`.
+READING_OPTIONS = (
+    "format",
+    "encoding",
+    "encoding_errors",
+    "delimiter",
+    "quoting",
+    "column_names",
+    "header",
+    "skip_rows",
+    "record_size",
+)
 
 _S3_FOLDER = r"^s3a?://[^/]+/+[^/].*$"
 
@@ -23,7 +43,18 @@ def _normalized(path: str) -> str:
     return path
 
 
-Location = Annotated[str, Field(min_length=1, max_length=2048), AfterValidator(_normalized)]
+def _is_utf8(path: object) -> object:
+    if isinstance(path, str) and in_utf8(path) != path:
+        raise ValueError(f"{in_utf8(path)} is not UTF-8; rename it, or name a folder above it")
+    return path
+
+
+Location = Annotated[
+    str,
+    Field(min_length=1, max_length=2048),
+    BeforeValidator(_is_utf8),
+    AfterValidator(_normalized),
+]
 
 
 def _folder(path: str) -> str:
@@ -58,6 +89,12 @@ class Input(Model):
     """What to do with bytes that do not decode, as Python names it."""
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     """The character between CSV cells. By default it is found from the header."""
+    quoting: Literal["double", "backslash", "none"] | None = None
+    """How CSV cells hold quotes: doubled, after a backslash as in Spark, or as plain text."""
+    column_names: list[str] = []
+    """The columns of CSV files that have no header. With `header: true`, they replace it."""
+    header: bool | None = None
+    """Whether CSV files begin with a header. By default, a first row like data is refused."""
     skip_rows: int = Field(default=0, ge=0)
     """Rows to pass over at the top of each file, such as a title above a CSV header."""
     record_size: int | None = Field(default=None, ge=1)
@@ -88,6 +125,14 @@ class Input(Model):
         require_exactly_one(self, "path", "text")
         return self
 
+    @model_validator(mode="after")
+    def _names_its_columns(self) -> Self:
+        if self.header is False and not self.column_names:
+            raise ValueError("files with no header need columnNames")
+        if len(set(self.column_names)) < len(self.column_names):
+            raise ValueError("columnNames holds one name twice")
+        return self
+
 
 class Output(Model):
     path: Folder
@@ -108,5 +153,5 @@ class Storage(Model):
     staged: Folder | None = None
     """Where `submit` put local files, below `<scratch>/staged/`. It is deleted with the job."""
 
-    def scratch_root(self, output: Output) -> str:
-        return self.scratch or posixpath.join(posixpath.dirname(output.path), "_podreduce")
+    def scratch_root(self, output: str) -> str:
+        return self.scratch or posixpath.join(posixpath.dirname(output), "_podreduce")

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 ENTRY_FILE = "podreduce.json"
+CARRIED_FILE = "podreduce.pickle"  # values from the calling program; see programs/carrying.py
 
 
 class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -11,5 +12,7 @@ class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
     module: str | None = None  # in place of `file`
     variable: str = "job"
     outlines: list[str] | None = None  # of the steps that the variable must have
-    steps: bytes | None = None  # in place of `variable`: pickled, with functions by name
+    steps: bytes | None = None  # only from 0.1.0, in place of `variable`: a pickle of the steps
+    carries: bool = False  # whether there is a `CARRIED_FILE`
+    python: str | None = None  # the minor version whose bytecode that file holds, if any
     known_as: str | None = None  # what that pickle calls the module

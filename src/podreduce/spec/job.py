@@ -30,6 +30,10 @@ MUTABLE_FIELDS = (
     "ttlSecondsAfterFinished",
 )
 
+# The least that a spec must have.
+STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
+
+_LATER_FIELDS = {"columnNames", "header", "quoting"}
 _SMALLEST_MEMORY = 64 << 20
 
 
@@ -91,7 +95,7 @@ class JobSpec(Model):
 
     @model_validator(mode="after")
     def _scratch_is_apart(self) -> Self:
-        root = self.storage.scratch_root(self.output)
+        root = self.storage.scratch_root(self.output.path)
         if f"{root}/".startswith(f"{self.output.path}/"):
             raise ValueError(f"the scratch folder {root} must not be inside the output folder")
         staged = self.storage.staged  # is deleted with the job
@@ -100,11 +104,17 @@ class JobSpec(Model):
         return self
 
     def scratch_folder(self, job_uid: str) -> str:
-        return f"{self.storage.scratch_root(self.output)}/{job_uid}"
+        return f"{self.storage.scratch_root(self.output.path)}/{job_uid}"
 
     def resources_for(self, kind: TaskKind) -> Resources:
         by_kind = {"plan": self.map, "map": self.map, "reduce": self.reduce}
         return by_kind[kind].resources if kind in by_kind else Resources()
+
+    def fields_since_first_release(self) -> list[str]:
+        """Those that the job uses, and that a worker of version 1 does not know."""
+        given = self.to_fields()
+        used = {*given, *given["output"], *(name for each in given["inputs"] for name in each)}
+        return sorted(used & _LATER_FIELDS)
 
     def to_json(self) -> str:
         """What the plan task needs of the spec, with every default spelled out."""
@@ -132,3 +142,8 @@ def _explanation(kind: str, message: str) -> str:
     if kind == "extra_forbidden":
         return "no such field"
     return message.removeprefix("Value error, ").replace("Input should", "should")
+
+
+def check_changes(changes: Mapping[str, Any]) -> None:
+    """Checks new values for an existing job's mutable fields."""
+    parse_spec({**STAND_IN, **changes})

@@ -17,6 +17,11 @@ ASSIGNMENT_VARIABLE = "PODREDUCE_ASSIGNMENT"
 SPEC_VARIABLE = "PODREDUCE_SPEC_{}"
 UID_VARIABLE = "PODREDUCE_ATTEMPT_UID"
 NODE_VARIABLE = "PODREDUCE_NODE"
+# Or `hash()` and the order of a set would differ from one attempt to the next.
+HASH_SEEDS = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0"}
+
+# Rises when the spec gains a field that an older worker would silently pass over.
+WORKER_VERSION = 2
 
 WORK_FOLDER = "/work"
 CONFIG_MAP_FOLDER = "/podreduce/code"  # where a plan pod finds `code.configMap`
@@ -40,6 +45,7 @@ class Reason(StrEnum):
     OUT_OF_MEMORY = "OutOfMemory"
     DISRUPTED = "Disrupted"
     OUTPUT_LOST = "OutputLost"
+    SCHEMA_WIDENED = "SchemaWidened"
     TOO_EARLY = "TooEarly"
 
 
@@ -93,9 +99,10 @@ class Report(Struct, frozen=True, omit_defaults=True):
     failure: Failure | None = None
     counters: dict[Annotated[str, Meta(max_length=limits.MAX_COUNTER_NAME)], _Count] = {}
     warning: _Text = ""
-    # From the plan: (M, R) for each step, and how many shards each input has.
+    # From the plan: (M, R) for each step, how many shards each input has, and `WORKER_VERSION`.
     steps: Annotated[list[tuple[_Tasks, _Tasks]], Meta(max_length=limits.MAX_STEPS)] = []
     input_shards: Annotated[list[_Tasks], Meta(max_length=limits.MAX_INPUTS)] = []
+    worker_version: int = 1
 
 
 def encode_report(report: Report) -> bytes:
@@ -130,7 +137,10 @@ def assignment_environment(assignment: Assignment, spec_json: str) -> dict[str, 
 
     No value holds a `$`, so the kubelet finds no `$(VAR)` to expand in users' text.
     """
-    variables = {ASSIGNMENT_VARIABLE: _undollared(msgspec.json.encode(assignment).decode())}
+    variables = {
+        **HASH_SEEDS,
+        ASSIGNMENT_VARIABLE: _undollared(msgspec.json.encode(assignment).decode()),
+    }
     if assignment.kind == "plan":
         text = _undollared(spec_json)
         # The empty last one ends the series, whatever else the environment holds.

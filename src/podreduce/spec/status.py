@@ -1,7 +1,8 @@
 """A MapReduceJob's `status`. With the pods, it is all that a new master needs to go on."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field, model_validator
 
@@ -12,6 +13,7 @@ from podreduce.spec.retries import RetryStates
 Phase = Literal[
     "Pending", "Planning", "Mapping", "Reducing", "Committing", "Succeeded", "Failed", "Suspended"
 ]
+ConditionType = Literal["Complete", "Failed", "Suspended"]
 Holdup = Literal["Queued", "CannotStart", "Retrying"]
 
 CHECKPOINT_VERSION = 1
@@ -64,6 +66,8 @@ class Checkpoint(Model):
     """How often lost output has sent the job back."""
     blocked_since: float | None = None
     """The time since which no pod has been able to start, in seconds since 1970."""
+    avoided_nodes: list[str] = []
+    """The latest nodes on which a pod did not start or broke. New pods prefer other nodes."""
     resumed: str = ""
     """The last value of the annotation `podreduce.io/resume` that was seen."""
     purging: bool = False
@@ -73,7 +77,7 @@ class Checkpoint(Model):
 
 
 class Condition(Model):
-    type: Literal["Complete", "Failed", "Suspended"]
+    type: ConditionType
     """The job's state, named as on a batch/v1 Job."""
     status: Literal["True", "False"]
     """Whether the job is in that state."""
@@ -152,3 +156,19 @@ class JobStatus(Model):
     def reason(self) -> str:
         """The reason of the current condition, such as `OutputExists`."""
         return self.conditions[0].reason if self.conditions else ""
+
+
+def read_status(fields: Mapping[str, Any]) -> JobStatus:
+    """For looking at a job. Whatever a later podreduce added is passed over, or shown as it is."""
+    known = dict(fields)
+    checkpoint = known.get("checkpoint", {})
+    if checkpoint.get("version", 0) > CHECKPOINT_VERSION:
+        known["checkpoint"] = {
+            "version": CHECKPOINT_VERSION,
+            "resumed": checkpoint.get("resumed", ""),
+        }
+    known["conditions"] = [
+        c for c in known.get("conditions", []) if c.get("type") in get_args(ConditionType)
+    ]
+    words: dict[str, Any] = {name: known.pop(name) for name in ("phase", "holdup") if name in known}
+    return JobStatus.model_validate(known, extra="ignore").model_copy(update=words)

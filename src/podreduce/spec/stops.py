@@ -12,6 +12,7 @@ _MOST_REMEMBERED = 5000  # one suspension of a job at the greatest parallelism
 class StopReason(StrEnum):
     BEATEN = "Beaten"
     MADE_WAY = "MadeWay"
+    STUCK = "Stuck"
     PARALLELISM = "Parallelism"
     RESIZED = "Resized"
     SUSPENDED = "Suspended"
@@ -27,8 +28,8 @@ class AttemptId(NamedTuple):
     number: int
 
 
-Stops = dict[AttemptId, StopReason]
-_Columns = tuple[list[int], list[int], list[int], list[int], list[StopReason]]
+Stops = dict[AttemptId, str]  # a later podreduce may know more reasons
+_Columns = tuple[list[int], list[int], list[int], list[int], list[str]]
 
 
 def unpack_stops(packed: str) -> Stops:

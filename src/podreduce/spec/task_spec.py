@@ -44,6 +44,9 @@ class InputSpec(_Part, frozen=True):
     delimiter: str | None
     skip_rows: int
     record_size: int | None
+    quoting: str | None = None
+    column_names: list[str] = []
+    header: bool | None = None
 
 
 class OutputSpec(_Part, frozen=True):

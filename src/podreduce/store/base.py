@@ -106,6 +106,24 @@ class Store(ABC):
             writer._discard()
             raise
 
+    def put_durably(self, url: str, data: bytes) -> None:
+        """The object appears only once all earlier changes to its folder would survive a power cut.
+
+        On return the object itself would survive one too.
+        """
+        folder = url.rpartition("/")[0]
+        self.sync(folder)
+        self.put(url, data)
+        self.sync(folder)
+
+    @abstractmethod
+    def sync(self, folder: str) -> None:
+        """Make the names that were added to or removed from the folder survive a power cut."""
+
+    @abstractmethod
+    def sync_upload(self, upload: Pending) -> None:
+        """Make a finished upload's bytes survive a power cut, as `sync` does its name."""
+
     @abstractmethod
     def delete(self, urls: Sequence[str]) -> None:
         """What is already gone is no error."""

@@ -23,8 +23,8 @@ class Unreadable(JobError):
 D = TypeVar("D", bound=Document)
 
 
-def save(store: Store, url: str, document: Document) -> None:
-    store.put(url, msgspec.json.encode(document))
+def save(store: Store, url: str, document: Document, *, durably: bool = False) -> None:
+    (store.put_durably if durably else store.put)(url, msgspec.json.encode(document))
 
 
 def load(store: Store, url: str, kind: type[D]) -> D:

@@ -1,8 +1,10 @@
 """A local folder as a store."""
 
+import errno
 import os
 import stat
 import uuid
+import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,14 +16,38 @@ from podreduce.store.base import CHUNK_BYTES, Changed, Entry, NotFound, Pending,
 
 # Beside the final name, because a rename cannot cross file systems.
 _PENDING_PREFIX = ".podreduce-pending-"
+_MACHINE = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
 
 
 def _etag(status: os.stat_result) -> str:
-    return f"{status.st_size}-{status.st_mtime_ns}"
+    """A copy can keep a file's size and time, but not its inode and its time of change."""
+    return f"{status.st_size}-{status.st_mtime_ns}/{_MACHINE}/{status.st_ino}-{status.st_ctime_ns}"
+
+
+def _is_version(status: os.stat_result, etag: str) -> bool:
+    # A file in an image or a shared volume has another inode in each pod.
+    is_from_here = f"/{_MACHINE}/" in etag
+    return (
+        etag == _etag(status)
+        if is_from_here
+        else _etag(status).startswith(f"{etag.partition('/')[0]}/")
+    )
 
 
 def _identity(status: os.stat_result) -> str:
-    return f"{status.st_ino}-{_etag(status)}"
+    """Unlike the ETag, it outlasts a rename."""
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+
+
+def _fsync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems have no such thing
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def _status(path: str) -> os.stat_result | None:
@@ -113,7 +139,7 @@ class FolderStore(Store):
                 self._on_activity()
                 with _explained(url):
                     chunk = file.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - start))
-                if etag is not None and etag != _etag(os.fstat(file.fileno())):
+                if etag is not None and not _is_version(os.fstat(file.fileno()), etag):
                     raise Changed(f"{url} has changed")
                 if not chunk:
                     return
@@ -121,9 +147,29 @@ class FolderStore(Store):
                 yield chunk
 
     def put(self, url: str, data: bytes) -> None:
+        self._put(url, data, lambda upload: None)
+
+    def put_durably(self, url: str, data: bytes) -> None:
+        self.sync(os.path.dirname(url))
+        self._put(url, data, self.sync_upload)
+        self.sync(os.path.dirname(url))
+
+    def sync(self, folder: str) -> None:
+        self._on_activity()
+        for each in (folder, *Path(folder).parents):  # they may be new too
+            with _explained(folder), suppress(FileNotFoundError, PermissionError):
+                _fsync(str(each))
+
+    def sync_upload(self, upload: Pending) -> None:
+        self._on_activity()
+        with _explained(upload.url):
+            _fsync(upload.upload_id)
+
+    def _put(self, url: str, data: bytes, before_rename: Callable[[Pending], None]) -> None:
         upload = self.begin_upload(url, "")
         try:
             upload.write(data)
+            before_rename(upload.pending)
             with _explained(url):
                 os.replace(upload.pending.upload_id, url)
         except BaseException:
@@ -168,4 +214,6 @@ class FolderStore(Store):
             raise NotFound(f"the pending upload of {upload.url} does not exist")
 
     def abort(self, upload: Pending) -> None:
-        self.delete([upload.upload_id])
+        # The record of an upload comes from the store, and must not name just any file.
+        if os.path.basename(upload.upload_id).startswith(_PENDING_PREFIX):
+            self.delete([upload.upload_id])

@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from itertools import groupby
 from os import environ
 from typing import TYPE_CHECKING
 
+from podreduce.errors import JobError
 from podreduce.store.base import Entry, Pending, Store, Upload
 from podreduce.store.folder import FolderStore
 from podreduce.urls import is_remote
@@ -18,16 +20,23 @@ class Router(Store):
 
     `on_activity` runs before every try of a request and for every chunk read; by raising, it
     can forbid the request. `retry_timeout` is how many seconds a call keeps trying.
+
+    `settings` say where S3 is. `identity` says who we are and where our token goes, if that
+    comes from elsewhere.
     """
 
     def __init__(
         self,
         settings: Mapping[str, str] = environ,
         *,
+        identity: Mapping[str, str] | None = None,
+        remote_only: bool = False,
         on_activity: Callable[[], None] = lambda: None,
         retry_timeout: float = 120,
     ) -> None:
         self._settings = settings
+        self._identity = settings if identity is None else identity
+        self._remote_only = remote_only
         self._on_activity = on_activity
         self._retry_timeout = retry_timeout
         self._folder = FolderStore(on_activity)
@@ -41,12 +50,16 @@ class Router(Store):
 
     def _for(self, url: str) -> Store:
         if not is_remote(url):
+            if self._remote_only:
+                raise JobError("StorageError", f"A job on a cluster names the local path {url}")
             return self._folder
         with self._lock:
             if self._s3 is None:
                 from podreduce.store.s3.store import S3Store
 
-                self._s3 = S3Store(self._settings, self._on_activity, self._retry_timeout)
+                self._s3 = S3Store(
+                    self._settings, self._identity, self._on_activity, self._retry_timeout
+                )
             return self._s3
 
     def list(self, folder: str) -> Iterator[Entry]:
@@ -63,10 +76,19 @@ class Router(Store):
     def put(self, url: str, data: bytes) -> None:
         self._for(url).put(url, data)
 
+    def put_durably(self, url: str, data: bytes) -> None:
+        self._for(url).put_durably(url, data)
+
+    def sync(self, folder: str) -> None:
+        self._for(folder).sync(folder)
+
+    def sync_upload(self, upload: Pending) -> None:
+        self._for(upload.url).sync_upload(upload)
+
     def delete(self, urls: Sequence[str]) -> None:
-        self._folder.delete([url for url in urls if not is_remote(url)])
-        if remote := [url for url in urls if is_remote(url)]:
-            self._for(remote[0]).delete(remote)
+        for _, alike in groupby(urls, is_remote):
+            batch = list(alike)
+            self._for(batch[0]).delete(batch)
 
     def prune(self, folder: str) -> None:
         self._for(folder).prune(folder)

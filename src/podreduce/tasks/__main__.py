@@ -7,12 +7,14 @@ from pathlib import Path
 
 def main() -> None:
     gc.disable()  # imports make no garbage; the supervisor turns it on again
-    from podreduce.spec.protocol import TERMINATION_LOG, WORK_FOLDER
+    from podreduce.spec.protocol import TERMINATION_LOG, WORK_FOLDER, encode_report
     from podreduce.tasks.dispatch import run_task
     from podreduce.worker.supervisor import supervise
 
+    report = supervise(run_task, os.environ, Path(WORK_FOLDER), echo=True)
+    Path(TERMINATION_LOG).write_bytes(encode_report(report))
     # The usual exit would keep the pod waiting while it takes the interpreter apart.
-    os._exit(supervise(run_task, os.environ, Path(WORK_FOLDER), Path(TERMINATION_LOG), echo=True))
+    os._exit(1 if report.failure else 0)
 
 
 if __name__ == "__main__":

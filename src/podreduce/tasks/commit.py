@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from podreduce.errors import JobError, OutputLost
+from podreduce.errors import JobError, OutputLost, SchemaWidened
 from podreduce.formats.parquet.writer import empty_part, settle_schema
 from podreduce.outputs.lease import Lease
 from podreduce.outputs.publishing import Intent, publish
@@ -12,7 +12,7 @@ from podreduce.outputs.success import Summary
 from podreduce.spec.protocol import Report
 from podreduce.store.documents import load, save
 from podreduce.workdir import receipts
-from podreduce.workdir.commits import CommitNotice, stored_intents
+from podreduce.workdir.commits import CommitNotice, save_schema, stored_intents
 from podreduce.workdir.manifest import read_manifest
 from podreduce.workdir.tally import Tally
 from podreduce.worker.context import Context
@@ -28,7 +28,9 @@ def run(context: Context) -> Report:
         )  # only now: an earlier attempt may have been at work
         intent = load(store, url, Intent) if url in stored else _draw_up(context)
         summary = publish(store, lease, intent, bool(stored), lambda: save(store, url, intent))
-    return Report(counters=summary.counters)
+    return Report(
+        counters=summary.counters, warning=summary.warnings[-1] if summary.warnings else ""
+    )
 
 
 def settle(context: Context) -> None:
@@ -54,6 +56,12 @@ def _draw_up(context: Context) -> Intent:
     wanted = manifest.plan.output
     made = [(r.part, r.schema) for r in receipts.gather(context.workdir, manifest, tally) if r.part]
     schema = settle_schema(schema for _, schema in made)
+    if differing := [task for task, (_, own) in enumerate(made) if own not in (None, schema)]:
+        save_schema(context.workdir, schema or b"")
+        raise SchemaWidened(
+            f"{len(differing)} of {len(made)} parts need columns or types that other parts have",
+            differing,
+        )
     summary = Summary(
         job=context.assignment.job,
         uid=context.assignment.job_uid,

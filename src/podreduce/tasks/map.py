@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from podreduce.errors import OutputLost
 from podreduce.formats.records import Batch
 from podreduce.inputs.reading import read_shard
@@ -16,7 +14,7 @@ from podreduce.progress import Place
 from podreduce.shuffle import Collector, DamagedRun, Run, read_unsorted
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
-from podreduce.workdir.manifest import EarlierPart, Plan, read_entry, read_manifest
+from podreduce.workdir.manifest import EarlierPart, Plan, from_entry, read_entry, read_manifest
 from podreduce.workdir.receipts import Receipt
 from podreduce.worker.context import Context
 
@@ -26,12 +24,12 @@ def run(context: Context) -> Report:
     plan, entry = manifest.plan, read_entry(context.workdir, manifest)
     skipper = Skipper(context, manifest.tally)
     if context.assignment.step == 0:
-        shard = msgspec.json.decode(entry, type=Shard)
+        shard = from_entry(entry, Shard)
         source = plan.sources[shard.input]
         batches = read_shard(context.store, source, shard, skipper.on_bad_record)
         input_name, size = source.name, shard.size
     else:
-        part = msgspec.json.decode(entry, type=EarlierPart)
+        part = from_entry(entry, EarlierPart)
         batches, input_name, size = _earlier_pairs(context, plan, part), None, part.size
 
     context.count("input_bytes", size)

@@ -3,9 +3,10 @@
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from podreduce.errors import JobError
 from podreduce.formats.records import Source
@@ -23,7 +24,7 @@ from podreduce.programs.choice import load_python_steps
 from podreduce.shuffle import COMPILED
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.limits import MAX_TASKS
-from podreduce.spec.protocol import Report
+from podreduce.spec.protocol import WORKER_VERSION, Report
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.task_spec import InputSpec, TaskSpec
 from podreduce.store import NotFound
@@ -44,6 +45,7 @@ def run(context: Context) -> Report:
     _check_no_overlap(spec)
     replaces = require_free(context.store, spec.output.path, spec.output.overwrite)
     _check_writable(context, spec.output.path)
+    _check_scratch(context)
     entry = code.assemble(context, spec.code)
     code.freeze(context)
     code.activate(context)
@@ -69,6 +71,7 @@ def run(context: Context) -> Report:
     shards = Counter(shard.input for shard in inputs.shards)
     return Report(
         warning=tally.latest_warning,
+        worker_version=WORKER_VERSION,
         steps=[(shape.maps, shape.reducers) for shape in shapes],
         input_shards=[shards[position] for position in range(len(inputs.sources))],
     )
@@ -119,6 +122,17 @@ def _check_writable(context: Context, folder: str) -> None:
         raise JobError("StorageError", f"Cannot write to the output {folder}: {error}") from None
 
 
+def _check_scratch(context: Context) -> None:
+    try:
+        context.store.put(context.scratch.probe, b"")
+    except JobError as error:
+        raise JobError(
+            "StorageError",
+            f"Cannot write working data in {posixpath.dirname(context.scratch.folder)}: {error}. "
+            "Choose another place for it with --scratch (storage.scratch).",
+        ) from None
+
+
 def _check_steps(steps: Sequence[Step], spec: TaskSpec) -> None:
     steps[0].check_inputs(given.name for given in spec.inputs)
     if steps[0].read and any(given.format for given in spec.inputs):
@@ -149,22 +163,12 @@ def _plan_inputs(context: Context, spec: TaskSpec, forced_format: str | None) ->
 
 
 def _source(context: Context, position: int, given: InputSpec, forced_format: str | None) -> Source:
-    path, alias, encoding = given.path, given.alias, given.encoding
-    if path is None:
-        path = context.scratch.inline_input(context.uid, position)
-        alias, encoding = alias or given.name or f"inputs[{position}]", "utf-8"
-        context.store.put(path, (given.text or "").encode())
-    return Source(
-        path=path,
-        alias=alias,
-        name=given.name,
-        format=forced_format or given.format,
-        encoding=encoding,
-        encoding_errors=given.encoding_errors,
-        delimiter=given.delimiter,
-        skip_rows=given.skip_rows,
-        record_size=given.record_size,
-    )
+    fields: dict[str, Any] = asdict(given) | {"format": forced_format or given.format}
+    if (text := fields.pop("text")) is not None:
+        fields["path"] = context.scratch.inline_input(context.uid, position)
+        fields |= {"alias": given.alias or given.name or f"inputs[{position}]", "encoding": "utf-8"}
+        context.store.put(fields["path"], text.encode())
+    return Source(**fields)
 
 
 def _check_reads_no_scratch(context: Context, inputs: InputPlan) -> None:

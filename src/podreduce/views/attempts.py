@@ -15,9 +15,10 @@ from podreduce.workdir.tally import BuiltIn, counter_name
 
 SILENCE_SECONDS = 3 * REFRESH_SECONDS
 _VANISHED = Failure(Reason.DISRUPTED, "It vanished before it could record its end")
-_STOP_SENTENCES = {
+_STOP_SENTENCES: dict[str, str] = {
     StopReason.BEATEN: "Another attempt finished the task first",
     StopReason.MADE_WAY: "It made way for a task that had to run again",
+    StopReason.STUCK: "Its pod did not start, and was replaced on another node",
     StopReason.PARALLELISM: "The job's parallelism was lowered",
     StopReason.RESIZED: "The job's resources were edited while it waited for a node",
     StopReason.SUSPENDED: "The job was suspended",
@@ -183,12 +184,14 @@ def _apply_failures(
     return traceless
 
 
-def _apply_stop(attempt: AttemptView, reason: StopReason | None) -> None:
+def _apply_stop(attempt: AttemptView, reason: str | None) -> None:
     """An attempt that ended by itself before the master's order arrived keeps its own end."""
     if attempt.failure and attempt.failure.reason == Reason.TOO_EARLY:
         attempt.stop("It gave up waiting for the last tasks")
+    elif attempt.failure and attempt.failure.reason == Reason.SCHEMA_WIDENED:
+        attempt.stop(f"{attempt.failure.message}, so their tasks run again")
     elif reason and (attempt.is_live or attempt.outcome is Outcome.LOST):
-        attempt.stop(_STOP_SENTENCES[reason])
+        attempt.stop(_STOP_SENTENCES.get(reason, reason))
 
 
 def _mark_retries(siblings: Sequence[AttemptView]) -> None:

@@ -2,7 +2,7 @@
 
 import time
 
-from podreduce.spec.status import JobStatus
+from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Store
 from podreduce.views import units
 from podreduce.views.attempts import SILENCE_SECONDS, piece_together
@@ -28,14 +28,8 @@ def view_of_run(store: Store, run: RunRecord, history: History | None = None) ->
 
 
 def status_of_run(run: RunRecord) -> JobStatus:
-    status = JobStatus.model_validate(run.status)
-    if was_killed(run):
+    status = read_status(run.status)
+    if run.was_killed(SILENCE_SECONDS):
         status.phase = "Failed"
         status.message = f"Silent since {units.moment(run.updated)}: it was probably killed"
     return status
-
-
-def was_killed(run: RunRecord) -> bool:
-    """A run rewrites its record every second, but one that is killed cannot record its end."""
-    has_ended = run.status.get("phase") in ("Succeeded", "Failed")
-    return not has_ended and time.time() - run.updated > SILENCE_SECONDS

@@ -6,6 +6,7 @@ from podreduce.concurrency import overlapped
 from podreduce.spec.protocol import Assignment, Failure
 from podreduce.store import NotFound, Store
 from podreduce.store.documents import Document, load
+from podreduce.urls import require_plain_name
 from podreduce.workdir.layout import Scratch
 
 REFRESH_SECONDS = 10
@@ -24,6 +25,9 @@ class AttemptRecord(Document, frozen=True, kw_only=True):
     log_bytes: int
     failure: Failure | None = None
     counters: dict[str, int] = {}
+
+    def __post_init__(self) -> None:
+        require_plain_name(self.uid)
 
 
 def read_history(store: Store, scratch: str, known: Container[str] = ()) -> list[AttemptRecord]:

@@ -23,6 +23,7 @@ class Scratch:
         self.logs = f"{folder}/logs"
         # Removed once it has succeeded.
         self.work = f"{folder}/work"
+        self.probe = f"{self.work}/probe"
         self.uploads = f"{self.work}/uploads"
         self.manifests = f"{self.work}/manifests"
         self.commit_notice = f"{self.work}/commit.json"
@@ -59,6 +60,9 @@ class Scratch:
 
     def output(self, manifest: str, uid: str) -> str:
         return f"{self.outputs(manifest)}/{uid}"
+
+    def schemas(self, manifest: str) -> str:
+        return f"{self.work}/schemas/{manifest}"
 
     def sample(self, uid: str) -> str:
         return f"{self.work}/samples/{uid}.json"

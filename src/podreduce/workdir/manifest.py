@@ -1,8 +1,10 @@
 """What a plan or a seal leaves for the next tasks: a header, and one entry for each task."""
 
+import json
 import struct
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +22,8 @@ from podreduce.workdir.access import Workdir
 from podreduce.workdir.tally import Tally
 
 _OFFSET = struct.Struct("<Q")
+
+S = TypeVar("S", bound=Struct)
 
 
 class StepPlan(Struct, frozen=True):
@@ -85,7 +89,12 @@ def write_manifest(
 
 
 def as_entry(value: Struct) -> bytes:
-    return msgspec.json.encode(value)
+    # The standard library's JSON can hold a file name that is not UTF-8, and msgspec's cannot.
+    return json.dumps(msgspec.to_builtins(value)).encode()
+
+
+def from_entry(entry: bytes, kind: type[S]) -> S:
+    return msgspec.convert(json.loads(entry), kind)
 
 
 def read_manifest(workdir: Workdir) -> Manifest:

@@ -40,7 +40,7 @@ class Tally(Struct, kw_only=True):
             raise too_many_counters()
         self.skips += other.skips
         self.skipped += other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)]
-        self.warnings += other.warnings
+        self.warnings += [new for new in other.warnings if new not in self.warnings]
 
     @property
     def latest_warning(self) -> str:

@@ -1,11 +1,23 @@
 """Running a task in this process, and saying how it ended."""
 
 import errno
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
-from podreduce.errors import BadPair, JobError, LimitExceeded, OutputLost, ProgramFailed, TooEarly
-from podreduce.spec.protocol import Failure, Reason, Report
+from podreduce.errors import (
+    BadPair,
+    JobError,
+    LateBadPair,
+    LimitExceeded,
+    OutputLost,
+    ProgramFailed,
+    SchemaWidened,
+    TooEarly,
+)
+from podreduce.shuffle import report_progress_to
+from podreduce.spec.protocol import WORK_FOLDER, Failure, Reason, Report
 from podreduce.spec.ranges import IndexSet
 from podreduce.store import StoreError
 from podreduce.worker import explain
@@ -20,6 +32,7 @@ class Ending(NamedTuple):
 
 
 def attempt(run_task: RunTask, context: Context) -> Ending:
+    report_progress_to(context.progress)
     try:
         return Ending(run_task(context))
     except BaseException as error:  # users' code may call sys.exit, too
@@ -27,6 +40,15 @@ def attempt(run_task: RunTask, context: Context) -> Ending:
         raised = _users_exception(error, failure)
         trace = explain.trace(raised, context.code_folder) if raised else ""
         return Ending(Report(failure=failure), trace)
+
+
+def disk_full(folder: Path) -> Failure:
+    place = (
+        "the pod's disk"
+        if folder.is_relative_to(WORK_FOLDER)
+        else f"TMPDIR ({os.environ.get('TMPDIR', '/tmp')})"
+    )
+    return Failure(Reason.DISK_FULL, f"no space is left in {place}; use smaller tasks or more disk")
 
 
 def _users_exception(error: BaseException, failure: Failure) -> BaseException | None:
@@ -39,11 +61,13 @@ def _failure(error: BaseException, context: Context) -> Failure:
     position = explain.position(context)
     at = f" at {position}" if position else ""
     match error:
+        case SchemaWidened():
+            return Failure(Reason.SCHEMA_WIDENED, str(error), lost=str(IndexSet(error.tasks)))
         case OutputLost():
             return Failure(Reason.OUTPUT_LOST, str(error), lost=str(IndexSet(error.tasks)))
         case TooEarly():
             return Failure(Reason.TOO_EARLY, "other tasks are still running")
-        case BadPair() | LimitExceeded():
+        case BadPair() | LimitExceeded() if not isinstance(error, LateBadPair):
             line = explain.user_line(error, context.code_folder, own_files_only=True)
             where = f" It happened{at}{line}" if at or line else ""
             return Failure(error.reason, error.message + where, fatal=True)
@@ -56,6 +80,6 @@ def _failure(error: BaseException, context: Context) -> Failure:
         case MemoryError():
             return Failure(Reason.OUT_OF_MEMORY, f"it ran out of memory{at}")
         case OSError(errno=errno.ENOSPC):
-            return Failure(Reason.DISK_FULL, "its disk is full; use smaller tasks or more disk")
+            return disk_full(context.folder)
         case _:
             return Failure(Reason.USER_ERROR, explain.exception(error, context.code_folder) + at)

@@ -1,13 +1,16 @@
 """Saying what went wrong in the user's terms: their exception, their line, their record."""
 
+import linecache
 import traceback
 from pathlib import Path
 from types import TracebackType
 
 from podreduce.messages import brief, shortened
+from podreduce.shuffle import take_empty_passes
 from podreduce.worker.context import Context
 
 SIDE_FILE_ADVICE = "a task has a folder of its own, so put files there with --file (code.files)"
+VALUES_ADVICE = "`values` is an iterator that can be read once; begin with values = list(values)"
 
 _OURS = f"{Path(__file__).parents[1]}/"
 _LONGEST_TEXT = 400
@@ -16,12 +19,41 @@ _LONGEST_RECORD = 120
 
 def exception(error: BaseException, code_folder: Path) -> str:
     """Such as ``ValueError: bad date (job.py:12 in parse: `day = date(text)`)``."""
+    error = original(error)
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         where = _located(error.filename, error.lineno, "", error.text, code_folder)
         return f"{type(error).__name__}: {error.msg} ({where})"
     summary = "".join(traceback.format_exception_only(error)).strip()
-    advice = f"; {SIDE_FILE_ADVICE}" if _lacks_side_file(error, code_folder) else ""
-    return shortened(summary, _LONGEST_TEXT) + advice + user_line(error, code_folder)
+    advice = _advice(error, code_folder)
+    return (
+        shortened(summary, _LONGEST_TEXT)
+        + (advice and f"; {advice}")
+        + user_line(error, code_folder)
+    )
+
+
+def original(error: BaseException) -> BaseException:
+    """Python wraps a `StopIteration` that leaves a generator, and the wrapper has no line."""
+    is_wrapper = type(error) is RuntimeError and isinstance(error.__cause__, StopIteration)
+    return (is_wrapper and error.__cause__) or error
+
+
+def _advice(error: BaseException, code_folder: Path) -> str:
+    if isinstance(error, StopIteration):
+        return "next() found no more values"
+    if isinstance(error, TypeError) and "Values' " in str(error):
+        return VALUES_ADVICE
+    return SIDE_FILE_ADVICE if _lacks_side_file(error, code_folder) else ""
+
+
+def empty_passes(code_folder: Path | None = None) -> list[str]:
+    """Warnings for the lines that went over `values` a second time since the last call."""
+    return [
+        f"A second pass over `values` found nothing ({where}): {VALUES_ADVICE}."
+        for file, line in take_empty_passes()
+        if not file.startswith(_OURS)
+        for where in [_located(file, line, "", linecache.getline(file, line), code_folder)]
+    ]
 
 
 def _lacks_side_file(error: BaseException, code_folder: Path) -> bool:
@@ -59,7 +91,7 @@ def position(context: Context) -> str | None:
 
 def trace(error: BaseException, code_folder: Path) -> str:
     """A traceback for the log. Our own frames are left out, unless there are no others."""
-    described = traceback.TracebackException.from_exception(error)
+    described = traceback.TracebackException.from_exception(original(error))
     foreign = [f for f in described.stack if not f.filename.startswith((_OURS, "<"))]
     described.stack = traceback.StackSummary.from_list(foreign or described.stack)
     return "".join(described.format()).replace(f"{code_folder}/", "")
@@ -69,7 +101,9 @@ def _file(level: TracebackType) -> str:
     return level.tb_frame.f_code.co_filename
 
 
-def _located(file: str, line: int, function: str, source: str | None, code_folder: Path) -> str:
+def _located(
+    file: str, line: int, function: str, source: str | None, code_folder: Path | None
+) -> str:
     where = f"{file.removeprefix(f'{code_folder}/')}:{line}"
     where += f" in {function}" if function and function != "<module>" else ""
     return f"{where}: `{shortened(source.strip(), _LONGEST_RECORD)}`" if source else where

@@ -1,8 +1,10 @@
 """The child process that runs a task, so that its supervisor outlives whatever it does."""
 
+import errno
 import faulthandler
 import gc
 import io
+import mmap
 import os
 import re
 import signal
@@ -14,24 +16,31 @@ from pathlib import Path
 from typing import NoReturn
 
 import msgspec
+from msgspec.structs import replace
 
-from podreduce.worker.ending import Ending
+from podreduce.messages import shortened
+from podreduce.spec.protocol import Report
+from podreduce.worker.ending import Ending, disk_full
+from podreduce.worker.lifeline import tie_to_parent
 
 _FRAMES_SHOWN = 3
+_ENDING_BYTES = 4 << 20
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000  # Python's 700 suits programs that hold less
 
 
 class Worker:
     def __init__(self, folder: Path, work: Callable[[], Ending]) -> None:
         self._folder = folder
-        self._ending_file = folder / "ending.json"
+        self._ending = mmap.mmap(-1, _ENDING_BYTES)  # not a file, since the disk may be full
         self._stack_file = folder / "stack.txt"
         self.exit_code: int | None = None  # negative: the signal that ended it
         self.output, writable = os.pipe()
+        lifeline, self._lifeline = os.pipe()
         self._pid = os.fork()
         if self._pid == 0:
-            self._run(writable, work)
+            self._run(writable, lifeline, work)
         os.close(writable)
+        os.close(lifeline)
         os.set_blocking(self.output, False)
 
     def has_ended(self) -> bool:
@@ -52,9 +61,13 @@ class Worker:
             os.killpg(self._pid, signal.SIGKILL)
 
     def ending(self) -> Ending | None:
-        with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(self._ending_file.read_bytes(), type=Ending)
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(self._ending[: self._ending.find(b"\0", 0)], type=Ending)
         return None
+
+    def close(self) -> None:
+        os.close(self.output)
+        os.close(self._lifeline)
 
     def stack(self) -> str:
         """The worker's stack when it crashed or was asked for it, innermost call first."""
@@ -68,9 +81,9 @@ class Worker:
         shown = list(dict.fromkeys([*frames[:1], *own]))[:_FRAMES_SHOWN]
         return ", called from ".join(f"{file}:{line} in {name}" for file, line, name in shown)
 
-    def _run(self, output: int, work: Callable[[], Ending]) -> NoReturn:
+    def _run(self, output: int, lifeline: int, work: Callable[[], Ending]) -> NoReturn:
         try:
-            self._detach(output)
+            self._detach(output, lifeline)
             with self._stack_file.open("w") as stack:
                 faulthandler.enable(stack, all_threads=False)
                 faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
@@ -78,14 +91,25 @@ class Worker:
             for stream in (sys.stdout, sys.stderr):
                 with suppress(OSError, ValueError):
                     stream.flush()
-            self._ending_file.write_bytes(msgspec.json.encode(ending))
-        except BaseException:
+            self._leave(ending)
+        except BaseException as error:
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                self._leave(Ending(Report(failure=disk_full(self._folder))))
             traceback.print_exc()
         finally:
-            os._exit(0 if self._ending_file.exists() else 1)
+            os._exit(0 if self._ending.tell() else 1)
 
-    def _detach(self, output: int) -> None:
+    def _leave(self, ending: Ending) -> None:
+        report, trace = ending
+        if report.failure:
+            message = shortened(report.failure.message, _ENDING_BYTES // 4)
+            report = replace(report, failure=replace(report.failure, message=message))
+        self._ending.write(msgspec.json.encode((report, shortened(trace, _ENDING_BYTES // 4))))
+
+    def _detach(self, output: int, lifeline: int) -> None:
         os.setpgid(0, 0)
+        os.close(self._lifeline)
+        tie_to_parent(lifeline, -os.getpid(), signal.SIGKILL)
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGTERM, signal.SIGCHLD):
             signal.signal(number, signal.SIG_DFL)
@@ -95,6 +119,8 @@ class Worker:
         os.close(output)
         os.close(self.output)
         sys.stdout, sys.stderr = _text_stream(1), _text_stream(2)
+        # Arrow's own allocator keeps tens of megabytes that it no longer uses.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
 

@@ -1,5 +1,6 @@
 """Watching over an attempt: its log, its stalls, and the crashes that it cannot report itself."""
 
+import errno
 import gc
 import os
 import shutil
@@ -20,7 +21,7 @@ from podreduce.spec import protocol
 from podreduce.spec.protocol import Assignment, Failure, Reason, Report
 from podreduce.urls import is_remote
 from podreduce.worker.context import Context
-from podreduce.worker.ending import Ending, RunTask, attempt
+from podreduce.worker.ending import Ending, RunTask, attempt, disk_full
 from podreduce.worker.process import Worker
 from podreduce.worker.recorder import Recorder
 from podreduce.worker.wakeups import Wakeups
@@ -33,12 +34,10 @@ _CRASHES_BEFORE_SKIPPING = 2  # as in the paper
 
 
 def supervise(
-    run_task: RunTask, environment: Mapping[str, str], folder: Path, report_file: Path, echo: bool
-) -> int:
-    """Run the attempt that `environment` describes, and give its exit status."""
-    report = _Supervisor(run_task, environment, folder, echo).run()
-    report_file.write_bytes(protocol.encode_report(report))
-    return 1 if report.failure else 0
+    run_task: RunTask, environment: Mapping[str, str], folder: Path, echo: bool
+) -> Report:
+    """Run the attempt that `environment` describes, in a new folder below `folder`."""
+    return _Supervisor(run_task, environment, folder, echo).run()
 
 
 class _Supervisor:
@@ -73,7 +72,12 @@ class _Supervisor:
         return report
 
     def _run_worker(self) -> Ending | None:
-        folder = Path(tempfile.mkdtemp(dir=self._folder)).resolve()
+        try:
+            folder = Path(tempfile.mkdtemp(dir=self._folder)).resolve()
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            return Ending(Report(failure=disk_full(self._folder)))
         self._progress = Progress()
         worker = Worker(folder, lambda: attempt(self._run_task, self._context(folder)))
         try:
@@ -82,7 +86,7 @@ class _Supervisor:
             self._drain(worker)
             return worker.ending() or stopped or self._death_of(worker)
         finally:
-            os.close(worker.output)
+            worker.close()
             shutil.rmtree(folder, ignore_errors=True)
 
     def _context(self, folder: Path) -> Context:
@@ -134,6 +138,8 @@ class _Supervisor:
         if code in _CRASHES and self._may_skip_current_record():
             return None
         how = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+        if code == 0:
+            how = "ended before its task did: the job's code or a library called os._exit"
         return _failed(Reason.CRASHED, f"the process {how}{whereabouts}", worker.stack())
 
     def _may_skip_current_record(self) -> bool:

@@ -1,4 +1,4 @@
-# Crashed: exited with status 0…in.txt, line 1
+# Crashed: called os._exit…in.txt, line 1
 import os
 
 import podreduce as mr

@@ -9,4 +9,5 @@ spec:
     {{- include "podreduce.selector" $store | nindent 4 }}
   ports:
     - {name: s3, port: 8333, targetPort: s3}
+    - {name: sync, port: 8334, targetPort: sync}
 {{- end }}

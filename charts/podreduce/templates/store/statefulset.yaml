@@ -17,6 +17,7 @@ spec:
       labels:
         {{- include "podreduce.selector" $store | nindent 8 }}
       annotations:
+        kubectl.kubernetes.io/default-container: seaweedfs
         podreduce.io/keys: {{ print .Values.store.accessKey .Values.store.secretKey | sha256sum | trunc 8 | quote }}
     spec:
       {{- include "podreduce.podDefaults" . | nindent 6 }}
@@ -81,6 +82,15 @@ spec:
             - {name: data, mountPath: /data}
             - {name: secret, mountPath: /secret, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+        - name: sync
+          image: {{ include "podreduce.operatorImage" . | quote }}
+          {{- include "podreduce.containerDefaults" . | nindent 10 }}
+          resources: {requests: {cpu: 5m, memory: 24Mi}, limits: {memory: 64Mi}}
+          command: [python, -m, podreduce_operator.sync_server, /data]
+          ports:
+            - {name: sync, containerPort: 8334}
+          volumeMounts:
+            - {name: data, mountPath: /data, readOnly: true}
       volumes:
         - {name: secret, secret: {secretName: {{ $name }}}}
         - {name: tmp, emptyDir: {}}

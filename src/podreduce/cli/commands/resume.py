@@ -6,10 +6,10 @@ from typer import Argument
 
 from podreduce.cli import flags, wording
 from podreduce.cli.outcome import cluster_address, follow
-from podreduce.cli.request import limit_fields, merged
+from podreduce.cli.request import limit_fields
 from podreduce.cli.terminal import say, show
 from podreduce.errors import JobError
-from podreduce.spec.job import parse_spec
+from podreduce.spec.job import check_changes
 
 
 def resume(
@@ -38,10 +38,10 @@ def resume(
         if handle.job.status.phase == "Succeeded":
             say(f"The job {name} has already succeeded")
         else:
-            parse_spec(merged(handle.job.spec.to_fields(), changes))
+            check_changes(changes)
             handle.resume(changes)
             say(f"Resumed the job {name}")
         if wait:
             follow(handle, address, as_json)
         elif as_json:
-            show(wording.as_json(name, handle.job.spec.output.path, handle.job.status))
+            show(wording.as_json(name, handle.job.output, handle.job.status))

@@ -18,7 +18,11 @@ def run(job: JobFlags, as_json: flags.Json = False) -> None:
         try:
             with showing_progress(name) as progress:
                 result = runner.run(
-                    request.spec, name, on_status=progress.update, on_log=progress.log
+                    request.spec,
+                    name,
+                    folder=request.folder,
+                    on_status=progress.update,
+                    on_log=progress.log,
                 )
         except JobFailed as failure:
             steps = wording.next_steps(progress.status, path_address(output), resumable=False)

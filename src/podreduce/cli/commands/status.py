@@ -14,9 +14,9 @@ from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_targe
 from podreduce.cli.terminal import show
 from podreduce.errors import JobFailed
 from podreduce.outputs.success import read_result
-from podreduce.spec.status import JobStatus
+from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Unavailable
-from podreduce.views.local import was_killed
+from podreduce.views.attempts import SILENCE_SECONDS
 from podreduce.workdir.runs import RunRecord, find_run
 
 _POLL_SECONDS = 0.5
@@ -88,7 +88,7 @@ def _watch(job: Target, as_json: bool) -> None:
 def _final_status(job: LocalTarget) -> JobStatus:
     run = job.run
     with showing_progress(job.name) as progress:
-        while not (status := JobStatus.model_validate(run.status)).ended:
+        while not (status := read_status(run.status)).ended:
             _require_life(run)
             progress.update(status)
             time.sleep(_POLL_SECONDS)
@@ -98,5 +98,5 @@ def _final_status(job: LocalTarget) -> JobStatus:
 
 
 def _require_life(run: RunRecord) -> None:
-    if was_killed(run):
+    if run.was_killed(SILENCE_SECONDS):
         raise Unavailable(f"The run {run.name} was stopped before it ended")

@@ -52,7 +52,7 @@ def submit(
             if wait or handle.download:
                 return follow(handle, address, as_json)
     if as_json:
-        show(wording.as_json(handle.name, handle.job.spec.output.path, handle.job.status))
+        show(wording.as_json(handle.name, handle.job.output, handle.job.status))
     say(f"  Follow it: podreduce status {address} --watch")
     return None
 

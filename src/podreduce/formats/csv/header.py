@@ -1,37 +1,35 @@
 """The top of a CSV file: its delimiter and the names of its columns."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from podreduce.formats import text
-from podreduce.formats.faults import MAX_RECORD_BYTES, BadInput
+from podreduce.formats.csv.dialect import Dialect
+from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
 from podreduce.formats.names import extension_of
+from podreduce.formats.records import Source
 from podreduce.messages import brief
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 _DELIMITERS = ",;\t|"
 _EXCEL_DELIMITER_LINE = re.compile(r"sep=(.)[\r\n]+")
 _TOP_LINES = 200
 _TOP_BYTES = 1 << 20
 _ROWS_COMPARED = 20
-
-
-class Dialect(NamedTuple):
-    delimiter: str
-    is_padded: bool  # typed as `a, b, c`, so the spaces are no part of the cells
-
-    def parse(self, lines: Iterable[str]) -> "Reader":
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-        return csv.reader(
-            lines, delimiter=self.delimiter, skipinitialspace=self.is_padded, strict=True
-        )
+_DIGITS = re.compile(r"\d+")
+_VALUE = re.compile(
+    r"""(?xi) [-+(]?[$€£]?[.]?\d[\d,._]*(e[-+]?\d+)?[%)]?       # a number, or an IP address
+      | (\d{1,4}[-/]\d\d?[-/]\d{1,4} | \d\d?:\d\d) [-+\d\s:.tzapm]*  # a date or a time
+      | \S+@\S+\.\w+ | \w+://\S+ | [0-9a-f-]{32,}               # an address or an ID
+      | true | false | \\N"""
+)
+HEADER_ADVICE = "give `columnNames` if the file has no header, or else set `header: true`"
 
 
 class Header(NamedTuple):
@@ -65,30 +63,64 @@ def read_header(file: File, blocks: Iterator[bytes]) -> Header | None:
     if "\0" in line:
         raise BadInput(f"{where}: the header holds NULs; set `encoding`, such as to utf-16-le")
     top = _top(chain([line], lines))
-    delimiter = delimiter or _find_delimiter(top, where, extension_of(file.piece.url) == ".tsv")
-    dialect = _dialect(line, delimiter)
-    rows = dialect.parse(top)
+    delimiter = delimiter or _find_delimiter(top, where, file)
+    dialect = _dialect(top, delimiter, source)
+    rows = dialect.parse(io.StringIO(dialect.with_doubled_quotes("".join(top)), newline=""))
     try:
         names = [name.strip() for name in next(rows)]
     except csv.Error as error:
+        if source.column_names and not source.header:
+            return Header(source.column_names, dialect, above)
         raise BadInput(
-            f"{where}: the header is not valid CSV ({error}); check `skipRows` and `delimiter`"
+            f"{where}: the header is not valid CSV ({error}); "
+            "check `skipRows`, `delimiter` and `quoting`"
         ) from None
+    header = Header(source.column_names or names, dialect, above + rows.line_num)
+    if source.column_names:
+        is_header = names == source.column_names if source.header is None else source.header
+        return header if is_header else header._replace(lines=above)
     if text.UNDECODED in (joined := "".join(names)):
         raise BadInput(text.undecodable(joined, where, source).message)
     while names and not names[-1]:  # spreadsheets save empty columns too
         names.pop()
-    header = Header(names, dialect, above + rows.line_num)
-    if not names:
+    if not source.header and (cell := _data_among(names, _first_rows(rows))):
+        raise BadInput(
+            f"{where}: the first row looks like data ({brief(cell)}), not like a header; "
+            f"{HEADER_ADVICE}; {title_advice(header)}"
+        )
+    _check_names(header, where)
+    return header
+
+
+def _check_names(header: Header, where: str) -> None:
+    if not header.names:
         raise BadInput(f"{where}: the header names no column; {title_advice(header)}")
-    for name, count in Counter(names).items():
+    for name, count in Counter(header.names).items():
         if count > 1:
             fault = f"the name {brief(name)}" if name else "no name"
             raise BadInput(
-                f"{where}: {count} columns have {fault}; give each its own name, "
-                f"or read the file with `format: lines`; {title_advice(header)}"
+                f"{where}: {count} columns have {fault}; give each its own name, there or in "
+                f"`columnNames`, or read the file with `format: lines`; {title_advice(header)}"
             )
-    return header
+
+
+def _data_among(names: list[str], rows: list[list[str]]) -> str | None:
+    """A cell of the first row that is a typical value, or is like the cells below it."""
+    rows = [row for row in rows if len(row) >= len(names) and row[: len(names)] != names]
+    for column, name in enumerate(names):
+        below = [row[column] for row in rows]
+        shapes = {_DIGITS.sub("0", cell) for cell in below}
+        is_numbered_alike = _DIGITS.search(name) and shapes == {_DIGITS.sub("0", name)}
+        if name and (_VALUE.fullmatch(name) or name in below or is_numbered_alike):
+            return name
+    return None
+
+
+def _first_rows(rows: Iterable[list[str]]) -> list[list[str]]:
+    first: list[list[str]] = []
+    with suppress(csv.Error):
+        first += islice(rows, _ROWS_COMPARED)
+    return first
 
 
 def _top(lines: Iterator[str]) -> list[str]:
@@ -100,14 +132,21 @@ def _top(lines: Iterator[str]) -> list[str]:
     return top
 
 
-def _dialect(header: str, delimiter: str) -> Dialect:
+def _dialect(top: list[str], delimiter: str, source: Source) -> Dialect:
     if delimiter in '"\r\n':
         raise BadInput(f"{delimiter!r} cannot be a `delimiter`")
-    return Dialect(delimiter, 0 < header.count(delimiter) == header.count(f"{delimiter} "))
+    has_header = source.header or not source.column_names
+    is_padded = has_header and 0 < top[0].count(delimiter) == top[0].count(f"{delimiter} ")
+    # A program that quotes the header of a file of tabs quotes its cells too.
+    is_quoted = delimiter != "\t" or (has_header and re.search(r'(^|\t)"[^\t]*("\s|\n)', top[0]))
+    return Dialect(delimiter, is_padded, source.quoting or ("double" if is_quoted else None))
 
 
-def _find_delimiter(top: list[str], where: str, is_tsv: bool) -> str:
-    widths = {delimiter: _widths(top, delimiter) for delimiter in _DELIMITERS}
+def _find_delimiter(top: list[str], where: str, file: File) -> str:
+    is_tsv, given = extension_of(file.piece.url) == ".tsv", len(file.source.column_names)
+    widths = {delimiter: _widths(top, delimiter, file.source) for delimiter in _DELIMITERS}
+    if len(exact := [each for each in _DELIMITERS if widths[each][0] == given > 1]) == 1:
+        return exact[0]
     found = [delimiter for delimiter in _DELIMITERS if widths[delimiter][0] > 1]
     if is_tsv and "\t" in found:
         return "\t"
@@ -131,10 +170,11 @@ def _look_like_a_table(widths: list[int]) -> bool:
     return most_are_wide or min(widths[-3:], default=0) > 1
 
 
-def _widths(top: list[str], delimiter: str) -> list[int]:
+def _widths(top: list[str], delimiter: str, source: Source) -> list[int]:
     """How many cells the header and the first rows would have. 0 stands for a parse error."""
     widths = []
-    rows = _dialect(top[0], delimiter).parse(top)
+    dialect = _dialect(top, delimiter, source)
+    rows = dialect.parse(map(dialect.with_doubled_quotes, top))
     try:
         for row in islice((row for row in rows if "".join(row).strip()), _ROWS_COMPARED):
             widths.append(len(row))

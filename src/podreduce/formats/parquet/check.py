@@ -39,9 +39,7 @@ def checker(field: Any) -> Check:
             for part, check_part in parts.items():
                 check_part(given.get(part), stored[part])
         elif item and not isinstance(given, str | bytes | set | frozenset):
-            for pair in zip(
-                given.items() if isinstance(given, dict) else given, stored, strict=True
-            ):
+            for pair in zip(_items(given), _items(stored), strict=True):
                 item(*pair)
         elif not _is_same(given, stored, is_narrow_float):
             raise Unwritable(f"{name!r} would change from {brief(given)} to {brief(stored)}")
@@ -49,7 +47,13 @@ def checker(field: Any) -> Check:
     return check
 
 
+def _items(value: Any) -> Any:
+    return value.items() if isinstance(value, dict) else value
+
+
 def _is_same(given: Any, stored: Any, may_round: bool) -> bool:
+    if getattr(given, "nanosecond", 0) != getattr(stored, "nanosecond", 0):
+        return False
     if given == stored:
         return (type(given) is bool) == (type(stored) is bool) or not isinstance(given, int | float)
     if isinstance(given, datetime) and given.tzinfo and getattr(stored, "tzinfo", None):

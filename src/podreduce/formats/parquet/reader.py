@@ -8,11 +8,13 @@ from typing import Any
 
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
+from podreduce.formats.parquet.values import to_values
 from podreduce.formats.records import Batch
 from podreduce.progress import Place
 
 _BATCH_BYTES = 1 << 18
 _BATCH_ROWS = 2048
+_MOST_BATCH_BYTES = 16 << 20  # for one column, if every row had its longest string
 _BUFFER_BYTES = 1 << 20  # for each column
 
 
@@ -33,11 +35,54 @@ def read_parquet(file: File) -> Iterator[Batch]:
             if not (group.num_rows and file.piece.start <= start < file.piece.end):
                 row += group.num_rows
                 continue
-            fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
-            size = max(1, min(fitting, _BATCH_ROWS))
+            size = _rows_per_batch(file, parquet.metadata, index)
             for batch in parquet.iter_batches(size, [index], use_threads=False):
-                yield Batch(repeat(file.path), batch.to_pylist(), Place(file.path, "row", row))
+                yield Batch(repeat(file.path), _rows(batch), Place(file.path, "row", row))
                 row += batch.num_rows
+
+
+def _rows(batch: Any) -> list[dict[str, Any]]:
+    columns = []
+    for name, array in zip(batch.schema.names, batch.columns, strict=True):
+        try:
+            columns.append(to_values(array))
+        except (ValueError, OverflowError, KeyError) as error:
+            raise ValueError(f"the column {name!r} does not fit Python's types: {error}") from None
+    names = batch.schema.names
+    return [dict(zip(names, row)) for row in zip(*columns)]  # noqa: B905 (a keyword is slow)
+
+
+def _rows_per_batch(file: File, metadata: Any, index: int) -> int:
+    """Stored sizes mislead: a dictionary holds a long string once, however many rows have it."""
+    group = metadata.row_group(index)
+    columns = [group.column(number) for number in range(group.num_columns)]
+    usual = sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in columns)
+    rows = min(_BATCH_BYTES * group.num_rows // max(usual, 1), _BATCH_ROWS)
+    for column in columns:
+        per_row = max(1, column.num_values // group.num_rows)
+        may_be_long = rows * per_row * column.total_uncompressed_size > _MOST_BATCH_BYTES
+        if may_be_long and column.has_dictionary_page and column.physical_type == "BYTE_ARRAY":
+            longest = _longest_string(file, metadata, index, column.path_in_schema)
+            rows = min(rows, _MOST_BATCH_BYTES // (per_row * max(longest, 1)))
+    return int(max(1, rows))
+
+
+def _longest_string(file: File, metadata: Any, index: int, path: str) -> int:
+    """Read as a dictionary, a column's first row comes with all the dictionary's strings."""
+    import pyarrow as pa
+
+    def longest(array: Any) -> int:
+        if pa.types.is_dictionary(array.type):
+            return max(map(len, array.dictionary.cast(pa.binary()).to_pylist()), default=0)
+        if pa.types.is_struct(array.type):
+            return max(map(longest, array.flatten()), default=0)
+        return longest(array.values) if hasattr(array, "values") else 0
+
+    with _opened(file, metadata=metadata, read_dictionary=[path]) as parquet:
+        name = next(
+            name for name in parquet.schema_arrow.names if f"{path}.".startswith(f"{name}.")
+        )
+        return longest(next(parquet.iter_batches(1, [index], [name], use_threads=False)).column(0))
 
 
 def _starts(metadata: Any, file_size: int) -> list[int]:
@@ -48,14 +93,20 @@ def _starts(metadata: Any, file_size: int) -> list[int]:
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[Any]:
+def _opened(file: File, **options: Any) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     with file.open() as opened:
         try:
+            # In nanoseconds, Spark's INT96 dates would wrap around outside 1677 to 2262.
             yield pq.ParquetFile(
-                opened, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+                opened,
+                buffer_size=_BUFFER_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",
+                **options,
             )
         except MemoryError:
             raise

@@ -4,66 +4,77 @@ import io
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from functools import reduce
+from typing import Any
 
-from podreduce.errors import BadPair, JobError
-from podreduce.formats.faults import Unwritable, bad_pair
-from podreduce.formats.parquet.check import checker
-from podreduce.formats.rows import as_row
+from podreduce.errors import JobError, LateBadPair
+from podreduce.formats.faults import Unwritable
+from podreduce.formats.parquet import schemas
+from podreduce.formats.parquet.batches import MISFITS, RowBatches
 
-_BATCH_BYTES = 1 << 20
 _ROW_GROUP_BYTES = 16 << 20
-_DECIMAL_DIGITS = 38
-_CONVERSION_ERRORS = (ValueError, TypeError, OverflowError, NotImplementedError, KeyError)
-
-Pair = tuple[Any, Any]
+_ROW_GROUP_ROWS = 100_000  # the writer's dictionaries take many times the size of short values
+_CELLS_AT_ONCE = 1 << 19  # rows that lack most fields grow when they get them as nulls
 
 
 def write_parquet(
-    pairs: Iterable[Pair],
+    pairs: Iterable[tuple[Any, Any]],
     write: Callable[[bytes], object],
     compression: str | None,
     schema: Any,
+    settled: bytes | None,
     spill_dir: str,
 ) -> tuple[int, bytes | None]:
-    """Returns the number of rows and the serialized schema."""
+    """Returns the number of rows and their schema. `settled` is that of the job's other parts."""
     import pyarrow as pa
 
+    rows = RowBatches(schema)
     if schema is not None:
-        return _write(_batches(pairs), write, compression, schema), _serialized(schema)
+        return _write(rows.of(pairs), write, compression, schema), _serialized(schema)
+    if settled:
+        rows.kind = _deserialized(settled)
     # The last row may add a column or widen one, so all rows wait on disk for the schema.
     with tempfile.TemporaryFile(dir=spill_dir) as spill:
-        schema = pa.schema([])
-        for batch in _batches(pairs):
-            schema = _widened(schema, batch)
-            pickle.dump(batch, spill)
-        is_empty = not spill.tell()
+        count = 0
+        for batch in rows.of(pairs):
+            pickle.dump(batch, spill, 5)
+            count += 1
         spill.seek(0)
-        schema = pa.schema(_roomy(field) for field in schema)
-        rows = _write(_unpickled(spill), write, compression, schema)
-    return rows, None if is_empty else _serialized(schema)
+        batches = (pickle.load(spill) for _ in range(count))
+        written = _write(batches, write, compression, _stored_schema(rows.kind))
+    return written, _serialized(pa.schema(rows.kind)) if written else None
 
 
-def settle_schema(schemas: Iterable[bytes | None]) -> bytes | None:
-    """The schema that all parts have. None stands for an empty part."""
-    distinct = list(dict.fromkeys(schema for schema in schemas if schema is not None))
-    if len(distinct) > 1:
-        one, other = (
-            ", ".join(f"{field.name}: {field.type}" for field in _deserialized(schema))
-            for schema in distinct[:2]
-        )
+def settle_schema(found: Iterable[bytes | None]) -> bytes | None:
+    """The schema that one part with all the rows would have. None stands for an empty part."""
+    distinct = list(dict.fromkeys(filter(None, found)))
+    if len(distinct) < 2:
+        return next(iter(distinct), None)
+    import pyarrow as pa
+
+    try:
+        kind = reduce(schemas.merged, map(_deserialized, distinct))
+        if schemas.count_fields(kind) > schemas.MOST_FIELDS:
+            raise Unwritable(schemas.TOO_MANY_FIELDS)
+    except Unwritable as why:
         raise JobError(
-            "SchemaMismatch",
-            f"the Parquet parts have different columns, ({one}) and ({other}); "
-            "give the job one with mr.Job(schema=pyarrow.schema(...))",
-        )
-    return distinct[0] if distinct else None
+            "BadPair",
+            f"cannot write the output as parquet: {why}; a column has one type, which `schema` "
+            "can set (`jsonl` takes mixed types).",
+        ) from None
+    return _serialized(pa.schema(kind))
 
 
 def empty_part(schema: bytes, compression: str | None) -> bytes:
     part = io.BytesIO()
-    _write([], part.write, compression, _deserialized(schema))
+    _write([], part.write, compression, _stored_schema(_deserialized(schema)))
     return part.getvalue()
+
+
+def _stored_schema(kind: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.schema(field.with_type(schemas.storable(field.type)) for field in kind)
 
 
 def _serialized(schema: Any) -> bytes:
@@ -73,75 +84,11 @@ def _serialized(schema: Any) -> bytes:
 def _deserialized(schema: bytes) -> Any:
     import pyarrow as pa
 
-    return pa.ipc.read_schema(pa.py_buffer(schema))
-
-
-def _batches(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
-    """Copies, so that a later change to a value changes nothing."""
-    buffer = io.BytesIO()
-    pickler = pickle.Pickler(buffer)
-    pickler.fast = True  # no memo: a batch's size must not depend on which objects are shared
-    for key, value in pairs:
-        try:
-            if not as_row(key, value):
-                raise Unwritable("the row has no column")
-            pickler.dump((key, value))
-        except (ValueError, TypeError, AttributeError, pickle.PickleError, RecursionError) as error:
-            raise bad_pair(key, value, "parquet", error) from None
-        if buffer.tell() >= _BATCH_BYTES:
-            yield _drained(buffer)
-    if buffer.tell():
-        yield _drained(buffer)
-
-
-def _drained(buffer: io.BytesIO) -> list[Pair]:
-    buffer.seek(0)
-    pairs = list(_unpickled(buffer))
-    buffer.seek(0)
-    buffer.truncate()
-    return pairs
-
-
-def _unpickled(file: IO[bytes]) -> Iterator[Any]:
-    while True:
-        try:
-            yield pickle.load(file)
-        except EOFError:
-            return
-
-
-def _widened(schema: Any, batch: list[Pair]) -> Any:
-    import pyarrow as pa
-
-    try:
-        found = pa.schema(pa.infer_type([as_row(*pair) for pair in batch]))
-        return pa.unify_schemas([schema, found], promote_options="permissive")
-    except _CONVERSION_ERRORS as error:
-        if len(batch) == 1:
-            raise _misfit(batch[0], error) from None
-    half = len(batch) // 2
-    return _widened(_widened(schema, batch[:half]), batch[half:])
-
-
-def _roomy(field: Any) -> Any:
-    """Parts should not differ just because one has larger decimals."""
-    import pyarrow as pa
-
-    kind = field.type
-    if pa.types.is_decimal128(kind):
-        return field.with_type(pa.decimal128(_DECIMAL_DIGITS, kind.scale))
-    if pa.types.is_struct(kind):
-        return field.with_type(pa.struct(map(_roomy, kind)))
-    if pa.types.is_list(kind):
-        return field.with_type(pa.list_(_roomy(kind.value_field)))
-    return field
+    return pa.struct(pa.ipc.read_schema(pa.py_buffer(schema)))
 
 
 def _write(
-    batches: Iterable[list[Pair]],
-    write: Callable[[bytes], object],
-    compression: str | None,
-    schema: Any,
+    batches: Iterable[Any], write: Callable[[bytes], object], compression: str | None, schema: Any
 ) -> int:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -151,52 +98,47 @@ def _write(
         writer = pq.ParquetWriter(
             sink, schema, compression=compression or "snappy", write_page_checksum=True
         )
-    except _CONVERSION_ERRORS as error:
-        raise BadPair(f"Parquet cannot hold these columns: {error}") from None
+    except MISFITS as error:
+        raise LateBadPair(f"Parquet cannot hold these columns: {error}") from None
     rows = 0
     with writer:
-        for group in _row_groups(_converted(batch, schema) for batch in batches):
+        for group in _row_groups(_conformed(batches, schema)):
             table = pa.Table.from_batches(group)
             writer.write_table(table, row_group_size=len(table))
             rows += len(table)
+            del table, group[:]
             write(sink.take())
     write(sink.take())
     return rows
 
 
-def _row_groups(batches: Iterable[Any]) -> Iterator[list[Any]]:
-    group, size = [], 0
-    for batch in batches:
-        group.append(batch)
-        if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
-
-
-def _converted(batch: list[Pair], schema: Any) -> Any:
-    """pyarrow drops unknown fields and coerces values in silence, so we read its work back."""
+def _conformed(batches: Iterable[Any], schema: Any) -> Iterator[Any]:
     import pyarrow as pa
 
-    rows = [as_row(*pair) for pair in batch]
     kind = pa.struct(schema)
-    try:
-        array = pa.array(rows, kind)
-        check_kept = checker(pa.field("row", kind))
-        for row, stored in zip(rows, array.to_pylist(), strict=True):
-            check_kept(row, stored)
-        return pa.RecordBatch.from_arrays(array.flatten(), schema=schema)
-    except _CONVERSION_ERRORS as error:
-        if len(batch) == 1:
-            raise _misfit(batch[0], error) from None
-    half = len(batch) // 2
-    return pa.concat_batches([_converted(batch[:half], schema), _converted(batch[half:], schema)])
+    step = max(1, _CELLS_AT_ONCE // schemas.count_fields(kind))
+    for batch in batches:
+        for start in range(0, len(batch), step):
+            try:
+                rows = schemas.conformed(batch[start : start + step], kind)
+            except MISFITS as error:
+                raise LateBadPair(
+                    f"cannot write the output as parquet: a value does not fit the type that its "
+                    f"column needs for other rows: {error}."
+                ) from None
+            yield pa.RecordBatch.from_arrays(rows.flatten(), schema=schema)
 
 
-def _misfit(pair: Pair, error: Exception) -> BadPair:
-    why = f"{error}; a column has one type, which `schema` can set (`jsonl` takes mixed types)"
-    return bad_pair(*pair, "parquet", why)
+def _row_groups(batches: Iterable[Any]) -> Iterator[list[Any]]:
+    group, size, rows = [], 0, 0
+    for batch in batches:
+        group.append(batch)
+        size, rows = size + batch.nbytes, rows + len(batch)
+        if size >= _ROW_GROUP_BYTES or rows >= _ROW_GROUP_ROWS:
+            yield group
+            group, size, rows = [], 0, 0
+    if group:
+        yield group
 
 
 class _Sink(io.BytesIO):

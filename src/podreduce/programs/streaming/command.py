@@ -98,6 +98,12 @@ def _located(name: str, program: str, folder: Path) -> str:
                 _make_runnable(shipped)
                 return str(shipped)
     if not shutil.which(program):
+        if program == "aggregate" or program.startswith("org.apache."):
+            raise JobError(
+                "CodeMissing",
+                f"Cannot run {name}: that is a Java class built into Hadoop, not a program. "
+                "Write it as a script, or as a Python job such as mr.Job(map=..., reduce=sum).",
+            )
         raise JobError(
             "CodeMissing",
             f"Cannot find the program of {name}. Ship it with --file (code.files), or use an "

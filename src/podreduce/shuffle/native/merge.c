@@ -20,6 +20,7 @@ typedef struct {
     PyObject_HEAD
     Merge *merge;
     unsigned long long turn;
+    bool was_begun, is_used_up;
 } Values;
 
 static int begin_read(Merge *self) {
@@ -87,6 +88,7 @@ static PyObject *next_group(Merge *self) {
     if (!values) return NULL;
     values->merge = (Merge *)Py_NewRef(self);
     values->turn = self->turn;
+    values->was_begun = values->is_used_up = false;
     PyObject_GC_Track(values);
     PyObject *group = PyTuple_Pack(2, key, values);
     Py_DECREF(values);
@@ -109,7 +111,21 @@ static PyObject *values_next(Values *self) {
         PyErr_SetObject(PyExc_RuntimeError, helpers.stale_values);
         return NULL;
     }
-    return begin_read(merge) < 0 ? NULL : end_read(merge, next_value(merge));
+    *pulse += 1;
+    PyObject *value = begin_read(merge) < 0 ? NULL : end_read(merge, next_value(merge));
+    self->is_used_up = !value;
+    return value;
+}
+
+static PyObject *values_iter(Values *self) {
+    if (self->was_begun) {
+        PyObject *is_used_up = self->is_used_up ? Py_True : Py_False;
+        PyObject *noted = PyObject_CallOneArg(helpers.note_later_pass, is_used_up);
+        if (!noted) return NULL;
+        Py_DECREF(noted);
+    }
+    self->was_begun = true;
+    return Py_NewRef(self);
 }
 
 static int write_block(Buffer *block, PyObject *write) {
@@ -221,7 +237,7 @@ PyTypeObject ValuesType = {
     .tp_name = "podreduce.Values",
     .tp_basicsize = sizeof(Values),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_iter = PyObject_SelfIter,
+    .tp_iter = (getiterfunc)values_iter,
     .tp_iternext = (iternextfunc)values_next,
     .tp_traverse = (traverseproc)values_traverse,
     .tp_dealloc = (destructor)values_dealloc,

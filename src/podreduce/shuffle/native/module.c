@@ -4,12 +4,25 @@
 
 Helpers helpers;
 
+static uint64_t unwatched;
+volatile uint64_t *pulse = &unwatched;
+
 int open_cells(PyObject *cells, Py_buffer *view) {
     if (PyObject_GetBuffer(cells, view, PyBUF_WRITABLE) < 0) return -1;
     if (view->len >= (Py_ssize_t)sizeof(uint64_t)) return 0;
     PyBuffer_Release(view);
     PyErr_SetString(PyExc_ValueError, "cells must hold a 64-bit number");
     return -1;
+}
+
+static PyObject *set_pulse(PyObject *module, PyObject *cell) {
+    static Py_buffer held;
+    Py_buffer view;
+    if (open_cells(cell, &view) < 0) return NULL;
+    pulse = view.buf;
+    PyBuffer_Release(&held);
+    held = view;
+    Py_RETURN_NONE;
 }
 
 static PyObject *encode_key(PyObject *module, PyObject *key) {
@@ -34,6 +47,7 @@ static bool load_helpers(void) {
            load(&helpers.loads, "pickle", "loads") &&
            load(&helpers.iterate, "podreduce.shuffle.pure.yielded", "iterate") &&
            load(&helpers.as_pair, "podreduce.shuffle.pure.yielded", "as_pair") &&
+           load(&helpers.note_later_pass, "podreduce.shuffle.watch", "note_later_pass") &&
            load(&helpers.stale_values, "podreduce.shuffle.pure.merge", "STALE_VALUES");
 }
 
@@ -41,6 +55,7 @@ static PyMethodDef functions[] = {
     {"checked_pairs", (PyCFunction)(void (*)(void))checked_pairs, METH_FASTCALL, NULL},
     {"encode_key", encode_key, METH_O, NULL},
     {"pack_pairs", pack_pairs, METH_O, NULL},
+    {"set_pulse", set_pulse, METH_O, NULL},
     {"unpack_pairs", unpack_pairs, METH_O, NULL},
     {0},
 };

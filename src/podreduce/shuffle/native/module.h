@@ -9,12 +9,16 @@ PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t coun
 PyObject *pack_pairs(PyObject *module, PyObject *pairs);
 PyObject *unpack_pairs(PyObject *module, PyObject *block);
 
+/* See watch.py. */
+extern volatile uint64_t *pulse;
+
 /* An iterator over what a user's function gave. */
 PyObject *iterate_result(PyObject *result, PyObject *function_name);
 
 /* Its next item as a tuple of two. NULL with no exception at the end. */
 static inline PyObject *next_pair(PyObject *iterator, PyObject *function_name) {
     PyObject *item = PyIter_Next(iterator);
+    *pulse += 1;
     if (!item || (PyTuple_CheckExact(item) && PyTuple_GET_SIZE(item) == 2)) return item;
     if (PyList_CheckExact(item) && PyList_GET_SIZE(item) == 2)
         Py_SETREF(item, PyList_AsTuple(item));

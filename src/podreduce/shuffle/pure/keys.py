@@ -8,6 +8,7 @@ from typing import Any
 
 from podreduce.errors import BadPair
 from podreduce.messages import brief
+from podreduce.numpy_values import is_numpy
 
 END, NONE, NEGATIVE, POSITIVE, STR, BYTES, DATE, NAIVE, AWARE, TUPLE = (
     bytes([tag]) for tag in range(10)
@@ -62,6 +63,8 @@ def _encode(key: Any, depth: int) -> bytes:
         return _encode_datetime(key)
     if isinstance(key, date):
         return DATE + struct.pack(">I", key.toordinal())
+    if is_numpy(key) and not key.ndim:
+        return _encode(key.tolist(), depth)
     kind = type(key)
     name = kind.__name__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__name__}"
     raise _Unfit(

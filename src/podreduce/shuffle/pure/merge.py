@@ -2,11 +2,13 @@
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 from podreduce.shuffle.pure.keys import STR
 from podreduce.shuffle.pure.values import decode_values
 from podreduce.shuffle.pure.wire import Segment, batches, segments
+from podreduce.shuffle.watch import Values
 
 STALE_VALUES = (
     "The values of a key were read after the next key had begun. To keep them, use list(values)."
@@ -42,7 +44,12 @@ class Merge:
         self.keys += 1
         self._cells[0] += 1
         values = (value for each in self._key_segments() for value in decode_values(each.values))
-        return self.key, _Values(self, values)
+        return self.key, Values(partial(self._next_value, self._turn, values.__next__))
+
+    def _next_value(self, turn: int, step: Callable[[], Any]) -> Any:
+        if turn != self._turn:
+            raise RuntimeError(STALE_VALUES)
+        return self._read(step)
 
     def copy(self, write: Callable[[bytes], None], /) -> None:
         """Writes the merged blocks, without decoding keys or values."""
@@ -107,18 +114,3 @@ class Merge:
         if segment := next(self._runs[index], None):
             order = segment.order if self._sorted_values else b""
             heapq.heappush(self._heap, (segment.key, order, index, segment))
-
-
-class _Values:
-    def __init__(self, merge: Merge, values: Iterator[Any]) -> None:
-        self._merge = merge
-        self._turn = merge._turn
-        self._step = values.__next__
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        if self._turn != self._merge._turn:
-            raise RuntimeError(STALE_VALUES)
-        return self._merge._read(self._step)

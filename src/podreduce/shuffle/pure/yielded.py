@@ -5,6 +5,7 @@ from typing import Any
 
 from podreduce.errors import BadPair
 from podreduce.messages import brief
+from podreduce.shuffle import watch
 from podreduce.shuffle.pure.values import decode_values, encode_value
 from podreduce.shuffle.pure.wire import batches
 
@@ -32,6 +33,7 @@ def iterate(result: Any, function_name: str) -> Iterator[Any]:
 
 
 def as_pair(item: Any, function_name: str) -> tuple[Any, Any]:
+    watch.pulse[0] += 1
     if isinstance(item, tuple | list) and len(item) == 2:
         return item[0], item[1]
     raise BadPair(

@@ -39,10 +39,14 @@ def text(element: Element, tag: str) -> str:
 
 class Client:
     def __init__(
-        self, settings: S3Settings, on_activity: Callable[[], None], retry_timeout: float
+        self,
+        settings: S3Settings,
+        identity: S3Settings,
+        on_activity: Callable[[], None],
+        retry_timeout: float,
     ) -> None:
         endpoint = settings.endpoint("s3")
-        self._credentials = find_credentials(settings, on_activity)
+        self._credentials = find_credentials(identity, endpoint, on_activity)
         self.transport = Transport(endpoint, settings, on_activity)
         self._retry_timeout = retry_timeout
         scheme, _, host = endpoint.partition("://")

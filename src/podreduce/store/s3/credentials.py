@@ -27,7 +27,9 @@ _SIGN_IN_OPTIONS = ("role_arn", "sso_session", "sso_start_url", "credential_proc
 _RENEW_EARLY_SECONDS = 300
 
 
-def find_credentials(settings: S3Settings, on_activity: Callable[[], None]) -> Provider:
+def find_credentials(
+    settings: S3Settings, endpoint: str, on_activity: Callable[[], None]
+) -> Provider:
     keys = [settings.get(name) for name in _KEY_VARIABLES]
     if keys[0] or keys[1]:
         return _fixed_keys(keys, "")
@@ -44,7 +46,7 @@ def find_credentials(settings: S3Settings, on_activity: Callable[[], None]) -> P
     if settings.get("PODREDUCE_METADATA_CREDENTIALS").lower() == "true":
         return _Metadata(on_activity)
     raise storage_error(
-        f"no credentials for {settings.endpoint('s3')}: set AWS_ACCESS_KEY_ID and "
+        f"no credentials for {endpoint}: set AWS_ACCESS_KEY_ID and "
         "AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL if the store is not Amazon's "
         "(or PODREDUCE_METADATA_CREDENTIALS=true, to use a cloud machine's own role)"
     )

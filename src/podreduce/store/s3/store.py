@@ -25,10 +25,17 @@ class S3Store(Store):
     """Keeps connections, so a process may fork before its first use but not after."""
 
     def __init__(
-        self, settings: Mapping[str, str], on_activity: Callable[[], None], retry_timeout: float
+        self,
+        settings: Mapping[str, str],
+        identity: Mapping[str, str],
+        on_activity: Callable[[], None],
+        retry_timeout: float,
     ) -> None:
-        self._client = Client(S3Settings(settings), on_activity, retry_timeout)
+        self._client = Client(
+            S3Settings(settings), S3Settings(identity), on_activity, retry_timeout
+        )
         self._on_activity = on_activity
+        self._sync_url = settings.get("PODREDUCE_SYNC_URL")
 
     @property
     def requests(self) -> int:
@@ -157,6 +164,15 @@ class S3Store(Store):
         digest = base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()
         headers = {"Content-Type": "application/xml", "Content-MD5": digest}
         return self._client.ask_once("POST", url, root, query=query, headers=headers, body=body)
+
+    def sync(self, folder: str) -> None:
+        """S3 has stored whatever it confirms. The bundled store has to be asked to."""
+        if url := self._sync_url:
+            transport = self._client.transport
+            self._client.retrying(folder, lambda: transport.urlopen("POST", url, None, {}))
+
+    def sync_upload(self, upload: Pending) -> None:
+        """`sync` covers the whole disk."""
 
     def prune(self, folder: str) -> None:
         """S3 has no folders."""

@@ -1,0 +1,105 @@
+"""Finding where CSV rows begin, without parsing them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from podreduce.formats import text
+from podreduce.formats.csv.dialect import QUOTED_CELL
+from podreduce.formats.csv.header import Header, read_header
+from podreduce.formats.csv.quoting import quoting_of_tabs, require_no_backslashes
+from podreduce.formats.faults import check_record_size
+from podreduce.formats.file import File
+
+# Follows `csv.reader`, and stops at a quote that opens a cell which is never closed.
+_CLOSED_CELLS = rb"""(?x) [^"]*+ (?: (?:
+    %(start)b %(quoted)b                   # a quoted cell
+    (?: (?!%(gap)b) [^\r\n]++ )?+          # text after it spoils the rest of the line
+  | (?!%(start)b) "                        # a stray quote inside a cell
+) [^"]*+ )*+"""
+_ADVICE = "is a quote never closed? Check `quoting`"
+
+
+class Quotes:
+    """Tells whether a run of whole lines ends inside a quoted cell."""
+
+    def __init__(self, file: File, header: Header) -> None:
+        self.dialect = header.dialect
+        self.open_bytes = 0  # of the cell that is open; 0 between rows
+        self._file = file
+        self._header = header
+        self._gap = re.escape(text.encode(header.dialect.delimiter, file.source))
+        self._start = rb"(?:(?<![^\r\n])|(?<=%b))" % self._gap
+
+    def scan(self, lines: bytes) -> None:
+        if b'"' in lines and self._has_quoted_cells(lines):
+            if self.dialect.is_padded:
+                lines = re.sub(self._start + b"[ ]+", b"", lines)
+            scanned = b'"' + lines if self.open_bytes else lines
+            quoted = QUOTED_CELL[str(self.dialect.quoting)].encode()
+            parts = {b"start": self._start, b"gap": self._gap, b"quoted": quoted}
+            closed = re.match(_CLOSED_CELLS % parts, scanned)
+            assert closed
+            if closed.end() or not self.open_bytes:
+                self.open_bytes = len(scanned) - closed.end()
+                return
+        if self.open_bytes:
+            self.open_bytes += len(lines)
+            check_record_size(self.open_bytes, self._file.path, _ADVICE)
+
+    def _has_quoted_cells(self, lines: bytes) -> bool:
+        file, dialect = self._file, self.dialect
+        if dialect.quoting is None and (lines[:1] == b'"' or re.search(rb'[\t\r\n]"', lines)):
+            self.dialect = dialect = dialect._replace(quoting=quoting_of_tabs(file, self._header))
+        if dialect.quoting == "double" and not file.source.quoting and b'\\"' in lines:
+            width = len(self._header.names)
+            require_no_backslashes(
+                text.decode(lines, file.source), file.path, dialect.delimiter, width
+            )
+        return dialect.quoting in QUOTED_CELL
+
+
+def row_blocks(blocks: Iterable[bytes], quotes: Quotes) -> Iterator[bytes]:
+    """Blocks of whole lines become blocks of whole rows."""
+    held: list[bytes] = []
+    for block in blocks:
+        start = 0
+        while quotes.open_bytes and start < len(block):
+            quote = block.find(b'"', start)
+            ending = text.LINE_END.search(block, quote) if quote >= 0 else None
+            end = ending.end() if ending else len(block)
+            quotes.scan(block[start:end])
+            start = end
+        if held:
+            held.append(block[:start])
+            if quotes.open_bytes:
+                continue
+            yield b"".join(held)
+        held = [rest := block[start:]]
+        quotes.scan(rest)
+        if not quotes.open_bytes:
+            yield held.pop()
+    # A cell is never closed. Its start is enough for the parser to name the row.
+    yield from held[:1]
+
+
+def cuts(file: File, wanted: Sequence[int]) -> list[int]:
+    """The first row boundary at or after each wanted offset, from one pass over the piece."""
+    header = read_header(file, text.head_blocks(file))
+    if header is None:
+        return []
+    offset = file.piece.start or text.offset_after_lines(file, header.lines)
+    quotes = Quotes(file, header)
+    found: list[int] = []
+    for block in text.line_blocks(file.stored(offset, file.piece.end), file.path):
+        start = 0
+        while start < len(block):
+            while not quotes.open_bytes and offset + start >= wanted[len(found)]:
+                found.append(offset + start)
+                if len(found) == len(wanted):
+                    return found
+            ending = text.LINE_END.search(block, max(start, wanted[len(found)] - offset - 1))
+            end = ending.end() if ending else len(block)
+            quotes.scan(block[start:end])
+            start = end
+        offset += len(block)
+    return found

@@ -1,0 +1,45 @@
+"""How a CSV file separates and quotes its cells."""
+
+import csv
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from podreduce.formats.faults import MAX_RECORD_BYTES
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+# A quoted cell under each `quoting`, as a regular expression.
+QUOTED_CELL = {
+    "double": r'"[^"]*+(?:""[^"]*+)*+"',
+    "backslash": r'"[^"\\]*+(?:\\[\s\S][^"\\]*+)*+"',
+}
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    is_padded: bool  # typed as `a, b, c`, so the spaces are no part of the cells
+    quoting: str | None  # None until a file of tabs has shown what its quotes mean
+
+    def parse(self, lines: Iterable[str]) -> "Reader":
+        """With backslashes, the lines must have come through `with_doubled_quotes`."""
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            skipinitialspace=self.is_padded,
+            quoting=csv.QUOTE_NONE if self.quoting in (None, "none") else csv.QUOTE_MINIMAL,
+            strict=True,
+        )
+
+    def with_doubled_quotes(self, rows: str) -> str:
+        """Python's own `escapechar` would also drop the backslashes of `C:\\dir`."""
+        if self.quoting != "backslash" or "\\" not in rows:
+            return rows
+        start = rf"(?<![^{re.escape(self.delimiter)}\r\n]){' *' * self.is_padded}"
+        return re.sub(start + QUOTED_CELL["backslash"], _unescaped, rows)
+
+
+def _unescaped(cell: re.Match[str]) -> str:
+    return re.sub(r'\\([\\"])', lambda escape: '""' if escape[1] == '"' else "\\", cell[0])

@@ -1,0 +1,94 @@
+"""From pairs to batches of rows, each an Arrow array of structs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from types import NoneType
+from typing import Any
+
+from podreduce.errors import BadPair, LateBadPair
+from podreduce.formats.faults import Unwritable, bad_pair
+from podreduce.formats.parquet import schemas
+from podreduce.formats.parquet.columns import checked_array, to_array
+from podreduce.formats.rows import as_row
+from podreduce.messages import brief
+from podreduce.shuffle import copied_blocks
+
+MISFITS = (ValueError, TypeError, OverflowError, NotImplementedError, KeyError, RecursionError)
+
+
+class RowBatches:
+    """`kind` is the struct of the job's `schema`, or else the one that holds all rows so far."""
+
+    def __init__(self, schema: Any) -> None:
+        import pyarrow as pa
+
+        self._is_given = schema is not None
+        self.kind = pa.struct(schema or [])
+
+    def of(self, pairs: Iterable[tuple[Any, Any]]) -> Iterator[Any]:
+        for keys, values in copied_blocks(pairs):
+            yield from self._converted(keys, values)
+
+    def _converted(self, keys: Sequence[Any], values: Sequence[Any]) -> Iterator[Any]:
+        """Halves a batch that fails, until the pair to blame is found."""
+        try:
+            batch = self._given(keys, values) if self._is_given else self._inferred(keys, values)
+        except MISFITS as error:
+            if len(keys) == 1:
+                raise LateBadPair(_misfit(keys[0], values[0], error).message) from None
+        else:
+            yield batch
+            return
+        half = len(keys) // 2
+        yield from self._converted(keys[:half], values[:half])
+        yield from self._converted(keys[half:], values[half:])
+
+    def _inferred(self, keys: Sequence[Any], values: Sequence[Any]) -> Any:
+        import pyarrow as pa
+
+        batch = _rows(keys, values)
+        if not pa.types.is_struct(batch.type):
+            raise Unwritable("the name of a column must be a str")
+        kind = schemas.merged(self.kind, batch.type)
+        if kind != self.kind and schemas.count_fields(kind) > schemas.MOST_FIELDS:
+            raise Unwritable(schemas.TOO_MANY_FIELDS)
+        self.kind = kind
+        return batch
+
+    def _given(self, keys: Sequence[Any], values: Sequence[Any]) -> Any:
+        import pyarrow as pa
+
+        rows = list(map(as_row, keys, values))
+        if unknown := set().union(*rows) - {field.name for field in self.kind}:
+            raise Unwritable(f"the field {brief(min(unknown, key=str))} is not in the schema")
+        columns = [_column([row.get(field.name) for row in rows], field) for field in self.kind]
+        return pa.StructArray.from_arrays(columns, fields=list(self.kind))
+
+
+def _rows(keys: Sequence[Any], values: Sequence[Any]) -> Any:
+    """Spares making a dict for each pair, where all pairs have one shape."""
+    import pyarrow as pa
+
+    key_kinds, value_kinds = set(map(type, keys)), set(map(type, values))
+    if NoneType not in key_kinds and not any(issubclass(kind, dict) for kind in value_kinds):
+        return pa.StructArray.from_arrays([to_array(keys), to_array(values)], ["key", "value"])
+    if key_kinds != {NoneType} or value_kinds != {dict}:
+        values = [dict(row) if type(row) is not dict else row for row in map(as_row, keys, values)]
+    if not all(values):
+        raise Unwritable("the row has no column")
+    return to_array(values)
+
+
+def _column(values: list[Any], field: Any) -> Any:
+    with suppress(*MISFITS):
+        found = to_array(values)
+        if schemas.holds(field.type, found.type) and (field.nullable or not found.null_count):
+            return schemas.conformed(found, field.type)
+    return checked_array(values, field)
+
+
+def _misfit(key: Any, value: Any, error: Exception) -> BadPair:
+    if isinstance(error, RecursionError) or str(error) == schemas.TOO_MANY_FIELDS:
+        return bad_pair(key, value, "parquet", error)
+    why = f"{error}; a column has one type, which `schema` can set (`jsonl` takes mixed types)"
+    return bad_pair(key, value, "parquet", why)

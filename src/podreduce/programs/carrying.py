@@ -1,0 +1,115 @@
+"""Carrying to the tasks what loading the job's file would not give them.
+
+That is functions that no file defines at its top level, and globals that the caller has changed.
+"""
+
+import functools
+import io
+import sys
+from collections.abc import Sequence
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from podreduce.errors import JobError, LimitExceeded
+from podreduce.model.step import Step
+from podreduce.programs.caller import Caller
+from podreduce.programs.loading import cached_again, find_in_job_file
+from podreduce.programs.sources import file_of
+
+_MOST_BYTES = 256 << 20
+_CachedFunction = type(functools.cache(len))
+
+
+class Pickled(NamedTuple):
+    data: bytes
+    has_bytecode: bool
+    modules: set[str]  # that it refers to
+
+
+def carried(caller: Caller, steps: Sequence[Step] | None) -> Pickled | None:
+    """A pickle of the changed globals, then the steps. None if there is nothing to carry."""
+    changed = []
+    for (owner, name), value in sorted(caller.changed_values().items(), key=_by_name):
+        try:
+            pickled(caller, value)
+        except Exception as error:  # a value's own methods may raise anything
+            if caller.must_carry(owner, name, value):
+                raise _refusal(name, error) from None
+        else:
+            changed.append((owner, name, value))
+    return _with_blame(caller, (changed, steps)) if changed or steps else None
+
+
+def pickled(caller: Caller, value: object) -> Pickled:
+    pickler = _Pickler(buffer := _BoundedBuffer(), caller)
+    pickler.dump(value)
+    return Pickled(buffer.getvalue(), pickler.has_bytecode, pickler.modules)
+
+
+def _with_blame(caller: Caller, value: object) -> Pickled:
+    try:
+        return pickled(caller, value)
+    except Exception as error:
+        for (_, name), each in caller.job.values.items():
+            try:
+                if not isinstance(each, FunctionType | _CachedFunction | type):
+                    pickled(caller, each)
+            except Exception as own_error:
+                raise _refusal(name, own_error) from None
+        raise _refusal(None, error) from None
+
+
+def _by_name(item: tuple[tuple[Any, str], object]) -> tuple[str, str]:
+    return item[0][0].__name__, item[0][1]
+
+
+def _refusal(name: str | None, error: Exception) -> JobError:
+    what = f"the global `{name}`" if name else "a value"
+    return JobError(
+        "CodeError",
+        f"The job's functions use {what}, which cannot be sent to the tasks ({error}). Make it "
+        "inside a function with @functools.cache, or at the top level of a file.",
+    )
+
+
+class _BoundedBuffer(io.BytesIO):
+    def write(self, data: Any, /) -> int:
+        if self.tell() + memoryview(data).nbytes > _MOST_BYTES:
+            raise LimitExceeded(f"it takes more than {_MOST_BYTES >> 20} MiB")
+        return super().write(data)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle copies all of a script's functions. Here, those that its file gives are named."""
+
+    def __init__(self, file: io.BytesIO, caller: Caller) -> None:
+        super().__init__(file, protocol=5)
+        self.has_bytecode = False
+        self.modules: set[str] = set()
+        main = sys.modules["__main__"]
+        self._main = main if file_of(main) else None
+        self._top_level = {
+            id(value): name
+            for name, value in (vars(main).items() if self._main else ())
+            if isinstance(value, FunctionType | _CachedFunction | type)
+            if getattr(value, "__module__", "") == "__main__" and not caller.has_assigned(name)
+        }
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, FunctionType | _CachedFunction | type):
+            self.modules.add(getattr(value, "__module__", None) or "")
+        elif isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
+        self.has_bytecode |= isinstance(value, CodeType)
+        if id(value) in self._top_level or (self._main and value is self._main):
+            return find_in_job_file, (self._top_level.get(id(value)),)
+        if isinstance(value, _CachedFunction) and not _has_a_name(value):
+            return cached_again, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _has_a_name(function: Any) -> bool:
+    module = sys.modules.get(function.__module__)
+    return function.__module__ != "__main__" and getattr(module, function.__name__, 0) is function
