@@ -136,12 +136,17 @@ spec:
                       maxLength: 2048
                       minLength: 1
                       type: string
-                      description: A file, a folder or a glob. Below it, names that start with `_` or
-                        `.` are passed over.
+                      description: A file, folder, glob or web address. Names in it that start with `_`
+                        or `.` are left out.
                     text:
                       maxLength: 262144
                       type: string
                       description: Small inline input, in place of `path`.
+                    pathsFrom:
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                      description: A file that lists the input's files, one path a line, in place of `path`.
                     alias:
                       type: string
                       description: What `map` and messages call `path`. `submit` sets it for a local file
@@ -204,6 +209,15 @@ spec:
                       minimum: 1
                       type: integer
                       description: Bytes per record, for the `records` format.
+                    columns:
+                      description: The only columns to read, of CSV, JSON or Parquet.
+                      items:
+                        type: string
+                      type: array
+                    limit:
+                      minimum: 1
+                      type: integer
+                      description: Read only this many records from the input's start.
                     near:
                       additionalProperties:
                         type: string
@@ -211,8 +225,8 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: give exactly one of path, text
-                    rule: '[has(self.path), has(self.text)].exists_one(given, given)'
+                  - message: give exactly one of path, text, pathsFrom
+                    rule: '[has(self.path), has(self.text), has(self.pathsFrom)].exists_one(given, given)'
                 maxItems: 100
                 minItems: 1
                 type: array
@@ -224,6 +238,28 @@ spec:
                     minLength: 1
                     pattern: ^s3a?://[^/]+/+[^/].*$
                     type: string
+                  compression:
+                    enum:
+                    - gzip
+                    - zstd
+                    type: string
+                    description: How each part is compressed.
+                  partitionBy:
+                    description: Columns whose values become folders, as in `lang=en/part-00000`. For
+                      jsonl and parquet.
+                    items:
+                      pattern: ^[^.]
+                      type: string
+                    maxItems: 8
+                    type: array
+                  overwritePartitions:
+                    type: boolean
+                    description: Replace only the partitions that this job writes, and keep the others.
+                  maxFileSize:
+                    minimum: 0
+                    pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                    x-kubernetes-int-or-string: true
+                    description: A task starts another file when one is about this large.
                   format:
                     default: text
                     description: How pairs are written.
@@ -234,12 +270,6 @@ spec:
                     - pairs
                     - raw
                     type: string
-                  compression:
-                    enum:
-                    - gzip
-                    - zstd
-                    type: string
-                    description: How each part is compressed.
                   overwrite:
                     default: false
                     description: Replace an earlier job's output there, once this job has succeeded.
@@ -248,6 +278,57 @@ spec:
                 - path
                 type: object
                 description: Where the result goes.
+              namedOutputs:
+                additionalProperties:
+                  properties:
+                    path:
+                      description: The folder that gets `part-00000`... and `_SUCCESS`.
+                      maxLength: 2048
+                      minLength: 1
+                      pattern: ^s3a?://[^/]+/+[^/].*$
+                      type: string
+                    compression:
+                      enum:
+                      - gzip
+                      - zstd
+                      type: string
+                      description: How each part is compressed.
+                    partitionBy:
+                      description: Columns whose values become folders, as in `lang=en/part-00000`. For
+                        jsonl and parquet.
+                      items:
+                        pattern: ^[^.]
+                        type: string
+                      maxItems: 8
+                      type: array
+                    overwritePartitions:
+                      type: boolean
+                      description: Replace only the partitions that this job writes, and keep the others.
+                    maxFileSize:
+                      minimum: 0
+                      pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                      x-kubernetes-int-or-string: true
+                      description: A task starts another file when one is about this large.
+                    format:
+                      enum:
+                      - text
+                      - jsonl
+                      - parquet
+                      - pairs
+                      - raw
+                      type: string
+                      description: How pairs are written. The format and the compression default to the
+                        main output's.
+                    overwrite:
+                      type: boolean
+                      description: Replace an earlier job's output there. The default is the main output's
+                        choice.
+                  required:
+                  - path
+                  type: object
+                description: The further outputs that `mr.emit` writes to, by name.
+                maxProperties: 16
+                type: object
               params:
                 additionalProperties:
                   type: string
@@ -270,6 +351,30 @@ spec:
                 type: integer
                 description: The most map or reduce pods that run at once. The default comes from the
                   chart.
+              plan:
+                properties:
+                  resources:
+                    properties:
+                      requests:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: What the container requests. The chart's defaults fill in the rest.
+                        type: object
+                      limits:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: The container's limits, over the chart's defaults. Sort buffers follow
+                          the memory limit.
+                        type: object
+                    type: object
+                    description: Container resources.
+                type: object
+                description: Settings for the plan pod. By default it has the CPU and memory of `map`,
+                  but no GPU.
               map:
                 properties:
                   resources:
@@ -292,7 +397,7 @@ spec:
                     type: object
                     description: Container resources.
                 type: object
-                description: Settings for map pods, and for the plan pod, which also loads the code.
+                description: Settings for map pods.
               reduce:
                 properties:
                   resources:
@@ -508,6 +613,9 @@ spec:
               message: inputs cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.output) ? has(oldSelf.output) && self.output == oldSelf.output : !has(oldSelf.output)'
               message: output cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.namedOutputs) ? has(oldSelf.namedOutputs) && self.namedOutputs == oldSelf.namedOutputs
+                : !has(oldSelf.namedOutputs)'
+              message: namedOutputs cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.params) ? has(oldSelf.params) && self.params == oldSelf.params : !has(oldSelf.params)'
               message: params cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.reducers) ? has(oldSelf.reducers) && self.reducers == oldSelf.reducers :

@@ -28,7 +28,9 @@ def admit(fields: Body, namespace: str, settings: ChartSettings) -> Admission:
     except JobError as error:
         invalid = JobError(error.reason, shortened(error.message))
         # Resources can be edited into a wrong state mid-job, when there is data to clean up.
-        rest = {name: value for name, value in fields.items() if name not in ("map", "reduce")}
+        rest = {
+            name: value for name, value in fields.items() if name not in ("plan", "map", "reduce")
+        }
         if rest != fields:
             others = admit(rest, namespace, settings)
             return Admission(others.spec, invalid, others.may_clean_up)

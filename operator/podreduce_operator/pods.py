@@ -6,9 +6,9 @@ from podreduce.kube.api import Body
 from podreduce.schedule import Launch
 from podreduce.spec import names, protocol
 from podreduce.spec.job import JobSpec
-from podreduce.spec.pod import PodSettings, Resources
+from podreduce.spec.pod import PodSettings
 from podreduce.spec.protocol import Assignment
-from podreduce.spec.quantity import format_bytes, parse_quantity, to_bytes
+from podreduce.spec.quantity import format_bytes, to_bytes
 from podreduce_operator.settings import ChartSettings
 
 RESOURCES_ANNOTATION = f"{names.GROUP}/resources"
@@ -76,7 +76,9 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
 
 def resources_digest(spec: JobSpec) -> str:
     """Tells the pods that were made before the job's resources were edited."""
-    return hashlib.sha256(spec.model_dump_json(include={"map", "reduce"}).encode()).hexdigest()[:8]
+    return hashlib.sha256(
+        spec.model_dump_json(include={"plan", "map", "reduce"}).encode()
+    ).hexdigest()[:8]
 
 
 def _owner(assignment: Assignment) -> Body:
@@ -146,7 +148,7 @@ def _volumes_and_mounts(assignment: Assignment, spec: JobSpec) -> tuple[list[Bod
 
 def _resources(assignment: Assignment, spec: JobSpec, settings: ChartSettings) -> Body:
     chosen = spec.resources_for(assignment.kind)
-    merged = _over(chosen, settings.resources)
+    merged = chosen.over(settings.resources)
     requests, limits = merged.requests, merged.limits
     if "memory" in requests:
         # A limit that has been doubled needs a node with room for it.
@@ -155,18 +157,6 @@ def _resources(assignment: Assignment, spec: JobSpec, settings: ChartSettings) -
         requests["memory"] = format_bytes(min(request, assignment.memory))
     limits["memory"] = format_bytes(assignment.memory)
     return {"requests": requests, "limits": limits}
-
-
-def _over(chosen: Resources, defaults: Resources) -> Resources:
-    """Where a request would pass its limit, the chart's figure gives way to the job's."""
-    requests, limits = defaults.requests | chosen.requests, defaults.limits | chosen.limits
-    for name in requests.keys() & limits.keys():
-        if parse_quantity(requests[name]) > parse_quantity(limits[name]):
-            if name not in chosen.requests:
-                requests[name] = limits[name]
-            elif name not in chosen.limits:
-                limits[name] = requests[name]
-    return Resources(requests=requests, limits=limits)
 
 
 def _affinity(launch: Launch, chosen: PodSettings) -> Body | None:

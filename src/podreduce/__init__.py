@@ -15,18 +15,33 @@ from podreduce.errors import JobFailed
 
 if TYPE_CHECKING:
     from podreduce.api.job import Job
-    from podreduce.model.context import count, params
+    from podreduce.model.context import count, emit, params
+    from podreduce.model.mappers import batched, concurrent, per_task, tables
     from podreduce.outputs.reading import read_pairs
     from podreduce.outputs.result import Result
 
-__all__ = ["Job", "JobFailed", "Result", "count", "params", "read_pairs"]
+__all__ = [
+    "Job",
+    "JobFailed",
+    "Result",
+    "batched",
+    "concurrent",
+    "count",
+    "emit",
+    "params",
+    "per_task",
+    "read_pairs",
+    "tables",
+]
 
 # Imported on first use: the operator lives in this distribution too, and needs none of them.
 _HOMES = {
     "Job": "podreduce.api.job",
     "Result": "podreduce.outputs.result",
     "count": "podreduce.model.context",
+    "emit": "podreduce.model.context",
     "params": "podreduce.model.context",
+    **dict.fromkeys(("batched", "concurrent", "per_task", "tables"), "podreduce.model.mappers"),
     "read_pairs": "podreduce.outputs.reading",
 }
 

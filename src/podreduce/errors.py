@@ -33,6 +33,15 @@ class LateBadPair(BadPair):
     """It was found in a batch, so the record that is being read is not the one that gave it."""
 
 
+class UndeclaredOutput(JobError):
+    def __init__(self, name: object) -> None:
+        super().__init__(
+            "InvalidSpec",
+            f"The job emits to {name!r}, but has no output of that name. "
+            f"Add --named-output {name} PATH (namedOutputs).",
+        )
+
+
 class LimitExceeded(JobError):
     """A documented limit was passed. The message names it and says what to do."""
 
@@ -58,9 +67,10 @@ class JobFailed(Exception):
 class OutputLost(Exception):
     """What earlier tasks made is gone or damaged, so they must run again."""
 
-    def __init__(self, message: str, tasks: Collection[int]) -> None:
+    def __init__(self, message: str, tasks: Collection[int], stage: int | None = None) -> None:
         super().__init__(message)
         self.tasks = tasks
+        self.stage = stage
 
 
 class SchemaWidened(OutputLost):
@@ -73,3 +83,19 @@ class TooEarly(Exception):
 
 class ProgramFailed(Exception):
     """A streaming program ended badly. The message says how."""
+
+
+class StoreError(Exception):
+    """A store call failed; the message names the object or the endpoint."""
+
+
+class NotFound(StoreError):
+    """The object or the pending upload does not exist."""
+
+
+class Changed(StoreError):
+    """The object is no longer the version that was asked for."""
+
+
+class Unavailable(StoreError):
+    """The store did not answer properly for as long as we were willing to wait."""

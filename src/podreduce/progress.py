@@ -5,8 +5,8 @@ import mmap
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-_RECORDS, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE = range(4)
-_CELL_BYTES = 32
+_RECORDS, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN = range(5)
+_CELL_BYTES = 40
 _PLACE_BYTES = 32 * 1024
 
 T = TypeVar("T")
@@ -24,6 +24,8 @@ class Place(NamedTuple):
         return self._replace(first=self.first + records)
 
     def describe(self, offset: int = 0) -> str:
+        if not self.unit:  # `path` says it all
+            return self.path
         counted_from = f" after byte {self.after_byte}" if self.after_byte else ""
         return f"{self.path}, {self.unit} {self.first + offset}{counted_from}"
 
@@ -54,12 +56,24 @@ class Progress:
         """A number that changes for as long as the attempt is not stalled."""
         return self.cells[_RECORDS] + self.cells[_TICKS]
 
-    def enter(self, place: Place) -> None:
+    def enter(self, place: Place, span: int = 1) -> None:
         """The next record to begin is the first of `place`."""
         encoded = json.dumps(place).encode()
         self._memory[_CELL_BYTES : _CELL_BYTES + len(encoded)] = encoded
         self.cells[_RECORDS_BEFORE_PLACE] = self.records
         self.cells[_PLACE_SIZE] = len(encoded)
+        self.cells[_SPAN] = span
+
+    def enter_call(self, description: str, last: int, span: int) -> None:
+        """A function is working on `span` records at once, up to the one numbered `last`."""
+        self.cells[_RECORDS] = last - 1
+        self.enter(Place(description, unit=""), span)
+        self.cells[_RECORDS] = last
+
+    @property
+    def span(self) -> range:
+        """The numbers of the records that could be to blame for a crash now."""
+        return range(self.records - self.cells[_SPAN] + 1, self.records + 1)
 
     def leave(self) -> None:
         self.cells[_PLACE_SIZE] = 0

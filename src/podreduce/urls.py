@@ -1,11 +1,23 @@
-"""A location is `s3://bucket/key` or a path on this machine."""
+"""A location is `s3://bucket/key`, a path on this machine, or for an input `https://...`."""
 
 import os
 import re
 
 
-def is_remote(url: str) -> bool:
+def is_s3(url: str) -> bool:
     return url.startswith("s3://")
+
+
+def is_web(url: str) -> bool:
+    return url.startswith(("https://", "http://"))
+
+
+def is_remote(url: str) -> bool:
+    return is_s3(url) or is_web(url)
+
+
+def without_query(url: str) -> str:
+    return re.split("[?#]", url)[0] if is_web(url) else url
 
 
 def with_s3_scheme(typed: str) -> str:

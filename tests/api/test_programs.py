@@ -100,6 +100,20 @@ CHANGES = {
     "in a module's dict": ("from config import D, look", "D['n'] = 7", "look()"),
     "by name": ("X = [1]", "globals().update(X=[7])", "X[0]"),
     "a function": ("", "def get(): return 7", "get()"),
+    "a default": ("X = []\ndef get(x=X): return x[0]", "X.append(7)", "get()"),
+    "in a closure": ("X = []\nget = (lambda x: lambda: x[0])(X)", "X.append(7)", "get()"),
+    "part of a dict": ("X = {'a': []}\nY = X['a']", "X['a'].append(7)", "Y[0]"),
+    "of a function": ("def f(): pass\nf.n = 1", "f.n = 7", "f.n"),
+    "by a library": (
+        "class C: n = 1",
+        "import builtins; vars(builtins)['set' 'attr'](C, 'n', 7)",
+        "C.n",
+    ),
+    "read by name": ("import config", "config.N = 7", "getattr(config, 'N')"),
+    "the arguments": ("import sys\nN = len(sys.argv) + 6", "pass", "N"),
+    "not a marker": ("X = object()\ndef get(x=X): return x", "bool(X)", "7 * (get() is X)"),
+    "not a namesake": ("import enum\nclass K(enum.Enum): job = 7", "pass", "K.job.value"),
+    "not a lock": ("import threading\nX = {1: threading.Lock(), 2: 7}", "X[2]", "X[2]"),
 }
 
 
@@ -109,6 +123,37 @@ def test_what_the_main_guard_changes_reaches_the_tasks(top, change, use):
     guard = f"if __name__ == '__main__':\n    {change}{SHOW}"
     write({"config.py": config, "a.py": f"{top}\ndef value(p, l): yield 'n', {use}\n{guard}"})
     assert python("a.py") == "[('n', 7)] n\t7\n"
+
+
+@pytest.mark.parametrize("mapper", ["held", "held.map", "partial(Map.map, held)"])
+def test_what_the_main_guard_puts_into_a_mapper_reaches_the_tasks(mapper):
+    source = f"""
+    from functools import partial
+    class Map:
+        def __init__(self): self.numbers = [1]
+        def map(self, path, line): yield "n", max(self.numbers)
+        __call__ = map
+    held = Map()
+    job = mr.Job({mapper}, reduce=max)
+    if __name__ == "__main__":
+        held.numbers.append(7)
+        print(open(job.run("in.txt", "out").parts[0]).read(), end="")
+    """
+    write({"a.py": source})
+    assert python("a.py") == "n\t7\n"
+
+
+def test_a_carried_path_of_a_shipped_file_leads_to_its_copy():
+    source = """
+    from pathlib import Path
+    FILES = {"stop": str(Path(__file__).with_name("in.txt"))}
+    def is_beside(path, line): yield Path(FILES["stop"]).parent == Path(__file__).parent, 1
+    job = mr.Job(is_beside, reduce=sum)
+    if __name__ == "__main__":
+        print(open(job.run("in.txt", "out", files=[FILES["stop"]]).parts[0]).read(), end="")
+    """
+    write({"a.py": source})
+    assert python("a.py") == "true\t3\n"
 
 
 def test_module_level_code_still_runs_in_each_task():

@@ -15,7 +15,7 @@ from tests.support.cluster import CHART, dev_cluster, helm, kubectl, require_clu
 pytestmark = pytest.mark.cluster
 
 STORE = ("--namespace", "podreduce", "podreduce-store-0")
-S3_PORT, GRPC_PORT = 8333, 18333
+S3_PORT, SYNC_PORT, GRPC_PORT = 8333, 8334, 18333
 LISTENING, LOOPBACK = "0A", "0100007F"  # as /proc/net/tcp spells them
 
 
@@ -31,11 +31,12 @@ def forwarded(port):
             process.terminate()
 
 
-def test_the_store_opens_two_ports_to_the_network():
+def test_the_store_opens_three_ports_to_the_network():
     table = kubectl("exec", *STORE, "--", "cat", "/proc/net/tcp", "/proc/net/tcp6")
     rows = [line.split() for line in table.splitlines()]
     listeners = [row[1].split(":") for row in rows if row[3] == LISTENING]
-    assert {int(port, 16) for host, port in listeners if host != LOOPBACK} == {S3_PORT, GRPC_PORT}
+    opened = {int(port, 16) for host, port in listeners if host != LOOPBACK}
+    assert opened == {S3_PORT, SYNC_PORT, GRPC_PORT}
 
 
 @pytest.mark.parametrize("request_line", ["GET /", "GET /podreduce/", "PUT /podreduce/anonymous"])

@@ -185,6 +185,7 @@ def test_every_reading_option_has_a_flag(podreduce):
     assert set(READING_OPTIONS) <= set(JobFlags.__annotations__)
     assert set(Input.model_fields) - set(READING_OPTIONS) == {
         "path",
+        "paths_from",
         "text",
         "alias",
         "name",

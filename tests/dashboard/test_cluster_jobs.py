@@ -36,7 +36,7 @@ def pod(index, state, **metadata):
 def cluster(tmp_path):
     """Stands in for a `Cluster` that has one job."""
     job = SimpleNamespace(name="job", uid="u", created=moment(0), scratch=str(tmp_path))
-    job.output = "s3://b/out"
+    job.output, job.named_outputs = "s3://b/out", {}
     job.status = status("Mapping", stage=1)
     return SimpleNamespace(
         jobs=lambda: [job],

@@ -1,6 +1,7 @@
 """Each example, run by the command, against an answer found another way."""
 
 import gzip
+import io
 import json
 import random
 import subprocess
@@ -10,8 +11,19 @@ from pathlib import Path
 
 import duckdb
 import pytest
+import yaml
+from warcio import StatusAndHeaders, WARCWriter
 
-from tests.support.examples import EXAMPLES, ON_THE_CLUSTER_TOO, lines_of, parts_of, some_words
+from podreduce.spec.job import STAND_IN, parse_spec
+from tests.support.examples import (
+    EXAMPLES,
+    ON_THE_CLUSTER_TOO,
+    daily_logs,
+    lines_of,
+    parts_of,
+    some_words,
+    write_day_of_logs,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -129,3 +141,32 @@ def test_pagerank():
     command = [sys.executable, EXAMPLES / "pagerank.py", "links.txt", "ranks", "2"]
     printed = map(str.split, subprocess.check_output(command, text=True).splitlines())
     assert {page: float(rank) for page, rank in printed} == pytest.approx(ranks)
+
+
+def test_one_day_of_logs_is_replaced():
+    arguments, check = daily_logs()
+    kept = {part: part.stat().st_mtime_ns for part in run(*arguments) if "12-30" not in str(part)}
+    write_day_of_logs(30, seed=1)
+    check(run(*arguments[:-1], "logs/date=2026-12-30"))
+    assert {part: part.stat().st_mtime_ns for part in kept} == kept
+
+
+def test_warc():
+    with open("crawl.warc.gz", "wb") as file:
+        writer = WARCWriter(file)
+        writer.write_record(writer.create_warcinfo_record("crawl", {}))
+        for name in "ab":
+            page = {"payload": io.BytesIO(f"<p>{name}é".encode())}
+            page["http_headers"] = StatusAndHeaders("200 OK", [], "HTTP/1.1")
+            writer.write_record(writer.create_warc_record(f"http://{name}/", "response", **page))
+    parts = run(EXAMPLES / "warc.py", "-i", "crawl.warc.gz", "--output-format", "jsonl")
+    assert list(map(json.loads, lines_of(parts))) == [
+        {"url": "http://a/", "html": "<p>aé"},
+        {"url": "http://b/", "html": "<p>bé"},
+    ]
+
+
+def test_only_map_pods_get_the_gpu():
+    spec = parse_spec(STAND_IN | yaml.safe_load((EXAMPLES / "gpu.yaml").read_text()))
+    assert spec.resources_for("map").limits == {"nvidia.com/gpu": 1, "memory": "8Gi"}
+    assert spec.resources_for("plan").limits == {"memory": "8Gi"}

@@ -163,6 +163,9 @@ def test_csv_spectrum():
         "a@b.org;x\n",
         "tt0001,Heat\ntt0002,Alien\n",
         "ann,red\nbob,blue\ncy,red\n",
+        "B00X4WHP5E,Great phone\nB07FZ8S74R,Bad case\n",
+        "Jan 5 2024,alice\nFeb 6 2024,bob\n",
+        "2024-01-01 10:00:00 UTC,alice\n2024-01-01 10:00:00.5 UTC,bob\n",
     ],
 )
 def test_a_first_row_that_looks_like_data_is_refused(text):
@@ -171,6 +174,15 @@ def test_a_first_row_that_looks_like_data_is_refused(text):
     lines = text.count("\n")
     assert len(read_at_every_split("a.csv", text.encode(), column_names=["a", "b"])) == lines
     assert len(read("a.csv", text.encode(), header=True)) == lines - 1
+
+
+@pytest.mark.parametrize("text", ["word,count\nthe,10\nword,3\n", ",0,1\n0,a,b\n1,c,d\n"])
+def test_a_header_may_share_something_with_its_rows(text):
+    assert len(read("a.csv", text.encode())) == 2
+
+
+def test_a_file_that_was_decompressed_but_not_renamed():
+    assert read("a.csv.gz", b"a,b\n1,2\n") == [{"a": "1", "b": "2"}]
 
 
 def test_parts_whose_first_rows_differ_have_no_header():
@@ -211,6 +223,7 @@ def test_a_tsv_that_a_spreadsheet_quoted(titles, quoting):
     [
         ('a\tb\n"x\t1\ny"\t2\n', ["x\t1\ny"], ['"x', 'y"']),
         ('a\tb\n"x"\t1\n', ["x"], ['"x"']),
+        ('a\tb\n""\t1\n"x"\t2\n', ["", "x"], ['""', '"x"']),
     ],
 )
 def test_a_tsv_that_can_be_read_both_ways_needs_quoting(text, as_double, as_none):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from podreduce.errors import JobError
 from podreduce.formats import text
-from tests.support.files import read, read_at_every_split, write
+from tests.support.files import MemoryStore, plan, read, read_at_every_split, values, write
 
 ROWS = [{"id": 1, "text": 'é ] " ['}, {"id": 22.5, "tags": [[1], {}]}]
 LAYOUTS = {
@@ -38,6 +38,7 @@ def test_json_as_people_save_it(layout):
         ("a.json", b"[1, 2]\n", [1, 2]),
         ("a.jsonl", b"[1, 2]\n", [[1, 2]]),
         ("a.json", b" [ ] ", []),
+        ("a.json", b'{ "a": 1\n, "b": 2\n}', [{"a": 1, "b": 2}]),
         ("a.json", b"\n", []),
         ("a.json", b'{"a": 1}', [{"a": 1}]),
     ],
@@ -74,6 +75,11 @@ def test_an_array_reads_the_same_in_blocks_of_any_size(values, indent, size):
 def test_damage_to_an_array_is_named_and_never_skipped(name, data, message):
     with pytest.raises(JobError, match=message):
         read(name, data, on_bad=lambda bad: None)
+
+
+def test_a_jsonl_file_among_json_files_is_still_lines():
+    store = MemoryStore({"a.json": b"[1, 2]", "b.jsonl": b"[3, 4]\n"})
+    assert values(store, plan(store)) == [1, 2, [3, 4]]
 
 
 def test_half_an_emoji_is_written_back_as_its_escape():

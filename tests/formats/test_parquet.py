@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podreduce.errors import BadPair, JobError
+from podreduce.formats.arrow.values import MapValue, NanoDatetime
 from podreduce.formats.parquet import writer as parquet_writer
-from podreduce.formats.parquet.values import MapValue, NanoDatetime
 from podreduce.formats.parquet.writer import empty_part, settle_schema
 from tests.support.files import MemoryStore, batches, plan, read, values, write
 
@@ -262,3 +262,16 @@ def test_a_large_part_has_several_row_groups(monkeypatch):
     assert written.records == len(ROWS)
     assert pq.ParquetFile(io.BytesIO(data)).num_row_groups > 2
     assert read("a.parquet", data) == ROWS
+
+
+def test_nanoseconds_in_the_hour_that_clocks_repeat():
+    counts = [1730611800_000000001, 1730615400_000000001]
+    table = pa.table({"t": pa.array(counts, pa.timestamp("ns", "America/New_York"))})
+    pq.write_table(table, file := io.BytesIO())
+    offsets = [row["t"].isoformat()[-6:] for row in read("a.parquet", file.getvalue())]
+    assert offsets == ["-04:00", "-05:00"]
+
+
+def test_a_missing_vector_does_not_change_the_type_of_the_others(batching):
+    data, _ = write([("a", np.ones(2, "f4")), ("b", None)], "parquet")
+    assert pq.read_schema(io.BytesIO(data)).field("value").type.value_type == pa.float32()

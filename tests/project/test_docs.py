@@ -46,7 +46,7 @@ def test_the_guides_samples():
     names = {"__name__": "guide"}
     for sample in samples:
         exec(sample, names)  # each asserts its own result
-    assert sum("assert" in sample for sample in samples) == 4
+    assert sum("assert" in sample for sample in samples) == 6
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -15,7 +15,10 @@ from tests.support.scheduling import spec_with
         ({"code": {"python": "", "module": "m"}}, "spec.code: give exactly one of"),
         ({"inputs": []}, "spec.inputs: List should have at least 1 item"),
         ({"inputs": [{"text": ""}, {}]}, "spec.inputs[1]: give exactly one of path, text"),
-        ({"inputs": [{"path": "gs://b/x"}]}, "'gs://b/x' is neither s3://BUCKET/... nor a local"),
+        (
+            {"inputs": [{"path": "gs://b/x"}]},
+            "'gs://b/x' is neither s3://BUCKET/..., https://... nor",
+        ),
         ({"inputs": [{"path": "x", "format": "xml"}]}, "format: should be 'lines', 'whole'"),
         ({"inputs": [{"path": "x", "encoding": "hex"}]}, "Python knows no text encoding 'hex'"),
         ({"inputs": [{"path": "x", "encodingErrors": "skip"}]}, "'skip' is not one of strict"),

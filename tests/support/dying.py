@@ -6,7 +6,8 @@ from podreduce.spec.protocol import Failure, Reason, Report
 from podreduce.store import Router
 from tests.support.inline import run_attempt
 
-_CALLS = ["list", "stat", "put", "delete", "is_pending", "is_completed", "complete", "abort"]
+_CALLS = ["list", "stat", "put", "put_durably", "sync", "sync_upload", "delete"]
+_CALLS += ["is_pending", "is_completed", "complete", "abort"]
 
 
 class Died(BaseException):

@@ -4,18 +4,22 @@ Each function writes its input into the current folder, and gives the command's 
 check of the output's parts.
 """
 
+import gzip
+import json
 import random
 import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import duckdb
+import zstandard
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def parts_of(folder):
-    return sorted(Path(folder).glob("part-*"))
+    return sorted(Path(folder).rglob("part-*"))
 
 
 def lines_of(parts):
@@ -85,4 +89,111 @@ def streaming():
     return [EXAMPLES / "streaming-job.yaml", "-i", "text.txt", "--split-size", 3000], check
 
 
-ON_THE_CLUSTER_TOO = [sort, join, top_words, streaming]
+def _documents():
+    draw = random.Random(0)
+    documents = []
+    for number in range(150):
+        words = [f"w{draw.randrange(5000)}" for _ in range(120)]
+        earlier = draw.choice(documents)["text"] if documents else ""
+        texts = [" ".join(words[:5]), "buy now " * 30, earlier.upper(), f"{earlier} n{number}"]
+        text = draw.choice(texts + [" ".join(words)] * 6)
+        documents.append({"id": number, "lang": draw.choice(["en", "de", "pt/BR"]), "text": text})
+    return documents
+
+
+def _reason_to_reject(words, earlier):
+    """By comparing it with every earlier document."""
+
+    def phrases(words):
+        return set(zip(words, words[1:], words[2:], strict=False))
+
+    if len(words) < 20:
+        return "too short"
+    if 5 * len(set(words)) < len(words):
+        return "repetitive"
+    if words in earlier:
+        return "copy"
+    own = phrases(words)
+    is_near = any(len(own & other) > 0.9 * len(own | other) for other in map(phrases, earlier))
+    return "near copy" if is_near else None
+
+
+def corpus():
+    documents = _documents()
+    for number, start in enumerate((0, 75)):
+        lines = "".join(json.dumps(each) + "\n" for each in documents[start : start + 75])
+        Path(f"{number}.jsonl.zst").write_bytes(zstandard.compress(lines.encode()))
+    words = [document["text"].lower().split() for document in documents]
+    reasons = [_reason_to_reject(each, words[:at]) for at, each in enumerate(words)]
+    judged = [(*each.values(), reason) for each, reason in zip(documents, reasons, strict=True)]
+    assert len(set(reasons)) == 5
+
+    def check(parts):
+        kept = duckdb.read_parquet(list(map(str, parts)), hive_partitioning=True)
+        assert kept.select("id, lang, text, null").order("id").fetchall() == [
+            row for row in judged if not row[-1]
+        ]
+        rejected = duckdb.read_parquet(f"{parts[0].parents[2]}/rejected/*.parquet")
+        assert rejected.order("id").fetchall() == [row for row in judged if row[-1]]
+
+    shape = ["--output-format", "parquet", "--partition-output-by", "lang", "--overwrite"]
+    rejects = ["--named-output", "rejected", "rejected"]
+    return [EXAMPLES / "corpus.py", "-i", "*.zst", "--reducers", 2, *shape, *rejects], check
+
+
+_TINY_MODEL = """
+class SentenceModel:
+    def __init__(self, name):
+        self.letters = name
+
+    def encode(self, texts):
+        return [[text.count(letter) / 4 for letter in self.letters] for text in texts]
+"""
+
+
+def embeddings():
+    shutil.copy(EXAMPLES / "embeddings.py", ".")
+    Path("sentence_model.py").write_text(_TINY_MODEL)
+    rows = [{"id": number, "text": " ".join(some_words(9, number))} for number in range(201)]
+    Path("texts.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    share = "(length(text) - length(replace(text, letter, ''))) / 4"
+    vector = f"[{share} for letter in ['a', 'u', 'é']]"
+    expected = duckdb.sql(f"select id, {vector} from 'texts.jsonl' order by id").fetchall()
+
+    def check(parts):
+        assert duckdb.read_parquet(list(map(str, parts))).fetchall() == expected
+        summary = json.loads(parts[0].with_name("_SUCCESS").read_text())
+        assert summary["counters"]["models loaded"] == len(parts) == 2
+
+    options = ["--param", "model=aué", "--output-format", "parquet", "--split-size", 8000]
+    return ["embeddings.py", "-i", "texts.jsonl", *options], check
+
+
+def write_day_of_logs(day, seed):
+    draw = random.Random(seed)
+    rows = [{"user": f"u{draw.randrange(6)}", "bytes": draw.randrange(999)} for _ in range(200)]
+    path = Path(f"logs/date=2026-12-{day}/access.jsonl.gz")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.compress("".join(json.dumps(row) + "\n" for row in rows).encode()))
+
+
+def daily_logs():
+    Path("users.csv").write_text("user,plan\nu0,free\nu1,free\nu2,pro\nu3,team\n")
+    for day in (29, 30, 31):
+        write_day_of_logs(day, day)
+    folder = Path.cwd()
+
+    def check(parts):
+        expected = duckdb.sql(
+            f"select date, coalesce(plan, 'unknown'), sum(bytes) from '{folder}/logs/*/*.jsonl.gz' "
+            f"left join '{folder}/users.csv' using (user) group by all order by all"
+        )
+        found = duckdb.read_parquet(list(map(str, parts)), hive_partitioning=True)
+        assert found.select("date, plan, bytes").order("all").fetchall() == expected.fetchall()
+
+    shape = ["--output-format", "parquet", "--partition-output-by", "date"]
+    job = [EXAMPLES / "daily_logs.py", "--file", "users.csv", *shape, "--overwrite-partitions"]
+    return [*job, "-i", "logs/date=2026-12-{29..31}"], check
+
+
+ON_THE_CLUSTER_TOO = [sort, join, top_words, streaming, corpus, embeddings, daily_logs]

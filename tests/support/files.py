@@ -2,9 +2,10 @@
 
 import io
 import tempfile
+from contextlib import nullcontext
 
 from podreduce.formats.records import Source
-from podreduce.formats.writing import write_part
+from podreduce.formats.writing import FileShape, write_files
 from podreduce.inputs.reading import read_shard
 from podreduce.inputs.splitting import plan_inputs
 from podreduce.store import Changed, Entry, NotFound
@@ -76,10 +77,9 @@ def read_at_every_split(name, data, **options):
 
 
 def write(pairs, format, compression=None, schema=None, **options):
-    """The part's bytes, and what `write_part` says of them."""
+    """The part's bytes, and what `write_files` says of them."""
     out = io.BytesIO()
     with tempfile.TemporaryDirectory() as spill:
-        written = write_part(
-            pairs, out, format, compression, schema=schema, spill_dir=spill, **options
-        )
+        shape = FileShape(format, compression, schema=schema, **options)
+        written = write_files([("", pairs)], lambda folder: nullcontext(out), shape, spill)
     return out.getvalue(), written

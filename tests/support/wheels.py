@@ -11,3 +11,24 @@ def wheel_of(module, source):
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         archive.writestr(f"{info}/RECORD", "")
     return f"{module}-1.0-py3-none-any.whl", wheel.getvalue()
+
+
+_PROJECT = """
+[build-system]
+requires = []
+build-backend = "backend"
+backend-path = ["."]
+"""
+_BACKEND = """
+def build_wheel(folder, *_, **__):
+    with open(f"{{folder}}/{0}", "wb") as wheel:
+        wheel.write({1!r})
+    return {0!r}
+"""
+
+
+def write_project(folder, module, source):
+    """A project that pip can build with no package index."""
+    folder.mkdir()
+    (folder / "pyproject.toml").write_text(_PROJECT)
+    (folder / "backend.py").write_text(_BACKEND.format(*wheel_of(module, source)))

@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from podreduce.errors import JobError
-from podreduce.outputs.download import copy_output
+from podreduce.outputs.download import copy_outputs
 from podreduce.outputs.success import read_result
+from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Router, Unavailable
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_attempt, run_inline
 
@@ -126,6 +127,13 @@ def test_only_the_parquet_parts_that_lack_something_are_written_again(root):
     assert (job.result().counters["rows"], job.status.retries) == (3, 0)
 
 
+def copy_output(source, target):
+    copy_outputs(
+        Router(),
+        {"": (source, OutputSpec(path=target, format="text", compression=None, overwrite=False))},
+    )
+
+
 @pytest.mark.parametrize("name", ["../x", "/etc/passwd", "a/../../part-00000", ".bashrc"])
 def test_a_part_name_cannot_lead_out_of_its_folder(tmp_path, podreduce, name):
     (tmp_path / "out").mkdir()
@@ -135,7 +143,7 @@ def test_a_part_name_cannot_lead_out_of_its_folder(tmp_path, podreduce, name):
     status, out, err = podreduce(f"cat {tmp_path}/out")
     assert (status, out) == (2, "") and "not the name of a part" in err
     with pytest.raises(JobError, match="not the name of a part"):
-        copy_output(Router(), f"{tmp_path}/out", f"{tmp_path}/copy", False)
+        copy_output(f"{tmp_path}/out", f"{tmp_path}/copy")
 
 
 def test_parts_and_names_are_synced_before_success_is_written(tmp_path, monkeypatch):
@@ -160,10 +168,11 @@ def test_parts_and_names_are_synced_before_success_is_written(tmp_path, monkeypa
 
 def test_copying_an_output_follows_the_same_rules(root, tmp_path):
     job, target = counting("a b a", f"{root}/out").run(), str(tmp_path / "copy")
-    copied = copy_output(Router(), f"{root}/out", target, overwrite=False)
-    assert [Path(part).read_bytes() for part in copied.parts] == job.parts()
+    copy_output(f"{root}/out", target)
+    assert [part.read_bytes() for part in sorted(Path(target).glob("part-*"))] == job.parts()
+    counting("c", f"{root}/other").run()
     with pytest.raises(JobError, match="already exists"):
-        copy_output(Router(), f"{root}/out", target, overwrite=False)
+        copy_output(f"{root}/other", target)
 
 
 def test_a_version_1_summary_opens(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +68,70 @@ def test_commit_over_an_earlier_output(root, after, then):
     assert len(seen) == 3
 
 
+BY_DAY = """
+def rows(path, line):
+    mr.emit("log", line, None)
+    for day in line.split():
+        yield None, {"day": day, "line": line}
+job = mr.Job(map=rows)
+"""
+
+
+def by_day(root, texts, **output):
+    shape = {"path": f"{root}/out", "format": "jsonl", "partitionBy": ["day"], **output}
+    log = {"log": {"path": f"{root}/log", "overwrite": True}}
+    return InlineJob(job_spec(BY_DAY, texts, shape, namedOutputs=log))
+
+
+def test_a_task_with_several_files(root, after):
+    job = by_day(root, ["a b"])
+    survive = job.execute
+
+    def execute(assignment, uid):
+        if assignment.kind != "map":
+            return survive(assignment, uid)
+        return Death(assignment.attempt + 1, after).run(job.spec, assignment, uid)
+
+    job.execute = execute
+    assert job.run().lines() == ['{"line":"a b"}'] * 2 and job.ran.count("map-0") > 12
+    assert parts_in(Router(), f"{root}/log") == [b'{"key":"a b","value":null}\n']
+    assert len(names_in(root)) == 5
+    assert not list(Path(root).rglob(".podreduce-pending-*"))
+
+
+@pytest.mark.parametrize("then", ["retried", "deleted"])
+@pytest.mark.parametrize("option", ["overwrite", "overwritePartitions"])
+def test_commit_of_several_folders(root, after, option, then):
+    store, folders = Router(), [f"{root}/out", f"{root}/log"]
+
+    def whole():
+        return [parts_in(store, folder) for folder in folders]
+
+    by_day(root, ["a b", "b"]).run()
+    old, old_files = whole(), {entry.url: store.get(entry.url) for entry in store.list(root)}
+    by_day(root, ["b c"], **{option: True}).run()
+    new, new_names = whole(), names_in(root)
+    assert len(new[0]) == (2 if option == "overwrite" else 3)
+    for call in count(1):
+        store.delete([entry.url for entry in store.list(root)])
+        for url, content in old_files.items():
+            store.put(url, content)
+        job, death = by_day(root, ["b c"], **{option: True}), Death(call, after)
+        death.run(job.spec, job.run(until="commit"), "first")
+
+        found = main, log = whole()
+        assert found in (old, new) or (main is None and log in (None, old[1], new[1]))
+        if then == "retried":
+            job.run().result()
+            assert (whole(), names_in(root)) == (new, new_names)
+        else:
+            job.delete()
+            assert whole() in ([old, new] if found == old else [new])
+        if not death.struck:
+            break
+    assert call > 20
+
+
 def test_cleanup_and_purge(root, after):
     for call in count(1):
         folder = f"{root}/{call}"
@@ -85,6 +150,6 @@ def parts_in(store, folder):
     names = names_in(folder)
     if "_SUCCESS" not in names:
         return None
-    parts = [name for name in names if name.startswith("part-")]
+    parts = [name for name in names if "part-" in name]
     assert parts == read_summary(store, folder).parts
     return [store.get(f"{folder}/{name}") for name in parts]

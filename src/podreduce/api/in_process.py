@@ -4,16 +4,22 @@ import io
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
+from typing import Any
 
-from podreduce.model.context import task_scope
+from podreduce.api.trial import Pairs
+from podreduce.formats.arrow.tables import is_table
+from podreduce.formats.records import Batch
+from podreduce.model.context import counters, emitting, task_scope
+from podreduce.model.mappers import Tables
 from podreduce.model.step import Pair, Step
-from podreduce.progress import Progress
+from podreduce.programs.mapping import MapRun
+from podreduce.programs.python import without_emit
+from podreduce.progress import Place, Progress
 from podreduce.shuffle import (
     Collector,
     Merger,
     Run,
-    checked_pairs,
     choose_boundaries,
     copied_blocks,
     encode_key,
@@ -28,33 +34,50 @@ def run_in_process(
     pairs: Iterable[Pair] | Mapping[str, Iterable[Pair]],
     params: Mapping[str, str],
     reducers: int,
-) -> list[Pair]:
+) -> Pairs:
     inputs: dict[str | None, Iterable[Pair]] = (
         {**pairs} if isinstance(pairs, Mapping) else {None: pairs}  # type: ignore[dict-item]
     )
     output: list[Pair] = []
-    with task_scope(params), tempfile.TemporaryDirectory() as spill_dir:
+    named: dict[str, list[Pair]] = {}
+
+    def emit(name: str, key: Any, value: Any) -> None:
+        named.setdefault(name, []).extend(_copied([(key, value)]))
+
+    with task_scope(params), emitting(emit), tempfile.TemporaryDirectory() as spill_dir:
         for step in steps:
-            output = _copied(_mapped(step, inputs))
+            output = _copied(_mapped(step, inputs, is_first=step is steps[0] and not step.read))
             if step.shuffles:
                 output = _copied(_shuffled(step, output, step.reducers or reducers, spill_dir))
             inputs = {None: output}
+        result = Pairs(output, counters, named)
     for warning in empty_passes():
         warnings.warn(warning, stacklevel=3)
-    return output
+    return result
 
 
 def _copied(pairs: Iterable[Pair]) -> list[Pair]:
     return [pair for block in copied_blocks(pairs) for pair in zip(*block, strict=True)]
 
 
-def _mapped(step: Step, inputs: Mapping[str | None, Iterable[Pair]]) -> Iterator[Pair]:
-    for name, pairs in inputs.items():
-        mapper = step.mapper_for(name)
+def _mapped(
+    step: Step, inputs: Mapping[str | None, Iterable[Pair]], is_first: bool
+) -> Iterator[Pair]:
+    """Each input is one task."""
+    for name, given in inputs.items():
+        mapper, pairs = step.mapper_for(name), list(given)
         for pair in pairs:
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise TypeError(f"job.test takes pairs such as ('a.txt', 'a line'), not {pair!r}")
-            yield from checked_pairs(mapper(*pair), "map") if mapper else [pair]
+        batches = [
+            Batch([key for key, _ in pairs], [value for _, value in pairs], Place("the input"))
+        ]
+        if is_first and isinstance(mapper, Tables):  # each value is a row of a file, or a table
+            batches = [
+                Batch(repeat(path), value if is_table(value) else [value], Place(path))
+                for path, value in pairs
+            ]
+        yield from MapRun(mapper, Progress()).pairs(batches)
 
 
 def _shuffled(step: Step, pairs: list[Pair], reducers: int, spill_dir: str) -> Iterator[Pair]:
@@ -68,7 +91,7 @@ def _shuffled(step: Step, pairs: list[Pair], reducers: int, spill_dir: str) -> I
         memory=_MEMORY,
         spill_dir=spill_dir,
         progress=progress,
-        combine=step.combiner,
+        combine=without_emit(step.combiner),
         sort_values_by=step.sort_values_by,
         partition_by=step.partition_by,
         boundaries=boundaries,

@@ -12,6 +12,7 @@ from podreduce.spec.limits import MAX_STEPS
 
 if TYPE_CHECKING:
     from podreduce.api.arguments import Inputs, Location
+    from podreduce.api.trial import Pairs
     from podreduce.client import Handle
 
 
@@ -68,7 +69,7 @@ class Job(JobDefinition):
         pairs: Iterable[Pair] | Mapping[str, Iterable[Pair]],
         params: Mapping[str, str] | None = None,
         reducers: int = 1,
-    ) -> list[Pair]:
+    ) -> "Pairs":
         """Run in this process on the pairs that `map` gets, or a dict of them by input name.
 
         The parts of `reducers` follow one another, as a later step would get them.
@@ -76,6 +77,15 @@ class Job(JobDefinition):
         from podreduce.api.in_process import run_in_process
 
         return run_in_process(self.steps, pairs, params or {}, reducers)
+
+    def preview(self, inputs: "Inputs", limit: int = 20, **options: Any) -> "Pairs":
+        """Run on this machine on the first `limit` records of each input, and return the pairs.
+
+        It takes the options of `run`, but writes to none of the outputs that they name.
+        """
+        from podreduce.api.trial import previewed
+
+        return previewed(self.run, self.steps[-1].schema, inputs, {**options, "limit": limit})
 
     def run(self, inputs: "Inputs", output: "Location", **options: Any) -> Result:
         """Run on this machine. Options are the spec's fields in snake case."""

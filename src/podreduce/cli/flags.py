@@ -38,6 +38,7 @@ AttemptNumber = Annotated[
 ]
 
 NAME_MARK = "\0"  # between an input's name and its path; no argument can hold it
+LIST_MARK = NAME_MARK  # in place of a name, for a list of paths
 
 _Text = str | None
 _Texts = list[str] | None
@@ -63,8 +64,20 @@ class JobFlags:
     named_input: Annotated[
         _Text, Option(metavar="NAME PATH", help="An input with a map function of its own.")
     ] = None
+    inputs_from: Annotated[
+        _Text, Option(metavar="PATH", help="An input made of the files that this file lists.")
+    ] = None
     output: Annotated[
         _Text, Option("--output", "-o", metavar="PATH", help="The output folder, local or s3://.")
+    ] = None
+    named_outputs: Annotated[
+        _Texts, Option("--named-output", metavar="NAME PATH", help="An output for mr.emit.")
+    ] = None
+    limit: Annotated[
+        int | None, Option(metavar="N", help="Read only the first N records of each input.")
+    ] = None
+    columns: Annotated[
+        _Text, Option(metavar="A,B", help="Read only these columns of CSV, JSON or Parquet.")
     ] = None
     format: Annotated[
         _Text,
@@ -105,6 +118,15 @@ class JobFlags:
         _Text, Option(metavar="C", help="Compress the output with gzip or zstd.")
     ] = None
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier output.")] = False
+    partition_output_by: Annotated[
+        _Text, Option(metavar="A,B", help="Write rows to folders named after these columns.")
+    ] = None
+    overwrite_partitions: Annotated[
+        bool, Option("--overwrite-partitions", help="Replace only the partitions that it writes.")
+    ] = False
+    max_file_size: Annotated[
+        _Text, Option(metavar="SIZE", help="Start another output file near this size.")
+    ] = None
     scratch: Annotated[
         _Text, Option(metavar="PATH", help="Where working data goes, if not beside the output.")
     ] = None
@@ -159,16 +181,25 @@ def with_job_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 class JobCommand(TyperCommand):
-    """Turns `--named-input NAME PATH` into an `--input`, because the order of inputs counts."""
+    """Joins `NAME PATH` into one word. Every input becomes an `--input`, as their order counts."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        while "--named-input" in args[:-2]:
-            at = args.index("--named-input")
-            name, path = args[at + 1 : at + 3]
-            if name.startswith("-") or path.startswith("-"):
-                ctx.fail("--named-input takes a name and a path.")
-            args[at : at + 3] = ["--input", f"{name}{NAME_MARK}{path}"]
+        for flag, joined in (("--named-input", "--input"), ("--named-output", "--named-output")):
+            while flag in args[:-2]:
+                at = args.index(flag)
+                name, path = args[at + 1 : at + 3]
+                if name.startswith("-") or path.startswith("-"):
+                    ctx.fail(f"{flag} takes a name and a path.")
+                args[at : at + 3] = [f"{joined}={name}{NAME_MARK}{path}"]
+        args[:] = [word for arg in args for word in _split_flag(arg, "--inputs-from")]
+        while "--inputs-from" in args[:-1]:
+            at = args.index("--inputs-from")
+            args[at : at + 2] = [f"--input={LIST_MARK}{NAME_MARK}{args[at + 1]}"]
         ctx.allow_extra_args = True
         if extra := super().parse_args(ctx, args):
             ctx.fail(f"Unexpected {extra[0]!r}. Give each input its own -i, and quote a glob.")
         return []
+
+
+def _split_flag(word: str, flag: str) -> list[str]:
+    return word.split("=", 1) if word.startswith(f"{flag}=") else [word]

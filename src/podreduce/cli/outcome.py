@@ -36,7 +36,7 @@ def follow(handle: "Handle", address: str, as_json: bool) -> None:
         steps = [] if is_gone else wording.next_steps(status, address, resumable=True)
         fail(handle.name, handle.job.output, status, failure, steps, as_json)
     except KeyboardInterrupt:
-        again = _again(handle) if handle.download else f"podreduce status {address} --watch"
+        again = _again(handle) if handle.downloads else f"podreduce status {address} --watch"
         say(f"The job goes on. To follow it again: {again}")
         raise
     succeed(handle.name, handle.job.status, _result(handle), as_json)
@@ -50,7 +50,7 @@ def _result(handle: "Handle") -> Result:
     try:
         return handle.result()
     except (JobError, StoreError) as error:
-        if handle.download:
+        if handle.downloads:
             say(f"{handle.name} succeeded, but the download failed. To retry: {_again(handle)}")
             raise
         # Whoever may watch a job need not be allowed to read its store.

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from pydantic.alias_generators import to_camel
 
-from podreduce.cli.flags import NAME_MARK, JobFlags
+from podreduce.cli.flags import LIST_MARK, NAME_MARK, JobFlags
 from podreduce.errors import JobError
 from podreduce.programs.bundle import bundle_named
+from podreduce.programs.wheels import with_wheels
 from podreduce.spec.data import READING_OPTIONS
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
@@ -25,10 +26,11 @@ class Request(NamedTuple):
     metadata: _Fields  # from the YAML file, if there was one
     title: str  # what to call a job that has no name
     folder: Path  # a temporary one, which holds the code's bundle
+    is_trial: bool  # its output is in that folder, to be printed
 
 
 @contextmanager
-def read_request(flags: JobFlags) -> Iterator[Request]:
+def read_request(flags: JobFlags, may_print: bool = False) -> Iterator[Request]:
     """Flags win over `--spec`, and that over a YAML job. The bundle exists inside the block."""
     is_yaml = flags.job is not None and flags.job.suffix.lower() in (".yaml", ".yml", ".json")
     metadata: _Fields = {}
@@ -41,8 +43,17 @@ def read_request(flags: JobFlags) -> Iterator[Request]:
     with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
         source = _source(flags, None if is_yaml else flags.job, Path(folder))
         fields["code"] = _code(flags, source, fields.get("code") or {})
+        if isinstance(code := fields["code"], dict) and isinstance(code.get("requirements"), list):
+            code["requirements"] = with_wheels(code["requirements"], Path(folder))
+        is_trial = may_print and flags.limit is not None and "path" not in fields.get("output", {})
+        if is_trial:
+            fields["output"] = {
+                "format": "text" if "streaming" in code else "pairs",
+                **fields.get("output", {}),
+                "path": f"{folder}/trial",
+            }
         _require_essentials(fields)
-        yield Request(parse_spec(fields), metadata, _title(flags.job), Path(folder))
+        yield Request(parse_spec(fields), metadata, _title(flags.job), Path(folder), is_trial)
 
 
 def _title(job: Path | None) -> str:
@@ -83,7 +94,11 @@ def _flag_fields(flags: JobFlags) -> _Fields:
             "format": flags.output_format,
             "compression": flags.compression,
             "overwrite": flags.overwrite or None,
+            "partitionBy": _names(flags.partition_output_by),
+            "overwritePartitions": flags.overwrite_partitions or None,
+            "maxFileSize": flags.max_file_size,
         },
+        "namedOutputs": _named_outputs(flags),
         "params": _assignments("--param", flags.params),
         "storage": {"scratch": flags.scratch},
         "reducers": flags.reducers,
@@ -92,16 +107,28 @@ def _flag_fields(flags: JobFlags) -> _Fields:
     }
 
 
+def _named_outputs(flags: JobFlags) -> _Fields | None:
+    marked = [text.rpartition(NAME_MARK) for text in flags.named_outputs or ()]
+    if not all(mark for _, mark, _ in marked):
+        raise _wrong_call("--named-output takes a name and a path, as two words.")
+    return {name: {"path": path} for name, _, path in marked} or None
+
+
 def _inputs(flags: JobFlags, listed: Any) -> Any:
     if flags.named_input is not None:
         raise _wrong_call("--named-input takes a name and a path, as two words.")
     if flags.inputs:
         marked = [text.rpartition(NAME_MARK) for text in flags.inputs]
-        listed = [{"name": name if mark else None, "path": path} for name, mark, path in marked]
+        listed = [
+            {"pathsFrom": path}
+            if name == LIST_MARK
+            else {"name": name if mark else None, "path": path}
+            for name, mark, path in marked
+        ]
     if not isinstance(listed, list):
         return listed
     reading = {to_camel(name): getattr(flags, name) for name in READING_OPTIONS}
-    reading["columnNames"] = _names(flags.column_names)
+    reading |= {"columnNames": _names(flags.column_names), "columns": _names(flags.columns)}
     reading["delimiter"] = "\t" if flags.delimiter == "\\t" else flags.delimiter
     return [merged(item, reading) if isinstance(item, dict) else item for item in listed]
 

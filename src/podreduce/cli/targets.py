@@ -24,6 +24,7 @@ class LocalTarget:
     def __init__(self, store: Store, run: RunRecord, path: str) -> None:
         self.store, self.run = store, run
         self.name, self.output, self.address = run.name, run.output, path_address(path)
+        self.named_outputs = run.named_outputs
         self.status = read_status(run.status)
 
     def view(self) -> JobView:
@@ -34,6 +35,7 @@ class ClusterTarget:
     def __init__(self, cluster: "Cluster", job: "ClusterJob", address: str) -> None:
         self.cluster, self.job = cluster, job
         self.name, self.output, self.address = job.name, job.output, address
+        self.named_outputs = job.named_outputs
         self.status = job.status
 
     @cached_property

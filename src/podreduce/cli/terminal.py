@@ -1,5 +1,6 @@
 """Everything that the command prints goes through here, so that users' text stays text."""
 
+import codecs
 import os
 import sys
 from collections.abc import Iterable
@@ -35,6 +36,14 @@ def complain(text: str) -> None:
 def show(text: str) -> None:
     """What was asked for, on standard output."""
     write([f"{printable(text)}\n".encode()])
+
+
+def show_data(chunks: Iterable[bytes]) -> None:
+    """Byte for byte in a pipe. A terminal gets nothing that it would obey."""
+    if sys.stdout.isatty():
+        texts = codecs.iterdecode(chunks, "utf-8", "backslashreplace")
+        chunks = (printable(text).encode() for text in texts)
+    write(chunks)
 
 
 def write(chunks: Iterable[bytes]) -> None:

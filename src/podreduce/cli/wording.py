@@ -54,11 +54,16 @@ def failure_line(failure: FailedAttempt) -> str:
 def summary(name: str, result: Result, duration: str) -> str:
     took = f" in {duration}" if duration not in ("", "0s") else ""
     parts = f"{counted(len(result.parts), 'part')} in " if result.parts else "its output is "
-    lines = [f"{name} succeeded{took}: {parts}{result.output}", *counter_lines(result.counters)]
+    return "\n".join([f"{name} succeeded{took}: {parts}{result.output}", *findings(result)])
+
+
+def findings(result: Result) -> list[str]:
+    lines = [f"Output {name}: {folder}" for name, folder in result.outputs.items()]
+    lines += counter_lines(result.counters)
     lines += [f"Skipped {record}" for record in result.skipped[:_MOST_SKIPS_SHOWN]]
     if (more := len(result.skipped) - _MOST_SKIPS_SHOWN) > 0:
         lines.append(f"Skipped {more:,} more, which _SUCCESS lists")
-    return "\n".join(lines + [f"Warning: {warning}" for warning in result.warnings])
+    return lines + [f"Warning: {warning}" for warning in result.warnings]
 
 
 def next_steps(status: JobStatus, address: str, *, resumable: bool) -> list[str]:
@@ -83,4 +88,5 @@ def as_json(
     fields |= status.model_dump(mode="json", exclude={"checkpoint"})
     if result:
         fields |= {"parts": result.parts, "counters": result.counters, "skipped": result.skipped}
+        fields["outputs"] = result.outputs
     return json.dumps(fields)

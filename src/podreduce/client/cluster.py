@@ -68,6 +68,11 @@ class ClusterJob:
         return with_s3_scheme(self.spec["output"]["path"]).rstrip("/")
 
     @property
+    def named_outputs(self) -> dict[str, str]:
+        named = self.spec.get("namedOutputs", {})
+        return {name: with_s3_scheme(each["path"]).rstrip("/") for name, each in named.items()}
+
+    @property
     def storage(self) -> Storage:
         return Storage.model_validate(self.spec.get("storage", {}), extra="ignore")
 

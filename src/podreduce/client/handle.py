@@ -7,17 +7,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from podreduce.client.api import Unreachable
 from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.errors import JobError, JobFailed
-from podreduce.outputs.download import copy_output
+from podreduce.outputs.download import copy_outputs
 from podreduce.outputs.result import Result
-from podreduce.outputs.success import read_result, read_summary
+from podreduce.outputs.success import holds_output_of, read_result
 from podreduce.spec.data import Output
 from podreduce.spec.names import RESUME_ANNOTATION
 from podreduce.spec.status import JobStatus
-from podreduce.store import NotFound, Router, Store, StoreError
-from podreduce.store.documents import Unreadable
+from podreduce.spec.task_spec import OutputSpec
+from podreduce.store import Router, StoreError
 
 _RETRY_TIMEOUT = 600
 _UNANSWERED_SECONDS = 15
@@ -30,18 +32,18 @@ def _ignore(_: object) -> None:
 
 
 class Handle:
-    """`download` is the local folder that stands in for the job's output, if there is one."""
+    """`downloads` has the outputs that go to this machine, by name. The main one's is empty."""
 
     def __init__(
         self,
         cluster: Cluster,
         job: ClusterJob,
-        download: Output | None = None,
+        downloads: Mapping[str, Output] = {},
         kept_seconds: int | None = None,
     ) -> None:
         self.name = job.name
         self.job = job  # as last seen
-        self.download = download
+        self.downloads = downloads
         self._cluster = cluster
         self._kept_seconds = _KEPT_AFTER_DOWNLOAD_SECONDS if kept_seconds is None else kept_seconds
 
@@ -90,22 +92,30 @@ class Handle:
             raise JobFailed(status.reason, status.message, status.counters)
 
     def result(self) -> Result:
-        """The result of a job that has succeeded. A local output is downloaded first."""
-        if self.download and holds_output_of(Router(), self.download.path, self.job):
-            return read_result(Router(), self.download.path)
-        store, remote = self._cluster.store(self.job), self.job.output
-        if not holds_output_of(store, remote, self.job):
+        """The result of a job that has succeeded. Local outputs are downloaded first."""
+        job, here, local = self.job, Router(), self.downloads
+        is_here = all(holds_output_of(here, output.path, job.uid) for output in local.values())
+        if is_here and "" in local:
+            return read_result(here, local[""].path)
+        store = self._cluster.store(job)
+        if not holds_output_of(store, job.output, job.uid):
             raise JobError(
                 "OutputGone",
-                f"The output of {self.name} in {remote} has since been replaced or removed",
+                f"The output of {self.name} in {job.output} has since been replaced or removed",
             )
-        if self.download is None:
-            return read_result(store, remote)
-        result = copy_output(store, remote, self.download.path, self.download.overwrite)
-        # The output is safely here, so the job may now expire, and its copy in the store with it.
-        with suppress(JobError, StoreError):
-            self._cluster.patch(self.job, {"ttlSecondsAfterFinished": self._kept_seconds})
-        return result
+        if not is_here:
+            folders = {"": job.output, **job.named_outputs}
+            targets = {
+                n: msgspec.convert(each.model_dump(), OutputSpec) for n, each in local.items()
+            }
+            copy_outputs(store, {name: (folders[name], targets[name]) for name in local})
+            # The outputs are safely here, so the job may now expire, and their copies with it.
+            with suppress(JobError, StoreError):
+                self._cluster.patch(job, {"ttlSecondsAfterFinished": self._kept_seconds})
+        if "" in local:
+            return read_result(here, local[""].path)
+        result = read_result(store, job.output)
+        return replace(result, outputs=result.outputs | {n: each.path for n, each in local.items()})
 
     def _refresh(self, deadline: float | None, on_notice: Callable[[str], None]) -> None:
         give_up = time.monotonic() + _RETRY_TIMEOUT
@@ -130,7 +140,7 @@ class Handle:
         """A short TTL can remove a job between two looks. Its output tells how it ended."""
         try:
             store = self._cluster.store(self.job)
-            succeeded = holds_output_of(store, self.job.output, self.job)
+            succeeded = holds_output_of(store, self.job.output, self.job.uid)
         except JobError as error:
             raise Unreachable(
                 f"The job {self.name} is gone, and its end unknown: {error}"
@@ -138,9 +148,3 @@ class Handle:
         if not succeeded:
             raise JobFailed("Deleted", "The job was deleted, and left no output")
         return replace(self.job, status=JobStatus(phase="Succeeded"))
-
-
-def holds_output_of(store: Store, folder: str, job: ClusterJob) -> bool:
-    with suppress(NotFound, Unreadable):
-        return read_summary(store, folder).uid == job.uid
-    return False

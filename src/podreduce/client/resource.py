@@ -68,8 +68,9 @@ def self_contained(spec: JobSpec) -> JobSpec:
         spec = parse_spec(fields)
     if local := local_paths(spec):
         raise _needs_upload(f"{local[0]} is on this machine")
-    if not is_remote(spec.output.path):
-        raise _needs_upload(f"the output {spec.output.path} is on this machine")
+    for output in spec.outputs.values():
+        if not is_remote(output.path):
+            raise _needs_upload(f"the output {output.path} is on this machine")
     return spec
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import posixpath
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -13,8 +14,11 @@ from podreduce.inputs.listing import (
     is_hidden_input,
     is_hidden_side_file,
     list_files,
+    require_file,
     root_of,
 )
+from podreduce.inputs.lists import read_list
+from podreduce.programs.wheels import wheel_in
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.store import Entry, Router, Store, StoreError, Unavailable
 from podreduce.urls import in_utf8, is_remote
@@ -24,9 +28,14 @@ _UPLOADS_AT_ONCE = 6
 
 def local_paths(spec: JobSpec) -> list[str]:
     """What the job reads from this machine. Paths in the pods' volumes are left out."""
-    mounts = tuple(f"{mount.mount_path.rstrip('/')}/" for mount in spec.pod.volume_mounts)
-    paths = [spec.code.bundle, *spec.code.files, *(source.path for source in spec.inputs)]
-    return [p for p in paths if p and not is_remote(p) and not f"{p}/".startswith(mounts)]
+    wheels = [wheel[0] for wheel in map(wheel_in, spec.code.requirements) if wheel]
+    paths = [spec.code.bundle, *spec.code.files, *filter(os.path.exists, wheels)]
+    paths += [source.path or source.paths_from for source in spec.inputs]
+    return [p for p in paths if p and not is_remote(p) and not f"{p}/".startswith(_mounts(spec))]
+
+
+def _mounts(spec: JobSpec) -> tuple[str, ...]:
+    return tuple(f"{mount.mount_path.rstrip('/')}/" for mount in spec.pod.volume_mounts)
 
 
 class Staging:
@@ -36,7 +45,9 @@ class Staging:
         self.folder = folder
         self._local = Router()
         self._local_paths = local_paths(spec)
+        self._mounts = _mounts(spec)
         self._copies: dict[str, Entry] = {}  # by the copy's URL
+        self._lists: dict[str, str] = {}  # lists of paths that name the copies, by URL
         fields = spec.to_fields()
         code = fields["code"]
         if spec.code.bundle:
@@ -44,10 +55,19 @@ class Staging:
         code["files"] = [
             self._add(p, f"files/{n}", is_hidden_side_file) for n, p in enumerate(spec.code.files)
         ]
+        for number, wheel in enumerate(map(wheel_in, spec.code.requirements)):
+            if wheel:
+                code["requirements"][number] = self._add(wheel[0], f"wheels/{number}") + wheel[1]
         for number, source in enumerate(fields["inputs"]):
+            if source.get("pathsFrom") in self._local_paths:
+                source["pathsFrom"] = self._add_list(source["pathsFrom"], f"inputs/{number}")
             if "path" in source:
                 source["path"] = self._add(source["path"], f"inputs/{number}")
-        if self._copies or spec.output.path.startswith(f"{folder}/"):
+        if (
+            self._copies
+            or self._lists
+            or any(o.path.startswith(f"{folder}/") for o in spec.outputs.values())
+        ):
             fields.setdefault("storage", {})["staged"] = folder
         self.spec = parse_spec(fields)
 
@@ -55,10 +75,16 @@ class Staging:
     def files(self) -> list[Entry]:
         return list(self._copies.values())
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._copies or self._lists)
+
     def fingerprint(self) -> str:
         """A digest of the spec and the files' content. It does not depend on the staging folder."""
         contents = {url: self._digest(entry) for url, entry in self._copies.items()}
-        described = json.dumps([self.spec.to_fields(), contents], sort_keys=True)
+        described = json.dumps(
+            [self.spec.to_fields(), contents, *self._lists.values()], sort_keys=True
+        )
         anywhere = described.replace(json.dumps(self.folder).strip('"'), "")
         return hashlib.sha256(anywhere.encode()).hexdigest()
 
@@ -75,6 +101,8 @@ class Staging:
 
         pool = ThreadPoolExecutor(_UPLOADS_AT_ONCE)
         try:
+            for url, listed in self._lists.items():
+                store.put(url, listed.encode())
             list(pool.map(copy, self._copies, self._copies.values()))
         except BaseException as error:
             stop.set()
@@ -86,13 +114,26 @@ class Staging:
 
     def discard(self, store: Store) -> None:
         with suppress(JobError, StoreError):  # the first error is the one to report
-            store.delete(list(self._copies))
+            store.delete([*self._copies, *self._lists])
 
     def _digest(self, entry: Entry) -> str:
         digest = hashlib.sha256()
         for chunk in self._local.stream(entry.url, etag=entry.etag):
             digest.update(chunk)
         return digest.hexdigest()
+
+    def _add_list(self, path: str, place: str) -> str:
+        lines = []
+        for number, (url, shown) in enumerate(read_list(self._local, path)):
+            if not is_remote(url) and not url.startswith(self._mounts):
+                entry, url = (
+                    require_file(self._local, url),
+                    f"{self.folder}/{place}/{number}/{posixpath.basename(url)}",
+                )
+                self._copies[url] = entry
+            lines.append(f"{url}\t{shown}\n")
+        self._lists[listing := f"{self.folder}/{place}/paths.txt"] = "".join(lines)
+        return listing
 
     def _add(self, path: str, place: str, is_hidden: IsHidden = is_hidden_input) -> str:
         if path not in self._local_paths:

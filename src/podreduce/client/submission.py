@@ -2,17 +2,20 @@
 
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from podreduce.client.cluster import Cluster, ClusterJob
-from podreduce.client.handle import Handle, holds_output_of
+from podreduce.client.handle import Handle
 from podreduce.client.resource import made_up_name, resource_of
 from podreduce.client.staging import Staging
 from podreduce.errors import JobError
 from podreduce.inputs.listing import would_read
 from podreduce.outputs.folder import require_free
+from podreduce.outputs.success import holds_output_of
+from podreduce.spec.data import NamedOutput, Output
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import GROUP, job_label
 from podreduce.spec.paths import resolve
@@ -44,9 +47,8 @@ class Submission:
         self._secret = spec.storage.secret_name
         self._kept_seconds = spec.ttl_seconds_after_finished
         spec = resolve(spec)
-        self._download = None if is_remote(spec.output.path) else spec.output
-        if self._download:
-            _require_apart(spec)
+        self._downloads = {n: each for n, each in spec.outputs.items() if not is_remote(each.path)}
+        _require_apart(spec, self._downloads.values())
         self._staging = self._plan_staging(spec)
         self._fingerprint = self._staging.fingerprint()
         annotations = {**metadata.get("annotations", {}), _FINGERPRINT: self._fingerprint}
@@ -60,15 +62,16 @@ class Submission:
         job = self._existing(on_notice)
         if job:
             self._require_same(job)
-        if (out := self._download) and not (job and holds_output_of(Router(), out.path, job)):
-            require_free(Router(), out.path, out.overwrite)
+        for out in self._downloads.values():
+            if not (job and holds_output_of(Router(), out.path, job.uid)):
+                require_free(Router(), out.path, bool(out.overwrite or out.overwrite_partitions))
         self.attached = job is not None
         job = job or self._create(on_upload)
-        return Handle(self._cluster, job, self._download, self._kept_seconds)
+        return Handle(self._cluster, job, self._downloads, self._kept_seconds)
 
     def _plan_staging(self, spec: JobSpec) -> Staging:
         root = spec.storage.scratch_root(spec.output.path)
-        if self._download and not spec.storage.scratch:
+        if "" in self._downloads and not spec.storage.scratch:
             root = f"s3://{self._bucket()}/_podreduce"
         if not is_remote(root):
             raise JobError(
@@ -77,9 +80,13 @@ class Submission:
         # A folder to itself, so that nobody's cleanup removes files that another job reads.
         own = f"{job_label(self._name)}-{secrets.token_hex(6)}"
         folder = f"{root}/staged/{self._cluster.namespace}/{own}"
-        if self._download:
-            spec = spec.model_copy(deep=True)
-            spec.output.path, spec.output.overwrite = f"{folder}/output", False
+        if self._downloads:
+            named = {name: NamedOutput(**dict(spec.outputs[name])) for name in spec.named_outputs}
+            spec = spec.model_copy(update={"named_outputs": named}, deep=True)
+            for name in self._downloads:
+                output = named[name] if name else spec.output
+                output.path = f"{folder}/outputs/{name}" if name else f"{folder}/output"
+                output.overwrite, output.overwrite_partitions = False, None
             spec.storage.scratch = root
             spec.ttl_seconds_after_finished = None  # until the output is safely here
         return Staging(spec, folder)
@@ -120,7 +127,7 @@ class Submission:
         return False
 
     def _create(self, on_upload: Callable[[list[Entry]], None]) -> ClusterJob:
-        if not self._staging.files:
+        if self._staging.is_empty:
             return self._create_once()
         self._create_once(dry_run=True)
         store = self._cluster.store_of(self._secret)
@@ -150,11 +157,11 @@ class Submission:
         return job
 
 
-def _require_apart(spec: JobSpec) -> None:
+def _require_apart(spec: JobSpec, outputs: Iterable[Output]) -> None:
     """Checks that no input overlaps the output. The plan cannot: it sees only the copies."""
-    for source in spec.inputs:
-        if source.path and would_read(source.path, spec.output.path):
+    for source, output in product(spec.inputs, outputs):
+        if source.path and would_read(source.path, output.path):
             raise JobError(
                 "OutputOverlapsInput",
-                f"The output {spec.output.path} overlaps the input {source.path}. Choose another.",
+                f"The output {output.path} overlaps the input {source.path}. Choose another.",
             )

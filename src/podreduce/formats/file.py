@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from podreduce.formats.compression import decompress
 from podreduce.formats.names import compression_of
 from podreduce.formats.records import Piece, Source
-from podreduce.formats.signatures import HEAD_BYTES, Signature, signature_of
+from podreduce.formats.signatures import HEAD_BYTES, Signature, is_plain_text, signature_of
 
 _OVERRUN_BYTES = 1 << 14
 _MOST_BYTES_IN_MEMORY = 16 << 20
@@ -38,7 +38,11 @@ class File(ABC):
 
     @property
     def compression(self) -> str | None:
-        return (self.signature and self.signature.compression) or compression_of(self.piece.url)
+        if self.signature and self.signature.compression:
+            return self.signature.compression
+        named = compression_of(self.piece.url)
+        # A browser may decompress a file and keep its name.
+        return None if named and is_plain_text(self.head) else named
 
     def part(self, start: int, end: int) -> Self:
         """Another piece of the same file."""
@@ -52,7 +56,7 @@ class File(ABC):
 
     def onward(self, start: int, likely_end: int) -> Iterator[bytes]:
         """Up to the file's end, for a reader that will probably stop soon after `likely_end`."""
-        overrun = _OVERRUN_BYTES
+        overrun = _OVERRUN_BYTES if self.piece.has_ranges else self.piece.file_size
         while start < self.piece.file_size:
             yield from self.stored(start, likely_end + overrun)
             start = likely_end = likely_end + overrun
@@ -65,7 +69,7 @@ class File(ABC):
 
     def open(self) -> IO[bytes]:
         """The whole file, decompressed and seekable."""
-        if self.compression is None:
+        if self.compression is None and self.piece.has_ranges:
             return io.BufferedReader(_Seekable(self), 1 << 16)
         spool = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         for chunk in self.content():

@@ -11,6 +11,8 @@ from podreduce.formats import lines, text
 from podreduce.formats.compression import slices
 from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.file import File
+from podreduce.formats.json_blocks import JsonParser
+from podreduce.formats.names import format_of
 from podreduce.formats.records import Batch
 from podreduce.progress import Place
 
@@ -29,13 +31,14 @@ def read_json(file: File) -> Iterator[Batch | BadRecord]:
         yield from lines.read_jsonl(file)
         return
     scanner, values, first, began = _Scanner(file), [], 1, 0
+    chosen = JsonParser(file.source).chosen
     for value in scanner.elements() if layout == "array" else scanner.values():
         values.append(value)
         if scanner.position - began >= text.BLOCK_BYTES:
-            yield Batch(repeat(file.path), values, Place(file.path, "item", first))
+            yield Batch(repeat(file.path), chosen(values), Place(file.path, "item", first))
             values, first, began = [], first + len(values), scanner.position
     if values:
-        yield Batch(repeat(file.path), values, Place(file.path, "item", first))
+        yield Batch(repeat(file.path), chosen(values), Place(file.path, "item", first))
 
 
 def _content(file: File) -> Iterator[bytes]:
@@ -48,6 +51,8 @@ def _content(file: File) -> Iterator[bytes]:
 
 def _layout(file: File) -> Literal["lines", "array", "values"]:
     """Judged by the first line's two ends, and by what follows it."""
+    if file.source.format_is_guessed and format_of(file.piece.url) == "jsonl":
+        return "lines"
     first = last = following = b""
     line_has_ended = False
     for chunk in _content(file):
@@ -60,7 +65,8 @@ def _layout(file: File) -> Literal["lines", "array", "values"]:
             break
     if first == b"[":
         return "lines" if last == b"]" and following not in b",]}" else "array"
-    return "values" if first == b"{" and last in b"{[,:" and following != b"{" else "lines"
+    goes_on = (last in b"{[,:" and following != b"{") or following in (b",", b"}")
+    return "values" if first == b"{" and goes_on else "lines"
 
 
 class _Scanner:

@@ -6,12 +6,11 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
-import msgspec
-
 from podreduce.errors import BadRecord
 from podreduce.formats import text
 from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.file import File
+from podreduce.formats.json_blocks import JsonParser
 from podreduce.formats.records import Batch
 from podreduce.messages import brief
 from podreduce.progress import Place
@@ -19,7 +18,6 @@ from podreduce.progress import Place
 WHOLE_ADVICE = "read it by lines, or with `read`"
 
 _BLANK = object()
-_decode_json = msgspec.json.Decoder().decode
 
 
 def cuts(file: File, wanted: Sequence[int]) -> Sequence[int]:
@@ -37,21 +35,34 @@ def read_bytelines(file: File) -> Iterator[Batch]:
 
 
 def read_lines(file: File) -> Iterator[Batch | BadRecord]:
-    for place, lines, is_decoded in _decoded_lines(file):
-        if is_decoded:
-            yield Batch(repeat(file.path), lines, place)
-        else:
+    place, blocks = _blocks(file)
+    for block in blocks:
+        decoded = _decoded(block, file)
+        lines = _lines_of(decoded)
+        following = place.after(len(lines))
+        if text.UNDECODED in decoded:
             yield from _one_by_one(file, place, lines, lambda line, where: line)
+        else:
+            yield Batch(repeat(file.path), lines, place)
+        place = following
 
 
 def read_jsonl(file: File) -> Iterator[Batch | BadRecord]:
-    for place, lines, _ in _decoded_lines(file):
-        try:
-            values = list(map(_decode_json, lines))
-        except (ValueError, RecursionError):
-            yield from _one_by_one(file, place, lines, _parse_json)
-        else:
+    place, blocks = _blocks(file)
+    parser = JsonParser(file.source)
+    for block in blocks:
+        if (values := parser.parse(block)) is not None:
             yield Batch(repeat(file.path), values, place)
+            place = place.after(len(values))
+            continue
+        lines = _lines_of(_decoded(block, file))
+        for item in _one_by_one(file, place, lines, _parse_json):
+            yield (
+                item._replace(values=parser.chosen(item.values))
+                if isinstance(item, Batch)
+                else item
+            )
+        place = place.after(len(lines))
 
 
 def read_whole(file: File) -> Iterator[Batch | BadRecord]:
@@ -74,19 +85,17 @@ def _blocks(file: File) -> tuple[Place, Iterator[bytes]]:
     return Place(file.path, "line", skipped + 1, start), text.without_lines(blocks, skipped)
 
 
-def _decoded_lines(file: File) -> Iterator[tuple[Place, list[str], bool]]:
-    """Runs of lines, and whether all their bytes decoded."""
-    place, blocks = _blocks(file)
-    for block in blocks:
-        if b"\r" in block:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        decoded = text.decode(block, file.source)
-        lines = decoded.split("\n")  # `splitlines` would also cut at form feeds and the like
-        if block.endswith(b"\n"):
-            lines.pop()
-        following = place.after(len(lines))
-        yield place, lines, text.UNDECODED not in decoded
-        place = following
+def _decoded(block: bytes, file: File) -> str:
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text.decode(block, file.source)
+
+
+def _lines_of(decoded: str) -> list[str]:
+    lines = decoded.split("\n")  # `splitlines` would also cut at form feeds and the like
+    if decoded.endswith("\n"):
+        lines.pop()
+    return lines
 
 
 def _parse_json(line: str, where: Callable[[], str]) -> Any:

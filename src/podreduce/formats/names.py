@@ -4,6 +4,8 @@ import posixpath
 import re
 from urllib.parse import unquote
 
+from podreduce.urls import without_query
+
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 _COMPRESSIONS = {
@@ -25,15 +27,19 @@ _FORMATS = {
     ".parquet": "parquet",
     ".pairs": "pairs",
 }
-_PART_NAME = re.compile(r"part-[0-9]{5,}(\.parquet|(\.jsonl|\.pairs)?(\.gz|\.zst)?)")
+_PART_NAME = re.compile(
+    r"([^./\\=\0][^/\\=\0]*=[^/\\=\0]*/)*"  # the folders of a partition
+    r"part-[0-9]{5,}(-[0-9]{5})?(\.parquet|(\.jsonl|\.pairs)?(\.gz|\.zst)?)"
+)
 
 
 def compression_of(url: str) -> str | None:
-    return _COMPRESSIONS.get(posixpath.splitext(url)[1].lower())
+    return _COMPRESSIONS.get(posixpath.splitext(without_query(url))[1].lower())
 
 
 def extension_of(url: str) -> str:
     """The extension in lower case. Of `a.CSV.gz` it is `.csv`."""
+    url = without_query(url)
     if compression_of(url):
         url = posixpath.splitext(url)[0]
     return posixpath.splitext(url)[1].lower()
@@ -43,9 +49,11 @@ def format_of(url: str) -> str:
     return _FORMATS.get(extension_of(url), "lines")
 
 
-def part_name(index: int, format: str, compression: str | None, parts: int = 1) -> str:
+def part_name(
+    index: int, format: str, compression: str | None, parts: int = 1, file: int | None = None
+) -> str:
     digits = max(5, len(str(parts - 1)))  # so that names sort as the parts do
-    name = f"part-{index:0{digits}}"
+    name = f"part-{index:0{digits}}" + ("" if file is None else f"-{file:05}")
     if format == "parquet":  # compressed inside
         return f"{name}.parquet"
     if format in ("jsonl", "pairs"):
@@ -60,7 +68,7 @@ def is_part_name(name: str) -> bool:
 def folder_columns(path: str) -> dict[str, str | None]:
     """The columns that folders such as `year=2024` stand for, as Hive writes them."""
     columns = {}
-    for folder in path.split("/")[:-1]:
+    for folder in without_query(path).split("/")[:-1]:
         if is_column_folder(folder):
             name, value = folder.split("=")
             columns[unquote(name)] = None if value == HIVE_NULL else unquote(value)

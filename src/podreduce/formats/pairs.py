@@ -108,7 +108,7 @@ class Encoder:
     def __init__(self) -> None:
         self.records = 0
 
-    def chunks(self, pairs: Iterable[tuple[Any, Any]]) -> Iterator[bytes]:
+    def chunks(self, pairs: Iterable[tuple[Any, Any]], block_bytes: int = 0) -> Iterator[bytes]:
         yield _MAGIC + bytes([_VERSION])
         payload, before = bytearray(), 0
         for key, value in pairs:
@@ -120,7 +120,7 @@ class Encoder:
                 raise bad_pair(key, value, "pairs", error) from None
             payload += packed
             self.records += 1
-            if len(payload) >= _BLOCK_BYTES:
+            if len(payload) >= (block_bytes or _BLOCK_BYTES):
                 yield _block(payload, before, self.records)
                 payload, before = bytearray(), self.records
         if payload:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from podreduce.errors import BadRecord
 from podreduce.formats import binary, json_files, lines, pairs, text
+from podreduce.formats.columns import added_columns, with_columns
 from podreduce.formats.csv import boundaries as csv_boundaries
 from podreduce.formats.csv import rows as csv_rows
+from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
-from podreduce.formats.names import compression_of, folder_columns
+from podreduce.formats.names import compression_of
 from podreduce.formats.parquet import reader as parquet_reader
-from podreduce.formats.records import Batch, Source
+from podreduce.formats.records import Batch, Piece, Source
 
 
 class Reader(NamedTuple):
@@ -42,16 +44,16 @@ def read_piece(file: File, on_bad: Callable[[BadRecord], None]) -> Iterator[Batc
         if file.piece.start:
             return
         file = file.part(0, file.piece.file_size)
-    added = folder_columns(file.path) if reader.has_columns else {}
+    if file.source.columns and not reader.has_columns:
+        raise BadInput(
+            f"`columns` does not apply to {file.path}, which is not CSV, JSON or Parquet"
+        )
+    added = added_columns(file) if reader.has_columns else {}
     for item in reader.read(file):
         if isinstance(item, BadRecord):
             on_bad(item)
-            continue
-        for name, value in added.items():
-            for row in item.values:
-                if isinstance(row, dict):
-                    row.setdefault(name, value)
-        yield item
+        else:
+            yield item._replace(values=with_columns(item.values, added)) if added else item
 
 
 def reader_of(file: File) -> Reader:
@@ -61,8 +63,8 @@ def reader_of(file: File) -> Reader:
     ]
 
 
-def can_cut(source: Source, url: str) -> bool:
+def can_cut(source: Source, piece: Piece) -> bool:
     format = READERS[source.format]
-    if format.cuts is None or compression_of(url):
+    if format.cuts is None or compression_of(piece.url) or not piece.has_ranges:
         return False
     return not format.is_text or text.has_ascii_line_ends(source)

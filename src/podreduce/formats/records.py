@@ -1,7 +1,8 @@
 """What a reader is given, and what it gives. `Source` and `Piece` are stored in manifests."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -28,6 +29,10 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     column_names: list[str] = []
     skip_rows: int = 0
     record_size: int | None = None
+    columns: list[str] = []
+    limit: int | None = None
+    is_list: bool = False  # `path` is a list of the files
+    as_tables: bool = False  # a batch's values may then be one Arrow table
 
 
 class Piece(Struct, frozen=True, array_like=True):
@@ -38,6 +43,8 @@ class Piece(Struct, frozen=True, array_like=True):
     start: int
     end: int
     file_size: int
+    shown: str = ""  # what `map` calls the file, if a list named it
+    has_ranges: bool = True  # false if its web server sends only the whole file
 
     @property
     def size(self) -> int:
@@ -54,3 +61,10 @@ class Batch(NamedTuple):
     keys: Iterable[Any]
     values: Sequence[Any]
     place: Place
+
+
+class Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
+OpenFile = Callable[[str], AbstractContextManager[Writable]]  # starts the next file in a folder

@@ -36,6 +36,7 @@ _SIGNATURES = [
     Signature(rb"ARROW1|\xff{4}..\x00\x00", "an Arrow file"),
     Signature(rb"SQLite format 3", "an SQLite database"),
     Signature(rb"\x93NUMPY", "a NumPy array"),
+    Signature(rb"\x80[\x02-\x05]", "a pickle"),
     Signature(rb"\x89HDF", "HDF5"),
     Signature(rb"%PDF-", "a PDF"),
     Signature(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image"),
@@ -60,6 +61,10 @@ def signature_of(head: bytes) -> Signature | None:
     if found.compression == "deflate":
         return found if _inflates(head) else None
     return found if found.compression or _CONTROLS.search(head) else None
+
+
+def is_plain_text(head: bytes) -> bool:
+    return b"\n" in head and not _CONTROLS.search(head) and _is_utf8(head)
 
 
 def require_text(head: bytes, path: str, encoding: str) -> None:

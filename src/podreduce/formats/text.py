@@ -13,6 +13,7 @@ from podreduce.formats.records import Source
 from podreduce.formats.signatures import HEAD_BYTES, require_text
 
 BLOCK_BYTES = 1 << 17  # small enough for a block's records to stay in the processor's cache
+_TABLE_BLOCK_BYTES = 1 << 20
 LINE_END = re.compile(rb"\r\n?|\n")
 
 # Bytes that do not decode are marked with lone surrogates, which no decoded text holds. That
@@ -42,6 +43,19 @@ def decode(data: bytes | bytearray, source: Source) -> str:
     if has_ascii_line_ends(source):
         return data.decode(_encoding(source), _errors(source))
     return data.decode("utf-8", "surrogatepass")
+
+
+def valid_utf8(data: bytes, source: Source) -> bytes | None:
+    """The same text for a parser that takes UTF-8, or None if some bytes do not decode."""
+    if data.isascii():
+        return data
+    try:
+        if _encoding(source) != "utf-8":
+            return decode(data, source).encode()
+        data.decode()
+    except UnicodeError:
+        return None
+    return data
 
 
 def decoded(chunks: Iterable[bytes], source: Source) -> Iterator[str]:
@@ -82,14 +96,14 @@ def encode(text: str, source: Source) -> bytes:
 
 def piece_blocks(file: File) -> tuple[int, Iterator[bytes]]:
     """The lines that begin in the piece, and how many bytes of the file come before them."""
-    piece = file.piece
+    piece, size = file.piece, _TABLE_BLOCK_BYTES if file.source.as_tables else BLOCK_BYTES
     if piece.is_whole:
-        return 0, line_blocks(prepared(file.content(), file), file.path)
+        return 0, line_blocks(prepared(file.content(), file), file.path, size)
     require_text(file.head, file.path, _encoding(file.source))
     if piece.start == 0:
         chunks = _through_line(file.onward(0, piece.end), piece.end - 1)
         head, chunks = _peeked(chunks)
-        return 0, line_blocks(chain([head.removeprefix(codecs.BOM_UTF8)], chunks), file.path)
+        return 0, line_blocks(chain([head.removeprefix(codecs.BOM_UTF8)], chunks), file.path, size)
     # The line that holds the byte before `start` is an earlier piece's.
     start = piece.start - 1
     chunks = _keeping_crlf_whole(file.onward(start, piece.end))
@@ -100,7 +114,7 @@ def piece_blocks(file: File) -> tuple[int, Iterator[bytes]]:
             break
         if ending:
             rest = chain([chunk[ending.end() :]], chunks)
-            return start, line_blocks(_through_line(rest, piece.end - 1 - start), file.path)
+            return start, line_blocks(_through_line(rest, piece.end - 1 - start), file.path, size)
     return start, iter(())
 
 
@@ -110,11 +124,13 @@ def head_blocks(file: File) -> Iterator[bytes]:
     return line_blocks(prepared(chunks, file), file.path)
 
 
-def line_blocks(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:
+def line_blocks(
+    chunks: Iterable[bytes], path: str, block_bytes: int = BLOCK_BYTES
+) -> Iterator[bytes]:
     """The same bytes, cut only after line endings."""
     held: list[bytes] = []
     size = 0
-    for chunk in _keeping_crlf_whole(slices(chunks, BLOCK_BYTES)):
+    for chunk in _keeping_crlf_whole(slices(chunks, block_bytes)):
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
         first_ending = LINE_END.search(chunk) if end else None
         size += first_ending.start() if first_ending else len(chunk)

@@ -1,19 +1,19 @@
-"""Writing one part of a job's output. Each pair is encoded before the next is asked for."""
+"""Writing a task's share of an output. Each pair is encoded before the next is asked for."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Protocol
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from podreduce.formats.compression import compress
 from podreduce.formats.faults import Unwritable, bad_pair
 from podreduce.formats.pairs import Encoder
-from podreduce.formats.parquet.writer import write_parquet
+from podreduce.formats.parquet.writer import ParquetFiles
+from podreduce.formats.records import OpenFile, Writable
 from podreduce.formats.rows import as_json, as_row
 
 _CHUNK_BYTES = 1 << 18
 
-
-class Writable(Protocol):
-    def write(self, data: bytes, /) -> object: ...
+Pair = tuple[Any, Any]
 
 
 class Written(NamedTuple):
@@ -21,23 +21,53 @@ class Written(NamedTuple):
     schema: bytes | None = None  # of a Parquet part, unless it is empty and was given none
 
 
-def write_part(
-    pairs: Iterable[tuple[Any, Any]],
-    out: Writable,
-    format: str,
-    compression: str | None,
-    *,
-    schema: Any = None,
-    settled: bytes | None = None,
+class FileShape(NamedTuple):
+    format: str  # a public one, or `bytelines`, whose keys are undecoded lines
+    compression: str | None = None
+    most_bytes: int | None = None  # another file is started near this size
+    schema: Any = None
+    settled: bytes | None = None  # the Parquet schema of the job's other parts
+
+
+def write_files(
+    groups: Iterable[tuple[str, Iterable[Pair]]],
+    open_file: OpenFile,
+    shape: FileShape,
     spill_dir: str,
 ) -> Written:
-    """Besides the public formats there is `bytelines`, whose keys are undecoded lines."""
-    if format == "parquet":
-        return Written(*write_parquet(pairs, out.write, compression, schema, settled, spill_dir))
-    encoder = Encoder() if format == "pairs" else _PlainEncoder(format)
-    for chunk in compress(encoder.chunks(pairs), compression):
+    """Writes each group of pairs to one or more files in that group's folder."""
+    if shape.format == "parquet":
+        parquet = ParquetFiles(open_file, shape.compression, shape.most_bytes)
+        return Written(*parquet.write(groups, shape.schema, shape.settled, spill_dir))
+    records = 0
+    for folder, pairs in groups:
+        remaining, first = iter(pairs), list[Pair]()
+        while True:
+            with open_file(folder) as out:
+                records += _write_file(chain(first, remaining) if first else remaining, out, shape)
+            if not (shape.most_bytes and (first := list(islice(remaining, 1)))):
+                break
+    return Written(records)
+
+
+def _write_file(pairs: Iterator[Pair], out: Writable, shape: FileShape) -> int:
+    size = 0
+
+    def until_full(most: int) -> Iterator[Pair]:
+        for pair in pairs:
+            yield pair
+            if size >= most:
+                return
+
+    encoder = Encoder() if shape.format == "pairs" else _PlainEncoder(shape.format)
+    if most := shape.most_bytes:
+        chunks = encoder.chunks(until_full(most), min(_CHUNK_BYTES // 2, most // 8))
+    else:
+        chunks = encoder.chunks(pairs)
+    for chunk in compress(chunks, shape.compression):
         out.write(chunk)
-    return Written(encoder.records)
+        size += len(chunk)
+    return encoder.records
 
 
 class _PlainEncoder:
@@ -47,7 +77,7 @@ class _PlainEncoder:
         self.records = 0
         self._format = format
 
-    def chunks(self, pairs: Iterable[tuple[Any, Any]]) -> Iterator[bytes]:
+    def chunks(self, pairs: Iterable[Pair], chunk_bytes: int = _CHUNK_BYTES) -> Iterator[bytes]:
         encode = _ENCODINGS[self._format]
         is_raw, is_text = self._format == "raw", self._format == "text"
         chunk = bytearray()
@@ -73,7 +103,7 @@ class _PlainEncoder:
             except (ValueError, RecursionError) as error:
                 raise bad_pair(key, value, self._format, error) from None
             records += 1
-            if len(chunk) >= _CHUNK_BYTES:
+            if len(chunk) >= chunk_bytes:
                 yield bytes(chunk)
                 chunk.clear()
         self.records = records

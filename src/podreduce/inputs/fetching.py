@@ -9,7 +9,7 @@ from podreduce.errors import JobError
 from podreduce.formats.file import File
 from podreduce.formats.records import Piece, Source
 from podreduce.inputs.listing import shown_path
-from podreduce.store import Changed, NotFound, Store
+from podreduce.store import Changed, Entry, NotFound, Store
 from podreduce.urls import is_remote
 
 _SMALL_BYTES = 1 << 20
@@ -20,7 +20,7 @@ _FILES_AT_ONCE = 8
 
 class StoredFile(File):
     def __init__(self, store: Store, source: Source, piece: Piece) -> None:
-        super().__init__(source, piece, shown_path(source, piece.url))
+        super().__init__(source, piece, piece.shown or shown_path(source, piece.url))
         self._store = store
         self._fetched: bytes | None = None
 
@@ -51,7 +51,12 @@ class StoredFile(File):
 
 def open_pieces(store: Store, source: Source, pieces: Iterable[Piece]) -> Iterator[File]:
     """Small remote files are fetched several at a time: their cost is the round trip."""
+    pieces = list(pieces)
     files = (StoredFile(store, source, piece) for piece in pieces)
-    if not is_remote(source.path):
+    if source.limit or not any(is_remote(piece.url) for piece in pieces):
         return files
     return overlapped(StoredFile.fetch_if_small, files, _FILES_AT_ONCE, _FILES_AHEAD)
+
+
+def whole_file(entry: Entry, shown: str = "") -> Piece:
+    return Piece(entry.url, entry.etag, 0, entry.size, entry.size, shown, entry.has_ranges)

@@ -5,16 +5,19 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import product
+from functools import partial
+from itertools import chain, product
 
+from podreduce.concurrency import overlapped
 from podreduce.errors import JobError
 from podreduce.formats.names import is_column_folder, part_name
 from podreduce.formats.records import Source
+from podreduce.inputs.braces import BRACES, expanded
 from podreduce.inputs.tables import refuse_tables
 from podreduce.store import Entry, Store
-from podreduce.urls import in_utf8, is_remote
+from podreduce.urls import in_utf8, is_remote, is_web
 
-_WILDCARD = re.compile(r"[*?\[]")
+_WILDCARD = re.compile(r"[*?\[{]")
 
 IsHidden = Callable[[str, bool], bool]  # given a name, and whether it is a folder's
 
@@ -38,7 +41,7 @@ def root_of(path: str) -> str:
 
 def shown_path(source: Source, url: str) -> str:
     """What `map` and messages call one of the source's files."""
-    if source.alias is None:
+    if source.alias is None or is_web(url):
         return in_utf8(url)
     if url == source.path:
         return source.alias
@@ -50,7 +53,9 @@ def shown_path(source: Source, url: str) -> str:
 
 
 def list_files(store: Store, path: str, is_hidden: IsHidden = is_hidden_input) -> list[Entry]:
-    """The files that a path names, in order of name."""
+    """The files that a path names, in order of name. Each choice in braces must match some."""
+    if is_web(path):
+        return list(overlapped(partial(require_file, store), expanded(path)))
     if not path.endswith("/") and (file := store.stat(path)):
         return [file]
     if not is_remote(path) and os.path.exists(path) and not _is_file_or_folder(path):
@@ -59,9 +64,30 @@ def list_files(store: Store, path: str, is_hidden: IsHidden = is_hidden_input) -
             f"{path} is a pipe or a device, and tasks must be able to read their input again; "
             "save it to a file first",
         )
-    root, pattern, entries = _search(store, path, is_hidden)
+    root, pattern = _existing_root(store, path)
+    if BRACES.search(rest := "/".join(pattern)):
+        paths = [posixpath.join(root, choice) for choice in expanded(rest)]
+        found = overlapped(lambda each: list_files(store, each, is_hidden), paths)
+        files = list(set(chain.from_iterable(found)))
+    else:
+        files = _matching(store, path, root, pattern, is_hidden)
+    return sorted(files, key=lambda entry: in_utf8(entry.url))
+
+
+def require_file(store: Store, url: str) -> Entry:
+    if entry := store.stat(url):
+        return entry
+    raise JobError("InputMissing", f"there is no input file {url}")
+
+
+def _matching(
+    store: Store, path: str, root: str, pattern: list[str], is_hidden: IsHidden
+) -> list[Entry]:
+    if is_remote(root):
+        entries = list(store.list(root))
+    else:
+        entries = list(set(_local_matches(store, root, pattern, is_hidden, frozenset())))
     files = [entry for entry in entries if _matches(pattern, _names(entry.url, root), is_hidden)]
-    files.sort(key=lambda entry: in_utf8(entry.url))
     if not files:
         all_hidden = not pattern and (entries or any(store.list(root)))
         hint = "; names that start with _ or . are passed over" if all_hidden else ""
@@ -73,6 +99,10 @@ def list_files(store: Store, path: str, is_hidden: IsHidden = is_hidden_input) -
 
 def would_read(path: str, folder: str) -> bool:
     """Does the input `path` overlap the output `folder`?"""
+    if is_web(path):
+        return False
+    if BRACES.search(path) and any(would_read(each, folder) for each in expanded(path)):
+        return True
     folder = _resolved(folder)
     if _is_within(_resolved(path), folder) or _is_within(folder, _resolved(path)):
         return True
@@ -100,8 +130,8 @@ def _names(path: str, root: str) -> list[str]:
     return [name for name in path[len(root.rstrip("/")) :].split("/") if name not in ("", ".")]
 
 
-def _search(store: Store, path: str, is_hidden: IsHidden) -> tuple[str, list[str], list[Entry]]:
-    """A folder, the pattern that applies below it, and the files that may match."""
+def _existing_root(store: Store, path: str) -> tuple[str, list[str]]:
+    """A folder, and the pattern that applies below it."""
     root = root_of(path)
     pattern = _names(path, root)
     while pattern:  # a folder that exists is taken literally, whatever is in its name
@@ -109,9 +139,7 @@ def _search(store: Store, path: str, is_hidden: IsHidden) -> tuple[str, list[str
         if not (any(store.list(inner)) if is_remote(inner) else os.path.isdir(inner)):
             break
         root, pattern = inner, pattern[1:]
-    if is_remote(root):
-        return root, pattern, list(store.list(root))
-    return root, pattern, list(set(_local_matches(store, root, pattern, is_hidden, frozenset())))
+    return root, pattern
 
 
 def _local_matches(

@@ -1,6 +1,6 @@
 """Reading a shard and cutting a piece, whatever the format."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ def read_shard(
 def cut(store: Store, source: Source, piece: Piece, wanted: Sequence[int]) -> list[Piece]:
     """Smaller pieces with the same records, which begin near the wanted offsets."""
     cuts = READERS[source.format].cuts
-    if not (wanted and cuts and can_cut(source, piece.url)):
+    if not (wanted and cuts and can_cut(source, piece)):
         return [piece]
     file = StoredFile(store, source, piece)
     # Lines are cut unread, which spares a request. A task copes if its file is not what it seemed.
@@ -36,3 +36,14 @@ def cut(store: Store, source: Source, piece: Piece, wanted: Sequence[int]) -> li
     inside = {at for at in cuts(file, wanted) if piece.start < at < piece.end}
     bounds = pairwise([piece.start, *sorted(inside), piece.end])
     return [replace(piece, start=start, end=end) for start, end in bounds]
+
+
+def limited(batches: Iterable[Batch], limit: int | None) -> Iterator[Batch]:
+    """The first `limit` records. Nothing after them is read."""
+    if limit is None:
+        yield from batches
+        return
+    for batch in batches:
+        yield batch._replace(values=batch.values[:limit])
+        if (limit := limit - len(batch.values)) <= 0:
+            return

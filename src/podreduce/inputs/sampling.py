@@ -12,7 +12,7 @@ from podreduce.formats.faults import BadInput
 from podreduce.formats.readers import can_cut, read_piece
 from podreduce.formats.records import Batch, Piece, Source
 from podreduce.inputs.fetching import StoredFile
-from podreduce.inputs.reading import cut
+from podreduce.inputs.reading import cut, limited, read_shard
 from podreduce.inputs.shards import Shard
 from podreduce.store import Store
 from podreduce.urls import is_remote
@@ -32,6 +32,11 @@ def sample_records(
     store: Store, source: Source, shards: Sequence[Shard], count: int
 ) -> Iterator[tuple[Batch, float]]:
     """About `count` records, each with how many of the input's records it stands for."""
+    source = replace(source, as_tables=False)
+    if source.limit:
+        batches = limited(read_shard(store, source, shards[0], lambda bad: None), source.limit)
+        yield from ((batch, 1) for batch in batches)
+        return
     pieces = _own_pieces(store, source, shards)
     total = sum(piece.size for piece in pieces)
     if not total or count < 1:
@@ -69,7 +74,7 @@ def _own_pieces(store: Store, source: Source, shards: Sequence[Shard]) -> list[P
 
 
 def _has_windows(source: Source, piece: Piece) -> bool:
-    return source.format in _WINDOW_FORMATS and can_cut(source, piece.url)
+    return source.format in _WINDOW_FORMATS and can_cut(source, piece)
 
 
 def _probe_count(source: Source, pieces: list[Piece], count: int) -> int:

@@ -30,11 +30,16 @@ class Traces:
         self._name = name
         self._uid = uid
         self._output = spec.output.path
+        self._named = {name: output.path for name, output in spec.named_outputs.items()}
         self._scratch = Scratch(spec.scratch_folder(uid))
         self._root = posixpath.dirname(self._scratch.folder)
         self._due = 0.0
         self._lock: IO[bytes] | None = None
-        local = [Path(folder) for folder in (self._output, self._root) if not is_remote(folder)]
+        local = [
+            Path(folder)
+            for folder in (self._output, self._root, *self._named.values())
+            if not is_remote(folder)
+        ]
         self._new_folders = {f for path in local for f in (path, *path.parents) if not f.exists()}
 
     def begin(self, status: JobStatus) -> None:
@@ -89,6 +94,7 @@ class Traces:
             name=self._name,
             uid=self._uid,
             output=self._output,
+            named_outputs=self._named,
             updated=time.time(),
             status=status.to_fields(),
             **fields,

@@ -2,8 +2,11 @@
 
 import operator
 import os
-from collections.abc import Iterator, Mapping
+import pickle
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 from podreduce.errors import LimitExceeded
 from podreduce.spec.limits import MAX_COUNTER_NAME, MAX_COUNTERS
@@ -21,6 +24,34 @@ class _Params(dict[str, str]):
 params: dict[str, str] = _Params()
 counters: dict[str, int] = {}
 
+Emit = Callable[[str, Any, Any], None]
+
+
+class Held:
+    """What a call counted and emitted. It takes effect only once the call is known to count."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+        self._emitted: list[bytes] = []
+
+    def count(self, name: str, by: int) -> None:
+        self._counts.setdefault(name, 0)
+        self._counts[name] += by
+
+    def emit(self, output: str, key: Any, value: Any) -> None:
+        self._emitted.append(pickle.dumps((output, key, value)))
+
+    def release(self) -> None:
+        for name, by in self._counts.items():
+            count(name, by)
+        for pickled in self._emitted:
+            emit(*pickle.loads(pickled))
+
+
+# Calls that run at the same time each have their own. A lone call's also covers its threads.
+_held_by_call: ContextVar[Held | None] = ContextVar("held", default=None)
+_held_by_all: Held | None = None
+_emit: Emit | None = None
 _in_task = False
 _in_child = False  # a process that users' code started
 
@@ -28,10 +59,50 @@ _in_child = False  # a process that users' code started
 def count(name: str, by: int = 1) -> None:
     """Add to a counter. Only one attempt of each task counts."""
     by = operator.index(by)
+    if held := _held_by_call.get() or _held_by_all:
+        _check_new_counter(name)
+        return held.count(name, by)
     if name not in counters:
         _check_new_counter(name)
         counters.setdefault(name, 0)
     counters[name] += by  # with no call between the read and the write, threads lose no count
+    return None
+
+
+def emit(output: str, key: Any, value: Any) -> None:
+    """Write a pair to a named output, from `map` or `reduce`. Only one attempt's pairs count."""
+    if _in_child or _emit is None:
+        raise RuntimeError(
+            "mr.emit works only in map and reduce, and not in combine, at a module's top level "
+            "or in a process that the task started"
+        )
+    held = _held_by_call.get() or _held_by_all
+    (held.emit if held else _emit)(output, key, value)
+
+
+@contextmanager
+def emitting(to: Emit | None) -> Iterator[None]:
+    global _emit
+    earlier, _emit = _emit, to
+    try:
+        yield
+    finally:
+        _emit = earlier
+
+
+@contextmanager
+def holding(*, is_alone: bool) -> Iterator[Held]:
+    global _held_by_all
+    held, earlier = Held(), _held_by_all
+    token = _held_by_call.set(held)
+    if is_alone:
+        _held_by_all = held
+    try:
+        yield held
+    finally:
+        _held_by_call.reset(token)
+        if is_alone:
+            _held_by_all = earlier
 
 
 def _check_new_counter(name: object) -> None:
@@ -45,7 +116,7 @@ def _check_new_counter(name: object) -> None:
     name.encode()  # a lone surrogate could not be stored
     if len(name) > MAX_COUNTER_NAME:
         raise LimitExceeded(f"A counter's name has at most {MAX_COUNTER_NAME} characters.")
-    if len(counters) >= MAX_COUNTERS:
+    if len(counters) >= MAX_COUNTERS and name not in counters:
         raise too_many_counters()
 
 

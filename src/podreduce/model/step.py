@@ -1,15 +1,18 @@
 """One round of map and reduce."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, BinaryIO
 
 from podreduce.errors import JobError
+from podreduce.model.mappers import Concurrent, Wrapped
 from podreduce.spec.limits import MAX_TASKS
 
 Pair = tuple[Any, Any]
-Mapper = Callable[[Any, Any], Iterable[Pair] | None]
+MapFunction = Callable[[Any, Any], Iterable[Pair] | None]
+Mapper = MapFunction | Wrapped
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
 
 BUILT_IN_REDUCERS = (sum, min, max)
@@ -32,8 +35,14 @@ class Step:
         named = ("combine", "reduce", "partition_by", "sort_values_by", "read")
         functions = [("map", f) for f in mappers] + [(n, getattr(self, n)) for n in named]
         for name, function in functions:
+            if name == "map" and isinstance(function, Wrapped):
+                if isinstance(function, Concurrent):
+                    continue
+                function = function.function
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be a function, not {function!r}")
+            if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+                raise TypeError(f"{name} is an async def; only mr.concurrent(map, N) runs those")
         if self.combine and not self.reduce:
             raise TypeError("combine may run any number of times, so it needs a reduce after it")
         reducers = self.reducers
@@ -54,7 +63,8 @@ class Step:
 
     def functions(self) -> list[Any]:
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
-        return [value for value in (*mappers, *vars(self).values()) if callable(value)]
+        inner = [each.function if isinstance(each, Wrapped) else each for each in mappers]
+        return [value for value in (*inner, *vars(self).values()) if callable(value)]
 
     def outline(self) -> str:
         """Equal in every process that makes this step from the same lines of the same file."""
@@ -88,6 +98,8 @@ class Step:
 def _outline(value: object) -> object:
     if isinstance(value, Mapping):
         return {name: _outline(function) for name, function in value.items()}
+    if isinstance(value, Wrapped):
+        return _outline(vars(value))
     if isinstance(value, FunctionType):
         return value.__name__, value.__code__.co_firstlineno
     return value if isinstance(value, int | None) else getattr(value, "__name__", "")

@@ -8,7 +8,8 @@ import os
 import random
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from podreduce.errors import JobError
@@ -27,6 +28,16 @@ class _LeaseRecord(Document, frozen=True, kw_only=True):
     renewal: str  # changes the ETag
 
 
+@contextmanager
+def leases_on(store: Store, folders: Iterable[str], job: str) -> Iterator[dict[str, "Lease"]]:
+    """They are taken in order of name, so that two commits cannot each wait for the other."""
+    leases = {folder: Lease(store, folder, job) for folder in sorted(folders)}
+    for later in list(leases.values())[1:]:
+        later.has_live_rivals()  # so that one wait shows all dead leases to be dead
+    with ExitStack() as stack:
+        yield {folder: stack.enter_context(lease) for folder, lease in leases.items()}
+
+
 class Lease:
     def __init__(self, store: Store, folder: str, job: str) -> None:
         self._store = store
@@ -34,6 +45,7 @@ class Lease:
         self._job = job
         self._url = f"{folder}/{LEASE_PREFIX}{os.urandom(8).hex()}"
         self._dead: set[Entry] = set()
+        self._first_seen: dict[Entry, float] = {}
         self._valid_until = 0.0
         self._has_changed_output = False
         self._let_go = threading.Event()
@@ -41,7 +53,8 @@ class Lease:
 
     def __enter__(self) -> Self:
         while True:
-            self._wait_for_rivals()
+            while self.has_live_rivals():
+                self._pause()
             self._valid_until = self._write()
             self._start_renewing()  # listing a large output can outlast the lease
             try:
@@ -65,6 +78,14 @@ class Lease:
     @property
     def follows_a_dead_lease(self) -> bool:
         return bool(self._dead)
+
+    def has_live_rivals(self) -> bool:
+        asked = time.monotonic()
+        rivals = self._rivals()
+        for rival in rivals:
+            if asked - self._first_seen.setdefault(rival, time.monotonic()) > LEASE_SECONDS:
+                self._dead.add(rival)
+        return not rivals <= self._dead
 
     def check(self) -> None:
         """Call this before every request. A lease that has lapsed never holds again."""
@@ -102,18 +123,6 @@ class Lease:
     def _rivals(self) -> set[Entry]:
         leases = list_leases(self._store, self._folder)
         return {lease for lease in leases if lease.url != self._url} - self._dead
-
-    def _wait_for_rivals(self) -> None:
-        first_seen: dict[Entry, float] = {}
-        while True:
-            asked = time.monotonic()
-            rivals = self._rivals()
-            for rival in rivals:
-                if asked - first_seen.setdefault(rival, time.monotonic()) > LEASE_SECONDS:
-                    self._dead.add(rival)
-            if rivals <= self._dead:
-                return
-            self._pause()
 
     def _pause(self) -> None:
         time.sleep(random.SystemRandom().uniform(0, LEASE_SECONDS / 40))

@@ -1,14 +1,26 @@
 """Making a job's parts visible and writing `_SUCCESS`, copying no byte."""
 
-from collections.abc import Callable
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+
+from msgspec.structs import replace
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError, OutputLost
-from podreduce.outputs.folder import Contents, contents_of, require_replaceable
+from podreduce.outputs.folder import (
+    REPLACING,
+    Contents,
+    Replacing,
+    contents_of,
+    require_replaceable,
+    whole_parts,
+)
 from podreduce.outputs.lease import Lease
 from podreduce.outputs.success import SUCCESS, Summary
 from podreduce.store import NotFound, Pending, Store
 from podreduce.store.documents import Document, save
+
+Maker = tuple[int | None, int]  # the stage and the index of a task
 
 
 class Intent(Document, frozen=True, kw_only=True):
@@ -18,61 +30,145 @@ class Intent(Document, frozen=True, kw_only=True):
     overwrite: bool
     replaces: str | None
     summary: Summary
-    uploads: dict[int, Pending]  # by task
+    uploads: dict[int, Pending]  # by position in the summary's parts
     empty_part: bytes = b""  # for the other parts: a Parquet file with the settled schema
+    makers: list[Maker] = []  # of each part. Without them, part N is from the last stage's task N.
+    # The columns and the format, if partitions that the job did not write are kept.
+    partitioning: tuple[list[str], str] | None = None
+    named: list["Intent"] = []
+
+    @property
+    def folders(self) -> list[str]:
+        return [each.folder for each in (*self.named, self)]
 
 
 def publish(
-    store: Store, lease: Lease, intent: Intent, resumed: bool, on_ready: Callable[[], None]
+    store: Store,
+    leases: Mapping[str, Lease],
+    intent: Intent,
+    resumed: bool,
+    on_ready: Callable[[], None],
 ) -> Summary:
+    """`leases` are by folder. `on_ready` runs once nothing stands in the way, before any change."""
     contents = contents_of(store, intent.folder)
-    if contents.summary and contents.summary.uid == intent.summary.uid:
+    if contents.summary and contents.uid == intent.summary.uid:
+        if REPLACING in contents.files:
+            store.delete([f"{intent.folder}/{REPLACING}"])
         return contents.summary
-    _require_no_rival_won(contents, intent)
-    require_replaceable(
-        contents, intent.overwrite or resumed, interrupted=resumed or lease.follows_a_dead_lease
-    )
+    named = [_Change(store, each, contents_of(store, each.folder)) for each in intent.named]
+    main = _Change(store, intent, contents)
+    for change in (main, *named):
+        change.check(resumed, leases[change.folder].follows_a_dead_lease)
     _require_uploads(store, intent)
     on_ready()
 
-    lease.begin_changes()
-    if SUCCESS in contents.files:
-        store.sync(intent.folder)  # the new parts are safe before the old output is given up
-        store.delete([f"{intent.folder}/{SUCCESS}"])
-        store.sync(intent.folder)
-    list(
-        overlapped(lambda task: _place_part(store, intent, task), range(len(intent.summary.parts)))
-    )
-    surplus = set(contents.files) - {SUCCESS, *intent.summary.parts}
-    store.delete([f"{intent.folder}/{name}" for name in sorted(surplus)])
-    save(store, f"{intent.folder}/{SUCCESS}", intent.summary, durably=True)
-    return intent.summary
+    for lease in leases.values():
+        lease.begin_changes()
+    # The main `_SUCCESS` vouches for all outputs, so it goes first and comes back last.
+    main.withdraw()
+    for change in named:
+        change.withdraw()
+        change.apply()
+    return main.apply()
 
 
-def _require_no_rival_won(contents: Contents, intent: Intent) -> None:
-    if contents.summary and contents.summary.uid != intent.replaces:
-        raise JobError(
-            "OutputExists",
-            f"Another job ({contents.summary.job}) wrote to {intent.folder} while this one ran. "
-            "Its output is untouched.",
-        )
+class _Change:
+    """What a commit does to one folder."""
+
+    def __init__(self, store: Store, intent: Intent, contents: Contents) -> None:
+        self.folder = intent.folder
+        self._store = store
+        self._intent = intent
+        self._contents = contents
+        self._partitions = set(map(posixpath.dirname, intent.summary.parts))
+        self._kept: list[str] = []
+
+    def check(self, resumed: bool, follows_a_dead_lease: bool) -> None:
+        intent, contents = self._intent, self._contents
+        is_rivals = contents.uid not in (None, intent.replaces, intent.summary.uid)
+        # Jobs that each write their own partitions may run at the same time.
+        if contents.summary and is_rivals and not intent.partitioning:
+            raise JobError(
+                "OutputExists",
+                f"Another job ({contents.summary.job}) wrote to {self.folder} while this one ran. "
+                "Its output is untouched.",
+            )
+        require_replaceable(contents, intent.overwrite or resumed, resumed or follows_a_dead_lease)
+        if intent.partitioning:
+            self._take_over(contents.replacing)
+            earlier = whole_parts(contents, *intent.partitioning)
+            self._kept = [p for p in earlier if posixpath.dirname(p) not in self._partitions]
+
+    def _take_over(self, unfinished: Replacing | None) -> None:
+        if unfinished and unfinished.uid == self._intent.summary.uid:
+            self._partitions.update(unfinished.partitions)
+        elif unfinished and (left := sorted(set(unfinished.partitions) - self._partitions)):
+            raise JobError(
+                "OutputExists",
+                f"Another job was cut short while it replaced {left[0]} in {self.folder}. Resume "
+                "that job or run it again, and then resume this one.",
+            )
+
+    def withdraw(self) -> None:
+        store, uid = self._store, self._intent.summary.uid
+        if self._intent.partitioning:
+            record = Replacing(uid=uid, kept=self._kept, partitions=sorted(self._partitions))
+            save(store, f"{self.folder}/{REPLACING}", record, durably=True)
+        if SUCCESS in self._contents.files:
+            store.sync(self._touched())  # the new parts are safe before the old output is given up
+            store.delete([f"{self.folder}/{SUCCESS}"])
+            store.sync([self.folder])
+
+    def apply(self) -> Summary:
+        store, summary = self._store, self._intent.summary
+        list(overlapped(self._place_part, range(len(summary.parts))))
+        if self._intent.partitioning:
+            summary = replace(summary, parts=sorted([*self._kept, *summary.parts]))
+        surplus = set(self._contents.files) - {SUCCESS, REPLACING, *summary.parts}
+        store.delete([f"{self.folder}/{name}" for name in sorted(surplus)])
+        if self._partitions - {""}:
+            store.sync(self._touched())
+        save(store, f"{self.folder}/{SUCCESS}", summary, durably=True)
+        if self._intent.partitioning or REPLACING in self._contents.files:
+            store.delete([f"{self.folder}/{REPLACING}"])
+        return summary
+
+    def _touched(self) -> list[str]:
+        return [self.folder, *(f"{self.folder}/{name}" for name in self._partitions if name)]
+
+    def _place_part(self, position: int) -> None:
+        intent = self._intent
+        if position not in intent.uploads:
+            self._store.put(f"{self.folder}/{intent.summary.parts[position]}", intent.empty_part)
+            return
+        try:
+            self._store.complete(intent.uploads[position])
+        except NotFound:
+            raise _lost([(intent, position)]) from None
 
 
 def _require_uploads(store: Store, intent: Intent) -> None:
-    found = overlapped(
-        lambda upload: store.is_pending(upload) or store.is_completed(upload),
-        intent.uploads.values(),
+    def is_there(part: tuple[Intent, int]) -> bool:
+        upload = part[0].uploads[part[1]]
+        return store.is_pending(upload) or store.is_completed(upload)
+
+    parts = [(each, position) for each in (*intent.named, intent) for position in each.uploads]
+    if lost := [
+        part for part, there in zip(parts, overlapped(is_there, parts), strict=True) if not there
+    ]:
+        raise _lost(lost)
+
+
+def _lost(parts: list[tuple[Intent, int]]) -> OutputLost:
+    stage, tasks = earliest(each.makers[at] if each.makers else (None, at) for each, at in parts)
+    intent, position = parts[0]
+    return OutputLost(
+        f"The pending upload of {intent.summary.parts[position]} is gone", tasks, stage
     )
-    if lost := [task for task, there in zip(intent.uploads, found, strict=True) if not there]:
-        raise OutputLost(f"The pending upload of {intent.summary.parts[lost[0]]} is gone", lost)
 
 
-def _place_part(store: Store, intent: Intent, task: int) -> None:
-    name = intent.summary.parts[task]
-    if task not in intent.uploads:
-        store.put(f"{intent.folder}/{name}", intent.empty_part)
-        return
-    try:
-        store.complete(intent.uploads[task])
-    except NotFound:
-        raise OutputLost(f"The pending upload of {name} is gone", [task]) from None
+def earliest(makers: Iterable[Maker]) -> tuple[int | None, list[int]]:
+    """The first stage among them, and its tasks. Every later stage runs again anyway."""
+    makers = list(makers)
+    stage = min((stage for stage, _ in makers if stage is not None), default=None)
+    return stage, [task for each, task in makers if each in (stage, None)]

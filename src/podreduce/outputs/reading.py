@@ -8,14 +8,16 @@ from typing import Any
 
 from podreduce.errors import JobError
 from podreduce.formats import pairs
+from podreduce.formats.columns import with_columns
 from podreduce.formats.file import File
-from podreduce.formats.names import format_of
+from podreduce.formats.names import folder_columns, format_of
 from podreduce.formats.parquet.reader import read_parquet
 from podreduce.formats.records import Source
 from podreduce.formats.rows import as_json
-from podreduce.inputs.fetching import StoredFile, open_pieces
+from podreduce.formats.text import line_blocks
+from podreduce.inputs.fetching import StoredFile, open_pieces, whole_file
 from podreduce.inputs.listing import list_files
-from podreduce.inputs.splitting import whole_file
+from podreduce.outputs.result import Result
 from podreduce.store import Router, Store
 from podreduce.urls import absolute
 
@@ -35,20 +37,31 @@ def read_pairs(
     )
 
 
-def part_as_text(store: Store, url: str) -> Iterator[bytes]:
-    """For people to read: Parquet as JSON Lines, pairs as `text`, and the rest as it is."""
-    file = _file(store, url)
+def part_as_text(store: Store, url: str, name: str = "") -> Iterator[bytes]:
+    """For people to read: Parquet as JSON Lines, pairs as `text`, and the rest as it is.
+
+    `name` is the part's name in its output. The columns of its folders are put back.
+    """
+    file, added = open_part(store, url), folder_columns(name)
     match format_of(url):
         case "parquet":
-            blocks = (map(_json, batch.values) for batch in read_parquet(file))
+            blocks = (map(_json, with_columns(b.values, added)) for b in read_parquet(file))
         case "pairs":
             blocks = (map(_line, batch.keys, batch.values) for batch in pairs.read_pairs(file))
+        case "jsonl" if added:
+            ending = b"," + as_json(added)[1:] + b"\n"
+            return (block.replace(b"}\n", ending) for block in line_blocks(file.content(), url))
         case _:
             return file.content()
     return (("\n".join(lines) + "\n").encode(errors="backslashreplace") for lines in blocks)
 
 
-def _file(store: Store, url: str) -> File:
+def result_as_text(store: Store, result: Result) -> Iterator[bytes]:
+    for url in result.parts:
+        yield from part_as_text(store, url, url.removeprefix(f"{result.output}/"))
+
+
+def open_part(store: Store, url: str) -> File:
     entry = store.stat(url)
     if entry is None:
         raise JobError("InputMissing", f"{url} does not exist")

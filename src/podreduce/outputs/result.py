@@ -1,6 +1,6 @@
 """What a job that succeeded gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -10,3 +10,4 @@ class Result:
     counters: dict[str, int]
     skipped: list[str]  # where each skipped record is, and why it failed
     warnings: list[str]
+    outputs: dict[str, str] = field(default_factory=dict)  # each named output's folder

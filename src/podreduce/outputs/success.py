@@ -1,10 +1,12 @@
 """`_SUCCESS`, which says that an output is whole and what it holds."""
 
+from contextlib import suppress
+
 from podreduce.formats.names import is_part_name
 from podreduce.messages import brief
 from podreduce.outputs.result import Result
-from podreduce.store import Store
-from podreduce.store.documents import Document, load
+from podreduce.store import NotFound, Store
+from podreduce.store.documents import Document, Unreadable, load
 
 SUCCESS = "_SUCCESS"
 
@@ -18,6 +20,7 @@ class Summary(Document, frozen=True, kw_only=True):
     counters: dict[str, int]
     skipped: list[str] = []
     warnings: list[str] = []
+    outputs: dict[str, str] = {}  # the folders of the job's named outputs
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -32,4 +35,12 @@ def read_summary(store: Store, folder: str) -> Summary:
 def read_result(store: Store, folder: str) -> Result:
     summary = read_summary(store, folder)
     parts = [f"{folder}/{name}" for name in summary.parts]
-    return Result(folder, parts, summary.counters, summary.skipped, summary.warnings)
+    return Result(
+        folder, parts, summary.counters, summary.skipped, summary.warnings, summary.outputs
+    )
+
+
+def holds_output_of(store: Store, folder: str, uid: str) -> bool:
+    with suppress(NotFound, Unreadable):
+        return read_summary(store, folder).uid == uid
+    return False

@@ -1,19 +1,25 @@
 """Choosing the boundaries of a total order from a sample of a step's input."""
 
+import math
 import pickle
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
+from itertools import groupby, repeat
+from operator import itemgetter
 from typing import Any
 
 from podreduce.concurrency import overlapped
+from podreduce.formats.records import Batch
 from podreduce.inputs.sampling import sample_records
 from podreduce.inputs.shards import InputPlan
-from podreduce.model.context import params, task_scope
+from podreduce.model.context import emitting, params, task_scope
+from podreduce.model.mappers import Wrapped
 from podreduce.model.step import Mapper, Pair, Step
+from podreduce.programs.mapping import MapRun
 from podreduce.programs.python import read_by_user
-from podreduce.progress import Place
+from podreduce.progress import Place, Progress
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
 from podreduce.store import NotFound
 from podreduce.store.documents import Unreadable, load, save
@@ -100,8 +106,8 @@ def input_boundaries(
         return None
     keys = Sample(_wanted(shape))
     with _sampling(context):
-        for record in _input_records(context, step, shape, inputs):
-            _offer_keys(context, step, record, keys)
+        for mapper, records in groupby(_input_records(context, step, shape, inputs), itemgetter(0)):
+            _offer_keys(context, step, mapper, (record[1:] for record in records), keys)
     return choose_boundaries(keys.items(), shape.reducers)
 
 
@@ -121,13 +127,19 @@ def sampled(context: Context, pairs: Iterable[Pair], step: Step, shape: StepPlan
             if sample.limit < limit:
                 packed = {rank: data for rank, data in packed.items() if rank < sample.limit}
     items, mapper = sample.items(), step.mapper_for(None)
+    records = [(*map(itemgetter(0), core.unpack_pairs(packed[i.rank])), i.times) for i in items]
     with _sampling(context):
-        for item in items:
-            (key,), (value,) = core.unpack_pairs(packed[item.rank])
-            keys = Sample(_MOST_KEYS_OF_A_PAIR)
-            _offer_keys(context, step, (mapper, key, value, 1), keys)
-            item.keys = keys.items()
-    stored = StoredSample(pairs=items, limit=sample.limit)
+        if isinstance(mapper, Wrapped):  # it does not tell which record gave which pair
+            _offer_keys(context, step, mapper, records, keys := Sample(len(items)))
+            scale = _RANKS / sample.limit
+            stored = StoredSample(weighted=[(key, scale * weight) for key, weight in keys.items()])
+        else:
+            for item, (key, value, _) in zip(items, records, strict=True):
+                _offer_keys(
+                    context, step, mapper, [(key, value, 1)], keys := Sample(_MOST_KEYS_OF_A_PAIR)
+                )
+                item.keys = keys.items()
+            stored = StoredSample(pairs=items, limit=sample.limit)
     save(context.store, context.scratch.sample(context.uid), stored)
 
 
@@ -160,33 +172,53 @@ def _input_records(
         shards = [shard for shard in inputs.shards if shard.input == position]
         count = 1 + wanted * sum(shard.size for shard in shards) // total
         mapper = step.mapper_for(source.name)
+        left = source.limit or math.inf
         for batch, weight in sample_records(context.store, source, shards, count) if shards else ():
             # The map task that meets a bad record reports it, with its position.
             with suppress(Exception):
                 keys, values, _ = read_by_user(step, batch)
                 for key, value in zip(keys, values, strict=False):
+                    if (left := left - 1) < 0:
+                        break
                     yield mapper, key, value, weight
+            if left <= 0:
+                break
 
 
 @contextmanager
 def _sampling(context: Context) -> Iterator[None]:
     """Counts nothing: the map task that meets the sampled records does that."""
     progress = context.progress
-    begun, context.subject = progress.records, None
+    begun, context.subject = progress.records, lambda: None
     progress.enter(Place("the sample for total_order"))
-    with task_scope(dict(params)):
+    with task_scope(dict(params)), emitting(lambda *_: None):
         yield
     progress.leave()
     progress.cells[0] = begun
 
 
-def _offer_keys(context: Context, step: Step, record: _Record, keys: Sample) -> None:
-    mapper, key, value, weight = record
-    context.progress.cells[0] += 1
-    if context.progress.records in context.crashed_on:
+def _offer_keys(
+    context: Context, step: Step, mapper: Mapper | None, records: Iterable[Any], keys: Sample
+) -> None:
+    """Each record is a key, a value and a weight. The map task that meets a bad one reports it."""
+
+    def offer(pairs: Iterable[Pair], weight: float) -> None:
+        for key, _ in pairs:
+            keys.offer(encode_key(step.partition_by(key) if step.partition_by else key), weight)
+
+    if isinstance(mapper, Wrapped):
+        records = list(records)
+        batches = (Batch(repeat(key), [value], Place(str(key))) for key, value, _ in records)
+        if context.assignment.kind != "plan" or step.read:
+            batches = (Batch([key], [value], Place("a sample")) for key, value, _ in records)
+        with suppress(Exception):
+            mapped = MapRun(mapper, Progress()).pairs(batches)
+            offer(context.progress.ticking(mapped), sum(r[2] for r in records) / len(records))
         return
-    with suppress(Exception):  # the map task that meets this record reports it
-        for mapped, _ in checked_pairs(mapper(key, value), "map") if mapper else [(key, value)]:
-            keys.offer(
-                encode_key(step.partition_by(mapped) if step.partition_by else mapped), weight
-            )
+    for key, value, weight in records:
+        context.progress.cells[0] += 1
+        if context.progress.records not in context.crashed_on:
+            with suppress(Exception):
+                offer(
+                    checked_pairs(mapper(key, value), "map") if mapper else [(key, value)], weight
+                )

@@ -49,13 +49,13 @@ def _find_module(name: str) -> Path | None:
 
 def bundle_job(job: JobDefinition) -> bytes:
     """Tasks load the job's files again. What those would not give them travels as a pickle."""
-    from podreduce.programs.caller import Caller
-    from podreduce.programs.carrying import carried
+    from podreduce.programs.caller import Caller, arguments_for
+    from podreduce.programs.carrying import carried, holds_changes
 
     caller = Caller(job.steps)
     home = sys.modules.get(job.defined_in)
     variable = _variable_of(job, home) if sources.file_of(home) else None
-    if variable and caller.has_assigned(variable):
+    if variable and (caller.has_assigned(variable) or holds_changes(caller)):
         variable = None
     pickle = carried(caller, None if variable else job.steps)
     names = {
@@ -81,6 +81,7 @@ def bundle_job(job: JobDefinition) -> bytes:
         entry,
         variable=variable or "",
         outlines=[step.outline() for step in job.steps] if variable else None,
+        arguments=arguments_for(home),
         carries=bool(pickle),
         python=PYTHON if pickle and pickle.has_bytecode else None,
     )

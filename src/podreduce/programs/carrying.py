@@ -5,8 +5,10 @@ That is functions that no file defines at its top level, and globals that the ca
 
 import functools
 import io
+import os
 import sys
 from collections.abc import Sequence
+from pathlib import PosixPath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -16,7 +18,7 @@ from podreduce.errors import JobError, LimitExceeded
 from podreduce.model.step import Step
 from podreduce.programs.caller import Caller
 from podreduce.programs.loading import cached_again, find_in_job_file
-from podreduce.programs.sources import file_of
+from podreduce.programs.sources import file_of, root_of_module
 
 _MOST_BYTES = 256 << 20
 _CachedFunction = type(functools.cache(len))
@@ -40,6 +42,16 @@ def carried(caller: Caller, steps: Sequence[Step] | None) -> Pickled | None:
         else:
             changed.append((owner, name, value))
     return _with_blame(caller, (changed, steps)) if changed or steps else None
+
+
+def holds_changes(caller: Caller) -> bool:
+    """Whether the steps must travel, because of what the caller has put into them."""
+    held = caller.handled_steps()
+    try:
+        pickled(caller, held)
+    except Exception:
+        return any(map(caller.has_altered, held))
+    return bool(held)
 
 
 def pickled(caller: Caller, value: object) -> Pickled:
@@ -93,9 +105,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._top_level = {
             id(value): name
             for name, value in (vars(main).items() if self._main else ())
-            if isinstance(value, FunctionType | _CachedFunction | type)
-            if getattr(value, "__module__", "") == "__main__" and not caller.has_assigned(name)
+            if _is_known_by_name(value) and not caller.has_assigned(name)
         }
+        path = file_of(main)
+        self._root = f"{root_of_module(main, path)}{os.sep}" if path else None
+
+    def persistent_id(self, value: object) -> tuple[Any, ...] | None:
+        """A path beside the script is sent in two pieces, so a task can find the file's copy."""
+        if self._root and type(value) in (str, PosixPath):
+            text = str(value)
+            if len(text) > len(self._root) and text.startswith(self._root):
+                return type(value), self._root, text.removeprefix(self._root)
+        return None
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, FunctionType | _CachedFunction | type):
@@ -108,6 +129,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, _CachedFunction) and not _has_a_name(value):
             return cached_again, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
+
+
+def _is_known_by_name(value: object) -> bool:
+    is_code = isinstance(value, FunctionType | _CachedFunction | type)
+    # A bare object is a marker, which would not be itself if it were copied.
+    return type(value) is object or (is_code and value.__module__ == "__main__")
 
 
 def _has_a_name(function: Any) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 from podreduce.errors import JobError
-from podreduce.formats.records import Batch
+from podreduce.formats.records import Batch, Source
 from podreduce.model.step import Pair, Step
 from podreduce.programs import code
 from podreduce.programs.loading import load_steps
@@ -25,9 +25,9 @@ class Program(Protocol):
     @property
     def records_mapped(self) -> int: ...
 
-    def map_only(self, batches: Iterable[Batch], input_name: str | None) -> Iterator[Pair]: ...
+    def map_only(self, batches: Iterable[Batch], source: Source | None) -> Iterable[Pair]: ...
 
-    def collect(self, batches: Iterable[Batch], input_name: str | None) -> Collector: ...
+    def collect(self, batches: Iterable[Batch], source: Source | None) -> Collector: ...
 
     def reduce(self, merger: Merger) -> Iterator[Pair]: ...
 

@@ -30,7 +30,7 @@ def assemble(context: Context, code: CodeSpec) -> EntryPoint | None:
     for path in code.files:
         _place_side_files(context, path)
     if code.requirements:
-        requirements.install(code.requirements, _packages(context), context.progress)
+        requirements.install(code.requirements, _packages(context), context.store, context.progress)
     return entry
 
 

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import io
+import os
 import pickle
 import sys
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from podreduce.errors import JobError
@@ -28,6 +29,8 @@ _GUARD_ADVICE = "What is defined under `if __name__ == '__main__':` does not exi
 def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     """Runs the user's module. `folder` must be on the import path."""
     _require_python(entry.python)
+    if entry.arguments is not None:
+        sys.argv[1:] = entry.arguments
     module = _import(entry, folder)
     where = entry.module or entry.file
     steps: tuple[Step, ...] | None = _take_carried(folder) if entry.carries else None
@@ -76,10 +79,24 @@ def _import(entry: EntryPoint, folder: Path) -> ModuleType:
 
 def _take_carried(folder: Path) -> Any:
     """Sets the globals that the caller had changed, and returns the steps if they came too."""
-    changed, steps = pickle.loads((folder / CARRIED_FILE).read_bytes())
+    changed, steps = _CarriedUnpickler(folder).load()
     for owner, name, value in changed:
-        setattr(owner, name, value)
+        if isinstance(owner, FunctionType) and name in owner.__code__.co_freevars:
+            cells = owner.__closure__ or ()
+            cells[owner.__code__.co_freevars.index(name)].cell_contents = value
+        else:
+            setattr(owner, name, value)
     return steps
+
+
+class _CarriedUnpickler(pickle.Unpickler):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(io.BytesIO((folder / CARRIED_FILE).read_bytes()))
+        self._folder = folder
+
+    def persistent_load(self, pieces: Any) -> Any:
+        kind, root, name = pieces
+        return kind(self._folder / name if os.path.isfile(self._folder / name) else root + name)
 
 
 def find_in_job_file(name: str | None) -> Any:

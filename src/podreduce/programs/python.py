@@ -5,15 +5,18 @@ from itertools import tee
 from operator import itemgetter
 from typing import Any
 
-from podreduce.formats.records import Batch
-from podreduce.model.step import Mapper, Pair, Step
+from podreduce.formats.records import Batch, Source
+from podreduce.inputs.reading import limited
+from podreduce.messages import brief
+from podreduce.model.context import emitting
+from podreduce.model.step import BUILT_IN_REDUCERS, Pair, Reducer, Step
+from podreduce.programs.mapping import MapRun
 from podreduce.programs.skipping import Skipper
+from podreduce.programs.spool import Spool
 from podreduce.progress import Place
 from podreduce.shuffle import Collector, Merger, checked_pairs
 from podreduce.workdir.manifest import Manifest
 from podreduce.worker.context import Context
-
-_Records = tuple[Iterable[Any], Iterable[Any], Place]  # keys, values, and where they are
 
 
 class PythonProgram:
@@ -33,62 +36,75 @@ class PythonProgram:
     def records_mapped(self) -> int:
         return self._context.progress.records
 
-    def map_only(self, batches: Iterable[Batch], input_name: str | None) -> Iterator[Pair]:
-        mapper, cells = self._mapper(input_name), self._context.progress.cells
-        for keys, values in self._entered(batches):
-            for key, value in zip(keys, values, strict=False):
-                cells[0] += 1
-                if mapper is None:
-                    yield key, value
-                elif (given := mapper(key, value)) is not None:
-                    yield from checked_pairs(given, "map")
+    def map_only(self, batches: Iterable[Batch], source: Source | None) -> Iterable[Pair]:
+        return self._run(source).pairs(self._records(batches, source))
 
-    def collect(self, batches: Iterable[Batch], input_name: str | None) -> Collector:
+    def collect(self, batches: Iterable[Batch], source: Source | None) -> Collector:
         context, step = self._context, self._step
         collector = Collector(
             reducers=self._manifest.plan.steps[context.assignment.step].reducers,
             memory=context.buffer_bytes(),
             spill_dir=str(context.spill_folder),
             progress=context.progress,
-            combine=step.combiner,
+            combine=without_emit(step.combiner)
+            if self._manifest.plan.named_outputs
+            else step.combiner,
             sort_values_by=step.sort_values_by,
             partition_by=step.partition_by,
             boundaries=self._manifest.boundaries,
         )
-        mapper = self._mapper(input_name)
-        for keys, values in self._entered(batches):
-            collector.collect(mapper, keys, values)
+        self._run(source).into(collector, self._records(batches, source))
         return collector
 
     def reduce(self, merger: Merger) -> Iterator[Pair]:
-        self._context.subject = lambda: merger.key
+        self._context.subject = lambda: brief(merger.key)
         self._context.progress.enter(Place(f"partition {self._context.assignment.index}", "key"))
         reducer = self._step.reduce
         return merger.reduce(reducer and self._skipper.around_reducer(reducer))
 
-    def _mapper(self, input_name: str | None) -> Mapper | None:
-        mapper = self._step.mapper_for(input_name)
-        return mapper and self._skipper.around_mapper(mapper)
-
-    def _entered(self, batches: Iterable[Batch]) -> Iterator[tuple[Iterable[Any], Iterable[Any]]]:
-        """Keeps note of the position once a batch, so that it costs a record nothing."""
+    def _run(self, source: Source | None) -> MapRun:
         context = self._context
-        for batch in batches:
-            keys, values, place = read_by_user(self._step, batch)
-            context.progress.enter(place)
-            context.subject = _current_of(values, context) if isinstance(values, Sequence) else None
-            yield keys, values
-            context.progress.leave()
+        run = MapRun(
+            self._step.mapper_for(source.name if source else None),
+            context.progress,
+            self._skipper,
+            tasks_at_once=min(context.assignment.parallelism, self._manifest.tasks),
+            columns=source.columns if source else (),
+        )
+        context.subject = lambda: brief(run.subject()) if run.subject else None
+        return run
+
+    def _records(self, batches: Iterable[Batch], source: Source | None) -> Iterable[Batch]:
+        if not (source and self._step.read):
+            return batches
+        records = (read_by_user(self._step, batch) for batch in batches)
+        if not source.limit:
+            return records
+        singly = (
+            Batch([key], [value], place.after(offset))
+            for keys, values, place in records
+            for offset, (key, value) in enumerate(zip(keys, values, strict=False))
+        )
+        return limited(singly, source.limit)
 
 
-def read_by_user(step: Step, batch: Batch) -> _Records:
+def without_emit(combine: Reducer | None) -> Reducer | None:
+    """A combiner runs any number of times, so what it emitted could not be written once."""
+    if combine is None or combine in BUILT_IN_REDUCERS:
+        return combine
+
+    def guarded(key: Any, values: Any) -> Iterable[Pair]:
+        with emitting(None):
+            return Spool(checked_pairs(combine(key, values), "combine"))
+
+    return guarded
+
+
+def read_by_user(step: Step, batch: Batch) -> Batch:
     """With `read`, a batch holds one open file, and the records are what `read` makes of it."""
     if step.read is None:
         return batch
     path, file = next(iter(batch.keys)), batch.values[0]
     keys, values = tee(checked_pairs(step.read(path, file), "read"))
-    return map(itemgetter(0), keys), map(itemgetter(1), values), Place(path)
-
-
-def _current_of(values: Sequence[Any], context: Context) -> Any:
-    return lambda: values[context.progress.offset() or 0]
+    lazily: Any = map(itemgetter(1), values)
+    return Batch(map(itemgetter(0), keys), lazily, Place(path))

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from podreduce.formats.names import part_name
-from podreduce.formats.writing import write_part
 from podreduce.model.context import counters
 from podreduce.model.step import Pair
 from podreduce.programs.boundaries import sampled
 from podreduce.programs.choice import Program
+from podreduce.programs.emitting import NamedOutputs
+from podreduce.programs.parts import PartWriter
 from podreduce.shuffle import write_unsorted
 from podreduce.spec.protocol import Report
 from podreduce.store.documents import save
-from podreduce.workdir.commits import settled_schema
 from podreduce.workdir.layout import ReceiptName
 from podreduce.workdir.manifest import Plan
 from podreduce.workdir.receipts import Receipt
@@ -34,34 +33,18 @@ def write_results(context: Context, plan: Plan, pairs: Iterable[Pair], program: 
 
 
 def _write_part(context: Context, plan: Plan, pairs: Iterable[Pair], schema: Any) -> Receipt:
-    """Under its final name, as an upload that only the commit completes."""
-    output = plan.output
     parts = plan.steps[-1].reducers or plan.steps[-1].maps
-    name = part_name(context.assignment.index, output.format, output.compression, parts)
-    upload = context.store.begin_upload(f"{output.path}/{name}", context.uid)
-    context.workdir.record_upload(upload.pending)
-    try:
-        written = write_part(
-            pairs,
-            upload,
-            output.format,
-            output.compression,
-            schema=schema,
-            settled=settled_schema(context.workdir) if output.format == "parquet" else None,
-            spill_dir=str(context.spill_folder),
-        )
-        part = upload.finish()
-        context.store.sync_upload(part)
-    except BaseException:
-        upload.cancel()
-        raise
-    context.count("output_records", written.records)
-    context.count("output_bytes", part.size)
-    return Receipt(uid=context.uid, tally=context.tally, part=part, schema=written.schema)
+    records, files = PartWriter(context, plan, "", context.assignment.index, parts).write(
+        pairs, schema
+    )
+    context.count("output_records", records)
+    context.count("output_bytes", sum(upload.size for upload in files.uploads))
+    return Receipt(uid=context.uid, tally=context.tally, files={"": files})
 
 
-def issue_receipt(context: Context, receipt: Receipt) -> Report:
+def issue_receipt(context: Context, receipt: Receipt, named: NamedOutputs) -> Report:
     """Call inside the task's scope, while the user's counters are there."""
+    receipt.files.update(named.write())
     if context.store.requests:
         context.count("store_requests", context.store.requests + 1)
     receipt.tally.counters = dict(counters)

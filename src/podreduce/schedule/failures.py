@@ -33,7 +33,7 @@ def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
         job.note_retry(attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0)
     elif failure.reason == Reason.OUT_OF_MEMORY:
         _record_memory_kill(job, attempt, failure)
-    elif failure.reason == Reason.SCHEMA_WIDENED and job.stage.kind == "commit":
+    elif failure.reason == Reason.SCHEMA_WIDENED and not job.is_cleaning:
         _rewind(job, attempt, failure)
     elif failure.reason == Reason.OUTPUT_LOST and not job.is_cleaning:
         _list(job, attempt, failure)
@@ -110,7 +110,8 @@ def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
             trouble = "Working data keeps being lost"
         job.fail(failure.reason, f"{trouble}: {failure.message}")
         return
-    stage = job.stages[job.stage.goes_back_to]
+    earlier = {stage.position: stage for stage in job.stages[: checkpoint.stage] if stage.is_work}
+    stage = earlier.get(failure.stage or 0, earlier[job.stage.goes_back_to])
     checkpoint.rewinds += 1
     checkpoint.epoch += 1
     checkpoint.manifests = checkpoint.manifests[: manifests_before(stage, job.stages)]

@@ -12,7 +12,7 @@ from zlib import crc32
 
 from zstandard import ZstdCompressor, ZstdDecompressor
 
-from podreduce.errors import LimitExceeded
+from podreduce.errors import LimitExceeded, NotFound
 
 SORTED, UNSORTED = b"S", b"U"
 _VERSION = 1
@@ -119,8 +119,6 @@ def read_blocks(
 
 def chunks_of(run: Run, index: int) -> Iterator[bytes]:
     """Exactly `run.size` bytes, or an error."""
-    from podreduce.store import NotFound
-
     left = run.size
     try:
         for chunk in run.open():

@@ -48,13 +48,14 @@ class Collector:
         self._sorted_values = sort_values_by is not None
         # Combining fills the table again while its old contents are still held.
         self._limit = memory * 3 // 4 if combine is None else memory * 2 // 5
+        self.fold = combine if self._is_builtin and sort_values_by is None else None
         self._table = core.Table(
             limit=self._limit,
             reducers=reducers,
             boundaries=None if boundaries is None else tuple(boundaries),
             partition_of=partitioner(reducers, boundaries, partition_by, partition_of),
             sort_values_by=sort_values_by,
-            fold=combine if self._is_builtin and sort_values_by is None else None,
+            fold=self.fold,
             on_full=self._make_room,
         )
         self._is_combining = False
@@ -78,6 +79,11 @@ class Collector:
     ) -> None:
         """Adds what `function` gives for each record, or with None the record itself."""
         self._table.collect(function, keys, values, self._progress.cells)
+
+    def extend(self, pairs: Iterable[tuple[Any, Any]], folded_away: int = 0) -> None:
+        """`folded_away` is how many more pairs there were, before the caller combined them."""
+        self._table.extend(iter(pairs), "map")
+        self._pairs_from_combine -= folded_away
 
     def finish(self, out: Sink) -> list[int]:
         """Writes the partitions one after another, and gives their sizes."""

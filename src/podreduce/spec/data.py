@@ -14,8 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from podreduce.spec.base import Model, exactly_one_rule, require_exactly_one, rules
-from podreduce.urls import in_utf8, with_s3_scheme
+from podreduce.spec.base import Model, Quantity, exactly_one_rule, require_exactly_one, rules
+from podreduce.spec.quantity import to_bytes
+from podreduce.urls import in_utf8, is_web, with_s3_scheme
 
 InputFormat = Literal["lines", "whole", "csv", "json", "jsonl", "parquet", "records", "pairs"]
 OutputFormat = Literal["text", "jsonl", "parquet", "pairs", "raw"]
@@ -31,6 +32,8 @@ READING_OPTIONS = (
     "header",
     "skip_rows",
     "record_size",
+    "columns",
+    "limit",
 )
 
 _S3_FOLDER = r"^s3a?://[^/]+/+[^/].*$"
@@ -38,8 +41,8 @@ _S3_FOLDER = r"^s3a?://[^/]+/+[^/].*$"
 
 def _normalized(path: str) -> str:
     path = with_s3_scheme(path)
-    if re.match(r"\w+://", path) and not re.match("s3://[^/]", path):
-        raise ValueError(f"{path!r} is neither s3://BUCKET/... nor a local path")
+    if re.match(r"\w+://", path) and not re.match("(s3|https?)://[^/]", path):
+        raise ValueError(f"{path!r} is neither s3://BUCKET/..., https://... nor a local path")
     return path
 
 
@@ -59,6 +62,8 @@ Location = Annotated[
 
 def _folder(path: str) -> str:
     folder = path.rstrip("/")
+    if is_web(path):
+        raise ValueError(f"{path!r} is on a web server, so it can only be an input")
     if not folder or re.fullmatch("s3://[^/]+", folder):
         raise ValueError(f"name a folder below {path}, such as {folder}/results")
     return folder
@@ -71,12 +76,16 @@ Folder = Annotated[
 
 
 class Input(Model):
-    model_config = ConfigDict(json_schema_extra=rules(exactly_one_rule("path", "text")))
+    model_config = ConfigDict(
+        json_schema_extra=rules(exactly_one_rule("path", "text", "pathsFrom"))
+    )
 
     path: Location | None = None
-    """A file, a folder or a glob. Below it, names that start with `_` or `.` are passed over."""
+    """A file, folder, glob or web address. Names in it that start with `_` or `.` are left out."""
     text: str | None = Field(default=None, max_length=256 * 1024)
     """Small inline input, in place of `path`."""
+    paths_from: Location | None = None
+    """A file that lists the input's files, one path a line, in place of `path`."""
     alias: str | None = None
     """What `map` and messages call `path`. `submit` sets it for a local file that it uploads."""
     name: str | None = Field(default=None, min_length=1, max_length=100)
@@ -99,6 +108,10 @@ class Input(Model):
     """Rows to pass over at the top of each file, such as a title above a CSV header."""
     record_size: int | None = Field(default=None, ge=1)
     """Bytes per record, for the `records` format."""
+    columns: list[str] = []
+    """The only columns to read, of CSV, JSON or Parquet."""
+    limit: int | None = Field(default=None, ge=1)
+    """Read only this many records from the input's start."""
     near: dict[str, str] = {}
     """Labels of the nodes that this input's map pods prefer."""
 
@@ -122,7 +135,7 @@ class Input(Model):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        require_exactly_one(self, "path", "text")
+        require_exactly_one(self, "path", "text", "pathsFrom")
         return self
 
     @model_validator(mode="after")
@@ -131,18 +144,49 @@ class Input(Model):
             raise ValueError("files with no header need columnNames")
         if len(set(self.column_names)) < len(self.column_names):
             raise ValueError("columnNames holds one name twice")
+        self.columns = list(dict.fromkeys(self.columns))
         return self
 
 
-class Output(Model):
+class _AnyOutput(Model):
     path: Folder
     """The folder that gets `part-00000`... and `_SUCCESS`."""
-    format: OutputFormat = "text"
-    """How pairs are written."""
     compression: Literal["gzip", "zstd"] | None = None
     """How each part is compressed."""
+    partition_by: list[Annotated[str, Field(pattern=r"^[^.]")]] = Field(default=[], max_length=8)
+    """Columns whose values become folders, as in `lang=en/part-00000`. For jsonl and parquet."""
+    overwrite_partitions: bool | None = None
+    """Replace only the partitions that this job writes, and keep the others."""
+    max_file_size: Quantity | None = None
+    """A task starts another file when one is about this large."""
+
+    def check_shape(self, format: OutputFormat) -> None:
+        if self.partition_by and format not in ("jsonl", "parquet"):
+            raise ValueError(f"partitionBy needs the output format jsonl or parquet, not {format}")
+        if len(set(self.partition_by)) < len(self.partition_by):
+            raise ValueError("partitionBy holds one column twice")
+        if self.overwrite_partitions and not self.partition_by:
+            raise ValueError("overwritePartitions needs partitionBy (--partition-output-by)")
+        if self.max_file_size is not None and to_bytes(self.max_file_size) < 1024:
+            raise ValueError("maxFileSize must be at least 1Ki")
+
+
+class Output(_AnyOutput):
+    format: OutputFormat = "text"
+    """How pairs are written."""
     overwrite: bool = False
     """Replace an earlier job's output there, once this job has succeeded."""
+
+
+class NamedOutput(_AnyOutput):
+    format: OutputFormat | None = None
+    """How pairs are written. The format and the compression default to the main output's."""
+    overwrite: bool | None = None
+    """Replace an earlier job's output there. The default is the main output's choice."""
+
+    def beside(self, main: Output) -> Output:
+        inherited = main.model_dump(include={"format", "compression", "overwrite"})
+        return Output.model_validate(inherited | self.to_fields())
 
 
 class Storage(Model):

@@ -1,7 +1,9 @@
 """A MapReduceJob's `spec`."""
 
 import json
+import re
 from collections.abc import Mapping
+from itertools import permutations
 from typing import Any, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -10,7 +12,7 @@ from podreduce.errors import JobError
 from podreduce.spec import limits
 from podreduce.spec.base import Model, Quantity
 from podreduce.spec.code import Code
-from podreduce.spec.data import Input, Output, Storage
+from podreduce.spec.data import Input, NamedOutput, Output, Storage
 from podreduce.spec.names import TaskKind
 from podreduce.spec.pod import PodSettings, Resources, TaskSettings
 from podreduce.spec.quantity import to_bytes
@@ -19,6 +21,7 @@ from podreduce.spec.quantity import to_bytes
 MUTABLE_FIELDS = (
     "parallelism",
     "suspend",
+    "plan",
     "map",
     "reduce",
     "maxAttempts",
@@ -33,7 +36,19 @@ MUTABLE_FIELDS = (
 # The least that a spec must have.
 STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
 
-_LATER_FIELDS = {"columnNames", "header", "quoting"}
+_LATER_FIELDS = {
+    "columnNames",
+    "columns",
+    "header",
+    "limit",
+    "pathsFrom",
+    "quoting",
+    "maxFileSize",
+    "namedOutputs",
+    "overwritePartitions",
+    "partitionBy",
+}
+_PLAN_INHERITS = ("cpu", "memory", "ephemeral-storage")
 _SMALLEST_MEMORY = 64 << 20
 
 
@@ -46,6 +61,8 @@ class JobSpec(Model):
     """What to read. A key's values reach `reduce` in this order."""
     output: Output
     """Where the result goes."""
+    named_outputs: dict[str, NamedOutput] = Field(default={}, max_length=limits.MAX_NAMED_OUTPUTS)
+    """The further outputs that `mr.emit` writes to, by name."""
     params: dict[str, str] = {}
     """Strings that tasks find in `mr.params`."""
     reducers: int | None = Field(default=None, ge=0, le=limits.MAX_TASKS)
@@ -54,8 +71,10 @@ class JobSpec(Model):
     """Bytes of input per map task. The default follows the input's size and `parallelism`."""
     parallelism: int | None = Field(default=None, ge=1, le=5000)
     """The most map or reduce pods that run at once. The default comes from the chart."""
+    plan: TaskSettings = Field(default_factory=TaskSettings)
+    """Settings for the plan pod. By default it has the CPU and memory of `map`, but no GPU."""
     map: TaskSettings = Field(default_factory=TaskSettings)
-    """Settings for map pods, and for the plan pod, which also loads the code."""
+    """Settings for map pods."""
     reduce: TaskSettings = Field(default_factory=TaskSettings)
     """Settings for reduce pods."""
     max_attempts: int = Field(default=4, ge=1)
@@ -87,7 +106,7 @@ class JobSpec(Model):
     def _sizes_are_usable(self) -> Self:
         if self.split_size is not None and to_bytes(self.split_size) < 1:
             raise ValueError("splitSize must be at least 1 byte")
-        for settings in (self.map, self.reduce):
+        for settings in (self.plan, self.map, self.reduce):
             limit = settings.resources.limits.get("memory")
             if limit is not None and to_bytes(limit) < _SMALLEST_MEMORY:
                 raise ValueError(f"a memory limit of {limit} is too small; the least is 64Mi")
@@ -96,18 +115,45 @@ class JobSpec(Model):
     @model_validator(mode="after")
     def _scratch_is_apart(self) -> Self:
         root = self.storage.scratch_root(self.output.path)
-        if f"{root}/".startswith(f"{self.output.path}/"):
+        if any(f"{root}/".startswith(f"{output.path}/") for output in self.outputs.values()):
             raise ValueError(f"the scratch folder {root} must not be inside the output folder")
         staged = self.storage.staged  # is deleted with the job
         if staged and (not staged.startswith(f"{root}/staged/") or ".." in staged.split("/")):
             raise ValueError(f"storage.staged must be below {root}/staged/")
         return self
 
+    @model_validator(mode="after")
+    def _outputs_are_apart(self) -> Self:
+        for name in self.named_outputs:
+            if not re.fullmatch(r"[\w-]{1,63}", name, re.ASCII):
+                raise ValueError(f"{name!r} cannot name an output: use letters, digits, _ and -")
+        for output in self.outputs.values():
+            output.check_shape(output.format)
+        for one, other in permutations(self.outputs.values(), 2):
+            if f"{one.path}/".startswith(f"{other.path}/"):
+                raise ValueError(
+                    f"the output {one.path} must not be inside the output {other.path}"
+                )
+        return self
+
+    @property
+    def outputs(self) -> dict[str, Output]:
+        """Every output with its defaults filled in, by name. The main one's name is empty."""
+        named = {name: each.beside(self.output) for name, each in self.named_outputs.items()}
+        return {"": self.output, **named}
+
     def scratch_folder(self, job_uid: str) -> str:
         return f"{self.storage.scratch_root(self.output.path)}/{job_uid}"
 
     def resources_for(self, kind: TaskKind) -> Resources:
-        by_kind = {"plan": self.map, "map": self.map, "reduce": self.reduce}
+        if kind == "plan":
+            maps, own = self.map.resources, self.plan.resources
+            requests, bounds = (
+                {name: amount for name, amount in amounts.items() if name in _PLAN_INHERITS}
+                for amounts in (maps.requests, maps.limits)
+            )
+            return own.over(Resources(requests=requests, limits=bounds))
+        by_kind = {"map": self.map, "reduce": self.reduce}
         return by_kind[kind].resources if kind in by_kind else Resources()
 
     def fields_since_first_release(self) -> list[str]:
@@ -119,7 +165,8 @@ class JobSpec(Model):
     def to_json(self) -> str:
         """What the plan task needs of the spec, with every default spelled out."""
         needed = {"code", "inputs", "output", "params", "reducers", "split_size"}
-        return json.dumps(self.model_dump(mode="json", include=needed))
+        named = {name: each.model_dump(mode="json") for name, each in self.outputs.items() if name}
+        return json.dumps(self.model_dump(mode="json", include=needed) | {"namedOutputs": named})
 
 
 def parse_spec(fields: Mapping[str, Any]) -> JobSpec:

@@ -10,6 +10,8 @@ def resolve(spec: JobSpec) -> JobSpec:
     fields = spec.to_fields()
     fields["inputs"] = [_resolved(given).to_fields() for given in spec.inputs]
     fields["output"]["path"] = absolute(spec.output.path)
+    for name, named in spec.named_outputs.items():
+        fields["namedOutputs"][name]["path"] = absolute(named.path)
     fields["code"]["files"] = [absolute(path) for path in spec.code.files]
     if spec.code.bundle:
         fields["code"]["bundle"] = absolute(spec.code.bundle)
@@ -19,7 +21,7 @@ def resolve(spec: JobSpec) -> JobSpec:
 
 
 def _resolved(given: Input) -> Input:
-    if given.path is None or is_remote(given.path):
+    field = "paths_from" if given.paths_from else "path"
+    if (path := getattr(given, field)) is None or is_remote(path):
         return given
-    alias = given.alias or given.path
-    return given.model_copy(update={"path": absolute(given.path), "alias": alias})
+    return given.model_copy(update={field: absolute(path), "alias": given.alias or path})

@@ -12,6 +12,7 @@ from podreduce.spec.base import (
     require_exactly_one,
     rules,
 )
+from podreduce.spec.quantity import parse_quantity
 
 _VOLUME_SOURCES = ("configMap", "secret", "emptyDir", "persistentVolumeClaim")
 
@@ -79,6 +80,17 @@ class Resources(Model):
     """What the container requests. The chart's defaults fill in the rest."""
     limits: dict[str, Quantity] = {}
     """The container's limits, over the chart's defaults. Sort buffers follow the memory limit."""
+
+    def over(self, defaults: "Resources") -> "Resources":
+        """Where a request would pass its limit, the default gives way to the chosen figure."""
+        requests, limits = defaults.requests | self.requests, defaults.limits | self.limits
+        for name in requests.keys() & limits.keys():
+            if parse_quantity(requests[name]) > parse_quantity(limits[name]):
+                if name not in self.requests:
+                    requests[name] = limits[name]
+                elif name not in self.limits:
+                    limits[name] = requests[name]
+        return Resources(requests=requests, limits=limits)
 
 
 class TaskSettings(Model):

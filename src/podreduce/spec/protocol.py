@@ -90,6 +90,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     message: _Text
     fatal: bool = False  # another attempt would fail the same way
     lost: Annotated[str, Meta(pattern=ranges.PATTERN)] = ""  # earlier tasks to run again
+    stage: int | None = None  # of those tasks, if it is not the one that made this task's input
 
     def __str__(self) -> str:
         return f"{self.reason}: {shortened(self.message, MESSAGE_BYTES)}"

@@ -47,6 +47,9 @@ class InputSpec(_Part, frozen=True):
     quoting: str | None = None
     column_names: list[str] = []
     header: bool | None = None
+    paths_from: str | None = None
+    columns: list[str] = []
+    limit: int | None = None
 
 
 class OutputSpec(_Part, frozen=True):
@@ -54,6 +57,9 @@ class OutputSpec(_Part, frozen=True):
     format: str
     compression: str | None
     overwrite: bool
+    partition_by: list[str] = []
+    overwrite_partitions: bool | None = None
+    max_file_size: int | str | None = None
 
 
 class TaskSpec(_Part, frozen=True):
@@ -63,3 +69,8 @@ class TaskSpec(_Part, frozen=True):
     params: dict[str, str]
     reducers: int | None
     split_size: int | str | None
+    named_outputs: dict[str, OutputSpec] = {}
+
+    @property
+    def outputs(self) -> dict[str, OutputSpec]:
+        return {"": self.output, **self.named_outputs}

@@ -1,16 +1,7 @@
 """Object storage behind one small interface: S3, and a local folder."""
 
-from podreduce.store.base import (
-    Changed,
-    Entry,
-    NotFound,
-    Pending,
-    Store,
-    StoreError,
-    Unavailable,
-    Upload,
-    Writer,
-)
+from podreduce.errors import Changed, NotFound, StoreError, Unavailable
+from podreduce.store.base import Entry, Pending, Store, Upload, Writer
 from podreduce.store.router import Router
 
 __all__ = [

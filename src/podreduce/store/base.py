@@ -8,32 +8,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from podreduce.errors import JobError
+from podreduce.errors import JobError, StoreError, Unavailable
 
 CHUNK_BYTES = 1 << 20
 PART_BYTES = 8 << 20
-
-
-class StoreError(Exception):
-    """A store call failed; the message names the object or the endpoint."""
-
-
-class NotFound(StoreError):
-    """The object or the pending upload does not exist."""
-
-
-class Changed(StoreError):
-    """The object is no longer the version that was asked for."""
-
-
-class Unavailable(StoreError):
-    """The store did not answer properly for as long as we were willing to wait."""
 
 
 class Entry(NamedTuple):
     url: str
     size: int
     etag: str
+    has_ranges: bool = True  # false if a web server sends only the whole file
 
 
 class Pending(Struct, frozen=True):
@@ -112,13 +97,13 @@ class Store(ABC):
         On return the object itself would survive one too.
         """
         folder = url.rpartition("/")[0]
-        self.sync(folder)
+        self.sync([folder])
         self.put(url, data)
-        self.sync(folder)
+        self.sync([folder])
 
     @abstractmethod
-    def sync(self, folder: str) -> None:
-        """Make the names that were added to or removed from the folder survive a power cut."""
+    def sync(self, folders: Sequence[str]) -> None:
+        """Make the names that were added to or removed from these folders survive a power cut."""
 
     @abstractmethod
     def sync_upload(self, upload: Pending) -> None:

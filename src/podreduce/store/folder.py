@@ -11,8 +11,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from podreduce.errors import JobError
-from podreduce.store.base import CHUNK_BYTES, Changed, Entry, NotFound, Pending, Store, Upload
+from podreduce.errors import Changed, JobError, NotFound
+from podreduce.store.base import CHUNK_BYTES, Entry, Pending, Store, Upload
 
 # Beside the final name, because a rename cannot cross file systems.
 _PENDING_PREFIX = ".podreduce-pending-"
@@ -64,6 +64,13 @@ def _explained(path: str) -> Iterator[None]:
         raise NotFound(f"{path} does not exist") from error
     except OSError as error:
         raise JobError("StorageError", f"{path}: {error.strerror}") from error
+
+
+def _remove_empty_partitions(path: str) -> None:
+    """As on S3, a folder such as `day=1` goes with its last file."""
+    with suppress(OSError):
+        while "=" in os.path.basename(path := os.path.dirname(path)):
+            os.rmdir(path)
 
 
 class _FileUpload(Upload):
@@ -150,15 +157,16 @@ class FolderStore(Store):
         self._put(url, data, lambda upload: None)
 
     def put_durably(self, url: str, data: bytes) -> None:
-        self.sync(os.path.dirname(url))
+        self.sync([os.path.dirname(url)])
         self._put(url, data, self.sync_upload)
-        self.sync(os.path.dirname(url))
+        self.sync([os.path.dirname(url)])
 
-    def sync(self, folder: str) -> None:
-        self._on_activity()
-        for each in (folder, *Path(folder).parents):  # they may be new too
+    def sync(self, folders: Sequence[str]) -> None:
+        # The folders above them may be new too.
+        for folder in {str(each) for path in map(Path, folders) for each in (path, *path.parents)}:
+            self._on_activity()
             with _explained(folder), suppress(FileNotFoundError, PermissionError):
-                _fsync(str(each))
+                _fsync(folder)
 
     def sync_upload(self, upload: Pending) -> None:
         self._on_activity()
@@ -183,6 +191,7 @@ class FolderStore(Store):
             with _explained(url), suppress(FileNotFoundError, NotADirectoryError):
                 if not os.path.isdir(url):
                     os.unlink(url)
+            _remove_empty_partitions(url)
 
     def prune(self, folder: str) -> None:
         self._on_activity()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import groupby
 from os import environ
 from typing import TYPE_CHECKING
@@ -9,10 +10,11 @@ from typing import TYPE_CHECKING
 from podreduce.errors import JobError
 from podreduce.store.base import Entry, Pending, Store, Upload
 from podreduce.store.folder import FolderStore
-from podreduce.urls import is_remote
+from podreduce.urls import is_remote, is_web
 
 if TYPE_CHECKING:
     from podreduce.store.s3.store import S3Store
+    from podreduce.store.web import WebFiles
 
 
 class Router(Store):
@@ -48,7 +50,17 @@ class Router(Store):
         """How many S3 requests were sent, retries included."""
         return self._s3.requests if self._s3 else 0
 
+    @cached_property
+    def _web(self) -> "WebFiles":
+        from podreduce.store.web import WebFiles
+
+        return WebFiles(self._on_activity, self._retry_timeout)
+
     def _for(self, url: str) -> Store:
+        if is_web(url):
+            raise JobError(
+                "StorageError", f"{url} is on a web server, so it can only be an input file"
+            )
         if not is_remote(url):
             if self._remote_only:
                 raise JobError("StorageError", f"A job on a cluster names the local path {url}")
@@ -66,12 +78,12 @@ class Router(Store):
         return self._for(folder).list(folder)
 
     def stat(self, url: str) -> Entry | None:
-        return self._for(url).stat(url)
+        return (self._web if is_web(url) else self._for(url)).stat(url)
 
     def stream(
         self, url: str, start: int = 0, end: int | None = None, etag: str | None = None
     ) -> Generator[bytes, None, None]:
-        return self._for(url).stream(url, start, end, etag)
+        return (self._web if is_web(url) else self._for(url)).stream(url, start, end, etag)
 
     def put(self, url: str, data: bytes) -> None:
         self._for(url).put(url, data)
@@ -79,8 +91,8 @@ class Router(Store):
     def put_durably(self, url: str, data: bytes) -> None:
         self._for(url).put_durably(url, data)
 
-    def sync(self, folder: str) -> None:
-        self._for(folder).sync(folder)
+    def sync(self, folders: Sequence[str]) -> None:
+        self._for(folders[0]).sync(folders)
 
     def sync_upload(self, upload: Pending) -> None:
         self._for(upload.url).sync_upload(upload)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from podreduce.errors import OutputLost
 from podreduce.formats.records import Batch
-from podreduce.inputs.reading import read_shard
+from podreduce.inputs.reading import limited, read_shard
 from podreduce.inputs.shards import Shard
-from podreduce.model.context import task_scope
+from podreduce.model.context import emitting, task_scope
 from podreduce.programs.choice import load_program
+from podreduce.programs.emitting import NamedOutputs
 from podreduce.programs.results import issue_receipt, write_results
 from podreduce.programs.skipping import Skipper
 from podreduce.progress import Place
@@ -22,26 +23,31 @@ from podreduce.worker.context import Context
 def run(context: Context) -> Report:
     manifest = read_manifest(context.workdir)
     plan, entry = manifest.plan, read_entry(context.workdir, manifest)
-    skipper = Skipper(context, manifest.tally)
+    skipper, source = Skipper(context, manifest.tally), None
     if context.assignment.step == 0:
         shard = from_entry(entry, Shard)
         source = plan.sources[shard.input]
-        batches = read_shard(context.store, source, shard, skipper.on_bad_record)
-        input_name, size = source.name, shard.size
+        batches = limited(
+            read_shard(context.store, source, shard, skipper.on_bad_record),
+            source.limit if source.format != "file" else None,
+        )
+        if not source.limit:  # or most of those bytes are never read
+            context.count("input_bytes", shard.size)
     else:
         part = from_entry(entry, EarlierPart)
-        batches, input_name, size = _earlier_pairs(context, plan, part), None, part.size
+        batches = _earlier_pairs(context, plan, part)
+        context.count("input_bytes", part.size)
 
-    context.count("input_bytes", size)
     with task_scope(plan.params):
-        program = load_program(context, manifest, skipper)
-        if plan.steps[context.assignment.step].reducers:
-            receipt = _write_partitions(context, program.collect(batches, input_name), input_name)
-        else:
-            pairs = program.map_only(batches, input_name)
-            receipt = write_results(context, plan, pairs, program)
+        program, named = load_program(context, manifest, skipper), NamedOutputs(context, plan)
+        with emitting(named.emit):
+            if plan.steps[context.assignment.step].reducers:
+                collector = program.collect(batches, source)
+                receipt = _write_partitions(context, collector, source.name if source else None)
+            else:
+                receipt = write_results(context, plan, program.map_only(batches, source), program)
         context.count("input_records", program.records_mapped)
-        return issue_receipt(context, receipt)
+        return issue_receipt(context, receipt, named)
 
 
 def _earlier_pairs(context: Context, plan: Plan, part: EarlierPart) -> Iterator[Batch]:

@@ -3,20 +3,25 @@
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from podreduce.errors import JobError
+from podreduce.formats.parquet.reader import schema_of
 from podreduce.formats.records import Source
 from podreduce.inputs import sizing
 from podreduce.inputs.listing import would_read
 from podreduce.inputs.shards import InputPlan
 from podreduce.inputs.splitting import plan_inputs
 from podreduce.model.context import task_scope
+from podreduce.model.mappers import Tables
 from podreduce.model.step import Step
-from podreduce.outputs.folder import require_free
+from podreduce.outputs.folder import Contents, require_free, whole_parts
+from podreduce.outputs.reading import open_part
 from podreduce.outputs.success import SUCCESS
 from podreduce.programs import code
 from podreduce.programs.boundaries import input_boundaries
@@ -26,7 +31,7 @@ from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.protocol import WORKER_VERSION, Report
 from podreduce.spec.quantity import to_bytes
-from podreduce.spec.task_spec import InputSpec, TaskSpec
+from podreduce.spec.task_spec import InputSpec, OutputSpec, TaskSpec
 from podreduce.store import NotFound
 from podreduce.workdir.manifest import Plan, StepPlan, as_entry, write_manifest
 from podreduce.workdir.tally import Tally
@@ -43,8 +48,7 @@ _Planned = tuple[InputPlan, list[StepPlan], list[bytes] | None]  # the last: bou
 def run(context: Context) -> Report:
     spec = msgspec.json.decode(context.spec_json, type=TaskSpec)
     _check_no_overlap(spec)
-    replaces = require_free(context.store, spec.output.path, spec.output.overwrite)
-    _check_writable(context, spec.output.path)
+    found = {name: _check_output(context, output) for name, output in spec.outputs.items()}
     _check_scratch(context)
     entry = code.assemble(context, spec.code)
     code.freeze(context)
@@ -62,7 +66,10 @@ def run(context: Context) -> Report:
         sources=inputs.sources,
         steps=shapes,
         output=spec.output if entry else replace(spec.output, format="bytelines"),
-        replaces=replaces,
+        replaces=found[""].uid,
+        named_outputs=spec.named_outputs,
+        named_replace={name: found[name].uid for name in spec.named_outputs},
+        schemas=_kept_schemas(context, spec, found),
     )
     tally = Tally(warnings=[] if COMPILED else [_NOT_COMPILED])
     write_manifest(
@@ -80,7 +87,7 @@ def run(context: Context) -> Report:
 def _plan_python(context: Context, spec: TaskSpec, entry: EntryPoint) -> _Planned:
     steps = load_python_steps(context, entry)
     _check_steps(steps, spec)
-    inputs = _plan_inputs(context, spec, "file" if steps[0].read else None)
+    inputs = _plan_inputs(context, spec, "file" if steps[0].read else None, steps[0])
     shapes, maps = [], len(inputs.shards)
     for step in steps:
         wanted = (step.reducers or spec.reducers) if step.shuffles else 0
@@ -104,13 +111,34 @@ def _shape(maps: int, wanted: int | None, size: int, total_order: bool = False) 
 
 
 def _check_no_overlap(spec: TaskSpec) -> None:
-    for given in spec.inputs:
-        if given.path and would_read(given.path, spec.output.path):
+    for given, output in product(spec.inputs, spec.outputs.values()):
+        if given.path and would_read(given.path, output.path):
             raise JobError(
                 "OutputOverlapsInput",
-                f"The output {spec.output.path} overlaps the input {given.path}. Choose an "
+                f"The output {output.path} overlaps the input {given.path}. Choose an "
                 "output folder apart from every input.",
             )
+
+
+def _check_output(context: Context, output: OutputSpec) -> Contents:
+    contents = require_free(
+        context.store, output.path, bool(output.overwrite or output.overwrite_partitions)
+    )
+    if output.overwrite_partitions:
+        whole_parts(contents, output.partition_by, output.format)
+    _check_writable(context, output.path)
+    return contents
+
+
+def _kept_schemas(context: Context, spec: TaskSpec, found: dict[str, Contents]) -> dict[str, bytes]:
+    """New partitions start from the schema of those that are kept, so that readers find one."""
+    schemas = {}
+    for name, output in spec.outputs.items():
+        if output.overwrite_partitions and output.format == "parquet":
+            for part in whole_parts(found[name], output.partition_by, output.format)[-1:]:
+                with suppress(JobError):  # another job may be replacing it just now
+                    schemas[name] = schema_of(open_part(context.store, f"{output.path}/{part}"))
+    return schemas
 
 
 def _check_writable(context: Context, folder: str) -> None:
@@ -147,7 +175,9 @@ def _check_steps(steps: Sequence[Step], spec: TaskSpec) -> None:
         raise JobError("InvalidSpec", "reducers is 0, but the job is not map-only.")
 
 
-def _plan_inputs(context: Context, spec: TaskSpec, forced_format: str | None) -> InputPlan:
+def _plan_inputs(
+    context: Context, spec: TaskSpec, forced_format: str | None, step: Step | None = None
+) -> InputPlan:
     def split_size(total: int) -> int:
         if spec.split_size is not None:
             return to_bytes(spec.split_size)
@@ -157,13 +187,20 @@ def _plan_inputs(context: Context, spec: TaskSpec, forced_format: str | None) ->
         _source(context, position, given, forced_format)
         for position, given in enumerate(spec.inputs)
     ]
+    if step and not step.read:
+        sources = [
+            replace(s, as_tables=isinstance(step.mapper_for(s.name), Tables)) for s in sources
+        ]
     inputs = plan_inputs(context.store, sources, split_size, MAX_TASKS)
     _check_reads_no_scratch(context, inputs)
+    _check_lists(spec, inputs)
     return inputs
 
 
 def _source(context: Context, position: int, given: InputSpec, forced_format: str | None) -> Source:
     fields: dict[str, Any] = asdict(given) | {"format": forced_format or given.format}
+    if listing := fields.pop("paths_from"):
+        fields |= {"path": listing, "is_list": True}
     if (text := fields.pop("text")) is not None:
         fields["path"] = context.scratch.inline_input(context.uid, position)
         fields |= {"alias": given.alias or given.name or f"inputs[{position}]", "encoding": "utf-8"}
@@ -179,3 +216,13 @@ def _check_reads_no_scratch(context: Context, inputs: InputPlan) -> None:
             piece.url.startswith(f"{root}/") for piece in shard.pieces
         ):
             raise JobError("InvalidSpec", f"The input {path} takes in the scratch folder {root}.")
+
+
+def _check_lists(spec: TaskSpec, inputs: InputPlan) -> None:
+    folders = tuple(f"{output.path}/" for output in spec.outputs.values())
+    listed = (shard for shard in inputs.shards if inputs.sources[shard.input].is_list)
+    for piece in (piece for shard in listed for piece in shard.pieces):
+        if piece.url.startswith(folders):
+            raise JobError(
+                "OutputOverlapsInput", f"The input {piece.shown} is in an output folder."
+            )

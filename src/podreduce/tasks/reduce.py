@@ -3,8 +3,9 @@
 from functools import partial
 
 from podreduce.errors import OutputLost
-from podreduce.model.context import task_scope
+from podreduce.model.context import emitting, task_scope
 from podreduce.programs.choice import load_program
+from podreduce.programs.emitting import NamedOutputs
 from podreduce.programs.results import issue_receipt, write_results
 from podreduce.programs.skipping import Skipper
 from podreduce.shuffle import DamagedRun, Merger, Run
@@ -21,6 +22,7 @@ def run(context: Context) -> Report:
     runs = [_run_of(context, manifest, *where) for where in ranges]
     with task_scope(manifest.plan.params):
         program = load_program(context, manifest, Skipper(context, manifest.tally))
+        named = NamedOutputs(context, manifest.plan)
         try:
             merger = Merger(
                 runs,
@@ -29,7 +31,8 @@ def run(context: Context) -> Report:
                 progress=context.progress,
                 sorted_values=program.sorts_values,
             )
-            receipt = write_results(context, manifest.plan, program.reduce(merger), program)
+            with emitting(named.emit):
+                receipt = write_results(context, manifest.plan, program.reduce(merger), program)
         except DamagedRun as damage:
             task = ranges[damage.index][0]
             maker = task_name("map", context.assignment.step, task)
@@ -38,7 +41,7 @@ def run(context: Context) -> Report:
         context.count("input_records", merger.pairs_in)
         context.count("input_keys", merger.keys)
         context.count("spills", merger.spills)
-        return issue_receipt(context, receipt)
+        return issue_receipt(context, receipt, named)
 
 
 def _run_of(context: Context, manifest: Manifest, task: int, start: int, end: int) -> Run:

@@ -2,12 +2,13 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from podreduce.errors import OutputLost
 from podreduce.programs.boundaries import step_boundaries
 from podreduce.spec.protocol import Report
 from podreduce.workdir import receipts
+from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.manifest import (
     EarlierPart,
     Manifest,
@@ -16,26 +17,37 @@ from podreduce.workdir.manifest import (
     write_manifest,
 )
 from podreduce.workdir.partitions import PartitionTable
+from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.tally import Tally
 from podreduce.worker.context import Context
 
 
 def run(context: Context) -> Report:
     manifest, tally = read_manifest(context.workdir), Tally()
+    files = ChosenFiles(context.workdir, bool(manifest.plan.named_outputs))
+
+    def gathered() -> Iterator[Receipt]:
+        for receipt in receipts.gather(context.workdir, manifest, tally):
+            files.add(receipt.files)
+            yield receipt
+        files.hand_on()
+
     follows_maps = not manifest.map_outputs
     if follows_maps and manifest.plan.steps[context.assignment.step].reducers:
-        _seal_for_reducers(context, manifest, tally)
+        _seal_for_reducers(context, manifest, tally, gathered())
     else:
-        _seal_for_next_step(context, manifest, tally)
+        _seal_for_next_step(context, manifest, tally, gathered())
     return Report(counters=tally.all_counters(), warning=tally.latest_warning)
 
 
-def _seal_for_reducers(context: Context, manifest: Manifest, tally: Tally) -> None:
+def _seal_for_reducers(
+    context: Context, manifest: Manifest, tally: Tally, chosen: Iterable[Receipt]
+) -> None:
     sizes: dict[str, int] = {}
     kinds: dict[str, set[str]] = defaultdict(set)
     with tempfile.TemporaryFile(dir=context.spill_folder) as file:
         table = PartitionTable(file, manifest.plan.steps[context.assignment.step].reducers)
-        for receipt in receipts.gather(context.workdir, manifest, tally):
+        for receipt in chosen:
             table.add_map(receipt.sizes)
             sizes[receipt.uid] = sum(receipt.sizes)
             if receipt.input_name:
@@ -46,8 +58,10 @@ def _seal_for_reducers(context: Context, manifest: Manifest, tally: Tally) -> No
         write_manifest(context.workdir, manifest.plan, tally, entries, map_outputs=list(sizes))
 
 
-def _seal_for_next_step(context: Context, manifest: Manifest, tally: Tally) -> None:
-    sizes = {r.uid: sum(r.sizes) for r in receipts.gather(context.workdir, manifest, tally)}
+def _seal_for_next_step(
+    context: Context, manifest: Manifest, tally: Tally, chosen: Iterable[Receipt]
+) -> None:
+    sizes = {r.uid: sum(r.sizes) for r in chosen}
     _check_outputs(context, sizes)
     entries = (
         as_entry(EarlierPart(context.scratch.output(context.workdir.manifest_uid, uid), size))

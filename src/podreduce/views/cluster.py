@@ -48,6 +48,7 @@ def view_of_job(cluster: Cluster, job: ClusterJob, seen: Sighting) -> JobView:
     return JobView(
         name=job.name,
         output=job.output,
+        named_outputs=job.named_outputs,
         status=job.status,
         attempts=piece_together(seen.records, seen.pods, job.status, time.time()),
         read_log=log_of,

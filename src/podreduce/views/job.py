@@ -1,7 +1,7 @@
 """A job as the command and the dashboard see it, wherever it runs."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ class JobView:
     status: JobStatus
     attempts: Sequence[AttemptView]  # by start time
     read_log: Callable[[AttemptView], str]
+    named_outputs: Mapping[str, str] = field(default_factory=dict)
     note: str = ""  # why this picture may be incomplete
 
     @cached_property

@@ -21,6 +21,7 @@ def view_of_run(store: Store, run: RunRecord, history: History | None = None) ->
     return JobView(
         name=run.name,
         output=run.output,
+        named_outputs=run.named_outputs,
         status=status,
         attempts=piece_together(records, None, status, time.time()),
         read_log=lambda attempt: run.log_of(store, attempt.uid),

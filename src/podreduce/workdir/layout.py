@@ -23,6 +23,7 @@ class Scratch:
         self.logs = f"{folder}/logs"
         # Removed once it has succeeded.
         self.work = f"{folder}/work"
+        self.schemas = f"{self.work}/schemas"
         self.probe = f"{self.work}/probe"
         self.uploads = f"{self.work}/uploads"
         self.manifests = f"{self.work}/manifests"
@@ -61,8 +62,8 @@ class Scratch:
     def output(self, manifest: str, uid: str) -> str:
         return f"{self.outputs(manifest)}/{uid}"
 
-    def schemas(self, manifest: str) -> str:
-        return f"{self.work}/schemas/{manifest}"
+    def chosen_files(self, manifest: str) -> str:
+        return f"{self.manifests}/{manifest}.files"
 
     def sample(self, uid: str) -> str:
         return f"{self.work}/samples/{uid}.json"

@@ -15,6 +15,7 @@ from podreduce.formats.records import Source
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.names import WORK_KINDS
+from podreduce.spec.protocol import Assignment
 from podreduce.spec.task_spec import OutputSpec, StreamingSpec
 from podreduce.store import NotFound
 from podreduce.store.documents import Document, Unreadable, load, save
@@ -41,6 +42,20 @@ class Plan(Struct, frozen=True, kw_only=True):
     steps: list[StepPlan]
     output: OutputSpec
     replaces: str | None  # the UID of the job whose output was there when this one was planned
+    named_outputs: dict[str, OutputSpec] = {}
+    named_replace: dict[str, str | None] = {}  # like `replaces`, by name
+    schemas: dict[str, bytes] = {}  # by output: the Parquet schema of the partitions that are kept
+
+    @property
+    def outputs(self) -> dict[str, OutputSpec]:
+        """The main output's name is empty. It comes last, as it is published last."""
+        return {**self.named_outputs, "": self.output}
+
+    def number_among_all_tasks(self, task: Assignment) -> tuple[int, int]:
+        """The task's place among the maps and reduces of every step, and how many those are."""
+        sizes = [step.maps + step.reducers for step in self.steps]
+        maps = self.steps[task.step].maps if task.kind == "reduce" else 0
+        return sum(sizes[: task.step]) + maps + task.index, sum(sizes)
 
 
 class Manifest(Document, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from podreduce.errors import OutputLost, TooEarly
 from podreduce.store import NotFound, Pending
 from podreduce.store.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import ReceiptName
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.tally import Tally, too_many_skips
@@ -20,7 +21,8 @@ class Receipt(Document, frozen=True, kw_only=True):
     uid: str
     tally: Tally
     sizes: list[int] = []  # of each partition, or of the one run of pairs for the next step
-    part: Pending | None = None  # in place of those, in the last step
+    files: dict[str, TaskFiles] = {}  # by output; the main one's name is empty
+    part: Pending | None = None  # 0.1.0 stored these two in place of `files`
     schema: bytes | None = None
     input_name: str | None = None
     key_kinds: list[str] = []
@@ -31,9 +33,14 @@ def gather(workdir: Workdir, manifest: Manifest, tally: Tally) -> Iterator[Recei
 
     def fetch(name: ReceiptName) -> Receipt:
         try:
-            return load(workdir.store, workdir.scratch.receipt(workdir.manifest_uid, name), Receipt)
+            receipt = load(
+                workdir.store, workdir.scratch.receipt(workdir.manifest_uid, name), Receipt
+            )
         except (NotFound, Unreadable) as error:
             raise OutputLost(str(error), [name.task]) from None
+        if receipt.part:
+            receipt.files[""] = TaskFiles(None, name.task, [receipt.part], receipt.schema)
+        return receipt
 
     tally.add(manifest.tally)
     for receipt in overlapped(fetch, _await_receipts(workdir, manifest.tasks)):

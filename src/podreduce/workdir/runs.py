@@ -28,6 +28,7 @@ class RunRecord(Document, frozen=True, kw_only=True):
     scratch: str | None  # None once it has succeeded
     updated: float
     status: dict[str, Any]  # a `JobStatus`
+    named_outputs: dict[str, str] = {}
     attempts: list[AttemptRecord] = []
     logs: dict[str, str] = {}  # by attempt UID, once the scratch folder is gone
 

@@ -20,6 +20,7 @@ BuiltIn = Literal[
     "output_records",
     "output_bytes",
     "shuffled_records",  # what is left of a map's output after combining
+    "emitted",  # followed by the output's name
     "spills",
     "skipped",
     "store_requests",

@@ -28,6 +28,7 @@ class Context:
         spec_json: str = "",
         progress: Progress | None = None,
         crashed_on: Collection[int] = (),
+        suspects: Collection[range] = (),
         router: Callable[..., Router] = Router,
     ) -> None:
         self.assignment = assignment
@@ -35,6 +36,7 @@ class Context:
         self.spec_json = spec_json  # only a plan is given it
         self.progress = progress or Progress()
         self.crashed_on = crashed_on  # records, counted from 1, that keep killing the process
+        self.suspects = suspects  # runs of records, of which some record killed it
         self.store = router(on_activity=self._on_activity, retry_timeout=_retry_timeout(assignment))
         self.workdir = Workdir(self.store, assignment, uid)
         self.scratch = self.workdir.scratch
@@ -47,7 +49,7 @@ class Context:
         self.spill_folder.mkdir()
 
         self.guard: Callable[[], None] = lambda: None  # forbids store requests, by raising
-        self.subject: Callable[[], object] | None = None  # the record or key, for messages
+        self.subject: Callable[[], str | None] = lambda: None  # the record or key, for messages
 
     def _on_activity(self) -> None:
         self.progress.tick()

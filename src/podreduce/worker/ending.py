@@ -61,10 +61,11 @@ def _failure(error: BaseException, context: Context) -> Failure:
     position = explain.position(context)
     at = f" at {position}" if position else ""
     match error:
-        case SchemaWidened():
-            return Failure(Reason.SCHEMA_WIDENED, str(error), lost=str(IndexSet(error.tasks)))
         case OutputLost():
-            return Failure(Reason.OUTPUT_LOST, str(error), lost=str(IndexSet(error.tasks)))
+            reason = (
+                Reason.SCHEMA_WIDENED if isinstance(error, SchemaWidened) else Reason.OUTPUT_LOST
+            )
+            return Failure(reason, str(error), lost=str(IndexSet(error.tasks)), stage=error.stage)
         case TooEarly():
             return Failure(Reason.TOO_EARLY, "other tasks are still running")
         case BadPair() | LimitExceeded() if not isinstance(error, LateBadPair):

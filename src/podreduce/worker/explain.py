@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
-from podreduce.messages import brief, shortened
+from podreduce.messages import shortened
 from podreduce.shuffle import take_empty_passes
 from podreduce.worker.context import Context
 
@@ -84,9 +84,8 @@ def user_level(error: BaseException, code_folder: Path) -> TracebackType | None:
 def position(context: Context) -> str | None:
     """Such as `books/a.txt, line 7: 'its text'`."""
     where = context.progress.where()
-    if where is None or context.subject is None:
-        return where
-    return f"{where}: {shortened(brief(context.subject()), _LONGEST_RECORD)}"
+    subject = where and context.subject()
+    return f"{where}: {shortened(subject, _LONGEST_RECORD)}" if subject else where
 
 
 def trace(error: BaseException, code_folder: Path) -> str:

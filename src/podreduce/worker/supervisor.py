@@ -56,6 +56,7 @@ class _Supervisor:
         self._recorder = Recorder(assignment, self._uid, node, echo)
         self._progress = Progress()
         self._crashes: Counter[int] = Counter()  # by record
+        self._suspects: set[range] = set()  # batches that crashed, to be tried a record at a time
         if is_remote(assignment.scratch):
             import_module("podreduce.store.s3.store")  # once, for both processes
         gc.freeze()  # so that the worker's collector neither searches nor copies these pages
@@ -98,6 +99,7 @@ class _Supervisor:
             spec_json=self._spec_json,
             progress=self._progress,
             crashed_on=fatal,
+            suspects=self._suspects,
         )
 
     def _watch(self, worker: Worker) -> Ending | None:
@@ -143,6 +145,11 @@ class _Supervisor:
         return _failed(Reason.CRASHED, f"the process {how}{whereabouts}", worker.stack())
 
     def _may_skip_current_record(self) -> bool:
+        if len(span := self._progress.span) > 1:
+            is_new = span not in self._suspects
+            self._suspects.add(span)
+            allowed = self._assignment.skip_bad_records
+            return is_new and allowed > 0 and len(self._suspects) <= allowed + 1
         if self._progress.where() is None:
             return False
         record = self._progress.records

@@ -1,9 +1,7 @@
 """`podreduce cat`."""
 
-import codecs
 import os
-import sys
-from itertools import chain
+from collections.abc import Iterator
 from typing import Annotated
 
 from typer import Argument
@@ -12,9 +10,10 @@ from podreduce.cli import flags
 from podreduce.cli.outcome import path_address
 from podreduce.cli.stores import open_store
 from podreduce.cli.targets import ClusterTarget, is_path, open_target
-from podreduce.cli.terminal import printable, write
+from podreduce.cli.terminal import show_data
 from podreduce.errors import JobError
-from podreduce.outputs.reading import part_as_text
+from podreduce.outputs.reading import part_as_text, result_as_text
+from podreduce.outputs.result import Result
 from podreduce.outputs.success import SUCCESS, read_result
 from podreduce.store import Store
 from podreduce.urls import location
@@ -32,20 +31,20 @@ def cat(
     is_here = any(map(os.path.isfile, [target, os.path.join(target, SUCCESS)]))
     if (is_here and not (namespace or context)) or is_path(target, namespace, context):
         with open_store(location(target), namespace, context) as store:
-            _print(store, _parts_at(store, target))
+            show_data(_text_at(store, target))
         return
     with open_target(target, namespace, context) as job:
         assert isinstance(job, ClusterTarget)
-        parts = _parts_of(job)
-        _print(job.store, parts)
+        result = _result_of(job)
+        show_data(result_as_text(job.store, result))
 
 
-def _parts_at(store: Store, path: str) -> list[str]:
+def _text_at(store: Store, path: str) -> Iterator[bytes]:
     url = location(path)
     if store.stat(f"{url}/{SUCCESS}"):
-        return read_result(store, url).parts
+        return result_as_text(store, read_result(store, url))
     if store.stat(url):
-        return [url]
+        return part_as_text(store, url)
     if run := find_run(store, url):
         _require_success(run.name, run.status.get("phase"), path_address(path))
     if any(store.list(url)):
@@ -53,11 +52,11 @@ def _parts_at(store: Store, path: str) -> list[str]:
     raise JobError("NoOutput", f"There is no output at {path}")
 
 
-def _parts_of(job: ClusterTarget) -> list[str]:
+def _result_of(job: ClusterTarget) -> Result:
     from podreduce.client import Handle
 
     _require_success(job.name, job.status.phase, job.address)
-    return Handle(job.cluster, job.job).result().parts
+    return Handle(job.cluster, job.job).result()
 
 
 def _require_success(name: str, phase: str | None, address: str) -> None:
@@ -65,12 +64,3 @@ def _require_success(name: str, phase: str | None, address: str) -> None:
         state = "failed" if phase == "Failed" else "has not ended"
         message = f"{name} {state}, so it has no output. See: podreduce status {address}"
         raise JobError("NoOutput", message)
-
-
-def _print(store: Store, parts: list[str]) -> None:
-    chunks = chain.from_iterable(part_as_text(store, part) for part in parts)
-    if sys.stdout.isatty():
-        texts = codecs.iterdecode(chunks, "utf-8", "backslashreplace")
-        write(printable(text).encode() for text in texts)
-    else:
-        write(chunks)

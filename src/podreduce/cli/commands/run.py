@@ -5,26 +5,40 @@ from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.outcome import fail, path_address, succeed
 from podreduce.cli.progress import showing_progress
 from podreduce.cli.request import read_request
+from podreduce.cli.terminal import say, show_data
 from podreduce.errors import JobFailed
+from podreduce.outputs.reading import result_as_text
+from podreduce.store import Router
 
 
 @with_job_flags
 def run(job: JobFlags, as_json: flags.Json = False) -> None:
-    """Run a job on this machine."""
+    """Run a job on this machine.
+
+    With --limit and no -o, it prints the result.
+    """
     from podreduce.local import runner
 
-    with read_request(job) as request:
+    with read_request(job, may_print=True) as request:
         name, output = str(request.metadata.get("name") or request.title), request.spec.output.path
+        # The run removes its folder as it ends, and a trial's output is still needed then.
+        folder = None if request.is_trial else request.folder
         try:
             with showing_progress(name) as progress:
                 result = runner.run(
                     request.spec,
                     name,
-                    folder=request.folder,
+                    folder=folder,
                     on_status=progress.update,
                     on_log=progress.log,
                 )
         except JobFailed as failure:
             steps = wording.next_steps(progress.status, path_address(output), resumable=False)
+            if request.is_trial and steps:
+                steps = ["  To keep the run for `podreduce debug`, give it an output with -o."]
             fail(name, output, progress.status, failure, steps, as_json)
-    succeed(name, progress.status, result, as_json)
+        if request.is_trial:
+            show_data(result_as_text(Router(), result))
+            say("\n".join(wording.findings(result)))
+        else:
+            succeed(name, progress.status, result, as_json)

@@ -62,7 +62,9 @@ def _details(job: Target) -> list[str]:
     lines = [status.message] if status.message and status.phase != "Succeeded" else []
     if status.phase is None:
         lines.append("No operator has taken this job yet.")
-    lines += [f"Output: {job.output}", *(f"Warning: {warning}" for warning in status.warnings)]
+    lines.append(f"Output: {job.output}")
+    lines += [f"Output {name}: {folder}" for name, folder in job.named_outputs.items()]
+    lines += [f"Warning: {warning}" for warning in status.warnings]
     if status.counters:
         lines += ["Counters:", *wording.counter_lines(status.counters)]
     if status.failures:

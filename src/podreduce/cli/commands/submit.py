@@ -49,7 +49,7 @@ def submit(
             say(f"{'Attached to' if submission.attached else 'Created'} the job {handle.name}")
             if not as_json:
                 show(handle.name)
-            if wait or handle.download:
+            if wait or handle.downloads:
                 return follow(handle, address, as_json)
     if as_json:
         show(wording.as_json(handle.name, handle.job.output, handle.job.status))

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple
@@ -23,9 +23,10 @@ _TOP_LINES = 200
 _TOP_BYTES = 1 << 20
 _ROWS_COMPARED = 20
 _DIGITS = re.compile(r"\d+")
+_LETTERS = re.compile(r"[^\W\d]+")
 _VALUE = re.compile(
     r"""(?xi) [-+(]?[$€£]?[.]?\d[\d,._]*(e[-+]?\d+)?[%)]?       # a number, or an IP address
-      | (\d{1,4}[-/]\d\d?[-/]\d{1,4} | \d\d?:\d\d) [-+\d\s:.tzapm]*  # a date or a time
+      | (\d{1,4}[-/]\d\d?[-/]\d{1,4} | \d\d?:\d\d) [-+\d\s:.tzapmucg]*  # a date or a time
       | \S+@\S+\.\w+ | \w+://\S+ | [0-9a-f-]{32,}               # an address or an ID
       | true | false | \\N"""
 )
@@ -106,14 +107,29 @@ def _check_names(header: Header, where: str) -> None:
 
 def _data_among(names: list[str], rows: list[list[str]]) -> str | None:
     """A cell of the first row that is a typical value, or is like the cells below it."""
+    if len(names) > 1 and names == ["", *map(str, range(len(names) - 1))]:
+        return None  # pandas numbers the columns that have no name
     rows = [row for row in rows if len(row) >= len(names) and row[: len(names)] != names]
-    for column, name in enumerate(names):
-        below = [row[column] for row in rows]
-        shapes = {_DIGITS.sub("0", cell) for cell in below}
-        is_numbered_alike = _DIGITS.search(name) and shapes == {_DIGITS.sub("0", name)}
-        if name and (_VALUE.fullmatch(name) or name in below or is_numbered_alike):
+    columns = {name: [row[n] for row in rows] for n, name in enumerate(names) if name}
+    for name, below in columns.items():
+        if _VALUE.fullmatch(name) or (below and _is_numbered_alike(name, below)):
             return name
-    return None
+    if any(below and all(map(_VALUE.fullmatch, below)) for below in columns.values()):
+        return None  # a word above numbers is a name, even if another name is among the words
+    return next((name for name, below in columns.items() if name in below), None)
+
+
+def _is_numbered_alike(name: str, below: list[str]) -> bool:
+    def is_alike(shape: Callable[[str], object]) -> bool:
+        return set(map(shape, below)) == {shape(name)}
+
+    numbers = len(_DIGITS.findall(name))
+    if numbers and is_alike(lambda cell: _DIGITS.sub("0", cell)):
+        return True
+    return numbers > 1 and (
+        is_alike(lambda cell: _LETTERS.sub("a", _DIGITS.sub("0", cell)))  # Jan 5 2024
+        or is_alike(lambda cell: (len(cell), cell.isalnum(), cell.isupper(), cell.isdigit()))
+    )
 
 
 def _first_rows(rows: Iterable[list[str]]) -> list[list[str]]:

@@ -40,7 +40,8 @@ def quoting_of_tabs(file: File, header: Header) -> str:
             del below
         as_quoted = is_quoted_row("".join(row))
         as_plain = all(_has_width(each, width) for each in (row if as_quoted else row[:1]))
-        if as_quoted and (not as_plain or (len(row) == 1 and '""' in line)):
+        doubles = any('""' in cell and cell != '""' for cell in line.rstrip("\r\n").split("\t"))
+        if as_quoted and (not as_plain or (len(row) == 1 and doubles)):
             return "double"
         if as_plain and not as_quoted:
             return "none"

@@ -7,9 +7,12 @@ from itertools import repeat, tee
 
 from podreduce.errors import BadRecord
 from podreduce.formats import text
+from podreduce.formats.arrow.values import to_rows
+from podreduce.formats.columns import chosen_columns
 from podreduce.formats.csv.boundaries import Quotes, row_blocks
 from podreduce.formats.csv.dialect import Dialect
 from podreduce.formats.csv.header import Header, read_header, title_advice
+from podreduce.formats.csv.plain_blocks import ArrowParser
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
 from podreduce.formats.records import Batch
@@ -42,8 +45,20 @@ class _Rows:
         self._file = file
         self._header = header
         self._place = place  # of the block that is being read
+        self._chosen = chosen_columns(file, header.names)
+        self._arrow = ArrowParser(header.names, self._chosen)
 
     def read(self, block: bytes, dialect: Dialect) -> Iterator[Batch | BadRecord]:
+        utf8 = text.valid_utf8(block, self._file.source)
+        table = None if utf8 is None else self._arrow.parse(utf8, dialect)
+        if table is None:
+            yield from self._read_slowly(block, dialect)
+            return
+        values = table if self._file.source.as_tables else to_rows(table)
+        yield Batch(repeat(self._file.path), values, self._place)
+        self._place = self._place.after(len(table))
+
+    def _read_slowly(self, block: bytes, dialect: Dialect) -> Iterator[Batch | BadRecord]:
         """A batch ends wherever a row is not one line, so that each row's line is known."""
         names = self._header.names
         decoded = dialect.with_doubled_quotes(text.decode(block, self._file.source))
@@ -67,6 +82,8 @@ class _Rows:
                     has_ended = True
             except csv.Error as error:
                 fault = self._parse_fault(error, line, rows.line_num)
+            if self._file.source.columns:
+                values = [{name: row[name] for name in self._chosen} for row in values]
             if values:
                 yield Batch(repeat(self._file.path), values, self._place.after(first))
             if isinstance(fault, BadInput):

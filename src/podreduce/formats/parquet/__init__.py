@@ -1,1 +1,1 @@
-"""Reading and writing Parquet. pyarrow is slow to import, so functions import it."""
+"""Reading and writing Parquet."""

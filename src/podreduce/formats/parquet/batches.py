@@ -6,9 +6,10 @@ from types import NoneType
 from typing import Any
 
 from podreduce.errors import BadPair, LateBadPair
+from podreduce.formats.arrow import schemas
+from podreduce.formats.arrow.arrays import checked_array, to_array
+from podreduce.formats.arrow.tables import PairsAndTables, is_table, stretches_of
 from podreduce.formats.faults import Unwritable, bad_pair
-from podreduce.formats.parquet import schemas
-from podreduce.formats.parquet.columns import checked_array, to_array
 from podreduce.formats.rows import as_row
 from podreduce.messages import brief
 from podreduce.shuffle import copied_blocks
@@ -19,15 +20,39 @@ MISFITS = (ValueError, TypeError, OverflowError, NotImplementedError, KeyError, 
 class RowBatches:
     """`kind` is the struct of the job's `schema`, or else the one that holds all rows so far."""
 
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, settled: Any = None) -> None:
         import pyarrow as pa
 
         self._is_given = schema is not None
-        self.kind = pa.struct(schema or [])
+        self.kind = pa.struct(schema if self._is_given else settled or [])
 
     def of(self, pairs: Iterable[tuple[Any, Any]]) -> Iterator[Any]:
-        for keys, values in copied_blocks(pairs):
-            yield from self._converted(keys, values)
+        for stretch in stretches_of(pairs):
+            if is_table(stretch) and (batches := self._of_table(stretch)) is not None:
+                yield from batches
+                continue
+            given = PairsAndTables([stretch]) if is_table(stretch) else stretch
+            for keys, values in copied_blocks(given):
+                yield from self._converted(keys, values)
+
+    def _of_table(self, table: Any) -> list[Any] | None:
+        """None if its rows must be looked at one by one."""
+        import pyarrow as pa
+
+        names = sorted(table.schema.names, key=lambda name: name != "key")
+        if not names or len(set(names)) < len(names):
+            raise BadPair(f"a table needs columns with distinct names, not {brief(names)}.")
+        table = table.select(names)
+        parts = table.to_batches() if isinstance(table, pa.Table) else [table]
+        batches = [part.to_struct_array() for part in parts if len(part)]
+        with suppress(*MISFITS):
+            for batch in batches[:1]:
+                if not self._is_given:
+                    self._widen(batch.type)
+                elif not schemas.holds(self.kind, batch.type):
+                    return None
+            return [schemas.conformed(batch, self.kind) for batch in batches]
+        return None
 
     def _converted(self, keys: Sequence[Any], values: Sequence[Any]) -> Iterator[Any]:
         """Halves a batch that fails, until the pair to blame is found."""
@@ -49,11 +74,14 @@ class RowBatches:
         batch = _rows(keys, values)
         if not pa.types.is_struct(batch.type):
             raise Unwritable("the name of a column must be a str")
-        kind = schemas.merged(self.kind, batch.type)
-        if kind != self.kind and schemas.count_fields(kind) > schemas.MOST_FIELDS:
-            raise Unwritable(schemas.TOO_MANY_FIELDS)
-        self.kind = kind
+        self._widen(batch.type)
         return batch
+
+    def _widen(self, found: Any) -> None:
+        if (kind := schemas.merged(self.kind, found)) != self.kind:
+            if schemas.count_fields(kind) > schemas.MOST_FIELDS:
+                raise Unwritable(schemas.TOO_MANY_FIELDS)
+            self.kind = kind
 
     def _given(self, keys: Sequence[Any], values: Sequence[Any]) -> Any:
         import pyarrow as pa

@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from itertools import accumulate, repeat
 from typing import Any
 
+from podreduce.formats.arrow.values import to_rows
+from podreduce.formats.columns import chosen_columns
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
-from podreduce.formats.parquet.values import to_values
 from podreduce.formats.records import Batch
 from podreduce.progress import Place
 
 _BATCH_BYTES = 1 << 18
 _BATCH_ROWS = 2048
+_TABLE_SCALE = 16  # a table takes far less memory than its rows would as Python objects
 _MOST_BATCH_BYTES = 16 << 20  # for one column, if every row had its longest string
 _BUFFER_BYTES = 1 << 20  # for each column
 
@@ -24,40 +26,40 @@ def cuts(file: File, wanted: Sequence[int]) -> list[int]:
     return [starts[index] for cut in wanted if (index := bisect_left(starts, cut)) < len(starts)]
 
 
+def schema_of(file: File) -> bytes:
+    with _opened(file) as parquet:
+        return bytes(parquet.schema_arrow.remove_metadata().serialize())
+
+
 def read_parquet(file: File) -> Iterator[Batch]:
     with _opened(file) as parquet:
         names = parquet.schema_arrow.names
         if len(set(names)) < len(names):
             raise BadInput(f"{file.path} has two columns of one name; read it with `read`")
+        chosen = chosen_columns(file, names)
         row = 1
         for index, start in enumerate(_starts(parquet.metadata, file.piece.file_size)):
             group = parquet.metadata.row_group(index)
             if not (group.num_rows and file.piece.start <= start < file.piece.end):
                 row += group.num_rows
                 continue
-            size = _rows_per_batch(file, parquet.metadata, index)
-            for batch in parquet.iter_batches(size, [index], use_threads=False):
-                yield Batch(repeat(file.path), _rows(batch), Place(file.path, "row", row))
+            size = _rows_per_batch(file, parquet.metadata, index, chosen)
+            for batch in parquet.iter_batches(size, [index], chosen, use_threads=False):
+                rows = batch.select(chosen)  # a name with a dot also brings the struct of its start
+                values = rows if file.source.as_tables else to_rows(rows)
+                yield Batch(repeat(file.path), values, Place(file.path, "row", row))
                 row += batch.num_rows
 
 
-def _rows(batch: Any) -> list[dict[str, Any]]:
-    columns = []
-    for name, array in zip(batch.schema.names, batch.columns, strict=True):
-        try:
-            columns.append(to_values(array))
-        except (ValueError, OverflowError, KeyError) as error:
-            raise ValueError(f"the column {name!r} does not fit Python's types: {error}") from None
-    names = batch.schema.names
-    return [dict(zip(names, row)) for row in zip(*columns)]  # noqa: B905 (a keyword is slow)
-
-
-def _rows_per_batch(file: File, metadata: Any, index: int) -> int:
+def _rows_per_batch(file: File, metadata: Any, index: int, chosen: list[str]) -> int:
     """Stored sizes mislead: a dictionary holds a long string once, however many rows have it."""
     group = metadata.row_group(index)
     columns = [group.column(number) for number in range(group.num_columns)]
+    prefixes = tuple(f"{name}." for name in chosen)
+    columns = [column for column in columns if f"{column.path_in_schema}.".startswith(prefixes)]
+    scale = _TABLE_SCALE if file.source.as_tables else 1
     usual = sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in columns)
-    rows = min(_BATCH_BYTES * group.num_rows // max(usual, 1), _BATCH_ROWS)
+    rows = scale * min(_BATCH_BYTES * group.num_rows // max(usual, 1), _BATCH_ROWS)
     for column in columns:
         per_row = max(1, column.num_values // group.num_rows)
         may_be_long = rows * per_row * column.total_uncompressed_size > _MOST_BATCH_BYTES

@@ -5,44 +5,68 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import Any
 
 from podreduce.errors import JobError, LateBadPair
+from podreduce.formats.arrow import schemas
 from podreduce.formats.faults import Unwritable
-from podreduce.formats.parquet import schemas
 from podreduce.formats.parquet.batches import MISFITS, RowBatches
+from podreduce.formats.records import OpenFile
 
 _ROW_GROUP_BYTES = 16 << 20
 _ROW_GROUP_ROWS = 100_000  # the writer's dictionaries take many times the size of short values
 _CELLS_AT_ONCE = 1 << 19  # rows that lack most fields grow when they get them as nulls
 
 
-def write_parquet(
-    pairs: Iterable[tuple[Any, Any]],
-    write: Callable[[bytes], object],
-    compression: str | None,
-    schema: Any,
-    settled: bytes | None,
-    spill_dir: str,
-) -> tuple[int, bytes | None]:
-    """Returns the number of rows and their schema. `settled` is that of the job's other parts."""
-    import pyarrow as pa
+class ParquetFiles:
+    def __init__(
+        self, open_file: OpenFile, compression: str | None, most_bytes: int | None
+    ) -> None:
+        self._open_file = open_file
+        self._compression = compression
+        self._most_bytes = most_bytes
 
-    rows = RowBatches(schema)
-    if schema is not None:
-        return _write(rows.of(pairs), write, compression, schema), _serialized(schema)
-    if settled:
-        rows.kind = _deserialized(settled)
-    # The last row may add a column or widen one, so all rows wait on disk for the schema.
-    with tempfile.TemporaryFile(dir=spill_dir) as spill:
-        count = 0
-        for batch in rows.of(pairs):
-            pickle.dump(batch, spill, 5)
-            count += 1
-        spill.seek(0)
-        batches = (pickle.load(spill) for _ in range(count))
-        written = _write(batches, write, compression, _stored_schema(rows.kind))
-    return written, _serialized(pa.schema(rows.kind)) if written else None
+    def write(
+        self, groups: Iterable[tuple[str, Any]], schema: Any, settled: bytes | None, spill_dir: str
+    ) -> tuple[int, bytes | None]:
+        """Returns the number of rows and their schema."""
+        import pyarrow as pa
+
+        rows = RowBatches(schema, _deserialized(settled) if settled else None)
+        # None comes first, so that a group with no rows gets its file too.
+        batches = (
+            (folder, batch) for folder, pairs in groups for batch in chain([None], rows.of(pairs))
+        )
+        if schema is not None:
+            return self._write_all(batches, schema), _serialized(schema)
+        # The last row may add a column or widen one, so all rows wait on disk for the schema.
+        with tempfile.TemporaryFile(dir=spill_dir) as spill:
+            count = 0
+            for batch in batches:
+                pickle.dump(batch, spill, 5)
+                count += 1
+            spill.seek(0)
+            stored = (pickle.load(spill) for _ in range(count))
+            written = self._write_all(stored, _stored_schema(rows.kind))
+        return written, _serialized(pa.schema(rows.kind)) if written else None
+
+    def _write_all(self, batches: Iterable[tuple[str, Any]], schema: Any) -> int:
+        rows, most = 0, self._most_bytes
+        for folder, of_folder in groupby(batches, itemgetter(0)):
+            arrays = (batch for _, batch in of_folder if batch is not None)
+            group_bytes = min(_ROW_GROUP_BYTES, most // 2) if most else _ROW_GROUP_BYTES
+            remaining = _row_groups(_conformed(arrays, schema, group_bytes), group_bytes)
+            first: list[Any] = []
+            while True:
+                with self._open_file(folder) as out:
+                    rows += _write(
+                        chain(first, remaining), out.write, self._compression, schema, most
+                    )
+                if not (first := list(islice(remaining, 1))):
+                    break
+        return rows
 
 
 def settle_schema(found: Iterable[bytes | None]) -> bytes | None:
@@ -63,6 +87,10 @@ def settle_schema(found: Iterable[bytes | None]) -> bytes | None:
             "can set (`jsonl` takes mixed types).",
         ) from None
     return _serialized(pa.schema(kind))
+
+
+def is_same_schema(one: bytes, other: bytes) -> bool:
+    return one == other or bool(_deserialized(one) == _deserialized(other))
 
 
 def empty_part(schema: bytes, compression: str | None) -> bytes:
@@ -88,8 +116,13 @@ def _deserialized(schema: bytes) -> Any:
 
 
 def _write(
-    batches: Iterable[Any], write: Callable[[bytes], object], compression: str | None, schema: Any
+    row_groups: Iterable[list[Any]],
+    write: Callable[[bytes], object],
+    compression: str | None,
+    schema: Any,
+    most_bytes: int | None = None,
 ) -> int:
+    """Takes row groups until there are no more, or the file is full."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -100,24 +133,28 @@ def _write(
         )
     except MISFITS as error:
         raise LateBadPair(f"Parquet cannot hold these columns: {error}") from None
-    rows = 0
+    rows = size = 0
     with writer:
-        for group in _row_groups(_conformed(batches, schema)):
+        for group in row_groups:
             table = pa.Table.from_batches(group)
             writer.write_table(table, row_group_size=len(table))
             rows += len(table)
             del table, group[:]
-            write(sink.take())
+            write(data := sink.take())
+            size += len(data)
+            if most_bytes and size + len(data) // 2 >= most_bytes:
+                break
     write(sink.take())
     return rows
 
 
-def _conformed(batches: Iterable[Any], schema: Any) -> Iterator[Any]:
+def _conformed(batches: Iterable[Any], schema: Any, group_bytes: int) -> Iterator[Any]:
     import pyarrow as pa
 
     kind = pa.struct(schema)
-    step = max(1, _CELLS_AT_ONCE // schemas.count_fields(kind))
+    most_rows = min(_ROW_GROUP_ROWS, _CELLS_AT_ONCE // schemas.count_fields(kind))
     for batch in batches:
+        step = max(1, min(most_rows, len(batch) * group_bytes // (2 * batch.nbytes + 1)))
         for start in range(0, len(batch), step):
             try:
                 rows = schemas.conformed(batch[start : start + step], kind)
@@ -129,12 +166,12 @@ def _conformed(batches: Iterable[Any], schema: Any) -> Iterator[Any]:
             yield pa.RecordBatch.from_arrays(rows.flatten(), schema=schema)
 
 
-def _row_groups(batches: Iterable[Any]) -> Iterator[list[Any]]:
+def _row_groups(batches: Iterable[Any], group_bytes: int) -> Iterator[list[Any]]:
     group, size, rows = [], 0, 0
     for batch in batches:
         group.append(batch)
         size, rows = size + batch.nbytes, rows + len(batch)
-        if size >= _ROW_GROUP_BYTES or rows >= _ROW_GROUP_ROWS:
+        if size >= group_bytes or rows >= _ROW_GROUP_ROWS:
             yield group
             group, size, rows = [], 0, 0
     if group:

@@ -19,6 +19,8 @@ def checked_reducers(spec: TaskSpec, folder: Path) -> int | None:
         raise JobError(
             "InvalidSpec", f"Streaming programs read and write lines, not {others.pop()}."
         )
+    if spec.named_outputs:
+        raise JobError("InvalidSpec", "Only a Python job can write to namedOutputs.")
     settings = parse_settings(streaming.options)
     reducers = settings.reducers if spec.reducers is None else spec.reducers
     if streaming.reducer == _NO_REDUCER:

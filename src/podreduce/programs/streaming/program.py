@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 
-from podreduce.formats.records import Batch
+from podreduce.formats.records import Batch, Source
 from podreduce.model.step import Pair, Step
 from podreduce.programs.streaming.command import Command
 from podreduce.programs.streaming.lines import Line, Ordering, as_input, cut_lines
@@ -38,10 +38,10 @@ class StreamingProgram:
             "mapreduce_task_attempt_id": assignment.name,
         }
 
-    def map_only(self, batches: Iterable[Batch], input_name: str | None) -> Iterator[Pair]:
+    def map_only(self, batches: Iterable[Batch], source: Source | None) -> Iterator[Pair]:
         return ((key + rest, None) for lines in self._mapped(batches) for key, rest in lines)
 
-    def collect(self, batches: Iterable[Batch], input_name: str | None) -> Collector:
+    def collect(self, batches: Iterable[Batch], source: Source | None) -> Collector:
         context, mapped = self._context, self._mapped(batches)
         memory = context.buffer_bytes()
         if self._streaming.combiner:

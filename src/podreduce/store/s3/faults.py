@@ -4,7 +4,7 @@ import random
 from time import monotonic, sleep
 from xml.etree import ElementTree
 
-from podreduce.store.base import Changed, NotFound, Unavailable
+from podreduce.errors import Changed, NotFound, Unavailable
 from podreduce.store.s3.settings import storage_error
 
 _FIRST_PAUSE_SECONDS = 0.05

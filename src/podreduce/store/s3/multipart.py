@@ -7,7 +7,8 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from podreduce.store.base import PART_BYTES, Pending, StoreError, Upload
+from podreduce.errors import StoreError
+from podreduce.store.base import PART_BYTES, Pending, Upload
 from podreduce.store.s3.client import Client
 
 _PARTS_IN_FLIGHT = 2

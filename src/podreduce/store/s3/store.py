@@ -10,7 +10,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from urllib3 import BaseHTTPResponse
 
-from podreduce.store.base import CHUNK_BYTES, Changed, Entry, NotFound, Pending, Store, Upload
+from podreduce.errors import Changed, NotFound
+from podreduce.store.base import CHUNK_BYTES, Entry, Pending, Store, Upload
 from podreduce.store.s3 import listing
 from podreduce.store.s3.client import Client, names_an_object, split_url, text
 from podreduce.store.s3.faults import Fault
@@ -165,11 +166,11 @@ class S3Store(Store):
         headers = {"Content-Type": "application/xml", "Content-MD5": digest}
         return self._client.ask_once("POST", url, root, query=query, headers=headers, body=body)
 
-    def sync(self, folder: str) -> None:
+    def sync(self, folders: Sequence[str]) -> None:
         """S3 has stored whatever it confirms. The bundled store has to be asked to."""
         if url := self._sync_url:
             transport = self._client.transport
-            self._client.retrying(folder, lambda: transport.urlopen("POST", url, None, {}))
+            self._client.retrying(folders[0], lambda: transport.urlopen("POST", url, None, {}))
 
     def sync_upload(self, upload: Pending) -> None:
         """`sync` covers the whole disk."""

@@ -13,10 +13,10 @@ from operator import itemgetter
 from types import NoneType
 from typing import Any
 
+from podreduce.formats.arrow import buffers, schemas
+from podreduce.formats.arrow.check import checker
+from podreduce.formats.arrow.values import MapValue, to_values
 from podreduce.formats.faults import Unwritable
-from podreduce.formats.parquet import buffers, schemas
-from podreduce.formats.parquet.check import checker
-from podreduce.formats.parquet.values import MapValue, to_values
 from podreduce.numpy_values import is_numpy
 
 # For each type: the value that stands in for a null, and what makes the array.
@@ -27,16 +27,8 @@ _SIMPLE: dict[type, tuple[Any, Callable[[Sequence[Any], Any], Any]]] = {
     str: ("", buffers.strings),
     bytes: (b"", buffers.binaries),
 }
-_FAMILIES = (
-    datetime,
-    date,
-    timedelta,
-    *_SIMPLE,
-    Decimal,
-    MapValue,
-    dict,
-    list,
-)  # subclasses come first
+# Subclasses come first.
+_FAMILIES = (datetime, date, timedelta, *_SIMPLE, Decimal, MapValue, dict, list)
 _MOST_CELLS = 1 << 20  # of dicts that have few fields in common
 
 
@@ -99,12 +91,13 @@ def _from_numpy(values: Sequence[Any]) -> Any:
     import numpy as np
     import pyarrow as pa
 
-    shapes = {(value.dtype, value.ndim) if hasattr(value, "dtype") else None for value in values}
+    given = [value for value in values if value is not None]
+    shapes = {(value.dtype, value.ndim) if hasattr(value, "dtype") else None for value in given}
     match list(shapes):
         case [(dtype, 1)] if dtype.kind in "iuf":  # vectors, such as embeddings
-            return pa.ListArray.from_arrays(
-                buffers.offsets(values), pa.array(np.concatenate(values))
-            )
+            filled, mask = _filled(values, ())
+            items = pa.array(np.concatenate(given))
+            return pa.ListArray.from_arrays(buffers.offsets(filled), items, mask=mask)
     if any(shape and shape[0].kind in "mM" for shape in shapes):
         raise Unwritable("NumPy's times have no one Python type; convert them to datetime")
     return to_array([value.tolist() if hasattr(value, "dtype") else value for value in values])

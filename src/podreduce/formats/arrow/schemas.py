@@ -26,6 +26,10 @@ def merged(one: Any, other: Any) -> Any:
         return one
     if types.is_null(one) or (_is_empty_struct(one) and types.is_map(other)):
         return other
+    if types.is_dictionary(one) or types.is_dictionary(other):
+        return merged(
+            *(kind.value_type if types.is_dictionary(kind) else kind for kind in (one, other))
+        )
     if both(types.is_struct):
         fields = {field.name: field.type for field in one}
         for field in other:

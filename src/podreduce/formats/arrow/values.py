@@ -1,7 +1,8 @@
 """From Arrow arrays to Python values, the same whether or not pandas is installed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
@@ -21,7 +22,7 @@ class NanoDatetime(datetime):
 
     @classmethod
     def of(cls, moment: datetime, nanosecond: int) -> Self:
-        made = cls.combine(moment.date(), moment.timetz())
+        made = cls(*moment.timetuple()[:6], moment.microsecond, moment.tzinfo, fold=moment.fold)
         made.nanosecond = nanosecond
         return made
 
@@ -39,6 +40,31 @@ def to_values(array: Any) -> list[Any]:
     plain, mend = _plain(array.type)
     values: list[Any] = (array if plain == array.type else array.cast(plain)).to_pylist()
     return [None if value is None else mend(value) for value in values] if mend else values
+
+
+def to_rows(table: Any) -> list[dict[str, Any]]:
+    columns = []
+    for name, array in zip(table.schema.names, table.columns, strict=True):
+        try:
+            columns.append(to_values(array))
+        except (ValueError, OverflowError, KeyError) as error:
+            raise ValueError(f"the column {name!r} does not fit Python's types: {error}") from None
+    return rows_of(table.schema.names, columns) if columns else [{} for _ in range(len(table))]
+
+
+def rows_of(names: Sequence[str], columns: Sequence[Iterable[Any]]) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = _row_maker(len(names))(*names, *columns)
+    return rows
+
+
+@cache
+def _row_maker(width: int) -> Callable[..., Any]:
+    """A dict display is twice as fast as `dict(zip(...))`. No user's text goes into the source."""
+    names, columns, values = ([f"{letter}{n}" for n in range(width)] for letter in "ncv")
+    row = ",".join(f"{name}:{value}" for name, value in zip(names, values, strict=True))
+    loop = f"for {','.join(values)}, in zip({','.join(columns)})"
+    maker: Callable[..., Any] = eval(f"lambda {','.join(names + columns)}: [{{{row}}} {loop}]")
+    return maker
 
 
 def _plain(kind: Any) -> tuple[Any, Mend | None]:

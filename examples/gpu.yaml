@@ -1,0 +1,8 @@
+# A GPU for each map task: podreduce submit examples/embeddings.py --spec examples/gpu.yaml ...
+# The plan pod gets none. Set `image` to a worker image that has CUDA and onnxruntime-gpu.
+map:
+  resources:
+    limits: {nvidia.com/gpu: 1, memory: 8Gi}
+pod:
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

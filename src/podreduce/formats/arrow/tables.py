@@ -1,0 +1,58 @@
+"""Rows as Arrow tables, for `mr.tables`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, repeat
+from typing import Any
+
+from podreduce.formats.arrow.arrays import to_array
+from podreduce.formats.arrow.values import to_rows, to_values
+
+_ROWS_AT_ONCE = 4096
+
+
+def is_table(value: object) -> bool:
+    kind = type(value)
+    return kind.__module__ == "pyarrow.lib" and kind.__name__ in ("Table", "RecordBatch")
+
+
+def table_of(rows: Sequence[dict[str, Any]]) -> Any:
+    import pyarrow as pa
+
+    return pa.Table.from_struct_array(to_array(rows))
+
+
+def keys_and_values(table: Any) -> Iterator[tuple[Iterable[Any], list[Any]]]:
+    """A row stands for the pair that would be written as that row."""
+    others = [name for name in table.schema.names if name != "key"]
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        rows = table.slice(start, _ROWS_AT_ONCE)
+        keys = to_values(rows["key"]) if "key" in table.schema.names else repeat(None)
+        yield (
+            keys,
+            to_values(rows["value"]) if others == ["value"] else to_rows(rows.select(others)),
+        )
+
+
+class PairsAndTables:
+    """What `mr.tables` gives. Iterating gives only pairs, for whatever cannot take a table."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._items = items
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        for item in self._items:
+            if is_table(item):
+                for keys, values in keys_and_values(item):
+                    yield from zip(keys, values, strict=False)
+            else:
+                yield item
+
+    def stretches(self) -> Iterator[Any]:
+        """Each is a table, or an iterator of pairs."""
+        for are_tables, items in groupby(self._items, is_table):
+            stretch = iter(items)
+            yield from stretch if are_tables else [stretch]
+
+
+def stretches_of(pairs: Iterable[tuple[Any, Any]]) -> Iterable[Any]:
+    return pairs.stretches() if isinstance(pairs, PairsAndTables) else [pairs]

@@ -1,0 +1,75 @@
+"""The kinds of map that get more than one record at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """A function, and how to call it. `programs/mapping.py` does the calling."""
+
+    function: Any
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise TypeError(f"expected a function, not {self.function!r}")
+
+
+@dataclass(frozen=True)
+class Batched(Wrapped):
+    size: int
+
+
+@dataclass(frozen=True)
+class Tables(Wrapped):
+    pass
+
+
+@dataclass(frozen=True)
+class PerTask(Wrapped):
+    pass
+
+
+@dataclass(frozen=True)
+class Concurrent(Wrapped):
+    calls: int
+    per_second: float | None
+    size: int | None  # of each batch, if the function takes batches
+
+
+def batched(function: Callable[[list[Any], list[Any]], Any], size: int) -> Batched:
+    """`function(keys, values)` gets two lists of up to `size` records, and gives pairs."""
+    return Batched(function, _positive("size", size))
+
+
+def tables(function: Callable[[str, Any], Any]) -> Tables:
+    """`function(path, table)` gets rows as a `pyarrow.Table`, and gives pairs or tables."""
+    return Tables(function)
+
+
+def per_task(function: Callable[[Any], Any]) -> PerTask:
+    """`function(records)` gets an iterator of all the task's `(key, value)`, and gives pairs."""
+    return PerTask(function)
+
+
+def concurrent(
+    function: Callable[..., Any] | Batched, calls: int, per_second: float | None = None
+) -> Concurrent:
+    """Up to `calls` calls of a task run at once, and their pairs come out in input order.
+
+    `function` is a `def` or an `async def`, alone or in `batched`. `per_second` limits the calls
+    of the whole job.
+    """
+    if per_second is not None and not per_second > 0:
+        raise ValueError(f"per_second must be above 0, not {per_second!r}")
+    inner, size = (
+        (function.function, function.size) if isinstance(function, Batched) else (function, None)
+    )
+    return Concurrent(inner, _positive("calls", calls), per_second, size)
+
+
+def _positive(name: str, number: int) -> int:
+    if not isinstance(number, int) or number < 1:
+        raise ValueError(f"{name} must be a whole number from 1 up, not {number!r}")
+    return number

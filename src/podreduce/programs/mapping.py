@@ -1,0 +1,198 @@
+"""Calling a step's map, of whatever kind, on a task's records."""
+
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from podreduce.formats.arrow.tables import PairsAndTables, is_table, stretches_of
+from podreduce.formats.arrow.values import to_rows
+from podreduce.formats.records import Batch
+from podreduce.model.context import Held, holding
+from podreduce.model.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
+from podreduce.model.step import Mapper, Pair
+from podreduce.programs.chunks import Chunk, in_lists, in_tables
+from podreduce.programs.folding import collect_table
+from podreduce.programs.skipping import KILLER, TRIES, Skipper
+from podreduce.programs.spool import Spool
+from podreduce.progress import Place, Progress
+from podreduce.shuffle import Collector, checked_pairs
+
+_CALLS_AHEAD = 4  # times those that run at once, so that one slow call leaves no thread idle
+
+_Call = Callable[[Any, Any], Iterable[Any]]
+_Result = tuple[Spool, Held]
+
+
+class MapRun:
+    """`subject` gives the record that is being mapped, for messages."""
+
+    def __init__(
+        self,
+        mapper: Mapper | None,
+        progress: Progress,
+        skipper: Skipper | None = None,
+        *,
+        tasks_at_once: int = 1,
+        columns: Sequence[str] = (),
+    ) -> None:
+        self.subject: Callable[[], object] | None = None
+        self._progress = progress
+        self._skipper = skipper if skipper and skipper.allowed else None
+        self._mapper = mapper
+        if mapper and self._skipper and not isinstance(mapper, Wrapped):
+            self._mapper = self._skipper.around_mapper(mapper)
+        self._tasks_at_once = tasks_at_once
+        self._columns = columns
+        self._is_alone = True
+
+    def into(self, collector: Collector, batches: Iterable[Batch]) -> None:
+        if not isinstance(self._mapper, Wrapped):
+            for keys, values in self._entered(batches):
+                collector.collect(self._mapper, keys, values)
+            return
+        for stretch in stretches_of(self.pairs(batches)):
+            if is_table(stretch):
+                collect_table(collector, stretch)
+            else:
+                collector.extend(stretch)
+
+    def pairs(self, batches: Iterable[Batch]) -> Iterable[Pair]:
+        match mapper := self._mapper:
+            case Batched():
+                return self._serially(in_lists(batches, mapper.size), _checking(mapper.function))
+            case Tables():
+                chunks = in_tables(batches, self._columns)
+                return PairsAndTables(self._serially(chunks, partial(_call_on_table, mapper)))
+            case Concurrent():
+                return self._concurrently(mapper, in_lists(batches, mapper.size or 1))
+            case PerTask():
+                return checked_pairs(mapper.function(self._one_by_one(None, batches)), "map")
+        return self._one_by_one(mapper, batches)
+
+    def _one_by_one(self, function: Any, batches: Iterable[Batch]) -> Iterator[Pair]:
+        cells = self._progress.cells
+        for keys, values in self._entered(batches):
+            for key, value in zip(keys, values, strict=False):
+                cells[0] += 1
+                if function is None:
+                    yield key, value
+                elif (given := function(key, value)) is not None:
+                    yield from checked_pairs(given, "map")
+
+    def _entered(self, batches: Iterable[Batch]) -> Iterator[tuple[Iterable[Any], Iterable[Any]]]:
+        """Keeps note of the position once a batch, so that it costs a record nothing."""
+        for keys, values, place in batches:
+            self._progress.enter(place)
+            self.subject = partial(self._current, values) if isinstance(values, Sequence) else None
+            yield keys, values
+            self._progress.leave()
+
+    def _current(self, values: Sequence[Any]) -> Any:
+        return values[self._progress.offset() or 0]
+
+    def _enter(self, chunk: Chunk, others: int = 0) -> None:
+        self._progress.enter_call(chunk.describe(), chunk.numbers[-1], chunk.size + others)
+        self.subject = partial(_only_record, chunk.values[:1]) if chunk.size == 1 else None
+
+    def _serially(self, chunks: Iterable[Chunk], call: _Call) -> Iterator[Any]:
+        for chunk in chunks:
+            self._enter(chunk)
+            if self._skipper:
+                yield from self._skipping(self._skipper, chunk, call)
+            else:
+                yield from call(chunk.keys, chunk.values)
+            self._progress.leave()
+
+    def _concurrently(self, mapper: Concurrent, chunks: Iterator[Chunk]) -> Iterator[Pair]:
+        from podreduce.programs.calls import Calls
+
+        rate = mapper.per_second and mapper.per_second / self._tasks_at_once
+        with closing(Calls(mapper.calls, rate)) as calls:
+
+            def call(keys: list[Any], values: list[Any]) -> Iterable[Pair]:
+                arguments = (keys, values) if mapper.size else (keys[0], values[0])
+                return checked_pairs(calls.call(mapper.function, *arguments), "map")
+
+            # Only a call that runs alone can be blamed for a crash.
+            if self._skipper and self._skipper.suspects:
+                yield from self._serially(chunks, call)
+                return
+            self._is_alone = False
+            self._progress.enter(Place(""), span=2)  # a call may crash before it is waited for
+            started = ((each, calls.start(partial(self._held, each, call))) for each in chunks)
+            waiting = deque(islice(started, _CALLS_AHEAD * mapper.calls))
+            while waiting:
+                chunk, future = waiting.popleft()
+                self._enter(chunk, others=1)
+                if self._skipper:
+                    yield from self._skipping(self._skipper, chunk, call, future.result)
+                else:
+                    yield from _released(*future.result())
+                self._progress.leave()
+                waiting.extend(islice(started, 1))
+
+    def _held(self, chunk: Chunk, call: _Call) -> _Result:
+        arguments = chunk.keys, chunk.values
+        if self._skipper and not is_table(chunk.values):  # a failed try may change them
+            arguments = pickle.loads(pickle.dumps(arguments))
+        with holding(is_alone=self._is_alone) as held:
+            return Spool(call(*arguments)), held
+
+    def _skipping(
+        self,
+        skipper: Skipper,
+        chunk: Chunk,
+        call: _Call,
+        started: Callable[[], _Result] | None = None,
+    ) -> Iterator[Any]:
+        """Halves a batch that fails, until only its bad records are left out."""
+        tries = [started or partial(self._held, chunk, call)]
+        if chunk.size == 1:
+            tries += [partial(self._held, chunk, call)] * (TRIES - 1)
+            tries *= chunk.first not in skipper.crashed_on
+        elif any(
+            chunk.first < span.stop and span.start <= chunk.numbers[-1] for span in skipper.suspects
+        ):
+            tries = []
+        cause = KILLER
+        for try_once in tries:
+            try:
+                result = try_once()
+            except Exception as error:
+                cause = skipper.blame(error)
+            else:
+                yield from _released(*result)
+                return
+        if chunk.size == 1:
+            skipper.skip_current(cause)
+            return
+        for half in (chunk.part(0, chunk.size // 2), chunk.part(chunk.size // 2, chunk.size)):
+            self._enter(half, others=not self._is_alone)
+            yield from self._skipping(skipper, half, call)
+
+
+def _released(pairs: Spool, held: Held) -> Spool:
+    held.release()
+    return pairs
+
+
+def _checking(function: Callable[..., Any]) -> _Call:
+    return lambda keys, values: checked_pairs(function(keys, values), "map")
+
+
+def _call_on_table(mapper: Tables, path: str, table: Any) -> Iterator[Any]:
+    given = mapper.function(path, table)
+    if is_table(given):
+        yield given
+        return
+    is_a_series = isinstance(given, Iterator | list)
+    for item in given if is_a_series else checked_pairs(given, "map"):
+        yield from [item] if is_table(item) else checked_pairs([item], "map")
+
+
+def _only_record(values: Any) -> Any:
+    return to_rows(values)[0] if is_table(values) else values[0]

@@ -1,0 +1,81 @@
+"""Inputs on web servers."""
+
+import re
+
+import pytest
+
+from podreduce.errors import Changed, JobError
+from podreduce.store import Router, web
+from tests.support.files import plan, values
+from tests.support.inline import WORD_COUNT, run_inline
+from tests.support.loopback import Answer, serving
+
+LINES = [f"line {number}" for number in range(1000)]
+BODY = "\n".join(LINES).encode()
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(web, "sleep", (asked := []).append)
+    return asked
+
+
+def whole(request):
+    return Answer(200, BODY, {"ETag": '"1"'})
+
+
+def ranged(request, etag='"1"'):
+    start, last = re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers["Range"]).groups()
+    body = BODY[int(start) : int(last) + 1 if last else None]
+    span = f"bytes {start}-{int(start) + len(body) - 1}/{len(BODY)}"
+    return Answer(206, body, {"ETag": etag, "Content-Range": span})
+
+
+@pytest.mark.parametrize(("answer", "shards"), [(ranged, 9), (whole, 1)])
+def test_a_file_is_cut_where_the_server_has_ranges(answer, shards):
+    with serving(answer) as url:
+        planned = plan(Router(), f"{url}/a.txt", 1000)
+        assert len(planned.shards) == shards and values(Router(), planned) == LINES
+
+
+@pytest.mark.parametrize("answer", [ranged, whole])
+def test_a_broken_answer_is_resumed_and_a_busy_server_is_waited_for(answer, pauses):
+    def flaky(request):
+        return next(faults, None) or answer(request)
+
+    cut = Answer(200, BODY, {"ETag": '"1"'}, cut_at=3000)
+    faults = iter([Answer(429, headers={"Retry-After": "7"}), cut, Answer(503)])
+    with serving(flaky) as url:
+        assert Router().get(f"{url}/a.txt") == BODY
+    assert len(pauses) == 3 and pauses[0] == 7
+
+
+def test_a_file_that_changes_is_noticed():
+    with serving(lambda request: ranged(request, next(versions))) as url:
+        versions = iter("12")
+        entry = Router().stat(f"{url}/a.txt")
+        with pytest.raises(Changed):
+            list(Router().stream(entry.url, etag=entry.etag))
+
+
+@pytest.mark.parametrize(("status", "error"), [(404, "no input file"), (403, "HTTP status 403")])
+def test_a_refusal_is_named(status, error):
+    with serving(lambda request: Answer(status)) as url, pytest.raises(JobError, match=error):
+        plan(Router(), f"{url}/a.txt")
+
+
+def test_a_job_sends_no_credentials_there(s3):
+    requests = []
+
+    def answer(request):
+        requests.append(request)
+        moved = Answer(302, headers={"Location": "/a.txt"})
+        return moved if request.path == "/moved.txt?k=v" else ranged(request)
+
+    with serving(answer) as url:
+        Router().put(f"{s3}/list", f"{url}/a.txt\n{url}/moved.txt?k=v\n".encode())
+        job = run_inline(WORD_COUNT, [{"pathsFrom": f"{s3}/list"}], f"{s3}/out")
+    assert "line\t2000" in job.lines()
+    sent = {name for request in requests for name in request.headers}
+    assert sent == {"Host", "Range", "Accept-Encoding", "User-Agent"}
