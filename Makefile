@@ -39,7 +39,7 @@ cluster-down: ## Remove that cluster.
 images: ## Build both images; push them with REGISTRY=host/path, or load them with KIND=cluster.
 	@dev/images
 
-bench: .venv/has-peers ## Run the benchmark; ARGS="..." are its options.
+bench: .venv/has-dev-tools build/peers/installed ## Run the benchmark; ARGS="..." are its options.
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/has-dev-tools cluster-up ## Run jobs on the local cluster under random faults.
@@ -62,6 +62,7 @@ $(BIN)/python:
 	@$(COMPILE)
 	@touch $@ .venv/has-podreduce
 
-.venv/has-peers: benchmarks/requirements.txt | .venv/has-dev-tools
-	$(INSTALL) --constraint constraints.txt --requirement $<
+build/peers/installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv --clear build/peers
+	build/peers/bin/pip install -qq --disable-pip-version-check --requirement $<
 	@touch $@

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks import chart, laptop, scale
 
 PARTS = {
-    "peers": "the four workloads beside PySpark, Dask, DuckDB and the floor (the default)",
+    "peers": "each workload beside Polars and Daft, or PySpark and DuckDB (the default)",
     "large": "ten times the size, with tasks of 512 MiB",
     "scale": "the scheduler at the paper's scale, simulated",
     "cluster": "a 1 GB word count through S3; this and the next two need `dev/cluster run`",

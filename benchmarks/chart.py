@@ -1,14 +1,15 @@
 """The comparison as an SVG of bars."""
 
-from benchmarks.laptop import SPARK
 from benchmarks.measure import Cost
 
 _WIDTH, _LABELS, _ROW = 720, 190, 22
-_COLOURS = {"podreduce": "#0b7a75", "PySpark": "#d9822b", "Dask bag": "#8a94a0"}
+_COLOURS = {"podreduce": "#0b7a75", "PySpark": "#d9822b", "Polars": "#4a6fd0", "Daft": "#8a94a0"}
 
 
 def draw(results: dict[str, dict[str, Cost]]) -> str:
-    walls = {workload: _walls(costs) for workload, costs in results.items()}
+    walls = {
+        workload: _walls(costs) for workload, costs in results.items() if "pyarrow" not in costs
+    }
     longest = max(wall for each in walls.values() for wall in each.values())
     shapes, y = [], 34
     for workload, each in walls.items():
@@ -36,5 +37,9 @@ def draw(results: dict[str, dict[str, Cost]]) -> str:
 
 
 def _walls(costs: dict[str, Cost]) -> dict[str, float]:
-    walls = {name: costs[name].wall for name in _COLOURS if name in costs}
-    return walls | {"PySpark": min(costs[name].wall for name in SPARK if name in costs)}
+    """The best way of each system."""
+    ways = {
+        system: [c.wall for name, c in costs.items() if name.startswith(system)]
+        for system in _COLOURS
+    }
+    return {system: min(walls) for system, walls in ways.items() if walls}

@@ -12,22 +12,57 @@ from benchmarks.measure import Cost, measure, median
 JOBS = Path(__file__).with_name("jobs")
 OUTPUT = data.FOLDER / "output"
 PODREDUCE = Path(sys.executable).with_name("podreduce")
-SPARK = {"PySpark": ["spark", "idiomatic"], "PySpark tuned": ["spark", "tuned"]}
-PEERS = SPARK | {"Dask bag": ["dask_bag"], "DuckDB": ["duckdb_sql"], "floor": ["floor"]}
+PEERS_PYTHON = Path("build/peers/bin/python").absolute()
 BY_HAND = "podreduce by hand"
+
+# A peer gets a network of its own, with only loopback, and sends no statistics.
+_ISOLATED = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "-",
+]
+_ISOLATED += ["env", "DO_NOT_TRACK=true", "DAFT_ANALYTICS_ENABLED=0"]
+
+# A peer's name begins with its system's. We are compared with the best way of each system.
+PEERS = {
+    "PySpark": (PEERS_PYTHON, "spark", "idiomatic"),
+    "PySpark tuned": (PEERS_PYTHON, "spark", "tuned"),
+    "DuckDB": (sys.executable, "duckdb_sql"),
+    "floor": (sys.executable, "floor"),
+    "Polars elements": (PEERS_PYTHON, "polars_frames", "elements"),
+    "Polars batches": (PEERS_PYTHON, "polars_frames", "batches"),
+    "Daft threads": (PEERS_PYTHON, "daft_frames", "threads"),
+    "Daft processes": (PEERS_PYTHON, "daft_frames", "processes"),
+    "pyarrow": (sys.executable, "arrow_script"),
+}
+_ON_TEXT = ("PySpark", "PySpark tuned", "floor", "DuckDB")
+_ON_ROWS = ("Daft threads", "Daft processes", "Polars elements", "Polars batches")
+_PARQUET = "--output-format parquet"
+_ORDERS = f"{_PARQUET} --columns country,quantity,price"
 
 
 class Workload(NamedTuple):
     name: str
     input: str
+    peers: tuple[str, ...]  # the last is the quickest way to the right answer
+    options: str = ""
     ordered: bool = False
 
 
 WORKLOADS = [
-    Workload("wordcount", "text"),
-    Workload("sort", "records", ordered=True),
-    Workload("sessions", "clicks"),
-    Workload("grep", "records"),
+    Workload("orders", "orders", _ON_ROWS, _ORDERS),
+    Workload("events", "events", _ON_ROWS, f"{_PARQUET} --columns device,url,milliseconds"),
+    Workload("documents", "documents", _ON_ROWS, _PARQUET),
+    Workload("convert", "users", _ON_ROWS, _PARQUET),
+    Workload("orders_tables", "orders", ("pyarrow",), _ORDERS),
+    Workload("convert_tables", "users", ("pyarrow",), _PARQUET),
+    Workload("wordcount", "text", _ON_TEXT),
+    Workload("sort", "records", _ON_TEXT, ordered=True),
+    Workload("sessions", "clicks", _ON_TEXT),
 ]
 
 
@@ -37,8 +72,9 @@ def ours(job: str, source: Path, *options: object) -> list[object]:
 
 
 def peer(name: str, workload: str, source: Path) -> list[object]:
-    module, *manner = PEERS[name]
-    return [sys.executable, "-m", f"benchmarks.peers.{module}", *manner, workload, source, OUTPUT]
+    python, module, *manner = PEERS[name]
+    arguments = [*manner, workload, source, OUTPUT]
+    return [*_ISOLATED, python, "-m", f"benchmarks.peers.{module}", *arguments]
 
 
 def run(command: list[object]) -> Cost:
@@ -48,10 +84,12 @@ def run(command: list[object]) -> Cost:
 
 def compare(workload: Workload, peers: list[str], repeats: int) -> dict[str, Cost]:
     source = data.generated(workload.input)
-    commands = {"podreduce": ours(workload.name, source)}
+    commands = {"podreduce": ours(workload.name, source, *workload.options.split())}
     if workload.name == "wordcount":
         commands[BY_HAND] = ours("wordcount_by_hand", source)
-    commands |= {name: peer(name, workload.name, source) for name in peers}
+    commands |= {
+        name: peer(name, workload.name, source) for name in workload.peers if name in peers
+    }
     costs, digests = defaultdict(list), {}
     for _ in range(repeats):  # interleaved, so that a slow spell falls on all alike
         for name, command in commands.items():
@@ -66,27 +104,30 @@ def compare(workload: Workload, peers: list[str], repeats: int) -> dict[str, Cos
 
 
 def _print_table(title: str, costs: dict[str, Cost]) -> None:
-    spark = min((costs[name].wall for name in SPARK if name in costs), default=None)
-    print(f"\n{title:24}{'wall s':>8}{'CPU s':>8}{'MiB':>7}  × PySpark   (outputs agree)")
+    print(f"\n{title:26}{'wall s':>8}{'CPU s':>8}{'MiB':>7}  × our time   (outputs agree)")
     for name, cost in costs.items():
-        ratio = f"{spark / cost.wall:9.1f}" if spark else ""
-        print(f"  {name:22}{cost.wall:8.2f}{cost.cpu:8.2f}{cost.memory:7.0f}{ratio}", flush=True)
+        ratio = cost.wall / costs["podreduce"].wall
+        print(
+            f"  {name:24}{cost.wall:8.2f}{cost.cpu:8.2f}{cost.memory:7.0f}{ratio:9.2f}", flush=True
+        )
 
 
 def ten_times(workload: Workload, repeats: int) -> None:
     small, large = data.generated(workload.input), data.generated(workload.input, 10)
-    run(peer("DuckDB", workload.name, large))
+    run(peer(workload.peers[-1], workload.name, large))
     expected = data.digest(OUTPUT, workload.ordered)
     costs = defaultdict(list)
     for _ in range(repeats):
         for source in (small, large):
-            costs[source].append(run(ours(workload.name, source, "--memory", "512Mi")))
+            costs[source].append(
+                run(ours(workload.name, source, "--memory", "512Mi", *workload.options.split()))
+            )
         if data.digest(OUTPUT, workload.ordered) != expected:
-            raise SystemExit(f"{workload.name}: the output differs from DuckDB's")
+            raise SystemExit(f"{workload.name}: the output differs from {workload.peers[-1]}'s")
     before, after = median(costs[small]).wall, median(costs[large]).wall
     per_byte = after / data.size_of(large) / (before / data.size_of(small))
     print(
-        f"{workload.name:10} {data.size_of(large) / 1e9:.1f} GB in {after:.1f} s: "
+        f"{workload.name:14} {data.size_of(large) / 1e9:.1f} GB in {after:.1f} s: "
         f"{per_byte:.2f} × the small run's time per byte; "
         f"largest task {max(cost.largest for cost in costs[large]):.0f} MiB of 512",
         flush=True,

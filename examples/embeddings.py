@@ -1,7 +1,7 @@
 """Embed each {"id", "text"} with a model, 64 at a time. `gpu.yaml` asks for a GPU.
 
 podreduce run examples/embeddings.py -i 'documents/*.jsonl' -o vectors --output-format parquet \
-    --requirement onnxruntime --requirement tokenizers
+    --requirement onnxruntime --requirement 'tokenizers<1'
 """
 
 from functools import cache

@@ -14,7 +14,6 @@ QUERIES = {
     "sessions": "select user, count_if(gap is null or gap > 1800) || ' ' || max((time, page))[2] "
     "from (select *, time - lag(time) over (partition by user order by time) gap "
     f"from {CLICKS}) group by user",
-    "grep": f"select line from {LINES} where contains(line, 'abc')",
 }
 
 if __name__ == "__main__":

@@ -23,9 +23,5 @@ def summary(clicks):
     return f"{sessions} {page}"
 
 
-def matches(line):
-    return "abc" in line
-
-
 def as_line(pair):
     return f"{pair[0]}\t{pair[1]}"

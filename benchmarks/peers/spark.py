@@ -25,7 +25,6 @@ JOBS = {
     "wordcount": lambda lines: lines.flatMap(f.words).reduceByKey(add, 4).map(f.as_line),
     "sort": lambda lines: lines.map(f.split).sortByKey(numPartitions=4).map(f.as_line),
     "sessions": lambda lines: lines.map(f.click).groupByKey(4).mapValues(f.summary).map(f.as_line),
-    "grep": lambda lines: lines.filter(f.matches),
 }
 
 

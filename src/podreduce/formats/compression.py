@@ -13,6 +13,7 @@ from isal import isal_zlib
 from podreduce.formats.faults import BadInput
 
 _OUTPUT_BYTES = 1 << 18
+_JOINED_BYTES = 1 << 20
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS  # zlib's gzip header holds no time or name
 # zstandard cannot be told how much to put out, but 512 bytes never grow past 16 MiB.
 _ZSTD_INPUT_BYTES = 512
@@ -41,6 +42,18 @@ def compress(chunks: Iterable[bytes], compression: str | None) -> Iterator[bytes
 
 
 def decompress(chunks: Iterable[bytes], compression: str, path: str) -> Iterator[bytes]:
+    """Small pieces are joined, or the readers would get a block for each line."""
+    held, size = [], 0
+    for piece in _decompressed(chunks, compression, path):
+        held.append(piece)
+        if (size := size + len(piece)) >= _JOINED_BYTES:
+            yield b"".join(held)
+            held, size = [], 0
+    if held:
+        yield b"".join(held)
+
+
+def _decompressed(chunks: Iterable[bytes], compression: str, path: str) -> Iterator[bytes]:
     """Reads every member. `bz2.open` and `lzma.open` would stop silently at a damaged one."""
     member, may_pad = None, False
     try:

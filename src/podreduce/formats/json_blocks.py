@@ -17,7 +17,7 @@ class JsonParser:
         fields = dict.fromkeys(source.columns, Any)
         # With a type, msgspec makes no object for the other fields.
         kind: Any = TypedDict("Row", fields, total=False) if fields else Any  # type: ignore[operator]
-        self._decode = msgspec.json.Decoder(kind).decode
+        self._decoder = msgspec.json.Decoder(kind)
 
     def parse(self, block: bytes) -> Any:
         """A list of values or an Arrow table. None if the block must be read line by line."""
@@ -28,8 +28,11 @@ class JsonParser:
             if table is not None:
                 return table
         try:
-            # Not `decode_lines`, which would take two values on a line, or one on two lines.
-            return list(map(self._decode, utf8.splitlines()))
+            # `decode_lines` would also take two values on a line, or one on two lines.
+            if lines := _count_object_lines(utf8):
+                values = self._decoder.decode_lines(utf8)
+                return values if len(values) == lines else None
+            return list(map(self._decoder.decode, utf8.splitlines()))
         except (ValueError, RecursionError):
             return None
 
@@ -42,6 +45,16 @@ class JsonParser:
         ]
 
 
+def _count_object_lines(block: bytes) -> int:
+    """0 unless every line break lies between `}` and `{`, which no one JSON value can hold."""
+    ending = b"\r\n" if b"\r" in block else b"\n"
+    if ending == b"\r\n" and block.count(b"\r") != block.count(b"\n"):
+        return 0
+    lines = block.count(b"\n") + (not block.endswith(b"\n"))
+    is_regular = block.startswith(b"{") and block.count(b"}%b{" % ending) == lines - 1
+    return lines if is_regular and block.endswith((b"}", b"}" + ending)) else 0
+
+
 def _table(block: bytes, columns: list[str]) -> Any:
     import pyarrow as pa
     from pyarrow import json
@@ -52,8 +65,7 @@ def _table(block: bytes, columns: list[str]) -> Any:
             pa.BufferReader(block), options, json.ParseOptions(explicit_schema=schema)
         )
 
-    lines = block.count(b"\n") + (not block.endswith(b"\n"))
-    if block.count(b"\n{") + block.startswith(b"{") != lines:
+    if not (lines := _count_object_lines(block)):
         return None
     try:
         table = read()

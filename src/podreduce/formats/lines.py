@@ -80,7 +80,7 @@ def read_whole(file: File) -> Iterator[Batch | BadRecord]:
 
 
 def _blocks(file: File) -> tuple[Place, Iterator[bytes]]:
-    start, blocks = text.piece_blocks(file)
+    start, blocks = text.piece_blocks(file, for_arrow=file.source.as_tables)
     skipped = 0 if start else file.source.skip_rows
     return Place(file.path, "line", skipped + 1, start), text.without_lines(blocks, skipped)
 

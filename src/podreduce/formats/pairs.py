@@ -23,6 +23,7 @@ from podreduce.formats.file import File
 from podreduce.formats.records import Batch
 from podreduce.numpy_values import is_numpy
 from podreduce.progress import Place
+from podreduce.shuffle import is_plain
 
 _MAGIC = b"PRPAIRS"
 _VERSION = 1
@@ -46,6 +47,13 @@ _pack = msgpack.Encoder().encode
 
 def _ext(tag: _Tag, data: bytes) -> msgpack.Ext:
     return msgpack.Ext(tag.value, data)
+
+
+def _packed(value: Any) -> bytes:
+    try:
+        return _pack(value if is_plain(value) else _packable(value))
+    except UnicodeEncodeError:
+        return _pack(_packable(value))
 
 
 def _packable(value: Any) -> Any:
@@ -113,7 +121,7 @@ class Encoder:
         payload, before = bytearray(), 0
         for key, value in pairs:
             try:
-                packed = _pack(_packable(key)) + _pack(_packable(value))
+                packed = _packed(key) + _packed(value)
                 if len(packed) > MAX_RECORD_BYTES:
                     raise Unwritable(f"it is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
             except (Unwritable, RecursionError) as error:

@@ -12,11 +12,9 @@ import msgspec
 from podreduce.formats.faults import Unwritable
 from podreduce.messages import brief
 from podreduce.numpy_values import is_numpy
+from podreduce.shuffle import is_plain
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
-_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
-_are_plain = _AS_THEY_ARE.issuperset
-_are_names = frozenset({str}).issuperset
 
 
 def as_row(key: Any, value: Any) -> dict[Any, Any]:
@@ -30,7 +28,7 @@ def as_row(key: Any, value: Any) -> dict[Any, Any]:
 
 
 def as_json(value: Any) -> bytes:
-    value = _checked(value)
+    value = value if is_plain(value) else _checked(value)
     try:
         return _encode(value)
     except UnicodeEncodeError:
@@ -50,15 +48,11 @@ def _escaped(value: Any) -> bytes:
 
 def _checked(value: Any) -> Any:
     """Left to itself, the encoder would turn NaN into null, and bytes and int keys into text."""
-    if type(value) in _AS_THEY_ARE or (type(value) is float and math.isfinite(value)):
+    if is_plain(value):
         return value
     if isinstance(value, (list, tuple)):
-        if _are_plain(map(type, value)):
-            return list(value)
         return [_checked(item) for item in value]
     if isinstance(value, dict):
-        if _are_names(map(type, value)) and _are_plain(map(type, value.values())):
-            return value
         return {_checked_name(name): _checked(item) for name, item in value.items()}
     if isinstance(value, float | Decimal):
         if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):

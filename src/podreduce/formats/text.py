@@ -13,7 +13,7 @@ from podreduce.formats.records import Source
 from podreduce.formats.signatures import HEAD_BYTES, require_text
 
 BLOCK_BYTES = 1 << 17  # small enough for a block's records to stay in the processor's cache
-_TABLE_BLOCK_BYTES = 1 << 20
+_ARROW_BLOCK_BYTES = 1 << 20  # each call of pyarrow costs as much as parsing 100 kB
 LINE_END = re.compile(rb"\r\n?|\n")
 
 # Bytes that do not decode are marked with lone surrogates, which no decoded text holds. That
@@ -94,9 +94,9 @@ def encode(text: str, source: Source) -> bytes:
     return text.encode(_encoding(source) if has_ascii_line_ends(source) else "utf-8", "replace")
 
 
-def piece_blocks(file: File) -> tuple[int, Iterator[bytes]]:
+def piece_blocks(file: File, for_arrow: bool = False) -> tuple[int, Iterator[bytes]]:
     """The lines that begin in the piece, and how many bytes of the file come before them."""
-    piece, size = file.piece, _TABLE_BLOCK_BYTES if file.source.as_tables else BLOCK_BYTES
+    piece, size = file.piece, _ARROW_BLOCK_BYTES if for_arrow else BLOCK_BYTES
     if piece.is_whole:
         return 0, line_blocks(prepared(file.content(), file), file.path, size)
     require_text(file.head, file.path, _encoding(file.source))

@@ -78,8 +78,8 @@ class _PlainEncoder:
         self._format = format
 
     def chunks(self, pairs: Iterable[Pair], chunk_bytes: int = _CHUNK_BYTES) -> Iterator[bytes]:
-        encode = _ENCODINGS[self._format]
-        is_raw, is_text = self._format == "raw", self._format == "text"
+        encode = _ENCODINGS.get(self._format, _text)
+        is_raw, is_text, is_json = (self._format == each for each in ("raw", "text", "jsonl"))
         chunk = bytearray()
         records = 0
         for key, value in pairs:
@@ -98,6 +98,11 @@ class _PlainEncoder:
                     )
                 ):
                     chunk += f"{key}\t{value}\n".encode()
+                elif is_json:
+                    chunk += as_json(
+                        value if key is None and type(value) is dict else as_row(key, value)
+                    )
+                    chunk += b"\n"
                 else:
                     chunk += encode(key, value)
             except (ValueError, RecursionError) as error:
@@ -142,6 +147,5 @@ def _as_bytes(value: Any) -> bytes:
 _ENCODINGS: dict[str, Callable[[Any, Any], bytes]] = {
     "text": _text,
     "raw": lambda key, value: _as_bytes(key) + _as_bytes(value),
-    "jsonl": lambda key, value: as_json(as_row(key, value)) + b"\n",
     "bytelines": lambda line, _: line + b"\n",
 }

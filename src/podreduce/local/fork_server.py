@@ -5,10 +5,12 @@ state. It reads requests from standard input, prints each ended attempt's UID an
 its children when that input closes, however the caller ended.
 """
 
+import gc
 import os
 import shutil
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -16,11 +18,12 @@ from typing import NamedTuple, NoReturn, get_args
 
 import msgspec
 
-from podreduce.local.requests import ForkRequest
+from podreduce.local.requests import ForkRequest, ServerSetup
 from podreduce.spec.names import TaskKind
 from podreduce.spec.protocol import REPORT_BYTES, encode_report
 from podreduce.tasks.dispatch import run_task
 from podreduce.worker.lifeline import tie_to_parent
+from podreduce.worker.process import prefer_small_arrow_pool
 from podreduce.worker.supervisor import supervise
 from podreduce.worker.wakeups import Wakeups
 
@@ -31,9 +34,21 @@ class _Child(NamedTuple):
     lifeline: int
 
 
-def serve(folder: Path) -> None:
+def preload(with_arrow: bool) -> None:
+    """What is imported here costs an attempt nothing."""
+    gc.disable()
     for kind in get_args(TaskKind):
         import_module(f"podreduce.tasks.{kind}")
+    import_module("podreduce.api.job")
+    if with_arrow:
+        prefer_small_arrow_pool()
+        for module in ("compute", "csv", "json", "parquet"):
+            import_module(f"pyarrow.{module}")
+        # Arrow's and NumPy's idle threads are made to be forked.
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+
+
+def serve(folder: Path) -> None:
     wakeups, unread = Wakeups(), b""
     children: dict[int, _Child] = {}
     try:
@@ -109,5 +124,8 @@ def _announce_end(uid: str, report: bytes) -> None:
 
 
 if __name__ == "__main__":
-    serve(Path(sys.argv[1]))
+    preload(with_arrow="arrow" in sys.argv)
+    # Unbuffered, so that it takes no byte of the later requests.
+    if setup := open(0, "rb", buffering=0, closefd=False).readline():  # noqa: SIM115
+        serve(Path(msgspec.json.decode(setup, type=ServerSetup).folder))
     os._exit(0)  # the run waits for this, and there is nothing to flush

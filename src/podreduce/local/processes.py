@@ -6,7 +6,6 @@ import select
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 import uuid
@@ -16,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from podreduce.errors import JobFailed
-from podreduce.local.requests import ForkRequest
+from podreduce.local.requests import ForkRequest, ServerSetup
 from podreduce.schedule import Attempt, State
 from podreduce.spec import protocol
 from podreduce.spec.protocol import Assignment, Failure, Reason, Report
@@ -26,22 +25,16 @@ _SILENT = Report(failure=Failure(Reason.CRASHED, "its process was killed from ou
 
 
 class Processes:
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, server: "subprocess.Popen[bytes]", folder: Path | None) -> None:
         """The server removes `folder` when the run ends, even if the run is killed."""
         self.attempts: dict[str, Attempt] = {}
         self._host = socket.gethostname()
         self._unread = b""
         self._folder = folder or Path(tempfile.mkdtemp(prefix="podreduce-"))
-        # In a session of its own, so that Ctrl-C reaches only the master, which then cleans up.
-        self._server = subprocess.Popen(
-            [sys.executable, "-P", "-m", "podreduce.local.fork_server", str(self._folder)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-            env=os.environ | protocol.HASH_SEEDS,
-        )
+        self._server = server
         assert self._server.stdin and self._server.stdout
         self._requests, self._endings = self._server.stdin, self._server.stdout
+        self._send(ServerSetup(str(self._folder)))
 
     def start(self, assignment: Assignment, spec_json: str) -> str:
         uid = uuid.uuid4().hex
@@ -83,7 +76,7 @@ class Processes:
         self._endings.close()
         shutil.rmtree(self._folder, ignore_errors=True)  # in case the server was killed
 
-    def _send(self, request: ForkRequest) -> None:
+    def _send(self, request: ServerSetup | ForkRequest) -> None:
         with suppress(BrokenPipeError):  # `wait` will tell
             self._requests.write(msgspec.json.encode(request) + b"\n")
             self._requests.flush()

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from podreduce.errors import JobError, JobFailed
+from podreduce.local.launching import fork_server
 from podreduce.local.processes import Processes
 from podreduce.local.traces import Traces
 from podreduce.outputs.result import Result
@@ -42,8 +43,9 @@ def run(
     try:
         spec = resolve(spec)
         _check_runs_here(spec)
+        server = fork_server(spec.to_json(), bool(spec.code.requirements))
         with (
-            closing(Processes(folder)) as processes,
+            closing(Processes(server, folder)) as processes,
             closing(_Master(spec, name, processes, on_status, on_log)) as master,
         ):
             return master.run()

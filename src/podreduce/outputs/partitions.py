@@ -37,7 +37,7 @@ def by_partition(
     collector = Collector(reducers=1, **options)
     collector.extend(_placed(pairs, columns))
     with tempfile.TemporaryFile(dir=spill_dir) as file:
-        (size,) = collector.finish(file)
+        (size,) = collector.finish(file, is_local=True)
         del collector
         file.seek(0)
         run = Run(size, lambda: iter(partial(file.read, CHUNK_BYTES), b""))

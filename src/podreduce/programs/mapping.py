@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from podreduce.formats.arrow.tables import PairsAndTables, is_table, stretches_of
@@ -19,7 +19,7 @@ from podreduce.programs.folding import collect_table
 from podreduce.programs.skipping import KILLER, TRIES, Skipper
 from podreduce.programs.spool import Spool
 from podreduce.progress import Place, Progress
-from podreduce.shuffle import Collector, checked_pairs
+from podreduce.shuffle import Collector, checked_pairs, mapped_pairs
 
 _CALLS_AHEAD = 4  # times those that run at once, so that one slow call leaves no thread idle
 
@@ -74,14 +74,8 @@ class MapRun:
         return self._one_by_one(mapper, batches)
 
     def _one_by_one(self, function: Any, batches: Iterable[Batch]) -> Iterator[Pair]:
-        cells = self._progress.cells
-        for keys, values in self._entered(batches):
-            for key, value in zip(keys, values, strict=False):
-                cells[0] += 1
-                if function is None:
-                    yield key, value
-                elif (given := function(key, value)) is not None:
-                    yield from checked_pairs(given, "map")
+        cells, entered = self._progress.cells, self._entered(batches)
+        return chain.from_iterable(mapped_pairs(function, *batch, cells) for batch in entered)
 
     def _entered(self, batches: Iterable[Batch]) -> Iterator[tuple[Iterable[Any], Iterable[Any]]]:
         """Keeps note of the position once a batch, so that it costs a record nothing."""

@@ -11,10 +11,19 @@ is no compiler. They share one byte format. Everything else is Python over eithe
 from podreduce.shuffle.blocks import DamagedRun, Run
 from podreduce.shuffle.collector import Collector
 from podreduce.shuffle.combine import built_in
-from podreduce.shuffle.core import COMPILED, checked_pairs, encode_key, report_progress_to
+from podreduce.shuffle.core import (
+    COMPILED,
+    checked_pairs,
+    columns_of,
+    encode_key,
+    is_plain,
+    mapped_pairs,
+    report_progress_to,
+    unpack_pairs,
+)
 from podreduce.shuffle.merger import Merger
 from podreduce.shuffle.partition import choose_boundaries
-from podreduce.shuffle.unsorted import copied_blocks, read_unsorted, write_unsorted
+from podreduce.shuffle.unsorted import copied_blocks, packed_blocks, read_unsorted, write_unsorted
 from podreduce.shuffle.watch import Values, take_empty_passes
 
 __all__ = [
@@ -27,10 +36,15 @@ __all__ = [
     "built_in",
     "checked_pairs",
     "choose_boundaries",
+    "columns_of",
     "copied_blocks",
     "encode_key",
+    "is_plain",
+    "mapped_pairs",
+    "packed_blocks",
     "read_unsorted",
     "report_progress_to",
     "take_empty_passes",
+    "unpack_pairs",
     "write_unsorted",
 ]

@@ -2,7 +2,10 @@
 from podreduce.shuffle.pure import Merge as Merge
 from podreduce.shuffle.pure import Table as Table
 from podreduce.shuffle.pure import checked_pairs as checked_pairs
+from podreduce.shuffle.pure import columns_of as columns_of
 from podreduce.shuffle.pure import encode_key as encode_key
+from podreduce.shuffle.pure import is_plain as is_plain
+from podreduce.shuffle.pure import mapped_pairs as mapped_pairs
 from podreduce.shuffle.pure import pack_pairs as pack_pairs
 from podreduce.shuffle.pure import unpack_pairs as unpack_pairs
 from podreduce.shuffle.watch import set_pulse as set_pulse

@@ -8,8 +8,8 @@ or out of order. The end mark is a header with no contents; it tells the largest
 import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
-from zlib import crc32
 
+from isal.isal_zlib import crc32
 from zstandard import ZstdCompressor, ZstdDecompressor
 
 from podreduce.errors import LimitExceeded, NotFound
@@ -19,6 +19,7 @@ _VERSION = 1
 _FIELDS = struct.Struct(">BcIII")  # version, layout, stored size, plain size, checksum so far
 HEADER_BYTES = _FIELDS.size + 4
 _MAX_BLOCK_BYTES = 2**31
+_LOCAL_LEVEL = -10
 
 
 class Run(NamedTuple):
@@ -51,12 +52,12 @@ class BlockHeader(NamedTuple):
 
 
 class RunWriter:
-    """Writes runs one after another, at zstd's `level`."""
+    """Writes runs one after another. What stays on this machine is worth less compressing."""
 
-    def __init__(self, out: Sink, layout: bytes, level: int = 1) -> None:
+    def __init__(self, out: Sink, layout: bytes, is_local: bool = False) -> None:
         self._out = out
         self._layout = layout
-        self._compress = ZstdCompressor(level=level).compress
+        self._compress = ZstdCompressor(level=_LOCAL_LEVEL if is_local else 1).compress
         self._size = self._largest = self._checksum = 0
 
     def write(self, block: bytes) -> None:

@@ -85,7 +85,7 @@ class Collector:
         self._table.extend(iter(pairs), "map")
         self._pairs_from_combine -= folded_away
 
-    def finish(self, out: Sink) -> list[int]:
+    def finish(self, out: Sink, is_local: bool = False) -> list[int]:
         """Writes the partitions one after another, and gives their sizes."""
         self._run_combiner()
         file, self._file = self._file, None
@@ -95,7 +95,7 @@ class Collector:
             progress=self._progress,
             sorted_values=self._sorted_values,
         )
-        writer = RunWriter(out, SORTED)
+        writer = RunWriter(out, SORTED, is_local)
         sizes = []
         for partition, held in enumerate(self._drain_partitions()):
             if file is None:

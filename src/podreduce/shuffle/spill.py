@@ -20,7 +20,6 @@ from podreduce.shuffle.blocks import (
 )
 
 _OWN = -1  # in place of an index, for a run that this task wrote
-_SPILL_LEVEL = -3  # what never leaves the machine is worth less compressing
 _READER_BYTES = 2048  # the Python objects behind one open run
 
 
@@ -38,7 +37,7 @@ class SpillFile:
         return self.size - size
 
     def run_writer(self) -> RunWriter:
-        return RunWriter(self, SORTED, _SPILL_LEVEL)
+        return RunWriter(self, SORTED, is_local=True)
 
     def write(self, data: bytes, /) -> None:
         self.write_at(self.reserve(len(data)), data)

@@ -12,15 +12,12 @@ from podreduce.shuffle.blocks import UNSORTED, Run, RunWriter, Sink, chunks_of, 
 def write_unsorted(pairs: Iterable[tuple[Any, Any]], out: Sink) -> int:
     """Writes one run, and tells how many pairs it has. Keys may be anything picklable."""
     writer = RunWriter(out, UNSORTED)
-    remaining = iter(pairs)
     total = 0
-    while True:
-        count, block = core.pack_pairs(remaining)
-        if not count:
-            writer.end_run()
-            return total
+    for count, block in packed_blocks(pairs):
         writer.write(block)
         total += count
+    writer.end_run()
+    return total
 
 
 def read_unsorted(run: Run) -> Iterator[tuple[list[Any], list[Any]]]:
@@ -40,8 +37,13 @@ def read_unsorted(run: Run) -> Iterator[tuple[list[Any], list[Any]]]:
     yield from map(core.unpack_pairs, read_blocks(read, UNSORTED, 0, ZstdDecompressor()))
 
 
-def copied_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[list[Any], list[Any]]]:
-    """Keys and values, a block at a time. Each is copied as it comes, in case it changes later."""
+def packed_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[int, bytes]]:
+    """Each block, and how many pairs it has. A pair is copied as it comes, in case it changes."""
     remaining = iter(pairs)
     while (packed := core.pack_pairs(remaining))[0]:
-        yield core.unpack_pairs(packed[1])
+        yield packed
+
+
+def copied_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Keys and values, a block at a time."""
+    return (core.unpack_pairs(block) for _, block in packed_blocks(pairs))

@@ -81,15 +81,16 @@ def _intent_for(
     output = plan.outputs[name]
     files = sorted(((u, task) for task in tasks for u in task.uploads), key=lambda f: f[0].url)
     keeps = output.overwrite_partitions
+    uploads = {at: upload for at, (upload, task) in enumerate(files) if task.schema or not schema}
     return Intent(
         folder=output.path,
         overwrite=bool(output.overwrite or keeps),
         replaces=plan.named_replace[name] if name else plan.replaces,
         summary=replace(summary, parts=[u.url.removeprefix(f"{output.path}/") for u, _ in files]),
-        uploads={
-            at: upload for at, (upload, task) in enumerate(files) if task.schema or not schema
-        },
-        empty_part=empty_part(schema, output.compression) if schema else b"",
+        uploads=uploads,
+        empty_part=empty_part(schema, output.compression)
+        if schema and len(uploads) < len(files)
+        else b"",
         makers=[(task.stage, task.task) for _, task in files],
         partitioning=(output.partition_by, output.format) if keeps else None,
     )

@@ -15,6 +15,7 @@ from podreduce.progress import Place
 from podreduce.shuffle import Collector, DamagedRun, Run, read_unsorted
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
+from podreduce.urls import is_remote
 from podreduce.workdir.manifest import EarlierPart, Plan, from_entry, read_entry, read_manifest
 from podreduce.workdir.receipts import Receipt
 from podreduce.worker.context import Context
@@ -65,7 +66,7 @@ def _earlier_pairs(context: Context, plan: Plan, part: EarlierPart) -> Iterator[
 def _write_partitions(context: Context, collector: Collector, input_name: str | None) -> Receipt:
     url = context.scratch.output(context.workdir.manifest_uid, context.uid)
     with context.workdir.create(url) as out:
-        sizes = collector.finish(out)
+        sizes = collector.finish(out, is_local=not is_remote(url))
     context.count("output_records", collector.pairs_in)
     context.count("shuffled_records", collector.pairs_out)
     context.count("output_bytes", out.size)

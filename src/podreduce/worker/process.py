@@ -119,9 +119,13 @@ class Worker:
         os.close(output)
         os.close(self.output)
         sys.stdout, sys.stderr = _text_stream(1), _text_stream(2)
-        # Arrow's own allocator keeps tens of megabytes that it no longer uses.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        prefer_small_arrow_pool()
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+
+
+def prefer_small_arrow_pool() -> None:
+    """Arrow's own allocator keeps tens of megabytes that it no longer uses."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def _text_stream(descriptor: int) -> io.TextIOWrapper:

@@ -18,11 +18,12 @@ from podreduce.formats.file import File
 from podreduce.formats.records import Batch
 from podreduce.progress import Place
 
+_BATCH_ROWS = 1024
 _QUOTING_ADVICE = "if quotes are plain text or escaped by a backslash, set `quoting`"
 
 
 def read_csv(file: File) -> Iterator[Batch | BadRecord]:
-    start, blocks = text.piece_blocks(file)
+    start, blocks = text.piece_blocks(file, for_arrow=True)
     if file.piece.is_whole:
         blocks, top = tee(blocks)
         header = read_header(file, top)
@@ -54,8 +55,12 @@ class _Rows:
         if table is None:
             yield from self._read_slowly(block, dialect)
             return
-        values = table if self._file.source.as_tables else to_rows(table)
-        yield Batch(repeat(self._file.path), values, self._place)
+        if self._file.source.as_tables:
+            yield Batch(repeat(self._file.path), table, self._place)
+        else:
+            for start in range(0, len(table), _BATCH_ROWS):
+                values = to_rows(table.slice(start, _BATCH_ROWS))
+                yield Batch(repeat(self._file.path), values, self._place.after(start))
         self._place = self._place.after(len(table))
 
     def _read_slowly(self, block: bytes, dialect: Dialect) -> Iterator[Batch | BadRecord]:
@@ -76,7 +81,7 @@ class _Rows:
                         break
                     values.append(dict(zip(names, row)))  # noqa: B905 (a keyword is slow)
                     line += 1
-                    if line != rows.line_num:
+                    if line != rows.line_num or len(values) == _BATCH_ROWS:
                         break
                 else:
                     has_ended = True

@@ -12,7 +12,7 @@ from podreduce.formats.arrow.tables import PairsAndTables, is_table, stretches_o
 from podreduce.formats.faults import Unwritable, bad_pair
 from podreduce.formats.rows import as_row
 from podreduce.messages import brief
-from podreduce.shuffle import copied_blocks
+from podreduce.shuffle import columns_of, packed_blocks, unpack_pairs
 
 MISFITS = (ValueError, TypeError, OverflowError, NotImplementedError, KeyError, RecursionError)
 
@@ -32,8 +32,27 @@ class RowBatches:
                 yield from batches
                 continue
             given = PairsAndTables([stretch]) if is_table(stretch) else stretch
-            for keys, values in copied_blocks(given):
-                yield from self._converted(keys, values)
+            for count, block in packed_blocks(given):
+                batch = self._of_block(count, block)
+                yield from self._converted(*unpack_pairs(block)) if batch is None else [batch]
+
+    def _of_block(self, count: int, block: bytes) -> Any:
+        """None if its rows must be looked at one by one."""
+        import pyarrow as pa
+
+        with suppress(*MISFITS):
+            if columns := columns_of(block):
+                arrays = [_array(count, kind, content) for _, kind, content in columns]
+                batch = pa.StructArray.from_arrays(arrays, [name for name, *_ in columns])
+                return self._fitted(batch)
+        return None
+
+    def _fitted(self, batch: Any) -> Any:
+        if not self._is_given:
+            self._widen(batch.type)
+        elif not schemas.holds(self.kind, batch.type):
+            raise Unwritable("the rows do not fit the schema as they are")
+        return schemas.conformed(batch, self.kind) if self._is_given else batch
 
     def _of_table(self, table: Any) -> list[Any] | None:
         """None if its rows must be looked at one by one."""
@@ -46,12 +65,7 @@ class RowBatches:
         parts = table.to_batches() if isinstance(table, pa.Table) else [table]
         batches = [part.to_struct_array() for part in parts if len(part)]
         with suppress(*MISFITS):
-            for batch in batches[:1]:
-                if not self._is_given:
-                    self._widen(batch.type)
-                elif not schemas.holds(self.kind, batch.type):
-                    return None
-            return [schemas.conformed(batch, self.kind) for batch in batches]
+            return list(map(self._fitted, batches))
         return None
 
     def _converted(self, keys: Sequence[Any], values: Sequence[Any]) -> Iterator[Any]:
@@ -91,6 +105,17 @@ class RowBatches:
             raise Unwritable(f"the field {brief(min(unknown, key=str))} is not in the schema")
         columns = [_column([row.get(field.name) for row in rows], field) for field in self.kind]
         return pa.StructArray.from_arrays(columns, fields=list(self.kind))
+
+
+def _array(count: int, kind: str | None, content: list[Any]) -> Any:
+    import pyarrow as pa
+
+    if kind is None:
+        return to_array(content)
+    buffers = [None if each is None else pa.py_buffer(each) for each in content]
+    array = pa.Array.from_buffers(pa.type_for_alias(kind), count, buffers)
+    array.validate(full=True)  # a str may hold half an emoji, which is no UTF-8
+    return array
 
 
 def _rows(keys: Sequence[Any], values: Sequence[Any]) -> Any:

@@ -14,6 +14,9 @@ enum {
     VALUE_ZERO = 16,
 };
 
+#define DATE_BYTES 4
+#define DATETIME_BYTES 11
+
 #define RARE 1 /* a result: this is left to Python */
 #define MAX_NUMBER_BYTES (1 + MAX_VARINT_BYTES)
 
@@ -38,6 +41,9 @@ int put_value(Buffer *out, PyObject *value);
 void put_int_value(Buffer *out, int64_t number);
 void put_float_value(Buffer *out, double number);
 PyObject *take_value(Span *in);
+int take_into(Span *in, PyObject *list);
+int skip_value(Span *in, int depth);
+bool is_plain_value(PyObject *value, int depth);
 
 /* text.c: UTF-8 that lets lone surrogates pass */
 Py_ssize_t utf8_size(PyObject *text);

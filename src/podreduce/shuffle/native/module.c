@@ -33,6 +33,10 @@ static PyObject *encode_key(PyObject *module, PyObject *key) {
     return encoded;
 }
 
+static PyObject *is_plain(PyObject *module, PyObject *value) {
+    return PyBool_FromLong(is_plain_value(value, 0));
+}
+
 static bool load(PyObject **helper, const char *module_name, const char *name) {
     PyObject *module = PyImport_ImportModule(module_name);
     *helper = module ? PyObject_GetAttrString(module, name) : NULL;
@@ -53,7 +57,10 @@ static bool load_helpers(void) {
 
 static PyMethodDef functions[] = {
     {"checked_pairs", (PyCFunction)(void (*)(void))checked_pairs, METH_FASTCALL, NULL},
+    {"columns_of", columns_of, METH_O, NULL},
     {"encode_key", encode_key, METH_O, NULL},
+    {"is_plain", is_plain, METH_O, NULL},
+    {"mapped_pairs", mapped_pairs, METH_VARARGS, NULL},
     {"pack_pairs", pack_pairs, METH_O, NULL},
     {"set_pulse", set_pulse, METH_O, NULL},
     {"unpack_pairs", unpack_pairs, METH_O, NULL},
@@ -71,7 +78,8 @@ static PyModuleDef definition = {
 PyMODINIT_FUNC PyInit__native(void) {
     partition_init();
     if (!load_helpers() || times_init() < 0 || PyType_Ready(&CheckedPairsType) < 0 ||
-        PyType_Ready(&DrainType) < 0 || PyType_Ready(&ValuesType) < 0)
+        PyType_Ready(&MappedPairsType) < 0 || PyType_Ready(&DrainType) < 0 ||
+        PyType_Ready(&ValuesType) < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module &&

@@ -3,9 +3,11 @@
 
 #include "codec.h"
 
-extern PyTypeObject CheckedPairsType, TableType, DrainType, MergeType, ValuesType;
+extern PyTypeObject CheckedPairsType, MappedPairsType, TableType, DrainType, MergeType, ValuesType;
 
 PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *columns_of(PyObject *module, PyObject *block);
+PyObject *mapped_pairs(PyObject *module, PyObject *args);
 PyObject *pack_pairs(PyObject *module, PyObject *pairs);
 PyObject *unpack_pairs(PyObject *module, PyObject *block);
 

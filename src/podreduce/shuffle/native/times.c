@@ -2,9 +2,6 @@
 
 #include <datetime.h>
 
-#define DATE_BYTES 4
-#define DATETIME_BYTES 11
-
 int times_init(void) {
     PyDateTime_IMPORT;
     return PyDateTimeAPI ? 0 : -1;

@@ -1,8 +1,12 @@
 /* Encodes and decodes values. Until it falls back on pickle, encoding runs no Python code. */
 #include "codec.h"
 
+#include <math.h>
+
 #define MAX_DEPTH 8
 #define MAX_MUTABLES 32
+#define CACHED_NAMES 256
+#define LONGEST_CACHED_NAME 32
 
 typedef struct {
     int count;
@@ -120,10 +124,28 @@ static PyObject *take_sequence(Span *in, uint8_t tag, Py_ssize_t size, int depth
     return sequence;
 }
 
+/* Rows repeat their fields' names, so each is decoded and hashed only once. */
+static PyObject *take_name(Span *in, int depth) {
+    static PyObject *cache[CACHED_NAMES];
+    size_t size = in->size > 2 && in->data[0] == VALUE_STR ? in->data[1] : 0;
+    if (!size || size > LONGEST_CACHED_NAME || size > in->size - 2) return take_nested(in, depth);
+    const uint8_t *text = in->data + 2;
+    size_t hash = size * 61 + text[0] * 7 + text[size / 2] * 3 + text[size - 1];
+    PyObject **slot = &cache[hash % CACHED_NAMES];
+    if (*slot && (size_t)PyUnicode_GET_LENGTH(*slot) == size &&
+        !memcmp(PyUnicode_DATA(*slot), text, size)) {
+        *in = (Span){text + size, in->size - 2 - size};
+        return Py_NewRef(*slot);
+    }
+    PyObject *name = take_nested(in, depth);
+    if (name && PyUnicode_IS_ASCII(name)) Py_XSETREF(*slot, Py_NewRef(name));
+    return name;
+}
+
 static PyObject *take_dict(Span *in, Py_ssize_t size, int depth) {
     PyObject *dict = PyDict_New();
     for (Py_ssize_t i = 0; dict && i < size; i++) {
-        PyObject *name = take_nested(in, depth + 1);
+        PyObject *name = take_name(in, depth + 1);
         PyObject *item = name ? take_nested(in, depth + 1) : NULL;
         if (!item || PyDict_SetItem(dict, name, item) < 0) Py_CLEAR(dict);
         Py_XDECREF(name);
@@ -184,3 +206,63 @@ static PyObject *take_nested(Span *in, int depth) {
 }
 
 PyObject *take_value(Span *in) { return take_nested(in, 0); }
+
+int take_into(Span *in, PyObject *list) {
+    PyObject *value = take_value(in);
+    int status = value ? PyList_Append(list, value) : -1;
+    Py_XDECREF(value);
+    return status;
+}
+
+int skip_value(Span *in, int depth) {
+    Span head;
+    uint64_t number;
+    if (take_span(in, 1, &head) < 0) return -1;
+    uint8_t tag = head.data[0];
+    if (tag >= VALUE_ZERO || tag <= VALUE_TRUE) return 0;
+    switch (tag) {
+    case VALUE_INT:
+        return take_varint(in, &number);
+    case VALUE_FLOAT:
+        return take_span(in, 8, &head);
+    case VALUE_STR:
+    case VALUE_BYTES:
+    case VALUE_PICKLE:
+        return take_field(in, &head);
+    case VALUE_DATE:
+    case VALUE_NAIVE:
+    case VALUE_UTC:
+        return take_span(in, tag == VALUE_DATE ? DATE_BYTES : DATETIME_BYTES, &head);
+    case VALUE_TUPLE:
+    case VALUE_LIST:
+    case VALUE_DICT:
+        if (take_varint(in, &number) < 0) return -1;
+        if (number > in->size || depth == MAX_DEPTH) break;
+        for (number *= tag == VALUE_DICT ? 2 : 1; number; number--)
+            if (skip_value(in, depth + 1) < 0) return -1;
+        return 0;
+    }
+    return malformed();
+}
+
+bool is_plain_value(PyObject *value, int depth) {
+    PyTypeObject *type = Py_TYPE(value);
+    if (type == &PyUnicode_Type || type == &PyBool_Type || value == Py_None) return true;
+    if (type == &PyFloat_Type) return isfinite(PyFloat_AS_DOUBLE(value));
+    if (type == &PyLong_Type) {
+        int overflow;
+        PyLong_AsLongLongAndOverflow(value, &overflow);
+        return !overflow;
+    }
+    if (depth == MAX_DEPTH) return false;
+    if (type == &PyList_Type) {
+        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(value); i++)
+            if (!is_plain_value(PyList_GET_ITEM(value, i), depth + 1)) return false;
+        return true;
+    }
+    if (type != &PyDict_Type) return false;
+    PyObject *name, *item;
+    for (Py_ssize_t position = 0; PyDict_Next(value, &position, &name, &item);)
+        if (!PyUnicode_CheckExact(name) || !is_plain_value(item, depth + 1)) return false;
+    return true;
+}

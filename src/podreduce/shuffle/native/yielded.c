@@ -80,13 +80,6 @@ PyObject *pack_pairs(PyObject *module, PyObject *pairs) {
     return result;
 }
 
-static int take_into(Span *in, PyObject *list) {
-    PyObject *value = take_value(in);
-    int status = value ? PyList_Append(list, value) : -1;
-    Py_XDECREF(value);
-    return status;
-}
-
 PyObject *unpack_pairs(PyObject *module, PyObject *block) {
     if (!PyBytes_Check(block)) return PyErr_Format(PyExc_TypeError, "a block is bytes");
     PyObject *lists = Py_BuildValue("[][]");

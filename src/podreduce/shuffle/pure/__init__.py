@@ -3,6 +3,23 @@
 from podreduce.shuffle.pure.keys import encode_key
 from podreduce.shuffle.pure.merge import Merge
 from podreduce.shuffle.pure.table import Table
-from podreduce.shuffle.pure.yielded import checked_pairs, pack_pairs, unpack_pairs
+from podreduce.shuffle.pure.values import is_plain
+from podreduce.shuffle.pure.yielded import (
+    checked_pairs,
+    columns_of,
+    mapped_pairs,
+    pack_pairs,
+    unpack_pairs,
+)
 
-__all__ = ["Merge", "Table", "checked_pairs", "encode_key", "pack_pairs", "unpack_pairs"]
+__all__ = [
+    "Merge",
+    "Table",
+    "checked_pairs",
+    "columns_of",
+    "encode_key",
+    "is_plain",
+    "mapped_pairs",
+    "pack_pairs",
+    "unpack_pairs",
+]

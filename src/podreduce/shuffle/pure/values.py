@@ -1,5 +1,6 @@
 """Values as bytes: a tag for each common type, and pickle for a value that holds anything else."""
 
+import math
 import pickle
 import struct
 from collections.abc import Iterator
@@ -38,6 +39,20 @@ def decode_values(data: bytes) -> Iterator[Any]:
     while at < len(data):
         value, at = _decode(data, at)
         yield value
+
+
+def is_plain(value: Any, depth: int = 0, /) -> bool:
+    """Whether JSON and MessagePack both hold it as it is, with no subclass or tuple in it."""
+    kind = type(value)
+    if kind is list or kind is dict:
+        if depth == _MAX_DEPTH or (kind is dict and set(map(type, value)) - {str}):
+            return False
+        return all(
+            is_plain(item, depth + 1) for item in (value if kind is list else value.values())
+        )
+    if kind is int:
+        return bool(-(2**63) <= value < 2**63)
+    return math.isfinite(value) if kind is float else kind in (str, bool) or value is None
 
 
 def pickled(value: Any) -> bytes:

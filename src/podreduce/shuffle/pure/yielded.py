@@ -16,6 +16,18 @@ def checked_pairs(result: Any, function_name: str, /) -> Iterator[tuple[Any, Any
     return (as_pair(item, function_name) for item in iterate(result, function_name))
 
 
+def mapped_pairs(
+    function: Any, keys: Iterable[Any], values: Iterable[Any], cells: memoryview, /
+) -> Iterator[tuple[Any, Any]]:
+    """What `function` gives for each record, or with None the record. `cells[0]` counts them."""
+    for key, value in zip(keys, values, strict=False):
+        cells[0] += 1
+        if function is None:
+            yield key, value
+        else:
+            yield from checked_pairs(function(key, value), "map")
+
+
 def iterate(result: Any, function_name: str) -> Iterator[Any]:
     """Refuses a result that is likelier one pair or one value than a series of pairs."""
     if result is None:
@@ -49,3 +61,12 @@ def pack_pairs(pairs: Iterator[tuple[Any, Any]], /) -> tuple[int, bytes]:
 def unpack_pairs(block: bytes, /) -> tuple[list[Any], list[Any]]:
     items = list(decode_values(block))
     return items[::2], items[1::2]
+
+
+def columns_of(block: bytes, /) -> list[tuple[str, str | None, list[Any]]] | None:
+    """The columns of the pairs' rows: a name, and an Arrow type's name with its buffers.
+
+    A column of any other type comes as None and its values. The result is None if the pairs must
+    be looked at one by one, which is always the quicker way in Python.
+    """
+    return None
