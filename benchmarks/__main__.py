@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("part", nargs="?", choices=PARTS, default="peers")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--workload", action="append", choices=[w.name for w in laptop.WORKLOADS])
-    parser.add_argument("--peers", nargs="*", choices=laptop.PEERS, default=list(laptop.PEERS))
+    parser.add_argument("--peers", nargs="*", choices=laptop.PEERS, default=laptop.USUAL_PEERS)
     parser.add_argument("--chart", type=Path, help="write the comparison here, as SVG")
     options = parser.parse_args()
     workloads = [w for w in laptop.WORKLOADS if w.name in (options.workload or [w.name])]

@@ -39,6 +39,8 @@ PEERS = {
     "Daft processes": (PEERS_PYTHON, "daft_frames", "processes"),
     "pyarrow": (sys.executable, "arrow_script"),
 }
+# These two ways were never the better ones, and take minutes.
+USUAL_PEERS = [name for name in PEERS if name not in ("PySpark", "Daft threads")]
 _ON_TEXT = ("PySpark", "PySpark tuned", "floor", "DuckDB")
 _ON_ROWS = ("Daft threads", "Daft processes", "Polars elements", "Polars batches")
 _PARQUET = "--output-format parquet"
@@ -85,8 +87,8 @@ def run(command: list[object]) -> Cost:
 def compare(workload: Workload, peers: list[str], repeats: int) -> dict[str, Cost]:
     source = data.generated(workload.input)
     commands = {"podreduce": ours(workload.name, source, *workload.options.split())}
-    if workload.name == "wordcount":
-        commands[BY_HAND] = ours("wordcount_by_hand", source)
+    if (JOBS / f"{workload.name}_by_hand.py").exists():
+        commands[BY_HAND] = ours(f"{workload.name}_by_hand", source, *workload.options.split())
     commands |= {
         name: peer(name, workload.name, source) for name in workload.peers if name in peers
     }

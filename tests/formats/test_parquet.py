@@ -15,17 +15,18 @@ from podreduce.errors import BadPair, JobError
 from podreduce.formats.arrow.values import MapValue, NanoDatetime
 from podreduce.formats.parquet import writer as parquet_writer
 from podreduce.formats.parquet.writer import empty_part, settle_schema
+from podreduce.shuffle import core
 from tests.support.files import MemoryStore, batches, plan, read, values, write
 
 
 def one_by_one(pairs):
-    return (([key], [value]) for key, value in pairs)
+    return (core.pack_pairs(iter([pair])) for pair in pairs)
 
 
 @pytest.fixture(params=["one batch", "a batch for each row"])
 def batching(request, monkeypatch):
     if request.param != "one batch":
-        monkeypatch.setattr("podreduce.formats.parquet.batches.copied_blocks", one_by_one)
+        monkeypatch.setattr("podreduce.formats.parquet.batches.packed_blocks", one_by_one)
 
 
 def parquet(rows, **options):
@@ -256,7 +257,7 @@ def test_parquet_is_read_whatever_its_name(name, split):
 
 
 def test_a_large_part_has_several_row_groups(monkeypatch):
-    monkeypatch.setattr("podreduce.formats.parquet.batches.copied_blocks", one_by_one)
+    monkeypatch.setattr("podreduce.formats.parquet.batches.packed_blocks", one_by_one)
     monkeypatch.setattr(parquet_writer, "_ROW_GROUP_BYTES", 5000)
     data, written = write([(None, row) for row in ROWS], "parquet")
     assert written.records == len(ROWS)

@@ -148,6 +148,8 @@ def test_the_compiled_decoders_survive_nonsense_that_passes_the_checksum(native,
     table.extend(pairs, "map")
     ((_, sorted_block),) = table.drain()
     _, unsorted_block = native.pack_pairs(iter(pairs))
+    rows = [(None, {"i": -n, "f": 0.5, "s": "é", "b": True, "x": pairs[n][1]}) for n in range(4)]
+    _, block_of_rows = native.pack_pairs(iter(rows))
     random = Random(0)
     pickle_tag = 10  # pickle makes no promise about nonsense
     noise = [byte for byte in (*range(20), 0x7F, 0x80, 0xFF) if byte != pickle_tag]
@@ -165,6 +167,7 @@ def test_the_compiled_decoders_survive_nonsense_that_passes_the_checksum(native,
     refused = 0
     for read in 3000 * (
         lambda: native.unpack_pairs(garbled(unsorted_block)),
+        lambda: native.columns_of(garbled(block_of_rows)),
         lambda: [list(values) for _, values in merge()],
         lambda: merge().copy(len),
     ):
@@ -172,4 +175,4 @@ def test_the_compiled_decoders_survive_nonsense_that_passes_the_checksum(native,
             read()
         except Exception:
             refused += 1
-    assert 3000 < refused < 9000
+    assert 4000 < refused < 12_000

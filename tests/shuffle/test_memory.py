@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 import weakref
+from itertools import product
 from pathlib import Path
 from random import Random
 
@@ -13,6 +14,7 @@ import pytest
 
 from podreduce.errors import BadPair
 from podreduce.shuffle import DamagedRun, read_unsorted, write_unsorted
+from podreduce.shuffle.spill import spare_cells
 from tests.support.shuffle import (
     EDGE_KEYS,
     collector,
@@ -59,6 +61,17 @@ def exercise(core, pairs):
     out = io.BytesIO()
     write_unsorted(pairs, out)
     list(read_unsorted(run_of(out.getvalue())))
+    rows = [(None, {"a": n, "b": str(n), "c": pair}) for n, pair in enumerate(pairs)]
+    for each in (pairs, rows, [*rows, ("k", {"key": 1})]):
+        core.columns_of(core.pack_pairs(iter(each))[1])
+    list(core.mapped_pairs(keep, pairs, pairs, spare_cells()))
+    next(core.mapped_pairs(None, pairs, pairs, spare_cells()))
+    with contextlib.suppress(RuntimeError):
+        list(core.mapped_pairs(lambda *_: next(iter(())), pairs, pairs, spare_cells()))
+    for format, encode in product(("text", "raw"), (lambda *_: b"x", lambda *pair: pair)):
+        with contextlib.suppress(TypeError):
+            core.join_pairs(iter(pairs), format, encode, 1 << 20)
+    list(map(core.is_plain, pairs))
     for bad in ("ab", ([1, {}], 1), ("key", ["value", lambda: 0])):
         with contextlib.suppress(BadPair):
             partitions([*pairs[:5], bad])
@@ -71,6 +84,7 @@ def exercise(core, pairs):
 
 
 def test_the_compiled_core_leaks_nothing(native, use_core):
+    use_core(native)
     random = Random(0)
     pairs = [(key, random_value(random)) for key in EDGE_KEYS]
     watched = [
@@ -80,7 +94,7 @@ def test_the_compiled_core_leaks_nothing(native, use_core):
 
     def after(rounds):
         for _ in range(rounds):
-            exercise(use_core(native), pairs)
+            exercise(native, pairs)
         gc.collect()
         sys._clear_type_cache()  # it keeps the names that were last looked up
         return tracemalloc.get_traced_memory()[0], [sys.getrefcount(each) for each in watched]

@@ -23,7 +23,7 @@ from podreduce.formats.file import File
 from podreduce.formats.records import Batch
 from podreduce.numpy_values import is_numpy
 from podreduce.progress import Place
-from podreduce.shuffle import is_plain
+from podreduce.shuffle import is_plain, join_pairs
 
 _MAGIC = b"PRPAIRS"
 _VERSION = 1
@@ -49,11 +49,18 @@ def _ext(tag: _Tag, data: bytes) -> msgpack.Ext:
     return msgpack.Ext(tag.value, data)
 
 
-def _packed(value: Any) -> bytes:
+def _packed_pair(key: Any, value: Any) -> bytes:
     try:
-        return _pack(value if is_plain(value) else _packable(value))
-    except UnicodeEncodeError:
-        return _pack(_packable(value))
+        try:
+            packed = _pack(key) + _pack(value) if is_plain(key) and is_plain(value) else b""
+        except UnicodeEncodeError:
+            packed = b""
+        packed = packed or _pack(_packable(key)) + _pack(_packable(value))
+        if len(packed) > MAX_RECORD_BYTES:
+            raise Unwritable(f"it is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
+    except (Unwritable, RecursionError) as error:
+        raise bad_pair(key, value, "pairs", error) from None
+    return packed
 
 
 def _packable(value: Any) -> Any:
@@ -118,26 +125,12 @@ class Encoder:
 
     def chunks(self, pairs: Iterable[tuple[Any, Any]], block_bytes: int = 0) -> Iterator[bytes]:
         yield _MAGIC + bytes([_VERSION])
-        payload, before = bytearray(), 0
-        for key, value in pairs:
-            try:
-                packed = _packed(key) + _packed(value)
-                if len(packed) > MAX_RECORD_BYTES:
-                    raise Unwritable(f"it is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
-            except (Unwritable, RecursionError) as error:
-                raise bad_pair(key, value, "pairs", error) from None
-            payload += packed
-            self.records += 1
-            if len(payload) >= (block_bytes or _BLOCK_BYTES):
-                yield _block(payload, before, self.records)
-                payload, before = bytearray(), self.records
-        if payload:
-            yield _block(payload, before, self.records)
+        remaining, least_bytes = iter(pairs), block_bytes or _BLOCK_BYTES
+        while (joined := join_pairs(remaining, "pairs", _packed_pair, least_bytes))[0]:
+            count, items = joined
+            yield _framed(_ARRAY.pack(0xDD, 2 * count) + items, self.records)
+            self.records += count
         yield _framed(b"", self.records)
-
-
-def _block(items: bytearray, before: int, after: int) -> bytes:
-    return _framed(_ARRAY.pack(0xDD, 2 * (after - before)) + items, before)
 
 
 def _framed(payload: bytes, before: int) -> bytes:

@@ -10,6 +10,7 @@ from podreduce.formats.pairs import Encoder
 from podreduce.formats.parquet.writer import ParquetFiles
 from podreduce.formats.records import OpenFile, Writable
 from podreduce.formats.rows import as_json, as_row
+from podreduce.shuffle import join_pairs
 
 _CHUNK_BYTES = 1 << 18
 
@@ -78,42 +79,17 @@ class _PlainEncoder:
         self._format = format
 
     def chunks(self, pairs: Iterable[Pair], chunk_bytes: int = _CHUNK_BYTES) -> Iterator[bytes]:
-        encode = _ENCODINGS.get(self._format, _text)
-        is_raw, is_text, is_json = (self._format == each for each in ("raw", "text", "jsonl"))
-        chunk = bytearray()
-        records = 0
-        for key, value in pairs:
+        remaining, format, encode = iter(pairs), self._format, _ENCODINGS[self._format]
+
+        def explained(key: Any, value: Any) -> bytes:
             try:
-                # The commonest pairs are spared a call.
-                if is_raw and type(key) is bytes and type(value) is bytes:
-                    chunk += key
-                    chunk += value
-                elif (
-                    is_text
-                    and type(key) is str
-                    and key.isprintable()
-                    and (
-                        type(value) is int
-                        or (type(value) is str and "\n" not in value and "\r" not in value)
-                    )
-                ):
-                    chunk += f"{key}\t{value}\n".encode()
-                elif is_json:
-                    chunk += as_json(
-                        value if key is None and type(value) is dict else as_row(key, value)
-                    )
-                    chunk += b"\n"
-                else:
-                    chunk += encode(key, value)
+                return encode(key, value)
             except (ValueError, RecursionError) as error:
-                raise bad_pair(key, value, self._format, error) from None
-            records += 1
-            if len(chunk) >= chunk_bytes:
-                yield bytes(chunk)
-                chunk.clear()
-        self.records = records
-        if chunk:
-            yield bytes(chunk)
+                raise bad_pair(key, value, format, error) from None
+
+        while (joined := join_pairs(remaining, format, explained, chunk_bytes))[0]:
+            self.records += joined[0]
+            yield joined[1]
 
 
 def _text(key: Any, value: Any) -> bytes:
@@ -128,6 +104,10 @@ def _text(key: Any, value: Any) -> bytes:
     if "\n" in line or "\r" in line:
         raise Unwritable("it holds a line break; use the output format `jsonl`")
     return f"{line}\n".encode()
+
+
+def _json_line(key: Any, value: Any) -> bytes:
+    return as_json(value if key is None and type(value) is dict else as_row(key, value)) + b"\n"
 
 
 def _as_text(value: Any) -> str:
@@ -147,5 +127,6 @@ def _as_bytes(value: Any) -> bytes:
 _ENCODINGS: dict[str, Callable[[Any, Any], bytes]] = {
     "text": _text,
     "raw": lambda key, value: _as_bytes(key) + _as_bytes(value),
+    "jsonl": _json_line,
     "bytelines": lambda line, _: line + b"\n",
 }

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
-from podreduce.formats.arrow.tables import PairsAndTables, is_table, stretches_of
+from podreduce.formats.arrow.tables import PairsAndTables, is_table, is_table_type, stretches_of
 from podreduce.formats.arrow.values import to_rows
 from podreduce.formats.records import Batch
 from podreduce.model.context import Held, holding
@@ -181,11 +181,13 @@ def _checking(function: Callable[..., Any]) -> _Call:
 def _call_on_table(mapper: Tables, path: str, table: Any) -> Iterator[Any]:
     given = mapper.function(path, table)
     if is_table(given):
-        yield given
-        return
-    is_a_series = isinstance(given, Iterator | list)
-    for item in given if is_a_series else checked_pairs(given, "map"):
-        yield from [item] if is_table(item) else checked_pairs([item], "map")
+        return iter([given])
+    if not isinstance(given, Iterator | list):
+        return checked_pairs(given, "map")
+    return chain.from_iterable(
+        items if is_table_type(kind) else checked_pairs(items, "map")
+        for kind, items in groupby(given, type)
+    )
 
 
 def _only_record(values: Any) -> Any:

@@ -5,6 +5,7 @@ from podreduce.shuffle.pure import checked_pairs as checked_pairs
 from podreduce.shuffle.pure import columns_of as columns_of
 from podreduce.shuffle.pure import encode_key as encode_key
 from podreduce.shuffle.pure import is_plain as is_plain
+from podreduce.shuffle.pure import join_pairs as join_pairs
 from podreduce.shuffle.pure import mapped_pairs as mapped_pairs
 from podreduce.shuffle.pure import pack_pairs as pack_pairs
 from podreduce.shuffle.pure import unpack_pairs as unpack_pairs

@@ -47,7 +47,7 @@ class Collector:
         self._is_builtin = combine in (sum, min, max)
         self._sorted_values = sort_values_by is not None
         # Combining fills the table again while its old contents are still held.
-        self._limit = memory * 3 // 4 if combine is None else memory * 2 // 5
+        self._limit = memory * 3 // 4 if combine is None else memory * 3 // 8
         self.fold = combine if self._is_builtin and sort_values_by is None else None
         self._table = core.Table(
             limit=self._limit,

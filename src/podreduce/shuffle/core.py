@@ -22,6 +22,7 @@ checked_pairs = _core.checked_pairs
 columns_of = _core.columns_of
 encode_key = _core.encode_key
 is_plain = _core.is_plain
+join_pairs = _core.join_pairs
 mapped_pairs = _core.mapped_pairs
 pack_pairs = _core.pack_pairs
 unpack_pairs = _core.unpack_pairs

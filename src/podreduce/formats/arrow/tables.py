@@ -1,6 +1,7 @@
 """Rows as Arrow tables, for `mr.tables`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby, repeat
 from typing import Any
 
@@ -11,7 +12,12 @@ _ROWS_AT_ONCE = 4096
 
 
 def is_table(value: object) -> bool:
-    kind = type(value)
+    kind: type = type(value)
+    return is_table_type(kind)
+
+
+@cache
+def is_table_type(kind: type) -> bool:
     return kind.__module__ == "pyarrow.lib" and kind.__name__ in ("Table", "RecordBatch")
 
 
@@ -49,9 +55,9 @@ class PairsAndTables:
 
     def stretches(self) -> Iterator[Any]:
         """Each is a table, or an iterator of pairs."""
-        for are_tables, items in groupby(self._items, is_table):
+        for kind, items in groupby(self._items, type):
             stretch = iter(items)
-            yield from stretch if are_tables else [stretch]
+            yield from stretch if is_table_type(kind) else [stretch]
 
 
 def stretches_of(pairs: Iterable[tuple[Any, Any]]) -> Iterable[Any]:

@@ -60,6 +60,7 @@ static PyMethodDef functions[] = {
     {"columns_of", columns_of, METH_O, NULL},
     {"encode_key", encode_key, METH_O, NULL},
     {"is_plain", is_plain, METH_O, NULL},
+    {"join_pairs", join_pairs, METH_VARARGS, NULL},
     {"mapped_pairs", mapped_pairs, METH_VARARGS, NULL},
     {"pack_pairs", pack_pairs, METH_O, NULL},
     {"set_pulse", set_pulse, METH_O, NULL},

@@ -7,6 +7,7 @@ extern PyTypeObject CheckedPairsType, MappedPairsType, TableType, DrainType, Mer
 
 PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *columns_of(PyObject *module, PyObject *block);
+PyObject *join_pairs(PyObject *module, PyObject *args);
 PyObject *mapped_pairs(PyObject *module, PyObject *args);
 PyObject *pack_pairs(PyObject *module, PyObject *pairs);
 PyObject *unpack_pairs(PyObject *module, PyObject *block);

@@ -7,6 +7,7 @@ from podreduce.shuffle.pure.values import is_plain
 from podreduce.shuffle.pure.yielded import (
     checked_pairs,
     columns_of,
+    join_pairs,
     mapped_pairs,
     pack_pairs,
     unpack_pairs,
@@ -19,6 +20,7 @@ __all__ = [
     "columns_of",
     "encode_key",
     "is_plain",
+    "join_pairs",
     "mapped_pairs",
     "pack_pairs",
     "unpack_pairs",

@@ -1,6 +1,6 @@
 """Checks what users' functions give, and packs pairs that need no sorting."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from podreduce.errors import BadPair
@@ -56,6 +56,26 @@ def as_pair(item: Any, function_name: str) -> tuple[Any, Any]:
 def pack_pairs(pairs: Iterator[tuple[Any, Any]], /) -> tuple[int, bytes]:
     """Takes a block's worth of pairs: how many (0 at the end), and the block."""
     return next(batches(encode_value(key) + encode_value(value) for key, value in pairs), (0, b""))
+
+
+def join_pairs(
+    pairs: Iterator[tuple[Any, Any]],
+    format: str,
+    encode: Callable[[Any, Any], bytes],
+    least_bytes: int,
+    /,
+) -> tuple[int, bytes]:
+    """Encodes pairs until there are enough bytes: how many (0 at the end), and the bytes.
+
+    The compiled core knows what `encode` would give for the commonest pairs of some formats.
+    """
+    count, joined = 0, bytearray()
+    for key, value in pairs:
+        count += 1
+        joined += encode(key, value)
+        if len(joined) >= least_bytes:
+            break
+    return count, bytes(joined)
 
 
 def unpack_pairs(block: bytes, /) -> tuple[list[Any], list[Any]]:

@@ -1,0 +1,76 @@
+"""What the compiled core does for the writers is what Python alone would do."""
+
+import io
+from datetime import date
+from unittest import mock
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from podreduce.errors import BadPair
+from podreduce.formats import pairs as pairs_format
+from podreduce.formats import rows, writing
+from podreduce.formats.parquet import batches
+from podreduce.shuffle import pure
+from podreduce.shuffle.spill import spare_cells
+from tests.support.files import write
+
+texts = st.text("aé\t\n\r\0\ud55c", max_size=3) | st.just("\ud83d")
+ints = st.sampled_from([0, 7, 239, 240, -1, 2**63 - 1, -(2**63), 2**63])
+kinds = [texts, ints, st.floats(), st.booleans(), st.binary(max_size=2), st.lists(ints, max_size=2)]
+anything = st.one_of(*kinds, st.none(), st.just(date(2026, 1, 1)), st.just({1: (2,)}))
+cells = st.sampled_from([*kinds, anything]).map(lambda kind: kind | st.none())
+
+
+@st.composite
+def pairs(draw):
+    fields = {name: draw(cells) for name in draw(st.sets(st.sampled_from(["a", "é", "key"])))}
+    values = draw(st.sampled_from([st.fixed_dictionaries({}, optional=fields), draw(cells)]))
+    keys = draw(st.sampled_from([st.none(), texts, draw(cells)]))
+    return draw(st.lists(st.tuples(keys, values), max_size=12))
+
+
+def written(pairs, format):
+    try:
+        data, _ = write(pairs, format)
+    except BadPair as error:
+        return error.message
+    if format != "parquet":
+        return data
+    table = pq.read_table(io.BytesIO(data))
+    return repr((table.schema, table.to_pylist()))
+
+
+@pytest.mark.parametrize("format", ["text", "raw", "jsonl", "pairs", "parquet"])
+@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(pairs=pairs())
+def test_both_cores_write_the_same(native, format, pairs):
+    with (
+        mock.patch.object(writing, "join_pairs", pure.join_pairs),
+        mock.patch.object(pairs_format, "is_plain", pure.is_plain),
+        mock.patch.object(rows, "is_plain", pure.is_plain),
+        mock.patch.object(batches, "columns_of", pure.columns_of),
+    ):
+        expected = written(pairs, format)
+    assert written(pairs, format) == expected
+
+
+def test_plain_rows_become_buffers(native):
+    _, block = native.pack_pairs(iter([(None, {"n": 1, "s": "é"}), ("k", {"s": [2]})]))
+    found = [(name, kind) for name, kind, _ in native.columns_of(block)]
+    assert found == [("n", "int64"), ("s", None), ("key", "string")]
+
+
+def test_a_stop_iteration_in_map_does_not_end_the_records(core):
+    cells = spare_cells()
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(core.mapped_pairs(lambda key, value: [next(iter(value))], "ab", [[(1, 2)], []], cells))
+    assert cells[0] == 2
+
+
+def test_names_that_share_a_place_in_the_cache_stay_apart(core):
+    names = [f"a{middle}bbc" for middle in "xyé"] + ["", "n" * 200]
+    values = [{name: 1} for name in names * 2]
+    assert core.unpack_pairs(core.pack_pairs(zip(values, values, strict=True))[1])[1] == values
