@@ -3,12 +3,14 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import chart, laptop, scale
+from benchmarks import chart, laptop, made_up, merge, reuse, scale
 
 PARTS = {
     "peers": "each workload beside Polars and Daft, or PySpark and DuckDB (the default)",
     "large": "ten times the size, with tasks of 512 MiB",
-    "scale": "the scheduler at the paper's scale, simulated",
+    "cache": "a hundred days with the cache, one more day, and no cache",
+    "merge": "requests and time on a real S3 server, with and without the merge stage",
+    "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
     "cluster": "a 1 GB word count through S3; this and the next two need `dev/cluster run`",
     "pods": "a tiny job and 200 trivial tasks, beside batch/v1 Jobs",
     "operator": "10,000 tasks whose pods the benchmark finishes itself, and 100 jobs at once",
@@ -38,6 +40,9 @@ def main() -> None:
             laptop.ten_times(workload, options.repeats)
     elif options.part == "scale":
         scale.main()
+        made_up.main(200_000, 5000)
+    elif options.part in ("cache", "merge"):
+        {"cache": reuse, "merge": merge}[options.part].main(options.repeats)
     else:
         from benchmarks import cluster
 

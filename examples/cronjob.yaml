@@ -1,5 +1,5 @@
-# Counts the words below s3://podreduce/books/ every night. Apply it in one of the chart's
-# jobNamespaces, with `image` set to your worker image.
+# Counts the words below s3://podreduce/books/ every night, and maps only the files that are new.
+# Apply it in one of the chart's jobNamespaces, with `image` set to your worker image.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -65,6 +65,7 @@ spec:
                 - --name=$(RUN)
                 - --input=s3://podreduce/books/
                 - --output=s3://podreduce/counts/$(RUN)
+                - --cache=s3://podreduce/cache/nightly
                 - --wait
               env:
                 - name: RUN # the same for every pod of one night

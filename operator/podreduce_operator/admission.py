@@ -27,9 +27,11 @@ def admit(fields: Body, namespace: str, settings: ChartSettings) -> Admission:
         spec = parse_spec(fields)
     except JobError as error:
         invalid = JobError(error.reason, shortened(error.message))
-        # Resources can be edited into a wrong state mid-job, when there is data to clean up.
+        # These fields can be edited into a wrong state mid-job, when there is data to clean up.
         rest = {
-            name: value for name, value in fields.items() if name not in ("plan", "map", "reduce")
+            name: value
+            for name, value in fields.items()
+            if name not in ("plan", "map", "reduce", "revision")
         }
         if rest != fields:
             others = admit(rest, namespace, settings)

@@ -29,9 +29,19 @@ def events_between(before: JobStatus, after: JobStatus) -> Iterator[Event]:
     for warning in after.warnings:
         if warning not in before.warnings:
             yield Event("Suspicious", warning, True)
-    if before.phase in ("Failed", "Suspended") and not after.conditions:
+    if after.revision and after.revision != before.revision:
+        is_accepted = after.revision.accepted
+        yield Event(
+            "CodeAccepted" if is_accepted else "CodeRefused",
+            after.revision.message,
+            not is_accepted,
+        )
+    if after.reuse != before.reuse:
+        yield Event("Reusing", after.reuse)
+    is_revising = before.checkpoint.revising or after.checkpoint.revising
+    if before.phase in ("Failed", "Suspended") and not after.conditions and not is_revising:
         yield Event("Resumed", "Going on from the checkpoint")
-    if after.phase != before.phase:
+    if after.phase != before.phase and not is_revising:
         yield from _phase_events(after)
     if after.message != before.message:
         if after.holdup == "Queued":
@@ -48,6 +58,8 @@ def _phase_events(status: JobStatus) -> Iterator[Event]:
             yield Event("Planning", "Loading the code and listing the inputs")
         case "Mapping":
             yield Event("Mapping", f"{status.maps} map tasks are done")
+        case "Merging":
+            yield Event("Merging", f"{status.merges} merge tasks are done")
         case "Reducing":
             yield Event("Reducing", f"{status.reduces} reduce tasks are done")
         case "Committing":

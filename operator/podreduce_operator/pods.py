@@ -22,6 +22,7 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) -> Body:
     assignment, chosen = launch.assignment, spec.pod
+    spec = spec.revised() if assignment.revising else spec
     volumes, mounts = _volumes_and_mounts(assignment, spec)
     worker = {
         "name": names.WORKER_CONTAINER,

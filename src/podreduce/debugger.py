@@ -24,7 +24,7 @@ def debug_attempt(store: Store, assignment: Assignment) -> bool:
     if assignment.kind not in WORK_KINDS:
         raise JobError(
             "NotDebuggable",
-            f"Only map and reduce tasks can be replayed, and {assignment.task} is neither.",
+            f"Only map, merge and reduce tasks can be replayed, and not {assignment.task}.",
         )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         context = Context(assignment, "debug", Path(folder).resolve(), router=_ReadOnly.of(store))

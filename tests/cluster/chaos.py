@@ -8,6 +8,7 @@ import random
 import time
 
 from podreduce.spec import names
+from podreduce.workdir.merging import OVERRIDE_VARIABLE
 from tests.cluster.disruptions import OPERATOR, STORE, kill_operator, node2_killed, scaled
 from tests.cluster.jobs import Cluster, word_count
 from tests.support.cluster import kubectl
@@ -79,6 +80,7 @@ def submit(cluster, dice):
         reducers=dice.randint(1, 3),
         parallelism=2,
         backupTasks=True,
+        pod={"env": [{"name": OVERRIDE_VARIABLE, "value": dice.choice(["always", "never"])}]},
     )
 
 

@@ -10,7 +10,9 @@ from itertools import takewhile
 import kubernetes
 
 from podreduce.spec import names
+from podreduce.spec.job import parse_spec
 from podreduce.store import Router
+from podreduce.workdir.history import read_history
 from tests.support.cluster import kubectl, require_cluster
 from tests.support.waiting import wait_for
 
@@ -188,6 +190,9 @@ class Job:
         assert store.stat(f"{folder}/_SUCCESS")
         parts = [entry.url for entry in store.list(folder) if "/part-" in entry.url]
         return [line.split("\t") for url in parts for line in store.get(url).decode().splitlines()]
+
+    def history(self):
+        return read_history(open_store(), parse_spec(self.spec).scratch_folder(self.uid))
 
     def working_data(self):
         return list(open_store().list(f"s3://podreduce/tests/_podreduce/{self.uid}"))

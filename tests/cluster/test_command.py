@@ -65,6 +65,12 @@ def test_a_cronjob_submits_with_the_charts_role(cluster):
     log = kubectl("logs", f"job/{name}")
     assert "Fail" not in ending and f"1 part in {folder}/counts/{name}" in log
 
+    store.put(f"{folder}/books/b.txt", b"be\n")
+    kubectl("create", "job", second := f"{name}-2", f"--from=cronjob/{name}")
+    wait_for(lambda: store.stat(f"{folder}/counts/{second}/_SUCCESS"), "the output", PATIENCE)
+    job = adopt(cluster, second)
+    assert job.output()[0] == ["be", "3"] and job.status["reuse"].startswith("Reused 1 of 2 ")
+
 
 def test_a_failure_is_found_replayed_and_resumed(cluster):
     name = unique("digits")

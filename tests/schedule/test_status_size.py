@@ -55,3 +55,14 @@ def test_a_job_whose_tasks_all_fail_remembers_no_more_of_them_than_it_has_slots(
     for _ in range(10):
         table.end(*table.live, failure=Failure("UserError", "boom")).decide().wake()
     assert list(table.status.checkpoint.retry_states) == [0, 1, 2, 3]
+
+
+def test_a_random_half_of_200_000_tasks_may_come_from_the_cache():
+    """The plan numbers them first, wherever their shards are, so they make one range."""
+    table = Table(cache={"path": "s3://bucket/cache"}).decide()
+    table.succeed(
+        "plan/0", steps=[(limits.MAX_TASKS, 1)], reused=100_000, reuse="x" * 400, worker_version=2
+    )
+    assert table.live == [f"map-{100_000 + number}/0" for number in range(4)]
+    assert table.status.maps == "100000/200000"
+    assert len(json.dumps(table.status.to_fields())) < 2 * 1024

@@ -45,7 +45,7 @@ class Referee:
         was, now = old.checkpoint, new.checkpoint
         self._stored_manifests.add((now.epoch, *now.manifests))
         require(old.phase != "Succeeded" or new.phase == old.phase, "success is final")
-        if new.phase == "Failed" and old.phase != "Failed":
+        if new.phase == "Failed" and old.phase != "Failed" and not was.revising:
             self._check_failure(new)
         if new.phase == "Succeeded" and old.phase != "Succeeded":
             self._check_output(new)
@@ -53,7 +53,10 @@ class Referee:
             return
         require(now.rewinds <= self.store.losses, "one loss sends the job back once at most")
         before, after = self._recorded(was), self._recorded(now)
-        self._check_dropped(before - after, was)
+        if was.revising and not now.revising:
+            self._check_revised(before - after, new.revision)
+        else:
+            self._check_dropped(before - after, was)
         for stage, index in after - before:
             self._check_finished(stage, index, now)
         if now.manifests:
@@ -71,7 +74,9 @@ class Referee:
         # Only a master that another has overtaken may not know what is recorded.
         if view.job.status.checkpoint == stored or self.masters == 1:
             task = (assignment.stage, assignment.index)
-            is_recorded = not assignment.purge and task in self._recorded(stored)
+            is_recorded = not (assignment.purge or assignment.revising) and task in self._recorded(
+                stored
+            )
             require(not is_recorded, "no recorded task runs again", assignment.name)
         if assignment.kind != "seal":  # nothing records an early seal that was stopped
             is_repeat = any(ended.name == assignment.name for ended in view.ended.values())
@@ -113,6 +118,7 @@ class Referee:
         return sum(pod.assignment.kind in WORK_KINDS for pod in self.cluster.live_pods())
 
     def _recorded(self, checkpoint):
+        checkpoint = checkpoint.revising or checkpoint
         earlier = self.store.stages[: checkpoint.stage]
         recorded = {(stage.position, index) for stage in earlier for index in range(stage.tasks)}
         return recorded | {(checkpoint.stage, index) for index in IndexSet.parse(checkpoint.done)}
@@ -143,8 +149,17 @@ class Referee:
         needless = {index for position, index in dropped if position == stage} - lost
         require(not needless, "no recorded task is lost", f"stage {stage}, tasks {needless}")
 
+    def _check_revised(self, dropped, verdict):
+        self._counters_are_provisional = True
+        is_needed = verdict.accepted and all(
+            stage >= self.store.edited.position for stage, _ in dropped
+        )
+        require(is_needed or not dropped, "mended code keeps the stages before its own", dropped)
+
     def _check_finished(self, stage, index, checkpoint):
         stages = self.store.stages
+        if stage == 1 and index < self.store.reused:
+            return
         if stages[stage].kind == "cleanup":
             return  # which may be given up
         read = tuple(checkpoint.manifests[: manifests_before(stages[stage], stages)])
@@ -183,3 +198,9 @@ class Referee:
     def _check_output(self, status):
         lineages = [commit.lineage[:-1] for commit in self.store.commits]
         require(tuple(status.checkpoint.manifests) in lineages, "success means a commit")
+        if status.revision and status.revision.accepted:
+            is_mixed = self.store.commits[
+                lineages.index(tuple(status.checkpoint.manifests))
+            ].is_outdated
+            may_mix = self.cluster.job.spec_fields["revision"]["keepFinished"]
+            require(may_mix or not is_mixed, "nothing that the old code made is committed")

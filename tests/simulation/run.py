@@ -47,8 +47,11 @@ class Simulation:
         # Each schedule has only some kinds of fault, so that none always hides another.
         self.odds = {fault: odds for fault, odds in _ODDS.items() if rng.random() < 0.5}
         self.outage_until = self._faults_until = 0
-        steps = [(rng.randint(1, 4), rng.randint(0, 3)) for _ in range(rng.choice((1, 1, 1, 2)))]
-        self.store = Store(steps)
+        shapes = [(rng.randint(1, 4), rng.randint(0, 3)) for _ in range(rng.choice((1, 1, 1, 2)))]
+        steps = [
+            (maps, reducers and rng.choice((0, 0, 0, 1, 2)), reducers) for maps, reducers in shapes
+        ]
+        self.store = Store(steps, rng.choice((0, rng.randint(0, steps[0][0]))), rng.choice)
         spec = {"parallelism": rng.randint(1, 4), "maxAttempts": rng.randint(1, 4)}
         self.settings = SETTINGS if rng.random() < 0.7 else _LateSealSettings(**dict(SETTINGS))
         self.timing = Timing(now=self.clock.wall_time)
@@ -56,7 +59,11 @@ class Simulation:
             self.timing = replace(self.timing, resync=_NEVER, idle_resync=_NEVER)
         quota = rng.choice((None, None, None, None, 1, 2))
         self.cluster = Cluster(self.clock, rng, SPEC | spec | {"backupTasks": True}, quota)
-        self.poisoned = f"map-{rng.randrange(steps[0][0])}" if rng.random() < 0.1 else None
+        self.poisoned = (
+            rng.choice([f"map-{rng.randrange(steps[0][0])}", "reduce-0"])
+            if rng.random() < 0.15
+            else None
+        )
         self.poison = rng.choice(((2, "UserError"), (100, "Stalled"), (2, "OutOfMemory")))
         self.referee = Referee(self.cluster, self.store, masters=rng.choice((1, 1, 2)))
         self.nodes = Nodes(self)
@@ -78,6 +85,9 @@ class Simulation:
         await self._run_to_rest()
         if self.cluster.job.status.phase == "Failed" and not self.cluster.job_is_gone:
             self.poisoned = None
+            if self.rng.random() < 0.5:
+                self._mend_the_code()
+                await asyncio.sleep(self.rng.choice((0, 20)))
             self.cluster.resume_job()
             await self._run_to_rest()
 
@@ -109,6 +119,7 @@ class Simulation:
             *(self._delete_a_pod, self._lose_a_node, self._lose_events, self._suspend) * 2,
             *(self._damage_output, self._remove_receipts, self._change_parallelism) * 2,
             *(self._cut_off_the_api, self._change_resources, self._delete_the_job),
+            self._suspend_and_mend,
         )
         for _ in range(self.rng.randint(0, 6)):
             await asyncio.sleep(self.rng.uniform(0, 15))
@@ -146,6 +157,15 @@ class Simulation:
     def _suspend(self):
         self.cluster.edit_spec({"suspend": True})
         self.clock.call_later(self.rng.uniform(0, 20), self.cluster.edit_spec, {"suspend": False})
+
+    def _suspend_and_mend(self):
+        self._suspend()
+        self._mend_the_code()
+
+    def _mend_the_code(self):
+        if "revision" not in self.cluster.job.spec_fields:
+            revision = {"code": {"python": "mended"}, "keepFinished": self.rng.random() < 0.3}
+            self.cluster.edit_spec({"revision": revision})
 
     def _change_parallelism(self):
         self.cluster.edit_spec({"parallelism": self.rng.randint(1, 5)})

@@ -24,8 +24,10 @@ def test_a_seed_replays_exactly():
 
 def test_the_schedules_reach_the_hard_cases():
     wanted = {"backup", "early", "purge", "rewind", "resume", "second step", "outlived its node"}
+    wanted |= {"merge", "mended code", "refused code", "a reused task was lost"}
     for seed in range(SCHEDULES):
-        cluster = Simulation(seed).run().cluster
+        simulation = Simulation(seed).run()
+        cluster = simulation.cluster
         for pod in cluster.history:
             reached = {
                 "backup": pod.assignment.backup,
@@ -33,6 +35,11 @@ def test_the_schedules_reach_the_hard_cases():
                 "purge": pod.assignment.purge,
                 "rewind": cluster.job.status.checkpoint.rewinds,
                 "resume": cluster.job.resume_token,
+                "merge": pod.assignment.kind == "merge",
+                "mended code": pod.assignment.revision,
+                "refused code": pod.assignment.revising and not simulation.store.edited,
+                "a reused task was lost": pod.assignment.task == "map-0"
+                and simulation.store.reused,
                 "second step": pod.assignment.step,
                 "outlived its node": pod.cut_off and pod.result,
             }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from podreduce.outputs.success import read_result
 from podreduce.schedule import Attempt, Defaults, State, World, schedule
+from podreduce.spec.code import Revision
 from podreduce.spec.job import parse_spec
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router
@@ -42,13 +43,13 @@ def job_spec(source, inputs, output, **fields):
 
 
 def run_attempt(spec, assignment, uid=None, router=Router):
-    import_path, current = list(sys.path), os.getcwd()
+    import_path, current, modules = list(sys.path), os.getcwd(), set(sys.modules)
     with tempfile.TemporaryDirectory() as folder:
         context = Context(
             assignment,
             uid or uuid.uuid4().hex,
             Path(folder).resolve(),
-            spec_json=spec.to_json(),
+            spec_json=(spec.revised() if assignment.revising else spec).to_json(),
             router=router,
         )
         try:
@@ -56,6 +57,9 @@ def run_attempt(spec, assignment, uid=None, router=Router):
         finally:
             sys.path[:] = import_path
             os.chdir(current)
+            for name in sys.modules.keys() - modules:
+                if str(getattr(sys.modules[name], "__file__", "")).startswith(str(context.folder)):
+                    del sys.modules[name]
 
 
 class InlineJob:
@@ -100,6 +104,18 @@ class InlineJob:
             if not decision.start and not decision.stop:
                 self._now = decision.wake_at
         raise AssertionError(f"the job never ended: {self.status}")
+
+    def resume(self, source=None, keep_finished=False, **code):
+        """With mended code, it goes on only if that is taken."""
+        if source:
+            code["python"] = "import podreduce as mr\n" + textwrap.dedent(source)
+        self.ran = []
+        if code:
+            self.spec.revision = Revision(code=code, keep_finished=keep_finished)
+            if not self.run().status.revision.accepted:
+                return self
+        self.resume_token = uuid.uuid4().hex
+        return self.run()
 
     def delete(self):
         self._deleted_at = self._now

@@ -1,6 +1,7 @@
 """A real SeaweedFS server on loopback."""
 
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -49,7 +50,7 @@ class SeaweedFS:
     def __init__(self, weed, folder):
         self._weed = weed
         self._folder = folder
-        self._ports = free_ports(2 * len(_SERVICES))
+        *self._ports, self._metrics_port = free_ports(2 * len(_SERVICES) + 1)
         self.port = self._ports[_SERVICES.index("s3")]
         self.settings = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
@@ -86,6 +87,14 @@ class SeaweedFS:
             for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
                 leftover.unlink(missing_ok=True)
 
+    def requests(self):
+        """How many S3 requests it has answered, by its own count."""
+        page = urllib3.request(
+            "GET", f"http://127.0.0.1:{self._metrics_port}/metrics"
+        ).data.decode()
+        counts = re.findall(r"^SeaweedFS_s3_request_total\S* (\S+)$", page, re.M)
+        return round(sum(map(float, counts)))
+
     def _command(self):
         ports = [f"-{name}.port{kind}" for kind in ("", ".grpc") for name in _SERVICES]
         return [
@@ -98,6 +107,7 @@ class SeaweedFS:
             "-master.volumeSizeLimitMB=1024",
             "-volume.max=100",
             "-volume.minFreeSpace=100MiB",
+            f"-metricsPort={self._metrics_port}",
             "-s3",
             "-s3.ip.bind=127.0.0.1",
             "-s3.port.iceberg=0",

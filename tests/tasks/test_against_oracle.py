@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import podreduce as mr
 from podreduce.shuffle import COMPILED
+from podreduce.workdir.merging import OVERRIDE_VARIABLE
 from podreduce.worker.context import Context
 from tests.support.inline import run_inline
 
@@ -88,8 +89,11 @@ def rank(key):
     reducers=st.integers(1, 3),
     split_size=st.integers(12, 80),
     buffer=st.sampled_from([1, 300, 1 << 20]),
+    merges=st.sampled_from(["always", "never"]),
 )
-def test_random_jobs(records, functions, total_order, two_steps, reducers, split_size, buffer):
+def test_random_jobs(
+    records, functions, total_order, two_steps, reducers, split_size, buffer, merges
+):
     source = SOURCE.format(
         records=pickle.dumps(records),
         functions=functions,
@@ -104,11 +108,13 @@ def test_random_jobs(records, functions, total_order, two_steps, reducers, split
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(Context, "buffer_bytes", lambda self: buffer),
+        mock.patch.dict(os.environ, {OVERRIDE_VARIABLE: merges}),
     ):
         text = "\n".join(map(str, range(len(records))))
         output = {"path": f"{folder}/out", "format": "pairs"}
         job = run_inline(source, [text], output, reducers=reducers, splitSize=split_size)
         parts = [list(mr.read_pairs(part)) for part in job.result().parts]
+        assert bool(job.status.merges) == (merges == "always")
         assert job.result().counters.get("records", 0) == len(records)
 
     assert len(parts) == reducers

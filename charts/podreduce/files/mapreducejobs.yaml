@@ -329,6 +329,115 @@ spec:
                 description: The further outputs that `mr.emit` writes to, by name.
                 maxProperties: 16
                 type: object
+              cache:
+                properties:
+                  path:
+                    description: The folder that keeps the first step's map results for later jobs.
+                    maxLength: 2048
+                    minLength: 1
+                    pattern: ^s3a?://[^/]+/+[^/].*$
+                    type: string
+                  refresh:
+                    default: false
+                    description: Ignore what the cache has, and replace it.
+                    type: boolean
+                  keepDays:
+                    default: 14
+                    description: A job that succeeds removes the entries that nothing has used for this
+                      long.
+                    minimum: 1
+                    type: integer
+                required:
+                - path
+                type: object
+                description: Reuse the map results of earlier jobs whose input and code were the same.
+              revision:
+                properties:
+                  code:
+                    properties:
+                      python:
+                        maxLength: 262144
+                        type: string
+                        description: The source of a Python file whose variable `job` is the job.
+                      configMap:
+                        properties:
+                          name:
+                            description: The ConfigMap's name. Its other keys become files that the job
+                              can import.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          key:
+                            default: job.py
+                            description: The key that holds the job's file.
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: A ConfigMap that holds the job's Python file. It is read once, when
+                          the job is planned.
+                      module:
+                        pattern: ^[A-Za-z0-9_.]+(:[A-Za-z0-9_]+)?$
+                        type: string
+                        description: '`package.module:job`, installed in the image or by `requirements`.'
+                      bundle:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: A zip of Python files, as `submit` makes. The job is in its `job.py`.
+                      streaming:
+                        properties:
+                          mapper:
+                            type: string
+                            description: 'A command, split at spaces and run without a shell. Left out:
+                              lines pass through.'
+                          combiner:
+                            type: string
+                            description: A command that gets sorted map output, zero or more times.
+                          reducer:
+                            type: string
+                            description: A command that gets its partition's lines, sorted by key.
+                          options:
+                            additionalProperties:
+                              type: string
+                            description: Hadoop's `-D` settings.
+                            type: object
+                        type: object
+                        description: Programs in any language, run as Hadoop Streaming runs them.
+                      requirements:
+                        description: Lines of a pip requirements file, resolved once per job.
+                        items:
+                          type: string
+                        type: array
+                      files:
+                        description: Files or folders to put in each task's working folder.
+                        items:
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        type: array
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give exactly one of python, configMap, module, bundle, streaming
+                      rule: '[has(self.python), has(self.configMap), has(self.module), has(self.bundle),
+                        has(self.streaming)].exists_one(given, given)'
+                    description: The code that replaces the job's.
+                  keepFinished:
+                    default: false
+                    description: Also keep the finished tasks whose code has changed.
+                    type: boolean
+                  token:
+                    default: ''
+                    description: Any new value has the same code checked again, as after an edit to its
+                      ConfigMap.
+                    maxLength: 63
+                    type: string
+                required:
+                - code
+                type: object
+                description: Mended code for a failed or suspended job. `status.revision` says whether
+                  it was taken.
               params:
                 additionalProperties:
                   type: string
@@ -616,6 +725,8 @@ spec:
             - rule: 'has(self.namedOutputs) ? has(oldSelf.namedOutputs) && self.namedOutputs == oldSelf.namedOutputs
                 : !has(oldSelf.namedOutputs)'
               message: namedOutputs cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.cache) ? has(oldSelf.cache) && self.cache == oldSelf.cache : !has(oldSelf.cache)'
+              message: cache cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.params) ? has(oldSelf.params) && self.params == oldSelf.params : !has(oldSelf.params)'
               message: params cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.reducers) ? has(oldSelf.reducers) && self.reducers == oldSelf.reducers :
@@ -641,6 +752,7 @@ spec:
                 - Pending
                 - Planning
                 - Mapping
+                - Merging
                 - Reducing
                 - Committing
                 - Succeeded
@@ -696,6 +808,9 @@ spec:
               maps:
                 description: Finished and total map tasks, over all steps.
                 type: string
+              merges:
+                description: Finished and total merge tasks, if the job has any.
+                type: string
               reduces:
                 description: Finished and total reduce tasks, over all steps.
                 type: string
@@ -711,6 +826,26 @@ spec:
                 description: The counters so far. About 70 fit here; `_SUCCESS` has them all, with their
                   final values.
                 type: object
+              reuse:
+                description: How many map tasks came from the cache, and why the others did not.
+                type: string
+              revision:
+                properties:
+                  id:
+                    description: A digest of the `spec.revision` that this answers.
+                    type: string
+                  accepted:
+                    description: Whether the job now has that code. If not, it is as it was.
+                    type: boolean
+                  message:
+                    description: What is kept and what runs again, or why the code was refused.
+                    type: string
+                required:
+                - id
+                - accepted
+                - message
+                type: object
+                description: What became of `spec.revision`.
               warnings:
                 description: What looks like a mistake, though the job can go on.
                 items:
@@ -781,6 +916,10 @@ spec:
                         reducers:
                           description: The number of reduce tasks in this step. A map-only step has 0.
                           type: integer
+                        merges:
+                          description: The number of merge tasks between them, once the seal has chosen
+                            to have any.
+                          type: integer
                       required:
                       - maps
                       - reducers
@@ -791,9 +930,109 @@ spec:
                     items:
                       type: integer
                     type: array
+                  reused:
+                    description: How many of the first step's map tasks came from the cache. They are
+                      numbered first.
+                    type: integer
+                  revision:
+                    description: The pod UID of the plan whose mended code the tasks run.
+                    type: string
+                  revising:
+                    description: Set while a plan checks `spec.revision`.
+                    properties:
+                      revision:
+                        description: A digest of the `spec.revision` that is being checked.
+                        type: string
+                      stage:
+                        description: The stage that the job had reached.
+                        type: integer
+                      done:
+                        description: That stage's finished tasks.
+                        type: string
+                      condition:
+                        properties:
+                          type:
+                            description: The job's state, named as on a batch/v1 Job.
+                            enum:
+                            - Complete
+                            - Failed
+                            - Suspended
+                            type: string
+                          status:
+                            description: Whether the job is in that state.
+                            enum:
+                            - 'True'
+                            - 'False'
+                            type: string
+                          reason:
+                            description: The cause as one word, for programs.
+                            type: string
+                          message:
+                            description: The cause as a sentence, for people.
+                            type: string
+                          lastTransitionTime:
+                            description: When the job entered that state.
+                            format: date-time
+                            type: string
+                        required:
+                        - type
+                        - status
+                        - reason
+                        - message
+                        - lastTransitionTime
+                        type: object
+                        description: Why the job had stopped.
+                      failures:
+                        description: Its latest failed attempts.
+                        items:
+                          properties:
+                            task:
+                              description: The task's name, as `podreduce logs --task` takes it.
+                              type: string
+                            attempt:
+                              description: The attempt's number, counted from 0.
+                              type: integer
+                            reason:
+                              description: The class of failure, such as `UserError`.
+                              type: string
+                            message:
+                              description: What went wrong.
+                              type: string
+                            pod:
+                              description: The pod's name.
+                              type: string
+                            node:
+                              type: string
+                              description: The node that the attempt ran on.
+                            time:
+                              description: When the attempt ended.
+                              format: date-time
+                              type: string
+                          required:
+                          - task
+                          - attempt
+                          - reason
+                          - message
+                          - pod
+                          - time
+                          type: object
+                        type: array
+                      retries:
+                        description: How many attempts had failed.
+                        type: integer
+                      startTime:
+                        format: date-time
+                        type: string
+                        description: When it had started.
+                    required:
+                    - revision
+                    - stage
+                    - done
+                    - condition
+                    type: object
                   stage:
-                    description: 'The current stage''s position in: plan, map, seal, reduce, (seal, map...),
-                      commit, cleanup.'
+                    description: 'The current stage''s position in: plan, map, seal, (merge, seal), reduce,
+                      ..., cleanup.'
                     type: integer
                   epoch:
                     description: It rises when the job goes back or is resumed. Attempts of earlier epochs

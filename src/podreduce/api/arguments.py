@@ -69,6 +69,8 @@ def _fields(bundle: Path, inputs: Any, output: Any, options: dict[str, Any]) -> 
     inputs = _each_input(inputs) if inputs is not None else []
     if listing := options.pop("inputs_from", None):
         inputs.append({"paths_from": listing})
+    if cache := options.pop("cache", None):
+        options["cache"] = _as_fields(cache) | taken({"refresh": "refresh"})
     if (memory := options.pop("memory", None)) is not None:
         for kind in ("map", "reduce"):
             options.setdefault(kind, {"resources": {"limits": {"memory": memory}}})

@@ -1,4 +1,4 @@
-"""PlainDisplay bars. Only a terminal pays for importing rich."""
+"""Progress bars. Only a terminal pays for importing rich."""
 
 from typing import Self
 

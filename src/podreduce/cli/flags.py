@@ -127,6 +127,10 @@ class JobFlags:
     max_file_size: Annotated[
         _Text, Option(metavar="SIZE", help="Start another output file near this size.")
     ] = None
+    cache: Annotated[
+        _Text, Option(metavar="PATH", help="Keep map results here, and reuse those that are there.")
+    ] = None
+    refresh: Annotated[bool, Option("--refresh", help="Replace what the cache has.")] = False
     scratch: Annotated[
         _Text, Option(metavar="PATH", help="Where working data goes, if not beside the output.")
     ] = None

@@ -33,7 +33,7 @@ def follow(handle: "Handle", address: str, as_json: bool) -> None:
             handle.follow(on_status=progress.update, on_notice=progress.tell)
     except JobFailed as failure:
         status, is_gone = handle.job.status, failure.reason == "Deleted"
-        steps = [] if is_gone else wording.next_steps(status, address, resumable=True)
+        steps = [] if is_gone else wording.next_steps(status, address)
         fail(handle.name, handle.job.output, status, failure, steps, as_json)
     except KeyboardInterrupt:
         again = _again(handle) if handle.downloads else f"podreduce status {address} --watch"

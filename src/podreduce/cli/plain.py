@@ -28,6 +28,7 @@ class PlainDisplay:
         self.status = status
         if status.ended:
             return
+        self._tell_once(status.reuse, status.reuse)
         for failure in status.failures:
             self._tell_once((failure.task, failure.message), wording.failure_line(failure))
         if status.holdup != "Retrying":  # that message repeats the latest failure
@@ -52,8 +53,9 @@ class PlainDisplay:
 
     def _draw(self, bars: list[PhaseBar]) -> None:
         status, now = self.status, self._clock()
-        phase, counts, when = self._drawn
-        is_due = counts != status.maps + status.reduces and now - when >= _LINE_SECONDS
+        phase, drawn_counts, when = self._drawn
+        counts = status.maps + status.merges + status.reduces
+        is_due = counts != drawn_counts and now - when >= _LINE_SECONDS
         if status.phase not in (None, "Pending", "Planning") and (status.phase != phase or is_due):
-            self._drawn = (status.phase, status.maps + status.reduces, now)
+            self._drawn = (status.phase, counts, now)
             self.tell(", ".join([f"{self.name}: {status.phase}", *map(str, bars)]))

@@ -9,7 +9,7 @@ from podreduce.schedule import format_duration
 from podreduce.spec.status import JobStatus
 from podreduce.views import units
 
-_PHASES = {"map": "Mapping", "reduce": "Reducing"}
+_PHASES = {"map": "Mapping", "merge": "Merging", "reduce": "Reducing"}
 
 
 class RateEstimator:
@@ -33,13 +33,14 @@ class RateEstimator:
         if status.phase != self._phase or bar.done < self._origin[1]:
             self._phase, self._origin = status.phase, (now, bar.done, read)
             checkpoint = status.checkpoint
+            # The first maps began with the job, so their rate is known without watching.
             if (
                 status.start_time
                 and bar.kind == "map"
                 and len(checkpoint.manifests) <= 1
                 and not checkpoint.epoch
             ):
-                self._origin = (status.start_time.timestamp(), 0, 0)  # no need to have watched
+                self._origin = (status.start_time.timestamp(), checkpoint.reused, 0)
         since, done_before, read_before = self._origin
         if bar.done in (done_before, bar.total) or now <= since:
             return ""

@@ -32,7 +32,7 @@ class Request(NamedTuple):
 @contextmanager
 def read_request(flags: JobFlags, may_print: bool = False) -> Iterator[Request]:
     """Flags win over `--spec`, and that over a YAML job. The bundle exists inside the block."""
-    is_yaml = flags.job is not None and flags.job.suffix.lower() in (".yaml", ".yml", ".json")
+    is_yaml = flags.job is not None and _is_yaml(flags.job)
     metadata: _Fields = {}
     fields: _Fields = {}
     for path in filter(None, [flags.job if is_yaml else None, flags.spec]):
@@ -54,6 +54,27 @@ def read_request(flags: JobFlags, may_print: bool = False) -> Iterator[Request]:
             }
         _require_essentials(fields)
         yield Request(parse_spec(fields), metadata, _title(flags.job), Path(folder), is_trial)
+
+
+def mended_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> _Fields:
+    """The code that `resume --code` asks for. Files and requirements stay unless given."""
+    assert flags.job
+    if _is_yaml(flags.job):
+        source = _read_yaml(flags.job)[1].get("code")
+    else:
+        source = _source(flags, flags.job, folder)
+    if not isinstance(source, dict):
+        raise _wrong_call(f"{flags.job} has no `code`.")
+    requirements = flags.requirements or source.get("requirements")
+    given = {
+        "files": flags.files,
+        "requirements": requirements and with_wheels(requirements, folder),
+    }
+    return merged({key: current[key] for key in _EXTRAS if key in current} | source, given)
+
+
+def _is_yaml(job: Path) -> bool:
+    return job.suffix.lower() in (".yaml", ".yml", ".json")
 
 
 def _title(job: Path | None) -> str:
@@ -100,6 +121,7 @@ def _flag_fields(flags: JobFlags) -> _Fields:
         },
         "namedOutputs": _named_outputs(flags),
         "params": _assignments("--param", flags.params),
+        "cache": {"path": flags.cache, "refresh": flags.refresh or None},
         "storage": {"scratch": flags.scratch},
         "reducers": flags.reducers,
         "splitSize": flags.split_size,
@@ -168,6 +190,8 @@ def _require_essentials(fields: _Fields) -> None:
         raise _wrong_call("Name a job: a Python file, a YAML file, or --mapper and --reducer.")
     if not fields["inputs"]:
         raise _wrong_call("The job has no input: give -i PATH.")
+    if "path" not in (fields.get("cache") or {"path": ""}):
+        raise _wrong_call("The job has no cache to refresh: give --cache PATH.")
     if not fields.get("output"):
         raise _wrong_call("The job has no output: give -o PATH.")
 

@@ -1,9 +1,9 @@
 """What NAME or PATH stands for: a job on the cluster, or a run on this machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from podreduce.cli.outcome import cluster_address, path_address
 from podreduce.cli.stores import open_store
@@ -25,6 +25,7 @@ class LocalTarget:
         self.store, self.run = store, run
         self.name, self.output, self.address = run.name, run.output, path_address(path)
         self.named_outputs = run.named_outputs
+        self.spec: Mapping[str, Any] = run.spec
         self.status = read_status(run.status)
 
     def view(self) -> JobView:
@@ -36,6 +37,7 @@ class ClusterTarget:
         self.cluster, self.job = cluster, job
         self.name, self.output, self.address = job.name, job.output, address
         self.named_outputs = job.named_outputs
+        self.spec = job.spec
         self.status = job.status
 
     @cached_property

@@ -9,13 +9,13 @@ from podreduce.outputs.result import Result
 from podreduce.spec.status import FailedAttempt, JobStatus
 
 _MOST_SKIPS_SHOWN = 10
-_BUILT_IN = re.compile(r"(step\d+\.)?(map|reduce)\.")  # they come after the job's own
+_BUILT_IN = re.compile(r"(step\d+\.)?(map|merge|reduce)\.")  # they come after the job's own
 _RARE = (".skipped", ".spills")  # counters that are worth a line only once they count
 _REPLAYABLE = ("UserError", "BadRecord", "BadPair")
 
 
 class PhaseBar(NamedTuple):
-    kind: str  # map or reduce
+    kind: str  # map, merge or reduce
     done: int
     total: int
     pace: str = ""
@@ -26,7 +26,11 @@ class PhaseBar(NamedTuple):
 
 def bars(status: JobStatus) -> list[PhaseBar]:
     found = []
-    for kind, fraction in (("map", status.maps), ("reduce", status.reduces)):
+    for kind, fraction in (
+        ("map", status.maps),
+        ("merge", status.merges),
+        ("reduce", status.reduces),
+    ):
         done, _, total = fraction.partition("/")
         if total and int(total):
             found.append(PhaseBar(kind, int(done), int(total)))
@@ -59,14 +63,14 @@ def summary(name: str, result: Result, duration: str) -> str:
 
 def findings(result: Result) -> list[str]:
     lines = [f"Output {name}: {folder}" for name, folder in result.outputs.items()]
-    lines += counter_lines(result.counters)
+    lines += [*counter_lines(result.counters), *result.notes]
     lines += [f"Skipped {record}" for record in result.skipped[:_MOST_SKIPS_SHOWN]]
     if (more := len(result.skipped) - _MOST_SKIPS_SHOWN) > 0:
         lines.append(f"Skipped {more:,} more, which _SUCCESS lists")
     return lines + [f"Warning: {warning}" for warning in result.warnings]
 
 
-def next_steps(status: JobStatus, address: str, *, resumable: bool) -> list[str]:
+def next_steps(status: JobStatus, address: str) -> list[str]:
     """What to type after a failure. `address` is the job's name or path, with its flags."""
     cause = status.failures[-1] if status.failures else None
     if cause and cause.task == "plan":
@@ -76,8 +80,8 @@ def next_steps(status: JobStatus, address: str, *, resumable: bool) -> list[str]
         steps["See its log:"] = f"logs {address} --failed"
     if cause and cause.reason in _REPLAYABLE:
         steps["Replay it in pdb:"] = f"debug {address}"
-    if resumable:
-        steps["Go on from there:"] = f"resume {address}"
+    is_the_codes_fault = cause and cause.reason in ("UserError", "BadPair", "Crashed")
+    steps["Go on from there:"] = f"resume {address}" + (" --code JOB" if is_the_codes_fault else "")
     return [f"  {purpose:<18} podreduce {command}" for purpose, command in steps.items()]
 
 
@@ -88,5 +92,5 @@ def as_json(
     fields |= status.model_dump(mode="json", exclude={"checkpoint"})
     if result:
         fields |= {"parts": result.parts, "counters": result.counters, "skipped": result.skipped}
-        fields["outputs"] = result.outputs
+        fields |= {"outputs": result.outputs, "notes": result.notes}
     return json.dumps(fields)

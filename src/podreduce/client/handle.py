@@ -11,15 +11,19 @@ import msgspec
 
 from podreduce.client.api import Unreachable
 from podreduce.client.cluster import Cluster, ClusterJob
+from podreduce.client.staging import Staging
 from podreduce.errors import JobError, JobFailed
 from podreduce.outputs.download import copy_outputs
 from podreduce.outputs.result import Result
 from podreduce.outputs.success import holds_output_of, read_result
+from podreduce.spec.code import Revision
 from podreduce.spec.data import Output
+from podreduce.spec.job import STAND_IN, parse_spec
 from podreduce.spec.names import RESUME_ANNOTATION
 from podreduce.spec.status import JobStatus
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Router, StoreError
+from podreduce.workdir.layout import Scratch
 
 _RETRY_TIMEOUT = 600
 _UNANSWERED_SECONDS = 15
@@ -62,6 +66,42 @@ class Handle:
         """Let a failed or suspended job go on, with these changes to its spec."""
         request = {RESUME_ANNOTATION: secrets.token_hex(8)}
         self.job = self._cluster.patch(self.job, {**changes, "suspend": False}, **request)
+
+    def revise(self, revision: Revision, on_notice: Callable[[str], None] = _ignore) -> str:
+        """Gives a failed or suspended job mended code, and returns what it keeps.
+
+        Raises `JobError` if the plan refuses the code. Either way, the job does not go on yet.
+        """
+        if self.job.status.phase not in ("Failed", "Suspended"):
+            raise JobError(
+                "WrongCall",
+                f"Only a failed or suspended job takes new code, and {self.name} is running",
+            )
+        spec = parse_spec(
+            STAND_IN | {"code": revision.code.to_fields(), "pod": self.job.spec.get("pod", {})}
+        )
+        staging = Staging(
+            spec,
+            f"{Scratch(self.job.scratch).revisions}/{secrets.token_hex(6)}",
+            is_in_scratch=True,
+        )
+        if not staging.is_empty:
+            staging.upload(self._cluster.store(self.job))
+        revision = revision.model_copy(
+            update={"code": staging.spec.code, "token": secrets.token_hex(6)}
+        )
+        # With every field, so that the patch leaves nothing of an earlier revision.
+        self.job = self._cluster.patch(self.job, {"revision": revision.model_dump(mode="json")})
+        if "revision" not in self.job.spec:
+            raise JobError(
+                "WrongCall", "This cluster's podreduce cannot take new code; upgrade the chart"
+            )
+        while not ((verdict := self.job.status.revision) and verdict.id == revision.id):
+            if self.job.deleting or self.job.status.phase == "Succeeded":
+                raise JobError("WrongCall", f"The job {self.name} ended before it took the code")
+            time.sleep(_QUICKEST_POLL_SECONDS)
+            self._refresh(None, on_notice)
+        return verdict.taken()
 
     def follow(
         self,

@@ -68,6 +68,10 @@ def self_contained(spec: JobSpec) -> JobSpec:
         spec = parse_spec(fields)
     if local := local_paths(spec):
         raise _needs_upload(f"{local[0]} is on this machine")
+    if spec.cache and not is_remote(spec.cache.path):
+        raise JobError(
+            "InvalidSpec", f"On a cluster, the cache must be s3://, not {spec.cache.path}"
+        )
     for output in spec.outputs.values():
         if not is_remote(output.path):
             raise _needs_upload(f"the output {output.path} is on this machine")

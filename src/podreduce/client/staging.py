@@ -41,7 +41,7 @@ def _mounts(spec: JobSpec) -> tuple[str, ...]:
 class Staging:
     """`spec` is the given one with its absolute local paths moved below `folder`."""
 
-    def __init__(self, spec: JobSpec, folder: str) -> None:
+    def __init__(self, spec: JobSpec, folder: str, is_in_scratch: bool = False) -> None:
         self.folder = folder
         self._local = Router()
         self._local_paths = local_paths(spec)
@@ -63,11 +63,8 @@ class Staging:
                 source["pathsFrom"] = self._add_list(source["pathsFrom"], f"inputs/{number}")
             if "path" in source:
                 source["path"] = self._add(source["path"], f"inputs/{number}")
-        if (
-            self._copies
-            or self._lists
-            or any(o.path.startswith(f"{folder}/") for o in spec.outputs.values())
-        ):
+        holds_an_output = any(o.path.startswith(f"{folder}/") for o in spec.outputs.values())
+        if (holds_an_output or not self.is_empty) and not is_in_scratch:
             fields.setdefault("storage", {})["staged"] = folder
         self.spec = parse_spec(fields)
 

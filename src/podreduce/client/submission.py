@@ -47,6 +47,10 @@ class Submission:
         self._secret = spec.storage.secret_name
         self._kept_seconds = spec.ttl_seconds_after_finished
         spec = resolve(spec)
+        if spec.cache and not is_remote(spec.cache.path):
+            raise JobError(
+                "InvalidSpec", f"On a cluster, the cache must be s3://, not {spec.cache.path}"
+            )
         self._downloads = {n: each for n, each in spec.outputs.items() if not is_remote(each.path)}
         _require_apart(spec, self._downloads.values())
         self._staging = self._plan_staging(spec)

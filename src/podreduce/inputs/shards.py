@@ -10,6 +10,9 @@ class Shard(Struct, frozen=True):
 
     input: int
     pieces: tuple[Piece, ...]
+    # With a cache, the tasks that it has come first, so a task's number is not its shard's place.
+    position: int | None = None
+    key: str = ""
 
     @property
     def size(self) -> int:

@@ -6,6 +6,7 @@ from podreduce.spec.limits import MAX_PARTITIONS
 _MEBIBYTE = 1 << 20
 _SMALLEST_SPLIT = _MEBIBYTE
 _LARGEST_SPLIT = 256 * _MEBIBYTE  # some seconds of work, so a pod's start is a small share
+_CACHED_WAVES = 4
 _FEW_REDUCERS = 8
 _MOST_DEFAULT_REDUCERS = 5000
 
@@ -14,6 +15,11 @@ def default_split_size(total: int, parallelism: int) -> int:
     """Full waves of the largest tasks that still give every slot work."""
     waves = max(1, _divide_up(total, parallelism * _LARGEST_SPLIT))
     return max(_SMALLEST_SPLIT, _divide_up(total, parallelism * waves))
+
+
+def cached_split_size(total: int, parallelism: int) -> int:
+    """Smaller tasks, because one changed file has its whole shard mapped again."""
+    return default_split_size(total, _CACHED_WAVES * parallelism)
 
 
 def default_reducers(total: int, maps: int) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -30,10 +31,27 @@ _NOT_TEXT = {
 }
 
 
+class Stretch(NamedTuple):
+    """Consecutive pieces of one input."""
+
+    pieces: list[Piece]
+    is_shard: bool  # if not, they are still to be divided into shards
+
+
+Listed = Sequence[tuple[Source, list[Piece]]]
+
+
 def plan_inputs(
-    store: Store, sources: Sequence[Source], split_size: Callable[[int], int], max_shards: int
+    store: Store,
+    sources: Sequence[Source],
+    split_size: Callable[[int], int],
+    max_shards: int,
+    stretches: Callable[[Listed, int], list[list[Stretch]] | None] | None = None,
 ) -> InputPlan:
-    """`split_size` is given the size of all inputs, and returns the size to aim at."""
+    """`split_size` is given the size of all inputs, and returns the size to aim at.
+
+    `stretches` is given their files and that size, and may say which shards each input keeps.
+    """
     inputs = [_settled(store, source) for source in sources]
     size = sum(_likely_size(source, files) for source, files in inputs)
     target = max(1, split_size(size))
@@ -49,14 +67,26 @@ def plan_inputs(
     )
     if divisible > target * max_shards:
         raise too_many
+    kept = stretches(inputs, size) if stretches else None
     shards = [
-        Shard(index, tuple(piece for _, piece in group))
-        for index, (source, files) in enumerate(inputs)
-        for _, group in groupby(_placed(store, source, files, target), itemgetter(0))
+        Shard(index, pieces)
+        for index, of_input in enumerate(kept or [[Stretch(files, False)] for _, files in inputs])
+        for stretch in of_input
+        for pieces in _divided(store, inputs[index][0], stretch, target)
     ]
     if len(shards) > max_shards:
         raise too_many
     return InputPlan([source for source, _ in inputs], shards or [Shard(0, ())], size)
+
+
+def _divided(
+    store: Store, source: Source, stretch: Stretch, target: int
+) -> Iterator[tuple[Piece, ...]]:
+    if stretch.is_shard:
+        yield tuple(stretch.pieces)
+        return
+    for _, group in groupby(_placed(store, source, stretch.pieces, target), itemgetter(0)):
+        yield tuple(piece for _, piece in group)
 
 
 def _likely_size(source: Source, files: list[Piece]) -> int:
@@ -124,7 +154,7 @@ def _placed(
     for file in files:
         size = weight(source, file)
         wanted = []
-        if size * _SMALL_SHARE >= target and can_cut(source, file):
+        if size * _SMALL_SHARE >= target and file.is_whole and can_cut(source, file):
             crossed = range(position * count // total + 1, -(-(position + size) * count // total))
             wanted = [(shard * total // count - position) * file.size // size for shard in crossed]
         for piece in cut(store, source, file, wanted):

@@ -34,13 +34,15 @@ class _Child(NamedTuple):
     lifeline: int
 
 
-def preload(with_arrow: bool) -> None:
+def preload(libraries: list[str]) -> None:
     """What is imported here costs an attempt nothing."""
     gc.disable()
     for kind in get_args(TaskKind):
         import_module(f"podreduce.tasks.{kind}")
     import_module("podreduce.api.job")
-    if with_arrow:
+    if "s3" in libraries:
+        import_module("podreduce.store.s3.store")
+    if "arrow" in libraries:
         prefer_small_arrow_pool()
         for module in ("compute", "csv", "json", "parquet"):
             import_module(f"pyarrow.{module}")
@@ -124,7 +126,7 @@ def _announce_end(uid: str, report: bytes) -> None:
 
 
 if __name__ == "__main__":
-    preload(with_arrow="arrow" in sys.argv)
+    preload(sys.argv[1:])
     # Unbuffered, so that it takes no byte of the later requests.
     if setup := open(0, "rb", buffering=0, closefd=False).readline():  # noqa: SIM115
         serve(Path(msgspec.json.decode(setup, type=ServerSetup).folder))

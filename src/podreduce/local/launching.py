@@ -5,35 +5,40 @@ import re
 import subprocess
 import sys
 
-_TABLES = re.compile("parquet|csv")
+# What the server imports for its attempts, by a hint in the job's description.
+_HINTS = {"arrow": re.compile("parquet|csv"), "s3": re.compile("s3a?://")}
 
-_early: list[tuple["subprocess.Popen[bytes]", bool]] = []
+_early: list[tuple["subprocess.Popen[bytes]", list[str]]] = []
 
 
 def start_early(arguments: list[str]) -> None:
-    with_arrow = _would_use_arrow(" ".join(arguments))
-    _early.append((_start(with_arrow), with_arrow))
+    libraries = _likely_libraries(" ".join(arguments))
+    _early.append((_start(libraries), libraries))
 
 
 def fork_server(spec_json: str, has_requirements: bool) -> "subprocess.Popen[bytes]":
-    """A job's requirements may bring another pyarrow or NumPy, so its server loads neither."""
+    """A job's requirements may bring other versions of libraries, so its server loads none."""
     if _early:
-        server, with_arrow = _early.pop()
-        if not (with_arrow and has_requirements):
+        server, libraries = _early.pop()
+        if not (libraries and has_requirements):
             return server
         server.communicate()
-    return _start(_would_use_arrow(spec_json) and not has_requirements)
+    return _start([] if has_requirements else _likely_libraries(spec_json))
 
 
-def _would_use_arrow(description: str) -> bool:
+def _likely_libraries(description: str) -> list[str]:
     """A wrong guess only costs time. On macOS, it is not safe to fork once NumPy is loaded."""
-    return sys.platform == "linux" and _TABLES.search(description) is not None
+    return [
+        name
+        for name, hint in _HINTS.items()
+        if hint.search(description) and sys.platform == "linux"
+    ]
 
 
-def _start(with_arrow: bool) -> "subprocess.Popen[bytes]":
+def _start(libraries: list[str]) -> "subprocess.Popen[bytes]":
     # In a session of its own, so that Ctrl-C reaches only the master, which then cleans up.
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "podreduce.local.fork_server", *["arrow"] * with_arrow],
+        [sys.executable, "-P", "-m", "podreduce.local.fork_server", *libraries],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,

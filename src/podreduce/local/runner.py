@@ -3,8 +3,9 @@
 import os
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from podreduce.errors import JobError, JobFailed
@@ -18,14 +19,16 @@ from podreduce.spec.job import JobSpec
 from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.paths import resolve
 from podreduce.spec.protocol import Reason
-from podreduce.spec.status import JobStatus
+from podreduce.spec.status import Condition, JobStatus, RevisionVerdict
 from podreduce.store import Router, StoreError
 from podreduce.workdir.history import read_log
+from podreduce.workdir.runs import RunRecord
 
 _MEMORY = 1 << 30  # as the chart's; here it only sizes the sort buffers
 _BACKOFF_SECONDS = 0.05
 _REFRESH_SECONDS = 1
 _RETRY_TIMEOUT = 10
+_SILENCE_SECONDS = 60  # after which a run with its working data on S3 counts as killed
 
 
 def run(
@@ -40,15 +43,70 @@ def run(
 
     `folder` is a temporary one that the run may use, and will remove.
     """
-    try:
+    with _as_job_failure():
         spec = resolve(spec)
         _check_runs_here(spec)
-        server = fork_server(spec.to_json(), bool(spec.code.requirements))
-        with (
-            closing(Processes(server, folder)) as processes,
-            closing(_Master(spec, name, processes, on_status, on_log)) as master,
-        ):
-            return master.run()
+    with (
+        _mastering(spec, name, uuid.uuid4().hex, JobStatus(), folder, on_status, on_log) as master,
+        _as_job_failure(),
+    ):
+        return master.run()
+
+
+def resume(
+    run: RunRecord,
+    spec: JobSpec,
+    *,
+    on_status: Callable[[JobStatus], None],
+    on_log: Callable[[str, str], None],
+    on_verdict: Callable[[str], None],
+) -> Result:
+    """Goes on with a run that failed or was killed. Raises `JobError` if that is refused."""
+    _check_runs_here(spec.revised())
+    status = JobStatus.model_validate(run.status)
+    if run.was_killed(_SILENCE_SECONDS):
+        killed = Condition(
+            type="Failed",
+            status="True",
+            reason="Killed",
+            message="It was killed",
+            last_transition_time=datetime.now(UTC),
+        )
+        status.phase, status.conditions = "Failed", [killed]
+    if status.phase != "Failed":
+        raise JobError("WrongCall", f"The run {run.name} is still under way")
+    with _mastering(spec, run.name, run.uid, status, None, on_status, on_log) as master:
+        if verdict := master.revise():
+            on_verdict(verdict.taken())
+        with _as_job_failure():
+            return master.run(resume_token=uuid.uuid4().hex)
+
+
+@contextmanager
+def _mastering(
+    spec: JobSpec,
+    name: str,
+    uid: str,
+    status: JobStatus,
+    folder: Path | None,
+    on_status: Callable[[JobStatus], None],
+    on_log: Callable[[str, str], None],
+) -> Iterator["_Master"]:
+    has_requirements = bool(
+        spec.code.requirements or spec.revised().code.requirements or status.revision
+    )
+    server = fork_server(spec.to_json(), has_requirements)
+    with (
+        closing(Processes(server, folder)) as processes,
+        closing(_Master(spec, name, uid, status, processes, on_status, on_log)) as master,
+    ):
+        yield master
+
+
+@contextmanager
+def _as_job_failure() -> Iterator[None]:
+    try:
+        yield
     except JobError as error:
         raise JobFailed(error.reason, error.message) from None
     except StoreError as error:
@@ -71,13 +129,15 @@ class _Master:
         self,
         spec: JobSpec,
         name: str,
+        uid: str,
+        status: JobStatus,
         processes: Processes,
         on_status: Callable[[JobStatus], None],
         on_log: Callable[[str, str], None],
     ) -> None:
         self._spec = spec
         self._name = name
-        self._uid = uuid.uuid4().hex
+        self._uid = uid
         self._processes = processes
         self._on_status = on_status
         self._on_log = on_log
@@ -86,12 +146,26 @@ class _Master:
         self._defaults = Defaults(
             parallelism=_cores(), memory=_MEMORY, backoff_seconds=_BACKOFF_SECONDS, early_seal=False
         )
-        self._status = JobStatus()
+        self._status = status
+        self._resume_token = status.checkpoint.resumed
         self._started = time.time()
         self._tasks: dict[str, str] = {}  # by attempt UID
         self._last_failed: Attempt | None = None
 
-    def run(self) -> Result:
+    def revise(self) -> RevisionVerdict | None:
+        """Has a plan check the spec's mended code, unless one already has."""
+        revision, verdict = self._spec.revision, self._status.revision
+        if not revision or (verdict and verdict.id == revision.id):
+            return None
+        on_status, self._on_status = self._on_status, lambda status: None
+        self._traces.begin(self._status)
+        self._drive()
+        self._on_status, self._last_failed = on_status, None
+        self._traces.keep_for_debugging(self._status)
+        return self._status.revision
+
+    def run(self, resume_token: str = "") -> Result:
+        self._resume_token = resume_token
         try:
             self._traces.begin(self._status)
             self._drive()
@@ -123,7 +197,7 @@ class _Master:
         self._traces.remove()
 
     def _drive(self, deleted_at: float | None = None) -> None:
-        spec_json, processes = self._spec.to_json(), self._processes
+        processes = self._processes
         while True:
             world = World(
                 name=self._name,
@@ -131,13 +205,18 @@ class _Master:
                 defaults=self._defaults,
                 attempts=list(processes.attempts.values()),
                 deleted_at=deleted_at,
+                resume_token=self._resume_token,
             )
             decision = schedule(self._spec, self._status, world, time.time())
             self._status = decision.status
             for attempt in decision.stop:
                 processes.stop(attempt)
             for launch in decision.start:
-                self._tasks[processes.start(launch.assignment, spec_json)] = launch.assignment.task
+                told = launch.assignment
+                spec = self._spec.revised() if told.revising else self._spec
+                self._tasks[
+                    processes.start(told, spec.to_json() if told.kind == "plan" else "")
+                ] = told.task
             if deleted_at is None:
                 self._publish()
             if decision.settled and not any(a.leaving for a in processes.attempts.values()):

@@ -29,6 +29,7 @@ class Traces:
         self._store = store
         self._name = name
         self._uid = uid
+        self._spec = spec.to_fields()
         self._output = spec.output.path
         self._named = {name: output.path for name, output in spec.named_outputs.items()}
         self._scratch = Scratch(spec.scratch_folder(uid))
@@ -44,7 +45,7 @@ class Traces:
 
     def begin(self, status: JobStatus) -> None:
         """In a local folder, a lock shows at once whether this run lives."""
-        if not is_remote(self._root):
+        if not (is_remote(self._root) or self._lock):
             with suppress(OSError, JobError):  # the plan says what is wrong with the folder
                 self._lock = lock_run(self._scratch.folder)
                 self._store_in_scratch(status)
@@ -64,7 +65,8 @@ class Traces:
         return bool(status.checkpoint.steps) and not any(self._store.list(self._scratch.intents))
 
     def keep_for_debugging(self, status: JobStatus) -> None:
-        abort_uploads(self._store, self._scratch)
+        if status.maps.startswith("0/"):  # else finished tasks may have parts, for `resume`
+            abort_uploads(self._store, self._scratch)
         self._store_in_scratch(status)
         self._remove_earlier_runs()
         self._remove_empty_folders()
@@ -86,7 +88,7 @@ class Traces:
         self._remove_empty_folders()
 
     def _store_in_scratch(self, status: JobStatus) -> None:
-        record = self._record(status, scratch=self._scratch.folder)
+        record = self._record(status, scratch=self._scratch.folder, spec=self._spec)
         save(self._store, f"{self._scratch.folder}/{RUN_RECORD}", record)
 
     def _record(self, status: JobStatus, **fields: Any) -> RunRecord:

@@ -11,3 +11,4 @@ class Result:
     skipped: list[str]  # where each skipped record is, and why it failed
     warnings: list[str]
     outputs: dict[str, str] = field(default_factory=dict)  # each named output's folder
+    notes: list[str] = field(default_factory=list)  # on what was reused, and on mended code

@@ -21,6 +21,7 @@ class Summary(Document, frozen=True, kw_only=True):
     skipped: list[str] = []
     warnings: list[str] = []
     outputs: dict[str, str] = {}  # the folders of the job's named outputs
+    notes: list[str] = []  # on what was reused, and on mended code
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -36,7 +37,13 @@ def read_result(store: Store, folder: str) -> Result:
     summary = read_summary(store, folder)
     parts = [f"{folder}/{name}" for name in summary.parts]
     return Result(
-        folder, parts, summary.counters, summary.skipped, summary.warnings, summary.outputs
+        folder,
+        parts,
+        summary.counters,
+        summary.skipped,
+        summary.warnings,
+        summary.outputs,
+        summary.notes,
     )
 
 

@@ -3,7 +3,7 @@
 import math
 import pickle
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from itertools import groupby, repeat
@@ -22,7 +22,7 @@ from podreduce.programs.python import read_by_user
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
 from podreduce.store import NotFound
-from podreduce.store.documents import Unreadable, load, save
+from podreduce.store.documents import Unreadable, load
 from podreduce.workdir.manifest import StepPlan
 from podreduce.workdir.samples import RankedPair, StoredSample
 from podreduce.worker.context import Context
@@ -111,7 +111,13 @@ def input_boundaries(
     return choose_boundaries(keys.items(), shape.reducers)
 
 
-def sampled(context: Context, pairs: Iterable[Pair], step: Step, shape: StepPlan) -> Iterator[Pair]:
+def sampled(
+    context: Context,
+    pairs: Iterable[Pair],
+    step: Step,
+    shape: StepPlan,
+    save: Callable[[StoredSample], None],
+) -> Iterator[Pair]:
     """Passes a task's output through, and leaves a sample of the keys that `step` makes of it.
 
     Mapping the sample here, where the user's code is loaded, spares the seal its needs.
@@ -140,17 +146,17 @@ def sampled(context: Context, pairs: Iterable[Pair], step: Step, shape: StepPlan
                 )
                 item.keys = keys.items()
             stored = StoredSample(pairs=items, limit=sample.limit)
-    save(context.store, context.scratch.sample(context.uid), stored)
+    save(stored)
 
 
-def step_boundaries(context: Context, shape: StepPlan, attempts: Sequence[str]) -> list[bytes]:
-    def fetch(uid: str) -> StoredSample:
+def step_boundaries(context: Context, shape: StepPlan, urls: Sequence[str]) -> list[bytes]:
+    def fetch(url: str) -> StoredSample:
         with suppress(NotFound, Unreadable):  # only the balance depends on it
-            return load(context.store, context.scratch.sample(uid), StoredSample)
+            return load(context.store, url, StoredSample)
         return StoredSample()
 
     sample, keys = _Smallest(_wanted(shape)), []
-    for stored in overlapped(fetch, attempts):
+    for stored in overlapped(fetch, urls):
         sample.limit = min(sample.limit, stored.limit or _RANKS)
         keys += stored.weighted
         for item in stored.pairs:

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import zipfile
+from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
@@ -24,14 +25,15 @@ _JOB_FILE = "job.py"
 _COPY_BYTES = 1 << 20
 
 
-def assemble(context: Context, code: CodeSpec) -> EntryPoint | None:
-    """Fill the attempt's folder from the spec, and say where the job is."""
+def assemble(context: Context, code: CodeSpec) -> tuple[EntryPoint | None, set[str]]:
+    """Fill the attempt's folder from the spec. Returns where the job is, and the side files."""
     entry = _place_program(context, code)
-    for path in code.files:
-        _place_side_files(context, path)
+    side_files = {name for path in code.files for name in _place_side_files(context, path)}
     if code.requirements:
-        requirements.install(code.requirements, _packages(context), context.store, context.progress)
-    return entry
+        requirements.install(
+            code.requirements, context.packages_folder, context.store, context.progress
+        )
+    return entry, side_files
 
 
 def freeze(context: Context) -> None:
@@ -40,7 +42,7 @@ def freeze(context: Context) -> None:
     with zipfile.ZipFile(
         path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
     ) as archive:
-        for file in [*context.code_folder.rglob("*"), *_packages(context).rglob("*")]:
+        for file in [*context.code_folder.rglob("*"), *context.packages_folder.rglob("*")]:
             context.progress.tick()
             archive.write(file, file.relative_to(context.folder))
     url = context.scratch.archive(context.uid)
@@ -57,14 +59,10 @@ def activate(context: Context) -> None:
     """Make the folder current, and what is in it importable, for streaming programs too."""
     os.chdir(context.code_folder)
     sys.path.insert(0, str(context.code_folder))
-    if (packages := _packages(context)).is_dir():
+    if (packages := context.packages_folder).is_dir():
         sys.path.insert(1, str(packages))
         for name, folder in (("PYTHONPATH", packages), ("PATH", packages / "bin")):
             os.environ[name] = os.pathsep.join(filter(None, [str(folder), os.getenv(name)]))
-
-
-def _packages(context: Context) -> Path:
-    return context.folder / "packages"
 
 
 def _place_program(context: Context, code: CodeSpec) -> EntryPoint | None:
@@ -99,7 +97,7 @@ def _place_config_map(context: Context, config_map: ConfigMapSpec) -> EntryPoint
     return EntryPoint(file=config_map.key)
 
 
-def _place_side_files(context: Context, path: str) -> None:
+def _place_side_files(context: Context, path: str) -> Iterator[str]:
     for entry in list_files(context.store, path, is_hidden_side_file):
         name = _side_name(path, entry.url)
         target = context.code_folder / name
@@ -110,6 +108,7 @@ def _place_side_files(context: Context, path: str) -> None:
             raise JobError("InvalidSpec", f"Two of the job's files are both called {name}.")
         target.parent.mkdir(parents=True, exist_ok=True)
         fetched.replace(target)
+        yield name
 
 
 def _side_name(path: str, url: str) -> str:

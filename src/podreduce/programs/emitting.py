@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from podreduce.errors import UndeclaredOutput
+from podreduce.programs.keeping import Keeper
 from podreduce.programs.parts import PartWriter
 from podreduce.programs.spool import Spool
 from podreduce.workdir.files import TaskFiles
@@ -13,9 +14,11 @@ from podreduce.worker.context import Context
 
 
 class NamedOutputs:
-    def __init__(self, context: Context, plan: Plan) -> None:
+    def __init__(self, context: Context, plan: Plan, position: int, keeper: Keeper | None) -> None:
         self._context = context
         self._plan = plan
+        self._position = position
+        self._keeper = keeper
         self._spools = {
             name: Spool(folder=str(context.spill_folder)) for name in plan.named_outputs
         }
@@ -31,11 +34,11 @@ class NamedOutputs:
     def write(self) -> dict[str, TaskFiles]:
         """A task that emitted nothing writes no file."""
         context, files = self._context, {}
-        index, total = self._plan.number_among_all_tasks(context.assignment)
+        index, total = self._plan.number_among_all_tasks(context.assignment, self._position)
         context.progress.leave()
         for name, spool in self._spools.items():
             if spool.count:
-                writer = PartWriter(context, self._plan, name, index, total)
+                writer = PartWriter(context, self._plan, name, index, total, self._keeper)
                 records, files[name] = writer.write(context.progress.ticking(spool))
                 context.tally.built_in[f"{counter_name(context.assignment, 'emitted')}.{name}"] = (
                     records

@@ -77,9 +77,14 @@ def _import(entry: EntryPoint, folder: Path) -> ModuleType:
     return sys.modules[_MODULE_NAME]
 
 
+def read_carried(folder: Path) -> Any:
+    """The globals that the caller had changed, and the steps if they came too."""
+    return _CarriedUnpickler(folder).load()
+
+
 def _take_carried(folder: Path) -> Any:
     """Sets the globals that the caller had changed, and returns the steps if they came too."""
-    changed, steps = _CarriedUnpickler(folder).load()
+    changed, steps = read_carried(folder)
     for owner, name, value in changed:
         if isinstance(owner, FunctionType) and name in owner.__code__.co_freevars:
             cells = owner.__closure__ or ()

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from podreduce.formats.names import part_name
+from podreduce.formats.records import Writable
 from podreduce.formats.writing import FileShape, write_files
 from podreduce.model.step import Pair
 from podreduce.outputs.partitions import by_partition
+from podreduce.programs.keeping import Keeper
 from podreduce.spec.limits import MAX_FILES
 from podreduce.spec.quantity import to_bytes
-from podreduce.store import Pending, Upload
+from podreduce.store import Pending
 from podreduce.workdir.files import TaskFiles, check_file_count, settled_schemas
 from podreduce.workdir.manifest import Plan
 from podreduce.worker.context import Context
@@ -22,12 +24,15 @@ _SORT_SHARE = 3  # of the task's buffer, which a reducer's merge is using too
 class PartWriter:
     """`name` is the output's, and the task is number `index` of the `total` that write to it."""
 
-    def __init__(self, context: Context, plan: Plan, name: str, index: int, total: int) -> None:
+    def __init__(
+        self, context: Context, plan: Plan, name: str, index: int, total: int, keeper: Keeper | None
+    ) -> None:
         self._context = context
         self._plan = plan
         self._name = name
         self._output = plan.outputs[name]
         self._index, self._total = index, total
+        self._keeper = keeper
         self._uploads: list[Pending] = []
         self._files: Counter[str] = Counter()  # by folder
 
@@ -42,7 +47,9 @@ class PartWriter:
                 schema = schema.remove(schema.get_field_index(column))
         settled = None
         if output.format == "parquet":
-            settled = (self._plan.schemas | settled_schemas(context.workdir)).get(self._name)
+            settled = (self._plan.schemas | settled_schemas(context.workdir, self._plan)).get(
+                self._name
+            )
         most_bytes = to_bytes(output.max_file_size) if output.max_file_size else None
         shape = FileShape(output.format, output.compression, most_bytes, schema, settled)
         written = write_files(groups, self._open, shape, spill_dir)
@@ -52,7 +59,7 @@ class PartWriter:
         )
 
     @contextmanager
-    def _open(self, folder: str) -> Iterator[Upload]:
+    def _open(self, folder: str) -> Iterator[Writable]:
         context, output = self._context, self._output
         # A task's files are numbered with five digits.
         check_file_count(len(self._uploads) + 1, MAX_FILES // 2)
@@ -62,7 +69,12 @@ class PartWriter:
         upload = context.store.begin_upload(f"{output.path}/{folder}{name}", context.uid)
         context.workdir.record_upload(upload.pending)
         try:
-            yield upload
+            with (
+                self._keeper.copying(upload, self._name, folder, number)
+                if self._keeper
+                else nullcontext(upload) as file
+            ):
+                yield file
             self._uploads.append(upload.finish())
         except BaseException:
             upload.cancel()

@@ -1,54 +1,109 @@
-"""Where a step's output pairs go: into a part of the job's output, or on to the next step."""
+"""Where a task's pairs go: to the reducers, to the next step or into parts; and into the cache."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from podreduce.model.context import counters
 from podreduce.model.step import Pair
 from podreduce.programs.boundaries import sampled
 from podreduce.programs.choice import Program
 from podreduce.programs.emitting import NamedOutputs
+from podreduce.programs.keeping import Keeper
 from podreduce.programs.parts import PartWriter
-from podreduce.shuffle import write_unsorted
+from podreduce.shuffle import Collector, write_unsorted
 from podreduce.spec.protocol import Report
-from podreduce.store.documents import save
-from podreduce.workdir.layout import ReceiptName
-from podreduce.workdir.manifest import Plan
+from podreduce.store import Writer
+from podreduce.store.documents import Document
+from podreduce.urls import is_remote
+from podreduce.workdir import receipts
+from podreduce.workdir.layout import output_name
+from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
 from podreduce.workdir.receipts import Receipt
 from podreduce.worker import explain
 from podreduce.worker.context import Context
 
 
-def write_results(context: Context, plan: Plan, pairs: Iterable[Pair], program: Program) -> Receipt:
-    later_steps = plan.steps[context.assignment.step + 1 :]
-    if not later_steps:
-        return _write_part(context, plan, pairs, program.schema)
-    if program.next_step and later_steps[0].total_order:
-        pairs = sampled(context, pairs, program.next_step, later_steps[0])
-    url = context.scratch.output(context.workdir.manifest_uid, context.uid)
-    with context.workdir.create(url) as out:
-        context.count("output_records", write_unsorted(pairs, out))
-    context.count("output_bytes", out.size)
-    return Receipt(uid=context.uid, tally=context.tally, sizes=[out.size])
+class Results:
+    """`position` is the task's place in its stage's output. With a `key`, the cache gets a copy."""
 
+    def __init__(self, context: Context, manifest: Manifest, position: int, key: str = "") -> None:
+        self._context = context
+        self._plan = manifest.plan
+        self._tasks = manifest.tasks
+        self._position = position
+        self._keeper = Keeper.of(context, manifest.plan, key)
+        self._named = NamedOutputs(context, manifest.plan, position, self._keeper)
+        self._receipt = Receipt(uid=context.uid, tally=context.tally)
+        self.emit = self._named.emit
 
-def _write_part(context: Context, plan: Plan, pairs: Iterable[Pair], schema: Any) -> Receipt:
-    parts = plan.steps[-1].reducers or plan.steps[-1].maps
-    records, files = PartWriter(context, plan, "", context.assignment.index, parts).write(
-        pairs, schema
-    )
-    context.count("output_records", records)
-    context.count("output_bytes", sum(upload.size for upload in files.uploads))
-    return Receipt(uid=context.uid, tally=context.tally, files={"": files})
+    def write_partitions(self, collector: Collector, input_name: str | None) -> None:
+        context = self._context
+        is_local = not (self._keeper or is_remote(context.scratch.folder))
+        with self._output() as out:
+            sizes = collector.finish(out, is_local)
+            out.write(footer(sizes))
+        context.count("output_records", collector.pairs_in)
+        context.count("shuffled_records", collector.pairs_out)
+        context.count("output_bytes", sum(sizes))
+        context.count("spills", collector.spills)
+        self._note(
+            sizes=sizes if self._tasks * len(sizes) <= MOST_SIZES_IN_RECEIPTS else [],
+            input_name=input_name,
+            key_kinds=sorted(collector.key_kinds),
+        )
 
+    def write_pairs(self, pairs: Iterable[Pair], program: Program) -> None:
+        context = self._context
+        later_steps = self._plan.steps[context.assignment.step + 1 :]
+        if not later_steps:
+            self._write_parts(pairs, program.schema)
+            return
+        if program.next_step and later_steps[0].total_order:
+            pairs = sampled(context, pairs, program.next_step, later_steps[0], self._save_sample)
+        with self._output() as out:
+            context.count("output_records", write_unsorted(pairs, out))
+        context.count("output_bytes", out.size)
 
-def issue_receipt(context: Context, receipt: Receipt, named: NamedOutputs) -> Report:
-    """Call inside the task's scope, while the user's counters are there."""
-    receipt.files.update(named.write())
-    if context.store.requests:
-        context.count("store_requests", context.store.requests + 1)
-    receipt.tally.counters = dict(counters)
-    receipt.tally.warnings += explain.empty_passes(context.code_folder)
-    name = ReceiptName(context.assignment.index, context.assignment.epoch, context.uid)
-    save(context.store, context.scratch.receipt(context.workdir.manifest_uid, name), receipt)
-    return Report(counters=receipt.tally.all_counters())
+    def issue_receipt(self) -> Report:
+        """Call inside the task's scope, while the user's counters are there."""
+        context, receipt = self._context, self._receipt
+        receipt.files.update(self._named.write())
+        receipt.tally.counters = dict(counters)
+        receipt.tally.warnings += explain.empty_passes(context.code_folder)
+        if self._keeper:
+            self._keeper.finish(receipt)
+        context.count_requests()
+        return receipts.issue(context.workdir, receipt)
+
+    def _write_parts(self, pairs: Iterable[Pair], schema: Any) -> None:
+        context = self._context
+        writer = PartWriter(context, self._plan, "", self._position, self._tasks, self._keeper)
+        records, files = writer.write(pairs, schema)
+        context.count("output_records", records)
+        context.count("output_bytes", sum(upload.size for upload in files.uploads))
+        self._receipt.files[""] = files
+
+    @contextmanager
+    def _output(self) -> Iterator[Writer]:
+        """Later tasks read a cached output from the cache, so it is written only once."""
+        context, keeper = self._context, self._keeper
+        name = keeper.url("data") if keeper else output_name(context.uid, self._tasks)
+        url = context.scratch.output(context.workdir.manifest_uid, name)
+        with (keeper or context.workdir).create(url) as out:
+            yield out
+        self._note(output=name, output_bytes=out.size)
+
+    def _save_sample(self, sample: Document) -> None:
+        context, keeper = self._context, self._keeper
+        url = keeper.url("sample") if keeper else context.scratch.sample(context.uid)
+        with (keeper or context.workdir).create(url) as out:
+            out.write(msgspec.json.encode(sample))
+        self._note(sample=url)
+
+    def _note(self, **fields: Any) -> None:
+        self._receipt = replace(self._receipt, **fields)

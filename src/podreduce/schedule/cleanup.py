@@ -18,7 +18,7 @@ def steer(job: JobState) -> None:
         if committing and not job.has_passed(deleted_at + _COMMIT_SECONDS):
             job.set_timer(deleted_at + _COMMIT_SECONDS)
             return
-        job.checkpoint.purging = True
+        job.checkpoint.purging, job.checkpoint.revising = True, None
         job.checkpoint.epoch += 1
         job.enter_stage(job.stages[-1])
     if job.is_cleaning and not job.done:

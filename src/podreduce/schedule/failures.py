@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from podreduce.messages import shortened
 from podreduce.schedule import nodes
-from podreduce.schedule.stages import manifests_before
 from podreduce.schedule.state import JobState, as_datetime
 from podreduce.schedule.world import Attempt
 from podreduce.spec.names import task_name
@@ -14,6 +13,7 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import FailedAttempt
 
 MOST_REWINDS = 10
+_REWINDS_WITH_THE_CACHE = 5
 _MOST_LISTED = 5
 _LONGEST_BACKOFF_SECONDS = 60
 _DISRUPTIONS_WITHOUT_BACKOFF = 5  # beyond that a node is probably rejecting pods in a loop
@@ -112,10 +112,11 @@ def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
         return
     earlier = {stage.position: stage for stage in job.stages[: checkpoint.stage] if stage.is_work}
     stage = earlier.get(failure.stage or 0, earlier[job.stage.goes_back_to])
+    lost = IndexSet.parse(failure.lost)
+    if stage is job.stages[1] and checkpoint.rewinds == _REWINDS_WITH_THE_CACHE:
+        lost.add_range(0, checkpoint.reused)  # each reader finds only one damaged entry at a time
     checkpoint.rewinds += 1
-    checkpoint.epoch += 1
-    checkpoint.manifests = checkpoint.manifests[: manifests_before(stage, job.stages)]
-    job.enter_stage(stage, IndexSet.parse(failure.lost).complement(stage.tasks))
+    job.go_back_to(stage, lost.complement(stage.tasks))
 
 
 def _list(job: JobState, attempt: Attempt, failure: Failure) -> None:

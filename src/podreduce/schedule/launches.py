@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, islice
 
-from podreduce.schedule import backups, cleanup, early_seal, failures
+from podreduce.schedule import backups, cleanup, early_seal, failures, revisions
 from podreduce.schedule.stages import Stage
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Attempt, Launch, State
@@ -79,8 +79,9 @@ def _launch(job: JobState, index: int, number: int, backup_of: Attempt | None = 
 
 
 def _near(job: JobState, index: int) -> dict[str, str]:
-    if job.stage.kind != "map" or job.stage.step > 0:
+    if job.stage.kind != "map" or job.stage.step > 0 or index < job.checkpoint.reused:
         return {}
+    index -= job.checkpoint.reused
     position = bisect_right(list(accumulate(job.checkpoint.input_shards)), index)
     return job.spec.inputs[position].near if position < len(job.spec.inputs) else {}
 
@@ -112,4 +113,6 @@ def _assignment(
         early=not is_current,
         purge=checkpoint.purging,
         staged=job.spec.storage.staged,
+        revision=checkpoint.revision,
+        revising=revisions.for_the_plan(job),
     )

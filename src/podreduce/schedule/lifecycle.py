@@ -1,7 +1,8 @@
 """Starting, suspending, resuming and timing out a job."""
 
 from podreduce.messages import shortened
-from podreduce.schedule.state import JobState, as_datetime
+from podreduce.schedule import revisions
+from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Obstacle
 from podreduce.spec.protocol import MESSAGE_BYTES
 from podreduce.spec.retries import RetryState
@@ -11,8 +12,8 @@ def start_or_resume(job: JobState) -> None:
     status, checkpoint = job.status, job.checkpoint
     if status.phase is None:
         checkpoint.image = job.spec.image or job.world.defaults.image
-        _go_on(job)
-    if job.world.resume_token != checkpoint.resumed:
+        job.go_on()
+    if job.world.resume_token != checkpoint.resumed and not revisions.is_under_way(job):
         checkpoint.resumed = job.world.resume_token
         if status.phase == "Failed" and not checkpoint.purging:
             _resume(job)
@@ -24,19 +25,15 @@ def pause_or_go_on(job: JobState) -> None:
         return
     if violation := job.world.violation:
         job.fail(violation.reason, violation.message)
+    elif revisions.is_under_way(job):
+        return
     elif status.phase == "Suspended":
         if not job.spec.suspend:
-            _go_on(job)
+            job.go_on()
     elif job.spec.suspend and not _only_rolls_forward(job):
         status.phase, status.start_time = "Suspended", None
         checkpoint.blocked_since = None
         job.declare("Suspended", "JobSuspended", "Suspended; finished tasks are kept")
-
-
-def _go_on(job: JobState) -> None:
-    job.status.phase = "Pending"
-    job.status.conditions = []
-    job.status.start_time, job.status.completion_time = as_datetime(job.now), None
 
 
 def _resume(job: JobState) -> None:
@@ -47,7 +44,7 @@ def _resume(job: JobState) -> None:
         index: RetryState(attempt=state.attempt, memory=state.memory)
         for index, state in checkpoint.retry_states.items()
     }
-    _go_on(job)
+    job.go_on()
 
 
 def _only_rolls_forward(job: JobState) -> bool:

@@ -1,6 +1,6 @@
 """One pass of the master over one job."""
 
-from podreduce.schedule import cleanup, launches, lifecycle, outcomes, stops
+from podreduce.schedule import cleanup, launches, lifecycle, outcomes, revisions, stops
 from podreduce.schedule.state import JobState
 from podreduce.schedule.summary import summarize
 from podreduce.schedule.world import Decision, World
@@ -16,6 +16,7 @@ def schedule(spec: JobSpec, status: JobStatus, world: World, now: float) -> Deci
     outcomes.record(job)
     lifecycle.pause_or_go_on(job)  # a commit that held off a suspension may have gone back
     lifecycle.enforce_deadlines(job)
+    revisions.steer(job)
     cleanup.steer(job)
 
     stop = stops.choose(job)

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import msgspec
 
-from podreduce.schedule import early_seal, failures, nodes
+from podreduce.schedule import early_seal, failures, nodes, revisions
 from podreduce.schedule.stages import stages_of
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Attempt
 from podreduce.spec.protocol import Failure, Reason
+from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import StepShape
 
 _COUNTERS_BYTES = 4096
@@ -86,15 +87,33 @@ def _summed(totals: Mapping[str, int], counters: Mapping[str, int]) -> dict[str,
 def _adopt(job: JobState, winner: Attempt) -> None:
     """Take over what a plan, a seal or a commit has reported, and go on to the next stage."""
     checkpoint, report = job.checkpoint, winner.report
-    job.status.counters = _summed({}, report.counters)
     if report.warning:
         job.warn(report.warning)
+    if job.stage.kind == "plan":
+        _adopt_plan(job, winner)
+        return
+    job.status.counters = _summed({}, report.counters)
     if job.stage.kind == "commit":
         job.succeed()
     else:
         checkpoint.manifests = [*checkpoint.manifests, winner.uid]
-    if job.stage.kind == "plan":
+        if report.merges and job.next_stage.kind == "reduce":
+            job.set_merges(job.stage.step, report.merges)
+    job.enter_stage(job.next_stage)
+
+
+def _adopt_plan(job: JobState, plan: Attempt) -> None:
+    checkpoint, report, saved = job.checkpoint, plan.report, job.checkpoint.revising
+    if saved and report.kept_stages is not None:
+        revisions.keep_stages(job, saved, plan, report.kept_stages)
+    else:
+        job.status.counters = _summed({}, report.counters)
+        job.status.reuse = report.reuse if job.spec.cache else ""
+        checkpoint.manifests, checkpoint.revision = [plan.uid], ""
         checkpoint.steps = [StepShape(maps=m, reducers=r) for m, r in report.steps]
         checkpoint.input_shards = report.input_shards
+        checkpoint.reused = min(report.reused, checkpoint.steps[0].maps)
         job.stages = stages_of(checkpoint.steps)
-    job.enter_stage(job.next_stage)
+        job.enter_stage(job.next_stage, IndexSet(range(checkpoint.reused)))
+    if saved:
+        revisions.conclude(job, saved, True, report.reuse)

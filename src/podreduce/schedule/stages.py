@@ -1,4 +1,4 @@
-"""The order of a job's tasks: plan, map, seal, reduce, (seal, map...), commit, cleanup."""
+"""The order of a job's tasks: plan, map, seal, (merge, seal), reduce, ..., commit, cleanup."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -48,6 +48,7 @@ def _in_order(steps: Sequence[StepShape]) -> list[tuple[TaskKind, int, int]]:
     for step, shape in enumerate(steps):
         order += [("map", step, shape.maps), ("seal", step, 1)]
         if shape.reducers:
+            order += [("merge", step, shape.merges), ("seal", step, 1)] if shape.merges else []
             order += [("reduce", step, shape.reducers), ("seal", step, 1)]
     if steps:
         order[-1] = ("commit", 0, 1)  # the commit seals the last tasks itself

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from podreduce.messages import shortened
-from podreduce.schedule.stages import Stage, stages_of
+from podreduce.schedule.stages import Stage, manifests_before, stages_of
 from podreduce.schedule.world import Attempt, State, World
 from podreduce.spec.job import JobSpec
 from podreduce.spec.pod import Resources
@@ -105,6 +105,25 @@ class JobState:
         self.checkpoint.timed, self.checkpoint.busy_seconds = 0, 0
         self.checkpoint.blocked_since = None
         self.checkpoint.cleaning_since = self.now if self.is_cleaning else None
+
+    def go_back_to(self, stage: Stage, done: IndexSet | None = None) -> None:
+        """Later stages all run again, and their seals choose afresh whether to merge."""
+        checkpoint = self.checkpoint
+        checkpoint.epoch += 1
+        checkpoint.manifests = checkpoint.manifests[: manifests_before(stage, self.stages)]
+        for step in range(stage.step + (stage.kind != "map"), len(checkpoint.steps)):
+            self.set_merges(step, 0)
+        self.enter_stage(stage, done)
+
+    def set_merges(self, step: int, merges: int) -> None:
+        steps = list(self.checkpoint.steps)
+        steps[step] = steps[step].model_copy(update={"merges": merges})
+        self.checkpoint.steps, self.stages = steps, stages_of(steps)
+
+    def go_on(self) -> None:
+        self.status.phase = "Pending"
+        self.status.conditions = []
+        self.status.start_time, self.status.completion_time = as_datetime(self.now), None
 
     def has_passed(self, moment: float) -> bool:
         return self.now >= moment

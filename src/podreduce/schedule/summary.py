@@ -8,7 +8,12 @@ from podreduce.spec.names import TaskKind
 from podreduce.spec.protocol import MESSAGE_BYTES
 from podreduce.spec.status import Holdup, Phase
 
-_PHASES: dict[TaskKind, Phase] = {"map": "Mapping", "reduce": "Reducing", "commit": "Committing"}
+_PHASES: dict[TaskKind, Phase] = {
+    "map": "Mapping",
+    "merge": "Merging",
+    "reduce": "Reducing",
+    "commit": "Committing",
+}
 
 
 def summarize(job: JobState) -> None:
@@ -19,7 +24,8 @@ def summarize(job: JobState) -> None:
         if not status.ended:
             status.message, status.holdup = "Being deleted", None
         return
-    if job.checkpoint.steps:
+    if job.checkpoint.steps and not job.checkpoint.revising:
+        status.merges = _progress(job, "merge").removeprefix("0/0")
         status.maps, status.reduces = _progress(job, "map"), _progress(job, "reduce")
     if not status.ended and status.phase != "Suspended":
         status.phase = _phase(job)

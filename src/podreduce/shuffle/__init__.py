@@ -8,6 +8,7 @@ Work that is done for every pair belongs to a core: `native/` in C, or its twin 
 is no compiler. They share one byte format. Everything else is Python over either core.
 """
 
+from podreduce.shuffle.bands import merge_bands
 from podreduce.shuffle.blocks import DamagedRun, Run
 from podreduce.shuffle.collector import Collector
 from podreduce.shuffle.combine import built_in
@@ -43,6 +44,7 @@ __all__ = [
     "is_plain",
     "join_pairs",
     "mapped_pairs",
+    "merge_bands",
     "packed_blocks",
     "read_unsorted",
     "report_progress_to",

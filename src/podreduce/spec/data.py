@@ -189,6 +189,15 @@ class NamedOutput(_AnyOutput):
         return Output.model_validate(inherited | self.to_fields())
 
 
+class Cache(Model):
+    path: Folder
+    """The folder that keeps the first step's map results for later jobs."""
+    refresh: bool = False
+    """Ignore what the cache has, and replace it."""
+    keep_days: int = Field(default=14, ge=1)
+    """A job that succeeds removes the entries that nothing has used for this long."""
+
+
 class Storage(Model):
     secret_name: str = "podreduce-storage"
     """A Secret of `AWS_*` variables. Empty: use the pod's own identity, such as IRSA."""

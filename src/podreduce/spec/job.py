@@ -11,8 +11,8 @@ from pydantic import Field, ValidationError, model_validator
 from podreduce.errors import JobError
 from podreduce.spec import limits
 from podreduce.spec.base import Model, Quantity
-from podreduce.spec.code import Code
-from podreduce.spec.data import Input, NamedOutput, Output, Storage
+from podreduce.spec.code import Code, Revision
+from podreduce.spec.data import Cache, Input, NamedOutput, Output, Storage
 from podreduce.spec.names import TaskKind
 from podreduce.spec.pod import PodSettings, Resources, TaskSettings
 from podreduce.spec.quantity import to_bytes
@@ -21,6 +21,7 @@ from podreduce.spec.quantity import to_bytes
 MUTABLE_FIELDS = (
     "parallelism",
     "suspend",
+    "revision",
     "plan",
     "map",
     "reduce",
@@ -37,6 +38,8 @@ MUTABLE_FIELDS = (
 STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
 
 _LATER_FIELDS = {
+    "cache",
+    "revision",
     "columnNames",
     "columns",
     "header",
@@ -63,6 +66,10 @@ class JobSpec(Model):
     """Where the result goes."""
     named_outputs: dict[str, NamedOutput] = Field(default={}, max_length=limits.MAX_NAMED_OUTPUTS)
     """The further outputs that `mr.emit` writes to, by name."""
+    cache: Cache | None = None
+    """Reuse the map results of earlier jobs whose input and code were the same."""
+    revision: Revision | None = None
+    """Mended code for a failed or suspended job. `status.revision` says whether it was taken."""
     params: dict[str, str] = {}
     """Strings that tasks find in `mr.params`."""
     reducers: int | None = Field(default=None, ge=0, le=limits.MAX_TASKS)
@@ -136,11 +143,23 @@ class JobSpec(Model):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _cache_is_apart(self) -> Self:
+        if self.cache:
+            cache = f"{self.cache.path}/"
+            for folder in (f"{output.path}/" for output in self.outputs.values()):
+                if cache.startswith(folder) or folder.startswith(cache):
+                    raise ValueError(f"the cache {cache} must be apart from the output {folder}")
+        return self
+
     @property
     def outputs(self) -> dict[str, Output]:
         """Every output with its defaults filled in, by name. The main one's name is empty."""
         named = {name: each.beside(self.output) for name, each in self.named_outputs.items()}
         return {"": self.output, **named}
+
+    def revised(self) -> Self:
+        return self.model_copy(update={"code": self.revision.code}) if self.revision else self
 
     def scratch_folder(self, job_uid: str) -> str:
         return f"{self.storage.scratch_root(self.output.path)}/{job_uid}"
@@ -164,9 +183,21 @@ class JobSpec(Model):
 
     def to_json(self) -> str:
         """What the plan task needs of the spec, with every default spelled out."""
-        needed = {"code", "inputs", "output", "params", "reducers", "split_size"}
+        needed = {"code", "inputs", "output", "params", "reducers", "split_size", "cache"}
         named = {name: each.model_dump(mode="json") for name, each in self.outputs.items() if name}
-        return json.dumps(self.model_dump(mode="json", include=needed) | {"namedOutputs": named})
+        # A variable such as the pod's own name says nothing about the job.
+        variables = {
+            str(each.get("name")): {"fieldRef", "resourceFieldRef"}.isdisjoint(
+                each.get("valueFrom") or ()
+            )
+            for each in self.pod.env
+        }
+        derived = {
+            "namedOutputs": named,
+            "variables": variables,
+            "hasEnvFrom": bool(self.pod.env_from),
+        }
+        return json.dumps(self.model_dump(mode="json", include=needed) | derived)
 
 
 def parse_spec(fields: Mapping[str, Any]) -> JobSpec:

@@ -24,9 +24,9 @@ RESUME_ANNOTATION = f"{GROUP}/resume"
 FINALIZER = f"{GROUP}/cleanup"
 WORKER_CONTAINER = "worker"
 
-TaskKind = Literal["plan", "map", "seal", "reduce", "commit", "cleanup"]
+TaskKind = Literal["plan", "map", "seal", "merge", "reduce", "commit", "cleanup"]
 # The tasks that run in parallel, over the data. Every other stage has one task.
-WORK_KINDS: tuple[TaskKind, ...] = ("map", "reduce")
+WORK_KINDS: tuple[TaskKind, ...] = ("map", "merge", "reduce")
 
 _LABEL_LENGTH = 63
 

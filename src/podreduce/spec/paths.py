@@ -15,6 +15,8 @@ def resolve(spec: JobSpec) -> JobSpec:
     fields["code"]["files"] = [absolute(path) for path in spec.code.files]
     if spec.code.bundle:
         fields["code"]["bundle"] = absolute(spec.code.bundle)
+    if spec.cache:
+        fields["cache"]["path"] = absolute(spec.cache.path)
     if spec.storage.scratch:
         fields["storage"]["scratch"] = absolute(spec.storage.scratch)
     return parse_spec(fields)

@@ -31,6 +31,7 @@ TERMINATION_LOG = "/dev/termination-log"
 REPORT_BYTES = 3000
 MESSAGE_BYTES = 1500
 _LOST_BYTES = 1000
+_REUSE_BYTES = 400
 _SPEC_VARIABLE_LENGTH = 100_000
 
 
@@ -47,6 +48,20 @@ class Reason(StrEnum):
     OUTPUT_LOST = "OutputLost"
     SCHEMA_WIDENED = "SchemaWidened"
     TOO_EARLY = "TooEarly"
+
+
+class BegunStage(Struct, frozen=True):
+    kind: TaskKind
+    step: int
+    manifest: str  # that its tasks read
+    finished: int
+
+
+class Revising(Struct, frozen=True):
+    """For a plan that checks mended code: what the job has done so far."""
+
+    stages: list[BegunStage]  # the maps and reduces, in order
+    keep_finished: bool
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
@@ -70,6 +85,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     early: bool = False  # a seal that may have started before the last tasks ended
     purge: bool = False  # a cleanup for a deleted job
     staged: str | None = None  # what `submit` uploaded, for a purge to remove
+    revision: str = ""  # the UID of the plan whose mended code replaces the first plan's
+    revising: Revising | None = None
 
     @property
     def id(self) -> AttemptId:
@@ -104,6 +121,11 @@ class Report(Struct, frozen=True, omit_defaults=True):
     steps: Annotated[list[tuple[_Tasks, _Tasks]], Meta(max_length=limits.MAX_STEPS)] = []
     input_shards: Annotated[list[_Tasks], Meta(max_length=limits.MAX_INPUTS)] = []
     worker_version: int = 1
+    reused: _Tasks = 0  # how many map tasks the cache has. They are numbered first.
+    reuse: _Text = ""  # what is reused or kept, and why the rest is not
+    # From a plan that is revising: how many of the stages it keeps. None if it planned afresh.
+    kept_stages: _Tasks | None = None
+    merges: _Tasks = 0  # from the seal after the maps: how many merge tasks follow it
 
 
 def encode_report(report: Report) -> bytes:
@@ -115,6 +137,7 @@ def encode_report(report: Report) -> bytes:
         )
     else:
         bare = replace(report, warning=shortened(report.warning, MESSAGE_BYTES), counters={})
+        bare = replace(bare, reuse=shortened(report.reuse, _REUSE_BYTES))
     room = REPORT_BYTES - len(msgspec.json.encode(bare)) - len(',"counters":{}')
     counters = {}
     for name, count in report.counters.items():

@@ -11,7 +11,15 @@ from podreduce.spec.base import Model
 from podreduce.spec.retries import RetryStates
 
 Phase = Literal[
-    "Pending", "Planning", "Mapping", "Reducing", "Committing", "Succeeded", "Failed", "Suspended"
+    "Pending",
+    "Planning",
+    "Mapping",
+    "Merging",
+    "Reducing",
+    "Committing",
+    "Succeeded",
+    "Failed",
+    "Suspended",
 ]
 ConditionType = Literal["Complete", "Failed", "Suspended"]
 Holdup = Literal["Queued", "CannotStart", "Retrying"]
@@ -35,45 +43,8 @@ class StepShape(Model):
     """The number of map tasks in this step."""
     reducers: int
     """The number of reduce tasks in this step. A map-only step has 0."""
-
-
-class Checkpoint(Model):
-    version: int
-    """The version of the checkpoint's format."""
-    image: str | None = None
-    """The worker image, fixed at the start so that an upgrade does not change it mid-job."""
-    steps: list[StepShape] = []
-    """The number of tasks in each step, as the plan decided."""
-    input_shards: list[int] = []
-    """How many of the first step's map tasks read each input."""
-    stage: int = 0
-    """The current stage's position in: plan, map, seal, reduce, (seal, map...), commit, cleanup."""
-    epoch: int = 0
-    """It rises when the job goes back or is resumed. Attempts of earlier epochs are ignored."""
-    manifests: list[str] = []
-    """The pod UIDs of the plan and of each seal whose manifest counts."""
-    done: str = ""
-    """This stage's finished tasks, as ranges."""
-    retry_states: RetryStates = Field(default={}, alias="setbacks")
-    """Attempts, back-off and memory of this stage's unfinished tasks that had trouble, packed."""
-    stops: str = ""
-    """The latest 5,000 attempts that the master stopped, each with the reason, packed."""
-    timed: int = 0
-    """How many of this stage's attempts `busySeconds` covers."""
-    busy_seconds: float = 0
-    """The time that this stage's successful attempts took. Stragglers are judged by it."""
-    rewinds: int = 0
-    """How often lost output has sent the job back."""
-    blocked_since: float | None = None
-    """The time since which no pod has been able to start, in seconds since 1970."""
-    avoided_nodes: list[str] = []
-    """The latest nodes on which a pod did not start or broke. New pods prefer other nodes."""
-    resumed: str = ""
-    """The last value of the annotation `podreduce.io/resume` that was seen."""
-    purging: bool = False
-    """The job is being deleted, and its cleanup removes everything but the output."""
-    cleaning_since: float | None = None
-    """When the cleanup became due. Its time limits count from then."""
+    merges: int = 0
+    """The number of merge tasks between them, once the seal has chosen to have any."""
 
 
 class Condition(Model):
@@ -106,6 +77,87 @@ class FailedAttempt(Model):
     """When the attempt ended."""
 
 
+class RevisionVerdict(Model):
+    id: str
+    """A digest of the `spec.revision` that this answers."""
+    accepted: bool
+    """Whether the job now has that code. If not, it is as it was."""
+    message: str
+    """What is kept and what runs again, or why the code was refused."""
+
+    def taken(self) -> str:
+        """The message, or a `JobError` if the code was refused."""
+        if not self.accepted:
+            raise JobError(
+                "CodeRefused", f"The code is refused, and the job is as it was. {self.message}"
+            )
+        return self.message
+
+
+class SavedState(Model):
+    """How a job stood before a plan began to check its mended code."""
+
+    revision: str
+    """A digest of the `spec.revision` that is being checked."""
+    stage: int
+    """The stage that the job had reached."""
+    done: str
+    """That stage's finished tasks."""
+    condition: Condition
+    """Why the job had stopped."""
+    failures: list[FailedAttempt] = []
+    """Its latest failed attempts."""
+    retries: int = 0
+    """How many attempts had failed."""
+    start_time: datetime | None = None
+    """When it had started."""
+
+
+class Checkpoint(Model):
+    version: int
+    """The version of the checkpoint's format."""
+    image: str | None = None
+    """The worker image, fixed at the start so that an upgrade does not change it mid-job."""
+    steps: list[StepShape] = []
+    """The number of tasks in each step, as the plan decided."""
+    input_shards: list[int] = []
+    """How many of the first step's map tasks read each input."""
+    reused: int = 0
+    """How many of the first step's map tasks came from the cache. They are numbered first."""
+    revision: str = ""
+    """The pod UID of the plan whose mended code the tasks run."""
+    revising: SavedState | None = None
+    """Set while a plan checks `spec.revision`."""
+    stage: int = 0
+    """The current stage's position in: plan, map, seal, (merge, seal), reduce, ..., cleanup."""
+    epoch: int = 0
+    """It rises when the job goes back or is resumed. Attempts of earlier epochs are ignored."""
+    manifests: list[str] = []
+    """The pod UIDs of the plan and of each seal whose manifest counts."""
+    done: str = ""
+    """This stage's finished tasks, as ranges."""
+    retry_states: RetryStates = Field(default={}, alias="setbacks")
+    """Attempts, back-off and memory of this stage's unfinished tasks that had trouble, packed."""
+    stops: str = ""
+    """The latest 5,000 attempts that the master stopped, each with the reason, packed."""
+    timed: int = 0
+    """How many of this stage's attempts `busySeconds` covers."""
+    busy_seconds: float = 0
+    """The time that this stage's successful attempts took. Stragglers are judged by it."""
+    rewinds: int = 0
+    """How often lost output has sent the job back."""
+    blocked_since: float | None = None
+    """The time since which no pod has been able to start, in seconds since 1970."""
+    avoided_nodes: list[str] = []
+    """The latest nodes on which a pod did not start or broke. New pods prefer other nodes."""
+    resumed: str = ""
+    """The last value of the annotation `podreduce.io/resume` that was seen."""
+    purging: bool = False
+    """The job is being deleted, and its cleanup removes everything but the output."""
+    cleaning_since: float | None = None
+    """When the cleanup became due. Its time limits count from then."""
+
+
 class JobStatus(Model):
     """How far the job is."""
 
@@ -119,6 +171,8 @@ class JobStatus(Model):
     """`Complete`, `Failed` or `Suspended`, for `kubectl wait`."""
     maps: str = ""
     """Finished and total map tasks, over all steps."""
+    merges: str = ""
+    """Finished and total merge tasks, if the job has any."""
     reduces: str = ""
     """Finished and total reduce tasks, over all steps."""
     retries: int | None = None
@@ -127,6 +181,10 @@ class JobStatus(Model):
     """How long the job has run."""
     counters: dict[str, int] = {}
     """The counters so far. About 70 fit here; `_SUCCESS` has them all, with their final values."""
+    reuse: str = ""
+    """How many map tasks came from the cache, and why the others did not."""
+    revision: RevisionVerdict | None = None
+    """What became of `spec.revision`."""
     warnings: list[str] = []
     """What looks like a mistake, though the job can go on."""
     failures: list[FailedAttempt] = []

@@ -62,6 +62,12 @@ class OutputSpec(_Part, frozen=True):
     max_file_size: int | str | None = None
 
 
+class CacheSpec(_Part, frozen=True):
+    path: str
+    refresh: bool
+    keep_days: int
+
+
 class TaskSpec(_Part, frozen=True):
     code: CodeSpec
     inputs: list[InputSpec]
@@ -70,6 +76,9 @@ class TaskSpec(_Part, frozen=True):
     reducers: int | None
     split_size: int | str | None
     named_outputs: dict[str, OutputSpec] = {}
+    cache: CacheSpec | None = None
+    variables: dict[str, bool] = {}  # the names in `pod.env`, and whether all pods share the value
+    has_env_from: bool = False
 
     @property
     def outputs(self) -> dict[str, OutputSpec]:

@@ -28,7 +28,10 @@ def save(store: Store, url: str, document: Document, *, durably: bool = False) -
 
 
 def load(store: Store, url: str, kind: type[D]) -> D:
-    data = store.get(url)
+    return parse(url, store.get(url), kind)
+
+
+def parse(url: str, data: bytes, kind: type[D]) -> D:
     try:
         version = msgspec.json.decode(data, type=Document).version
         if version > _latest_version(kind):

@@ -1,8 +1,14 @@
 """The cleanup task. It touches only what its own job recorded, and never the output."""
 
+from contextlib import suppress
+
+from podreduce.cache.expiry import remove_unused
+from podreduce.cache.folder import CacheFolder
+from podreduce.errors import JobError, OutputLost
 from podreduce.spec.protocol import Report
 from podreduce.tasks import commit
 from podreduce.workdir.commits import stored_intents
+from podreduce.workdir.manifest import read_manifest
 from podreduce.workdir.removal import abort_uploads, remove_folder
 from podreduce.worker.context import Context
 
@@ -11,6 +17,8 @@ def run(context: Context) -> Report:
     store, assignment = context.store, context.assignment
     if assignment.purge:
         commit.settle(context)
+    else:
+        _expire_cache(context)
     # The intents go first, so that no late commit follows one whose uploads are being aborted.
     store.delete(stored_intents(context.workdir))
     abort_uploads(store, context.scratch)
@@ -18,3 +26,9 @@ def run(context: Context) -> Report:
     if assignment.purge and assignment.staged:
         remove_folder(store, assignment.staged)
     return Report()
+
+
+def _expire_cache(context: Context) -> None:
+    with suppress(OutputLost, JobError):  # an earlier attempt has done it, or a later job will
+        if cache := read_manifest(context.workdir).plan.cache:
+            remove_unused(CacheFolder(context.store, cache.path), cache.keep_days)

@@ -10,6 +10,7 @@ from podreduce.formats.parquet.writer import empty_part
 from podreduce.outputs.lease import Lease, leases_on
 from podreduce.outputs.publishing import Intent, publish
 from podreduce.outputs.success import Summary
+from podreduce.reuse.restoring import restored
 from podreduce.spec.protocol import Report
 from podreduce.store.documents import load, save
 from podreduce.workdir import receipts
@@ -55,10 +56,11 @@ def settle(context: Context) -> None:
 
 def _draw_up(context: Context) -> Intent:
     manifest, tally = read_manifest(context.workdir), Tally()
-    plan, chosen = manifest.plan, ChosenFiles(context.workdir, bool(manifest.plan.named_outputs))
+    plan, chosen = manifest.plan, ChosenFiles(context.workdir, manifest.plan)
     for receipt in receipts.gather(context.workdir, manifest, tally):
         chosen.add(receipt.files)
     schemas = chosen.settle()
+    outputs = restored(context, plan, chosen.outputs, schemas)
     summary = Summary(
         job=context.assignment.job,
         uid=context.assignment.job_uid,
@@ -66,9 +68,10 @@ def _draw_up(context: Context) -> Intent:
         counters=tally.all_counters(),
         skipped=tally.skipped,
         warnings=tally.warnings,
+        notes=plan.notes,
     )
     *named, main = (
-        _intent_for(plan, name, chosen.outputs[name], schemas.get(name), summary)
+        _intent_for(plan, name, outputs.get(name, []), schemas.get(name), summary)
         for name in plan.outputs
     )
     folders = {name: output.path for name, output in plan.named_outputs.items()}

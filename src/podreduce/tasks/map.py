@@ -8,16 +8,13 @@ from podreduce.inputs.reading import limited, read_shard
 from podreduce.inputs.shards import Shard
 from podreduce.model.context import emitting, task_scope
 from podreduce.programs.choice import load_program
-from podreduce.programs.emitting import NamedOutputs
-from podreduce.programs.results import issue_receipt, write_results
+from podreduce.programs.results import Results
 from podreduce.programs.skipping import Skipper
 from podreduce.progress import Place
-from podreduce.shuffle import Collector, DamagedRun, Run, read_unsorted
+from podreduce.shuffle import DamagedRun, Run, read_unsorted
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
-from podreduce.urls import is_remote
 from podreduce.workdir.manifest import EarlierPart, Plan, from_entry, read_entry, read_manifest
-from podreduce.workdir.receipts import Receipt
 from podreduce.worker.context import Context
 
 
@@ -25,9 +22,11 @@ def run(context: Context) -> Report:
     manifest = read_manifest(context.workdir)
     plan, entry = manifest.plan, read_entry(context.workdir, manifest)
     skipper, source = Skipper(context, manifest.tally), None
+    position, key = context.assignment.index, ""
     if context.assignment.step == 0:
         shard = from_entry(entry, Shard)
         source = plan.sources[shard.input]
+        position, key = position if shard.position is None else shard.position, shard.key
         batches = limited(
             read_shard(context.store, source, shard, skipper.on_bad_record),
             source.limit if source.format != "file" else None,
@@ -40,19 +39,21 @@ def run(context: Context) -> Report:
         context.count("input_bytes", part.size)
 
     with task_scope(plan.params):
-        program, named = load_program(context, manifest, skipper), NamedOutputs(context, plan)
-        with emitting(named.emit):
+        program = load_program(context, manifest, skipper)
+        results = Results(context, manifest, position, key)
+        with emitting(results.emit):
             if plan.steps[context.assignment.step].reducers:
                 collector = program.collect(batches, source)
-                receipt = _write_partitions(context, collector, source.name if source else None)
+                results.write_partitions(collector, source.name if source else None)
             else:
-                receipt = write_results(context, plan, program.map_only(batches, source), program)
+                results.write_pairs(program.map_only(batches, source), program)
         context.count("input_records", program.records_mapped)
-        return issue_receipt(context, receipt, named)
+        return results.issue_receipt()
 
 
 def _earlier_pairs(context: Context, plan: Plan, part: EarlierPart) -> Iterator[Batch]:
-    step, index = context.assignment.step - 1, context.assignment.index
+    step = context.assignment.step - 1
+    index = context.assignment.index if part.maker is None else part.maker
     maker = task_name("reduce" if plan.steps[step].reducers else "map", step, index)
     first = 1
     try:
@@ -61,20 +62,3 @@ def _earlier_pairs(context: Context, plan: Plan, part: EarlierPart) -> Iterator[
             first += len(values)
     except DamagedRun:
         raise OutputLost(f"The output of {maker} is missing or damaged", [index]) from None
-
-
-def _write_partitions(context: Context, collector: Collector, input_name: str | None) -> Receipt:
-    url = context.scratch.output(context.workdir.manifest_uid, context.uid)
-    with context.workdir.create(url) as out:
-        sizes = collector.finish(out, is_local=not is_remote(url))
-    context.count("output_records", collector.pairs_in)
-    context.count("shuffled_records", collector.pairs_out)
-    context.count("output_bytes", out.size)
-    context.count("spills", collector.spills)
-    return Receipt(
-        uid=context.uid,
-        tally=context.tally,
-        sizes=sizes,
-        input_name=input_name,
-        key_kinds=sorted(collector.key_kinds),
-    )

@@ -2,27 +2,32 @@
 
 from functools import partial
 
+from podreduce.concurrency import overlapped
 from podreduce.errors import OutputLost
 from podreduce.model.context import emitting, task_scope
 from podreduce.programs.choice import load_program
-from podreduce.programs.emitting import NamedOutputs
-from podreduce.programs.results import issue_receipt, write_results
+from podreduce.programs.results import Results
 from podreduce.programs.skipping import Skipper
 from podreduce.shuffle import DamagedRun, Merger, Run
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
 from podreduce.workdir.manifest import Manifest, read_entry, read_manifest
-from podreduce.workdir.partitions import ranges_in
+from podreduce.workdir.partitions import ranges_in, read_offsets
 from podreduce.worker.context import Context
+
+_Range = tuple[int, int, int]  # an index into the manifest's outputs, a start and an end
 
 
 def run(context: Context) -> Report:
     manifest = read_manifest(context.workdir)
-    ranges = ranges_in(read_entry(context.workdir, manifest))
-    runs = [_run_of(context, manifest, *where) for where in ranges]
+    ranges = _ranges(context, manifest)
+    runs = [
+        Run(end - start, partial(context.store.stream, _url(context, manifest, output), start, end))
+        for output, start, end in ranges
+    ]
     with task_scope(manifest.plan.params):
         program = load_program(context, manifest, Skipper(context, manifest.tally))
-        named = NamedOutputs(context, manifest.plan)
+        results = Results(context, manifest, context.assignment.index)
         try:
             merger = Merger(
                 runs,
@@ -31,19 +36,42 @@ def run(context: Context) -> Report:
                 progress=context.progress,
                 sorted_values=program.sorts_values,
             )
-            with emitting(named.emit):
-                receipt = write_results(context, manifest.plan, program.reduce(merger), program)
+            with emitting(results.emit):
+                results.write_pairs(program.reduce(merger), program)
         except DamagedRun as damage:
-            task = ranges[damage.index][0]
-            maker = task_name("map", context.assignment.step, task)
-            raise OutputLost(f"The output of {maker} is missing or damaged", [task]) from None
+            raise _lost(context, manifest, ranges[damage.index][0]) from None
         context.count("input_bytes", sum(run.size for run in runs))
         context.count("input_records", merger.pairs_in)
         context.count("input_keys", merger.keys)
         context.count("spills", merger.spills)
-        return issue_receipt(context, receipt, named)
+        return results.issue_receipt()
 
 
-def _run_of(context: Context, manifest: Manifest, task: int, start: int, end: int) -> Run:
-    url = context.scratch.output(manifest.sealed, manifest.map_outputs[task])
-    return Run(end - start, partial(context.store.stream, url, start, end))
+def _ranges(context: Context, manifest: Manifest) -> list[_Range]:
+    index, reducers = context.assignment.index, manifest.tasks
+
+    def from_footer(output: int) -> _Range:
+        url, size = _url(context, manifest, output), manifest.output_sizes[output]
+        try:
+            start, end = read_offsets(context.store, url, size, reducers, range(index, index + 1))
+        except DamagedRun:
+            raise _lost(context, manifest, output) from None
+        return output, start, end
+
+    if manifest.output_sizes:
+        return list(overlapped(from_footer, range(len(manifest.output_sizes))))
+    ranges = ranges_in(read_entry(context.workdir, manifest))
+    if merge := manifest.merge:
+        band = merge.band_of(index, reducers)
+        return [(group * merge.bands + band, start, end) for group, start, end in ranges]
+    return ranges
+
+
+def _url(context: Context, manifest: Manifest, output: int) -> str:
+    return context.scratch.output(manifest.sealed, manifest.map_outputs[output])
+
+
+def _lost(context: Context, manifest: Manifest, output: int) -> OutputLost:
+    task = manifest.makers[output] if manifest.makers else output
+    maker = task_name("merge" if manifest.merge else "map", context.assignment.step, task)
+    return OutputLost(f"The output of {maker} is missing or damaged", [task])

@@ -11,6 +11,7 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import JobStatus
 from podreduce.store import StoreError
 from podreduce.views.attempts import AttemptView, Outcome
+from podreduce.workdir.layout import FIRST_MAP_STAGE
 
 # What a cluster or a store can do wrong. A view shows its message.
 PROBLEMS = (JobError, StoreError)
@@ -20,6 +21,7 @@ class StageProgress(NamedTuple):
     stage: Stage
     done: int
     running: int
+    reused: int = 0  # of those that are done
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +36,7 @@ class JobView:
 
     @cached_property
     def work_stages(self) -> dict[int, Stage]:
-        """The map and reduce stages, by position."""
+        """The map, merge and reduce stages, by position."""
         stages = stages_of(self.status.checkpoint.steps)
         return {stage.position: stage for stage in stages if stage.is_work}
 
@@ -48,12 +50,18 @@ class JobView:
 
     def _progress(self, position: int, stage: Stage) -> StageProgress:
         checkpoint = self.status.checkpoint
-        if position != checkpoint.stage:
-            return StageProgress(stage, stage.tasks if position < checkpoint.stage else 0, 0)
-        done = IndexSet.parse(checkpoint.done)
+        reached, reused = checkpoint.revising or checkpoint, 0
+        if position == FIRST_MAP_STAGE and checkpoint.reused:
+            ran = {attempt.index for attempt in self.winners(position)}  # their entries were lost
+            reused = checkpoint.reused - sum(index < checkpoint.reused for index in ran)
+        if position != reached.stage:
+            return StageProgress(stage, stage.tasks if position < reached.stage else 0, 0, reused)
+        done = IndexSet.parse(reached.done)
         running = {
             attempt.index
             for attempt in self.attempts
             if attempt.outcome is Outcome.RUNNING and attempt.stage == position
         }
-        return StageProgress(stage, len(done), sum(index not in done for index in running))
+        return StageProgress(
+            stage, len(done), sum(index not in done for index in running), min(reused, len(done))
+        )

@@ -13,8 +13,16 @@ from podreduce.spec.limits import MAX_FILES
 from podreduce.store import NotFound, Pending
 from podreduce.store.documents import Document, Unreadable, load, save
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.layout import FIRST_MAP_STAGE
+from podreduce.workdir.manifest import Plan
 
-_FIRST_MAP_STAGE = 1
+
+class CachedFile(Struct, frozen=True):
+    """The commit copies it from the cache."""
+
+    source: str
+    target: str
+    crc: int
 
 
 class TaskFiles(Struct, frozen=True):
@@ -24,6 +32,11 @@ class TaskFiles(Struct, frozen=True):
     task: int
     uploads: list[Pending]
     schema: bytes | None  # of Parquet files, unless they are empty and were given none
+    cached: list[CachedFile] = []  # in place of `uploads`, for a task that was reused
+
+    @property
+    def urls(self) -> list[str]:
+        return [upload.url for upload in self.uploads] + [file.target for file in self.cached]
 
 
 class _Chosen(Document, frozen=True, kw_only=True):
@@ -37,17 +50,17 @@ class _Settled(Document, frozen=True, kw_only=True):
 class ChosenFiles:
     """The files of the attempts that count. Each seal hands them on to the next."""
 
-    def __init__(self, workdir: Workdir, has_named_outputs: bool) -> None:
+    def __init__(self, workdir: Workdir, plan: Plan) -> None:
         self._workdir = workdir
-        self._is_handed_on = has_named_outputs
+        self._plan = plan
         self.outputs: dict[str, list[TaskFiles]] = defaultdict(list)
         self._counts: Counter[str] = Counter()
-        if has_named_outputs and len(workdir.assignment.manifests) > 1:  # a plan has chosen none
+        if plan.named_outputs and len(workdir.assignment.manifests) > 1:  # a plan has chosen none
             url = workdir.scratch.chosen_files(workdir.manifest_uid)
             try:
                 earlier = load(workdir.store, url, _Chosen).outputs
             except (NotFound, Unreadable) as error:
-                raise OutputLost(str(error), (), stage=_FIRST_MAP_STAGE) from None
+                raise OutputLost(str(error), (), stage=FIRST_MAP_STAGE) from None
             for name, tasks in earlier.items():
                 for files in tasks:
                     self.add({name: files})
@@ -55,37 +68,44 @@ class ChosenFiles:
     def add(self, files: dict[str, TaskFiles]) -> None:
         for name, each in files.items():
             self.outputs[name].append(each)
-            self._counts[name] += len(each.uploads)
+            self._counts[name] += len(each.urls)
             check_file_count(self._counts[name], MAX_FILES)
 
     def settle(self) -> dict[str, bytes]:
         """Returns each Parquet output's schema, or sends the tasks whose files differ back."""
         schemas, differing = {}, []
         for name, tasks in self.outputs.items():
-            check_partition_count(len({posixpath.dirname(u.url) for t in tasks for u in t.uploads}))
+            check_partition_count(len({posixpath.dirname(url) for t in tasks for url in t.urls}))
             if schema := settle_schema(files.schema for files in tasks):
                 schemas[name] = schema
-                differing += [t for t in tasks if t.schema and not is_same_schema(t.schema, schema)]
+                fresh = (
+                    task for task in tasks if not task.cached
+                )  # the commit converts the others
+                differing += [t for t in fresh if t.schema and not is_same_schema(t.schema, schema)]
         if differing:
             workdir = self._workdir
-            url = f"{workdir.scratch.schemas}/{workdir.assignment.epoch:09}.json"
-            save(workdir.store, url, _Settled(schemas=settled_schemas(workdir) | schemas))
+            url = workdir.scratch.settled(workdir.assignment.epoch)
+            save(
+                workdir.store, url, _Settled(schemas=settled_schemas(workdir, self._plan) | schemas)
+            )
             stage, tasks_again = earliest([(files.stage, files.task) for files in differing])
             message = "Some Parquet parts need columns or types that other parts have"
             raise SchemaWidened(message, tasks_again, stage)
         return schemas
 
     def hand_on(self) -> None:
-        if self._is_handed_on:
+        if self._plan.named_outputs:
             self.settle()
             url = self._workdir.scratch.chosen_files(self._workdir.uid)
             save(self._workdir.store, url, _Chosen(outputs=self.outputs))
 
 
-def settled_schemas(workdir: Workdir) -> dict[str, bytes]:
+def settled_schemas(workdir: Workdir, plan: Plan) -> dict[str, bytes]:
     """What a seal or a commit left for the tasks that it sent back."""
     saved = list(workdir.store.list(workdir.scratch.schemas)) if workdir.assignment.epoch else []
-    return load(workdir.store, saved[-1].url, _Settled).schemas if saved else {}
+    if not saved or saved[-1].url < workdir.scratch.settled(plan.schemas_since):
+        return {}
+    return load(workdir.store, saved[-1].url, _Settled).schemas
 
 
 def check_file_count(count: int, limit: int) -> None:

@@ -2,6 +2,10 @@
 
 import uuid
 from typing import NamedTuple
+from zlib import crc32
+
+FIRST_MAP_STAGE = 1
+_MOST_UNDER_ONE_PREFIX = 64
 
 
 class ReceiptName(NamedTuple):
@@ -15,12 +19,22 @@ class ReceiptName(NamedTuple):
         return cls(int(task), int(epoch), uid)
 
 
+def output_name(uid: str, tasks: int) -> str:
+    """S3 limits the requests to each prefix, so a large stage's outputs go under 16 of them."""
+    return f"{crc32(uid.encode()) % 16:x}/{uid}" if tasks > _MOST_UNDER_ONE_PREFIX else uid
+
+
+def is_absolute(name: str) -> bool:
+    return name.startswith(("/", "s3://"))
+
+
 class Scratch:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         # Kept until the job is deleted.
         self.history = f"{folder}/history"
         self.logs = f"{folder}/logs"
+        self.revisions = f"{folder}/revisions"  # mended code, as `resume` uploads it
         # Removed once it has succeeded.
         self.work = f"{folder}/work"
         self.schemas = f"{self.work}/schemas"
@@ -38,6 +52,15 @@ class Scratch:
 
     def archive(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/code.zip"
+
+    def fingerprints(self, plan: str) -> str:
+        return f"{self.work}/plans/{plan}/fingerprints.json"
+
+    def revision(self, plan: str) -> str:
+        return f"{self.work}/plans/{plan}/revision.json"
+
+    def reuse(self, plan: str) -> str:
+        return f"{self.work}/plans/{plan}/reuse.json"
 
     def inline_input(self, plan: str, position: int) -> str:
         return f"{self.work}/plans/{plan}/input-{position}"
@@ -59,8 +82,9 @@ class Scratch:
     def outputs(self, manifest: str) -> str:
         return f"{self.work}/data/{manifest}"
 
-    def output(self, manifest: str, uid: str) -> str:
-        return f"{self.outputs(manifest)}/{uid}"
+    def output(self, manifest: str, name: str) -> str:
+        """`name` is from `output_name`. An output in the cache is named by its whole URL."""
+        return name if is_absolute(name) else f"{self.outputs(manifest)}/{name}"
 
     def chosen_files(self, manifest: str) -> str:
         return f"{self.manifests}/{manifest}.files"
@@ -70,6 +94,9 @@ class Scratch:
 
     def new_upload_record(self) -> str:
         return f"{self.uploads}/{uuid.uuid4().hex}.json"
+
+    def settled(self, epoch: int) -> str:
+        return f"{self.schemas}/{epoch:09}.json"
 
     def intent(self, epoch: int) -> str:
         return f"{self.intents}/{epoch:09}.json"

@@ -1,10 +1,62 @@
-"""Turning each map's partition sizes into each reducer's byte ranges: M × R numbers, on disk."""
+"""Where each partition lies in a map's output.
+
+A seal turns the receipts' sizes into each reducer's byte ranges. When M × R is too large for one
+task, each reader looks its ranges up in the footer that ends every output instead.
+"""
 
 import mmap
+import struct
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import BinaryIO
+from zlib import crc32
+
+from msgspec import Struct
+
+from podreduce.errors import NotFound
+from podreduce.shuffle import DamagedRun
+from podreduce.store import Store
+
+MOST_SIZES_IN_RECEIPTS = 1 << 20  # M × R
+_OFFSET = struct.Struct("<QI")  # with a checksum: a wrong one could make a partition seem empty
+
+
+class MapOutput(Struct, frozen=True, array_like=True):
+    task: int
+    name: str
+    size: int  # with its footer
+    sizes: list[int]  # of its partitions; empty if only the footer has them
+
+
+class MergeGroup(Struct, frozen=True):
+    """The entry that the merge tasks of one group share."""
+
+    outputs: list[MapOutput]
+
+
+def footer(sizes: Sequence[int]) -> bytes:
+    offsets = enumerate(accumulate(sizes, initial=0))
+    return b"".join(_OFFSET.pack(offset, _checksum(at, offset)) for at, offset in offsets)
+
+
+def read_offsets(store: Store, url: str, size: int, reducers: int, partitions: range) -> list[int]:
+    """Where each of the partitions starts, and where the last ends."""
+    start = size - (reducers + 1 - partitions.start) * _OFFSET.size
+    length = (len(partitions) + 1) * _OFFSET.size
+    try:
+        data = store.get(url, start, start + length)
+    except NotFound:
+        data = b""
+    entries = list(_OFFSET.iter_unpack(data)) if len(data) == length else []
+    numbered = enumerate(entries, partitions.start)
+    if not entries or any(crc != _checksum(at, offset) for at, (offset, crc) in numbered):
+        raise DamagedRun(0, "its footer is gone or damaged")
+    return [offset for offset, _ in entries]
+
+
+def _checksum(partition: int, offset: int) -> int:
+    return crc32(b"%d %d" % (partition, offset))
 
 
 class PartitionTable:

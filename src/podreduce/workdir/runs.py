@@ -1,4 +1,4 @@
-"""What a local run leaves in place of a resource, for `dashboard`, `logs` and `debug`."""
+"""What a local run leaves in place of a resource, for `dashboard`, `debug` and `resume`."""
 
 import fcntl
 import os
@@ -29,6 +29,7 @@ class RunRecord(Document, frozen=True, kw_only=True):
     updated: float
     status: dict[str, Any]  # a `JobStatus`
     named_outputs: dict[str, str] = {}
+    spec: dict[str, Any] = {}  # for `resume`, until the run has succeeded
     attempts: list[AttemptRecord] = []
     logs: dict[str, str] = {}  # by attempt UID, once the scratch folder is gone
 

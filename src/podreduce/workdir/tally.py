@@ -21,6 +21,8 @@ BuiltIn = Literal[
     "output_bytes",
     "shuffled_records",  # what is left of a map's output after combining
     "emitted",  # followed by the output's name
+    "reused_tasks",
+    "reused_bytes",
     "spills",
     "skipped",
     "store_requests",

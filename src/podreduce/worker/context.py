@@ -44,6 +44,7 @@ class Context:
 
         self.folder = folder
         self.code_folder = folder / "code"  # users' code runs in it
+        self.packages_folder = folder / "packages"  # the job's requirements, if it has any
         self.spill_folder = folder / "spills"
         self.code_folder.mkdir(parents=True)
         self.spill_folder.mkdir()
@@ -58,6 +59,11 @@ class Context:
     def count(self, quantity: BuiltIn, amount: int) -> None:
         name = counter_name(self.assignment, quantity)
         self.tally.built_in[name] = self.tally.built_in.get(name, 0) + amount
+
+    def count_requests(self) -> None:
+        """Call it last. It counts the request that stores the receipt too."""
+        if self.store.requests:
+            self.count("store_requests", self.store.requests + 1)
 
     def buffer_bytes(self) -> int:
         """The memory for sorting: half of what the loaded code leaves. Users' code has the rest."""

@@ -1,19 +1,46 @@
 """`podreduce resume`."""
 
-from typing import Annotated
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import Argument
+from typer import Option
 
 from podreduce.cli import flags, wording
-from podreduce.cli.outcome import cluster_address, follow
-from podreduce.cli.request import limit_fields
+from podreduce.cli.flags import JobFlags
+from podreduce.cli.outcome import fail, follow, succeed
+from podreduce.cli.progress import showing_progress
+from podreduce.cli.request import limit_fields, mended_code, merged
+from podreduce.cli.targets import ClusterTarget, LocalTarget, open_target
 from podreduce.cli.terminal import say, show
-from podreduce.errors import JobError
-from podreduce.spec.job import check_changes
+from podreduce.errors import JobError, JobFailed
+from podreduce.spec.code import Revision
+from podreduce.spec.job import STAND_IN, check_changes, parse_spec
+from podreduce.spec.paths import resolve
+from podreduce.spec.status import JobStatus
+
+_Texts = list[str] | None
 
 
 def resume(
-    name: Annotated[str, Argument(metavar="NAME", help="A job on the cluster.")],
+    target: flags.NameOrPath,
+    code: Annotated[
+        Path | None,
+        Option(metavar="JOB", help="Mended code. Tasks whose code is the same are kept."),
+    ] = None,
+    keep_finished: Annotated[
+        bool, Option("--keep-finished", help="With --code: also keep tasks whose code has changed.")
+    ] = False,
+    files: Annotated[
+        _Texts, Option("--file", metavar="PATH", help="With --code: in place of the job's files.")
+    ] = None,
+    requirements: Annotated[
+        _Texts,
+        Option(
+            "--requirement", metavar="PACKAGE", help="With --code: in place of the job's packages."
+        ),
+    ] = None,
     parallelism: flags.Parallelism = None,
     memory: flags.Memory = None,
     max_attempts: flags.MaxAttempts = None,
@@ -25,23 +52,86 @@ def resume(
 ) -> None:
     """Let a failed or suspended job go on from its checkpoint.
 
-    Finished tasks are kept.
+    Finished tasks are kept. A local run is always followed to its end.
     """
-    from podreduce.client import Cluster, Handle
-
+    if not code and (keep_finished or files or requirements):
+        raise JobError("WrongCall", "--keep-finished, --file and --requirement need --code JOB.")
     changes = limit_fields(parallelism, memory, max_attempts, skip_bad_records)
-    address = cluster_address(name, namespace, context)
-    with Cluster(namespace, context) as cluster:
-        handle = Handle(cluster, cluster.job(name))
-        if handle.job.deleting:
-            raise JobError("WrongCall", f"The job {name} is being deleted")
-        if handle.job.status.phase == "Succeeded":
-            say(f"The job {name} has already succeeded")
+    with (
+        open_target(target, namespace, context) as job,
+        tempfile.TemporaryDirectory(prefix="podreduce-") as folder,
+    ):
+        check_changes(changes)
+        revision = None
+        if code and job.status.phase != "Succeeded":
+            given = JobFlags(job=code, files=files, requirements=requirements)
+            fields = mended_code(given, _current_code(job.spec, job.status), Path(folder))
+            revision = Revision(
+                code=resolve(parse_spec(STAND_IN | {"code": fields})).code,
+                keep_finished=keep_finished,
+            )
+        if isinstance(job, LocalTarget):
+            _resume_here(job, changes, revision, as_json)
         else:
-            check_changes(changes)
-            handle.resume(changes)
-            say(f"Resumed the job {name}")
-        if wait:
-            follow(handle, address, as_json)
-        elif as_json:
-            show(wording.as_json(name, handle.job.output, handle.job.status))
+            _resume_on_the_cluster(job, changes, revision, wait, as_json)
+
+
+def _current_code(spec: Mapping[str, Any], status: JobStatus) -> Mapping[str, Any]:
+    is_revised = status.revision and status.revision.accepted and "revision" in spec
+    code: Mapping[str, Any] = (spec["revision"] if is_revised else spec).get("code", {})
+    return code
+
+
+def _resume_here(
+    job: LocalTarget, changes: dict[str, Any], revision: Revision | None, as_json: bool
+) -> None:
+    from podreduce.local import runner
+
+    if job.status.phase == "Succeeded":
+        say(f"The run {job.name} has already succeeded")
+        return
+    if not job.spec:
+        raise JobError(
+            "WrongCall", "An earlier podreduce made this run, and kept too little to go on."
+        )
+    spec = parse_spec(merged(job.spec, changes))
+    spec.revision = revision or spec.revision
+    try:
+        with showing_progress(job.name) as progress:
+            result = runner.resume(
+                job.run,
+                spec,
+                on_status=progress.update,
+                on_log=progress.log,
+                on_verdict=progress.tell,
+            )
+    except JobFailed as failure:
+        steps = wording.next_steps(progress.status, job.address)
+        fail(job.name, job.output, progress.status, failure, steps, as_json)
+    succeed(job.name, progress.status, result, as_json)
+
+
+def _resume_on_the_cluster(
+    job: ClusterTarget,
+    changes: dict[str, Any],
+    revision: Revision | None,
+    wait: bool,
+    as_json: bool,
+) -> None:
+    from podreduce.client import Handle
+
+    handle = Handle(job.cluster, job.job)
+    if handle.job.deleting:
+        raise JobError("WrongCall", f"The job {job.name} is being deleted")
+    if job.status.phase == "Succeeded":
+        say(f"The job {job.name} has already succeeded")
+    else:
+        if revision:
+            say("Checking the code in a plan pod")
+            say(handle.revise(revision, on_notice=say))
+        handle.resume(changes)
+        say(f"Resumed the job {job.name}")
+    if wait:
+        follow(handle, job.address, as_json)
+    elif as_json:
+        show(wording.as_json(job.name, handle.job.output, handle.job.status))

@@ -33,7 +33,7 @@ def run(job: JobFlags, as_json: flags.Json = False) -> None:
                     on_log=progress.log,
                 )
         except JobFailed as failure:
-            steps = wording.next_steps(progress.status, path_address(output), resumable=False)
+            steps = wording.next_steps(progress.status, path_address(output))
             if request.is_trial and steps:
                 steps = ["  To keep the run for `podreduce debug`, give it an output with -o."]
             fail(name, output, progress.status, failure, steps, as_json)

@@ -64,13 +64,18 @@ def _details(job: Target) -> list[str]:
         lines.append("No operator has taken this job yet.")
     lines.append(f"Output: {job.output}")
     lines += [f"Output {name}: {folder}" for name, folder in job.named_outputs.items()]
+    lines += [status.reuse] if status.reuse else []
+    if verdict := status.revision:
+        lines.append(
+            f"Mended code was {'taken' if verdict.accepted else 'refused'}: {verdict.message}"
+        )
     lines += [f"Warning: {warning}" for warning in status.warnings]
     if status.counters:
         lines += ["Counters:", *wording.counter_lines(status.counters)]
     if status.failures:
         lines += ["Latest failures:", *(f"  {wording.failure_line(f)}" for f in status.failures)]
     if status.phase == "Failed":
-        steps = wording.next_steps(status, job.address, resumable=isinstance(job, ClusterTarget))
+        steps = wording.next_steps(status, job.address)
         lines += ["Next:", *steps] if steps else []
     return lines
 
@@ -83,7 +88,7 @@ def _watch(job: Target, as_json: bool) -> None:
     elif (status := _final_status(job)).phase == "Succeeded":
         succeed(job.name, status, read_result(job.store, job.output), as_json)
     else:
-        steps = wording.next_steps(status, job.address, resumable=False)
+        steps = wording.next_steps(status, job.address)
         fail(job.name, job.output, status, JobFailed(status.reason, status.message), steps, as_json)
 
 

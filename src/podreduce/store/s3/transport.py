@@ -14,6 +14,7 @@ from urllib3 import BaseHTTPResponse
 
 from podreduce.store.s3.faults import Fault
 from podreduce.store.s3.settings import S3Settings, storage_error
+from podreduce.store.s3.throttle import Throttle
 
 TIMEOUT = urllib3.Timeout(connect=10, read=30)
 _KEPT_CONNECTIONS = 16
@@ -34,6 +35,7 @@ class Transport(urllib3.PoolManager):
         self.server = ""  # what the endpoint last called itself
         self._on_activity = on_activity
         self._lock = threading.Lock()
+        self._throttle = Throttle()
 
     def urlopen(  # type: ignore[override]
         self,
@@ -43,11 +45,11 @@ class Transport(urllib3.PoolManager):
         headers: Mapping[str, str],
         preload_content: bool = True,
     ) -> BaseHTTPResponse:
-        self._on_activity()
-        with self._lock:
-            self.requests += 1
         parts = urlsplit(url)
-        with self.as_faults():
+        with self._throttle.turn(), self.as_faults():
+            self._on_activity()
+            with self._lock:
+                self.requests += 1
             response = self.connection_from_url(url).urlopen(
                 method,
                 f"{parts.path}?{parts.query}" if parts.query else parts.path,  # keeps ".." in keys
@@ -58,6 +60,7 @@ class Transport(urllib3.PoolManager):
                 preload_content=preload_content,
                 decode_content=False,  # an object stored with a Content-Encoding keeps its bytes
             )
+            self._throttle.note_answer(response.status)
             if response.status in (200, 204, 206):
                 self.server = response.headers.get("Server", "")
                 return response

@@ -1,0 +1,40 @@
+"""The cache: 100 days of input, a map that takes most of the time, and one more day."""
+
+import os
+import shutil
+from collections import defaultdict
+
+from benchmarks import data, laptop
+from benchmarks.measure import median
+
+_DAYS = 100
+_LINES_A_DAY = 20_000
+
+
+def main(repeats: int) -> None:
+    days, cache = data.FOLDER / "days", data.FOLDER / "cache"
+    lines = b"".join(
+        path.read_bytes() for path in sorted(data.generated("text").iterdir())
+    ).splitlines(True)
+    plain = laptop.ours("slow_map", days)
+    costs = defaultdict(list)
+
+    def add(day: int) -> None:
+        (days / f"{day:03}.log").write_bytes(b"".join(lines[day * _LINES_A_DAY :][:_LINES_A_DAY]))
+
+    for _ in range(repeats):
+        for folder in (days, cache):
+            shutil.rmtree(folder, ignore_errors=True)
+        os.mkdir(days)
+        for day in range(_DAYS):
+            add(day)
+        costs["the first run with the cache"].append(laptop.run([*plain, "--cache", cache]))
+        add(_DAYS)
+        costs["one more day, with the cache"].append(laptop.run([*plain, "--cache", cache]))
+        found = data.digest(laptop.OUTPUT, ordered=True)
+        costs["no cache"].append(laptop.run(plain))
+        if data.digest(laptop.OUTPUT, ordered=True) != found:
+            raise SystemExit("The cache changed the output")
+    for name, each in costs.items():
+        wall = median(each).wall
+        print(f"{name:30}{wall:7.2f} s{wall / median(costs['no cache']).wall:8.3f} × no cache")

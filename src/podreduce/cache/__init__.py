@@ -1,0 +1,1 @@
+"""The cache's folder: its names, its documents, and their expiry."""

@@ -1,0 +1,1 @@
+"""Never doing the same work twice: planning with a cache, and going on with mended code."""
