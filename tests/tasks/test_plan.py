@@ -17,7 +17,7 @@ BY_NAME = "job = mr.Job(map={'left': None, 'right': None})"
         ("job = mr.Job(read=print)", [{"text": "x", "format": "csv"}], {}, "give no format"),
         (WORD_COUNT, [{"path": "/no/such/input"}], {}, "/no/such/input"),
         (WORD_COUNT, ["x"], {"code": {"files": ["/no/such/side"]}}, "/no/such/side"),
-        (WORD_COUNT, ["x\n" * 600], {"splitSize": 2, "reducers": 200_000}, "100,000,000"),
+        (WORD_COUNT, ["x\n" * 6000], {"splitSize": 2, "reducers": 200_000}, "1,000,000,000"),
         (WORD_COUNT, ["x"], {"code": {"requirements": ["--no-index", "absent"]}}, "absent"),
     ],
 )
