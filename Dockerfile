@@ -17,7 +17,8 @@ RUN /opt/venv/bin/pip install --no-cache-dir --no-compile --no-deps --no-build-i
     && python -m compileall -q -s /package -p / --invalidation-mode unchecked-hash /package
 
 FROM ${BASE_IMAGE} AS base
-ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+# OpenShift chooses a user ID of its own, which has no home in /etc/passwd.
+ENV HOME=/tmp PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY constraints.txt /opt/
 # Both images have this layer, so a node pulls it once. Everything is compiled now, the standard
 # library too: in a pod the root is read-only, and every start would compile it again.
@@ -29,15 +30,17 @@ RUN echo 'podreduce:x:65532:65532::/tmp:/bin/false' >>/etc/passwd \
         /opt/venv "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 
 FROM base AS operator
-RUN pip install --no-cache-dir --constraint /opt/constraints.txt kopf prometheus-client
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt cryptography kopf prometheus-client
 COPY --from=build /package /
 USER 65532:65532
 RUN python -c 'import podreduce_operator.__main__'
 CMD ["python", "-m", "podreduce_operator"]
 
 FROM base AS worker
-RUN pip install --no-cache-dir --constraint /opt/constraints.txt cloudpickle isal jinja2 lz4 minio pyarrow rich typer zstandard \
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt botocore cloudpickle isal jinja2 lz4 minio pyarrow rich typer zstandard \
     && rm -rf /opt/venv/lib/python*/site-packages/pyarrow/include /opt/venv/lib/python*/site-packages/pyarrow/tests
+# Streaming scripts often begin with #!/usr/bin/python3, which the public Python images lack.
+RUN test -e /usr/bin/python3 || ln -s "$(readlink -f /opt/venv/bin/python)" /usr/bin/python3
 COPY --from=build /package /
 USER 65532:65532
 RUN pip check \

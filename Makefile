@@ -6,7 +6,7 @@ COMPILE := $(BIN)/python -m compileall -q src operator
 unexport PYTHONDONTWRITEBYTECODE
 PACKAGE := pyproject.toml setup.py constraints.txt $(wildcard src/podreduce/shuffle/native/*.[ch])
 
-.PHONY: help demo test lint cluster-up cluster-down images bench chaos generate
+.PHONY: help demo test lint cluster-up cluster-down images bench chaos compat generate
 .NOTPARALLEL:
 
 help: ## List these commands.
@@ -44,6 +44,9 @@ bench: .venv/has-dev-tools build/peers/installed ## Run the benchmark; ARGS="...
 
 chaos: .venv/has-dev-tools cluster-up ## Run jobs on the local cluster under random faults.
 	dev/cluster run python -m tests.cluster.chaos $(ARGS)
+
+compat: .venv/has-dev-tools ## Test on MinIO, Garage, Helm 3 and the oldest Kubernetes.
+	dev/compat $(ARGS)
 
 generate: .venv/has-podreduce ## Write the CRD and docs/spec.md from the models.
 	$(BIN)/python -m dev.generate

@@ -578,6 +578,10 @@ spec:
                 minLength: 1
                 type: string
                 description: The worker image. The default comes from the chart.
+              queue:
+                pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
+                type: string
+                description: A LocalQueue of Kueue, which then decides when each pod starts.
               pod:
                 properties:
                   labels:
@@ -740,6 +744,8 @@ spec:
               message: backupTasks cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)'
               message: image cannot change once the job exists; delete the job and create it again
+            - rule: 'has(self.queue) ? has(oldSelf.queue) && self.queue == oldSelf.queue : !has(oldSelf.queue)'
+              message: queue cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.pod) ? has(oldSelf.pod) && self.pod == oldSelf.pod : !has(oldSelf.pod)'
               message: pod cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.storage) ? has(oldSelf.storage) && self.storage == oldSelf.storage : !has(oldSelf.storage)'
@@ -886,6 +892,9 @@ spec:
                   - time
                   type: object
                 type: array
+              operatorVersion:
+                description: The version of the operator that took the job.
+                type: string
               observedGeneration:
                 type: integer
                 description: The version of the spec that this status answers.
@@ -1042,6 +1051,12 @@ spec:
                     description: The pod UIDs of the plan and of each seal whose manifest counts.
                     items:
                       type: string
+                    type: array
+                  largestInputs:
+                    description: For each of those manifests, the most bytes that one of its readers takes
+                      in.
+                    items:
+                      type: integer
                     type: array
                   done:
                     description: This stage's finished tasks, as ranges.

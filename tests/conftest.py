@@ -38,10 +38,11 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
-    """A SeaweedFS of this test process's own."""
-    from tests.support.seaweedfs import running_seaweedfs
+    """A server of this test process's own. `make compat` chooses others than SeaweedFS."""
+    from tests.support.s3_servers import SERVERS
 
-    with running_seaweedfs(tmp_path_factory.mktemp("seaweedfs")) as server:
+    name = os.environ.get("PODREDUCE_TEST_S3", "seaweedfs")
+    with SERVERS[name](tmp_path_factory.mktemp(name)) as server:
         yield server
 
 

@@ -36,12 +36,39 @@ jobs:
           name: wheels-${{ matrix.os }}
           path: dist
 
+  images:
+    needs: [test, version]
+    runs-on: ubuntu-24.04
+    strategy:
+      matrix:
+        python: ["3.11", "3.12", "3.13"]
+    permissions:
+      contents: read
+      packages: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      PYTHON: ${{ matrix.python }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: docker/setup-qemu-action@v3
+      - uses: docker/setup-buildx-action@v3
+      - name: Build and push both images, for amd64 and arm64
+        run: |
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          for target in operator worker; do
+            image="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/podreduce-$target:${GITHUB_REF_NAME#v}"
+            tags=(--tag "$image-py$PYTHON")
+            if [[ $PYTHON == 3.11 ]]; then tags+=(--tag "$image"); fi
+            docker buildx build --push --platform linux/amd64,linux/arm64 --target "$target" "${tags[@]}" \
+              --build-arg "BUILD_IMAGE=python:$PYTHON-bookworm" \
+              --build-arg "BASE_IMAGE=python:$PYTHON-slim-bookworm" .
+          done
+
   publish:
-    needs: wheels
+    needs: [wheels, images]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
-      packages: write
     env:
       GH_TOKEN: ${{ github.token }}
     steps:
@@ -52,14 +79,9 @@ jobs:
           merge-multiple: true
       - name: Build the source distribution
         run: pipx run build --sdist
-      - name: Build and push the images
+      - name: Package the chart, pointing at the images
         run: |
-          echo "REGISTRY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_ENV"
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          make images REGISTRY="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" TAG="${GITHUB_REF_NAME#v}"
-      - name: Package the chart, pointing at those images
-        run: |
-          sed -i "s|repository: localhost/|repository: $REGISTRY/|" charts/podreduce/values.yaml
+          sed -i "s|repository: localhost/|repository: ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/|" charts/podreduce/values.yaml
           helm package charts/podreduce --destination dist
       - name: Make the release
         run: gh release create "$GITHUB_REF_NAME" dist/* --generate-notes --verify-tag

@@ -21,6 +21,9 @@ operator:
     repository: localhost/podreduce-operator
     tag: ""
   logLevel: INFO
+  # All replicas work at once, which is safe. With two, a lost node holds no job up.
+  replicas: 1
+  priorityClassName: ""
   resources:
     requests: {cpu: 100m, memory: 192Mi}
     limits: {memory: 1Gi}
@@ -40,6 +43,11 @@ worker:
   resources:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 1Gi}
+  # Defaults for everything in a job's `spec.pod`, such as a spot pool's nodeSelector and tolerations.
+  # Maps and lists add up, and where both name the same thing, the job wins.
+  pod: {}
+  # Delete each job this long after it ends, unless it says otherwise. Its output stays.
+  ttlSecondsAfterFinished: null
   # For the account that task pods run as, such as eks.amazonaws.com/role-arn.
   serviceAccountAnnotations: {}
   # Other accounts that a job may name in `spec.pod.serviceAccountName`.
@@ -56,6 +64,12 @@ s3:
   secretKey: ""
   # The certificate of a private CA: --set-file s3.caPem=ca.pem
   caPem: ""
+  # Encrypt what jobs write with this KMS key.
+  kmsKeyId: ""
+  # Pay for the requests to buckets that ask their readers to.
+  requesterPays: false
+  # Buckets on Amazon S3 that jobs read without credentials. It works with the bundled store too.
+  publicBuckets: []
   # Turn it off to make the Secret `podreduce-storage` in each job namespace yourself.
   createSecret: true
 
@@ -76,6 +90,10 @@ store:
     limits: {memory: 4Gi}
   nodeSelector: {}
   tolerations: []
+
+networkPolicy:
+  # Close task pods to all connections, and the bundled store to all but the job namespaces.
+  enabled: false
 
 serviceMonitor:
   # Needs the Prometheus operator's CRDs.

@@ -32,3 +32,7 @@ wait_for_all() {
   for job in "$@"; do wait "$job" || status=$?; done
   return "$status"
 }
+
+# `make compat` sets older ones.
+KUBERNETES_VERSION=${KUBERNETES_VERSION:-1.34}
+HELM_VERSION=${HELM_VERSION:-4.2}

@@ -30,7 +30,8 @@ install_debian_programs() {
 
 install_conda_programs() {
   tool weed >/dev/null
-  conda_install kubernetes kubernetes-server=1.34 kubernetes-node=1.34 etcd coredns
+  conda_install "kubernetes-$KUBERNETES_VERSION" "kubernetes-"{server,node}"=$KUBERNETES_VERSION" \
+    etcd coredns
   tool kubectl >/dev/null
   tool helm >/dev/null
 }

@@ -5,15 +5,17 @@ tool() {
   local package
   case $1 in
     actionlint) package=actionlint=1.7 ;;
-    helm) package=kubernetes-helm=4.2 ;;
+    garage) package=garage=2.2 ;;
+    helm) package=kubernetes-helm=$HELM_VERSION ;;
     kind) package=kubernetes-kind ;;
-    kubectl) package=kubernetes-client=1.34 ;;
+    kubectl) package=kubernetes-client=$KUBERNETES_VERSION ;;
+    minio) package=minio-server ;;
     weed) package=seaweedfs=4.18 ;;
-    *) fail "no tool named $1: there are actionlint, helm, kind, kubectl and weed" ;;
+    *) fail "no tool named $1: there are actionlint, garage, helm, kind, kubectl, minio and weed" ;;
   esac
   if ! conda_client >/dev/null && command -v "$1"; then return; fi
-  conda_install "$1" "$package" || return
-  echo "$CACHE/tools/$1/bin/$1"
+  conda_install "${package/=/-}" "$package" || return
+  echo "$CACHE/tools/${package/=/-}/bin/$1"
 }
 
 conda_client() { command -v micromamba || command -v mamba || command -v conda; }

@@ -1,7 +1,7 @@
 # What the scripts outside and inside the native cluster's namespaces agree on.
 
 export PATH=$PATH:/usr/sbin:/sbin
-KUBERNETES_BIN=$CACHE/tools/kubernetes/bin
+KUBERNETES_BIN=$CACHE/tools/kubernetes-$KUBERNETES_VERSION/bin
 DEBIAN_SOURCES=/etc/apt/sources.list.d/debian.sources
 PAUSE_IMAGE=localhost/pause:dev
 CGROUP_CONTROLLERS=(blkio cpu cpuacct cpuset devices freezer memory pids systemd)

@@ -40,13 +40,28 @@ def admit(fields: Body, namespace: str, settings: ChartSettings) -> Admission:
         time_to_live = {"ttlSecondsAfterFinished": fields.get("ttlSecondsAfterFinished")}
         return Admission(parse_spec(STAND_IN | time_to_live), invalid, may_clean_up=False)
     if objection := _objection(spec, namespace, settings):
-        return Admission(spec, JobError("Forbidden", shortened(objection)), may_clean_up=False)
-    return Admission(spec)
+        forbidden = JobError("Forbidden", shortened(objection))
+        return Admission(_with_defaults(spec, settings), forbidden, may_clean_up=False)
+    return Admission(_with_defaults(spec, settings))
+
+
+def _with_defaults(spec: JobSpec, settings: ChartSettings) -> JobSpec:
+    time_to_live, staged = spec.ttl_seconds_after_finished, spec.storage.staged
+    # An output that waits to be downloaded would be deleted with its job.
+    awaits_download = staged and any(
+        each.path.startswith(f"{staged}/") for each in spec.outputs.values()
+    )
+    if time_to_live is None and not awaits_download:
+        time_to_live = settings.ttl_seconds_after_finished
+    return spec.model_copy(
+        update={"pod": spec.pod.over(settings.pod), "ttl_seconds_after_finished": time_to_live}
+    )
 
 
 def _objection(spec: JobSpec, namespace: str, settings: ChartSettings) -> str | None:
     account = spec.pod.service_account_name or settings.worker_service_account
     allowed = [settings.worker_service_account, *settings.allowed_service_accounts]
+    allowed += filter(None, [settings.pod.service_account_name])
     if (namespace, account) == (settings.namespace, settings.service_account):
         return f"spec.pod.serviceAccountName: {account} is the operator's own, and no job's"
     if account not in allowed:

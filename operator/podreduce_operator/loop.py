@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from functools import partial
+from importlib.metadata import version
 
 from podreduce.kube.api import Body
 from podreduce.schedule import Decision, World, format_duration, schedule
@@ -17,6 +18,7 @@ from podreduce_operator.resource import JobResource
 from podreduce_operator.settings import ChartSettings
 from podreduce_operator.timing import Timing
 
+_VERSION = version("podreduce")
 _UNREADABLE = Event(
     "UnknownStatus", "Left alone: another version of podreduce wrote this job's status", True
 )
@@ -110,14 +112,14 @@ class JobLoop:
             self._synced_at = self._timing.now()
         if self._is_gone:
             return None
-        version = self.job.version
+        seen = self.job.version
         try:
             return await self._reconcile()
         except ApiError as error:
             if not (error.is_conflict or error.is_missing):
                 raise
             await self._reread()
-            if self.job.version == version and not self._is_gone:
+            if self.job.version == seen and not self._is_gone:
                 raise
             return self._timing.now()
 
@@ -148,6 +150,7 @@ class JobLoop:
         gone = self._pods.cache.gone()
         decision = schedule(spec, stored, self._world(job), now)
         status = decision.status
+        status.operator_version = status.operator_version or _VERSION
         status.observed_generation = job.generation
         self._is_at_rest = decision.settled or status.phase == "Suspended"
 

@@ -13,7 +13,12 @@ from podreduce_operator.settings import ChartSettings
 
 RESOURCES_ANNOTATION = f"{names.GROUP}/resources"
 
-_USER = 65532
+_FIXED_USER = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), 65532)
+# Otherwise autoscalers evict running tasks to pack their nodes, and a long task may never end.
+_DO_NOT_EVICT = {
+    "karpenter.sh/do-not-disrupt": "true",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
 _GRACE_SECONDS = 5
 _LOST_NODE_SECONDS = 15  # Kubernetes would wait 300
 _LOST_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
@@ -31,7 +36,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
         "command": ["python", "-m", "podreduce.tasks"],
         "env": _environment(assignment, spec),
         "envFrom": _storage_secret(spec) + chosen.env_from,
-        "resources": _resources(assignment, spec, settings),
+        "resources": _resources(launch, spec, settings),
         "volumeMounts": mounts,
         "terminationMessagePath": protocol.TERMINATION_LOG,
         "terminationMessagePolicy": "FallbackToLogsOnError",
@@ -46,8 +51,11 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
         "kind": "Pod",
         "metadata": {
             "name": assignment.name,
-            "labels": _labels(assignment, chosen),
-            "annotations": chosen.annotations | {RESOURCES_ANNOTATION: resources_digest(spec)},
+            "labels": _labels(assignment, chosen)
+            | ({names.QUEUE_LABEL: spec.queue} if spec.queue else {}),
+            "annotations": _DO_NOT_EVICT
+            | chosen.annotations
+            | {RESOURCES_ANNOTATION: resources_digest(spec)},
             "ownerReferences": [_owner(assignment)],
         },
         "spec": {
@@ -65,9 +73,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
             "volumes": volumes,
             "securityContext": {
                 "runAsNonRoot": True,
-                "runAsUser": _USER,
-                "runAsGroup": _USER,
-                "fsGroup": _USER,
+                **(_FIXED_USER if settings.fixes_user else {}),
                 "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
@@ -147,7 +153,8 @@ def _volumes_and_mounts(assignment: Assignment, spec: JobSpec) -> tuple[list[Bod
     )
 
 
-def _resources(assignment: Assignment, spec: JobSpec, settings: ChartSettings) -> Body:
+def _resources(launch: Launch, spec: JobSpec, settings: ChartSettings) -> Body:
+    assignment = launch.assignment
     chosen = spec.resources_for(assignment.kind)
     merged = chosen.over(settings.resources)
     requests, limits = merged.requests, merged.limits
@@ -157,6 +164,8 @@ def _resources(assignment: Assignment, spec: JobSpec, settings: ChartSettings) -
         request = to_bytes(requests["memory"]) * assignment.memory // usual
         requests["memory"] = format_bytes(min(request, assignment.memory))
     limits["memory"] = format_bytes(assignment.memory)
+    if launch.disk and "ephemeral-storage" not in requests | limits:
+        requests["ephemeral-storage"] = format_bytes(launch.disk)
     return {"requests": requests, "limits": limits}
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from podreduce.schedule import Defaults
 from podreduce.spec.base import Model
-from podreduce.spec.pod import Resources
+from podreduce.spec.pod import PodSettings, Resources
 from podreduce.spec.quantity import to_bytes
 
 SETTINGS_VARIABLE = "PODREDUCE_OPERATOR_SETTINGS"
@@ -30,6 +30,11 @@ class ChartSettings(Model):
     allowed_service_accounts: list[str] = []
     parallelism: int = Field(ge=1)
     resources: Resources = Field(default_factory=Resources)
+    pod: PodSettings = Field(default_factory=PodSettings)
+    ttl_seconds_after_finished: int | None = None
+    fixes_user: bool = True
+    """False on OpenShift, which gives each namespace user IDs of its own."""
+    kubernetes_minor: int = 34
     port: int = 8080
     log_level: str = "INFO"
 
@@ -40,4 +45,9 @@ class ChartSettings(Model):
     @property
     def defaults(self) -> Defaults:
         memory = to_bytes(self.resources.limits.get("memory", _DEFAULT_MEMORY))
-        return Defaults(parallelism=self.parallelism, memory=memory, image=self.worker_image)
+        return Defaults(
+            parallelism=self.parallelism,
+            memory=memory,
+            image=self.worker_image,
+            trusts_waits_for_room=self.kubernetes_minor >= 34,
+        )

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import threading
 from collections.abc import Iterator
 from typing import Any, cast
@@ -28,6 +29,16 @@ class Watcher:
 
     async def run(self, stop: threading.Event | None = None) -> None:
         """Runs until `stop` is set or a signal arrives."""
+        for failures in itertools.count():
+            try:
+                await self._watch(stop)
+                break
+            except Exception as error:  # kopf ends at most errors in a watch, and at a 401
+                logging.getLogger("podreduce").error("Watching again after: %r", error)
+                await self._end_loops()
+                await asyncio.sleep(self._timing.backoff(failures))
+
+    async def _watch(self, stop: threading.Event | None) -> None:
         registry = kopf.OperatorRegistry()
         kopf.on.login(registry=registry)(self._login)
         kopf.on.startup(registry=registry)(self._await_definition)

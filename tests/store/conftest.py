@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.loopback import serving
+from tests.support.recorder import Recorder
 
 
 @pytest.fixture
@@ -15,3 +16,10 @@ def proxy(s3_server):
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr("podreduce.store.s3.faults._FIRST_PAUSE_SECONDS", 0.002)
+
+
+@pytest.fixture
+def recorder():
+    recorder = Recorder()
+    with serving(recorder) as recorder.url:
+        yield recorder

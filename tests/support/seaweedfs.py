@@ -22,15 +22,15 @@ _TUNING = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # not seven volumes at a ti
 _INSTALLER = Path(__file__).parents[2] / "dev" / "cluster"
 
 
-def find_weed():
-    if path := shutil.which("weed"):
+def find_tool(name):
+    if path := shutil.which(name):
         return path
     try:
-        done = subprocess.run([_INSTALLER, "tool", "weed"], capture_output=True, text=True)
+        done = subprocess.run([_INSTALLER, "tool", name], capture_output=True, text=True)
     except OSError as error:
-        unavailable(f"weed is not on PATH, and dev/cluster does not run: {error}")
+        unavailable(f"{name} is not on PATH, and dev/cluster does not run: {error}")
     if done.returncode:
-        unavailable(f"weed is not on PATH, and could not be installed: {done.stderr[-500:]}")
+        unavailable(f"{name} is not on PATH, and could not be installed: {done.stderr[-500:]}")
     return done.stdout.splitlines()[-1]
 
 
@@ -133,7 +133,7 @@ class SeaweedFS:
 
 @contextmanager
 def running_seaweedfs(folder):
-    weed = find_weed()
+    weed = find_tool("weed")
     for attempt in range(3):
         data = folder / str(attempt)
         data.mkdir()

@@ -32,6 +32,11 @@ labels:
 {{ .Values.worker.image.repository }}:{{ .Values.worker.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{/* OpenShift refuses a pod whose user ID is not from its namespace's own range. */}}
+{{- define "podreduce.isOpenShift" -}}
+{{ if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end }}
+{{- end }}
+
 {{/* What every pod's spec has. With the next, it meets the `restricted` Pod Security level. */}}
 {{- define "podreduce.podDefaults" -}}
 enableServiceLinks: false
@@ -40,9 +45,11 @@ imagePullSecrets: {{ toJson . }}
 {{- end }}
 securityContext:
   runAsNonRoot: true
+  {{- if not (include "podreduce.isOpenShift" .) }}
   runAsUser: 65532
   runAsGroup: 65532
   fsGroup: 65532
+  {{- end }}
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 {{- end }}

@@ -31,18 +31,12 @@ metadata:
 data:
   accessKey: {{ b64enc $accessKey | quote }}
   secretKey: {{ b64enc $secretKey | quote }}
-  # SeaweedFS cannot close its S3 gateway's gRPC port, which can add users. So that port demands a
-  # client certificate from a CA whose key is thrown away here.
-  {{- if $kept }}
-  {{- pick $kept "grpc.crt" "grpc.key" "nobody-ca.crt" | toYaml | nindent 2 }}
-  {{- else }}
-  {{- $server := genSelfSignedCert $store nil nil 36500 }}
-  grpc.crt: {{ b64enc $server.Cert }}
-  grpc.key: {{ b64enc $server.Key }}
-  nobody-ca.crt: {{ (genCA "nobody" 36500).Cert | b64enc }}
-  {{- end }}
 {{- end }}
 
+{{- $variables = merge $variables (dict
+  "PODREDUCE_KMS_KEY_ID" $s3.kmsKeyId
+  "PODREDUCE_REQUESTER_PAYS" (ternary "true" "" $s3.requesterPays)
+  "PODREDUCE_PUBLIC_BUCKETS" (join "," $s3.publicBuckets)) }}
 {{- if $s3.createSecret }}
 {{- range include "podreduce.jobNamespaces" . | fromJsonArray }}
 ---

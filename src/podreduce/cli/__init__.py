@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from podreduce.cli.commands import cat, dashboard, debug, logs, resume, run, status, submit
+from podreduce.cli.commands import cat, dashboard, debug, doctor, logs, resume, run, status, submit
 from podreduce.cli.flags import JobCommand
 from podreduce.cli.terminal import ExitStatus, complain
 from podreduce.errors import JobError
@@ -29,6 +29,7 @@ app.command()(cat.cat)
 app.command()(debug.debug)
 app.command()(resume.resume)
 app.command()(dashboard.dashboard)
+app.command()(doctor.doctor)
 
 
 def _show_version(asked: bool) -> None:

@@ -156,6 +156,9 @@ class JobFlags:
     split_size: Annotated[
         _Text, Option(metavar="SIZE", help="Input per map task, such as 64Mi.")
     ] = None
+    queue: Annotated[
+        _Text, Option(metavar="NAME", help="Hand the pods to this queue of Kueue.")
+    ] = None
     memory: Memory = None
     max_attempts: MaxAttempts = None
     skip_bad_records: SkipBadRecords = None

@@ -123,6 +123,7 @@ def _flag_fields(flags: JobFlags) -> _Fields:
         "params": _assignments("--param", flags.params),
         "cache": {"path": flags.cache, "refresh": flags.refresh or None},
         "storage": {"scratch": flags.scratch},
+        "queue": flags.queue,
         "reducers": flags.reducers,
         "splitSize": flags.split_size,
         **limit_fields(flags.parallelism, flags.memory, flags.max_attempts, flags.skip_bad_records),

@@ -1,10 +1,12 @@
 """Calling the Kubernetes API with the user's own credentials, timeouts and back-off."""
 
 import json
+import logging
 import os
 import time
 from collections.abc import Callable
 from functools import cached_property
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +57,16 @@ class KubeClient:
         return _POD_NAMESPACE.read_text().strip()
 
     def _load_file(self, paths: str, context: str | None) -> str:
-        config.load_kube_config(paths, context, self.configuration, persist_config=False)
+        # The library only logs the failure of a credential plug-in, and goes on without one.
+        logged = BufferingHandler(100)
+        logging.root.addHandler(logged)
+        try:
+            config.load_kube_config(paths, context, self.configuration, persist_config=False)
+        finally:
+            logging.root.removeHandler(logged)
+        for record in logged.buffer:
+            if record.levelno >= logging.ERROR and record.module == "kube_config":
+                raise ValueError(f"its credential plug-in failed: {record.getMessage()}")
         name = context or config.list_kube_config_contexts(paths)[1]["name"]
         # The library lists contexts only if one is current, so the files are read again.
         for path in filter(Path.exists, _files_in(paths)):

@@ -21,7 +21,6 @@ from podreduce.store import Router, Store
 from podreduce.urls import with_s3_scheme
 
 _STORE_PORT = 8333
-_STORE_RETRY_TIMEOUT = 60
 _LOG_LINES = 5000
 _LOG_BYTES = 4 << 20
 
@@ -36,6 +35,9 @@ _SECRET_SETTINGS = (
     "AWS_DEFAULT_REGION",
     "PODREDUCE_BUCKET",
     "PODREDUCE_CA_PEM",
+    "PODREDUCE_KMS_KEY_ID",
+    "PODREDUCE_PUBLIC_BUCKETS",
+    "PODREDUCE_REQUESTER_PAYS",
     "PODREDUCE_STORE_POD",
 )
 
@@ -91,7 +93,13 @@ class ClusterJob:
 class Cluster:
     """Safe to use from several threads."""
 
-    def __init__(self, namespace: str | None = None, context: str | None = None) -> None:
+    def __init__(
+        self,
+        namespace: str | None = None,
+        context: str | None = None,
+        store_retry_timeout: float = 60,
+    ) -> None:
+        self._store_retry_timeout = store_retry_timeout
         self._api = KubeClient(context)
         self.namespace = namespace or self._api.namespace
         self._stores: dict[str, Store] = {}
@@ -152,6 +160,19 @@ class Cluster:
             delete = self._api.custom.delete_namespaced_custom_object
             self._on_jobs(delete, job.name, body={"preconditions": {"uid": job.uid}})
 
+    def may(self, verb: str, resource: str, group: str = "", name: str = "") -> bool:
+        """Whether the user may do that in this namespace. `resource` may be like `pods/log`."""
+        resource, _, part = resource.partition("/")
+        attributes = {"namespace": self.namespace, "verb": verb, "group": group, "name": name}
+        review = {
+            "spec": {"resourceAttributes": attributes | {"resource": resource, "subresource": part}}
+        }
+        create = self._api.custom.create_cluster_custom_object
+        answer = self._api.json(
+            create, "authorization.k8s.io", "v1", "selfsubjectaccessreviews", review
+        )
+        return bool(answer["status"]["allowed"])
+
     def pods(self, job: ClusterJob) -> list[dict[str, Any]]:
         list_pods, selector = self._api.core.list_namespaced_pod, pods_of_job(job.uid)
         return list(self._api.json(list_pods, self.namespace, label_selector=selector)["items"])
@@ -180,7 +201,8 @@ class Cluster:
                 # Without keys, the Secret says only where S3 is. It has no say in how the user
                 # signs in, or it could have the user's token sent to a server of its choice.
                 has_keys = "AWS_ACCESS_KEY_ID" in shared
-                settings = shared if has_keys else {**os.environ, **shared}
+                proxies = {n: v for n, v in os.environ.items() if n.upper().endswith("_PROXY")}
+                settings = {**(proxies if has_keys else os.environ), **shared}
                 if (pod := settings.get("PODREDUCE_STORE_POD")) and not self._api.in_pod:
                     namespace, _, name = pod.partition("/")
                     tunnel = Tunnel(self._api, namespace, name, _STORE_PORT)
@@ -190,7 +212,7 @@ class Cluster:
                     settings,
                     identity=None if has_keys else os.environ,
                     remote_only=True,
-                    retry_timeout=_STORE_RETRY_TIMEOUT,
+                    retry_timeout=self._store_retry_timeout,
                 )
             return self._stores[secret_name]
 

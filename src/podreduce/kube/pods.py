@@ -5,6 +5,9 @@ if a sidecar lives on.
 """
 
 import re
+from contextlib import suppress
+
+from pydantic_core import from_json, to_json
 
 from podreduce.kube.api import Body, seconds_of
 from podreduce.messages import shortened
@@ -15,11 +18,15 @@ from podreduce.spec.protocol import Failure, Reason, Report, decode_report
 DELETED = Failure(Reason.DISRUPTED, "its pod was deleted")
 
 _LONGEST_MESSAGE = 600
+_SHORTEST_CUT = 700
+_KILLED = 137
 _STARTING = ("ContainerCreating", "PodInitializing")
 _LOST_WITH_NODE = ("ContainerStatusUnknown", "Unknown")
 _EVICTED_FOR_DISK = re.compile(
     "ephemeral local storage usage exceeds|local ephemeral storage limit|Usage of EmptyDir volume"
-    f"|low on resource: ephemeral-storage.*Container {names.WORKER_CONTAINER} was using"
+    # The kubelet names each container that is above its request, so with none it names ours too.
+    f"|low on resource: ephemeral-storage.*Container {names.WORKER_CONTAINER} was using [^,]*, "
+    "request is (?!0,)"
 )
 
 
@@ -80,7 +87,7 @@ def _final_report(pod: Body, ending: Body | None) -> Report | None:
         unstarted = Failure(Reason.CRASHED, "its pod failed before the task could start")
         return Report(failure=_disruption(pod) or unstarted)
 
-    report = decode_report(ending.get("message", ""))
+    report = _report_in(ending.get("message", ""))
     if ending["exitCode"] == 0:
         return report or Report()
     if ending.get("reason") == "OOMKilled":
@@ -91,6 +98,15 @@ def _final_report(pod: Body, ending: Body | None) -> Report | None:
     return Report(failure=_disruption(pod) or own or _crash(ending))
 
 
+def _report_in(message: str) -> Report | None:
+    """All of a pod's containers share 12 KiB of messages, so a report may have been cut short."""
+    if (report := decode_report(message)) or len(message) < _SHORTEST_CUT:
+        return report
+    with suppress(ValueError):
+        return decode_report(to_json(from_json(message, allow_partial="trailing-strings")))
+    return None
+
+
 def _disruption(pod: Body) -> Failure | None:
     status = pod.get("status", {})
     if "reason" in status:  # the kubelet evicted or rejected it
@@ -98,7 +114,11 @@ def _disruption(pod: Body) -> Failure | None:
         reason = Reason.DISK_FULL if _EVICTED_FOR_DISK.search(message) else Reason.DISRUPTED
         return Failure(reason, shortened(f"{status['reason']}: {message}".strip()))
     is_ending = "deletionTimestamp" in pod["metadata"] or status.get("phase") == "Failed"
-    if is_ending and (target := _condition(pod, "DisruptionTarget", "True")):
+    # The second is how Kueue marks a pod that it preempts.
+    target = _condition(pod, "DisruptionTarget", "True") or _condition(
+        pod, "TerminationTarget", "True"
+    )
+    if is_ending and target:
         return Failure(Reason.DISRUPTED, shortened(target.get("message") or DELETED.message))
     return DELETED if "deletionTimestamp" in pod["metadata"] else None
 
@@ -106,6 +126,8 @@ def _disruption(pod: Body) -> Failure | None:
 def _crash(ending: Body) -> Failure:
     if ending.get("reason") in _LOST_WITH_NODE:
         return Failure(Reason.DISRUPTED, "its node lost the container")
+    if ending["exitCode"] == _KILLED:  # containerd does not always say that it was for memory
+        return Failure(Reason.OUT_OF_MEMORY, "it was killed, most likely for lack of memory")
     # Where there is no report, the kubelet gives the end of the log.
     last_words = ending.get("message", "").strip()[-_LONGEST_MESSAGE:]
     message = f"it exited with status {ending['exitCode']}"
@@ -113,10 +135,20 @@ def _crash(ending: Body) -> Failure:
 
 
 def _obstacle(pod: Body, worker: Body) -> Obstacle | None:
+    if any(
+        gate["name"].startswith("kueue.x-k8s.io/")
+        for gate in pod["spec"].get("schedulingGates", ())
+    ):
+        queue = pod["metadata"]["labels"].get(names.QUEUE_LABEL, "")
+        return Obstacle(f"Kueue has not yet admitted its pod to the queue {queue}", queued=True)
     if unscheduled := _condition(pod, "PodScheduled", "False"):
         verdict = unscheduled.get("message", "")
         queued = unscheduled.get("reason") == "SchedulingGated" or _could_fit_later(verdict)
-        return Obstacle(shortened(verdict.partition(" preemption:")[0]), queued)
+        return Obstacle(
+            shortened(verdict.partition(" preemption:")[0]),
+            queued,
+            needs_a_node=unscheduled.get("reason") != "SchedulingGated",
+        )
     waiting = worker.get("waiting", {})
     if waiting.get("reason", _STARTING[0]) in _STARTING:
         return None

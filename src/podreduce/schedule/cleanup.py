@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from podreduce.schedule.lifecycle import first_obstacle
 from podreduce.schedule.state import JobState
 
 _COMMIT_SECONDS = 60  # for a running commit to finish; after that the purge finishes it
 _STRAY_SECONDS = 15  # for stopped attempts to go, so that they write nothing behind the cleanup
 _BLOCKED_SECONDS = 15  # for a purge pod that cannot start
-_QUEUED_SECONDS = 120  # for a purge pod that waits its turn
+_QUEUED_SECONDS = 300  # for a purge pod that waits its turn, or for a new node
 _PURGE_SECONDS = 600
 
 
@@ -41,11 +42,17 @@ def earliest_start(job: JobState) -> float:
     return job.checkpoint.cleaning_since + _STRAY_SECONDS if has_strays else 0
 
 
+def _blocked_seconds(job: JobState) -> float:
+    """A node pool that has scaled to zero needs a minute or more to bring a node."""
+    obstacle, has_data = first_obstacle(job), job.checkpoint.steps or job.spec.storage.staged
+    return _QUEUED_SECONDS if obstacle and obstacle.needs_a_node and has_data else _BLOCKED_SECONDS
+
+
 def _deadlines(job: JobState) -> Iterator[float]:
     """The moments at which the cleanup is given up."""
     checkpoint, is_deleted = job.checkpoint, job.world.deleted_at is not None
     if checkpoint.blocked_since is not None:
-        allowed = _BLOCKED_SECONDS if is_deleted else job.spec.start_deadline_seconds
+        allowed = _blocked_seconds(job) if is_deleted else job.spec.start_deadline_seconds
         yield checkpoint.blocked_since + allowed
     # However long the master was down, the purge gets one try.
     if is_deleted and (job.current_attempts() or checkpoint.retry_states or job.world.refusal):

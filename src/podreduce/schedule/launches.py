@@ -11,6 +11,9 @@ from podreduce.schedule.world import Attempt, Launch, State
 from podreduce.spec.names import WORK_KINDS, attempt_name
 from podreduce.spec.protocol import Assignment
 
+_LEAST_DISK = 1 << 30  # what GKE Autopilot gives anyway
+_MOST_DISK = 10 << 30  # the most that it takes; a larger guess might also fit no node
+
 
 def choose(job: JobState) -> list[Launch]:
     if not job.wants_attempts:
@@ -44,7 +47,12 @@ def choose(job: JobState) -> list[Launch]:
         backups.set_timers(job, live)
         if early_seal.should_start(job):
             launches.append(
-                Launch(_assignment(job, job.next_stage, 0, 0), {}, job.checkpoint.avoided_nodes)
+                Launch(
+                    _assignment(job, job.next_stage, 0, 0),
+                    {},
+                    job.checkpoint.avoided_nodes,
+                    _LEAST_DISK,
+                )
             )
     return launches
 
@@ -75,7 +83,15 @@ def _launch(job: JobState, index: int, number: int, backup_of: Attempt | None = 
     avoided = job.checkpoint.avoided_nodes
     if backup_of and backup_of.node and backup_of.node not in avoided:
         avoided = [*avoided, backup_of.node]
-    return Launch(assignment, _near(job, index), avoided)
+    return Launch(assignment, _near(job, index), avoided, _disk(job, index))
+
+
+def _disk(job: JobState, index: int) -> int:
+    """Spills may take twice the input. Some clusters evict a pod that passes its request."""
+    inputs = job.checkpoint.largest_inputs if job.stage.is_work else []
+    likely = _LEAST_DISK + 2 * max(0, inputs[-1]) if inputs else _LEAST_DISK
+    likely += _LEAST_DISK if job.spec.code.requirements else 0
+    return min(likely << min(job.retry_state(index).spent, 3), _MOST_DISK) >> 20 << 20
 
 
 def _near(job: JobState, index: int) -> dict[str, str]:

@@ -7,6 +7,8 @@ from podreduce.schedule.world import Obstacle
 from podreduce.spec.protocol import MESSAGE_BYTES
 from podreduce.spec.retries import RetryState
 
+_DOUBTFUL_WAIT_SECONDS = 3600
+
 
 def start_or_resume(job: JobState) -> None:
     status, checkpoint = job.status, job.checkpoint
@@ -56,7 +58,8 @@ def enforce_deadlines(job: JobState) -> None:
     if not job.wants_attempts:
         return
     obstacle = blocking_obstacle(job)
-    if obstacle and not obstacle.queued:
+    may_never_fit = obstacle is not None and _may_never_fit(job, obstacle)
+    if obstacle and (may_never_fit or not obstacle.queued):
         if job.checkpoint.blocked_since is None:
             job.checkpoint.blocked_since = job.now
     # Replacing a pod must not restart the clock, or an image that no node can pull would never
@@ -69,6 +72,9 @@ def enforce_deadlines(job: JobState) -> None:
     since, timeout = job.checkpoint.blocked_since, job.spec.start_deadline_seconds
     if obstacle and since is not None:
         cause = shortened(obstacle.message, MESSAGE_BYTES)
+        if may_never_fit:
+            timeout = max(timeout, _DOUBTFUL_WAIT_SECONDS)
+            cause += " It may be too large for every node."
         _fail_at(
             job, since + timeout, "CannotStart", f"No pod could start for {timeout} s: {cause}"
         )
@@ -76,6 +82,14 @@ def enforce_deadlines(job: JobState) -> None:
     if started and allowed and not _only_rolls_forward(job) and not job.status.ended:
         message = f"The job ran for activeDeadlineSeconds ({allowed} s)"
         _fail_at(job, started.timestamp() + allowed, "DeadlineExceeded", message)
+
+
+def _may_never_fit(job: JobState, obstacle: Obstacle) -> bool:
+    """Once a task of this stage has run with the same memory, its like is known to fit."""
+    has_grown = any(state.memory for state in job.checkpoint.retry_states.values())
+    is_untried = has_grown or not job.checkpoint.timed
+    is_for_room = obstacle.queued and obstacle.needs_a_node
+    return is_for_room and is_untried and not job.world.defaults.trusts_waits_for_room
 
 
 def _fail_at(job: JobState, deadline: float, reason: str, message: str) -> None:

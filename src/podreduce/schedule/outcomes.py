@@ -97,6 +97,7 @@ def _adopt(job: JobState, winner: Attempt) -> None:
         job.succeed()
     else:
         checkpoint.manifests = [*checkpoint.manifests, winner.uid]
+        checkpoint.largest_inputs = [*checkpoint.largest_inputs, report.largest_input]
         if report.merges and job.next_stage.kind == "reduce":
             job.set_merges(job.stage.step, report.merges)
     job.enter_stage(job.next_stage)
@@ -110,6 +111,7 @@ def _adopt_plan(job: JobState, plan: Attempt) -> None:
         job.status.counters = _summed({}, report.counters)
         job.status.reuse = report.reuse if job.spec.cache else ""
         checkpoint.manifests, checkpoint.revision = [plan.uid], ""
+        checkpoint.largest_inputs = [report.largest_input]
         checkpoint.steps = [StepShape(maps=m, reducers=r) for m, r in report.steps]
         checkpoint.input_shards = report.input_shards
         checkpoint.reused = min(report.reused, checkpoint.steps[0].maps)

@@ -111,6 +111,7 @@ class JobState:
         checkpoint = self.checkpoint
         checkpoint.epoch += 1
         checkpoint.manifests = checkpoint.manifests[: manifests_before(stage, self.stages)]
+        checkpoint.largest_inputs = checkpoint.largest_inputs[: len(checkpoint.manifests)]
         for step in range(stage.step + (stage.kind != "map"), len(checkpoint.steps)):
             self.set_merges(step, 0)
         self.enter_stage(stage, done)

@@ -24,6 +24,7 @@ class Obstacle:
 
     message: str
     queued: bool = False  # it only waits its turn, behind a quota or other work
+    needs_a_node: bool = False  # none fits it now, though an autoscaler may add one
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,6 +80,8 @@ class Defaults:
     image: str | None = None
     backoff_seconds: float = 1
     early_seal: bool = True  # worth it where starting an attempt is slow
+    # Before 1.34, Kubernetes says of a pod that is too large for any node that it waits for room.
+    trusts_waits_for_room: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +102,7 @@ class Launch:
     assignment: Assignment
     near: Mapping[str, str] = field(default_factory=dict)  # node labels to prefer
     avoid_nodes: Sequence[str] = ()
+    disk: int = 0  # bytes to request
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -104,6 +104,8 @@ class JobSpec(Model):
     """Delete the job this long after it ends. Its output stays."""
     image: str | None = Field(default=None, min_length=1)
     """The worker image. The default comes from the chart."""
+    queue: str | None = Field(default=None, pattern=r"^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$")
+    """A LocalQueue of Kueue, which then decides when each pod starts."""
     pod: PodSettings = Field(default_factory=PodSettings)
     """Settings for every pod of the job."""
     storage: Storage = Field(default_factory=Storage)

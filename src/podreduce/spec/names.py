@@ -19,6 +19,7 @@ EPOCH_LABEL = f"{GROUP}/epoch"
 MANIFEST_LABEL = f"{GROUP}/manifest"
 TASK_LABEL = f"{GROUP}/task"
 BACKUP_LABEL = f"{GROUP}/backup"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 RESUME_ANNOTATION = f"{GROUP}/resume"
 FINALIZER = f"{GROUP}/cleanup"

@@ -74,6 +74,17 @@ class PodSettings(Model):
     service_account_name: str | None = None
     """One of the accounts that the chart's values allow. No API token is mounted."""
 
+    def over(self, defaults: "PodSettings") -> "PodSettings":
+        """Maps and lists add up. Where both have a key, a name or a mount path, this one's wins."""
+        fields = defaults.to_fields()
+        for name, own in self.to_fields().items():
+            if isinstance(own, list):
+                key = "mountPath" if name == "volumeMounts" else "name"
+                taken = {each[key] for each in own if key in each}
+                own = [each for each in fields.get(name, []) if each.get(key) not in taken] + own
+            fields[name] = fields.get(name, {}) | own if isinstance(own, dict) else own
+        return PodSettings.model_validate(fields)
+
 
 class Resources(Model):
     requests: dict[str, Quantity] = {}

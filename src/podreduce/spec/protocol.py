@@ -1,7 +1,7 @@
 """What the master tells an attempt, and what the attempt reports back."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -30,7 +30,7 @@ TERMINATION_LOG = "/dev/termination-log"
 # A termination message holds 4,096 bytes, and only 3,072 in a pod of four containers.
 REPORT_BYTES = 3000
 MESSAGE_BYTES = 1500
-_LOST_BYTES = 1000
+_LOST_BYTES = 600
 _REUSE_BYTES = 400
 _SPEC_VARIABLE_LENGTH = 100_000
 
@@ -125,6 +125,7 @@ class Report(Struct, frozen=True, omit_defaults=True):
     reuse: _Text = ""  # what is reused or kept, and why the rest is not
     # From a plan that is revising: how many of the stages it keeps. None if it planned afresh.
     kept_stages: _Tasks | None = None
+    largest_input: _Count = 0  # from a plan or a seal: the most bytes that a next task reads
     merges: _Tasks = 0  # from the seal after the maps: how many merge tasks follow it
 
 
@@ -145,7 +146,16 @@ def encode_report(report: Report) -> bytes:
         room -= len(msgspec.json.encode({name: count}))
         if room >= 0 and abs(count) < 2**63 and len(name) <= limits.MAX_COUNTER_NAME:
             counters[name] = count
-    return msgspec.json.encode(replace(bare, counters=counters))
+    return msgspec.json.encode(_texts_last(msgspec.to_builtins(replace(bare, counters=counters))))
+
+
+def _texts_last(fields: dict[str, Any]) -> dict[str, Any]:
+    """With many containers in the pod, the kubelet cuts a report. Then only these are lost."""
+    last = ("lost", "message", "input_shards", "reuse", "warning", "counters")
+    fields = fields | {"failure": _texts_last(fields["failure"])} if "failure" in fields else fields
+    return {name: fields[name] for name in fields if name not in last} | {
+        name: fields[name] for name in last if name in fields
+    }
 
 
 def decode_report(message: str | bytes) -> Report | None:

@@ -134,6 +134,8 @@ class Checkpoint(Model):
     """It rises when the job goes back or is resumed. Attempts of earlier epochs are ignored."""
     manifests: list[str] = []
     """The pod UIDs of the plan and of each seal whose manifest counts."""
+    largest_inputs: list[int] = []
+    """For each of those manifests, the most bytes that one of its readers takes in."""
     done: str = ""
     """This stage's finished tasks, as ranges."""
     retry_states: RetryStates = Field(default={}, alias="setbacks")
@@ -189,6 +191,8 @@ class JobStatus(Model):
     """What looks like a mistake, though the job can go on."""
     failures: list[FailedAttempt] = []
     """The latest failed attempts, oldest first."""
+    operator_version: str = ""
+    """The version of the operator that took the job."""
     observed_generation: int | None = None
     """The version of the spec that this status answers."""
     start_time: datetime | None = None

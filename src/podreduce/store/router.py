@@ -42,13 +42,14 @@ class Router(Store):
         self._on_activity = on_activity
         self._retry_timeout = retry_timeout
         self._folder = FolderStore(on_activity)
-        self._s3: S3Store | None = None
+        self._s3: dict[bool, S3Store] = {}  # by whether it is for the public buckets
+        self._public = settings.get("PODREDUCE_PUBLIC_BUCKETS", "").replace(",", " ").split()
         self._lock = threading.Lock()
 
     @property
     def requests(self) -> int:
         """How many S3 requests were sent, retries included."""
-        return self._s3.requests if self._s3 else 0
+        return sum(store.requests for store in self._s3.values())
 
     @cached_property
     def _web(self) -> "WebFiles":
@@ -65,14 +66,23 @@ class Router(Store):
             if self._remote_only:
                 raise JobError("StorageError", f"A job on a cluster names the local path {url}")
             return self._folder
+        is_public = url.split("/")[2] in self._public
         with self._lock:
-            if self._s3 is None:
-                from podreduce.store.s3.store import S3Store
+            if is_public not in self._s3:
+                self._s3[is_public] = self._connect(is_public)
+            return self._s3[is_public]
 
-                self._s3 = S3Store(
-                    self._settings, self._identity, self._on_activity, self._retry_timeout
-                )
-            return self._s3
+    def _connect(self, is_public: bool) -> "S3Store":
+        from podreduce.store.s3.store import S3Store
+
+        if not is_public:
+            return S3Store(self._settings, self._identity, self._on_activity, self._retry_timeout)
+        # Public buckets are Amazon's by default, and get none of the job's own store's settings.
+        settings = {
+            name: value for name, value in self._settings.items() if name.upper().endswith("_PROXY")
+        }
+        settings["AWS_ENDPOINT_URL"] = self._settings.get("PODREDUCE_PUBLIC_ENDPOINT_URL", "")
+        return S3Store(settings, None, self._on_activity, self._retry_timeout)
 
     def list(self, folder: str) -> Iterator[Entry]:
         return self._for(folder).list(folder)

@@ -12,7 +12,7 @@ from podreduce.errors import JobError
 from podreduce.formats.records import Source
 from podreduce.inputs import sizing
 from podreduce.inputs.shards import InputPlan
-from podreduce.inputs.splitting import plan_inputs
+from podreduce.inputs.splitting import plan_inputs, weight
 from podreduce.model.context import task_scope
 from podreduce.model.mappers import Tables
 from podreduce.model.step import Step
@@ -129,6 +129,9 @@ class _Planner:
             worker_version=WORKER_VERSION,
             steps=[(shape.maps, shape.reducers) for shape in shapes],
             input_shards=[to_map[position] for position in range(len(inputs.sources))],
+            largest_input=max(
+                sum(weight(inputs.sources[s.input], p) for p in s.pieces) for s in inputs.shards
+            ),
             reused=tasks.reused,
             reuse=tasks.account,
         )

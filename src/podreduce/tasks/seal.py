@@ -54,8 +54,23 @@ class _Seal:
         return Report(
             counters=self._tally.all_counters(),
             warning=self._tally.latest_warning,
+            largest_input=self._largest_input(merge),
             merges=merge.groups * merge.bands if merge else 0,
         )
+
+    def _largest_input(self, merge: MergeShape | None) -> int:
+        """Where the sizes are not at hand, the tasks are taken to be even."""
+        outputs, total = self._outputs, sum(each.size for each in self._outputs)
+        if self._manifest.map_outputs or not self._reducers:
+            return max(each.size for each in outputs)
+        if merge or not all(each.sizes for each in outputs):
+            return total // (merge.groups * merge.bands if merge else self._reducers)
+        bands = self._manifest.merge.bands if self._manifest.merge else 1
+        by_band = (
+            zip(*(each.sizes for each in outputs[band::bands]), strict=True)
+            for band in range(bands)
+        )
+        return max(sum(partition) for band in by_band for partition in band)
 
     def _gather(self) -> None:
         context, manifest = self._context, self._manifest

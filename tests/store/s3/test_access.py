@@ -1,56 +1,23 @@
 """Finding the store, proving who we are, and trusting its certificate."""
 
+import select
 import shutil
+import socket
 import ssl
 import subprocess
-import time
-from datetime import UTC, datetime
-from urllib.parse import parse_qsl
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from minio.credentials import Credentials
 
-from podreduce.errors import JobError
 from podreduce.store import Router
 from podreduce.store.s3.settings import S3Settings
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.layers import unavailable
 from tests.support.loopback import Answer, serving
+from tests.support.recorder import refusal
 
 KEYS = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "hunter2"}
-ROLE = "arn:aws:iam::123456789012:role/jobs"
-
-
-class Recorder:
-    """Stands in for S3, where only the requests matter."""
-
-    def __init__(self):
-        self.seen, self.refusals = [], []
-
-    def __call__(self, request):
-        self.seen.append(request)
-        return self.refusals.pop() if self.refusals else Answer()
-
-    def identity(self):
-        """The last request's key, region and session token."""
-        headers = self.seen[-1].headers
-        key, _, region, *_ = headers["Authorization"].partition("Credential=")[2].split("/")
-        return key, region, headers.get("X-Amz-Security-Token")
-
-
-@pytest.fixture
-def recorder():
-    recorder = Recorder()
-    with serving(recorder) as recorder.url:
-        yield recorder
-
-
-def refusal(call, *arguments):
-    with pytest.raises(JobError) as caught:
-        call(*arguments)
-    assert caught.value.reason == "StorageError"
-    assert "hunter2" not in str(caught.value)
-    return str(caught.value)
 
 
 @pytest.mark.parametrize("variable", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
@@ -82,7 +49,7 @@ def test_a_missing_bucket_is_not_taken_for_a_missing_object(s3_server):
         ({**KEYS, "AWS_CA_BUNDLE": "/absent.pem"}, "/absent.pem: No such file"),
         ({**KEYS, "PODREDUCE_CA_PEM": "/a/path.pem"}, "does not hold a PEM certificate"),
         ({"AWS_PROFILE": "work"}, "no such profile"),
-        ({"AWS_WEB_IDENTITY_TOKEN_FILE": "/token"}, "AWS_ROLE_ARN is not"),
+        ({**KEYS, "HTTPS_PROXY": "socks://id:hunter2@x"}, "HTTPS_PROXY is not a URL"),
     ],
 )
 def test_bad_settings_are_explained(settings, expected):
@@ -108,7 +75,6 @@ def test_profiles(recorder, tmp_path):
     (tmp_path / ".aws").mkdir()
     (tmp_path / ".aws/config").write_text(
         "\ufeff[default]\r\nregion = eu-west-1\r\n[profile work]\r\nregion = eu-west-2\r\n"
-        "[profile sso]\r\nsso_session = company\r\n"
     )
     (tmp_path / ".aws/credentials").write_text(
         "[default]\naws_access_key_id = home\naws_secret_access_key = 100%\n"
@@ -123,88 +89,13 @@ def test_profiles(recorder, tmp_path):
     assert identity() == ("home", "eu-west-1", None)
     assert identity(AWS_PROFILE="work") == ("work", "eu-west-2", "t")
     assert identity(AWS_PROFILE="work", AWS_REGION="auto", **KEYS) == ("id", "auto", None)
-    assert "export-credentials" in refusal(lambda: identity(AWS_PROFILE="sso"))
     (tmp_path / ".aws/credentials").write_text("aws_secret_access_key = hunter2\n")
     assert ".aws/credentials is not" in refusal(identity)
 
 
-def test_the_metadata_service_is_asked_only_when_told(recorder, monkeypatch):
-    class StandIn:
-        def __init__(self, http_client):
-            self.retrieve = lambda: Credentials("node", "secret")
-
-    monkeypatch.setattr("podreduce.store.s3.credentials.IamAwsProvider", StandIn)
-    settings = {"AWS_ENDPOINT_URL": recorder.url}
-    assert "no credentials" in refusal(Router(settings).stat, "s3://b/a")
-    Router({**settings, "PODREDUCE_METADATA_CREDENTIALS": "true"}).put("s3://b/a", b"")
-    assert recorder.identity()[0] == "node"
-
-
-class TokenService:
-    def __init__(self):
-        self.forms, self.refusals = [], []
-
-    def __call__(self, request):
-        if self.refusals:
-            return self.refusals.pop()
-        self.forms.append(dict(parse_qsl(request.body.decode())))
-        expiry = datetime.fromtimestamp(time.time() + 3600, UTC)
-        body = f"""
-            <AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">
-            <AssumeRoleWithWebIdentityResult><Credentials>
-              <AccessKeyId>key{len(self.forms)}</AccessKeyId><SecretAccessKey>s</SecretAccessKey>
-              <SessionToken>session</SessionToken><Expiration>{expiry:%FT%TZ}</Expiration>
-            </Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>"""
-        return Answer(200, body.encode())
-
-
-@pytest.fixture
-def sts(recorder, tmp_path):
-    sts = TokenService()
-    sts.token = tmp_path / "token"
-    sts.token.write_text("hunter2\n")
-    with serving(sts) as sts.url:
-        settings = {
-            "AWS_ENDPOINT_URL": recorder.url,
-            "AWS_ENDPOINT_URL_STS": sts.url,
-            "AWS_ROLE_ARN": ROLE,
-            "AWS_WEB_IDENTITY_TOKEN_FILE": str(sts.token),
-        }
-        sts.store = Router(settings)
-        yield sts
-
-
-def test_a_web_identity_is_kept_then_renewed_with_the_new_token(sts, recorder, monkeypatch):
-    sts.refusals.append(Answer(503))
-    sts.store.put("s3://b/a", b"")
-    sts.token.write_text("rotated")
-    sts.store.put("s3://b/a", b"")
-    assert recorder.identity() == ("key1", "us-east-1", "session")
-    monkeypatch.setattr("podreduce.store.s3.credentials.time", lambda: time.time() + 3400)
-    sts.store.put("s3://b/a", b"")
-    assert recorder.identity()[0] == "key2"
-    sent = [(form["RoleArn"], form["WebIdentityToken"]) for form in sts.forms]
-    assert sent == [(ROLE, "hunter2"), (ROLE, "rotated")]
-
-
-def test_keys_that_expire_early_are_renewed(sts, recorder):
-    recorder.refusals.append(Answer(400, b"<Error><Code>ExpiredToken</Code></Error>"))
-    sts.store.put("s3://b/a", b"")
-    assert recorder.identity()[0] == "key2"
-
-
-def test_a_refused_web_identity_is_explained_without_its_token(sts):
-    error = "<Error><Code>InvalidIdentityToken</Code><Message>Bad: hunter2</Message></Error>"
-    sts.refusals.append(Answer(400, f"<ErrorResponse>{error}</ErrorResponse>".encode()))
-    message = refusal(sts.store.stat, "s3://b/a")
-    assert f"{sts.url} refused the role {ROLE}: InvalidIdentityToken" in message
-    sts.token.unlink()
-    assert f"{sts.token}: No such file" in refusal(sts.store.stat, "s3://b/a")
-
-
 @pytest.fixture
 def tls(s3_server, tmp_path):
-    """S3Settings for SeaweedFS behind TLS, and the file of the certificate to trust."""
+    """Settings for SeaweedFS behind TLS, and the file of the certificate to trust."""
     if not shutil.which("openssl"):
         unavailable("openssl is not on PATH")
     command = (
@@ -238,3 +129,47 @@ def test_an_untrusted_or_misnamed_certificate_fails_at_once(tls, s3):
 def test_https_to_a_plain_port_fails_at_once(s3_server, s3):
     settings = {**s3_server.settings, "AWS_ENDPOINT_URL": f"https://127.0.0.1:{s3_server.port}"}
     assert "does not speak TLS" in refusal(Router(settings).list, s3)
+
+
+def test_https_goes_through_the_proxy_unless_it_is_excepted(tls, s3):
+    settings, ca = tls
+    tunnels = []
+
+    class Tunnel(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            tunnels.append(self.headers["Proxy-Authorization"])
+            with socket.create_connection(("127.0.0.1", int(self.path.split(":")[1]))) as server:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                other = {server: self.connection, self.connection: server}
+                while data := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
+                    other[ready].sendall(data)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
+        settings |= {
+            "AWS_CA_BUNDLE": str(ca),
+            "HTTPS_PROXY": f"me:p%40ss@127.0.0.1:{proxy.server_port}",
+        }
+        Router(settings).put(f"{s3}/a", b"x")
+        assert Router(settings | {"NO_PROXY": "other,127.0.0.1"}).get(f"{s3}/a") == b"x"
+        proxy.shutdown()
+    assert tunnels == ["Basic bWU6cEBzcw=="]
+
+
+def test_a_public_bucket_gets_no_credentials(recorder):
+    public = {"PODREDUCE_PUBLIC_BUCKETS": "x, open", "PODREDUCE_PUBLIC_ENDPOINT_URL": recorder.url}
+    Router(KEYS | public | {"AWS_SESSION_TOKEN": "t"}).get("s3://open/a")
+    assert {"Authorization", "X-Amz-Security-Token"}.isdisjoint(recorder.seen[0].headers)
+
+
+def test_requester_pays_and_a_kms_key(recorder):
+    options = {"PODREDUCE_REQUESTER_PAYS": "true", "PODREDUCE_KMS_KEY_ID": "key-1"}
+    store = Router(KEYS | options | {"AWS_ENDPOINT_URL": recorder.url})
+    store.put("s3://b/a", b"")
+    store.get("s3://b/a")
+    recorder.refusals.append(Answer(200, b"<InitiateMultipartUploadResult/>"))
+    store.begin_upload("s3://b/a", "stamp")
+    sent = [{name.lower(): value for name, value in each.headers.items()} for each in recorder.seen]
+    assert [each["x-amz-request-payer"] for each in sent] == ["requester"] * 3
+    keys = [each.get("x-amz-server-side-encryption-aws-kms-key-id") for each in sent]
+    assert keys == ["key-1", None, "key-1"]

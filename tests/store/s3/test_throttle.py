@@ -34,4 +34,4 @@ def test_one_calls_503_slows_all_of_a_tasks_calls():
         keys = {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b"}
         store = Router({"AWS_ENDPOINT_URL": url, **keys})
         assert store.get("s3://bucket/key") == b"x"
-    assert store._s3._client.transport._throttle.limit < 2
+    assert store._s3[False]._client.transport._throttle.limit < 2

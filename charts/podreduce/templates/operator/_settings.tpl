@@ -10,6 +10,10 @@ workerServiceAccount: {{ include "podreduce.name" . }}-worker
 allowedServiceAccounts: {{ toJson .Values.worker.allowedServiceAccounts }}
 parallelism: {{ int .Values.worker.parallelism }}
 resources: {{ toJson .Values.worker.resources }}
+pod: {{ toJson .Values.worker.pod }}
+ttlSecondsAfterFinished: {{ toJson .Values.worker.ttlSecondsAfterFinished }}
+fixesUser: {{ not (include "podreduce.isOpenShift" .) }}
+kubernetesMinor: {{ regexFind "[0-9]+" .Capabilities.KubeVersion.Minor }}
 port: 8080
 logLevel: {{ .Values.operator.logLevel }}
 {{- end }}
@@ -27,6 +31,9 @@ env:
 {{- define "podreduce.operatorPod" -}}
 serviceAccountName: {{ include "podreduce.name" . }}-operator
 {{ include "podreduce.podDefaults" . }}
+{{- with .Values.operator.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
 nodeSelector: {{ toJson .Values.operator.nodeSelector }}
 tolerations: {{ toJson .Values.operator.tolerations }}
 {{- end }}

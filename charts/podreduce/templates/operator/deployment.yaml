@@ -4,7 +4,7 @@ kind: Deployment
 metadata:
   {{- include "podreduce.metadata" $operator | nindent 2 }}
 spec:
-  replicas: 1
+  replicas: {{ int .Values.operator.replicas }}
   strategy: {type: Recreate}
   selector:
     matchLabels:
@@ -16,6 +16,15 @@ spec:
       annotations: {{ toJson .Values.operator.podAnnotations }}
     spec:
       {{- include "podreduce.operatorPod" . | nindent 6 }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "podreduce.selector" $operator | nindent 20 }}
       terminationGracePeriodSeconds: 10
       containers:
         - name: operator

@@ -26,6 +26,14 @@ spec:
       terminationGracePeriodSeconds: 5
       nodeSelector: {{ toJson .Values.store.nodeSelector }}
       tolerations: {{ toJson .Values.store.tolerations }}
+      initContainers:
+        - name: certificates
+          image: {{ include "podreduce.operatorImage" . | quote }}
+          {{- include "podreduce.containerDefaults" . | nindent 10 }}
+          resources: {requests: {cpu: 5m, memory: 24Mi}, limits: {memory: 128Mi}}
+          command: [python, -m, podreduce_operator.store_keys, /secret]
+          volumeMounts:
+            - {name: secret, mountPath: /secret}
       containers:
         - name: seaweedfs
           image: {{ print .Values.store.image.repository ":" .Values.store.image.tag | quote }}
@@ -92,7 +100,7 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data, readOnly: true}
       volumes:
-        - {name: secret, secret: {secretName: {{ $name }}}}
+        - {name: secret, emptyDir: {medium: Memory}}
         - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata:

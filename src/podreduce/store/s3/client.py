@@ -1,7 +1,7 @@
 """The one adapter to minio, which addresses, hashes and signs each request.
 
 Its public calls cannot leave an upload pending, resume a body or retry a POST, so this uses the
-private call beneath them, and pyproject.toml pins the major version.
+private call beneath them. That call changes between releases, so pyproject.toml pins one.
 """
 
 import re
@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 from minio import Minio
 from urllib3 import BaseHTTPResponse
 
-from podreduce.store.s3.credentials import WebIdentity, find_credentials
+from podreduce.store.s3.credentials import Botocore, find_credentials
 from podreduce.store.s3.faults import Backoff, Fault
 from podreduce.store.s3.settings import S3Settings, storage_error
 from podreduce.store.s3.transport import Transport
@@ -37,16 +37,24 @@ def text(element: Element, tag: str) -> str:
     return element.findtext(f"{{*}}{tag}", "")
 
 
+def _region_in(host: str) -> str:
+    named = re.search(r"[.-]([a-z]{2}(?:-[a-z]+)+-\d)\.(?:vpce\.)?amazonaws\.com", host)
+    return named[1] if named else "us-east-1"
+
+
 class Client:
     def __init__(
         self,
         settings: S3Settings,
-        identity: S3Settings,
+        identity: S3Settings | None,
         on_activity: Callable[[], None],
         retry_timeout: float,
     ) -> None:
+        """With no identity, requests are not signed."""
         endpoint = settings.endpoint("s3")
-        self._credentials = find_credentials(identity, endpoint, on_activity)
+        self._credentials = find_credentials(identity, endpoint) if identity else None
+        pays = settings.get("PODREDUCE_REQUESTER_PAYS").lower() == "true"
+        self._headers = {"x-amz-request-payer": "requester"} if pays else {}
         self.transport = Transport(endpoint, settings, on_activity)
         self._retry_timeout = retry_timeout
         scheme, _, host = endpoint.partition("://")
@@ -60,7 +68,7 @@ class Client:
             )
         except ValueError as error:
             raise storage_error(f"cannot use {endpoint}: {error}") from None
-        self._default_region = self._minio._base_url.region or "us-east-1"
+        self._default_region = settings.region or _region_in(host)
         self.known_buckets: set[str] = set()  # those seen to exist
         self._regions: dict[str, str] = {}
 
@@ -106,7 +114,14 @@ class Client:
 
         def send_to(region: str) -> BaseHTTPResponse:
             response = self._minio._url_open(
-                method, region, bucket, key, body, {**headers}, {**query}, not streamed
+                method=method,
+                region=region,
+                bucket_name=bucket,
+                object_name=key,
+                body=body,
+                headers={**self._headers, **headers},
+                query_params={**query},
+                preload_content=not streamed,
             )
             self.known_buckets.add(bucket)
             return response
@@ -117,7 +132,7 @@ class Client:
         except Fault as fault:
             if fault.region != region and re.fullmatch(r"[a-z0-9-]+", fault.region):
                 region = self._regions[bucket] = fault.region
-            elif fault.code == "ExpiredToken" and isinstance(self._credentials, WebIdentity):
+            elif fault.code == "ExpiredToken" and isinstance(self._credentials, Botocore):
                 self._credentials.expire()
             else:
                 raise

@@ -7,16 +7,18 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from podreduce.errors import StoreError
+from podreduce.errors import LimitExceeded, StoreError
 from podreduce.store.base import PART_BYTES, Pending, Upload
 from podreduce.store.s3.client import Client
 
 _PARTS_IN_FLIGHT = 2
+_EVEN_PARTS = 9000
+_R2 = ".r2.cloudflarestorage.com"
 
 
 def part_bytes(number: int) -> int:
-    """Doubles every 1,000 parts, so that S3's 10,000 hold more than its largest object."""
-    return PART_BYTES << (number - 1) // 1000
+    """R2 needs parts of one size, so they grow only when S3's 10,000 are about to run out."""
+    return PART_BYTES << max(0, number - _EVEN_PARTS + 99) // 100
 
 
 class MultipartUpload(Upload):
@@ -41,7 +43,7 @@ class MultipartUpload(Upload):
         return size
 
     def finish(self) -> Pending:
-        if self._part or self._number == 1:  # S3 completes no upload without a part
+        if self._part:
             self._send_part()
         self._wait_until_in_flight(0)
         return replace(self.pending, size=self._size, part_etags=tuple(self._etags))
@@ -52,6 +54,11 @@ class MultipartUpload(Upload):
             sent.exception()
 
     def _send_part(self) -> None:
+        if self._number > _EVEN_PARTS and _R2 in self._client.transport.endpoint:
+            raise LimitExceeded(
+                f"On R2, one file holds at most {_EVEN_PARTS * PART_BYTES >> 30} GiB. "
+                "Set maxFileSize, or use more tasks."
+            )
         self._wait_until_in_flight(_PARTS_IN_FLIGHT - 1)
         sent: Future[str] = Future()
         arguments = (self._number, self._part, sent)

@@ -37,7 +37,7 @@ class S3Settings:
         return self._values.get(name, "")
 
     def endpoint(self, service: str) -> str:
-        """The URL of `s3` or `sts`: Amazon's, unless a variable names another."""
+        """The URL of a service such as `s3`: Amazon's, unless a variable names another."""
         for name in (f"AWS_ENDPOINT_URL_{service.upper()}", "AWS_ENDPOINT_URL"):
             if url := self.get(name):
                 return _checked_url(name, url)

@@ -19,7 +19,8 @@ from podreduce.store.s3.multipart import MultipartUpload
 from podreduce.store.s3.settings import S3Settings, storage_error
 
 _STAMP_HEADER = "x-amz-meta-podreduce-stamp"
-_BINARY = {"Content-Type": "application/octet-stream"}
+_STAMP_HEADER_OF_GCS = "x-goog-meta-podreduce-stamp"
+_ENCRYPTION_HEADER = "x-amz-server-side-encryption"
 
 
 class S3Store(Store):
@@ -28,13 +29,20 @@ class S3Store(Store):
     def __init__(
         self,
         settings: Mapping[str, str],
-        identity: Mapping[str, str],
+        identity: Mapping[str, str] | None,
         on_activity: Callable[[], None],
         retry_timeout: float,
     ) -> None:
+        given = S3Settings(settings)
         self._client = Client(
-            S3Settings(settings), S3Settings(identity), on_activity, retry_timeout
+            given, None if identity is None else S3Settings(identity), on_activity, retry_timeout
         )
+        self._new_object = {"Content-Type": "application/octet-stream"}
+        if key := given.get("PODREDUCE_KMS_KEY_ID"):
+            self._new_object |= {
+                _ENCRYPTION_HEADER: "aws:kms",
+                f"{_ENCRYPTION_HEADER}-aws-kms-key-id": key,
+            }
         self._on_activity = on_activity
         self._sync_url = settings.get("PODREDUCE_SYNC_URL")
 
@@ -49,7 +57,7 @@ class S3Store(Store):
         response = self._head(url) if names_an_object(url) else None
         if response is None:
             return None
-        return Entry(url, int(response.headers["Content-Length"]), _etag(response))
+        return Entry(url, _size(response), _etag(response))
 
     def _head(self, url: str) -> BaseHTTPResponse | None:
         bucket, _ = split_url(url)
@@ -123,9 +131,12 @@ class S3Store(Store):
         return chunk
 
     def put(self, url: str, data: bytes) -> None:
+        self._put(url, data, {})
+
+    def _put(self, url: str, data: bytes, headers: dict[str, str]) -> None:
         _require_plain_name(url)
-        client = self._client
-        client.retrying(url, lambda: client.send("PUT", url, headers=_BINARY, body=data))
+        client, headers = self._client, self._new_object | headers
+        client.retrying(url, lambda: client.send("PUT", url, headers=headers, body=data))
 
     def delete(self, urls: Sequence[str]) -> None:
         batches = defaultdict(list)
@@ -180,14 +191,15 @@ class S3Store(Store):
 
     def begin_upload(self, url: str, stamp: str) -> Upload:
         _require_plain_name(url)
-        headers = {**_BINARY, _STAMP_HEADER: quote(stamp)}
+        headers = {**self._new_object, _STAMP_HEADER: quote(stamp)}
         result = self._client.ask(
             "POST", url, "InitiateMultipartUploadResult", query={"uploads": ""}, headers=headers
         )
         return MultipartUpload(self._client, Pending(url, text(result, "UploadId"), stamp))
 
     def is_pending(self, upload: Pending) -> bool:
-        missing = set(enumerate(upload.part_etags, 1))
+        """Parts are compared by size, since a store need not list the ETags that it gave."""
+        sizes = {}
         query = {"uploadId": upload.upload_id, "max-parts": f"{listing.PAGE_SIZE}"}
         while True:
             try:
@@ -195,21 +207,25 @@ class S3Store(Store):
             except NotFound:
                 return False
             for part in page.iterfind("{*}Part"):
-                missing.discard((int(text(part, "PartNumber")), text(part, "ETag").strip('"')))
+                sizes[int(text(part, "PartNumber"))] = int(text(part, "Size"))
             if not self._client.turn_page(
                 page, "NextPartNumberMarker", query, "part-number-marker"
             ):
-                return bool(upload.part_etags) and not missing
+                return (len(sizes), sum(sizes.values())) == (len(upload.part_etags), upload.size)
 
     def is_completed(self, upload: Pending) -> bool:
         response = self._head(upload.url)
-        return (
-            response is not None
-            and response.headers.get(_STAMP_HEADER, "") == quote(upload.stamp)
-            and int(response.headers["Content-Length"]) == upload.size
+        if response is None:
+            return False
+        stamp = response.headers.get(_STAMP_HEADER) or response.headers.get(
+            _STAMP_HEADER_OF_GCS, ""
         )
+        return (stamp, _size(response)) == (quote(upload.stamp), upload.size)
 
     def complete(self, upload: Pending) -> None:
+        if not upload.part_etags:
+            self._complete_empty(upload)
+            return
         document = Element("CompleteMultipartUpload")
         for number, etag in enumerate(upload.part_etags, 1):
             part = SubElement(document, "Part")
@@ -219,19 +235,34 @@ class S3Store(Store):
 
         def complete_once() -> None:
             # No answer proves anything: an earlier try may have worked, and a 200 may not have.
+            refusal = None
             try:
                 self._post(upload.url, query, document, "CompleteMultipartUploadResult")
             except Fault as fault:
                 if not isinstance(fault.explained(upload.url), NotFound):
                     raise
+                refusal = fault
             if self.is_completed(upload):
                 return
             if self.is_pending(upload):
-                raise Fault(self._client.transport.endpoint, "the upload stays pending")
+                cause = (
+                    f"the upload stays pending ({refusal})"
+                    if refusal
+                    else "the upload stays pending"
+                )
+                raise Fault(self._client.transport.endpoint, cause)
             if not self.is_completed(upload):  # an earlier try may have ended just now
                 raise NotFound(f"the pending upload of {upload.url} does not exist")
 
         self._client.retrying(upload.url, complete_once)
+
+    def _complete_empty(self, upload: Pending) -> None:
+        """S3 completes no upload without a part, and Garage takes no part without a byte."""
+        if self.is_pending(upload):
+            self._put(upload.url, b"", {_STAMP_HEADER: quote(upload.stamp)})
+            self.abort(upload)
+        elif not self.is_completed(upload):
+            raise NotFound(f"the pending upload of {upload.url} does not exist")
 
     def abort(self, upload: Pending) -> None:
         if upload.upload_id:  # without one, the request would delete the object
@@ -250,6 +281,11 @@ def _require_plain_name(url: str) -> None:
     key = split_url(url)[1]
     if "\\" in key or {"", ".", ".."} & set(key.split("/")):
         raise storage_error(f"cannot write {url}: a name may not hold //, /./, /../ or a backslash")
+
+
+def _size(response: BaseHTTPResponse) -> int:
+    headers = response.headers
+    return int(headers.get("x-goog-stored-content-length") or headers["Content-Length"])
 
 
 def _etag(response: BaseHTTPResponse) -> str:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 
 import certifi
@@ -30,6 +30,7 @@ class Transport(urllib3.PoolManager):
         # One TLS context for all: left alone, urllib3 loads the CAs again for each connection.
         tls = _tls_context(settings) if endpoint.startswith("https:") else None
         super().__init__(maxsize=_KEPT_CONNECTIONS, timeout=TIMEOUT, ssl_context=tls)
+        self._pools = _proxy_for(endpoint, settings, tls) or self
         self.endpoint = endpoint
         self.requests = 0
         self.server = ""  # what the endpoint last called itself
@@ -50,7 +51,7 @@ class Transport(urllib3.PoolManager):
             self._on_activity()
             with self._lock:
                 self.requests += 1
-            response = self.connection_from_url(url).urlopen(
+            response = self._pools.connection_from_url(url).urlopen(
                 method,
                 f"{parts.path}?{parts.query}" if parts.query else parts.path,  # keeps ".." in keys
                 body=_slices(body) if body else None,
@@ -61,11 +62,17 @@ class Transport(urllib3.PoolManager):
                 decode_content=False,  # an object stored with a Content-Encoding keeps its bytes
             )
             self._throttle.note_answer(response.status)
-            if response.status in (200, 204, 206):
-                self.server = response.headers.get("Server", "")
-                return response
-            region = response.headers.get("x-amz-bucket-region", "")
-            raise Fault.answered(self.endpoint, response.status, _parse(response.data), region)
+            if response.status not in (200, 204, 206):
+                region = response.headers.get("x-amz-bucket-region", "")
+                raise Fault.answered(self.endpoint, response.status, _parse(response.data), region)
+        self.server = response.headers.get("Server", "")
+        if _is_transcoded(response) and "Accept-Encoding" not in headers:
+            # Asked of other stores, this could make them compress what is stored plain.
+            response.close()
+            return self.urlopen(
+                method, url, body, {**headers, "Accept-Encoding": "gzip"}, preload_content
+            )
+        return response
 
     def document(self, response: BaseHTTPResponse, root: str) -> ElementTree.Element:
         """The answer's XML, which may be an error even though its status was 200."""
@@ -93,6 +100,38 @@ class Transport(urllib3.PoolManager):
             if getattr(cause, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
                 raise storage_error(f"{self.endpoint} does not speak TLS; is it http://?") from None
             raise Fault(self.endpoint, str(cause)) from None
+
+
+def _is_transcoded(response: BaseHTTPResponse) -> bool:
+    """Google Cloud Storage decompresses an object that was stored with `Content-Encoding: gzip`."""
+    headers = response.headers
+    return (
+        headers.get("x-goog-stored-content-encoding") == "gzip" != headers.get("Content-Encoding")
+    )
+
+
+def _proxy_for(
+    endpoint: str, settings: S3Settings, tls: ssl.SSLContext | None
+) -> urllib3.ProxyManager | None:
+    proxy = settings.get("https_proxy") or settings.get("HTTPS_PROXY")
+    if not (proxy and tls):
+        return None
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+    exceptions = settings.get("no_proxy") or settings.get("NO_PROXY")
+    if proxy_bypass_environment(urlsplit(endpoint).netloc, {"no": exceptions}):
+        return None
+    try:
+        url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+        return urllib3.ProxyManager(
+            url._replace(auth=None).url,
+            proxy_headers=urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth)),
+            maxsize=_KEPT_CONNECTIONS,
+            timeout=TIMEOUT,
+            ssl_context=tls,
+        )
+    except ValueError:  # its message would quote the password
+        raise storage_error("HTTPS_PROXY is not a URL such as http://proxy:3128") from None
 
 
 def _slices(body: bytes) -> Iterator[Any]:

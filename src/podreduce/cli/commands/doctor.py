@@ -1,0 +1,71 @@
+"""`podreduce doctor`."""
+
+import sys
+from collections.abc import Iterable
+from typing import Annotated
+
+from typer import Argument, Option
+
+from podreduce.cli import flags
+from podreduce.cli.terminal import ExitStatus, show
+from podreduce.doctor.findings import Finding
+from podreduce.doctor.store import check_store
+from podreduce.errors import JobError
+from podreduce.spec.data import Storage
+from podreduce.store import Router
+from podreduce.urls import is_remote, location
+
+_RETRY_TIMEOUT = 5
+
+
+def doctor(
+    folder: Annotated[
+        str | None,
+        Argument(metavar="[FOLDER]", help="Check only this folder, with your own AWS settings."),
+    ] = None,
+    queue: Annotated[
+        str | None, Option(metavar="NAME", help="A queue of Kueue for the trial job.")
+    ] = None,
+    namespace: flags.Namespace = None,
+    context: flags.KubeContext = None,
+) -> None:
+    """Check a cluster and its store before the first job.
+
+    With a folder and -n, the cluster's checks use that folder.
+    """
+    folder = folder and location(folder)
+    if folder and not (namespace or context):
+        is_well = _tell(check_store(Router(retry_timeout=_RETRY_TIMEOUT), folder))
+    else:
+        is_well = _check_the_cluster(folder, queue, namespace, context)
+    sys.exit(ExitStatus.SUCCESS if is_well else ExitStatus.JOB_FAILED)
+
+
+def _check_the_cluster(
+    folder: str | None, queue: str | None, namespace: str | None, context: str | None
+) -> bool:
+    from podreduce.client import Cluster
+    from podreduce.doctor.cluster import check_a_job, check_access
+
+    secret = Storage().secret_name
+    with Cluster(namespace, context, _RETRY_TIMEOUT) as cluster:
+        if not _tell(check_access(cluster)):
+            return False
+        bucket = cluster.bucket_of(secret)
+        if not (folder := folder or (bucket and f"s3://{bucket}/_podreduce")) or not is_remote(
+            folder
+        ):
+            raise JobError(
+                "WrongCall", "Name an s3:// folder, or set PODREDUCE_BUCKET in the storage Secret."
+            )
+        return _tell(check_store(cluster.store_of(secret), folder)) & _tell(
+            check_a_job(cluster, folder, queue)
+        )
+
+
+def _tell(findings: Iterable[Finding]) -> bool:
+    is_well = True
+    for subject, problem, fix in findings:
+        show(f"FAIL  {subject}: {problem}\n      {fix}" if problem else f"ok    {subject}")
+        is_well &= not problem
+    return is_well

@@ -1,0 +1,1 @@
+"""`podreduce doctor`: checking a cluster and a store before the first job."""

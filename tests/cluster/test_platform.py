@@ -1,0 +1,39 @@
+"""`doctor`, and a stand-in for Kueue that does to pods what its documentation says."""
+
+import json
+
+import pytest
+
+from podreduce.spec.names import QUEUE_LABEL
+from tests.cluster.jobs import PATIENCE, open_store, unique
+from tests.cluster.test_command import podreduce
+from tests.support.cluster import kubectl
+from tests.support.waiting import wait_for
+
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
+
+
+def test_doctor_passes_and_leaves_nothing(cluster):
+    folder = f"s3://podreduce/tests/{unique('doctor')}"
+    assert podreduce("doctor -n default", folder).stdout.count("ok  ") == 12
+    wait_for(lambda: not list(open_store().list(folder)), "the job's purge", PATIENCE)
+
+
+def test_a_preempted_pod_spends_no_attempt(cluster):
+    job = cluster.submit("queued", queue="batch", held="map-0", texts=["a\n"], maxAttempts=1)
+    pod = job.running_pod("map-0")
+    assert pod["metadata"]["labels"][QUEUE_LABEL] == "batch"
+    assert pod["spec"]["containers"][0]["resources"]["requests"]["ephemeral-storage"] == "1Gi"
+
+    def patch(body, *options):
+        kubectl("patch", "pod", pod["metadata"]["name"], "-p", json.dumps(body), *options)
+
+    patch({"metadata": {"finalizers": ["kueue.x-k8s.io/managed"]}})
+    try:
+        mark = {"type": "TerminationTarget", "status": "True", "message": "Preempted for another"}
+        patch({"status": {"conditions": [mark]}}, "--subresource=status")
+        kubectl("delete", "pod", pod["metadata"]["name"], "--wait=false")
+        status = job.check_counts()
+    finally:
+        patch({"metadata": {"finalizers": None}})
+    assert [failure["message"] for failure in status["failures"]] == [mark["message"]]
