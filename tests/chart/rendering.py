@@ -15,9 +15,19 @@ class Refused(Exception):
 
 
 class Release:
-    def __init__(self, name="podreduce", namespace="system", **values):
+    def __init__(self, name="podreduce", namespace="system", flags=(), **values):
         done = subprocess.run(
-            [tool("helm"), "template", name, CHART, "--namespace", namespace, "--values", "-"],
+            [
+                tool("helm"),
+                "template",
+                name,
+                CHART,
+                "--namespace",
+                namespace,
+                "--values",
+                "-",
+                *flags,
+            ],
             input=json.dumps(values),
             env={**os.environ, "KUBECONFIG": os.devnull},
             capture_output=True,

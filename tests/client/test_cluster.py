@@ -1,7 +1,10 @@
+import os
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from podreduce.client import Cluster
 from podreduce.client.api import Unreachable
@@ -28,6 +31,23 @@ def test_a_kubeconfig_that_cannot_be_used_is_named(tmp_path, monkeypatch, text):
         (tmp_path / "broken").write_text(text)
     with pytest.raises(JobError, match=r"kubeconfig .*broken"):
         Cluster()
+
+
+def test_a_credential_plug_ins_own_error_is_shown(fake):
+    path = Path(os.environ["KUBECONFIG"])
+    config = yaml.safe_load(path.read_text())
+    failing = ["-c", "echo 'the SSO session has expired' >&2; exit 1"]
+    plug_in = {
+        "apiVersion": "client.authentication.k8s.io/v1beta1",
+        "command": "sh",
+        "args": failing,
+    }
+    for user in config["users"]:
+        user["user"] = {"exec": plug_in}
+    path.write_text(yaml.safe_dump(config))
+    with pytest.raises(JobError, match="the SSO session has expired"):
+        Cluster()
+    assert not fake.requests
 
 
 def test_an_unknown_context_is_named():

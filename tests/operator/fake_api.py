@@ -48,6 +48,7 @@ class FakeApi:
         self.namespace = {"metadata": {"name": "default"}}
         self.calls = []
         self.is_silent = False  # watches stay open and say nothing
+        self.watch_errors = []  # the codes with which the next watches end
         self.definition_delay = 0  # how many more times the CRD will not be found
         self.intercept = None
         self.on_pod_created = None
@@ -170,6 +171,10 @@ class FakeApi:
     async def _watch(self, request, wanted):
         stream = web.StreamResponse()
         await stream.prepare(request)
+        if self.watch_errors:
+            error = {"type": "ERROR", "object": {"kind": "Status", "code": self.watch_errors.pop()}}
+            await stream.write(json.dumps(error).encode() + b"\n")
+            return stream
         for position in itertools.count(int(request.query["resourceVersion"])):
             while position == len(self._history):
                 await self._changed.wait()

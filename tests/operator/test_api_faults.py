@@ -109,3 +109,20 @@ async def test_a_pod_whose_creation_went_unanswered_is_found_without_the_watch(r
     rig.start_operator()
     await rig.settled(job)
     assert len(rig.tasks_run("map", "reduce")) == 6
+
+
+async def test_an_error_in_a_watch_does_not_end_the_operator(rig):
+    rig.api.watch_errors = [500, 429, 500]
+    operator = rig.start_operator()
+    await until(lambda: not rig.api.watch_errors)
+    await rig.settled(rig.submit())
+    assert operator.is_alive()
+
+
+async def test_a_refused_token_does_not_end_the_operator(rig):
+    rig.api.intercept = lambda call: refusal(401) if call.plural == "pods" else None
+    operator = rig.start_operator()
+    await until(lambda: sum(call.plural == "pods" for call in rig.api.calls) > 3)
+    rig.api.intercept = None
+    await rig.settled(rig.submit())
+    assert operator.is_alive()

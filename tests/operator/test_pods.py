@@ -5,19 +5,19 @@ from msgspec.structs import replace
 
 from podreduce.schedule import Launch, World, schedule
 from podreduce.spec import names, protocol
-from podreduce.spec.job import parse_spec
+from podreduce.spec.pod import PodSettings
 from podreduce.spec.status import JobStatus
 from podreduce_operator.admission import admit
 from podreduce_operator.pods import pod_for
 from tests.operator.rig import SETTINGS, SPEC
 
 
-def first_pod(fields, near=None, avoid_nodes=(), **changes):
-    spec = parse_spec(SPEC | fields)
+def first_pod(fields, near=None, avoid_nodes=(), settings=SETTINGS, disk=0, **changes):
+    spec = admit(SPEC | fields, "default", settings).spec
     world = World(name="job", uid="uid", defaults=SETTINGS.defaults, attempts=[])
     (launch,) = schedule(spec, JobStatus(), world, now=1).start
-    launch = Launch(replace(launch.assignment, **changes), near or {}, avoid_nodes)
-    return pod_for(launch, spec, "worker:1", SETTINGS)
+    launch = Launch(replace(launch.assignment, **changes), near or {}, avoid_nodes, disk)
+    return pod_for(launch, spec, "worker:1", settings)
 
 
 def worker(pod):
@@ -103,3 +103,73 @@ def test_preferences_are_added_to_the_jobs_own_affinity():
 def test_what_a_job_may_ask_for_even_if_the_chart_lists_the_operators_account(pod, is_allowed):
     careless = SETTINGS.model_copy(update={"allowed_service_accounts": ["reader", "operator"]})
     assert (admit(SPEC | {"pod": pod}, "default", careless).violation is None) == is_allowed
+
+
+def test_the_charts_defaults_add_up_with_a_jobs_own_settings():
+    spot = {"key": "spot", "operator": "Exists"}
+    defaults = PodSettings.model_validate(
+        {
+            "nodeSelector": {"pool": "spot", "disk": "ssd"},
+            "tolerations": [spot],
+            "env": [{"name": "A", "value": "chart"}, {"name": "B", "value": "chart"}],
+        }
+    )
+    own = {"nodeSelector": {"pool": "gpu"}, "env": [{"name": "A", "value": "job"}]}
+    pod = first_pod({"pod": own}, settings=SETTINGS.model_copy(update={"pod": defaults}))
+    assert pod["spec"]["nodeSelector"] == {"pool": "gpu", "disk": "ssd"}
+    assert spot in pod["spec"]["tolerations"]
+    variables = [(v["name"], v["value"]) for v in worker(pod)["env"] if v["name"] in ("A", "B")]
+    assert sorted(variables) == [("A", "job"), ("B", "chart")]
+
+
+STAGED = "s3://bucket/_podreduce/staged/default/job-0123456789ab"
+
+
+@pytest.mark.parametrize(
+    ("fields", "seconds"),
+    [
+        ({}, 60),
+        ({"ttlSecondsAfterFinished": 0}, 0),
+        ({"storage": {"staged": STAGED}}, 60),
+        (
+            {
+                "storage": {"staged": STAGED, "scratch": "s3://bucket/_podreduce"},
+                "output": {"path": f"{STAGED}/output"},
+            },
+            None,
+        ),
+    ],
+)
+def test_the_default_time_to_live_spares_an_output_that_waits_for_its_download(fields, seconds):
+    settings = SETTINGS.model_copy(update={"ttl_seconds_after_finished": 60})
+    admission = admit(SPEC | fields, "default", settings)
+    assert (admission.violation, admission.spec.ttl_seconds_after_finished) == (None, seconds)
+
+
+def test_on_openshift_a_task_names_no_user():
+    context = first_pod({}, settings=SETTINGS.model_copy(update={"fixes_user": False}))["spec"][
+        "securityContext"
+    ]
+    assert context["runAsNonRoot"]
+    assert not {"runAsUser", "runAsGroup", "fsGroup"} & set(context)
+
+
+def test_a_queue_is_a_label_and_autoscalers_are_told_to_keep_off():
+    own = {"annotations": {"karpenter.sh/do-not-disrupt": "false"}}
+    metadata = first_pod({"queue": "batch", "pod": own})["metadata"]
+    assert metadata["labels"]["kueue.x-k8s.io/queue-name"] == "batch"
+    assert metadata["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
+    assert metadata["annotations"]["karpenter.sh/do-not-disrupt"] == "false"
+
+
+@pytest.mark.parametrize(
+    ("chosen", "requested"),
+    [
+        ({}, "3Gi"),
+        ({"requests": {"ephemeral-storage": "1Gi"}}, "1Gi"),
+        ({"limits": {"ephemeral-storage": "1Gi"}}, None),
+    ],
+)
+def test_a_task_requests_its_disk_unless_the_job_has_chosen(chosen, requested):
+    pod = first_pod({"map": {"resources": chosen}}, disk=3 << 30, kind="map")
+    assert worker(pod)["resources"]["requests"].get("ephemeral-storage") == requested
