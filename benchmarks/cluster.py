@@ -6,10 +6,14 @@ import shutil
 import statistics
 import time
 import uuid
+import zlib
 from collections.abc import Callable
+
+import numpy as np
 
 from benchmarks import data, laptop
 from benchmarks.finisher import NOWHERE, finishing_pods, operator_peak_mebibytes
+from podreduce.outputs.success import read_result
 from podreduce.spec import names
 from tests.cluster.jobs import open_store
 from tests.support.cluster import kubectl, worker_image
@@ -17,6 +21,7 @@ from tests.support.cluster import kubectl, worker_image
 _IMPORTS = "import podreduce.worker.supervisor, podreduce.tasks.map, podreduce.store.s3.store"
 _COPY = "import podreduce as mr\njob = mr.Job()"
 _GIGABYTE_SCALE = 5
+_SORT_FILES = 200  # of 25 MB
 _SPARK = "PySpark tuned"  # by far the better of the two at word count
 
 
@@ -42,6 +47,30 @@ def word_count(repeats: int) -> None:
     store.delete([entry.url for entry in store.list("s3://podreduce/bench")])
     _report(f"Word count of {data.size_of(source) / 1e9:.2f} GB, outputs agree", walls)
     print({name: count for name, count in counters.items() if name.endswith("store_requests")})
+
+
+def sort(repeats: int) -> None:
+    store, folder, content = open_store(), "s3://podreduce/bench/records", 0
+    for seed in range(_SORT_FILES):
+        block = data.records(np.random.default_rng(seed), seed)
+        content += sum(map(zlib.crc32, block.splitlines()))
+        store.put(f"{folder}/{seed:03}", block)
+    limited = {"resources": {"limits": {"memory": "512Mi"}}}
+    spec = {"map": limited, "reduce": limited, "maxMemory": "512Mi", "maxAttempts": 1}
+    job = _mrjob((laptop.JOBS / "sort.py").read_text(), [{"path": folder}], parallelism=2, **spec)
+    seconds = _seconds_to_complete(job)
+    result, last, found = read_result(store, job["spec"]["output"]["path"]), b"", 0
+    for part in result.parts:
+        lines = store.get(part).replace(b"\t", b"").splitlines()
+        keys = [last, *(line[:10] for line in lines)]
+        if keys != sorted(keys):
+            raise SystemExit(f"{part} is out of order")
+        last, found = keys[-1], found + sum(map(zlib.crc32, lines))
+    if found != content:
+        raise SystemExit("The output holds other records than the input")
+    store.delete([entry.url for entry in store.list("s3://podreduce/bench")])
+    size = result.counters["map.input_bytes"] / 1e9
+    print(f"Sort of {size:.1f} GB into {len(result.parts)} parts, checked: {seconds:.0f} s")
 
 
 def pods(repeats: int) -> None:
@@ -77,7 +106,7 @@ def operator(repeats: int) -> None:
     print(f"The operator's peak memory: {operator_peak_mebibytes():.0f} MiB")
 
 
-PARTS = {"cluster": word_count, "pods": pods, "operator": operator}
+PARTS = {"cluster": word_count, "sort": sort, "pods": pods, "operator": operator}
 
 
 def _side_by_side(title: str, repeats: int, **manifests: Callable[[], dict]) -> None:

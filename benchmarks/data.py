@@ -66,7 +66,7 @@ def _text(draw: np.random.Generator, seed: int) -> bytes:
     return b"".join(b" ".join(line) + b"\n" for line in _vocabulary()[ranks].tolist())
 
 
-def _records(draw: np.random.Generator, seed: int) -> bytes:
+def records(draw: np.random.Generator, seed: int) -> bytes:
     alphabet = np.frombuffer((string.ascii_letters + string.digits).encode(), np.uint8)
     records = draw.choice(alphabet, (250_000, 100))
     records[:, -1] = ord("\n")
@@ -158,7 +158,7 @@ def _json_lines(rows: Iterable[dict]) -> bytes:
 
 _MAKERS = {
     "text": _text,
-    "records": _records,
+    "records": records,
     "clicks": _clicks,
     "orders": _orders,
     "events": _events,

@@ -195,9 +195,8 @@ class JobLoop:
         return status != stored or (is_timed and now >= self._stored_at + self._timing.resync)
 
     async def _store(self, job: JobResource, status: JobStatus, now: float) -> JobResource:
-        if status.start_time:
-            end = status.completion_time.timestamp() if status.completion_time else now
-            status.duration = format_duration(end - status.start_time.timestamp())
+        if status.phase:
+            status.duration = format_duration(status.seconds_run(now))
         job = await job.store(self._api, status)
         self._stored_at = self._timing.now()
         self.note_job(job)

@@ -1,5 +1,6 @@
-"""Keeping users' text and values short enough for a message."""
+"""Keeping users' text and values short and harmless enough for a message."""
 
+import re
 import reprlib
 
 import msgspec
@@ -7,6 +8,10 @@ import msgspec
 _repr = reprlib.Repr()
 _repr.maxstring = _repr.maxother = 120
 _repr.maxdict = 8
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
+_CONTROLS = {
+    code: f"\\x{code:02x}" for code in [*range(0x20), *range(0x7F, 0xA0)] if chr(code) not in "\n\t"
+}
 
 
 def brief(value: object) -> str:
@@ -25,3 +30,12 @@ def shortened(text: str, limit: int = 600) -> str:
 def encodable(text: str) -> str:
     """UTF-8 cannot hold a lone surrogate, so each is written as its escape."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """Escapes every control character that a terminal would obey."""
+    return encodable(text.replace("\r\n", "\n").translate(_CONTROLS))
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)

@@ -5,8 +5,8 @@ import mmap
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-_RECORDS, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN = range(5)
-_CELL_BYTES = 40
+_RECORDS, _VALUES, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN = range(6)
+_CELL_BYTES = 48
 _PLACE_BYTES = 32 * 1024
 
 T = TypeVar("T")
@@ -42,6 +42,11 @@ class Progress:
     def records(self) -> int:
         """How many records (in reduce: keys) have been begun."""
         return self.cells[_RECORDS]
+
+    @property
+    def values(self) -> int:
+        """How many values a reduce has read, give or take a block."""
+        return self.cells[_VALUES]
 
     def tick(self) -> None:
         """Show life during work that begins no record, such as a spill or an upload."""

@@ -98,3 +98,20 @@ def test_cat_finds_the_clusters_store(fake, podreduce, s3, s3_server, monkeypatc
     for name in s3_server.settings:
         monkeypatch.delenv(name)
     assert podreduce("cat", "a" if by_name else f"{s3}/out/") == (0, "a\nb\n", "")
+
+
+def test_attaching_to_a_job_that_has_ended_says_when_and_that_nothing_ran(fake, podreduce):
+    podreduce("submit wordcount-job.yaml")
+    assert "Nothing ran" not in podreduce("submit wordcount-job.yaml").err
+    fake.jobs["wordcount"]["status"] = {
+        "phase": "Succeeded",
+        "completionTime": "2026-03-15T12:00:00Z",
+    }
+    err = podreduce("submit wordcount-job.yaml --wait").err
+    assert "had already succeeded on Mar 1" in err and "Nothing ran" in err
+
+
+def test_status_says_that_a_job_is_being_deleted(fake, podreduce):
+    job = fake.add("a")
+    job["status"], job["metadata"]["deletionTimestamp"] = {"phase": "Mapping", "maps": "0/4"}, NOW
+    assert podreduce("status a").out.startswith("a: Deleting\n  map 0/4")

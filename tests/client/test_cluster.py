@@ -149,7 +149,7 @@ def test_a_secret_cannot_name_files_on_this_machine(fake, heard, tmp_path):
 def test_a_secret_has_no_say_in_where_the_users_token_goes(fake, heard, tmp_path, monkeypatch):
     (tmp_path / "token").write_text("private")
     monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", f"{tmp_path}/token")
-    monkeypatch.setenv("AWS_ROLE_ARN", "role")
+    monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::111122223333:role/r")
     monkeypatch.setenv("AWS_ENDPOINT_URL", heard.mine)
     fake.secret = {"AWS_ENDPOINT_URL": heard.theirs, "AWS_ENDPOINT_URL_STS": heard.theirs}
     ask_the_store()

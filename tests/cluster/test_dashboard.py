@@ -1,30 +1,52 @@
-"""The dashboard, on a real job's pods and records."""
+"""The dashboard, on a real job's pods and records.
+
+The tests that take the store or a node away look at it too.
+"""
+
+import json
 
 import pytest
 
-from podreduce.dashboard.site import open_site
-from tests.cluster.jobs import PATIENCE, word_count
-from tests.support.dashboard import log_link, page, serving
-from tests.support.waiting import wait_for
+from tests.cluster.jobs import unique, word_count
+from tests.cluster.watching import watching
+from tests.support.cluster import kubectl
+from tests.support.dashboard import log_link
 
 pytestmark = pytest.mark.cluster
 
 
-def test_a_job_is_followed_from_a_live_pod_through_a_retry_to_its_end(cluster):
+def test_a_job_is_followed_from_a_live_pod_through_a_retry_to_its_end(cluster, podreduce, tmp_path):
     failing_once = 'assert ASSIGNMENT["attempt"], "only the first time"'
     job = cluster.submit("dashboard", code=word_count(failing_once), texts=["a b\n"], held="map-0")
-    with serving(open_site(None, job.namespace, None)) as url:
-
-        def showing(path, *texts):
-            def look():
-                html = page(url + path)
-                return all(text in html for text in texts) and html
-
-            return wait_for(look, f"the dashboard to show {texts}", PATIENCE)
-
-        overview = f"job?in=cluster&job={job.name}"
-        showing("", f">{job.name}</a>")
-        showing(overview, "map-0, attempt 0: running")
+    with watching(job) as showing:
+        showing(f">{job.name}</a>", path="")
+        showing("map-0, attempt 0: running")
         job.open_gate("map-0")
-        html = showing(overview, "Succeeded", "attempt 1 (retry): succeeded", "Input <small>4 B")
-        assert "Traceback" in page(url + log_link(html))
+        assert "map-0| Traceback" in podreduce(f"logs {job.name} --follow").out
+        html = showing("Succeeded", "attempt 1 (retry): succeeded", "Input <small>4 B")
+        showing("Traceback", path=log_link(html))
+    assert job.status["retries"] == 1
+    assert "s3://podreduce/tests/" in podreduce("ls").out
+    assert f"{job.spec['output']['path']}/part-00000" in podreduce("ls", job.name).out
+    assert podreduce("get", job.name, tmp_path / "copy").status == 0
+    assert (tmp_path / "copy/part-00000").read_text() == "a\t1\nb\t1\n"
+
+
+def test_the_api_server_refuses_a_viewer_for_a_while(cluster, tmp_path, monkeypatch):
+    job = cluster.submit("refused", suspend=True)
+    account = cluster.create("ServiceAccount", unique("viewer"))
+    config = json.loads(kubectl("config", "view", "--raw", "--flatten", "--minify", "-o", "json"))
+    config["users"][0]["user"] = {"token": kubectl("create", "token", account).strip()}
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    with watching(job) as showing:
+        with monkeypatch.context() as patch:
+            patch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+            showing('id="problem"', account)
+        cluster.create(
+            "RoleBinding",
+            account,
+            "rbac.authorization.k8s.io/v1",
+            roleRef={"kind": "Role", "name": "podreduce-viewer"},
+            subjects=[{"kind": "ServiceAccount", "name": account}],
+        )
+        showing("Suspended", "The store cannot be read")

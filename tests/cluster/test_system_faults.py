@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
-from tests.cluster.disruptions import OPERATOR, kill_operator, node2_killed, scaled
+from tests.cluster.disruptions import OPERATOR, STORE, kill_operator, node2_killed, scaled
 from tests.cluster.jobs import GATE, PATIENCE, TEXTS, unique, worker_state
+from tests.cluster.watching import watching
 from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
@@ -53,7 +54,17 @@ def test_a_node_is_lost_mid_map(cluster):
     job = cluster.submit("node", inputs=inputs, held="map-1", maxAttempts=1)
     job.wait(maps="1/2")
     assert job.running_pod("map-1")["spec"]["nodeName"] == "node2"
-    with node2_killed():
+    with watching(job) as showing, node2_killed():
         status = job.check_counts()
+        showing("map-1, attempt 0: lost", "map-1, attempt 1 (retry): succeeded")
     maps = [f for f in status["failures"] if f["task"].startswith("map")]
     assert [(f["task"], f["reason"], f["node"]) for f in maps] == [("map-1", "Disrupted", "node2")]
+
+
+def test_the_dashboard_says_that_the_store_is_down_and_recovers(cluster):
+    job = cluster.submit("storeless", texts=TEXTS[:1], held="map-0", pod=ON_NODE1)
+    job.running_pod("map-0")
+    with watching(job) as showing:
+        with scaled(STORE, 0):
+            showing("Mapping", "The store ")
+        showing("plan, attempt 0: succeeded", "map-0, attempt 0: running")

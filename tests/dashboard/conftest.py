@@ -4,6 +4,8 @@ import shutil
 import pytest
 
 from podreduce.dashboard import slow
+from podreduce.dashboard.site import open_site
+from tests.support.dashboard import serving
 from tests.support.layers import unavailable
 
 CHROMIUM_FLAGS = (
@@ -25,7 +27,7 @@ def patient(monkeypatch):
     monkeypatch.setattr(slow, "WAIT_SECONDS", 30)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (chromium and driver):
@@ -45,3 +47,10 @@ def browser():
         patch.setenv("SE_AVOID_STATS", "true")
         with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
             yield chrome
+
+
+@pytest.fixture
+def url(browser):
+    with serving(open_site(None, None, None)) as url:
+        yield url
+        browser.get("about:blank")

@@ -3,7 +3,7 @@ import pytest
 from podreduce.dashboard.site import open_site
 from podreduce.spec.protocol import Failure
 from podreduce.spec.stops import StopReason, with_stops
-from tests.support.dashboard import record, serving, status, write_run
+from tests.support.dashboard import record, serving, status, texts, write_run
 from tests.support.waiting import wait_for
 
 MARKUP = """</title></pre>"'><b id="markup">&amp; {{ 7 * 7 }}"""
@@ -14,19 +14,6 @@ RECORDS = [
     record("map", 1, 4, 6, attempt=1, backup=True, node="node2", read=1000),
     *(record("reduce", index, 6, 9, read=size) for index, size in enumerate([100, 100, 700])),
 ]
-
-
-@pytest.fixture
-def url(browser):
-    with serving(open_site(None, None, None)) as url:
-        yield url
-        browser.get("about:blank")
-
-
-def texts(browser, selector):
-    # In one script, so that a refresh cannot come between finding and reading.
-    script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
-    return [" ".join(text.split()) for text in browser.execute_script(script, selector)]
 
 
 def click(browser, selector):
@@ -67,13 +54,13 @@ def test_searching_for_attempts(browser, url, tmp_path):
 
 def test_users_text_stays_text(browser, url, tmp_path):
     failed = record("map", 0, 0, 1, node=MARKUP, failure=Failure("UserError", MARKUP))
-    job_status = status("Failed", message=MARKUP, warnings=[MARKUP], counters={MARKUP: 1})
+    job_status = status("Suspended", message=MARKUP, warnings=[MARKUP], counters={MARKUP: 1})
     output = tmp_path / MARKUP.replace("/", "")
     write_run(output, job_status, [failed], {failed.uid: MARKUP}, name=MARKUP)
     browser.get(url)
     for link, places in [
         ("#local a", "#local a"),
-        (".timeline > a", ".notice, .excerpt, .timeline > a, .counters dt"),
+        (".timeline > a", "main .notice, .excerpt, .timeline > a, .counters dt"),
         ("tbody a", "td:nth-child(4)"),
         ("nav a", "pre"),
     ]:
@@ -92,8 +79,8 @@ def test_a_page_follows_its_job_and_says_when_it_cannot(browser, tmp_path):
         wait_for(lambda: texts(browser, ".stages .figure") == ["2 / 2", "2 / 2"], "the refresh")
         assert browser.title.startswith("wordcount: Succeeded")
         assert browser.execute_script("return window.neverReloaded")
-        assert not browser.find_element("id", "offline").is_displayed()
-    wait_for(browser.find_element("id", "offline").is_displayed, "the warning")
+        assert not browser.find_element("id", "freshness").is_displayed()
+    wait_for(browser.find_element("id", "freshness").is_displayed, "the warning")
 
 
 @pytest.mark.parametrize(("scheme", "is_light"), [("light", True), ("dark", False)])

@@ -1,14 +1,16 @@
 import threading
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 
 from podreduce.dashboard import slow
 from podreduce.dashboard.cluster_jobs import ClusterJobs
+from podreduce.dashboard.site import Address, Site
 from podreduce.errors import JobError
 from podreduce.spec import names
 from podreduce.store import Router, Unavailable
-from tests.support.dashboard import START, moment, record, status, write_history
+from tests.support.dashboard import START, moment, record, serving, status, texts, write_history
 from tests.support.waiting import wait_for
 
 RUNNING = {"running": {"startedAt": moment(1).isoformat()}}
@@ -37,8 +39,11 @@ def cluster(tmp_path):
     """Stands in for a `Cluster` that has one job."""
     job = SimpleNamespace(name="job", uid="u", created=moment(0), scratch=str(tmp_path))
     job.output, job.named_outputs = "s3://b/out", {}
-    job.status = status("Mapping", stage=1)
+    job.status, job.deleting = status("Mapping", stage=1), None
     return SimpleNamespace(
+        namespace="team",
+        context=None,
+        close=lambda: None,
         jobs=lambda: [job],
         job=lambda name: job,
         pods=lambda job: [],
@@ -118,3 +123,51 @@ def test_a_silent_cluster_is_a_note_until_it_answers(cluster, monkeypatch):
     assert jobs.listing() == ([], ["Waiting for the cluster to answer."])
     answering.set()
     assert wait_for(lambda: jobs.listing().jobs, "the list")[0].name == "job"
+
+
+def test_a_running_jobs_duration_moves_between_the_operators_writes(cluster):
+    started = datetime.now(UTC) - timedelta(hours=2)
+    cluster.job("job").status = status("Mapping", stage=1, start_time=started, duration="3s")
+    assert job_on(cluster).status.duration == "2h0m"
+    assert ClusterJobs(lambda: cluster).listing().jobs[0].status.duration == "2h0m"
+
+
+def test_a_record_that_the_purge_removes_meanwhile_is_no_error(cluster, tmp_path):
+    write_history(tmp_path, [record("map", 0, 1, 2)])
+    store, listed = Router(), list(Router().list(str(tmp_path)))
+    store.delete([entry.url for entry in listed])
+    store.list, cluster.store = lambda folder: listed, lambda job: store
+    assert (job_on(cluster).note, job_on(cluster).attempts) == ("", [])
+
+
+def test_a_long_log_of_a_pod_has_its_cut_marked(cluster):
+    cluster.pods, cluster.pod_log = lambda job: [pod(0, RUNNING)], lambda name: "line\n" * 5000
+    job = job_on(cluster)
+    assert job.read_log(job.attempts[0]).startswith("[earlier lines left out]")
+
+
+def on_the_page(browser, cluster, path, *selectors):
+    with serving(Site({"cluster": ClusterJobs(lambda: cluster)}, Address("cluster", "job"))) as url:
+        browser.get(url + path)
+        found = [texts(browser, selector) for selector in selectors]
+        browser.get("about:blank")
+    return found
+
+
+def test_a_job_that_is_being_deleted_stays_where_it_was(browser, cluster, tmp_path):
+    job = cluster.job("job")
+    job.status = status("Mapping", steps=[(4, 2)], stage=5, maps="1/4", reduces="0/2")
+    job.status.checkpoint.purging, job.deleting = True, moment(3)
+    write_history(tmp_path, [record("map", 1, 1, 2, ended=False)])
+    shown = on_the_page(
+        browser, cluster, "", "h1 .badge", ".stages .figure", ".bad, .badge.lost, .attempt.lost"
+    )
+    assert shown == [["Deleting"], ["1 / 4", "0 / 2"], []]
+
+
+def test_a_waiting_pod_has_only_waited(browser, cluster):
+    cluster.pods = lambda job: [pod(0, {"waiting": {}}), pod(1, RUNNING)]
+    [[running, waiting]] = on_the_page(
+        browser, cluster, "attempts?order=slowest", "td:nth-child(6)"
+    )
+    assert waiting.startswith("waited ") and "waited" not in running

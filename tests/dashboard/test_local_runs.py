@@ -4,13 +4,13 @@ from podreduce.dashboard.local_runs import LocalRuns
 from podreduce.dashboard.site import open_site
 from podreduce.errors import JobError
 from podreduce.spec.protocol import Failure
-from tests.support.dashboard import START, page, record, serving, status, write_run
+from tests.support.dashboard import START, moment, page, record, serving, status, write_run
 
 
 def test_the_list_has_this_folders_runs_and_a_note_on_the_cluster(tmp_path):
     write_run(tmp_path / "a", status(), name="finished")
     write_run(tmp_path / "b", status("Failed", stage=1), name="broken")
-    write_run(tmp_path / "deeper" / "c", status(), name="elsewhere")
+    write_run(tmp_path / ".hidden" / "c", status(), name="elsewhere")
     with serving(open_site(None, None, None)) as url:
         html = page(url)
     assert html.index(">broken</a>") < html.index(">finished</a>")
@@ -83,3 +83,18 @@ def test_pages_stay_small_at_ten_thousand_tasks(tmp_path):
     assert overview.count("<") < 10_000
     assert last.count("UserError") == 100
     assert ">map-9990</a>" in last
+
+
+def test_running_jobs_keep_their_rows(tmp_path):
+    for order in ("ab", "ba"):
+        for name in order:
+            write_run(tmp_path / name, status("Mapping", start_time=moment(ord(name))))
+        assert [run.key for run in LocalRuns(str(tmp_path)).listing().jobs] == ["b", "a"]
+
+
+@pytest.mark.parametrize("key", ["../out", "{}/out", "a/../../out"])
+def test_an_address_cannot_lead_out_of_the_folder(tmp_path, key):
+    write_run(tmp_path / "out", status())
+    (tmp_path / "served" / "a").mkdir(parents=True)
+    with pytest.raises(JobError, match="No run on this machine"):
+        LocalRuns(str(tmp_path / "served")).job(key.format(tmp_path))

@@ -36,4 +36,4 @@ def test_a_run_with_a_retry(tmp_path):
     assert "Input <small>19 B" in overview
     assert re.search(r"Shuffle <small>[1-9]", overview)
     assert f"Output <small>{len('be 2 not 1 or 1 to 2 ')} B" in overview
-    assert "Partition sizes" in overview
+    assert "Records by reducer" in overview

@@ -84,8 +84,8 @@ def test_what_does_not_exist_is_not_found(url, path):
 
 
 def test_runs_outside_the_folder_cannot_be_asked_for(url, tmp_path):
-    write_run(tmp_path / "deeper" / "counts", status())
-    assert fetch(f"{url}job?in=local&job=deeper/counts").status == 404
+    write_run(tmp_path / "counts", status())
+    assert fetch(f"{url}job?in=local&job=../{tmp_path.name}/counts").status == 404
 
 
 @pytest.mark.parametrize("query", ["page=-1", "page=" + "9" * 5000, "page=²", "show=x&order=y"])

@@ -69,7 +69,7 @@ def test_deletion_ends_with_the_store_down():
     ("attempt", "seconds"),
     [
         ({"state": State.WAITING, "obstacle": Obstacle("no such Secret")}, 15),
-        ({"state": State.WAITING, "obstacle": Obstacle("no room", queued=True)}, 120),
+        ({"state": State.WAITING, "obstacle": Obstacle("no room", queued=True)}, 300),
         ({"state": State.RUNNING}, 600),
     ],
 )

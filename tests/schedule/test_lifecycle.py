@@ -115,3 +115,12 @@ def test_time_to_live_runs_from_the_end_and_waits_for_the_cleanup():
 )
 def test_durations_read_like_ages(seconds, text):
     assert format_duration(seconds) == text
+
+
+def test_the_duration_adds_up_over_suspensions_and_resumes_without_the_pauses():
+    table = Table.planned((1, 1), maxAttempts=1).wait(10).edit(suspend=True).wait(500)
+    assert table.status.seconds_run(table.now) == 10
+    table.edit(suspend=False).wait(5).fail(*table.live).wait(500)
+    assert table.status.seconds_run(table.now) == 15
+    table.show(resume_token="again").wait(7)
+    assert table.status.seconds_run(table.now) == 22

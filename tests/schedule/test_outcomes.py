@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from podreduce.spec.protocol import Failure
 from tests.support.scheduling import Table
 
 
@@ -89,3 +90,18 @@ def test_a_warning_is_listed_once():
 def test_a_worker_that_would_pass_over_a_newer_field_is_refused(version, phase):
     table = Table(inputs=[{"path": "s3://b/in", "quoting": "none"}]).decide()
     assert table.succeed("plan/0", steps=[(1, 1)], worker_version=version).status.phase == phase
+
+
+@pytest.mark.parametrize("maps", [1, 2])
+def test_a_retry_that_ends_before_the_failure_is_stored_still_counts_once(maps):
+    table = Table.planned((maps, 1))
+    stored, failed = (
+        table.status,
+        table.end("map-0/0", failure=Failure("UserError", "boom")).attempts["map-0/0"],
+    )
+    table.decide().wake()
+    table.status, table.attempts["map-0/0"] = stored, failed
+    table.succeed("map-0/1")
+    assert [failure.task for failure in table.status.failures] == ["map-0"]
+    table.attempts["map-0/0"] = failed
+    assert table.decide().status.retries == 1

@@ -90,3 +90,12 @@ def test_any_chunking_will_do(core):
     (data,) = partitions([("a", 1), ("b", 2)])
     run = Run(len(data), lambda: iter([b"", *(bytes([byte]) for byte in data), b""]))
     assert groups([run], memory=1) == groups([run]) == [("a", [1]), ("b", [2])]
+
+
+@pytest.mark.parametrize("function", [sum, lambda key, values: []])
+@pytest.mark.parametrize("heavy", ["a", "b", ("c",)])
+def test_it_knows_its_heaviest_key_and_tells_how_many_values_it_has_read(core, heavy, function):
+    progress, pairs = Progress(), [(key, 1) for key in ("a", "b", ("c",), heavy, heavy)]
+    each = merger(partitions(pairs) * 2, progress=progress)
+    list(each.reduce(function))
+    assert (each.heaviest, progress.values) == ((heavy, 6), 10)

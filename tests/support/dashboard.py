@@ -29,7 +29,7 @@ STAGES = {"plan": 0, "map": 1, "seal": 2, "reduce": 3, "commit": 4}
 def record(kind, index, started, until, *, attempt=0, node="node1", read=0, wrote=0, **changes):
     """Times count from `START`. `changes` are fields of the record or of its assignment."""
     name = f"{task_name(kind, changes.get('step', 0), index)}-{attempt}"
-    own = {key: changes.pop(key) for key in ("uid", "ended", "failure") if key in changes}
+    own = {key: changes.pop(key) for key in ("uid", "ended", "failure", "values") if key in changes}
     assignment = Assignment(
         name=name,
         job="job",
@@ -127,3 +127,9 @@ def page(url):
 def log_link(overview):
     """Of the latest failure."""
     return html.unescape(re.search(r'href="([^"]+)">Log<', overview)[1])
+
+
+def texts(browser, selector):
+    # In one script, so that a refresh cannot come between finding and reading.
+    script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+    return [" ".join(text.split()) for text in browser.execute_script(script, selector)]

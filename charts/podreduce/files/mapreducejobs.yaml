@@ -824,7 +824,7 @@ spec:
                 type: integer
                 description: How many attempts failed or were lost.
               duration:
-                description: How long the job has run.
+                description: How long the job has run, without the time that it was suspended or had failed.
                 type: string
               counters:
                 additionalProperties:
@@ -1033,6 +1033,9 @@ spec:
                         format: date-time
                         type: string
                         description: When it had started.
+                      earlierSeconds:
+                        description: How long it had run before that.
+                        type: number
                     required:
                     - revision
                     - stage
@@ -1075,6 +1078,9 @@ spec:
                   busySeconds:
                     description: The time that this stage's successful attempts took. Stragglers are judged
                       by it.
+                    type: number
+                  earlierSeconds:
+                    description: How long the job ran before it last went on.
                     type: number
                   rewinds:
                     description: How often lost output has sent the job back.

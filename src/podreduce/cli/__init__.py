@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from podreduce.cli.commands import cat, dashboard, debug, doctor, logs, resume, run, status, submit
+from podreduce.cli.commands import (
+    cat,
+    dashboard,
+    debug,
+    doctor,
+    get,
+    logs,
+    ls,
+    resume,
+    run,
+    status,
+    submit,
+)
 from podreduce.cli.flags import JobCommand
 from podreduce.cli.terminal import ExitStatus, complain
 from podreduce.errors import JobError
@@ -26,6 +38,8 @@ app.command(cls=JobCommand)(submit.submit)
 app.command()(status.status)
 app.command()(logs.logs)
 app.command()(cat.cat)
+app.command()(get.get)
+app.command()(ls.ls)
 app.command()(debug.debug)
 app.command()(resume.resume)
 app.command()(dashboard.dashboard)

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from podreduce.cli import wording
 from podreduce.cli.plain import PlainDisplay
-from podreduce.cli.terminal import printable
 from podreduce.cli.wording import PhaseBar
+from podreduce.messages import printable
 
 _MOST_COUNTERS = 12
 

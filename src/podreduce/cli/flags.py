@@ -29,6 +29,9 @@ SkipBadRecords = Annotated[
 ]
 NAME_OR_PATH_HELP = "A job on the cluster, or a local run's output folder."
 NameOrPath = Annotated[str, Argument(metavar="NAME|PATH", help=NAME_OR_PATH_HELP)]
+OutputOrPart = Annotated[
+    str, Argument(metavar="NAME|PATH", help="A job on the cluster, an output folder or a part.")
+]
 Task = Annotated[
     str | None,
     Option("--task", metavar="TASK", help="A task's name, such as plan, map-3 or reduce-0."),

@@ -1,6 +1,5 @@
 """Waiting for a job's end, telling it, and exiting as the job did."""
 
-import shlex
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
@@ -11,20 +10,9 @@ from podreduce.errors import JobError, JobFailed
 from podreduce.outputs.result import Result
 from podreduce.spec.status import JobStatus
 from podreduce.store import StoreError
-from podreduce.urls import is_remote
 
 if TYPE_CHECKING:
     from podreduce.client import Handle
-
-
-def cluster_address(name: str, namespace: str | None, context: str | None) -> str:
-    """What another command needs to find the same job."""
-    words = [name, *(["-n", namespace] if namespace else [])]
-    return shlex.join(words + (["--context", context] if context else []))
-
-
-def path_address(output: str) -> str:
-    return shlex.quote(output if is_remote(output) or "/" in output else f"./{output}")
 
 
 def follow(handle: "Handle", address: str, as_json: bool) -> None:

@@ -1,19 +1,21 @@
 """What NAME or PATH stands for: a job on the cluster, or a run on this machine."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from podreduce.cli.outcome import cluster_address, path_address
 from podreduce.cli.stores import open_store
 from podreduce.errors import JobError
-from podreduce.spec.status import read_status
+from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Router, Store
 from podreduce.urls import cannot_be_a_name, location
+from podreduce.views.advice import cluster_address, path_address
 from podreduce.views.history import History
-from podreduce.views.job import JobView
-from podreduce.views.local import view_of_run
+from podreduce.views.job import JobView, as_seen
+from podreduce.views.local import status_of_run, view_of_run
+from podreduce.workdir.leftovers import latest_run, remembered
 from podreduce.workdir.runs import RunRecord, find_run
 
 if TYPE_CHECKING:
@@ -24,21 +26,38 @@ class LocalTarget:
     def __init__(self, store: Store, run: RunRecord, path: str) -> None:
         self.store, self.run = store, run
         self.name, self.output, self.address = run.name, run.output, path_address(path)
-        self.named_outputs = run.named_outputs
+        self.uid, self.named_outputs = run.uid, run.named_outputs
         self.spec: Mapping[str, Any] = run.spec
         self.status = read_status(run.status)
+        self._history = History(run.scratch or "")
+
+    def refresh(self) -> None:
+        if (latest := latest_run(self.store, self.output)) and latest.uid == self.uid:
+            self.run, self.status = latest, read_status(latest.status)
+
+    def seen_status(self) -> JobStatus:
+        return status_of_run(self.run)
 
     def view(self) -> JobView:
-        return view_of_run(self.store, self.run)
+        return view_of_run(self.store, self.run, self._history)
 
 
 class ClusterTarget:
     def __init__(self, cluster: "Cluster", job: "ClusterJob", address: str) -> None:
         self.cluster, self.job = cluster, job
         self.name, self.output, self.address = job.name, job.output, address
-        self.named_outputs = job.named_outputs
+        self.uid, self.named_outputs = job.uid, job.named_outputs
         self.spec = job.spec
         self.status = job.status
+        self._history = History(job.scratch)
+
+    def refresh(self) -> None:
+        if (latest := self.cluster.find(self.name)) is None or latest.uid != self.uid:
+            raise JobError("NotFound", f"The job {self.name} has been deleted")
+        self.job, self.status = latest, latest.status
+
+    def seen_status(self) -> JobStatus:
+        return as_seen(self.status, time.time(), is_deleted=bool(self.job.deleting))
 
     @cached_property
     def store(self) -> Store:
@@ -47,7 +66,7 @@ class ClusterTarget:
     def view(self) -> JobView:
         from podreduce.views.cluster import look_at, view_of_job
 
-        seen = look_at(self.cluster, self.job, History(self.job.scratch))
+        seen = look_at(self.cluster, self.job, self._history)
         return view_of_job(self.cluster, self.job, seen)
 
 
@@ -62,10 +81,14 @@ def is_path(target: str, namespace: str | None, context: str | None) -> bool:
 
 
 @contextmanager
-def open_target(target: str, namespace: str | None, context: str | None) -> Iterator[Target]:
+def open_target(
+    target: str, namespace: str | None, context: str | None, *, for_its_data: bool = False
+) -> Iterator[Target]:
+    """`for_its_data` passes over a later run that left no working data, if an earlier one did."""
     if is_path(target, namespace, context):
         with open_store(location(target), namespace, context) as store:
-            if not (run := find_run(store, location(target))):
+            kept = find_run(store, location(target)) if for_its_data else None
+            if not (run := kept if kept and kept.scratch else latest_run(store, location(target))):
                 raise JobError("NotFound", f"No local run has {target} as its output")
             yield LocalTarget(store, run, target)
         return
@@ -79,7 +102,10 @@ def open_target(target: str, namespace: str | None, context: str | None) -> Iter
         except JobError as error:
             if namespace or context:
                 raise
-            raise JobError(
-                error.reason, f"{error}. Nor is {target} a local run's output."
-            ) from None
-        yield ClusterTarget(cluster, job, cluster_address(target, namespace, context))
+            if not (runs := remembered(location(target))):
+                message = f"{error}. Nor is {target} a local run's output."
+                raise JobError(error.reason, message) from None
+            found: Target = LocalTarget(Router(), runs[0], target)
+        else:
+            found = ClusterTarget(cluster, job, cluster_address(target, namespace, context))
+        yield found

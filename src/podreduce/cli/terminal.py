@@ -6,9 +6,7 @@ import sys
 from collections.abc import Iterable
 from enum import IntEnum
 
-_CONTROLS = {
-    code: f"\\x{code:02x}" for code in [*range(0x20), *range(0x7F, 0xA0)] if chr(code) not in "\n\t"
-}
+from podreduce.messages import printable
 
 
 class ExitStatus(IntEnum):
@@ -16,12 +14,6 @@ class ExitStatus(IntEnum):
     JOB_FAILED = 1
     WRONG_CALL = 2
     UNKNOWN = 3
-
-
-def printable(text: str) -> str:
-    """Escapes every control character that a terminal would obey."""
-    shown = text.replace("\r\n", "\n").translate(_CONTROLS)
-    return shown.encode(errors="backslashreplace").decode()
 
 
 def say(text: str) -> None:

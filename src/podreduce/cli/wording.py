@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from podreduce.outputs.result import Result
 from podreduce.spec.status import FailedAttempt, JobStatus
+from podreduce.views.advice import after_failure
 
 _MOST_SKIPS_SHOWN = 10
 _BUILT_IN = re.compile(r"(step\d+\.)?(map|merge|reduce)\.")  # they come after the job's own
 _RARE = (".skipped", ".spills")  # counters that are worth a line only once they count
-_REPLAYABLE = ("UserError", "BadRecord", "BadPair")
 
 
 class PhaseBar(NamedTuple):
@@ -64,25 +64,19 @@ def summary(name: str, result: Result, duration: str) -> str:
 def findings(result: Result) -> list[str]:
     lines = [f"Output {name}: {folder}" for name, folder in result.outputs.items()]
     lines += [*counter_lines(result.counters), *result.notes]
-    lines += [f"Skipped {record}" for record in result.skipped[:_MOST_SKIPS_SHOWN]]
-    if (more := len(result.skipped) - _MOST_SKIPS_SHOWN) > 0:
+    return lines + skip_lines(result.skipped) + [f"Warning: {w}" for w in result.warnings]
+
+
+def skip_lines(skipped: Sequence[str]) -> list[str]:
+    lines = [f"Skipped {record}" for record in skipped[:_MOST_SKIPS_SHOWN]]
+    if (more := len(skipped) - _MOST_SKIPS_SHOWN) > 0:
         lines.append(f"Skipped {more:,} more, which _SUCCESS lists")
-    return lines + [f"Warning: {warning}" for warning in result.warnings]
+    return lines
 
 
 def next_steps(status: JobStatus, address: str) -> list[str]:
-    """What to type after a failure. `address` is the job's name or path, with its flags."""
-    cause = status.failures[-1] if status.failures else None
-    if cause and cause.task == "plan":
-        return []  # the message says it all, and code and paths cannot be mended in place
-    steps = {}
-    if cause:
-        steps["See its log:"] = f"logs {address} --failed"
-    if cause and cause.reason in _REPLAYABLE:
-        steps["Replay it in pdb:"] = f"debug {address}"
-    is_the_codes_fault = cause and cause.reason in ("UserError", "BadPair", "Crashed")
-    steps["Go on from there:"] = f"resume {address}" + (" --code JOB" if is_the_codes_fault else "")
-    return [f"  {purpose:<18} podreduce {command}" for purpose, command in steps.items()]
+    steps = after_failure(status, address)
+    return [f"  {purpose:<18} {command}" for purpose, command in steps.items()]
 
 
 def as_json(

@@ -21,7 +21,7 @@ from podreduce.store import Router, Store
 from podreduce.urls import with_s3_scheme
 
 _STORE_PORT = 8333
-_LOG_LINES = 5000
+LOG_LINES = 5000
 _LOG_BYTES = 4 << 20
 
 # Settings that name a file are left out: a Secret's author must not choose what is read here.
@@ -50,11 +50,12 @@ class ClusterJob:
     spec: Mapping[str, Any]  # as the server has it, with fields that may be newer than we are
     status: JobStatus
     annotations: Mapping[str, str]
-    deleting: bool
+    deleting: datetime | None  # since when
 
     @classmethod
     def parse(cls, resource: Mapping[str, Any]) -> Self:
         metadata = resource["metadata"]
+        deleted = metadata.get("deletionTimestamp")
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
@@ -62,7 +63,7 @@ class ClusterJob:
             spec=resource["spec"],
             status=read_status(resource.get("status", {})),
             annotations=metadata.get("annotations", {}),
-            deleting="deletionTimestamp" in metadata,
+            deleting=datetime.fromisoformat(deleted) if deleted else None,
         )
 
     @property
@@ -102,6 +103,7 @@ class Cluster:
         self._store_retry_timeout = store_retry_timeout
         self._api = KubeClient(context)
         self.namespace = namespace or self._api.namespace
+        self.context = context
         self._stores: dict[str, Store] = {}
         self._tunnels: list[Tunnel] = []
         self._lock = threading.Lock()
@@ -185,7 +187,7 @@ class Cluster:
                 name,
                 self.namespace,
                 container=names.WORKER_CONTAINER,
-                tail_lines=_LOG_LINES,
+                tail_lines=LOG_LINES,
                 limit_bytes=_LOG_BYTES,
             ).decode(errors="replace")
         return ""

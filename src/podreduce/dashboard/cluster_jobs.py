@@ -3,12 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 
 from podreduce.client import Cluster, ClusterJob
 from podreduce.dashboard.catalog import Listed, Listing
 from podreduce.dashboard.slow import SlowRead
-from podreduce.views.cluster import Sighting, look_at, view_of_job
+from podreduce.views.cluster import Sighting, look_at, status_of_job, view_of_job
 from podreduce.views.history import MOST_FOLLOWED, History
 from podreduce.views.job import PROBLEMS, JobView
 
@@ -33,16 +32,18 @@ class ClusterJobs:
 
     def listing(self) -> Listing:
         try:
-            jobs = sorted(self._jobs.result(), key=lambda job: job.created, reverse=True)
+            jobs = sorted(
+                self._jobs.result(), key=lambda job: (job.created, job.name), reverse=True
+            )
         except TimeoutError:
             return Listing([], ["Waiting for the cluster to answer."])
         except PROBLEMS as problem:
             return Listing([], [str(problem)])
-        return Listing([Listed(j.name, j.name, j.output, j.status) for j in jobs])
+        return Listing([Listed(j.name, j.name, j.output, status_of_job(j)) for j in jobs])
 
     def job(self, key: str) -> JobView:
         job = self._cluster.job(key)
-        return view_of_job(self._cluster, job, self._watch_of(job).look())
+        return view_of_job(self._cluster, job, self._watch_of(job).look(job))
 
     def close(self) -> None:
         if self._connected:
@@ -60,14 +61,18 @@ class _Watch:
 
     def __init__(self, cluster: Cluster, job: ClusterJob) -> None:
         self.uid = job.uid
-        self._reading = SlowRead(partial(look_at, cluster, job, History(job.scratch)))
+        self._job, history = job, History(job.scratch)
+        self._reading = SlowRead(lambda: look_at(cluster, self._job, history))
         self._seen = Sighting({}, [])
 
-    def look(self) -> Sighting:
+    def look(self, job: ClusterJob) -> Sighting:
+        self._job = job
         try:
             self._seen = self._reading.result()
         except TimeoutError:
-            return self._seen._replace(note="Still reading the attempts from the store.")
+            return self._seen._replace(
+                note="The store is slow to answer, so the attempts shown may be out of date."
+            )
         except PROBLEMS as problem:
             return self._seen._replace(note=f"Cannot read the pods: {problem}")
         return self._seen

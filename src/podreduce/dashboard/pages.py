@@ -14,11 +14,14 @@ from podreduce.dashboard import charts
 from podreduce.dashboard.search import FILTERS, ORDERS, Search
 from podreduce.dashboard.site import Address, Site
 from podreduce.errors import JobError
+from podreduce.messages import printable, without_colours
 from podreduce.views import units
 from podreduce.views.job import PROBLEMS, JobView
+from podreduce.workdir.logs import abridged
 
 _MOST_FAILURES = 5
-_LOG_CHARACTERS = 200_000
+_MOST_SKIPS = 100
+_LOG_BYTES = 200_000
 
 Query = Mapping[str, str]
 
@@ -43,6 +46,7 @@ class Pages:
             undefined=StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
+            finalize=_legible,
         )
         self._templates.globals["link_to"] = _link_to
         self._templates.filters |= {
@@ -61,7 +65,9 @@ class Pages:
         except PROBLEMS as problem:
             is_missing = isinstance(problem, JobError) and problem.reason == "NotFound"
             status = HTTPStatus.NOT_FOUND if is_missing else HTTPStatus.BAD_GATEWAY
-            return self._render("problem", message=str(problem))._replace(status=status)
+            return self._render("problem", message=str(problem), is_missing=is_missing)._replace(
+                status=status
+            )
 
     def _page(self, path: str, query: Query) -> Response:
         sources = self._site.sources
@@ -87,17 +93,21 @@ class Pages:
         return Response(html.encode(errors="replace"))
 
 
+def _legible(value: object) -> object:
+    """A browser draws control characters as boxes. Markup is a subclass, and is left alone."""
+    return printable(without_colours(value)) if type(value) is str else value
+
+
 def _link_to(source: str, key: str, page: str, /, **query: object) -> str:
     return f"{page}?{urlencode({'in': source, 'job': key, **query}, errors='replace')}"
 
 
 def _overview(job: JobView, query: Query) -> dict[str, Any]:
-    failures = [attempt for attempt in job.attempts if attempt.went_wrong]
-    failures.sort(key=lambda attempt: attempt.until, reverse=True)
     clock = charts.Clock.covering(job.attempts)
     return {
-        "failures": failures[:_MOST_FAILURES],
-        "failure_count": len(failures),
+        "failures": job.failure_groups()[:_MOST_FAILURES],
+        "failure_count": sum(attempt.went_wrong for attempt in job.attempts),
+        "skipped": job.findings.skipped[:_MOST_SKIPS],
         "backup_count": sum(attempt.backup for attempt in job.attempts),
         "clock": clock,
         "timeline": charts.timeline(job.attempts, clock),
@@ -120,7 +130,6 @@ def _attempt(job: JobView, query: Query) -> dict[str, Any]:
         log, log_note = job.read_log(attempt), ""
     except PROBLEMS as problem:
         log, log_note = "", f"Cannot read the log: {problem}"
-    if len(log) > _LOG_CHARACTERS:
-        log, log_note = log[-_LOG_CHARACTERS:], "This is the end; `podreduce logs` prints it all."
-    siblings = [each for each in job.attempts if each.task == attempt.task]
-    return {"attempt": attempt, "siblings": siblings, "log": log, "log_note": log_note}
+    if (shown := abridged(log, _LOG_BYTES)) != log:
+        log_note = "This is its start and its end; `podreduce logs` prints more."
+    return {"attempt": attempt, "log": shown, "log_note": log_note}

@@ -17,8 +17,9 @@ FILTERS: dict[str, Callable[[AttemptView], bool]] = {
 ORDERS: dict[str, Callable[[AttemptView], float]] = {
     "earliest": lambda attempt: attempt.started,
     "latest": lambda attempt: -attempt.started,
-    "slowest": lambda attempt: -attempt.seconds,
+    "slowest": lambda attempt: -attempt.seconds if attempt.has_started else 0,
     "largest": lambda attempt: -attempt.count("input_bytes"),
+    "busiest": lambda attempt: -attempt.records_read,
 }
 
 
@@ -30,7 +31,7 @@ class Found(NamedTuple):
 
 
 class Search(NamedTuple):
-    text: str  # a task, a kind of task or a node
+    text: str  # a node, a pod, or whole words of a task's name
     show: str
     order: str
     page: int
@@ -46,13 +47,21 @@ class Search(NamedTuple):
         )
 
     def among(self, attempts: Sequence[AttemptView]) -> Found:
+        text = self.text.casefold()
         matches = [
             attempt
             for attempt in filter(FILTERS[self.show], attempts)
-            if self.text in ("", attempt.task, attempt.kind, attempt.node)
+            if not text or _matches(attempt, text)
         ]
         matches.sort(key=ORDERS[self.order])
         pages = max(1, math.ceil(len(matches) / _PAGE_LENGTH))
         page = min(max(1, self.page), pages)
         shown = matches[(page - 1) * _PAGE_LENGTH : page * _PAGE_LENGTH]
         return Found(shown, len(matches), page, pages)
+
+
+def _matches(attempt: AttemptView, text: str) -> bool:
+    """`21` finds map-21 and step2-reduce-21, but not map-217."""
+    task = attempt.task if attempt.task.startswith("step") else f"step1-{attempt.task}"
+    is_named = text in ((attempt.node or "").casefold(), attempt.name.casefold())
+    return is_named or f"-{'-'.join(text.split())}-" in f"-{task}-"

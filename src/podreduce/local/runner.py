@@ -65,14 +65,7 @@ def resume(
     _check_runs_here(spec.revised())
     status = JobStatus.model_validate(run.status)
     if run.was_killed(_SILENCE_SECONDS):
-        killed = Condition(
-            type="Failed",
-            status="True",
-            reason="Killed",
-            message="It was killed",
-            last_transition_time=datetime.now(UTC),
-        )
-        status.phase, status.conditions = "Failed", [killed]
+        status = _as_failed(status, "Killed", "It was killed", run.updated)
     if status.phase != "Failed":
         raise JobError("WrongCall", f"The run {run.name} is still under way")
     with _mastering(spec, run.name, run.uid, status, None, on_status, on_log) as master:
@@ -111,6 +104,16 @@ def _as_job_failure() -> Iterator[None]:
         raise JobFailed(error.reason, error.message) from None
     except StoreError as error:
         raise JobFailed(Reason.STORE_UNAVAILABLE, str(error)) from None
+
+
+def _as_failed(status: JobStatus, reason: str, message: str, when: float) -> JobStatus:
+    """For the ends that the scheduler does not see."""
+    at = datetime.fromtimestamp(int(when), UTC)
+    failed = Condition(
+        type="Failed", status="True", reason=reason, message=message, last_transition_time=at
+    )
+    ending = {"phase": "Failed", "message": message, "conditions": [failed], "completion_time": at}
+    return status.model_copy(update=ending)
 
 
 def _check_runs_here(spec: JobSpec) -> None:
@@ -165,12 +168,13 @@ class _Master:
         return self._status.revision
 
     def run(self, resume_token: str = "") -> Result:
-        self._resume_token = resume_token
+        self._resume_token, self._started = resume_token, time.time()
         try:
             self._traces.begin(self._status)
             self._drive()
-        except BaseException:
-            self._purge()
+        except BaseException as error:
+            cause = "It was interrupted" if isinstance(error, KeyboardInterrupt) else repr(error)
+            self._purge(_as_failed(self._status, "Interrupted", cause, time.time()))
             raise
         status = self._status
         if status.phase == "Succeeded":
@@ -182,19 +186,20 @@ class _Master:
         if self._traces.is_debuggable(status):
             self._traces.keep_for_debugging(status)
         else:
-            self._purge()
+            self._purge(status)
         raise JobFailed(status.reason, status.message, status.counters)
 
     def close(self) -> None:
         self._traces.close()
 
-    def _purge(self) -> None:
-        if self._status.checkpoint.steps:
-            self._on_status, self._on_log = lambda status: None, lambda task, text: None
-            self._drive(deleted_at=time.time())
-        else:  # only a plan has run, and it starts no upload of a part
-            self._processes.close()
-        self._traces.remove()
+    def _purge(self, ending: JobStatus) -> None:
+        with self._traces.remembering(ending):
+            if self._status.checkpoint.steps:
+                self._on_status, self._on_log = lambda status: None, lambda task, text: None
+                self._drive(deleted_at=time.time())
+            else:  # only a plan has run, and it starts no upload of a part
+                self._processes.close()
+            self._traces.remove()
 
     def _drive(self, deleted_at: float | None = None) -> None:
         processes = self._processes
@@ -226,7 +231,9 @@ class _Master:
                 self._note_end(attempt)
 
     def _publish(self) -> None:
-        self._status.duration = format_duration(time.time() - self._started)
+        self._status.duration = format_duration(
+            self._status.checkpoint.earlier_seconds + time.time() - self._started
+        )
         self._on_status(self._status)
         self._traces.refresh(self._status)
 

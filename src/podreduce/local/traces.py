@@ -3,25 +3,32 @@
 import os
 import posixpath
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from podreduce.errors import JobError
 from podreduce.outputs.folder import LOCAL_HISTORY
+from podreduce.outputs.success import holds_output_of
 from podreduce.spec.job import JobSpec
+from podreduce.spec.protocol import Reason
 from podreduce.spec.status import JobStatus
 from podreduce.store import Store, StoreError
 from podreduce.store.documents import save
 from podreduce.urls import is_remote
+from podreduce.workdir import leftovers
 from podreduce.workdir.history import read_history, read_log
 from podreduce.workdir.layout import Scratch
+from podreduce.workdir.logs import abridged
 from podreduce.workdir.removal import abort_uploads, remove_folder
 from podreduce.workdir.runs import RUN_RECORD, RunRecord, lock_run, scratch_runs
 
 _REFRESH_SECONDS = 1
 _ABANDONED_SECONDS = 600
-_MOST_LOG_CHARACTERS = 4 << 20
+_MOST_LOG_BYTES = 4 << 20
+_LEAST_LOG_BYTES = 200
+_STORE_FAULTS = ("StorageError", Reason.STORE_UNAVAILABLE)
 
 
 class Traces:
@@ -73,14 +80,25 @@ class Traces:
 
     def keep_beside_output(self, status: JobStatus) -> None:
         with suppress(StoreError, JobError):  # the output is whole without it
-            attempts = read_history(self._store, self._scratch.folder)
-            talkative = [attempt.uid for attempt in attempts if attempt.log_bytes]
-            share = _MOST_LOG_CHARACTERS // max(1, len(talkative))
-            logs = {u: read_log(self._store, self._scratch.folder, u)[-share:] for u in talkative}
-            record = self._record(status, scratch=None, attempts=attempts, logs=logs)
-            save(self._store, f"{self._output}/{LOCAL_HISTORY}", record)
+            save(self._store, f"{self._output}/{LOCAL_HISTORY}", self._whole_record(status))
             self._remove_earlier_runs()
+        leftovers.forget(self._output)
         self.remove()
+
+    @contextmanager
+    def remembering(self, status: JobStatus) -> Iterator[None]:
+        """Around a purge. With no record, an earlier run to this output would pass for this one."""
+        record = self._record(status, scratch=None)
+        is_readable = not is_remote(self._root) or status.reason not in _STORE_FAULTS
+        if is_readable:
+            with suppress(StoreError, JobError):
+                record = self._whole_record(status)
+        if status.reason != "OutputExists":  # that run never began, and the output is as it was
+            leftovers.remember(record)
+        yield
+        with suppress(StoreError, JobError):
+            if status.checkpoint.steps and holds_output_of(self._store, self._output, self._uid):
+                leftovers.forget(self._output)  # the purge has finished its commit
 
     def remove(self) -> None:
         with suppress(StoreError, JobError):
@@ -90,6 +108,18 @@ class Traces:
     def _store_in_scratch(self, status: JobStatus) -> None:
         record = self._record(status, scratch=self._scratch.folder, spec=self._spec)
         save(self._store, f"{self._scratch.folder}/{RUN_RECORD}", record)
+
+    def _whole_record(self, status: JobStatus) -> RunRecord:
+        store, folder = self._store, self._scratch.folder
+        attempts = read_history(store, folder)
+        room, logs = _MOST_LOG_BYTES, {}
+        # From the shortest, so that what a log does not need of its share goes to the others.
+        talkative = sorted((a for a in attempts if a.log_bytes), key=lambda a: a.log_bytes)
+        for position, attempt in enumerate(talkative):
+            share = max(_LEAST_LOG_BYTES, room // (len(talkative) - position))
+            logs[attempt.uid] = abridged(read_log(store, folder, attempt.uid), share)
+            room -= min(share, attempt.log_bytes)
+        return self._record(status, scratch=None, attempts=attempts, logs=logs)
 
     def _record(self, status: JobStatus, **fields: Any) -> RunRecord:
         return RunRecord(

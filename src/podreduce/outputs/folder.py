@@ -71,12 +71,22 @@ def require_replaceable(contents: Contents, overwrite: bool, interrupted: bool) 
         ours = {REPLACING, *HISTORY_NAMES, *filter(is_part_name, contents.files)}
     else:
         ours = set()
-    if foreign := [name for name in contents.files if name not in ours]:
+    foreign = [name for name in contents.files if name not in ours]
+    if inner := [
+        name.removesuffix(f"/{SUCCESS}") for name in foreign if name.endswith(f"/{SUCCESS}")
+    ]:
+        others = f" and {len(inner) - 1} more" if len(inner) > 1 else ""
+        raise JobError(
+            "OutputExists",
+            f"The output {contents.folder} holds other jobs' outputs: {inner[0]}{others}. "
+            "Overwrite replaces only one job's files: name one of those, or another folder.",
+        )
+    if foreign:
         others = f" and {len(foreign) - 1} more" if len(foreign) > 1 else ""
         raise JobError(
             "OutputExists",
-            f"The output {contents.folder} holds {foreign[0]}{others}, which no podreduce job "
-            "wrote. Overwrite replaces only an earlier job's files: choose another folder.",
+            f"The output {contents.folder} holds {foreign[0]}{others}, which no {SUCCESS} there "
+            "lists. Overwrite replaces only an earlier job's files: choose another folder.",
         )
 
 

@@ -16,7 +16,7 @@ from podreduce.model.step import Step
 from podreduce.programs.loading import read_carried
 from podreduce.programs.sources import file_of, is_installed, is_own
 from podreduce.reuse.digests import Fingerprint, digest, file_digest
-from podreduce.reuse.reachable import ANYTHING, Source
+from podreduce.reuse.reachable import ANYTHING, ParsedModule
 from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
 from podreduce.spec.task_spec import StreamingSpec
 from podreduce.store.documents import Document
@@ -75,7 +75,7 @@ class ShippedCode:
 
     def of_python(self, entry: EntryPoint, steps: Sequence[Step]) -> Fingerprints:
         every_name = {name for step in steps for f in step.functions() for name in _names_of(f)}
-        source = Source(self._trees, every_name)
+        source = ParsedModule(self._trees, every_name)
         shared = {name: each for name, each in self._whole.items() if name != CARRIED_FILE}
         shared |= self._modules_from_elsewhere(entry)
 

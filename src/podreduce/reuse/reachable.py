@@ -36,7 +36,7 @@ class _Statement(NamedTuple):
     mentions: frozenset[str]
 
 
-class Source:
+class ParsedModule:
     """`step_functions` are the names of all steps' functions."""
 
     def __init__(self, trees: Mapping[str, ast.Module], step_functions: Collection[str]) -> None:

@@ -42,6 +42,12 @@ def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
         _spend_attempt(job, attempt, failure)
 
 
+def record_overtaken(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    """Its task finished before the failure was stored, so it is only counted."""
+    if failure.reason not in (Reason.TOO_EARLY, Reason.SCHEMA_WIDENED):
+        _list(job, attempt, replace(failure, message=shortened(failure.message, MESSAGE_BYTES)))
+
+
 def record_stuck(job: JobState, attempt: Attempt) -> None:
     """Its pod will be replaced on another node. That spends no attempt."""
     cause = f": {attempt.obstacle.message}" if attempt.obstacle else ""

@@ -33,7 +33,8 @@ def pause_or_go_on(job: JobState) -> None:
         if not job.spec.suspend:
             job.go_on()
     elif job.spec.suspend and not _only_rolls_forward(job):
-        status.phase, status.start_time = "Suspended", None
+        status.phase = "Suspended"
+        job.stop_the_clock()
         checkpoint.blocked_since = None
         job.declare("Suspended", "JobSuspended", "Suspended; finished tasks are kept")
 

@@ -26,14 +26,26 @@ def record(job: JobState) -> None:
 def _record_stage(job: JobState) -> None:
     ended = [a for a in job.current_attempts() if not a.live and a.index < job.stage.tasks]
     ended.sort(key=lambda attempt: (attempt.index, attempt.number))
+    unseen = [
+        (attempt, failure)
+        for attempt in ended
+        if (failure := _failure_of(job, attempt))
+        and attempt.number >= job.retry_state(attempt.index).attempt
+        and attempt.index not in job.done
+    ]
     winner = None
     for attempt in ended:
         if _failure_of(job, attempt) is None and attempt.index not in job.done:
             _record_success(job, attempt)
             winner = attempt
 
+    is_sealed = job.stage.is_work and early_seal.has_succeeded(job)
+    for attempt, failure in unseen:
+        if is_sealed or attempt.index in job.done:
+            failures.record_overtaken(job, attempt, failure)
+
     if job.stage.is_work:
-        if len(job.done) == job.stage.tasks or early_seal.has_succeeded(job):
+        if len(job.done) == job.stage.tasks or is_sealed:
             job.enter_stage(job.next_stage)
             early_seal.excuse_stopped(job)
             return
@@ -41,10 +53,8 @@ def _record_stage(job: JobState) -> None:
         _adopt(job, winner)
         return
 
-    for attempt in ended:
-        failure = _failure_of(job, attempt)
-        is_new = attempt.number >= job.retry_state(attempt.index).attempt
-        if failure and is_new and attempt.index not in job.done:
+    for attempt, failure in unseen:
+        if attempt.index not in job.done:
             epoch = job.checkpoint.epoch
             failures.record(job, attempt, failure)
             if job.status.phase == "Failed" or job.checkpoint.epoch != epoch:

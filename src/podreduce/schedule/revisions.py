@@ -29,6 +29,7 @@ def steer(job: JobState) -> None:
             failures=status.failures,
             retries=status.retries or 0,
             start_time=status.start_time,
+            earlier_seconds=checkpoint.earlier_seconds,
         )
         checkpoint.epoch += 1
         job.enter_stage(job.stages[0])
@@ -60,7 +61,7 @@ def keep_stages(job: JobState, saved: SavedState, plan: Attempt, kept: int) -> N
 
 def conclude(job: JobState, saved: SavedState, accepted: bool, message: str) -> None:
     status, condition = job.status, saved.condition
-    job.checkpoint.revising = None
+    job.checkpoint.revising, job.checkpoint.earlier_seconds = None, saved.earlier_seconds
     status.revision = RevisionVerdict(id=saved.revision, accepted=accepted, message=message)
     status.phase = "Failed" if condition.type == "Failed" else "Suspended"
     status.conditions, status.message, status.holdup = [condition], condition.message, None

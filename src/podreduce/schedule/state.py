@@ -121,7 +121,12 @@ class JobState:
         steps[step] = steps[step].model_copy(update={"merges": merges})
         self.checkpoint.steps, self.stages = steps, stages_of(steps)
 
+    def stop_the_clock(self) -> None:
+        self.checkpoint.earlier_seconds = round(self.status.seconds_run(self.now))
+        self.status.start_time = None
+
     def go_on(self) -> None:
+        self.stop_the_clock()
         self.status.phase = "Pending"
         self.status.conditions = []
         self.status.start_time, self.status.completion_time = as_datetime(self.now), None

@@ -49,6 +49,11 @@ class Merger:
         """Values that were left unread count too."""
         return self._merge.pairs
 
+    @property
+    def heaviest(self) -> tuple[Any, int]:
+        """The key with the most values, and their number."""
+        return self._merge.heaviest_key, self._merge.heaviest_pairs
+
     def reduce(self, function: Callable[..., Any] | None) -> Iterator[tuple[Any, Any]]:
         """`function` is a user's reduce, one of sum, min and max, or None to pass pairs through."""
         merge = self._start()

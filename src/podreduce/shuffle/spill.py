@@ -149,5 +149,5 @@ class MergePasses:
 
 
 def spare_cells() -> memoryview:
-    """A counter that nobody reads, for a merge whose keys are not the task's records."""
-    return memoryview(bytearray(8)).cast("Q")
+    """Counters that nobody reads, for a merge whose keys are not the task's records."""
+    return memoryview(bytearray(16)).cast("Q")

@@ -111,6 +111,8 @@ class SavedState(Model):
     """How many attempts had failed."""
     start_time: datetime | None = None
     """When it had started."""
+    earlier_seconds: float = 0
+    """How long it had run before that."""
 
 
 class Checkpoint(Model):
@@ -146,6 +148,8 @@ class Checkpoint(Model):
     """How many of this stage's attempts `busySeconds` covers."""
     busy_seconds: float = 0
     """The time that this stage's successful attempts took. Stragglers are judged by it."""
+    earlier_seconds: float = 0
+    """How long the job ran before it last went on."""
     rewinds: int = 0
     """How often lost output has sent the job back."""
     blocked_since: float | None = None
@@ -180,7 +184,7 @@ class JobStatus(Model):
     retries: int | None = None
     """How many attempts failed or were lost."""
     duration: str = ""
-    """How long the job has run."""
+    """How long the job has run, without the time that it was suspended or had failed."""
     counters: dict[str, int] = {}
     """The counters so far. About 70 fit here; `_SUCCESS` has them all, with their final values."""
     reuse: str = ""
@@ -213,6 +217,11 @@ class JobStatus(Model):
     @property
     def ended(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+    def seconds_run(self, now: float) -> float:
+        end = self.completion_time.timestamp() if self.completion_time else now
+        since_start = max(0, end - self.start_time.timestamp()) if self.start_time else 0
+        return self.checkpoint.earlier_seconds + since_start
 
     @property
     def reason(self) -> str:

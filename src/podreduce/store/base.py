@@ -55,6 +55,13 @@ class Store(ABC):
     def list(self, folder: str) -> Iterator[Entry]:
         """Every object below `folder`, at any depth, by name. Folder markers are left out."""
 
+    def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
+        """The objects right in `folder`, and the folders in it."""
+        prefix, entries = folder.rstrip("/") + "/", list(self.list(folder))
+        paths = [entry.url.removeprefix(prefix).partition("/") for entry in entries]
+        files = [entry for entry, (_, slash, _) in zip(entries, paths, strict=True) if not slash]
+        return files, sorted({prefix + name for name, slash, _ in paths if slash})
+
     @abstractmethod
     def stat(self, url: str) -> Entry | None:
         """None if there is no such object; a folder is not one."""

@@ -87,6 +87,9 @@ class Router(Store):
     def list(self, folder: str) -> Iterator[Entry]:
         return self._for(folder).list(folder)
 
+    def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
+        return self._for(folder).list_level(folder)
+
     def stat(self, url: str) -> Entry | None:
         return (self._web if is_web(url) else self._for(url)).stat(url)
 

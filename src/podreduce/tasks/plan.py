@@ -32,7 +32,7 @@ from podreduce.spec.task_spec import InputSpec, TaskSpec
 from podreduce.store.documents import save
 from podreduce.workdir.manifest import (
     Plan,
-    Revision,
+    RevisedCode,
     StepPlan,
     as_entry,
     read_manifest,
@@ -155,7 +155,7 @@ class _Planner:
                 for n, shape in enumerate(plan.steps)
             ],
         )
-        save(context.store, context.scratch.revision(context.uid), Revision(plan=plan))
+        save(context.store, context.scratch.revision(context.uid), RevisedCode(plan=plan))
         return Report(
             worker_version=WORKER_VERSION,
             steps=[(shape.maps, shape.reducers) for shape in plan.steps],

@@ -1,5 +1,6 @@
 """A reduce task: merge one partition of every map's output, and reduce each key."""
 
+import time
 from functools import partial
 
 from podreduce.concurrency import overlapped
@@ -11,6 +12,7 @@ from podreduce.programs.skipping import Skipper
 from podreduce.shuffle import DamagedRun, Merger, Run
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
+from podreduce.tasks.hot_keys import hot_key_warnings
 from podreduce.workdir.manifest import Manifest, read_entry, read_manifest
 from podreduce.workdir.partitions import ranges_in, read_offsets
 from podreduce.worker.context import Context
@@ -28,6 +30,7 @@ def run(context: Context) -> Report:
     with task_scope(manifest.plan.params):
         program = load_program(context, manifest, Skipper(context, manifest.tally))
         results = Results(context, manifest, context.assignment.index)
+        began = time.monotonic()
         try:
             merger = Merger(
                 runs,
@@ -44,6 +47,8 @@ def run(context: Context) -> Report:
         context.count("input_records", merger.pairs_in)
         context.count("input_keys", merger.keys)
         context.count("spills", merger.spills)
+        seconds = time.monotonic() - began
+        context.tally.warnings += hot_key_warnings(merger, seconds, context.assignment, manifest)
         return results.issue_receipt()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from podreduce.schedule.stages import stages_of
 from podreduce.spec.names import TaskKind
 from podreduce.spec.protocol import Failure, Reason
 from podreduce.spec.ranges import IndexSet
@@ -53,6 +54,8 @@ class AttemptView:
     retry: bool = False
     failure: Failure | None = None
     stopped_because: str = ""
+    has_started: bool = True
+    sealing: str = ""  # for a seal, the kind of the tasks before it
     record: AttemptRecord | None = None
 
     @property
@@ -66,6 +69,19 @@ class AttemptView:
     @property
     def seconds(self) -> float:
         return max(0, self.until - self.started)
+
+    @property
+    def records_read(self) -> int:
+        """So far, for one that has not succeeded."""
+        if self.record is None:
+            return 0
+        begun = self.record.values if self.kind == "reduce" else self.record.records
+        return self.count("input_records") or begun
+
+    @property
+    def may_have_a_log(self) -> bool:
+        """Spares a request for each of the many attempts that printed nothing."""
+        return not (self.record and self.record.ended and not self.record.log_bytes)
 
     @property
     def is_live(self) -> bool:
@@ -93,6 +109,7 @@ def piece_together(
     pods: Mapping[str, AttemptView] | None,
     status: JobStatus,
     now: float,
+    deleted_at: float | None = None,
 ) -> list[AttemptView]:
     """`pods` is what the pods show, by UID. A local run has none, and is judged by silence."""
     by_uid = {uid: replace(pod) for uid, pod in (pods or {}).items()}
@@ -106,8 +123,19 @@ def piece_together(
 
     stops = unpack_stops(status.checkpoint.stops)
     by_task = defaultdict(list)
+    stages = stages_of(status.checkpoint.steps)
+    sealed = {stage.position + 1: stage.kind for stage in stages if stage.is_work}
     for attempt in attempts:
         _apply_stop(attempt, stops.get(attempt.id) if attempt.id else None)
+        # Kubernetes may delete the pods before the master has recorded why.
+        if (
+            deleted_at
+            and attempt.outcome is Outcome.LOST
+            and attempt.until > deleted_at - SILENCE_SECONDS
+        ):
+            attempt.stop(_STOP_SENTENCES[StopReason.DELETED])
+        if attempt.kind == "seal":
+            attempt.sealing = sealed.get(attempt.stage or 0, "")
         by_task[attempt.task, attempt.stage].append(attempt)
     for siblings in by_task.values():
         _mark_retries(siblings)

@@ -5,9 +5,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from podreduce.client import Cluster, ClusterJob
+from podreduce.client.cluster import LOG_LINES
+from podreduce.outputs.success import Summary
+from podreduce.spec.status import JobStatus
+from podreduce.views.advice import cluster_address
 from podreduce.views.attempts import AttemptView, piece_together
+from podreduce.views.findings import needs_summary, own_summary
 from podreduce.views.history import History
-from podreduce.views.job import PROBLEMS, JobView
+from podreduce.views.job import PROBLEMS, START_LEFT_OUT, JobView, as_seen
 from podreduce.views.pods import view_of_pod
 from podreduce.workdir.history import AttemptRecord, read_log
 
@@ -18,20 +23,23 @@ class Sighting(NamedTuple):
     pods: dict[str, AttemptView]  # by UID
     records: list[AttemptRecord]
     note: str = ""
+    summary: Summary | None = None
 
 
 def look_at(cluster: Cluster, job: ClusterJob, history: History) -> Sighting:
     # Pods are listed before and after the records. Otherwise an attempt that ends or starts
     # meanwhile would seem to be lost.
-    pods, note = _pods(cluster, job), ""
+    pods, note, summary = _pods(cluster, job), "", None
     try:
         history.refresh(cluster.store(job))
+        if needs_summary(job.status):
+            summary = own_summary(cluster.store(job), job.output, job.uid)
     except PROBLEMS as problem:  # which may be just why the job failed
-        note = f"Only attempts that still have a pod can be shown. {problem}"
+        note = f"The store cannot be read, so attempts with no pod may be missing. {problem}"
     records = history.records
     if any(not record.ended and record.uid not in pods for record in records):
         pods |= _pods(cluster, job)
-    return Sighting(pods, records, note)
+    return Sighting(pods, records, note, summary)
 
 
 def view_of_job(cluster: Cluster, job: ClusterJob, seen: Sighting) -> JobView:
@@ -39,21 +47,31 @@ def view_of_job(cluster: Cluster, job: ClusterJob, seen: Sighting) -> JobView:
         # The stored log lags behind a running attempt, and is cut off if the attempt was killed.
         if attempt.uid in seen.pods and not (attempt.record and attempt.record.ended):
             with suppress(*PROBLEMS):  # its node may be gone
-                if log := cluster.pod_log(attempt.name):
+                log = cluster.pod_log(attempt.name)
+                if log and log.count("\n") < LOG_LINES:
                     return log
+                if log and not (attempt.is_live and attempt.record):  # else the store has its start
+                    return START_LEFT_OUT + log
         if attempt.record is None:
             return ""
         return read_log(cluster.store(job), job.scratch, attempt.uid)
 
+    deleted_at = job.deleting.timestamp() if job.deleting else None
     return JobView(
         name=job.name,
         output=job.output,
         named_outputs=job.named_outputs,
-        status=job.status,
-        attempts=piece_together(seen.records, seen.pods, job.status, time.time()),
+        status=status_of_job(job),
+        attempts=piece_together(seen.records, seen.pods, job.status, time.time(), deleted_at),
+        address=cluster_address(job.name, cluster.namespace, cluster.context),
+        summary=seen.summary,
         read_log=log_of,
         note=seen.note,
     )
+
+
+def status_of_job(job: ClusterJob) -> JobStatus:
+    return as_seen(job.status, time.time(), is_deleted=bool(job.deleting))
 
 
 def _pods(cluster: Cluster, job: ClusterJob) -> dict[str, AttemptView]:

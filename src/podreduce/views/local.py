@@ -2,10 +2,13 @@
 
 import time
 
+from podreduce.outputs.success import SUCCESS
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Store
 from podreduce.views import units
+from podreduce.views.advice import path_address
 from podreduce.views.attempts import SILENCE_SECONDS, piece_together
+from podreduce.views.findings import needs_summary, own_summary
 from podreduce.views.history import History
 from podreduce.views.job import JobView
 from podreduce.workdir.runs import RunRecord
@@ -14,6 +17,8 @@ from podreduce.workdir.runs import RunRecord
 def view_of_run(store: Store, run: RunRecord, history: History | None = None) -> JobView:
     """`history` has the records of a run in progress that were read before."""
     status, records = status_of_run(run), run.attempts
+    if not run.scratch and status.phase == "Failed" and store.stat(f"{run.output}/{SUCCESS}"):
+        status.message += "\nThe output folder still holds what an earlier run wrote."
     if run.scratch:
         history = history or History(run.scratch)
         history.refresh(store)
@@ -25,6 +30,9 @@ def view_of_run(store: Store, run: RunRecord, history: History | None = None) ->
         status=status,
         attempts=piece_together(records, None, status, time.time()),
         read_log=lambda attempt: run.log_of(store, attempt.uid),
+        address=path_address(run.output),
+        summary=own_summary(store, run.output, run.uid) if needs_summary(status) else None,
+        has_working_data=bool(run.scratch),
     )
 
 

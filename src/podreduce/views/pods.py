@@ -32,6 +32,7 @@ def view_of_pod(pod: dict[str, Any], now: float) -> AttemptView | None:
         outcome=_OUTCOMES[seen.state],
         kind=seen.kind,
         id=seen.id,
+        has_started=seen.started_at is not None,
         backup=labels.get(names.BACKUP_LABEL) == "true",
     )
     if seen.report.failure:

@@ -1,6 +1,7 @@
 """What each attempt leaves for people: a record of how it went, and its log."""
 
 from collections.abc import Container
+from contextlib import suppress
 
 from podreduce.concurrency import overlapped
 from podreduce.spec.protocol import Assignment, Failure
@@ -23,6 +24,7 @@ class AttemptRecord(Document, frozen=True, kw_only=True):
     ended: bool
     records: int  # begun so far; in reduce, keys
     log_bytes: int
+    values: int = 0  # that a reduce has read so far
     failure: Failure | None = None
     counters: dict[str, int] = {}
 
@@ -38,8 +40,13 @@ def read_history(store: Store, scratch: str, known: Container[str] = ()) -> list
         for entry in store.list(layout.history)
         if entry.url.rpartition("/")[2].removesuffix(".json") not in known
     ]
-    records = overlapped(lambda url: load(store, url, AttemptRecord), urls)
-    return sorted(records, key=lambda record: record.started)
+
+    def read(url: str) -> AttemptRecord | None:
+        with suppress(NotFound):  # the job is being deleted
+            return load(store, url, AttemptRecord)
+        return None
+
+    return sorted(filter(None, overlapped(read, urls)), key=lambda record: record.started)
 
 
 def read_log(store: Store, scratch: str, uid: str) -> str:

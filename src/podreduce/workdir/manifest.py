@@ -65,7 +65,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         return sum(sizes[: task.step]) + maps + position, sum(sizes)
 
 
-class Revision(Document, frozen=True, kw_only=True):
+class RevisedCode(Document, frozen=True, kw_only=True):
     """Its plan stands in for the one in each manifest."""
 
     plan: Plan
@@ -144,7 +144,7 @@ def read_manifest(workdir: Workdir) -> Manifest:
         raise OutputLost(str(error), () if is_work else range(MAX_TASKS)) from None
     if revision := workdir.assignment.revision:
         try:
-            revised = load(workdir.store, workdir.scratch.revision(revision), Revision)
+            revised = load(workdir.store, workdir.scratch.revision(revision), RevisedCode)
         except NotFound as error:
             raise JobError("CodeMissing", f"The job's mended code is gone: {error}") from None
         manifest = replace(manifest, plan=revised.plan)

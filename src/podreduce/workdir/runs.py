@@ -25,7 +25,7 @@ class RunRecord(Document, frozen=True, kw_only=True):
     name: str
     uid: str
     output: str
-    scratch: str | None  # None once it has succeeded
+    scratch: str | None  # None once its working data is gone
     updated: float
     status: dict[str, Any]  # a `JobStatus`
     named_outputs: dict[str, str] = {}
@@ -76,7 +76,7 @@ def scratch_runs(store: Store, scratch_root: str) -> list[RunRecord]:
 
 
 def find_run(store: Store, output: str) -> RunRecord | None:
-    """The latest run aimed at the absolute folder `output`."""
+    """The latest run aimed at the absolute folder `output` that left an output or working data."""
     root = posixpath.join(posixpath.dirname(output), "_podreduce")
     runs = [run for run in scratch_runs(store, root) if run.output == output]
     if history := history_in(store, output):

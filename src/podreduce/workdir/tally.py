@@ -11,6 +11,7 @@ from podreduce.spec.limits import MAX_COUNTERS
 from podreduce.spec.protocol import Assignment
 
 _MOST_SKIPS_LISTED = 1000
+_MOST_WARNINGS = 20
 
 # The counters that every job has, named like `map.input_records` or `step2.reduce.spills`.
 BuiltIn = Literal[
@@ -44,6 +45,7 @@ class Tally(Struct, kw_only=True):
         self.skips += other.skips
         self.skipped += other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)]
         self.warnings += [new for new in other.warnings if new not in self.warnings]
+        del self.warnings[:-_MOST_WARNINGS]
 
     @property
     def latest_warning(self) -> str:

@@ -5,14 +5,17 @@ import time
 from contextlib import suppress
 
 from podreduce.errors import JobError
+from podreduce.progress import Progress
 from podreduce.spec.protocol import Assignment, Report
 from podreduce.store import Router, StoreError
 from podreduce.store.documents import save
+from podreduce.urls import is_remote
 from podreduce.workdir.history import REFRESH_SECONDS, AttemptRecord
 from podreduce.workdir.layout import Scratch
-from podreduce.worker.log import BoundedLog
+from podreduce.workdir.logs import BoundedLog
 
 _FIRST_SECONDS = 2  # most attempts that end sooner write once
+_LOCAL_SECONDS = 1  # in a local folder, a write costs nothing
 _RETRY_TIMEOUT = 2
 
 
@@ -26,7 +29,8 @@ class Recorder:
         self._log = BoundedLog()
         self._stored_bytes = 0
         self._started = time.time()
-        self._due = time.monotonic() + _FIRST_SECONDS
+        self._refresh_seconds = REFRESH_SECONDS if is_remote(assignment.scratch) else _LOCAL_SECONDS
+        self._due = time.monotonic() + min(_FIRST_SECONDS, self._refresh_seconds)
 
     def write(self, data: bytes) -> None:
         self._log.write(data)
@@ -34,12 +38,12 @@ class Recorder:
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
 
-    def refresh(self, records: int) -> None:
+    def refresh(self, progress: Progress) -> None:
         if time.monotonic() >= self._due:
-            self.store(records, None)
-            self._due = time.monotonic() + REFRESH_SECONDS
+            self.store(progress, None)
+            self._due = time.monotonic() + self._refresh_seconds
 
-    def store(self, records: int, report: Report | None) -> None:
+    def store(self, progress: Progress, report: Report | None) -> None:
         if self._assignment.purge:
             return
         scratch = Scratch(self._assignment.scratch)
@@ -50,7 +54,8 @@ class Recorder:
             started=self._started,
             updated=time.time(),
             ended=report is not None,
-            records=records,
+            records=progress.records,
+            values=progress.values,
             log_bytes=self._log.written,
             failure=report.failure if report else None,
             counters=report.counters if report else {},

@@ -69,7 +69,7 @@ class _Supervisor:
         if report.failure and report.failure.reason != Reason.TOO_EARLY:
             cause = f"{trace}{report.failure}\n"
             self._recorder.write(cause.encode(errors="backslashreplace"))
-        self._recorder.store(self._progress.records, report)
+        self._recorder.store(self._progress, report)
         return report
 
     def _run_worker(self) -> Ending | None:
@@ -112,7 +112,7 @@ class _Supervisor:
                 changed = time.monotonic()
             elif time.monotonic() - changed > self._assignment.stall_seconds:
                 return self._stall_of(worker)
-            self._recorder.refresh(self._progress.records)
+            self._recorder.refresh(self._progress)
             if self._wakeups.wait(worker.output, _LOOK_SECONDS) and not self._drain(worker):
                 time.sleep(0.001)  # its output is closed, so it is about to end
         return None

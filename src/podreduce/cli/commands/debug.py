@@ -18,7 +18,7 @@ def debug(
 
     The job's code runs as you, so debug only jobs that you trust.
     """
-    with open_target(target, namespace, context) as job:
+    with open_target(target, namespace, context, for_its_data=True) as job:
         _replay(job, task, attempt)
 
 
@@ -28,6 +28,10 @@ def _replay(job: Target, task: str | None, number: int | None) -> None:
     if job.status.phase == "Succeeded":
         raise JobError("WrongCall", f"{job.name} succeeded, so its working data is gone")
     view = job.view()
+    if not view.has_working_data:
+        raise JobError(
+            "WrongCall", f"{job.name} left no working data. See: podreduce logs {job.address}"
+        )
     recorded = [attempt for attempt in matching(view, task, number) if attempt.record]
     chosen = latest_failure(view, recorded) or (recorded[-1:] if task else [])
     if not chosen or not (record := chosen[0].record):

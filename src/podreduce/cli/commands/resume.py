@@ -58,7 +58,7 @@ def resume(
         raise JobError("WrongCall", "--keep-finished, --file and --requirement need --code JOB.")
     changes = limit_fields(parallelism, memory, max_attempts, skip_bad_records)
     with (
-        open_target(target, namespace, context) as job,
+        open_target(target, namespace, context, for_its_data=True) as job,
         tempfile.TemporaryDirectory(prefix="podreduce-") as folder,
     ):
         check_changes(changes)
@@ -90,6 +90,8 @@ def _resume_here(
     if job.status.phase == "Succeeded":
         say(f"The run {job.name} has already succeeded")
         return
+    if not job.run.scratch:
+        raise JobError("WrongCall", f"The run {job.name} left nothing to go on from. Run it again.")
     if not job.spec:
         raise JobError(
             "WrongCall", "An earlier podreduce made this run, and kept too little to go on."

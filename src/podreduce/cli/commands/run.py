@@ -2,13 +2,14 @@
 
 from podreduce.cli import flags, wording
 from podreduce.cli.flags import JobFlags, with_job_flags
-from podreduce.cli.outcome import fail, path_address, succeed
+from podreduce.cli.outcome import fail, succeed
 from podreduce.cli.progress import showing_progress
 from podreduce.cli.request import read_request
 from podreduce.cli.terminal import say, show_data
 from podreduce.errors import JobFailed
 from podreduce.outputs.reading import result_as_text
 from podreduce.store import Router
+from podreduce.views.advice import path_address
 
 
 @with_job_flags

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -14,10 +15,12 @@ from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_targe
 from podreduce.cli.terminal import show
 from podreduce.errors import JobFailed
 from podreduce.outputs.success import read_result
-from podreduce.spec.status import JobStatus, read_status
+from podreduce.spec.status import JobStatus
 from podreduce.store import Unavailable
 from podreduce.views.attempts import SILENCE_SECONDS
-from podreduce.workdir.runs import RunRecord, find_run
+from podreduce.views.findings import Findings, findings_of, needs_summary, own_summary
+from podreduce.views.job import PROBLEMS
+from podreduce.workdir.runs import RunRecord
 
 _POLL_SECONDS = 0.5
 
@@ -37,11 +40,12 @@ def status(
 
 
 def _show(job: Target, as_json: bool) -> None:
-    status = job.status
     if isinstance(job, LocalTarget):
         _require_life(job.run)
+    status, findings = job.seen_status(), _findings(job)
     if as_json:
-        show(wording.as_json(job.name, job.output, status))
+        whole = {"counters": findings.counters, "phase": job.status.phase}
+        show(wording.as_json(job.name, job.output, status.model_copy(update=whole)))
         return
     reason = f" ({status.reason})" if status.phase == "Failed" else ""
     facts = [f"{job.name}: {status.phase or 'Pending'}{reason}", status.duration]
@@ -54,11 +58,17 @@ def _show(job: Target, as_json: bool) -> None:
         show_bars(bars)
     elif bars:
         show("\n".join(f"  {bar}" for bar in bars))
-    show("\n".join(_details(job)))
+    show("\n".join(_details(job, status, findings)))
 
 
-def _details(job: Target) -> list[str]:
-    status = job.status
+def _findings(job: Target) -> Findings:
+    if needs_summary(job.status):
+        with suppress(*PROBLEMS):  # whoever may watch a job need not be allowed to read its store
+            return findings_of(job.status, own_summary(job.store, job.output, job.uid))
+    return findings_of(job.status, None)
+
+
+def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
     lines = [status.message] if status.message and status.phase != "Succeeded" else []
     if status.phase is None:
         lines.append("No operator has taken this job yet.")
@@ -69,14 +79,15 @@ def _details(job: Target) -> list[str]:
         lines.append(
             f"Mended code was {'taken' if verdict.accepted else 'refused'}: {verdict.message}"
         )
-    lines += [f"Warning: {warning}" for warning in status.warnings]
-    if status.counters:
-        lines += ["Counters:", *wording.counter_lines(status.counters)]
+    lines += [f"Warning: {warning}" for warning in findings.warnings]
+    if findings.counters:
+        caveat = " (some may be missing; _SUCCESS has all)" if findings.may_lack_counters else ""
+        lines += [f"Counters{caveat}:", *wording.counter_lines(findings.counters)]
+    lines += wording.skip_lines(findings.skipped)
     if status.failures:
         lines += ["Latest failures:", *(f"  {wording.failure_line(f)}" for f in status.failures)]
-    if status.phase == "Failed":
-        steps = wording.next_steps(status, job.address)
-        lines += ["Next:", *steps] if steps else []
+    if steps := wording.next_steps(status, job.address):
+        lines += ["Next:", *steps]
     return lines
 
 
@@ -93,15 +104,13 @@ def _watch(job: Target, as_json: bool) -> None:
 
 
 def _final_status(job: LocalTarget) -> JobStatus:
-    run = job.run
     with showing_progress(job.name) as progress:
-        while not (status := read_status(run.status)).ended:
-            _require_life(run)
-            progress.update(status)
+        while not job.status.ended:
+            _require_life(job.run)
+            progress.update(job.status)
             time.sleep(_POLL_SECONDS)
-            if (latest := find_run(job.store, job.output)) and latest.uid == run.uid:
-                run = latest
-    return status
+            job.refresh()
+    return job.status
 
 
 def _require_life(run: RunRecord) -> None:

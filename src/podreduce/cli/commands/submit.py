@@ -2,17 +2,21 @@
 
 import json
 import os
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from podreduce.cli import flags, wording
 from podreduce.cli.flags import JobFlags, with_job_flags
-from podreduce.cli.outcome import cluster_address, follow
+from podreduce.cli.outcome import follow
 from podreduce.cli.request import Request, merged, read_request
 from podreduce.cli.terminal import say, show
 from podreduce.store import Entry
 from podreduce.views import units
+from podreduce.views.advice import cluster_address
+
+if TYPE_CHECKING:
+    from podreduce.client import ClusterJob
 
 
 @with_job_flags
@@ -46,15 +50,30 @@ def submit(
             # Without -n, later commands would take a local folder of the job's name for the job.
             is_named = "namespace" in metadata or os.path.exists(handle.name)
             address = cluster_address(handle.name, cluster.namespace if is_named else None, context)
-            say(f"{'Attached to' if submission.attached else 'Created'} the job {handle.name}")
+            say(
+                _attachment(handle.job) if submission.attached else f"Created the job {handle.name}"
+            )
             if not as_json:
                 show(handle.name)
             if wait or handle.downloads:
                 return follow(handle, address, as_json)
     if as_json:
         show(wording.as_json(handle.name, handle.job.output, handle.job.status))
-    say(f"  Follow it: podreduce status {address} --watch")
+    if handle.job.ended:
+        say(f"  See how it went: podreduce status {address}")
+    else:
+        say(f"  Follow it: podreduce status {address} --watch")
     return None
+
+
+def _attachment(job: "ClusterJob") -> str:
+    if not job.ended:
+        return f"Attached to the job {job.name}"
+    when = f" on {units.moment(end)}" if (end := job.status.completion_time) else ""
+    return (
+        f"Attached to the job {job.name}, which had already {str(job.status.phase).lower()}{when}. "
+        "Nothing ran now. To run it again, choose another --name or delete the job."
+    )
 
 
 def _metadata(request: Request, name: str | None, namespace: str | None) -> dict[str, Any]:

@@ -16,7 +16,7 @@ PyObject *mapped_pairs(PyObject *module, PyObject *args) {
     if (!self) return NULL;
     self->function = Py_NewRef(function);
     if (!(self->keys = PyObject_GetIter(keys)) || !(self->values = PyObject_GetIter(values)) ||
-        !(self->name = PyUnicode_FromString("map")) || open_cells(cells, &self->cells) < 0)
+        !(self->name = PyUnicode_FromString("map")) || open_cells(cells, 1, &self->cells) < 0)
         Py_CLEAR(self);
     return (PyObject *)self;
 }

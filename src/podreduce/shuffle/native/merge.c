@@ -13,7 +13,8 @@ typedef struct {
     bool has_taken_top; /* so the heap must advance before its top means anything */
     bool is_busy;
     unsigned long long turn, keys, pairs;
-    PyObject *key, *failure;
+    unsigned long long pairs_before_key, heaviest_pairs;
+    PyObject *key, *heaviest_key, *failure;
 } Merge;
 
 typedef struct {
@@ -47,6 +48,7 @@ static void take_top(Merge *self, const Segment *top) {
     self->has_taken_top = true;
     self->unread = top->values;
     self->pairs += top->pairs;
+    ((volatile uint64_t *)self->cells.buf)[1] = self->pairs;
 }
 
 /* 1 if the current key has another segment, which is then the top one; else 0. */
@@ -61,11 +63,20 @@ static int next_segment(Merge *self) {
     return 1;
 }
 
+static void end_key(Merge *self) {
+    unsigned long long pairs = self->pairs - self->pairs_before_key;
+    self->pairs_before_key = self->pairs;
+    if (pairs <= self->heaviest_pairs) return;
+    self->heaviest_pairs = pairs;
+    Py_XSETREF(self->heaviest_key, Py_XNewRef(self->key));
+}
+
 /* 1 if there is another key, whose first segment is then the top one; else 0. */
 static int next_key(Merge *self) {
     if (!self->turn++ && heap_start(&self->heap) < 0) return -1;
     int status;
     while ((status = next_segment(self)) > 0) {}
+    end_key(self);
     const Segment *top = heap_top(&self->heap);
     if (status < 0 || !top) return status;
     self->encoded_key.size = 0;
@@ -167,7 +178,7 @@ static PyObject *merge_new(PyTypeObject *type, PyObject *args, PyObject *keyword
         return NULL;
     Merge *self = (Merge *)type->tp_alloc(type, 0);
     if (self &&
-        (open_cells(cells, &self->cells) < 0 || heap_init(&self->heap, runs, sorted_values) < 0))
+        (open_cells(cells, 2, &self->cells) < 0 || heap_init(&self->heap, runs, sorted_values) < 0))
         Py_CLEAR(self);
     Py_DECREF(runs);
     return (PyObject *)self;
@@ -175,6 +186,7 @@ static PyObject *merge_new(PyTypeObject *type, PyObject *args, PyObject *keyword
 
 static int merge_traverse(Merge *self, visitproc visit, void *arg) {
     Py_VISIT(self->key);
+    Py_VISIT(self->heaviest_key);
     Py_VISIT(self->failure);
     return heap_traverse(&self->heap, visit, arg);
 }
@@ -184,6 +196,7 @@ static int merge_clear(Merge *self) {
     self->unread.size = 0;
     heap_free(&self->heap);
     Py_CLEAR(self->key);
+    Py_CLEAR(self->heaviest_key);
     Py_CLEAR(self->failure);
     return 0;
 }
@@ -214,6 +227,8 @@ static PyMemberDef members[] = {
     {"failure", T_OBJECT, offsetof(Merge, failure), READONLY, NULL},
     {"keys", T_ULONGLONG, offsetof(Merge, keys), READONLY, NULL},
     {"pairs", T_ULONGLONG, offsetof(Merge, pairs), READONLY, NULL},
+    {"heaviest_key", T_OBJECT, offsetof(Merge, heaviest_key), READONLY, NULL},
+    {"heaviest_pairs", T_ULONGLONG, offsetof(Merge, heaviest_pairs), READONLY, NULL},
     {0},
 };
 

@@ -7,18 +7,18 @@ Helpers helpers;
 static uint64_t unwatched;
 volatile uint64_t *pulse = &unwatched;
 
-int open_cells(PyObject *cells, Py_buffer *view) {
+int open_cells(PyObject *cells, int count, Py_buffer *view) {
     if (PyObject_GetBuffer(cells, view, PyBUF_WRITABLE) < 0) return -1;
-    if (view->len >= (Py_ssize_t)sizeof(uint64_t)) return 0;
+    if (view->len >= count * (Py_ssize_t)sizeof(uint64_t)) return 0;
     PyBuffer_Release(view);
-    PyErr_SetString(PyExc_ValueError, "cells must hold a 64-bit number");
+    PyErr_Format(PyExc_ValueError, "cells must hold %d numbers of 64 bits", count);
     return -1;
 }
 
 static PyObject *set_pulse(PyObject *module, PyObject *cell) {
     static Py_buffer held;
     Py_buffer view;
-    if (open_cells(cell, &view) < 0) return NULL;
+    if (open_cells(cell, 1, &view) < 0) return NULL;
     pulse = view.buf;
     PyBuffer_Release(&held);
     held = view;

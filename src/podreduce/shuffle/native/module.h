@@ -30,8 +30,8 @@ static inline PyObject *next_pair(PyObject *iterator, PyObject *function_name) {
     return item;
 }
 
-/* Opens `Progress.cells`, whose first number counts records. */
-int open_cells(PyObject *cells, Py_buffer *view);
+/* Opens `Progress.cells`, whose first number counts records. It must hold `count` numbers. */
+int open_cells(PyObject *cells, int count, Py_buffer *view);
 
 static inline void count_record(Py_buffer *cells) { *(volatile uint64_t *)cells->buf += 1; }
 

@@ -39,7 +39,7 @@ static PyObject *table_collect(Table *self, PyObject *args) {
     PyObject *function, *keys, *values, *cells_object;
     Py_buffer cells;
     if (!PyArg_ParseTuple(args, "OOOO", &function, &keys, &values, &cells_object) ||
-        open_cells(cells_object, &cells) < 0)
+        open_cells(cells_object, 1, &cells) < 0)
         return NULL;
     PyObject *name = PyUnicode_FromString("map");
     keys = name ? PyObject_GetIter(keys) : NULL;

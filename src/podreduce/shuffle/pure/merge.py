@@ -18,6 +18,8 @@ STALE_VALUES = (
 class Merge:
     """An iterator of (key, values) that adds one to `cells[0]` for each key.
 
+    `cells[1]` follows `pairs`.
+
     An error met while reading is kept as `failure` and raised by every later read, so that a
     user's `except` cannot turn it into a short result.
     """
@@ -35,6 +37,9 @@ class Merge:
         self.key: Any = None
         self.keys = 0
         self.pairs = 0
+        self.heaviest_key: Any = None  # of those that have ended, the first with the most pairs
+        self.heaviest_pairs = 0
+        self._pairs_before_key = 0
 
     def __iter__(self) -> Self:
         return self
@@ -92,6 +97,9 @@ class Merge:
         self._turn += 1
         for _ in self._key_segments():
             pass
+        if (pairs := self.pairs - self._pairs_before_key) > self.heaviest_pairs:
+            self.heaviest_key, self.heaviest_pairs = self.key, pairs
+        self._pairs_before_key = self.pairs
         if not self._heap:
             return None
         self._encoded_key = self._heap[0][0]
@@ -108,6 +116,7 @@ class Merge:
             _, _, index, segment = heapq.heappop(self._heap)
             self._advance(index)
             self.pairs += segment.pairs
+            self._cells[1] = self.pairs
             yield segment
 
     def _advance(self, index: int) -> None:

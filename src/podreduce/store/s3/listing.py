@@ -22,6 +22,10 @@ def list_objects(client: Client, folder: str) -> list[Entry]:
     return sorted(_Listing(client, folder).entries())
 
 
+def list_level(client: Client, folder: str) -> tuple[list[Entry], list[str]]:
+    return _Listing(client, folder).level()
+
+
 class _Listing:
     def __init__(self, client: Client, folder: str) -> None:
         self._client = client
@@ -37,6 +41,10 @@ class _Listing:
             entries += [entry for found, _ in level for entry in found]
             folders = [folder for _, below in level for folder in below]
         return entries
+
+    def level(self) -> tuple[list[Entry], list[str]]:
+        entries, prefixes = self._read(self._prefix)
+        return entries, [f"s3://{self._bucket}/{prefix[:-1]}" for prefix in prefixes]
 
     def _read(self, prefix: str, deep: bool = False) -> tuple[list[Entry], list[str]]:
         """The objects under `prefix`, and the prefixes of the folders that were not entered."""

@@ -53,6 +53,9 @@ class S3Store(Store):
     def list(self, folder: str) -> Iterator[Entry]:
         return iter(listing.list_objects(self._client, folder))
 
+    def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
+        return listing.list_level(self._client, folder)
+
     def stat(self, url: str) -> Entry | None:
         response = self._head(url) if names_an_object(url) else None
         if response is None:

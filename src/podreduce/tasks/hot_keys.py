@@ -1,0 +1,33 @@
+"""Noticing that one key is why a reducer was slow."""
+
+from msgspec.structs import replace
+
+from podreduce.messages import brief
+from podreduce.shuffle import Merger
+from podreduce.spec.protocol import Assignment
+from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.tally import counter_name
+
+SLOW_SECONDS = 1.0
+_FEWEST_VALUES = 1000
+_SKEWED_FROM = 2  # times the mean of the other reducers' records
+
+
+def hot_key_warnings(
+    merger: Merger, seconds: float, task: Assignment, manifest: Manifest
+) -> list[str]:
+    key, values = merger.heaviest
+    own = merger.pairs_in
+    shuffled = manifest.tally.built_in.get(
+        counter_name(replace(task, kind="map"), "shuffled_records"), 0
+    )
+    others = max(0, shuffled - own)
+    is_slow = seconds >= SLOW_SECONDS and own * (manifest.tasks - 1) >= _SKEWED_FROM * others
+    if not is_slow or values < _FEWEST_VALUES or 2 * values <= own:
+        return []
+    return [
+        f"The key {brief(key)} holds {values / own:.0%} of the records of {task.task}, which was "
+        f"slow, and {values / (own + others):.0%} of all. More reducers will not help. Combine its "
+        "values in the maps, with `combine` or `reduce=sum`, or drop the key, or split it over two "
+        "steps."
+    ]

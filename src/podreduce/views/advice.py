@@ -1,0 +1,41 @@
+"""What to type next, for the terminal and the dashboard alike."""
+
+import shlex
+
+from podreduce.spec.status import JobStatus
+from podreduce.urls import is_remote
+
+_REPLAYABLE = ("UserError", "BadRecord", "BadPair")
+_THE_CODES_FAULTS = ("UserError", "BadPair", "Crashed")
+
+
+def cluster_address(name: str, namespace: str | None, context: str | None) -> str:
+    """What another command needs to find the same job."""
+    words = [name, *(["-n", namespace] if namespace else [])]
+    return shlex.join(words + (["--context", context] if context else []))
+
+
+def path_address(output: str) -> str:
+    return shlex.quote(output if is_remote(output) or "/" in output else f"./{output}")
+
+
+def after_failure(status: JobStatus, address: str) -> dict[str, str]:
+    """Commands by their purpose. `address` is the job's name or path, with its flags."""
+    cause = status.failures[-1] if status.failures else None
+    if (
+        status.phase != "Failed"
+        or status.reason == "Interrupted"
+        or (cause and cause.task == "plan")
+    ):
+        return {}  # the message says it all, and there is nothing to go on from
+    steps = about_attempt(address, cause.reason, "--failed", "") if cause else {}
+    mending = " --code JOB" if cause and cause.reason in _THE_CODES_FAULTS else ""
+    return steps | {"Go on from there:": f"podreduce resume {address}{mending}"}
+
+
+def about_attempt(address: str, reason: str, for_logs: str, for_debug: str) -> dict[str, str]:
+    """The last two are the flags that choose the attempt."""
+    steps = {"See its log:": f"podreduce logs {address} {for_logs}"}
+    if reason in _REPLAYABLE:
+        steps["Replay it in pdb:"] = f"podreduce debug {address} {for_debug}".rstrip()
+    return steps
