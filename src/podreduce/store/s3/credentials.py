@@ -19,6 +19,7 @@ from podreduce.store.s3.settings import S3Settings, storage_error
 _KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _SIGN_IN_OPTIONS = {"role_arn", "sso_session", "sso_start_url", "credential_process"}
 _REFUSALS_RETRIED = 4  # STS now and then refuses a good token
+_SIGNS_OF_DOUBT = ("InvalidIdentityToken", "container-role", "Unable to parse response")
 _TOKEN = re.compile(r"eyJ[\w.-]+")  # a refusal may quote it
 
 
@@ -83,13 +84,14 @@ class Botocore(Provider):
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        from botocore import exceptions
+        from botocore import exceptions, parsers
 
         try:
             yield
         except (
             exceptions.BotoCoreError,
             exceptions.ClientError,
+            parsers.ResponseParserError,
             OSError,
             ValueError,
             KeyError,
@@ -100,7 +102,7 @@ class Botocore(Provider):
                 isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError)
                 or answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500
             )
-            is_doubtful = "InvalidIdentityToken" in cause or "container-role" in cause
+            is_doubtful = any(sign in cause for sign in _SIGNS_OF_DOUBT)
             self._refusals += not is_transient
             if is_transient or (is_doubtful and self._refusals <= _REFUSALS_RETRIED):
                 raise Fault("the sign-in service", cause) from None
