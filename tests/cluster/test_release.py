@@ -73,6 +73,9 @@ def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
     fails_once = word_count("assert (TASK, ASSIGNMENT['attempt']) != ('map-1', 0)")
     try:
         helm("uninstall", "podreduce", "--namespace", "podreduce", "--wait")
+        kubectl(
+            "delete", "secret", "podreduce-store", "--namespace", "podreduce"
+        )  # for a new install
         install("--set=worker.image.tag=released,operator.image.tag=released", chart=chart)
         running, suspended = (cluster.submit(name, held="map-1") for name in ("going", "paused"))
         failed = cluster.submit("failed", code=fails_once, maxAttempts=1, parallelism=1)

@@ -49,12 +49,7 @@ def test_a_second_run_starts_pods_only_for_the_new_files(cluster):
 def test_a_mended_reducer_starts_no_map_pod(cluster):
     name = unique("typo")
     with tempfile.TemporaryDirectory() as here:
-        files = {
-            "job.py": TYPO,
-            "broken.py": "def (",
-            "mended.py": TYPO.replace("valeus", "values"),
-        }
-        for file, text in {**files, "n": "1\n2\n"}.items():
+        for file, text in {"job.py": TYPO, "broken.py": "def (", "n": "1\n2\n"}.items():
             Path(here, file).write_text(text)
         submit = f"submit job.py -i n -o out --name {name} --max-attempts 1"
         assert f"resume {name} --code JOB" in podreduce(submit, status=1, cwd=here).stderr
@@ -65,7 +60,8 @@ def test_a_mended_reducer_starts_no_map_pod(cluster):
         )
         assert (job.status["phase"], job.status["maps"]) == ("Failed", "1/1")
 
-        resumed = podreduce(f"resume {name} --code mended.py --wait", cwd=here)
+        Path(here, "job.py").write_text(TYPO.replace("valeus", "values"))
+        resumed = podreduce(f"resume {name} --code job.py --wait", cwd=here)
     assert "Keeps the finished tasks: 1 of map" in resumed.stderr and job.output() == [["n", "3"]]
     assert [record.assignment.kind for record in job.history()].count("map") == 1
 

@@ -40,7 +40,7 @@ class FaultyProxy:
         with closing(HTTPConnection("127.0.0.1", self._port, timeout=60)) as connection:
             connection.request(request.method, request.path, request.body, request.headers)
             response = connection.getresponse()
-            headers = dict(response.getheaders())
+            headers = {name.title(): value for name, value in response.getheaders()}
             headers.pop("Transfer-Encoding", None)
             return Answer(response.status, response.read(), headers)
 

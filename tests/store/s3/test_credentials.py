@@ -75,7 +75,7 @@ def test_a_web_identity_is_kept_and_then_renewed_with_the_new_token(sts, signed_
     assert signed_in_as(**sts.identity) == signed_in_as() == "key1"
     sts.token.write_text("rotated")
     recorder.refusals.append(Answer(400, b"<Error><Code>ExpiredToken</Code></Error>"))
-    sts.seconds = 700  # so soon that the next request renews it
+    sts.seconds = 30  # so soon that the next request renews it
     assert (signed_in_as(), signed_in_as()) == ("key2", "key3")
     assert [form["WebIdentityToken"] for form in sts.forms] == [TOKEN, "rotated", "rotated"]
 

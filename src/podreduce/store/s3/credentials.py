@@ -52,6 +52,7 @@ class Botocore(Provider):
     def __init__(self, settings: S3Settings, endpoint: str) -> None:
         self._may_ask_the_node = settings.get("PODREDUCE_METADATA_CREDENTIALS").lower() == "true"
         self._endpoint = endpoint
+        self._region = settings.region or "us-east-1"
         self._lock = threading.Lock()
         self._found: Any = None
         self._refusals = 0
@@ -70,7 +71,9 @@ class Botocore(Provider):
     def _find(self) -> Any:
         from botocore.session import Session
 
-        chain = Session().get_component("credential_provider")
+        session = Session()
+        session.set_config_variable("region", self._region)  # botocore does not read AWS_REGION
+        chain = session.get_component("credential_provider")
         if not self._may_ask_the_node:
             chain.remove("iam-role")
         if found := chain.load_credentials():
@@ -96,6 +99,7 @@ class Botocore(Provider):
             ValueError,
             KeyError,
         ) as error:
+            self._found = None  # it would repeat this refusal without asking again
             cause = _TOKEN.sub("(the token)", str(error))
             answer = getattr(error, "response", None) or {}
             is_transient = (

@@ -202,6 +202,8 @@ class S3Store(Store):
 
     def is_pending(self, upload: Pending) -> bool:
         """Parts are compared by size, since a store need not list the ETags that it gave."""
+        if not upload.part_etags and self.is_completed(upload):
+            return False  # SeaweedFS lists no parts, and no error, for an upload that is gone
         sizes = {}
         query = {"uploadId": upload.upload_id, "max-parts": f"{listing.PAGE_SIZE}"}
         while True:
@@ -263,9 +265,9 @@ class S3Store(Store):
         """S3 completes no upload without a part, and Garage takes no part without a byte."""
         if self.is_pending(upload):
             self._put(upload.url, b"", {_STAMP_HEADER: quote(upload.stamp)})
-            self.abort(upload)
         elif not self.is_completed(upload):
             raise NotFound(f"the pending upload of {upload.url} does not exist")
+        self.abort(upload)
 
     def abort(self, upload: Pending) -> None:
         if upload.upload_id:  # without one, the request would delete the object
