@@ -24,9 +24,10 @@ def main(repeats: int) -> None:
         store.put(
             f"{root}/in", min(data.generated("records").iterdir()).read_bytes()[:_INPUT_BYTES]
         )
+        store.put(f"{root}/noise", os.urandom(100_000))  # like a map's output, it does not compress
         began = time.process_time()
         for start in range(_SMALL_READS):
-            store.get(f"{root}/in", start, start + 200)
+            store.get(f"{root}/noise", start, start + 200)
         cost = (time.process_time() - began) / _SMALL_READS
         print(f"A small ranged read: {cost * 1000:.2f} ms of our CPU")
         for size in _SIZES:
