@@ -21,9 +21,7 @@ def main(repeats: int) -> None:
     with tempfile.TemporaryDirectory() as folder, running_seaweedfs(Path(folder)) as server:
         os.environ.update(server.settings)
         store, root = Router(), f"s3://{server.bucket}"
-        store.put(
-            f"{root}/in", min(data.generated("records").iterdir()).read_bytes()[:_INPUT_BYTES]
-        )
+        records = min(data.generated("records").iterdir()).read_bytes()[:_INPUT_BYTES]
         store.put(f"{root}/noise", os.urandom(100_000))  # like a map's output, it does not compress
         began = time.process_time()
         for start in range(_SMALL_READS):
@@ -31,12 +29,20 @@ def main(repeats: int) -> None:
         cost = (time.process_time() - began) / _SMALL_READS
         print(f"A small ranged read: {cost * 1000:.2f} ms of our CPU")
         for size in _SIZES:
-            outputs = set()
+            outputs, share = set(), _INPUT_BYTES // size
+            for shard in range(size):
+                store.put(f"{root}/in{size}/{shard:03}", records[shard * share :][:share])
             for override in ("never", "always", ""):
                 os.environ[OVERRIDE_VARIABLE] = override
-                command = [laptop.PODREDUCE, "run", laptop.JOBS / "group.py", "-i", f"{root}/in"]
+                command = [
+                    laptop.PODREDUCE,
+                    "run",
+                    laptop.JOBS / "group.py",
+                    "-i",
+                    f"{root}/in{size}",
+                ]
                 command += ["-o", f"{root}/out{size}", "--overwrite", "--parallelism", 2]
-                command += ["--reducers", size, "--split-size", _INPUT_BYTES // size]
+                command += ["--reducers", size, "--split-size", share]
                 before = server.requests()
                 wall = median([measure(command) for _ in range(repeats)]).wall
                 requests = (server.requests() - before) // repeats
