@@ -18,9 +18,7 @@ demo: .venv/has-podreduce ## Count the words of a file on this machine.
 	@sort -k 2,2nr -k 1,1 build/demo/part-* | sed -n 1,10p
 
 test: lint ## Run every check and every test that this machine can.
-	$(BIN)/pytest -m "not cluster" -n 2
-	dev/sanitize
-	dev/test-cluster
+	dev/test
 
 lint: .venv/has-dev-tools ## Check style, types and the direction of imports.
 	$(BIN)/ruff check .
