@@ -118,7 +118,9 @@ def test_a_failure_names_its_cause_and_the_commands_to_type_next(podreduce, fail
     assert podreduce("logs out --task map-0").out.count("==>") == 2
     assert "attempt 0" in podreduce("logs out --task map-0 --attempt 0").out
     assert "it has begun plan, map-0" in podreduce("logs out --task map-7").err
-    assert "digits: Failed (UserError)" in podreduce("status out").out
+    shown = podreduce("status out").out
+    assert "digits: Failed (UserError)" in shown and "(and 1 more like it)" in shown
+    assert shown.count("in.txt, line 2") == 1
     assert podreduce("status out --watch").status == 1
     assert "failed, so it has no output" in podreduce("cat out").err
 

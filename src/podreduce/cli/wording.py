@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -53,6 +54,21 @@ def failure_line(failure: FailedAttempt) -> str:
     node = f" on {failure.node}" if failure.node else ""
     cause = failure.message.partition("\n")[0]
     return f"{failure.task}, attempt {failure.attempt}{node}: {failure.reason}: {cause}"
+
+
+def failure_lines(status: JobStatus) -> list[str]:
+    """The job's own message is not repeated, and nor is any other."""
+    groups = defaultdict(list)
+    for failure in status.failures:
+        groups[failure.reason, failure.message].append(failure)
+    lines = []
+    for *earlier, latest in groups.values():
+        if status.phase == "Failed" and status.message.endswith(latest.message):
+            latest = latest.model_copy(update={"message": "the error above"})
+        lines.append(
+            failure_line(latest) + (f" (and {len(earlier)} more like it)" if earlier else "")
+        )
+    return lines
 
 
 def summary(name: str, result: Result, duration: str) -> str:

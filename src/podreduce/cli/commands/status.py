@@ -85,7 +85,7 @@ def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
         lines += [f"Counters{caveat}:", *wording.counter_lines(findings.counters)]
     lines += wording.skip_lines(findings.skipped)
     if status.failures:
-        lines += ["Latest failures:", *(f"  {wording.failure_line(f)}" for f in status.failures)]
+        lines += ["Latest failures:", *(f"  {line}" for line in wording.failure_lines(status))]
     if steps := wording.next_steps(status, job.address):
         lines += ["Next:", *steps]
     return lines
