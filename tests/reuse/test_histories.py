@@ -53,7 +53,7 @@ PLANTED = {
         setting("param"),
     ),
     "no side files": (fingerprints, "file_digest", lambda path: "", setting("side")),
-    "no helpers": (reachable.Source, "_mentions", lambda self, node: [], setting("helper")),
+    "no helpers": (reachable.ParsedModule, "_mentions", lambda self, node: [], setting("helper")),
     "no checksum": (cache_folder, "crc32", lambda data: 0, spoil_a_counter),
 }
 
