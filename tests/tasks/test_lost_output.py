@@ -34,7 +34,8 @@ def flip(store, url):
 
 
 def truncate(store, url):
-    store.put(url, store.get(url)[:-3])
+    data = store.get(url)
+    store.put(url, data[: len(data) // 2])  # past the footer, which these reducers do not need
 
 
 @pytest.mark.parametrize("harm", [remove, flip, truncate])

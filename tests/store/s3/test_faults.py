@@ -1,5 +1,6 @@
 """The S3 store behind a proxy that fails."""
 
+import os
 import threading
 from dataclasses import replace
 
@@ -197,6 +198,7 @@ def test_a_listing_that_cannot_go_on_is_an_error(store, proxy, s3):
         store.list(s3)
 
 
+@pytest.mark.skipif(os.environ.get("PODREDUCE_TEST_S3") == "garage", reason="it has one region")
 def test_a_bucket_in_another_region_is_followed_once(store, proxy, s3):
     proxy.inject(error(301, "PermanentRedirect", {"x-amz-bucket-region": "eu-west-2"}))
     store.put(f"{s3}/a", DATA)

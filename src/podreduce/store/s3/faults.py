@@ -29,6 +29,10 @@ _ADVICE = {
     "RequestTimeTooSkewed": "check this machine's clock",
     "SignatureDoesNotMatch": "check AWS_SECRET_ACCESS_KEY",
 }
+_GARAGES_REFUSALS = {
+    "Forbidden: No such key": "InvalidAccessKeyId",
+    "Forbidden: Invalid signature": "SignatureDoesNotMatch",
+}
 
 
 class Fault(Exception):
@@ -49,6 +53,9 @@ class Fault(Exception):
     ) -> "Fault":
         code = error.findtext(".//{*}Code", "")[:100]
         message = " ".join(error.findtext(".//{*}Message", "").split())[:300].rstrip(".")
+        for words, usual_code in _GARAGES_REFUSALS.items():
+            if message.startswith(words):
+                code, message = usual_code, words  # the rest quotes the key
         cause = f"{code}: {message}" if code else f"HTTP status {status}"
         return cls(endpoint, cause, status, code, region)
 
