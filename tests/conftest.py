@@ -35,8 +35,17 @@ def _own_state_folder(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
+def _is_left_to_compat(item):
+    """Dying before a store call leaves what dying after the last one does, and S3 is slow."""
+    given = item.callspec.params if hasattr(item, "callspec") else {}
+    is_second_shape = given.get("option") == "overwrite"
+    return given.get("root") == "s3" and (given.get("after") is False or is_second_shape)
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
+    if "PODREDUCE_TEST_S3" not in os.environ:
+        items[:] = [item for item in items if not _is_left_to_compat(item)]
     for item in items:
         if "s3_server" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.store)

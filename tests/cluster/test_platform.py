@@ -5,10 +5,9 @@ import json
 import pytest
 
 from podreduce.spec.names import QUEUE_LABEL
-from tests.cluster.jobs import PATIENCE, open_store, unique
+from tests.cluster.jobs import open_store, unique
 from tests.cluster.test_command import podreduce
 from tests.support.cluster import kubectl
-from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
 
@@ -16,7 +15,7 @@ pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
 def test_doctor_passes_and_leaves_nothing(cluster):
     folder = f"s3://podreduce/tests/{unique('doctor')}"
     assert podreduce("doctor -n default", folder).stdout.count("ok  ") == 12
-    wait_for(lambda: not list(open_store().list(folder)), "the job's purge", PATIENCE)
+    assert list(open_store().list(folder)) == []
 
 
 def test_a_preempted_pod_spends_no_attempt(cluster):

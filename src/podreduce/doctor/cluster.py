@@ -90,9 +90,19 @@ def check_a_job(cluster: Cluster, parent: str, queue: str | None) -> Iterator[Fi
             fix = "Check `worker.image`, `imagePullSecrets`, and that pods can reach the store."
             yield check(f"A worker of version {ours} runs a job", fix, runs)
     finally:
-        cluster.delete(job)
-        with suppress(JobError, StoreError):  # the store's own checks have said why
-            remove_folder(cluster.store(job), job.output)
+        _remove(cluster, job)
+
+
+def _remove(cluster: Cluster, job: ClusterJob) -> None:
+    """The job goes first, since its cleanup would finish the commit again."""
+    latest = cluster.find(job.name)
+    cluster.delete(job)
+    if latest and latest.status.phase in ("Committing", "Succeeded"):
+        give_up = time.monotonic() + _JOB_SECONDS
+        while cluster.find(job.name) and time.monotonic() < give_up:
+            time.sleep(_POLL_SECONDS)
+    with suppress(JobError, StoreError):  # the store's own checks have said why
+        remove_folder(cluster.store(job), job.output)
 
 
 def _probe(parent: str, **fields: object) -> dict[str, object]:

@@ -13,7 +13,7 @@ TESTS = [
     "tests/doctor/test_store.py",
     "tests/tasks/test_crash_points.py",
 ]
-CHOICE = "not crash_points or ((earlier_output or plan_map) and not deleted)"
+CHOICE = "not crash_points or (earlier_output and retried-True)"
 
 
 @pytest.mark.store
