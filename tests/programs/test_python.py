@@ -201,7 +201,7 @@ def test_a_reducer_reads_no_empty_partition(s3):
         (200 << 20, 2, 2, 7),
         (1 << 30, 8, 8, 8),
         (1 << 40, 100, 4100, 4096),
-        (40 << 40, 4096, 163_840, 610),
+        (40 << 40, 4096, 163_840, 5000),
     ],
 )
 def test_default_sizes(total, parallelism, maps, reducers):

@@ -60,9 +60,9 @@ def test_a_writer_runs_at_most_three_parts_ahead_of_the_store(store, proxy, s3, 
     upload.cancel()
 
 
-def test_ten_thousand_legal_parts_hold_a_tebibyte_and_a_half_and_are_even_at_first():
+def test_ten_thousand_legal_parts_hold_a_tebibyte_and_are_even_at_first():
     sizes = [part_bytes(number) for number in range(1, 10_001)]
-    assert sum(sizes) > 3 << 39
+    assert sum(sizes) > 1.3 * 2**40
     assert len(set(sizes[:9000])) == 1
     assert 5 << 20 <= min(sizes) <= max(sizes) <= 5 << 30
 

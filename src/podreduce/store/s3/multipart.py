@@ -13,12 +13,13 @@ from podreduce.store.s3.client import Client
 
 _PARTS_IN_FLIGHT = 2
 _EVEN_PARTS = 9000
+_LARGEST_PART = 5 << 30
 _R2 = ".r2.cloudflarestorage.com"
 
 
 def part_bytes(number: int) -> int:
     """R2 needs parts of one size, so they grow only when S3's 10,000 are about to run out."""
-    return PART_BYTES << max(0, number - _EVEN_PARTS + 99) // 100
+    return min(PART_BYTES << max(0, number - _EVEN_PARTS + 99) // 100, _LARGEST_PART)
 
 
 class MultipartUpload(Upload):
