@@ -47,7 +47,13 @@ def read_result(store: Store, folder: str) -> Result:
     )
 
 
-def holds_output_of(store: Store, folder: str, uid: str) -> bool:
+def own_summary(store: Store, folder: str, uid: str) -> Summary | None:
+    """None unless the folder holds that job's whole output."""
     with suppress(NotFound, Unreadable):
-        return read_summary(store, folder).uid == uid
-    return False
+        if (summary := read_summary(store, folder)).uid == uid:
+            return summary
+    return None
+
+
+def holds_output_of(store: Store, folder: str, uid: str) -> bool:
+    return own_summary(store, folder, uid) is not None

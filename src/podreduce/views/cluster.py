@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from podreduce.client import Cluster, ClusterJob
 from podreduce.client.cluster import LOG_LINES
-from podreduce.outputs.success import Summary
+from podreduce.outputs.success import Summary, own_summary
 from podreduce.spec.status import JobStatus
 from podreduce.views.advice import cluster_address
 from podreduce.views.attempts import AttemptView, piece_together
-from podreduce.views.findings import needs_summary, own_summary
+from podreduce.views.findings import needs_summary
 from podreduce.views.history import History
 from podreduce.views.job import PROBLEMS, START_LEFT_OUT, JobView, as_seen
 from podreduce.views.pods import view_of_pod

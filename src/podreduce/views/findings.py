@@ -1,16 +1,13 @@
 """Counters, skipped records and warnings. The status has room for some, and `_SUCCESS` has all."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from podreduce.outputs.success import Summary, read_summary
+from podreduce.outputs.success import Summary
 from podreduce.spec.protocol import MESSAGE_BYTES, REPORT_BYTES
 from podreduce.spec.status import JobStatus
-from podreduce.store import NotFound, Store
-from podreduce.store.documents import Unreadable
 
 _SURE_ROOM = REPORT_BYTES - MESSAGE_BYTES - 400  # beside a warning, and short of one long name
 
@@ -29,14 +26,6 @@ class Findings(NamedTuple):
 def needs_summary(status: JobStatus) -> bool:
     has_more = _may_lack_counters(status) or _skips(status.counters) or status.warnings
     return status.phase == "Succeeded" and bool(has_more)
-
-
-def own_summary(store: Store, output: str, uid: str) -> Summary | None:
-    """None if the output has since been replaced or removed."""
-    with suppress(NotFound, Unreadable):
-        if (summary := read_summary(store, output)).uid == uid:
-            return summary
-    return None
 
 
 def findings_of(status: JobStatus, summary: Summary | None) -> Findings:

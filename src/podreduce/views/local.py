@@ -2,13 +2,13 @@
 
 import time
 
-from podreduce.outputs.success import SUCCESS
+from podreduce.outputs.success import SUCCESS, own_summary
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Store
 from podreduce.views import units
 from podreduce.views.advice import path_address
 from podreduce.views.attempts import SILENCE_SECONDS, piece_together
-from podreduce.views.findings import needs_summary, own_summary
+from podreduce.views.findings import needs_summary
 from podreduce.views.history import History
 from podreduce.views.job import JobView
 from podreduce.workdir.runs import RunRecord

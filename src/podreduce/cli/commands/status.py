@@ -14,11 +14,11 @@ from podreduce.cli.rates import RateEstimator
 from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_target
 from podreduce.cli.terminal import show
 from podreduce.errors import JobFailed
-from podreduce.outputs.success import read_result
+from podreduce.outputs.success import own_summary, read_result
 from podreduce.spec.status import JobStatus
 from podreduce.store import Unavailable
 from podreduce.views.attempts import SILENCE_SECONDS
-from podreduce.views.findings import Findings, findings_of, needs_summary, own_summary
+from podreduce.views.findings import Findings, findings_of, needs_summary
 from podreduce.views.job import PROBLEMS
 from podreduce.workdir.runs import RunRecord
 
