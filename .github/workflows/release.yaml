@@ -60,6 +60,7 @@ jobs:
             tags=(--tag "$image-py$PYTHON")
             if [[ $PYTHON == 3.11 ]]; then tags+=(--tag "$image"); fi
             docker buildx build --push --platform linux/amd64,linux/arm64 --target "$target" "${tags[@]}" \
+              --file worker-image/Dockerfile \
               --build-arg "BUILD_IMAGE=python:$PYTHON-bookworm" \
               --build-arg "BASE_IMAGE=python:$PYTHON-slim-bookworm" .
           done

@@ -6,8 +6,8 @@ RELEASE=1b26cca # the commit whose jobs and files must survive an upgrade
 
 build_images() {
   echo "Building the images" >&2
-  image_build "$WORKER_IMAGE" --target worker "$ROOT"
-  image_build "$OPERATOR_IMAGE" --target operator "$ROOT"
+  image_build "$WORKER_IMAGE" --file "$ROOT/worker-image/Dockerfile" --target worker "$ROOT"
+  image_build "$OPERATOR_IMAGE" --file "$ROOT/worker-image/Dockerfile" --target operator "$ROOT"
 }
 
 deploy() {

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.readme import ROOT, blocks, readme_commands
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "worker-image/README.md"])
 
 
 def shell(commands, folder):

@@ -14,6 +14,23 @@ from tests.support.cluster import CHART, ROOT, tool
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 
 
+@pytest.mark.parametrize(
+    "path",
+    [
+        "pyproject.toml",
+        "README.md",
+        "operator/podreduce_operator/__main__.py",
+        "worker-image/Dockerfile",
+        "worker-image/README.md",
+        "charts/podreduce/Chart.yaml",
+        "crds/mapreducejobs.yaml",
+        "tests/conftest.py",
+    ],
+)
+def test_the_top_level_has_its_fixed_entries(path):
+    assert (ROOT / path).is_file()
+
+
 def test_the_chart_has_the_packages_version():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["version"] == chart["appVersion"] == PROJECT["version"]

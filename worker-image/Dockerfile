@@ -1,4 +1,5 @@
-# Both images: build with --target operator or --target worker. docs/worker-image.md says more.
+# The worker's image. Build it from the repository's root; the README beside this file says more.
+# With --target operator, the same first stages give the operator's image.
 ARG BUILD_IMAGE=docker.io/library/python:3.11-bookworm
 ARG BASE_IMAGE=docker.io/library/python:3.11-slim-bookworm
 
