@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from podreduce.cli import main
 from podreduce.outputs import lease
+from tests.support.waiting import SkippingClock
 
 settings.register_profile(
     "podreduce",
@@ -76,19 +77,6 @@ def root(request, tmp_path):
         return request.getfixturevalue("s3")
     (tmp_path / "root").mkdir()
     return str(tmp_path / "root")
-
-
-class SkippingClock:
-    """Passes only when slept on, so a lease never lapses by chance and a dead one costs no wait."""
-
-    def __init__(self):
-        self.now = 0.0
-
-    def monotonic(self):
-        return self.now
-
-    def sleep(self, seconds):
-        self.now += lease.LEASE_SECONDS * 0.6
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Making several slow calls at once, such as store requests."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
@@ -12,7 +12,7 @@ U = TypeVar("U")
 
 def overlapped(
     function: Callable[[T], U], items: Iterable[T], threads: int = 12, ahead: int = 0
-) -> Iterator[U]:
+) -> Generator[U, None, None]:
     """Like `map`, but in threads. It holds at most `ahead` results, or else one for each thread.
 
     When it ends, for whatever reason, no call is still running.

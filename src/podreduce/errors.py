@@ -49,6 +49,15 @@ class LimitExceeded(JobError):
         super().__init__("LimitExceeded", message)
 
 
+class TypeConflict(JobError):
+    """The parts of a Parquet table would disagree on a column's type."""
+
+    REASON = "TypeConflict"
+
+    def __init__(self, message: str) -> None:
+        super().__init__(self.REASON, message)
+
+
 class JobFailed(Exception):
     """A job ended without output. `reason` is a word such as `OutputExists` or `UserError`."""
 

@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+from collections.abc import Sequence
 
 import msgspec
 
@@ -25,6 +26,11 @@ def shortened(text: str, limit: int = 600) -> str:
     while len(msgspec.json.encode(kept)) > limit + len('""'):
         kept = kept[: (len(kept) - 1) * 9 // 10] + "…"
     return kept
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(encodable, names[:most])) + more
 
 
 def encodable(text: str) -> str:

@@ -2,14 +2,25 @@
 
 import json
 import mmap
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 _RECORDS, _VALUES, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN = range(6)
 _CELL_BYTES = 48
-_PLACE_BYTES = 32 * 1024
+_PLACE_BYTES = 256 * 1024
 
 T = TypeVar("T")
+
+
+class Prefix(NamedTuple):
+    """The bytes of a file that come before a piece of it."""
+
+    url: str
+    etag: str
+    size: int
+
+
+CountLines = Callable[[Prefix], int | None]  # None if they cannot be counted
 
 
 class Place(NamedTuple):
@@ -18,22 +29,27 @@ class Place(NamedTuple):
     path: str
     unit: str = "record"  # what users call one: line, row, key
     first: int = 1
-    after_byte: int = 0  # where counting began, for a piece cut from the middle of a file
+    # For a piece from the middle of a file, `first` counts from the piece's start. The lines
+    # above it cost a read, so they are counted only when a message needs them.
+    above: Prefix | None = None
+    block: int = 0  # `mr.tables` puts records of different blocks into different tables
 
     def after(self, records: int) -> "Place":
         return self._replace(first=self.first + records)
 
-    def describe(self, offset: int = 0) -> str:
-        if not self.unit:  # `path` says it all
-            return self.path
-        counted_from = f" after byte {self.after_byte}" if self.after_byte else ""
-        return f"{self.path}, {self.unit} {self.first + offset}{counted_from}"
+    def describe(self, count_lines: CountLines = lambda prefix: None) -> str:
+        if not self.above:
+            return f"{self.path}, {self.unit} {self.first}"
+        if (lines := count_lines(self.above)) is None:
+            return f"{self.path}, {self.unit} {self.first} after byte {self.above.size}"
+        return f"{self.path}, {self.unit} {lines + self.first}"
 
 
 class Progress:
     """Shared across `fork`. Hot loops add one to `cells[0]` before each call of user code."""
 
-    def __init__(self) -> None:
+    def __init__(self, count_lines: CountLines = lambda prefix: None) -> None:
+        self.count_lines = count_lines
         self._memory = mmap.mmap(-1, _CELL_BYTES + _PLACE_BYTES)
         self.cells = memoryview(self._memory)[:_CELL_BYTES].cast("Q")
         self.ticks = self.cells[_TICKS : _TICKS + 1]
@@ -61,19 +77,19 @@ class Progress:
         """A number that changes for as long as the attempt is not stalled."""
         return self.cells[_RECORDS] + self.cells[_TICKS]
 
-    def enter(self, place: Place, span: int = 1) -> None:
+    def enter(self, place: Place, span: int = 1, last: Place | None = None) -> None:
         """The next record to begin is the first of `place`."""
-        encoded = json.dumps(place).encode()
+        encoded = json.dumps([place, last]).encode()
         self._memory[_CELL_BYTES : _CELL_BYTES + len(encoded)] = encoded
         self.cells[_RECORDS_BEFORE_PLACE] = self.records
         self.cells[_PLACE_SIZE] = len(encoded)
         self.cells[_SPAN] = span
 
-    def enter_call(self, description: str, last: int, span: int) -> None:
-        """A function is working on `span` records at once, up to the one numbered `last`."""
-        self.cells[_RECORDS] = last - 1
-        self.enter(Place(description, unit=""), span)
-        self.cells[_RECORDS] = last
+    def enter_call(self, first: Place, last: Place, number: int, span: int) -> None:
+        """A function is working on `span` records at once, up to the one with that number."""
+        self.cells[_RECORDS] = number - 1
+        self.enter(first, span, last)
+        self.cells[_RECORDS] = number
 
     @property
     def span(self) -> range:
@@ -93,4 +109,15 @@ class Progress:
         if offset is None:
             return None
         encoded = self._memory[_CELL_BYTES : _CELL_BYTES + self.cells[_PLACE_SIZE]]
-        return Place(*json.loads(encoded)).describe(offset)
+        first, last = json.loads(encoded)
+        return self.describe(_place(*first).after(offset), _place(*last) if last else None)
+
+    def describe(self, first: Place, last: Place | None = None) -> str:
+        start = first.describe(self.count_lines)
+        if last is None or last == first:
+            return start
+        return f"the batch from {start} to {last.describe(self.count_lines)}"
+
+
+def _place(path: str, unit: str, first: int, above: list[Any] | None, block: int) -> Place:
+    return Place(path, unit, first, Prefix(*above) if above else None, block)

@@ -20,6 +20,20 @@ def without_query(url: str) -> str:
     return re.split("[?#]", url)[0] if is_web(url) else url
 
 
+def shown_url(url: str) -> str:
+    """A link as others may see it. Its query may be a signature, and as good as a password."""
+    return re.sub("^(https?://)[^/]*@", r"\1", without_query(url))
+
+
+def may_be_signed(url: str) -> bool:
+    return shown_url(url) != url
+
+
+def without_queries(text: str) -> str:
+    """For what other programs and libraries say about a link, or about its path alone."""
+    return re.sub(r"(/[^\s?]*)\?\S+", r"\1", re.sub(r"(https?://)[^\s/]*@", r"\1", text))
+
+
 def with_s3_scheme(typed: str) -> str:
     """Hadoop and Spark write `s3a://` for the same thing."""
     return re.sub("^s3a://", "s3://", typed)

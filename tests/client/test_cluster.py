@@ -158,10 +158,11 @@ def test_a_secret_has_no_say_in_where_the_users_token_goes(fake, heard, tmp_path
 
 
 def test_the_users_own_keys_serve_only_where_the_secret_has_none(fake, heard, monkeypatch):
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "mine")
     fake.secret = {"AWS_REGION": "eu-west-1", "AWS_ENDPOINT_URL": heard.theirs}
     ask_the_store()
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "mine")
     fake.secret |= {"AWS_ACCESS_KEY_ID": "theirs\n", "AWS_SECRET_ACCESS_KEY": "theirs"}
     ask_the_store()
     first, last = (
@@ -169,6 +170,26 @@ def test_the_users_own_keys_serve_only_where_the_secret_has_none(fake, heard, mo
     )
     assert re.search(r"Credential=mine/\d+/eu-west-1/", first["authorization"])
     assert "Credential=theirs/" in last["authorization"] and "x-amz-security-token" not in last
+
+
+@pytest.mark.parametrize("variable", ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"])
+def test_a_secret_cannot_choose_where_the_users_session_token_goes(
+    fake, heard, monkeypatch, variable
+):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        monkeypatch.setenv(name, "mine")
+    fake.secret = {variable: heard.theirs}
+    with pytest.raises(JobError, match=f"session token sent to {heard.theirs}"):
+        Cluster().store_of("podreduce-storage").stat("s3://bucket/key")
+    assert not heard.requests["theirs"]
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", heard.theirs)  # now it is the user's own choice
+    ask_the_store()
+    assert heard.requests["theirs"][0].headers["X-Amz-Security-Token"] == "mine"
+
+    fake.secret |= {"PODREDUCE_CA_PEM": "one that could vouch for anybody"}
+    with pytest.raises(JobError, match="session token"):
+        Cluster().store_of("podreduce-storage").stat("s3://bucket/key")
 
 
 def test_a_refused_port_forward_is_said_at_once(fake):

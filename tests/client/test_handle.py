@@ -4,6 +4,7 @@ from podreduce.client import Cluster, Handle
 from podreduce.client.api import Unreachable
 from podreduce.errors import JobError, JobFailed
 from tests.client.fake_cluster import HANG_UP, refusal
+from tests.support.inline import InlineJob, job_spec, run_inline
 
 
 def handle_of(name):
@@ -88,3 +89,22 @@ def test_a_job_that_vanishes_is_judged_by_its_output(fake, bucket):
     assert expired.wait().parts == [f"{bucket}/done/part-00000"]
     with pytest.raises(JobFailed, match="deleted"):
         replaced.wait()
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_day_has_its_own_result_after_another_days_commit(fake, bucket, is_deleted):
+    source = "job = mr.Job(map=lambda path, day: mr.count(day) or [(None, {'day': day, 'n': 1})])"
+    shape = {"format": "jsonl", "partitionBy": ["day"], "overwritePartitions": True}
+    output = {"path": f"{bucket}/table", **shape}
+    resource = fake.add("a", output=output)
+    handle = handle_of("a")
+    first = InlineJob(job_spec(source, ["monday"], output))
+    first.uid = handle.job.uid
+    first.run()
+    run_inline(source, ["tuesday"], output)
+    resource["status"] = first.status.to_fields()
+    if is_deleted:
+        first.delete()
+        fake.jobs.clear()
+    result = handle.wait()
+    assert "tuesday" not in result.counters and (is_deleted or result.partitions == ["day=monday"])

@@ -10,6 +10,7 @@ from podreduce.programs.bundle import bundle_named
 from podreduce.spec.job import parse_spec
 from podreduce.store import Changed, Router
 from tests.client.fake_cluster import LOSE_ANSWER, refusal
+from tests.support.loopback import Answer, serving
 
 PATHS_AND_LINES = """
 import pathlib
@@ -179,3 +180,27 @@ def test_a_local_output_is_downloaded_and_only_then_may_its_copy_expire(fake, bu
     assert (result.output, result.counters) == (str(Path("out").absolute()), {"words": 1})
     assert job["spec"]["ttlSecondsAfterFinished"] == 0
     assert submit(spec, name=name).wait() == result
+
+
+def test_a_signed_link_is_kept_out_of_the_spec(fake, bucket, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving(lambda request: Answer(200, request.path[:2].encode())) as url:
+        source = "import podreduce as mr\njob = mr.Job(lambda p, l: [(p, l + open('s').read())])"
+        code = {"python": source, "files": [f"{url}/s?sig=S3CR3T"]}
+        submit(spec_of(f"{url}/{{a,b}}?sig=S3CR3T", f"{bucket}/out", code=code), name="a")
+        assert "S3CR3T" not in repr(fake.jobs["a"])
+        (part,) = runner.run(parse_spec(fake.jobs["a"]["spec"]), "a").parts
+    assert Router().get(part).decode() == f"{url}/a\t/a/s\n{url}/b\t/b/s\n"
+
+
+def test_a_local_output_is_kept_apart_through_links(fake, bucket):
+    write({"in/a.txt": "a", "job.py": "import podreduce as mr\njob = mr.Job()"})
+    runner.run(spec_of("in", "out", code={"python": Path("job.py").read_text()}), "earlier")
+    Path("link").symlink_to("out")
+    with pytest.raises(JobError, match="another name for"):
+        submit(spec_of("in", "out", namedOutputs={"side": {"path": "link"}}))
+    Path("in/old").symlink_to("../out")
+    spec = spec_of("in", "out")
+    spec.output.overwrite = True
+    with pytest.raises(JobError, match="which is in the output"):
+        submit(spec)

@@ -103,7 +103,7 @@ def test_a_cell_may_be_long_but_not_over_the_limit(monkeypatch):
 def test_each_row_is_at_its_own_line():
     store = MemoryStore({"a.csv": b'line,b\n2,\n3,"\n"\n5,\n\n7,\n8,\n'})
     places = {
-        row["line"]: batch.place.describe(index)
+        row["line"]: batch.place.after(index).describe()
         for batch in batches(store, plan(store, alias=""))
         for index, row in enumerate(batch.values)
     }
@@ -256,3 +256,48 @@ def test_a_backslash_before_a_closing_quote_is_no_escape():
 def test_a_row_that_is_bad_either_way_is_only_a_bad_record():
     data = b'a\tb\n"x"\n1\t2\n'
     assert read_at_every_split("a.tsv", data, on_bad=lambda bad: None) == [{"a": "1", "b": "2"}]
+
+
+@pytest.mark.parametrize("options", [{}, {"column_names": ["a", "b"]}])
+def test_a_row_of_quoted_empty_cells_is_data(options):
+    data = (b"" if options else b"a,b\n") + b'"",""\n,\n\n,""\nx,y\n'
+    empty = {"a": "", "b": ""}
+    assert read_at_every_split("t.csv", data, **options) == [empty, empty, {"a": "x", "b": "y"}]
+
+
+def test_mysqls_escapes_inside_quotes_are_read():
+    data = b'id,t\n1,"top\\\nbottom"\n2,"a\\0b \\"c\\" \\\\0"\n'
+    rows = read_at_every_split("t.csv", data, quoting="backslash")
+    assert [row["t"] for row in rows] == ["top\nbottom", 'a\0b "c" \\0']
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [b'1,"top\\\nbottom",x\n', b"1,top\\\nbottom,x\n", b"1,x,top\\\nbottom\n", b"1,a\\,b,x\n"],
+)
+def test_mysqls_escapes_are_otherwise_refused_by_name_and_never_skipped(rows):
+    data = b"id,t,u\n0,a,b\n" + rows
+    for split in range(1, len(data) + 1):
+        with pytest.raises(JobError, match=r"line [34]: .*MySQL"):
+            read("t.csv", data, split, on_bad=lambda bad: None)
+
+
+def test_backslashes_that_only_end_a_path_are_text():
+    data = b"from,to\nC:\\a\\,D:\\\nE:\\,F:\\\n"
+    rows = read_at_every_split("t.csv", data)
+    assert rows == [{"from": "C:\\a\\", "to": "D:\\"}, {"from": "E:\\", "to": "F:\\"}]
+
+
+@pytest.mark.parametrize(
+    ("data", "names"),
+    [
+        (b'"h"\t"w"\n"r1"\t1.5\t4\n"r2"\t2\t3\n', ["row", "h", "w"]),
+        (b"h\tw\nr1\t1.5\t\nr2\t2\t3\n", ["row", "h", "w"]),
+        (b'"h"\n"r1"\t1.5\n"r2"\t2\n', ["row", "h"]),
+    ],
+)
+def test_rs_row_names_are_refused_by_name_and_the_advice_works(data, names):
+    with pytest.raises(JobError, match=r"row names.*`columnNames` and set `header: true`"):
+        read("t.tsv", data, on_bad=lambda bad: None)
+    rows = read_at_every_split("t.tsv", data, column_names=names, header=True)
+    assert [(row["row"], row["h"]) for row in rows] == [("r1", "1.5"), ("r2", "2")]

@@ -21,7 +21,7 @@ def outcome(name, data, split, **options):
         planned = plan(store, BUCKET + name, split, **options)
         for _, values, place in batches(store, planned, found.append):
             rows = to_rows(values) if is_table(values) else values
-            found.extend([(place.describe(at), row) for at, row in enumerate(rows)])
+            found.extend([(place.after(at).describe(), row) for at, row in enumerate(rows)])
     except JobError as error:
         found.append(error)
     return [each.message if isinstance(each, JobError) else each for each in found]

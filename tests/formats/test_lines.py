@@ -75,10 +75,23 @@ def test_a_bad_line_is_reported_in_order_and_alone_skipped(encoding):
     assert str(seen[1]).startswith("a, line 2: byte 0x81")
 
 
-def test_a_later_piece_counts_lines_from_where_its_first_begins():
-    store = MemoryStore({"a": b"one\ntwo\nsix\nten\n"})
-    places = [batch.place.describe(1) for batch in batches(store, plan(store, split=8, alias=""))]
-    assert places == ["a, line 2", "a, line 2 after byte 8"]
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [("a.txt", b"one", b"\xff"), ("a.jsonl", b"[1]", b"[1"), ("a.csv", b'"x",y', b"x")],
+)
+def test_a_bad_record_has_the_files_line_number_at_every_split(name, good, bad, ending):
+    data = ending.join([b"a,b" if name == "a.csv" else good, good, bad, good, good, bad, b""])
+    for split in range(1, len(data) + 1):
+        seen = []
+        read(name, data, split, chunk=split % 3 + 1, on_bad=seen.append)
+        assert [str(each).split(":")[0] for each in seen] == [f"{name}, line {n}" for n in (3, 6)]
+
+
+def test_the_lines_above_a_piece_are_read_only_for_a_message():
+    store = MemoryStore({"a": b"line\n" * 100_000})
+    assert len(values(store, plan(store, split=100_000))) == 100_000
+    assert sum(store.reads) < 600_000
 
 
 def test_whole_keeps_everything_but_the_bom():

@@ -146,7 +146,7 @@ def test_a_row_that_does_not_fit_the_given_schema(row, why):
 
 
 def schema_of(*values):
-    return write([("k", value) for value in values], "parquet")[1].schema
+    return write([("k", value) for value in values], "parquet")[1].types.own
 
 
 def test_empty_parts_take_the_schema_of_the_rest():
@@ -154,13 +154,15 @@ def test_empty_parts_take_the_schema_of_the_rest():
     schema = settle_schema([schema_of(), schema_of(Decimal("1.5")), schema_of(Decimal("100.5"))])
     table = pq.read_table(io.BytesIO(empty_part(schema, "zstd")))
     assert (table.column_names, len(table)) == (["key", "value"], 0)
-    assert write([], "parquet", schema=SCHEMA)[1].schema is not None
+    assert write([], "parquet", schema=SCHEMA)[1].types.own is not None
 
 
 VALUES = [
     [None, 1, 2.5],
     [None, "a"],
-    [None, [], [None], [1], [0.5]],
+    [None, [], [None], [None, None], [1], [0.5]],
+    [None, [[None, None]], [[]], [[1], None]],
+    [None, 1, 2**63 + 5],
     [None, {}, {"a": 1}, {"b": [], "a": None}, {"b": [{"c": "x"}]}],
     [None, {}, MapValue(), MapValue(a=1), MapValue(b=None), MapValue(c=0.5)],
     [None, 7, Decimal("1.5"), Decimal("100.25")],
@@ -179,7 +181,7 @@ PARTS = st.lists(
 def test_parts_settle_on_the_schema_of_one_part_with_every_row(parts):
     def written(rows, settled=None):
         data, said = write([(None, row) for row in rows], "parquet", settled=settled)
-        return data, said.schema
+        return data, said.types.own
 
     whole, schema = written([row for part in parts for row in part])
     settled = settle_schema(written(part)[1] for part in parts)

@@ -42,7 +42,7 @@ class Colour(str, enum.Enum):  # noqa: UP042
 def test_what_a_pair_becomes(format, pair, expected):
     data, written = write([pair] * 2, format)
     assert data.decode() == expected * 2
-    assert written == (2, None)
+    assert written.records == 2
 
 
 def looped():

@@ -62,3 +62,35 @@ def test_a_stall_shows_where_it_is_stuck():
             job_spec(source, [{"path": "in.txt"}], "out", stallSeconds=3, maxAttempts=1), "j"
         )
     assert failure.value.reason == "Stalled"
+
+
+@pytest.mark.parametrize("call", ["ctypes.CDLL(None).exit(1)", "os._exit(0)", "sys.exit(1)"])
+@pytest.mark.parametrize("kind", ["one", "mr.concurrent(one, 2)"])
+def test_a_record_on_which_a_library_exits_is_skipped(call, kind):
+    source = f"""
+    import ctypes, os, sys
+    def one(path, line):
+        if line == "two":
+            {call}
+        yield line, None
+    job = mr.Job(map={kind})
+    """
+    spec = job_spec(source, [{"path": "in.txt"}], "out", skipBadRecords=1, maxAttempts=1)
+    result = runner.run(spec, "exits")
+    assert Path(result.parts[0]).read_text() == "1\n3\n"
+    assert [skip.startswith("in.txt, line 2") for skip in result.skipped] == [True]
+
+
+@pytest.mark.parametrize("fault", ["int(line)", "os.abort()"])
+@pytest.mark.parametrize("kind", ["one", "mr.batched(lambda paths, lines: one(0, *lines), 1)"])
+def test_a_failure_in_a_later_piece_has_the_files_line_number(fault, kind):
+    Path("in.txt").write_text("1\r\n" * 39 + "x\r\n")
+    source = f"""
+    import os
+    def one(path, line):
+        if line == "x":
+            {fault}
+    job = mr.Job(map={kind})
+    """
+    with pytest.raises(JobFailed, match=r"^map-1 .* at in.txt, line 40(:|$)"):
+        runner.run(job_spec(source, [{"path": "in.txt"}], "out", splitSize=60, maxAttempts=1), "j")

@@ -48,14 +48,14 @@ def about_to_commit(out, source=WORD_COUNT, overwrite=True):
 
 def test_a_rival_that_claims_just_after_the_first_look_is_waited_out(out, clock):
     store = interrupting("put", "_claim-", lambda: Router().put(f"{out}/_claim-rival", b""))()
-    with Lease(store, out, "job"):
+    with Lease(store, out, "job", "name"):
         assert clock.now > LEASE_SECONDS
 
 
 def test_a_holder_outlasts_the_lease_and_each_renewal_shows(root, clock, monkeypatch):
     monkeypatch.setattr(lease, "RENEWAL_SECONDS", 0.01)
     store = Router()
-    with Lease(store, root, "job") as held:
+    with Lease(store, root, "job", "name") as held:
         for _ in range(4):
             clock.now += LEASE_SECONDS * 0.4
             for _ in range(3):  # the first renewal seen may have been sent before the clock moved

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import podreduce as mr
+from podreduce.formats import json_blocks, text
 from podreduce.formats.arrow import tables
 from tests.support.inline import run_inline
 
@@ -95,3 +96,44 @@ def test_a_later_step_gets_pairs_as_rows(tmp_path):
     """
     job = run_inline(source, ["a\nb\na"], tmp_path / "out")
     assert job.lines() == ['null\t{"key":["a","b"],"value":[2,1]}']
+
+
+AS_GIVEN = "job = mr.Job(map=mr.tables(lambda path, table: table))"
+
+
+def output_at(split, tmp_path, source, given, **fields):
+    output = {"path": f"{tmp_path}/out-{split}", "format": "jsonl"}
+    return run_inline(source, [given], output, splitSize=split, **fields)
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("bad", ["", "not json\n"])
+def test_values_of_json_do_not_depend_on_the_split_size(tmp_path, monkeypatch, start, bad):
+    monkeypatch.setattr(text, "WINDOW_BYTES", 100)
+    monkeypatch.setattr(json_blocks, "_LEAST_TABLE_BYTES", 0)
+    odd = {7: {"n": 0.5}, 31: {"n": 31, "more": {"a": 1}}, 32: {"n": 32, "day": "own"}}
+    lines = [json.dumps(odd.get(n, {"n": n})) + "\n" + bad * (n % 9 == 0) for n in range(60)]
+    (path := tmp_path / "day=1/in.jsonl").parent.mkdir()
+    path.write_text(start + "".join(lines))
+    whole, *cut = (
+        output_at(split, tmp_path, AS_GIVEN, {"path": str(path)}, skipBadRecords=9)
+        for split in (10_000, 330, 97)
+    )
+    assert len(cut[0].parts()) > 1 and whole.lines() == cut[0].lines() == cut[1].lines()
+    assert [json.loads(line)["day"] for line in whole.lines()] == ["1"] * 32 + ["own"] + ["1"] * 27
+
+
+def test_values_after_a_map_only_step_do_not_depend_on_the_split_size(tmp_path):
+    source = """
+    import json
+    job = mr.Job(map=lambda path, line: [(None, json.loads(line))])
+    job = job.then(map=mr.tables(lambda path, table: table))
+    """
+    rows = '{"n": 1}\n{"n": 0.5}\n{"n": 2, "more": "x"}\n'
+    expected = ['{"n":1.0,"more":null}', '{"n":0.5,"more":null}', '{"n":2.0,"more":"x"}']
+    for split in (1000, 9):
+        cache = {"path": f"{tmp_path}/cache"}
+        assert output_at(split, tmp_path / "a", source, rows, cache=cache).lines() == expected
+        assert output_at(split, tmp_path / "b", source, rows, cache=cache).lines() == expected
+    failed = output_at(9, tmp_path, source, rows + '{"n": "text"}')
+    assert "mr.tables cannot take these pairs" in failed.status.message

@@ -1,6 +1,7 @@
 """Inputs on web servers."""
 
 import re
+from contextlib import nullcontext
 
 import pytest
 
@@ -79,3 +80,39 @@ def test_a_job_sends_no_credentials_there(s3):
     assert "line\t2000" in job.lines()
     sent = {name for request in requests for name in request.headers}
     assert sent == {"Host", "Range", "Accept-Encoding", "User-Agent"}
+
+
+@pytest.mark.parametrize("headers", [{}, {"Last-Modified": "always the same"}])
+@pytest.mark.parametrize("later", [b"new first line\n" + BODY, BODY + b"0", BODY[:-2]])
+def test_an_export_that_grows_or_shrinks_is_never_cut(headers, later):
+    body = BODY
+    with serving(lambda request: Answer(200, body, headers, is_chunked=True)) as url:
+        planned = plan(Router(), f"{url}/a.txt")
+        assert values(Router(), planned) == LINES
+        body = later
+        with pytest.raises(JobError, match="changed after the job began"):
+            values(Router(), planned)
+
+
+def test_a_file_with_no_version_is_never_pieced_together_from_two():
+    def unmarked(request):
+        answer = ranged(request)
+        del answer.headers["ETag"]
+        return answer
+
+    with serving(unmarked) as url:
+        assert len(plan(Router(), f"{url}/a.txt", 1000).shards) == 1
+
+    large = BODY * 300
+    for second, is_same in ((large, True), (large[::-1], False)):
+        answers = iter([Answer(200, large, cut_at=2 << 20), Answer(200, second)])
+        outcome = nullcontext() if is_same else pytest.raises(Changed)
+        with serving(lambda request, answers=answers: next(answers)) as url, outcome:
+            assert Router().get(f"{url}/a.txt") == large
+
+
+@pytest.mark.parametrize(("name", "format"), [("a.csv", None), ("a.txt", "lines"), ("get", None)])
+def test_a_sign_in_page_is_refused(name, format):
+    page = Answer(200, b"<html>\n<body>Sign in")
+    with serving(lambda request: page) as url, pytest.raises(JobError, match="HTML"):
+        values(Router(), plan(Router(), f"{url}/{name}", format=format))

@@ -24,10 +24,10 @@ class Death:
         self._lock = threading.RLock()
 
     def run(self, spec, assignment, uid):
-        report = run_attempt(spec, assignment, uid, self._router)
+        report = run_attempt(spec, assignment, uid, self.router)
         return Report(failure=Failure(Reason.DISRUPTED, "it died")) if self.struck else report
 
-    def _router(self, **settings):
+    def router(self, **settings):
         router = Router(**settings)
         for name in _CALLS:
             setattr(router, name, self._mortal(getattr(router, name)))

@@ -21,6 +21,7 @@ class Answer:
     body: bytes = b""
     headers: dict = field(default_factory=dict)
     cut_at: int | None = None  # hang up after this much of the body
+    is_chunked: bool = False
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -34,13 +35,19 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = answer is None or answer.cut_at is not None
         if answer is not None:
             self.send_response_only(answer.status)
-            for name, value in {"Content-Length": len(answer.body), **answer.headers}.items():
+            size, body = {"Content-Length": len(answer.body)}, answer.body
+            if answer.is_chunked:
+                size, body = (
+                    {"Transfer-Encoding": "chunked"},
+                    b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body),
+                )
+            for name, value in (size | answer.headers).items():
                 self.send_header(name, value)
             if self.close_connection:  # or the next request would race with the closing
                 self.send_header("Connection", "close")
             self.end_headers()
             if self.command != "HEAD":
-                self.wfile.write(answer.body[: answer.cut_at])
+                self.wfile.write(body[: answer.cut_at])
 
     do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = respond
 

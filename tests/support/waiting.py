@@ -2,6 +2,8 @@
 
 import time
 
+from podreduce.outputs import lease
+
 
 def wait_for(condition, what, timeout=60):
     """Poll until `condition()` is truthy, and return that value."""
@@ -13,3 +15,16 @@ def wait_for(condition, what, timeout=60):
         time.sleep(pause)
         pause = min(pause * 1.5, 0.25)
     return value
+
+
+class SkippingClock:
+    """Passes only when slept on, so a lease never lapses by chance and a dead one costs no wait."""
+
+    def __init__(self):
+        self.now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += lease.LEASE_SECONDS * 0.6

@@ -128,10 +128,7 @@ def test_only_the_parquet_parts_that_lack_something_are_written_again(root):
 
 
 def copy_output(source, target):
-    copy_outputs(
-        Router(),
-        {"": (source, OutputSpec(path=target, format="text", compression=None, overwrite=False))},
-    )
+    copy_outputs(Router(), {"": source}, {"": OutputSpec(target, "text", None, overwrite=False)})
 
 
 @pytest.mark.parametrize("name", ["../x", "/etc/passwd", "a/../../part-00000", ".bashrc"])

@@ -107,10 +107,13 @@ def test_commit_of_several_folders(root, after, option, then):
     def whole():
         return [parts_in(store, folder) for folder in folders]
 
+    def names():
+        return [name for name in names_in(root) if not name.endswith("/outcome.json")]
+
     by_day(root, ["a b", "b"]).run()
     old, old_files = whole(), {entry.url: store.get(entry.url) for entry in store.list(root)}
     by_day(root, ["b c"], **{option: True}).run()
-    new, new_names = whole(), names_in(root)
+    new, new_names = whole(), names()
     assert len(new[0]) == (2 if option == "overwrite" else 3)
     for call in count(1):
         store.delete([entry.url for entry in store.list(root)])
@@ -123,7 +126,7 @@ def test_commit_of_several_folders(root, after, option, then):
         assert found in (old, new) or (main is None and log in (None, old[1], new[1]))
         if then == "retried":
             job.run().result()
-            assert (whole(), names_in(root)) == (new, new_names)
+            assert (whole(), names()) == (new, new_names)
         else:
             job.delete()
             assert whole() in ([old, new] if found == old else [new])

@@ -38,6 +38,8 @@ def run_in_process(
     inputs: dict[str | None, Iterable[Pair]] = (
         {**pairs} if isinstance(pairs, Mapping) else {None: pairs}  # type: ignore[dict-item]
     )
+    for step in steps:
+        step.check_signatures()
     output: list[Pair] = []
     named: dict[str, list[Pair]] = {}
 
@@ -91,7 +93,7 @@ def _shuffled(step: Step, pairs: list[Pair], reducers: int, spill_dir: str) -> I
         memory=_MEMORY,
         spill_dir=spill_dir,
         progress=progress,
-        combine=without_emit(step.combiner),
+        combine=without_emit(step.combiner, spill_dir),
         sort_values_by=step.sort_values_by,
         partition_by=step.partition_by,
         boundaries=boundaries,

@@ -16,6 +16,7 @@ from podreduce.cli.commands import (
     logs,
     ls,
     resume,
+    retype,
     run,
     status,
     submit,
@@ -42,6 +43,7 @@ app.command()(get.get)
 app.command()(ls.ls)
 app.command()(debug.debug)
 app.command()(resume.resume)
+app.command()(retype.retype)
 app.command()(dashboard.dashboard)
 app.command()(doctor.doctor)
 

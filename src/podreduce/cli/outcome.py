@@ -42,9 +42,12 @@ def _result(handle: "Handle") -> Result:
             say(f"{handle.name} succeeded, but the download failed. To retry: {_again(handle)}")
             raise
         # Whoever may watch a job need not be allowed to read its store.
-        status = handle.job.status
-        warnings = [*status.warnings, f"Counters are from the status alone. {error}"]
-        return Result(handle.job.output, [], status.counters, [], warnings)
+        return result_from(handle.job.status, handle.job.output, str(error))
+
+
+def result_from(status: JobStatus, output: str, cause: str = "") -> Result:
+    warnings = [*status.warnings, f"Counters are from the status alone. {cause}".strip()]
+    return Result(output, [], status.counters, [], warnings)
 
 
 def succeed(name: str, status: JobStatus, result: Result, as_json: bool) -> None:

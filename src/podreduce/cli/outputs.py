@@ -8,7 +8,7 @@ from typing import NoReturn
 from podreduce.cli.stores import open_store
 from podreduce.cli.targets import ClusterTarget, is_path, open_target
 from podreduce.errors import JobError
-from podreduce.outputs.success import SUCCESS, holds_output_of
+from podreduce.outputs.success import SUCCESS, holds_output_of, output_gone
 from podreduce.store import Store
 from podreduce.urls import location
 from podreduce.views.advice import path_address
@@ -32,10 +32,7 @@ def open_output(
         _require_success(job.name, job.status.phase, job.address)
         assert isinstance(job, ClusterTarget)
         if not holds_output_of(job.store, job.output, job.uid):
-            raise JobError(
-                "OutputGone",
-                f"The output of {job.name} in {job.output} has since been replaced or removed",
-            )
+            raise output_gone(job.name, job.output)
         yield job.store, job.output, False
 
 

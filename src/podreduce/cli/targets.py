@@ -12,11 +12,12 @@ from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Router, Store
 from podreduce.urls import cannot_be_a_name, location
 from podreduce.views.advice import cluster_address, path_address
+from podreduce.views.attempts import SILENCE_SECONDS
 from podreduce.views.history import History
 from podreduce.views.job import JobView, as_seen
 from podreduce.views.local import status_of_run, view_of_run
 from podreduce.workdir.leftovers import latest_run, remembered
-from podreduce.workdir.runs import RunRecord, find_run
+from podreduce.workdir.runs import RunRecord, find_run, stopped_runs
 
 if TYPE_CHECKING:
     from podreduce.client import Cluster, ClusterJob
@@ -25,15 +26,27 @@ if TYPE_CHECKING:
 class LocalTarget:
     def __init__(self, store: Store, run: RunRecord, path: str) -> None:
         self.store, self.run = store, run
-        self.name, self.output, self.address = run.name, run.output, path_address(path)
+        self.name, self.output = run.name, run.output
+        self.address = path_address(path if location(path) == run.address else run.address)
+        self.scratch = run.scratch
         self.uid, self.named_outputs = run.uid, run.named_outputs
         self.spec: Mapping[str, Any] = run.spec
         self.status = read_status(run.status)
         self._history = History(run.scratch or "")
 
     def refresh(self) -> None:
-        if (latest := latest_run(self.store, self.output)) and latest.uid == self.uid:
-            self.run, self.status = latest, read_status(latest.status)
+        for path in dict.fromkeys([self.run.address, self.output]):
+            if (latest := latest_run(self.store, path)) and latest.uid == self.uid:
+                self.run, self.status = latest, read_status(latest.status)
+                return
+
+    def stopped_days(self) -> list[str]:
+        """A line for each other run to the same table that can be resumed."""
+        return [
+            f"Another run to this table has not succeeded: podreduce status {address}"
+            for run in stopped_runs(self.store, self.output, SILENCE_SECONDS)
+            if run.uid != self.uid and (address := path_address(run.address))
+        ]
 
     def seen_status(self) -> JobStatus:
         return status_of_run(self.run)
@@ -47,6 +60,7 @@ class ClusterTarget:
         self.cluster, self.job = cluster, job
         self.name, self.output, self.address = job.name, job.output, address
         self.uid, self.named_outputs = job.uid, job.named_outputs
+        self.scratch: str | None = job.scratch
         self.spec = job.spec
         self.status = job.status
         self._history = History(job.scratch)
@@ -80,6 +94,12 @@ def is_path(target: str, namespace: str | None, context: str | None) -> bool:
     return not (namespace or context) and bool(find_run(Router(), location(target)))
 
 
+def _run_with_data(store: Store, path: str) -> RunRecord | None:
+    if days := stopped_runs(store, path, SILENCE_SECONDS):
+        return days[-1]
+    return run if (run := find_run(store, path)) and run.scratch else None
+
+
 @contextmanager
 def open_target(
     target: str, namespace: str | None, context: str | None, *, for_its_data: bool = False
@@ -87,8 +107,8 @@ def open_target(
     """`for_its_data` passes over a later run that left no working data, if an earlier one did."""
     if is_path(target, namespace, context):
         with open_store(location(target), namespace, context) as store:
-            kept = find_run(store, location(target)) if for_its_data else None
-            if not (run := kept if kept and kept.scratch else latest_run(store, location(target))):
+            kept = _run_with_data(store, location(target)) if for_its_data else None
+            if not (run := kept or latest_run(store, location(target))):
                 raise JobError("NotFound", f"No local run has {target} as its output")
             yield LocalTarget(store, run, target)
         return

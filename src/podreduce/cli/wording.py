@@ -11,7 +11,9 @@ from podreduce.spec.status import FailedAttempt, JobStatus
 from podreduce.views.advice import after_failure
 
 _MOST_SKIPS_SHOWN = 10
-_BUILT_IN = re.compile(r"(step\d+\.)?(map|merge|reduce)\.")  # they come after the job's own
+_BUILT_IN = re.compile(
+    r"(step\d+\.)?(plan|map|merge|reduce|commit)\."
+)  # they come after the job's own
 _RARE = (".skipped", ".spills")  # counters that are worth a line only once they count
 
 
@@ -73,7 +75,8 @@ def failure_lines(status: JobStatus) -> list[str]:
 
 def summary(name: str, result: Result, duration: str) -> str:
     took = f" in {duration}" if duration not in ("", "0s") else ""
-    parts = f"{counted(len(result.parts), 'part')} in " if result.parts else "its output is "
+    own = result.own_parts
+    parts = f"{counted(len(own), 'part')} in " if own else "its output is "
     return "\n".join([f"{name} succeeded{took}: {parts}{result.output}", *findings(result)])
 
 
@@ -103,4 +106,5 @@ def as_json(
     if result:
         fields |= {"parts": result.parts, "counters": result.counters, "skipped": result.skipped}
         fields |= {"outputs": result.outputs, "notes": result.notes}
+        fields["warnings"] = list(dict.fromkeys([*result.warnings, *status.warnings]))
     return json.dumps(fields)

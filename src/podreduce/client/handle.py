@@ -7,22 +7,26 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
 from podreduce.client.api import Unreachable
 from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.client.staging import Staging
 from podreduce.errors import JobError, JobFailed
 from podreduce.outputs.download import copy_outputs
 from podreduce.outputs.result import Result
-from podreduce.outputs.success import holds_output_of, read_result
+from podreduce.outputs.success import (
+    holds_output_of,
+    output_gone,
+    own_summary,
+    read_result,
+    result_of,
+)
 from podreduce.spec.code import Revision
-from podreduce.spec.data import Output
 from podreduce.spec.job import STAND_IN, parse_spec
 from podreduce.spec.names import RESUME_ANNOTATION
 from podreduce.spec.status import JobStatus
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Router, StoreError
+from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.layout import Scratch
 
 _RETRY_TIMEOUT = 600
@@ -42,7 +46,7 @@ class Handle:
         self,
         cluster: Cluster,
         job: ClusterJob,
-        downloads: Mapping[str, Output] = {},
+        downloads: Mapping[str, OutputSpec] = {},
         kept_seconds: int | None = None,
     ) -> None:
         self.name = job.name
@@ -135,27 +139,25 @@ class Handle:
         """The result of a job that has succeeded. Local outputs are downloaded first."""
         job, here, local = self.job, Router(), self.downloads
         is_here = all(holds_output_of(here, output.path, job.uid) for output in local.values())
-        if is_here and "" in local:
-            return read_result(here, local[""].path)
+        if is_here and "" in local and (own := own_summary(here, local[""].path, job.uid)):
+            return result_of(own, local[""].path)
         store = self._cluster.store(job)
-        if not holds_output_of(store, job.output, job.uid):
-            raise JobError(
-                "OutputGone",
-                f"The output of {self.name} in {job.output} has since been replaced or removed",
-            )
+        summary = summary_of_job(store, job.output, job.uid, job.scratch)
+        if not summary and holds_output_of(store, job.output, job.uid):
+            # The job has been deleted, and the table's `_SUCCESS` is another day's by now.
+            parts = read_result(store, job.output).parts
+            return Result(job.output, parts, job.status.counters, [], job.status.warnings)
+        if not summary:
+            raise output_gone(self.name, job.output)
         if not is_here:
-            folders = {"": job.output, **job.named_outputs}
-            targets = {
-                n: msgspec.convert(each.model_dump(), OutputSpec) for n, each in local.items()
-            }
-            copy_outputs(store, {name: (folders[name], targets[name]) for name in local})
+            downloaded = copy_outputs(store, {"": job.output, **job.named_outputs}, local)
+            summary = downloaded if "" in local else summary
             # The outputs are safely here, so the job may now expire, and their copies with it.
             with suppress(JobError, StoreError):
                 self._cluster.patch(job, {"ttlSecondsAfterFinished": self._kept_seconds})
-        if "" in local:
-            return read_result(here, local[""].path)
-        result = read_result(store, job.output)
-        return replace(result, outputs=result.outputs | {n: each.path for n, each in local.items()})
+        result = result_of(summary, local[""].path if "" in local else job.output)
+        named = {name: output.path for name, output in local.items() if name}
+        return replace(result, outputs=result.outputs | named)
 
     def _refresh(self, deadline: float | None, on_notice: Callable[[str], None]) -> None:
         give_up = time.monotonic() + _RETRY_TIMEOUT

@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 
 from podreduce.errors import JobError
+from podreduce.inputs.braces import expanded
 from podreduce.inputs.listing import (
     IsHidden,
     is_hidden_input,
@@ -17,11 +18,11 @@ from podreduce.inputs.listing import (
     require_file,
     root_of,
 )
-from podreduce.inputs.lists import read_list
+from podreduce.inputs.lists import ListedPath, read_list
 from podreduce.programs.wheels import wheel_in
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.store import Entry, Router, Store, StoreError, Unavailable
-from podreduce.urls import in_utf8, is_remote
+from podreduce.urls import in_utf8, is_remote, may_be_signed, shown_url
 
 _UPLOADS_AT_ONCE = 6
 
@@ -39,7 +40,10 @@ def _mounts(spec: JobSpec) -> tuple[str, ...]:
 
 
 class Staging:
-    """`spec` is the given one with its absolute local paths moved below `folder`."""
+    """`spec` is the given one with its absolute local paths moved below `folder`.
+
+    Signed links move there too, since everyone who may see a job can read its spec.
+    """
 
     def __init__(self, spec: JobSpec, folder: str, is_in_scratch: bool = False) -> None:
         self.folder = folder
@@ -59,10 +63,14 @@ class Staging:
             if wheel:
                 code["requirements"][number] = self._add(wheel[0], f"wheels/{number}") + wheel[1]
         for number, source in enumerate(fields["inputs"]):
-            if source.get("pathsFrom") in self._local_paths:
-                source["pathsFrom"] = self._add_list(source["pathsFrom"], f"inputs/{number}")
-            if "path" in source:
-                source["path"] = self._add(source["path"], f"inputs/{number}")
+            listing, place = source.get("pathsFrom", ""), f"inputs/{number}"
+            if listing in self._local_paths or may_be_signed(listing):
+                source["pathsFrom"] = self._add_list(read_list(self._local, listing), place)
+            elif may_be_signed(source.get("path", "")):
+                links = [ListedPath(url, shown_url(url)) for url in expanded(source.pop("path"))]
+                source["pathsFrom"] = self._add_list(links, place)
+            elif "path" in source:
+                source["path"] = self._add(source["path"], place)
         holds_an_output = any(o.path.startswith(f"{folder}/") for o in spec.outputs.values())
         if (holds_an_output or not self.is_empty) and not is_in_scratch:
             fields.setdefault("storage", {})["staged"] = folder
@@ -71,6 +79,11 @@ class Staging:
     @property
     def files(self) -> list[Entry]:
         return list(self._copies.values())
+
+    @property
+    def input_files(self) -> list[str]:
+        inputs = f"{self.folder}/inputs/"
+        return [entry.url for copy, entry in self._copies.items() if copy.startswith(inputs)]
 
     @property
     def is_empty(self) -> bool:
@@ -119,9 +132,9 @@ class Staging:
             digest.update(chunk)
         return digest.hexdigest()
 
-    def _add_list(self, path: str, place: str) -> str:
+    def _add_list(self, paths: list[ListedPath], place: str) -> str:
         lines = []
-        for number, (url, shown) in enumerate(read_list(self._local, path)):
+        for number, (url, shown) in enumerate(paths):
             if not is_remote(url) and not url.startswith(self._mounts):
                 entry, url = (
                     require_file(self._local, url),
@@ -133,6 +146,10 @@ class Staging:
         return listing
 
     def _add(self, path: str, place: str, is_hidden: IsHidden = is_hidden_input) -> str:
+        if may_be_signed(path):
+            copy = f"{self.folder}/{place}/{posixpath.basename(shown_url(path))}"
+            self._copies[copy] = require_file(self._local, path)
+            return copy
         if path not in self._local_paths:
             return path
         # Names are kept, since they choose a file's format, its order and whether a glob fits it.

@@ -2,23 +2,30 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import product
 from typing import Any
+
+import msgspec
 
 from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.client.handle import Handle
 from podreduce.client.resource import made_up_name, resource_of
 from podreduce.client.staging import Staging
 from podreduce.errors import JobError
-from podreduce.inputs.listing import would_read
 from podreduce.outputs.folder import require_free
-from podreduce.outputs.success import holds_output_of
-from podreduce.spec.data import NamedOutput, Output
+from podreduce.outputs.places import (
+    Area,
+    named_folders,
+    require_apart,
+    require_no_overlap,
+    require_unread,
+)
+from podreduce.spec.data import NamedOutput
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import GROUP, job_label
 from podreduce.spec.paths import resolve
+from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Entry, Router, Store
 from podreduce.urls import is_remote
 
@@ -51,8 +58,14 @@ class Submission:
             raise JobError(
                 "InvalidSpec", f"On a cluster, the cache must be s3://, not {spec.cache.path}"
             )
-        self._downloads = {n: each for n, each in spec.outputs.items() if not is_remote(each.path)}
-        _require_apart(spec, self._downloads.values())
+        self._outputs = {
+            name: msgspec.convert(each.model_dump(), OutputSpec)
+            for name, each in spec.outputs.items()
+        }
+        self._downloads = {n: each for n, each in self._outputs.items() if not is_remote(each.path)}
+        # The plan cannot check these, since it sees only the copies.
+        require_no_overlap((given.path for given in spec.inputs), self._downloads.values())
+        require_apart(named_folders(self._downloads))
         self._staging = self._plan_staging(spec)
         self._fingerprint = self._staging.fingerprint()
         annotations = {**metadata.get("annotations", {}), _FINGERPRINT: self._fingerprint}
@@ -66,9 +79,9 @@ class Submission:
         job = self._existing(on_notice)
         if job:
             self._require_same(job)
-        for out in self._downloads.values():
-            if not (job and holds_output_of(Router(), out.path, job.uid)):
-                require_free(Router(), out.path, bool(out.overwrite or out.overwrite_partitions))
+        for name in sorted(self._downloads, reverse=True):
+            there = require_free(Router(), self._outputs, name, job.uid if job else "")
+            require_unread(Area(there.folder, there.inner_folders), self._staging.input_files)
         self.attached = job is not None
         job = job or self._create(on_upload)
         return Handle(self._cluster, job, self._downloads, self._kept_seconds)
@@ -159,13 +172,3 @@ class Submission:
         job = self._cluster.job(self._name)
         self._require_same(job)
         return job
-
-
-def _require_apart(spec: JobSpec, outputs: Iterable[Output]) -> None:
-    """Checks that no input overlaps the output. The plan cannot: it sees only the copies."""
-    for source, output in product(spec.inputs, outputs):
-        if source.path and would_read(source.path, output.path):
-            raise JobError(
-                "OutputOverlapsInput",
-                f"The output {output.path} overlaps the input {source.path}. Choose another.",
-            )

@@ -59,9 +59,10 @@ class LocalRuns:
             raise JobError("NotFound", ". ".join([message, *notes]))
         run, path = runs[key], self._path(key)
         history = self._history_of(run.scratch) if run.scratch else None
-        return replace(
-            view_of_run(self._store, run, history), output=path, address=path_address(path)
-        )
+        view = view_of_run(self._store, run, history)
+        if run.scratch and run.keeps_partitions:  # its path is not its own
+            return view
+        return replace(view, output=path, address=path_address(path))
 
     def close(self) -> None:
         """Nothing is held open."""
@@ -71,7 +72,7 @@ class LocalRuns:
 
     def _latest_runs(self, only: str | None) -> tuple[dict[str, RunRecord], list[str]]:
         notes: list[str] = []
-        parents, outputs = ([posixpath.dirname(only)], [only]) if only else self._search(notes)
+        parents, outputs = ([_parent_of(only)], [only]) if only else self._search(notes)
         # Scratch first: a run that ends writes its record elsewhere before it leaves there.
         found = [*self._in_scratch(parents, notes), *self._succeeded(outputs, notes)]
         prefix = self._path("")
@@ -79,7 +80,12 @@ class LocalRuns:
             if run.output.startswith(prefix):
                 found.append((run.output.removeprefix(prefix), run))
         found.sort(key=lambda item: item[1].updated)
-        return {key: run for key, run in found if only in (None, key)}, notes
+        latest = dict(found)
+        for key, run in found:  # a day of a table is not outdated by a later one
+            own = posixpath.join(posixpath.dirname(key), _SCRATCH, run.uid)
+            if run.scratch and run.keeps_partitions and (latest[key] is not run or only == own):
+                latest[own] = run
+        return {key: run for key, run in latest.items() if only in (None, key)}, notes
 
     def _in_scratch(self, parents: list[str], notes: list[str]) -> Iterable[tuple[str, RunRecord]]:
         for parent in parents:
@@ -120,3 +126,9 @@ class LocalRuns:
         return parents, [
             key for key in folders[1 : _MOST_FOLDERS + 1] if os.access(self._path(key), os.X_OK)
         ]
+
+
+def _parent_of(key: str) -> str:
+    """The folder that holds a run's output and `_podreduce`. The key may be its working folder."""
+    parent = posixpath.dirname(key)
+    return posixpath.dirname(parent) if posixpath.basename(parent) == _SCRATCH else parent

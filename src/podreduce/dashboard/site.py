@@ -33,6 +33,8 @@ def open_site(target: str | None, namespace: str | None, context: str | None) ->
     is_path = cannot_be_a_name(target)
     if is_path or not (namespace or context):
         folder, name = posixpath.split(location(target))
+        if posixpath.basename(folder) == "_podreduce":  # one run to a table, by its working folder
+            folder, name = posixpath.dirname(folder), f"_podreduce/{name}"
         runs = LocalRuns(folder, only=name)
         if is_path or runs.listing().jobs:
             return _site_of("local", runs, name)

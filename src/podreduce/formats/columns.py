@@ -11,10 +11,9 @@ from podreduce.messages import shortened
 
 
 def chosen_columns(file: File, names: Sequence[str]) -> list[str]:
-    """Which of the file's own columns to read."""
+    """Which of the file's own columns to read. The plan has seen that some file has each."""
     if not (wanted := file.source.columns):
         return list(names)
-    require_columns(wanted, [*names, *folder_columns(file.path)], file.path)
     return [name for name in wanted if name in names]
 
 
@@ -22,6 +21,10 @@ def require_columns(wanted: Sequence[str], real: Collection[str], where: str) ->
     if unknown := [name for name in wanted if name not in real]:
         listed = shortened(", ".join(real), 900)
         raise BadInput(f"`columns` names {unknown[0]!r}, but the columns of {where} are: {listed}")
+
+
+def no_columns_in(file: File) -> BadInput:
+    return BadInput(f"`columns` does not apply to {file.path}, which is not CSV, JSON or Parquet")
 
 
 def added_columns(file: File) -> dict[str, str | None]:

@@ -14,6 +14,7 @@ from podreduce.formats.compression import decompress
 from podreduce.formats.names import compression_of
 from podreduce.formats.records import Piece, Source
 from podreduce.formats.signatures import HEAD_BYTES, Signature, is_plain_text, signature_of
+from podreduce.progress import Place, Prefix
 
 _OVERRUN_BYTES = 1 << 14
 _MOST_BYTES_IN_MEMORY = 16 << 20
@@ -40,9 +41,12 @@ class File(ABC):
     def compression(self) -> str | None:
         if self.signature and self.signature.compression:
             return self.signature.compression
-        named = compression_of(self.piece.url)
-        # A browser may decompress a file and keep its name.
-        return None if named and is_plain_text(self.head) else named
+        if not (named := compression_of(self.piece.url)):
+            return None
+        # A browser may decompress a file and keep its name, and `df.parquet.gzip` is Parquet.
+        found = signature_of(self.head)
+        is_plain = not found.compression if found else is_plain_text(self.head)
+        return None if is_plain else named
 
     def part(self, start: int, end: int) -> Self:
         """Another piece of the same file."""
@@ -53,6 +57,17 @@ class File(ABC):
     @abstractmethod
     def stored(self, start: int, end: int) -> Iterator[bytes]:
         """A range of the file's bytes, not decompressed."""
+
+    @abstractmethod
+    def count_lines(self, prefix: Prefix) -> int | None:
+        """How many lines end in the prefix. None if they are not counted."""
+
+    def line_place(self, first: int, after_byte: int) -> Place:
+        above = Prefix(self.piece.url, self.piece.etag, after_byte) if after_byte else None
+        return Place(self.path, "line", first, above)
+
+    def where(self, place: Place) -> str:
+        return place.describe(self.count_lines)
 
     def onward(self, start: int, likely_end: int) -> Iterator[bytes]:
         """Up to the file's end, for a reader that will probably stop soon after `likely_end`."""

@@ -6,14 +6,16 @@ from typing import Any, TypedDict
 import msgspec
 
 from podreduce.formats import text
-from podreduce.formats.records import Source
+from podreduce.formats.columns import added_columns
+from podreduce.formats.file import File
 
 _LEAST_TABLE_BYTES = 1 << 16
 
 
 class JsonParser:
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, file: File) -> None:
+        self._source = source = file.source
+        self._added = added_columns(file).keys()
         fields = dict.fromkeys(source.columns, Any)
         # With a type, msgspec makes no object for the other fields.
         kind: Any = TypedDict("Row", fields, total=False) if fields else Any  # type: ignore[operator]
@@ -25,7 +27,10 @@ class JsonParser:
             return None
         if self._source.as_tables and len(utf8) >= _LEAST_TABLE_BYTES:
             table = _table(utf8, self._source.columns)
-            if table is not None:
+            # A table cannot tell a null from a missing field, which gets its folder's value.
+            if table is not None and not any(
+                table[name].null_count for name in self._added & table.schema.names
+            ):
                 return table
         try:
             # `decode_lines` would also take two values on a line, or one on two lines.

@@ -31,7 +31,7 @@ def read_json(file: File) -> Iterator[Batch | BadRecord]:
         yield from lines.read_jsonl(file)
         return
     scanner, values, first, began = _Scanner(file), [], 1, 0
-    chosen = JsonParser(file.source).chosen
+    chosen = JsonParser(file).chosen
     for value in scanner.elements() if layout == "array" else scanner.values():
         values.append(value)
         if scanner.position - began >= text.BLOCK_BYTES:

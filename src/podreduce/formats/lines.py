@@ -1,8 +1,8 @@
 """The text formats whose record is a line, or the whole file."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -21,9 +21,13 @@ _BLANK = object()
 
 
 def cuts(file: File, wanted: Sequence[int]) -> Sequence[int]:
-    """Any byte will do, once the first piece has the rows that it must skip."""
+    """Any byte will do, once the first piece has the rows that it must skip.
+
+    A column's type depends on all the rows of its table, so no table's window is cut.
+    """
     first = text.offset_after_lines(file, file.source.skip_rows)
-    return [max(cut, first) for cut in wanted]
+    unit = text.WINDOW_BYTES if file.source.as_tables else 1
+    return [-(-max(cut, first) // unit) * unit for cut in wanted]
 
 
 def read_bytelines(file: File) -> Iterator[Batch]:
@@ -49,8 +53,9 @@ def read_lines(file: File) -> Iterator[Batch | BadRecord]:
 
 def read_jsonl(file: File) -> Iterator[Batch | BadRecord]:
     place, blocks = _blocks(file)
-    parser = JsonParser(file.source)
-    for block in blocks:
+    parser = JsonParser(file)
+    for number, block in enumerate(blocks):
+        place = place._replace(block=number)
         if (values := parser.parse(block)) is not None:
             yield Batch(repeat(file.path), values, place)
             place = place.after(len(values))
@@ -81,8 +86,11 @@ def read_whole(file: File) -> Iterator[Batch | BadRecord]:
 
 def _blocks(file: File) -> tuple[Place, Iterator[bytes]]:
     start, blocks = text.piece_blocks(file, for_arrow=file.source.as_tables)
+    if file.source.as_tables:
+        has_bom = not start and file.head.startswith(BOM_UTF8)  # which the blocks lack
+        blocks = text.in_windows(blocks, len(BOM_UTF8) if has_bom else start)
     skipped = 0 if start else file.source.skip_rows
-    return Place(file.path, "line", skipped + 1, start), text.without_lines(blocks, skipped)
+    return file.line_place(skipped + 1, start), text.without_lines(blocks, skipped)
 
 
 def _decoded(block: bytes, file: File) -> str:
@@ -116,11 +124,15 @@ def _one_by_one(
     file: File, place: Place, lines: list[str], parse: Callable[[str, Callable[[], str]], Any]
 ) -> Iterator[Batch | BadRecord]:
     values: list[Any] = []
+
+    def where() -> str:
+        return file.where(place.after(len(values)))
+
     for line in lines:
         if text.UNDECODED in line:
-            value = text.undecodable(line, place.describe(len(values)), file.source)
+            value = text.undecodable(line, where(), file.source)
         else:
-            value = parse(line, partial(place.describe, len(values)))
+            value = parse(line, where)
         if value is not _BLANK and not isinstance(value, BadRecord):
             values.append(value)
             continue

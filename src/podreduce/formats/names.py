@@ -25,6 +25,8 @@ _FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".parquet": "parquet",
+    ".parq": "parquet",
+    ".pq": "parquet",
     ".pairs": "pairs",
 }
 _PART_NAME = re.compile(
@@ -70,10 +72,10 @@ def folder_columns(path: str) -> dict[str, str | None]:
     columns = {}
     for folder in without_query(path).split("/")[:-1]:
         if is_column_folder(folder):
-            name, value = folder.split("=")
+            name, value = folder.split("=", 1)
             columns[unquote(name)] = None if value == HIVE_NULL else unquote(value)
     return columns
 
 
 def is_column_folder(name: str) -> bool:
-    return name.count("=") == 1 and not name.startswith(("=", "."))
+    return "=" in name and not name.startswith(("=", "."))

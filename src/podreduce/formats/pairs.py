@@ -162,7 +162,7 @@ def read_pairs(file: File) -> Iterator[Batch]:
             raise _damaged(file, offset)
         expected = before + len(items) // 2
         if items:
-            yield Batch(items[::2], items[1::2], Place(file.path, "pair", before + 1))
+            yield Batch(items[::2], items[1::2], Place(file.path, "pair", before + 1, block=offset))
 
 
 def _blocks(file: File) -> Iterator[tuple[int, int, bytes]]:

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from podreduce.errors import BadRecord
 from podreduce.formats import binary, json_files, lines, pairs, text
-from podreduce.formats.columns import added_columns, with_columns
+from podreduce.formats.columns import added_columns, no_columns_in, with_columns
 from podreduce.formats.csv import boundaries as csv_boundaries
 from podreduce.formats.csv import rows as csv_rows
-from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
 from podreduce.formats.names import compression_of
 from podreduce.formats.parquet import reader as parquet_reader
-from podreduce.formats.records import Batch, Piece, Source
+from podreduce.formats.records import Batch, BlankRow, Piece, Source
+from podreduce.formats.stand_ins import require_data
 
 
 class Reader(NamedTuple):
-    read: Callable[[File], Iterator[Batch | BadRecord]]
+    read: Callable[[File], Iterator[Batch | BadRecord | BlankRow]]
     # Given ascending offsets, the offsets near them at which a piece can begin.
     cuts: Callable[[File, Sequence[int]], Sequence[int]] | None = None
     is_text: bool = False
@@ -37,7 +37,11 @@ READERS: dict[str | None, Reader] = {
 }
 
 
-def read_piece(file: File, on_bad: Callable[[BadRecord], None]) -> Iterator[Batch]:
+def read_piece(
+    file: File,
+    on_bad: Callable[[BadRecord], None],
+    on_blank: Callable[[str], None] = lambda path: None,
+) -> Iterator[Batch]:
     reader = reader_of(file)
     if file.compression and not file.piece.is_whole:
         # The plan cut it, since its name did not say that it is compressed.
@@ -45,18 +49,19 @@ def read_piece(file: File, on_bad: Callable[[BadRecord], None]) -> Iterator[Batc
             return
         file = file.part(0, file.piece.file_size)
     if file.source.columns and not reader.has_columns:
-        raise BadInput(
-            f"`columns` does not apply to {file.path}, which is not CSV, JSON or Parquet"
-        )
+        raise no_columns_in(file)
     added = added_columns(file) if reader.has_columns else {}
     for item in reader.read(file):
         if isinstance(item, BadRecord):
             on_bad(item)
+        elif isinstance(item, BlankRow):
+            on_blank(file.path)
         else:
             yield item._replace(values=with_columns(item.values, added)) if added else item
 
 
 def reader_of(file: File) -> Reader:
+    require_data(file)
     is_parquet = file.signature and file.signature.format == "parquet"
     return READERS[
         "parquet" if is_parquet and file.source.format_is_guessed else file.source.format

@@ -56,11 +56,15 @@ class Piece(Struct, frozen=True, array_like=True):
 
 
 class Batch(NamedTuple):
-    """Consecutive records: `zip(keys, values)`. Number i is at `place.describe(i)`."""
+    """Consecutive records: `zip(keys, values)`. Number i is at `place.after(i)`."""
 
     keys: Iterable[Any]
     values: Sequence[Any]
     place: Place
+
+
+class BlankRow:
+    """A row of CSV with nothing in it, which the reader has passed over."""
 
 
 class Writable(Protocol):

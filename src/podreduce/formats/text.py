@@ -13,7 +13,7 @@ from podreduce.formats.records import Source
 from podreduce.formats.signatures import HEAD_BYTES, require_text
 
 BLOCK_BYTES = 1 << 17  # small enough for a block's records to stay in the processor's cache
-_ARROW_BLOCK_BYTES = 1 << 20  # each call of pyarrow costs as much as parsing 100 kB
+WINDOW_BYTES = 1 << 20  # each call of pyarrow costs as much as parsing 100 kB
 LINE_END = re.compile(rb"\r\n?|\n")
 
 # Bytes that do not decode are marked with lone surrogates, which no decoded text holds. That
@@ -96,7 +96,7 @@ def encode(text: str, source: Source) -> bytes:
 
 def piece_blocks(file: File, for_arrow: bool = False) -> tuple[int, Iterator[bytes]]:
     """The lines that begin in the piece, and how many bytes of the file come before them."""
-    piece, size = file.piece, _ARROW_BLOCK_BYTES if for_arrow else BLOCK_BYTES
+    piece, size = file.piece, WINDOW_BYTES if for_arrow else BLOCK_BYTES
     if piece.is_whole:
         return 0, line_blocks(prepared(file.content(), file), file.path, size)
     require_text(file.head, file.path, _encoding(file.source))
@@ -142,6 +142,33 @@ def line_blocks(
         held.append(chunk[end:])
     if size:
         yield b"".join(held)
+
+
+def in_windows(blocks: Iterable[bytes], offset: int) -> Iterator[bytes]:
+    """The same lines, as one block for each window of the file in which any of them begins.
+
+    `offset` is where the first begins. Windows are the same however the file is cut or arrives.
+    """
+    held: list[bytes] = []
+    room = WINDOW_BYTES - offset % WINDOW_BYTES
+    for block in blocks:
+        while len(block) >= room:
+            ending = LINE_END.search(block, room - 1)
+            end = ending.end() if ending else len(block)
+            yield b"".join([*held, block[:end]])
+            held, block, room = [], block[end:], WINDOW_BYTES - (end - room) % WINDOW_BYTES
+        if block:
+            held.append(block)
+            room -= len(block)
+    if held:
+        yield b"".join(held)
+
+
+def count_lines(chunks: Iterable[bytes]) -> int:
+    return sum(
+        chunk.count(b"\n") + (chunk.count(b"\r") - chunk.count(b"\r\n") if b"\r" in chunk else 0)
+        for chunk in _keeping_crlf_whole(chunks)
+    )
 
 
 def without_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from podreduce.formats.compression import compress
 from podreduce.formats.faults import Unwritable, bad_pair
 from podreduce.formats.pairs import Encoder
-from podreduce.formats.parquet.writer import ParquetFiles
+from podreduce.formats.parquet.writer import ParquetFiles, PartTypes
 from podreduce.formats.records import OpenFile, Writable
 from podreduce.formats.rows import as_json, as_row
 from podreduce.shuffle import join_pairs
@@ -19,7 +19,7 @@ Pair = tuple[Any, Any]
 
 class Written(NamedTuple):
     records: int
-    schema: bytes | None = None  # of a Parquet part, unless it is empty and was given none
+    types: PartTypes = PartTypes()  # of Parquet
 
 
 class FileShape(NamedTuple):
@@ -28,6 +28,7 @@ class FileShape(NamedTuple):
     most_bytes: int | None = None  # another file is started near this size
     schema: Any = None
     settled: bytes | None = None  # the Parquet schema of the job's other parts
+    kept: bytes | None = None  # and that of the table's parts that stay
 
 
 def write_files(
@@ -39,7 +40,7 @@ def write_files(
     """Writes each group of pairs to one or more files in that group's folder."""
     if shape.format == "parquet":
         parquet = ParquetFiles(open_file, shape.compression, shape.most_bytes)
-        return Written(*parquet.write(groups, shape.schema, shape.settled, spill_dir))
+        return Written(*parquet.write(groups, shape.schema, shape.settled, shape.kept, spill_dir))
     records = 0
     for folder, pairs in groups:
         remaining, first = iter(pairs), list[Pair]()

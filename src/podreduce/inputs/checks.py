@@ -2,50 +2,90 @@
 
 import posixpath
 import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import chain
 
 from msgspec.structs import replace
 
+from podreduce.concurrency import overlapped
 from podreduce.formats import binary
-from podreduce.formats.columns import require_columns
+from podreduce.formats.columns import no_columns_in, require_columns
 from podreduce.formats.csv.header import HEADER_ADVICE, read_header
 from podreduce.formats.faults import BadInput, check_record_size
+from podreduce.formats.file import File
 from podreduce.formats.lines import WHOLE_ADVICE
-from podreduce.formats.names import compression_of
-from podreduce.formats.readers import read_piece
+from podreduce.formats.names import compression_of, folder_columns
+from podreduce.formats.parquet.reader import column_names
+from podreduce.formats.readers import READERS, read_piece, reader_of
 from podreduce.formats.records import Piece, Source
 from podreduce.formats.text import head_blocks
 from podreduce.inputs.fetching import StoredFile
 from podreduce.inputs.listing import shown_path
+from podreduce.inputs.reading import limited
 from podreduce.store import Store
 
 _PART_OF_A_JOB = re.compile(r"/(part-(\w-)?\d{5}|\d{6}_\d)[^/]*$")  # as Spark and Hive name them
-_JSON_ROWS_SEARCHED = 100_000
+_JSON_ROWS_AT_THE_START = 100_000
+_JSON_ROWS_OF_EACH_FILE = 1000
+_FILES_AT_ONCE = 4
 
 
 def check_input(store: Store, source: Source, files: list[Piece]) -> None:
     _check_options(source, files)
     if source.format == "csv" and not (source.header or source.column_names):
         _check_parts_have_headers(store, source, files)
-    if source.columns and source.format in ("json", "jsonl"):
-        _check_json_columns(store, source, files)
-    elif source.columns:  # reading checks them against the file's own
-        for file in files[:1]:
-            next(read_piece(StoredFile(store, source, file), lambda bad: None), None)
+    if source.columns:
+        _check_columns(store, source, files)
 
 
-def _check_json_columns(store: Store, source: Source, files: list[Piece]) -> None:
-    """JSON has no header, so a column is unknown if none of many rows has it."""
-    every_column, seen, rows = replace(source, columns=[], as_tables=False), set[str](), 0
-    opened = (StoredFile(store, every_column, file) for file in files)
-    for batch in chain.from_iterable(read_piece(file, lambda bad: None) for file in opened):
-        seen.update(*(row for row in batch.values if isinstance(row, dict)))
-        rows += len(batch.values)
-        if seen.issuperset(source.columns) or rows >= _JSON_ROWS_SEARCHED:
-            break
-    if rows:
-        where = f"the first {rows:,} rows of {shown_path(source, source.path)}"
-        require_columns(source.columns, sorted(seen), where)
+def _check_columns(store: Store, source: Source, pieces: list[Piece]) -> None:
+    """A column is unknown if no file has it."""
+    every_column = replace(source, columns=[], as_tables=False)
+    seen: dict[str, None] = {}
+    with closing(_found_columns(store, every_column, pieces)) as found:
+        for names in found:
+            seen |= dict.fromkeys(names)
+            if seen.keys() >= set(source.columns):
+                return
+    if seen:
+        require_columns(source.columns, list(seen), shown_path(source, source.path))
+
+
+def _found_columns(
+    store: Store, source: Source, pieces: list[Piece]
+) -> Generator[list[str], None, None]:
+    """Looks at the input's start, and then at each file from the last: newer files have more."""
+
+    def at_top(piece: Piece) -> list[str]:
+        file = StoredFile(store, source, piece)
+        names = _column_names(file)
+        return [*names, *folder_columns(file.path)] if names else []
+
+    yield from map(at_top, pieces[:1])
+    if source.format in ("json", "jsonl"):
+        files = (StoredFile(store, source, piece) for piece in pieces)
+        yield from _fields_in(files, _JSON_ROWS_AT_THE_START)
+    yield from overlapped(at_top, pieces[:0:-1], _FILES_AT_ONCE)
+
+
+def _column_names(file: File) -> list[str]:
+    reader = reader_of(file)
+    if not reader.has_columns:
+        raise no_columns_in(file)
+    if reader is READERS["parquet"]:
+        return column_names(file)
+    if reader is READERS["csv"]:
+        header = read_header(file, head_blocks(file))
+        return header.names if header else []
+    return list(chain.from_iterable(_fields_in([file], _JSON_ROWS_OF_EACH_FILE)))
+
+
+def _fields_in(files: Iterable[File], rows: int) -> Iterator[list[str]]:
+    """JSON has no header, so only its rows tell."""
+    batches = chain.from_iterable(read_piece(file, lambda bad: None) for file in files)
+    for batch in limited(batches, rows):
+        yield sorted(set().union(*(row for row in batch.values if isinstance(row, dict))))
 
 
 def _check_options(source: Source, files: list[Piece]) -> None:

@@ -1,19 +1,24 @@
 """An input file's bytes, as they were when the job was planned."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from itertools import count, takewhile
 from typing import Self
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError
+from podreduce.formats import text
 from podreduce.formats.file import File
 from podreduce.formats.records import Piece, Source
 from podreduce.inputs.listing import shown_path
-from podreduce.store import Changed, Entry, NotFound, Store
+from podreduce.progress import Prefix
+from podreduce.store import Changed, Entry, NotFound, Store, StoreError
 from podreduce.urls import is_remote
 
 _SMALL_BYTES = 1 << 20
 _CHUNKS_AHEAD = 4
+_COUNTED_BYTES = 4 << 20
 _FILES_AHEAD = 16
 _FILES_AT_ONCE = 8
 
@@ -36,6 +41,9 @@ class StoredFile(File):
             return takewhile(bool, read)
         return chunks
 
+    def count_lines(self, prefix: Prefix) -> int | None:
+        return lines_in(self._store, prefix)
+
     def fetch_if_small(self) -> Self:
         if self.piece.is_whole and self.piece.size <= _SMALL_BYTES:
             self._fetched = b"".join(self.stored(0, self.piece.size))
@@ -47,6 +55,20 @@ class StoredFile(File):
         except (Changed, NotFound) as error:
             fate = "changed" if isinstance(error, Changed) else "was removed"
             raise JobError("InputChanged", f"{self.path} {fate} after the job began") from None
+
+
+@lru_cache(16)
+def lines_in(store: Store, prefix: Prefix) -> int | None:
+    """None if the file can no longer be read. The message that asks has another cause to tell."""
+
+    def read(start: int) -> bytes:
+        end = min(start + _COUNTED_BYTES, prefix.size)
+        return b"".join(store.stream(prefix.url, start, end, prefix.etag))
+
+    with suppress(JobError, StoreError):
+        starts = range(0, prefix.size, _COUNTED_BYTES)
+        return text.count_lines(overlapped(read, starts, _CHUNKS_AHEAD))
+    return None
 
 
 def open_pieces(store: Store, source: Source, pieces: Iterable[Piece]) -> Iterator[File]:

@@ -15,7 +15,7 @@ from podreduce.formats.records import Source
 from podreduce.inputs.braces import BRACES, expanded
 from podreduce.inputs.tables import refuse_tables
 from podreduce.store import Entry, Store
-from podreduce.urls import in_utf8, is_remote, is_web
+from podreduce.urls import in_utf8, is_remote, is_web, shown_url
 
 _WILDCARD = re.compile(r"[*?\[{]")
 
@@ -42,7 +42,7 @@ def root_of(path: str) -> str:
 def shown_path(source: Source, url: str) -> str:
     """What `map` and messages call one of the source's files."""
     if source.alias is None or is_web(url):
-        return in_utf8(url)
+        return in_utf8(shown_url(url))
     if url == source.path:
         return source.alias
     # Counted from the end, since the folders above may have a wildcard's sign in their names.
@@ -77,7 +77,7 @@ def list_files(store: Store, path: str, is_hidden: IsHidden = is_hidden_input) -
 def require_file(store: Store, url: str) -> Entry:
     if entry := store.stat(url):
         return entry
-    raise JobError("InputMissing", f"there is no input file {url}")
+    raise JobError("InputMissing", f"there is no input file {shown_url(url)}")
 
 
 def _matching(
@@ -97,11 +97,11 @@ def _matching(
     return files
 
 
-def would_read(path: str, folder: str) -> bool:
-    """Does the input `path` overlap the output `folder`?"""
+def would_read(path: str, folder: str, columns: Sequence[str] = ()) -> bool:
+    """Does the input `path` overlap the output `folder`, which is partitioned by `columns`?"""
     if is_web(path):
         return False
-    if BRACES.search(path) and any(would_read(each, folder) for each in expanded(path)):
+    if BRACES.search(path) and any(would_read(each, folder, columns) for each in expanded(path)):
         return True
     folder = _resolved(folder)
     if _is_within(_resolved(path), folder) or _is_within(folder, _resolved(path)):
@@ -110,6 +110,9 @@ def would_read(path: str, folder: str) -> bool:
     if not _is_within(folder, root):
         return False
     pattern, names = _names(path, root_of(path)), _names(folder, root)
+    for column in columns:  # a partition that the pattern would name, if it names any
+        named = (re.sub("[*?]", "0", each) for each in pattern if each.startswith(f"{column}="))
+        names.append(next(named, f"{column}=0"))
     parts = product(range(10), ("text", "jsonl", "parquet", "pairs"), (None, "gzip", "zstd"))
     return any(_matches(pattern, [*names, part_name(*part)], is_hidden_input) for part in parts)
 

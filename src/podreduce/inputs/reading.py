@@ -15,11 +15,15 @@ from podreduce.store import Store
 
 
 def read_shard(
-    store: Store, source: Source, shard: Shard, on_bad: Callable[[BadRecord], None]
+    store: Store,
+    source: Source,
+    shard: Shard,
+    on_bad: Callable[[BadRecord], None],
+    on_blank: Callable[[str], None] = lambda path: None,
 ) -> Iterator[Batch]:
-    """`on_bad` raises, or returns to have the record skipped."""
+    """`on_bad` raises, or returns to have the record skipped. `on_blank` hears of blank rows."""
     for file in open_pieces(store, source, shard.pieces):
-        yield from read_piece(file, on_bad)
+        yield from read_piece(file, on_bad, on_blank)
 
 
 def cut(store: Store, source: Source, piece: Piece, wanted: Sequence[int]) -> list[Piece]:

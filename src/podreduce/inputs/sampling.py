@@ -14,6 +14,7 @@ from podreduce.formats.records import Batch, Piece, Source
 from podreduce.inputs.fetching import StoredFile
 from podreduce.inputs.reading import cut, limited, read_shard
 from podreduce.inputs.shards import Shard
+from podreduce.progress import Prefix
 from podreduce.store import Store
 from podreduce.urls import is_remote
 
@@ -26,6 +27,11 @@ _PIECE_BYTES = 4 << 20
 _READ_THROUGH_BYTES = 1 << 29
 _FEWEST_READ_THROUGH = 16
 _WINDOW_FORMATS = ("lines", "bytelines", "jsonl", "json", "csv", "records")
+
+
+class _Probed(StoredFile):
+    def count_lines(self, prefix: Prefix) -> None:
+        """A sample reports no bad record, so it needs no line's number."""
 
 
 def sample_records(
@@ -47,7 +53,7 @@ def sample_records(
 
     def sample(probe: tuple[Piece, float]) -> Iterable[tuple[Batch, float]]:
         piece, stands_for = probe
-        file = files.setdefault(piece.url, StoredFile(store, source, piece))  # read its head once
+        file = files.setdefault(piece.url, _Probed(store, source, piece))  # read its head once
         batches = read_piece(file.part(piece.start, piece.end), on_bad=lambda bad: None)
         scale = stands_for / piece.size
         if source.format == "file":  # open only until the next is asked for

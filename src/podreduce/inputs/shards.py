@@ -24,3 +24,4 @@ class InputPlan(Struct, frozen=True):
     sources: list[Source]
     shards: list[Shard]
     size: int  # with compressed files at their likely size once decompressed
+    left_out: list[str] = []  # files that describe the data

@@ -1,5 +1,6 @@
 """Dividing a job's inputs into shards of even size."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -13,12 +14,14 @@ from podreduce.formats.names import compression_of, extension_of, format_of
 from podreduce.formats.readers import can_cut
 from podreduce.formats.records import Piece, Source
 from podreduce.inputs.checks import check_input
+from podreduce.inputs.companions import without_companions
 from podreduce.inputs.fetching import whole_file
 from podreduce.inputs.listing import list_files, shown_path
 from podreduce.inputs.lists import look_up, read_list
 from podreduce.inputs.reading import cut
 from podreduce.inputs.shards import InputPlan, Shard
 from podreduce.store import Store
+from podreduce.urls import is_web, shown_url
 
 _LIKELY_EXPANSION = 4
 _LIKELY_RECORD_BYTES = 1000
@@ -52,7 +55,8 @@ def plan_inputs(
 
     `stretches` is given their files and that size, and may say which shards each input keeps.
     """
-    inputs = [_settled(store, source) for source in sources]
+    listed = [_list_input(store, source) for source in sources]
+    inputs = _told_apart([(source, files) for source, files, _ in listed])
     size = sum(_likely_size(source, files) for source, files in inputs)
     target = max(1, split_size(size))
     too_many = LimitExceeded(
@@ -76,7 +80,8 @@ def plan_inputs(
     ]
     if len(shards) > max_shards:
         raise too_many
-    return InputPlan([source for source, _ in inputs], shards or [Shard(0, ())], size)
+    left_out = [name for *_, names in listed for name in names]
+    return InputPlan([source for source, _ in inputs], shards or [Shard(0, ())], size, left_out)
 
 
 def _divided(
@@ -100,24 +105,42 @@ def weight(source: Source, piece: Piece) -> int:
     return piece.size * (_LIKELY_EXPANSION if is_compressed else 1)
 
 
-def _settled(store: Store, source: Source) -> tuple[Source, list[Piece]]:
-    """The source with its format, and its files that are not empty."""
+def _list_input(store: Store, source: Source) -> tuple[Source, list[Piece], list[str]]:
+    """The source with its format, its files that are not empty, and those that are no data."""
     try:
-        files = [file for file in _files(store, source) if file.size]
+        files = _files(store, source)
     except JobError as error:
         shown = shown_path(source, source.path)
         raise JobError(error.reason, error.message.replace(source.path, shown)) from None
+    files, left_out = without_companions(source, files)
+    files = [file for file in files if file.size]
     if source.format is None:
         source = replace(source, format=_common_format(source, files), format_is_guessed=True)
     check_input(store, source, files)
-    return source, files
+    return source, files, left_out
+
+
+def _told_apart(inputs: Listed) -> Listed:
+    """Links are shown without their query. Those that differ only there get a number instead."""
+    links: dict[str, dict[str, int]] = defaultdict(dict)  # by how they are shown
+    for file in (file for _, files in inputs for file in files if is_web(file.url)):
+        alike = links[shown_url(file.url)]
+        alike.setdefault(file.url, len(alike) + 1)
+
+    def numbered(file: Piece) -> Piece:
+        link = shown_url(file.url)
+        if len(links.get(link, ())) < 2 or not link.endswith(file.shown):  # or a list renames it
+            return file
+        return replace(file, shown=f"{file.shown or link}#{links[link][file.url]}")
+
+    return [(source, list(map(numbered, files))) for source, files in inputs] if links else inputs
 
 
 def _files(store: Store, source: Source) -> list[Piece]:
     if not source.is_list:
         return list(map(whole_file, list_files(store, source.path)))
     if not (listed := read_list(store, source.path)):
-        raise JobError("InputMissing", f"{source.path} lists no file")
+        raise JobError("InputMissing", f"{shown_url(source.path)} lists no file")
     entries = look_up(store, [path.url for path in listed])
     return [whole_file(entry, path.shown) for entry, path in zip(entries, listed, strict=True)]
 

@@ -13,7 +13,7 @@ from podreduce.local.launching import fork_server
 from podreduce.local.processes import Processes
 from podreduce.local.traces import Traces
 from podreduce.outputs.result import Result
-from podreduce.outputs.success import read_result
+from podreduce.outputs.success import output_gone, result_of
 from podreduce.schedule import Attempt, Defaults, World, format_duration, schedule
 from podreduce.spec.job import JobSpec
 from podreduce.spec.names import WORK_KINDS
@@ -21,6 +21,7 @@ from podreduce.spec.paths import resolve
 from podreduce.spec.protocol import Reason
 from podreduce.spec.status import Condition, JobStatus, RevisionVerdict
 from podreduce.store import Router, StoreError
+from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.history import read_log
 from podreduce.workdir.runs import RunRecord
 
@@ -35,6 +36,7 @@ def run(
     spec: JobSpec,
     name: str,
     *,
+    uid: str = "",
     folder: Path | None = None,
     on_status: Callable[[JobStatus], None] = lambda status: None,
     on_log: Callable[[str, str], None] = lambda task, text: None,
@@ -47,7 +49,9 @@ def run(
         spec = resolve(spec)
         _check_runs_here(spec)
     with (
-        _mastering(spec, name, uuid.uuid4().hex, JobStatus(), folder, on_status, on_log) as master,
+        _mastering(
+            spec, name, uid or uuid.uuid4().hex, JobStatus(), folder, on_status, on_log
+        ) as master,
         _as_job_failure(),
     ):
         return master.run()
@@ -178,8 +182,8 @@ class _Master:
             raise
         status = self._status
         if status.phase == "Succeeded":
-            result = read_result(Router(), self._spec.output.path)
-            self._traces.keep_beside_output(status)
+            result = self._result()
+            self._traces.keep_beside_output(status, result.partitions or ())
             return result
         if self._last_failed and self._last_failed.kind != "plan":
             self._relay_log(self._last_failed)
@@ -191,6 +195,13 @@ class _Master:
 
     def close(self) -> None:
         self._traces.close()
+
+    def _result(self) -> Result:
+        output, scratch = self._spec.output.path, self._spec.scratch_folder(self._uid)
+        if summary := summary_of_job(Router(), output, self._uid, scratch):
+            return result_of(summary, output)
+        self._traces.remove()
+        raise output_gone(self._name, output)
 
     def _purge(self, ending: JobStatus) -> None:
         with self._traces.remembering(ending):

@@ -2,18 +2,21 @@
 
 import os
 import posixpath
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from podreduce.errors import JobError
+from podreduce.errors import JobError, TypeConflict
 from podreduce.outputs.folder import LOCAL_HISTORY
 from podreduce.outputs.success import holds_output_of
+from podreduce.programs.wheels import wheel_in
 from podreduce.spec.job import JobSpec
 from podreduce.spec.protocol import Reason
 from podreduce.spec.status import JobStatus
+from podreduce.spec.task_spec import keeps_partitions
 from podreduce.store import Store, StoreError
 from podreduce.store.documents import save
 from podreduce.urls import is_remote
@@ -21,8 +24,8 @@ from podreduce.workdir import leftovers
 from podreduce.workdir.history import read_history, read_log
 from podreduce.workdir.layout import Scratch
 from podreduce.workdir.logs import abridged
-from podreduce.workdir.removal import abort_uploads, remove_folder
-from podreduce.workdir.runs import RUN_RECORD, RunRecord, lock_run, scratch_runs
+from podreduce.workdir.removal import abort_uploads, recorded_uploads, remove_scratch
+from podreduce.workdir.runs import RUN_RECORD, RunRecord, lock_run, remove_unrecorded, scratch_runs
 
 _REFRESH_SECONDS = 1
 _ABANDONED_SECONDS = 600
@@ -42,6 +45,7 @@ class Traces:
         self._scratch = Scratch(spec.scratch_folder(uid))
         self._root = posixpath.dirname(self._scratch.folder)
         self._due = 0.0
+        self._stage: int | None = None  # of the stored record
         self._lock: IO[bytes] | None = None
         local = [
             Path(folder)
@@ -55,7 +59,23 @@ class Traces:
         if not (is_remote(self._root) or self._lock):
             with suppress(OSError, JobError):  # the plan says what is wrong with the folder
                 self._lock = lock_run(self._scratch.folder)
+                self._keep_code()
                 self._store_in_scratch(status)
+
+    def _keep_code(self) -> None:
+        """The record must name no temporary file, or a killed run could not plan again."""
+        code = self._spec["code"]
+        if "bundle" in code:
+            code["bundle"] = self._kept(code["bundle"])
+        for number, wheel in enumerate(map(wheel_in, code.get("requirements", ()))):
+            if wheel:
+                code["requirements"][number] = self._kept(wheel[0]) + wheel[1]
+
+    def _kept(self, path: str) -> str:
+        if not os.path.isfile(path) or path.startswith(self._scratch.folder):
+            return path
+        os.makedirs(self._scratch.code, exist_ok=True)
+        return shutil.copy(path, self._scratch.code)
 
     def close(self) -> None:
         if self._lock:
@@ -63,25 +83,29 @@ class Traces:
 
     def refresh(self, status: JobStatus) -> None:
         """Stores the run's record. On S3 it waits for the plan, which reports a broken store."""
-        if (self._lock or status.checkpoint.steps) and time.monotonic() >= self._due:
-            self._due = time.monotonic() + _REFRESH_SECONDS
+        is_due = time.monotonic() >= self._due or status.checkpoint.stage != self._stage
+        if (self._lock or status.checkpoint.steps) and is_due:
+            self._due, self._stage = time.monotonic() + _REFRESH_SECONDS, status.checkpoint.stage
             with suppress(StoreError, JobError):
                 self._store_in_scratch(status)
 
     def is_debuggable(self, status: JobStatus) -> bool:
-        return bool(status.checkpoint.steps) and not any(self._store.list(self._scratch.intents))
+        """A run whose commit has begun is purged, which finishes the commit if anything can."""
+        may_finish = status.reason != TypeConflict.REASON
+        has_begun = may_finish and any(self._store.list(self._scratch.intents))
+        return bool(status.checkpoint.steps) and not has_begun
 
     def keep_for_debugging(self, status: JobStatus) -> None:
         if status.maps.startswith("0/"):  # else finished tasks may have parts, for `resume`
             abort_uploads(self._store, self._scratch)
         self._store_in_scratch(status)
-        self._remove_earlier_runs()
+        self._remove_earlier_runs(self._partitions_begun(self._scratch), has_succeeded=False)
         self._remove_empty_folders()
 
-    def keep_beside_output(self, status: JobStatus) -> None:
+    def keep_beside_output(self, status: JobStatus, partitions: Collection[str]) -> None:
         with suppress(StoreError, JobError):  # the output is whole without it
             save(self._store, f"{self._output}/{LOCAL_HISTORY}", self._whole_record(status))
-            self._remove_earlier_runs()
+            self._remove_earlier_runs(partitions, has_succeeded=True)
         leftovers.forget(self._output)
         self.remove()
 
@@ -102,7 +126,7 @@ class Traces:
 
     def remove(self) -> None:
         with suppress(StoreError, JobError):
-            remove_folder(self._store, self._scratch.folder)
+            remove_scratch(self._store, self._scratch)
         self._remove_empty_folders()
 
     def _store_in_scratch(self, status: JobStatus) -> None:
@@ -132,15 +156,39 @@ class Traces:
             **fields,
         )
 
-    def _remove_earlier_runs(self) -> None:
-        """Removes the working data of failed or killed runs that had the same output."""
+    def _remove_earlier_runs(self, partitions: Collection[str], has_succeeded: bool) -> None:
+        """Removes what failed or killed runs left, if this run does their work."""
         for run in scratch_runs(self._store, self._root):
-            failed = run.status.get("phase") == "Failed"
-            is_over = failed or run.was_killed(_ABANDONED_SECONDS)
-            if is_over and run.output == self._output and run.uid != self._uid:
-                earlier = Scratch(f"{self._root}/{run.uid}")
-                abort_uploads(self._store, earlier)
-                remove_folder(self._store, earlier.folder)
+            if run.uid == self._uid or not run.is_over(_ABANDONED_SECONDS):
+                continue
+            earlier = Scratch(f"{self._root}/{run.uid}")
+            was_only_tidying = run.status.get("phase") == "Succeeded"
+            if was_only_tidying or self._supersedes(run, earlier, partitions, has_succeeded):
+                remove_scratch(self._store, earlier)
+        if not is_remote(self._root):
+            remove_unrecorded(self._root)
+        for folder in (self._output, *self._named.values()):
+            self._store.sweep(folder)
+
+    def _supersedes(
+        self, run: RunRecord, earlier: Scratch, partitions: Collection[str], has_succeeded: bool
+    ) -> bool:
+        if run.output != self._output:
+            return False
+        if not has_succeeded and any(self._store.list(earlier.intents)):
+            return False  # resuming it is the only way to finish its commit
+        if not run.keeps_partitions or (has_succeeded and not keeps_partitions(self._spec)):
+            return True
+        # Runs to one table are for different days, unless all that we know of them is the same.
+        is_alike = all(run.spec.get(name) == self._spec.get(name) for name in ("inputs", "params"))
+        return is_alike and self._partitions_begun(earlier) <= set(partitions)
+
+    def _partitions_begun(self, scratch: Scratch) -> set[str]:
+        if not self._spec["output"].get("overwritePartitions"):
+            return set()
+        inside = f"{self._output}/"
+        urls = (upload.url for upload in recorded_uploads(self._store, scratch))
+        return {posixpath.dirname(u.removeprefix(inside)) for u in urls if u.startswith(inside)}
 
     def _remove_empty_folders(self) -> None:
         default_root = {Path(self._root)} if self._root.endswith("/_podreduce") else set()

@@ -2,13 +2,12 @@
 
 import operator
 import os
-import pickle
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from podreduce.errors import LimitExceeded
+from podreduce.model.attribution import Call, current_call, following_threads
 from podreduce.spec.limits import MAX_COUNTER_NAME, MAX_COUNTERS
 
 
@@ -27,30 +26,6 @@ counters: dict[str, int] = {}
 Emit = Callable[[str, Any, Any], None]
 
 
-class Held:
-    """What a call counted and emitted. It takes effect only once the call is known to count."""
-
-    def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
-        self._emitted: list[bytes] = []
-
-    def count(self, name: str, by: int) -> None:
-        self._counts.setdefault(name, 0)
-        self._counts[name] += by
-
-    def emit(self, output: str, key: Any, value: Any) -> None:
-        self._emitted.append(pickle.dumps((output, key, value)))
-
-    def release(self) -> None:
-        for name, by in self._counts.items():
-            count(name, by)
-        for pickled in self._emitted:
-            emit(*pickle.loads(pickled))
-
-
-# Calls that run at the same time each have their own. A lone call's also covers its threads.
-_held_by_call: ContextVar[Held | None] = ContextVar("held", default=None)
-_held_by_all: Held | None = None
 _emit: Emit | None = None
 _in_task = False
 _in_child = False  # a process that users' code started
@@ -59,25 +34,51 @@ _in_child = False  # a process that users' code started
 def count(name: str, by: int = 1) -> None:
     """Add to a counter. Only one attempt of each task counts."""
     by = operator.index(by)
-    if held := _held_by_call.get() or _held_by_all:
-        _check_new_counter(name)
-        return held.count(name, by)
-    if name not in counters:
-        _check_new_counter(name)
-        counters.setdefault(name, 0)
-    counters[name] += by  # with no call between the read and the write, threads lose no count
-    return None
+    if (call := current_call()) and not _in_child:
+        with call.lock:
+            if not call.is_released:
+                return _add(call.counts, name, by)
+    return _add(counters, name, by)
+
+
+def _add(counts: dict[str, int], name: str, by: int) -> None:
+    if name not in counts:
+        if name not in counters:
+            _check_new_counter(name, counts)
+        counts.setdefault(name, 0)
+    counts[name] += by  # with no call between the read and the write, threads lose no count
 
 
 def emit(output: str, key: Any, value: Any) -> None:
     """Write a pair to a named output, from `map` or `reduce`. Only one attempt's pairs count."""
     if _in_child or _emit is None:
-        raise RuntimeError(
-            "mr.emit works only in map and reduce, and not in combine, at a module's top level "
-            "or in a process that the task started"
-        )
-    held = _held_by_call.get() or _held_by_all
-    (held.emit if held else _emit)(output, key, value)
+        raise _misplaced_emit()
+    if call := current_call():
+        with call.lock:
+            if not call.is_released:
+                if call.emitted is None:
+                    raise _misplaced_emit()
+                return call.emitted.add((output, key, value))
+    return _emit(output, key, value)
+
+
+def _misplaced_emit() -> RuntimeError:
+    return RuntimeError(
+        "mr.emit works only in map and reduce, and not in combine, at a module's top level "
+        "or in a process that the task started"
+    )
+
+
+def release(call: Call) -> None:
+    """The call is known to count, so what it counted and emitted takes effect."""
+    with call.lock:
+        call.is_released = True
+        emitted, call.emitted = call.emitted, None
+    for name, by in call.counts.items():
+        _add(counters, name, by)
+    if _emit and emitted and emitted.count:
+        for output, key, value in emitted:
+            _emit(output, key, value)
 
 
 @contextmanager
@@ -90,22 +91,7 @@ def emitting(to: Emit | None) -> Iterator[None]:
         _emit = earlier
 
 
-@contextmanager
-def holding(*, is_alone: bool) -> Iterator[Held]:
-    global _held_by_all
-    held, earlier = Held(), _held_by_all
-    token = _held_by_call.set(held)
-    if is_alone:
-        _held_by_all = held
-    try:
-        yield held
-    finally:
-        _held_by_call.reset(token)
-        if is_alone:
-            _held_by_all = earlier
-
-
-def _check_new_counter(name: object) -> None:
+def _check_new_counter(name: object, counts: Mapping[str, int]) -> None:
     if _in_child:
         raise RuntimeError(
             "mr.count would be lost in a process that the task started; return the number from "
@@ -116,7 +102,7 @@ def _check_new_counter(name: object) -> None:
     name.encode()  # a lone surrogate could not be stored
     if len(name) > MAX_COUNTER_NAME:
         raise LimitExceeded(f"A counter's name has at most {MAX_COUNTER_NAME} characters.")
-    if len(counters) >= MAX_COUNTERS and name not in counters:
+    if len(counters) + len(counts) >= MAX_COUNTERS and len({*counters, *counts}) >= MAX_COUNTERS:
         raise too_many_counters()
 
 
@@ -139,7 +125,8 @@ def task_scope(task_params: Mapping[str, str]) -> Iterator[None]:
     _enter(task_params, {})
     _in_task = True
     try:
-        yield
+        with following_threads():
+            yield
     finally:
         _enter(*earlier[:2])
         _in_task = earlier[2]

@@ -1,12 +1,13 @@
 """The kinds of map that get more than one record at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 
 @dataclass(frozen=True)
-class Wrapped:
+class Wrapped(ABC):
     """A function, and how to call it. `programs/mapping.py` does the calling."""
 
     function: Any
@@ -15,20 +16,33 @@ class Wrapped:
         if not callable(self.function):
             raise TypeError(f"expected a function, not {self.function!r}")
 
+    @property
+    @abstractmethod
+    def parameters(self) -> tuple[str, ...]:
+        """What the function is called with."""
+
 
 @dataclass(frozen=True)
 class Batched(Wrapped):
     size: int
 
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return "keys", "values"
+
 
 @dataclass(frozen=True)
 class Tables(Wrapped):
-    pass
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return "path", "table"
 
 
 @dataclass(frozen=True)
 class PerTask(Wrapped):
-    pass
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return ("records",)
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,10 @@ class Concurrent(Wrapped):
     calls: int
     per_second: float | None
     size: int | None  # of each batch, if the function takes batches
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return ("keys", "values") if self.size else ("key", "value")
 
 
 def batched(function: Callable[[list[Any], list[Any]], Any], size: int) -> Batched:

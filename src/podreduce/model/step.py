@@ -7,7 +7,7 @@ from types import FunctionType
 from typing import Any, BinaryIO
 
 from podreduce.errors import JobError
-from podreduce.model.mappers import Concurrent, Wrapped
+from podreduce.model.mappers import Concurrent, Tables, Wrapped
 from podreduce.spec.limits import MAX_TASKS
 
 Pair = tuple[Any, Any]
@@ -16,6 +16,13 @@ Mapper = MapFunction | Wrapped
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
 
 BUILT_IN_REDUCERS = (sum, min, max)
+_PARAMETERS = {
+    "combine": ("key", "values"),
+    "reduce": ("key", "values"),
+    "partition_by": ("key",),
+    "sort_values_by": ("value",),
+    "read": ("path", "file"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +68,23 @@ class Step:
             return self.reduce
         return self.combine
 
+    @property
+    def takes_tables(self) -> bool:
+        return isinstance(self.map, Tables)
+
+    def check_signatures(self) -> None:
+        """Refuses a function that cannot take the arguments that it would be called with."""
+        mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
+        for mapper in mappers:
+            if isinstance(mapper, Wrapped):
+                _check_signature("map", mapper.function, mapper.parameters)
+            else:
+                _check_signature("map", mapper, ("key", "value"))
+        for role, parameters in _PARAMETERS.items():
+            function = getattr(self, role)
+            if not (role in ("combine", "reduce") and function in BUILT_IN_REDUCERS):
+                _check_signature(role, function, parameters)
+
     def functions(self) -> list[Any]:
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
         inner = [each.function if isinstance(each, Wrapped) else each for each in mappers]
@@ -93,6 +117,23 @@ class Step:
                 f"The job's map has a function for {unused[0]!r}, but no input has that name. "
                 f"Add --named-input {unused[0]} PATH (inputs[].name).",
             )
+
+
+def _check_signature(role: str, function: Any, parameters: tuple[str, ...]) -> None:
+    try:
+        # A decorator may supply arguments itself, so what it wraps says nothing.
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):  # there is no function, or it is compiled and does not tell
+        return
+    try:
+        signature.bind(*parameters)
+    except TypeError:
+        name = getattr(function, "__name__", type(function).__name__)
+        raise JobError(
+            "CodeError",
+            f"{role} is called with ({', '.join(parameters)}), but its function {name} takes "
+            f"({', '.join(signature.parameters)}).",
+        ) from None
 
 
 def _outline(value: object) -> object:

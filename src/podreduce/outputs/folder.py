@@ -1,12 +1,15 @@
 """What an output folder holds, and whether a job may replace it."""
 
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from podreduce.errors import JobError
 from podreduce.formats.names import folder_columns, format_of, is_part_name
+from podreduce.outputs.places import require_real_folders
 from podreduce.outputs.success import SUCCESS, Summary, read_summary
+from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Entry, NotFound, Store
 from podreduce.store.documents import Document, Unreadable, load
 
@@ -23,6 +26,7 @@ class Replacing(Document, frozen=True, kw_only=True):
     uid: str
     kept: list[str]  # parts
     partitions: list[str]  # that may be half replaced
+    earlier: Summary | None = None  # what `_SUCCESS` last held
 
 
 class Contents(NamedTuple):
@@ -36,6 +40,15 @@ class Contents(NamedTuple):
     def uid(self) -> str | None:
         """The UID of the job whose whole output is there."""
         return self.summary.uid if self.summary else None
+
+    @property
+    def latest_summary(self) -> Summary | None:
+        """Also while partitions are being replaced."""
+        return self.replacing.earlier if self.replacing else self.summary
+
+    @property
+    def inner_folders(self) -> set[str]:
+        return set(map(posixpath.dirname, self.files)) - {""}
 
 
 def list_leases(store: Store, folder: str) -> list[Entry]:
@@ -57,14 +70,13 @@ def contents_of(store: Store, folder: str) -> Contents:
     return Contents(folder, summary, leases, files, replacing)
 
 
-def require_replaceable(contents: Contents, overwrite: bool, interrupted: bool) -> None:
+def require_replaceable(
+    contents: Contents, overwrite: bool, interrupted: bool, advice: str = ""
+) -> None:
     """`interrupted`: a commit has been cut short here, so no summary lists the parts."""
     if contents.files and not overwrite:
-        raise JobError(
-            "OutputExists",
-            f"The output {contents.folder} already exists. Choose another folder, or replace an "
-            "earlier job's output with --overwrite (output.overwrite in the spec).",
-        )
+        advice = advice or "Choose another folder."
+        raise JobError("OutputExists", f"The output {contents.folder} already exists. {advice}")
     if contents.summary:
         ours = {SUCCESS, REPLACING, *HISTORY_NAMES, *contents.summary.parts}
     elif interrupted or contents.replacing:
@@ -90,25 +102,58 @@ def require_replaceable(contents: Contents, overwrite: bool, interrupted: bool) 
         )
 
 
-def require_free(store: Store, folder: str, overwrite: bool) -> Contents:
-    if store.stat(folder):
-        raise JobError("OutputExists", f"The output {folder} is a file; it must be a folder.")
-    contents = contents_of(store, folder)
-    require_replaceable(contents, overwrite, interrupted=bool(contents.leases))
-    return contents
+def require_free(
+    store: Store, outputs: Mapping[str, OutputSpec], name: str, uid: str = ""
+) -> Contents:
+    """Checks one of a job's outputs, with no lease. The job with that UID may write there again."""
+    output = outputs[name]
+    if store.stat(output.path):
+        raise JobError("OutputExists", f"The output {output.path} is a file; it must be a folder.")
+    contents = contents_of(store, output.path)
+    while True:
+        try:
+            overwrite = bool(output.overwrite or output.overwrite_partitions or contents.uid == uid)
+            advice = _advice(outputs, name, contents)
+            require_replaceable(contents, overwrite, bool(contents.leases), advice)
+            if output.overwrite_partitions:
+                whole_parts(contents, output.partition_by, output.format)
+            else:
+                require_real_folders(output.path, contents.inner_folders)
+            return contents
+        except JobError:
+            # Another day's commit may have changed the folder between our listing and our reading.
+            if contents == (contents := contents_of(store, output.path)):
+                raise
+
+
+def _advice(outputs: Mapping[str, OutputSpec], name: str, contents: Contents) -> str:
+    """`--overwrite` is never the advice where it would remove the earlier days of some output."""
+    field = f"namedOutputs.{name}" if name else "output"
+    if outputs[name].partition_by and contents.inner_folders:
+        flag = f"overwritePartitions in {field}" if name else "--overwrite-partitions"
+        return f"Choose another folder, or set {flag} to replace only what this job writes."
+    if any(output.overwrite_partitions for output in outputs.values()):
+        return (
+            "Give each run its own folder for it, or set partitionBy and overwritePartitions in "
+            f"{field} (with --spec)."
+        )
+    return (
+        "Choose another folder, or replace an earlier job's output with --overwrite "
+        "(output.overwrite in the spec)."
+    )
 
 
 def whole_parts(contents: Contents, columns: Sequence[str], format: str) -> list[str]:
     """The earlier parts that may be kept beside new partitions of this shape."""
     if contents.summary:
-        parts = contents.summary.parts
+        parts = [] if contents.summary.is_empty else contents.summary.parts
     elif contents.replacing:
         parts = contents.replacing.kept
     elif any(map(is_part_name, contents.files)):
         raise JobError(
             "OutputExists",
             f"A commit to {contents.folder} was cut short, so its partitions cannot be kept. "
-            "Resume that job, or replace the whole output with --overwrite.",
+            "Resume that job, or run it again.",
         )
     else:
         parts = []
@@ -117,6 +162,6 @@ def whole_parts(contents: Contents, columns: Sequence[str], format: str) -> list
             raise JobError(
                 "OutputExists",
                 f"The output {contents.folder} holds {part}, which does not fit {format} that is "
-                f"partitioned by {', '.join(columns)}. Replace all of it with --overwrite.",
+                f"partitioned by {', '.join(columns)}. Choose another folder for this job.",
             )
     return sorted(set(parts) & set(contents.files))  # old partitions may have been removed by hand

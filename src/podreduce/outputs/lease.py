@@ -29,21 +29,39 @@ class _LeaseRecord(Document, frozen=True, kw_only=True):
 
 
 @contextmanager
-def leases_on(store: Store, folders: Iterable[str], job: str) -> Iterator[dict[str, "Lease"]]:
+def leases_on(
+    store: Store, folders: Iterable[str], job: str, uid: str
+) -> Iterator[dict[str, "Lease"]]:
     """They are taken in order of name, so that two commits cannot each wait for the other."""
-    leases = {folder: Lease(store, folder, job) for folder in sorted(folders)}
-    for later in list(leases.values())[1:]:
-        later.has_live_rivals()  # so that one wait shows all dead leases to be dead
+    name = f"{uid}-{os.urandom(8).hex()}"
+    leases = {folder: Lease(store, folder, job, name) for folder in sorted(folders)}
+    # Holding none meanwhile blocks nobody, and one wait shows all dead leases to be dead.
+    while len(leases) > 1 and sum(lease.has_live_rivals() for lease in leases.values()):
+        _pause()
     with ExitStack() as stack:
-        yield {folder: stack.enter_context(lease) for folder, lease in leases.items()}
+        for position, (folder, lease) in enumerate(leases.items()):
+            if position and store.stat(lease.url):  # it would wait for itself
+                raise JobError("InvalidSpec", f"{folder} is another name for one of the outputs.")
+            stack.enter_context(lease)
+        yield leases
+
+
+def has_lease(store: Store, folder: str, uid: str) -> bool:
+    """Whether an attempt of that job holds a lease there, or has left one."""
+    own = f"{folder}/{LEASE_PREFIX}{uid}-"
+    return any(lease.url.startswith(own) for lease in list_leases(store, folder))
+
+
+def _pause() -> None:
+    time.sleep(random.SystemRandom().uniform(0, LEASE_SECONDS / 40))
 
 
 class Lease:
-    def __init__(self, store: Store, folder: str, job: str) -> None:
+    def __init__(self, store: Store, folder: str, job: str, name: str) -> None:
         self._store = store
         self._folder = folder
         self._job = job
-        self._url = f"{folder}/{LEASE_PREFIX}{os.urandom(8).hex()}"
+        self.url = f"{folder}/{LEASE_PREFIX}{name}"
         self._dead: set[Entry] = set()
         self._first_seen: dict[Entry, float] = {}
         self._valid_until = 0.0
@@ -54,7 +72,7 @@ class Lease:
     def __enter__(self) -> Self:
         while True:
             while self.has_live_rivals():
-                self._pause()
+                _pause()
             self._valid_until = self._write()
             self._start_renewing()  # listing a large output can outlast the lease
             try:
@@ -64,16 +82,16 @@ class Lease:
                 self._stop_renewing()
                 raise
             self._stop_renewing()
-            self._store.delete([self._url])
-            self._pause()
+            self._store.delete([self.url])
+            _pause()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._stop_renewing()
         if kind is None:
-            self._store.delete([*{entry.url for entry in self._dead}, self._url])
+            self._store.delete([*{entry.url for entry in self._dead}, self.url])
         elif not self._has_changed_output and not issubclass(kind, Unavailable):
             with suppress(StoreError, JobError):  # the first error is the one to report
-                self._store.delete([self._url])
+                self._store.delete([self.url])
 
     @property
     def follows_a_dead_lease(self) -> bool:
@@ -99,7 +117,7 @@ class Lease:
     def _write(self) -> float:
         """Gives the time until which that write can be trusted."""
         sent = time.monotonic()
-        save(self._store, self._url, _LeaseRecord(job=self._job, renewal=os.urandom(8).hex()))
+        save(self._store, self.url, _LeaseRecord(job=self._job, renewal=os.urandom(8).hex()))
         return sent + LEASE_SECONDS / 2
 
     def _start_renewing(self) -> None:
@@ -122,7 +140,4 @@ class Lease:
 
     def _rivals(self) -> set[Entry]:
         leases = list_leases(self._store, self._folder)
-        return {lease for lease in leases if lease.url != self._url} - self._dead
-
-    def _pause(self) -> None:
-        time.sleep(random.SystemRandom().uniform(0, LEASE_SECONDS / 40))
+        return {lease for lease in leases if lease.url != self.url} - self._dead

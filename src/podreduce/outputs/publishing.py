@@ -1,12 +1,13 @@
 """Making a job's parts visible and writing `_SUCCESS`, copying no byte."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError, OutputLost
+from podreduce.messages import listed
 from podreduce.outputs.folder import (
     REPLACING,
     Contents,
@@ -16,7 +17,9 @@ from podreduce.outputs.folder import (
     whole_parts,
 )
 from podreduce.outputs.lease import Lease
+from podreduce.outputs.places import require_real_folders
 from podreduce.outputs.success import SUCCESS, Summary
+from podreduce.outputs.tables import KeptColumns
 from podreduce.store import NotFound, Pending, Store
 from podreduce.store.documents import Document, save
 
@@ -35,6 +38,7 @@ class Intent(Document, frozen=True, kw_only=True):
     makers: list[Maker] = []  # of each part. Without them, part N is from the last stage's task N.
     # The columns and the format, if partitions that the job did not write are kept.
     partitioning: tuple[list[str], str] | None = None
+    schema: bytes | None = None  # of new Parquet parts, which the kept ones must agree with
     named: list["Intent"] = []
 
     @property
@@ -69,7 +73,7 @@ def publish(
     for change in named:
         change.withdraw()
         change.apply()
-    return main.apply()
+    return main.apply(named)
 
 
 class _Change:
@@ -80,8 +84,10 @@ class _Change:
         self._store = store
         self._intent = intent
         self._contents = contents
-        self._partitions = set(map(posixpath.dirname, intent.summary.parts))
+        self._written = set(map(posixpath.dirname, intent.summary.parts)) - {""}
+        self._partitions = set(self._written)  # with those of this job's earlier commit
         self._kept: list[str] = []
+        self._replaced: list[str] = []
 
     def check(self, resumed: bool, follows_a_dead_lease: bool) -> None:
         intent, contents = self._intent, self._contents
@@ -98,6 +104,18 @@ class _Change:
             self._take_over(contents.replacing)
             earlier = whole_parts(contents, *intent.partitioning)
             self._kept = [p for p in earlier if posixpath.dirname(p) not in self._partitions]
+            self._replaced = self._find_replaced()
+        changing = contents.inner_folders - set(map(posixpath.dirname, self._kept))
+        require_real_folders(self.folder, changing | self._partitions)
+        if resumed and intent.schema:  # other days may have come since the intent was stored
+            KeptColumns(self._store, self.folder, self._kept).require_agreement(intent.schema)
+
+    def _find_replaced(self) -> list[str]:
+        if not (earlier := self._contents.latest_summary):
+            return []
+        if earlier.uid == self._intent.summary.uid:  # an earlier attempt finished this folder
+            return earlier.replaced or []
+        return sorted(self._written.intersection(map(posixpath.dirname, earlier.parts)))
 
     def _take_over(self, unfinished: Replacing | None) -> None:
         if unfinished and unfinished.uid == self._intent.summary.uid:
@@ -112,29 +130,61 @@ class _Change:
     def withdraw(self) -> None:
         store, uid = self._store, self._intent.summary.uid
         if self._intent.partitioning:
-            record = Replacing(uid=uid, kept=self._kept, partitions=sorted(self._partitions))
+            record = Replacing(
+                uid=uid,
+                kept=self._kept,
+                partitions=sorted(self._partitions),
+                earlier=self._contents.latest_summary,
+            )
             save(store, f"{self.folder}/{REPLACING}", record, durably=True)
         if SUCCESS in self._contents.files:
             store.sync(self._touched())  # the new parts are safe before the old output is given up
             store.delete([f"{self.folder}/{SUCCESS}"])
             store.sync([self.folder])
 
-    def apply(self) -> Summary:
+    def apply(self, named: Sequence["_Change"] = ()) -> Summary:
         store, summary = self._store, self._intent.summary
+        if summary.is_empty and self._kept:
+            summary = replace(summary, parts=[], is_empty=False)
         list(overlapped(self._place_part, range(len(summary.parts))))
         if self._intent.partitioning:
-            summary = replace(summary, parts=sorted([*self._kept, *summary.parts]))
+            summary = self._with_kept(summary)
+        if tables := [change for change in (self, *named) if change._intent.partitioning]:
+            replaced = sum(len(table._replaced) for table in tables)
+            summary = replace(
+                summary,
+                counters=summary.counters | {"commit.replaced_partitions": replaced},
+                notes=[*summary.notes, *(table._account() for table in tables)],
+            )
         surplus = set(self._contents.files) - {SUCCESS, REPLACING, *summary.parts}
         store.delete([f"{self.folder}/{name}" for name in sorted(surplus)])
-        if self._partitions - {""}:
+        if self._partitions:
             store.sync(self._touched())
         save(store, f"{self.folder}/{SUCCESS}", summary, durably=True)
         if self._intent.partitioning or REPLACING in self._contents.files:
             store.delete([f"{self.folder}/{REPLACING}"])
         return summary
 
+    def _with_kept(self, summary: Summary) -> Summary:
+        earlier, kept = self._contents.latest_summary, set(map(posixpath.dirname, self._kept))
+        writers = {p: uid for p, uid in (earlier.writers if earlier else {}).items() if p in kept}
+        return replace(
+            summary,
+            parts=sorted([*self._kept, *summary.parts]),
+            writers=writers | dict.fromkeys(sorted(self._written), summary.uid),
+            replaced=self._replaced,
+        )
+
+    def _account(self) -> str:
+        added = sorted(self._written.difference(self._replaced))
+        kept = len(set(map(posixpath.dirname, self._kept)))
+        return (
+            f"Partitions of {self.folder}: replaced {listed(self._replaced) or 'none'}; "
+            f"added {listed(added) or 'none'}; kept {kept:,}"
+        )
+
     def _touched(self) -> list[str]:
-        return [self.folder, *(f"{self.folder}/{name}" for name in self._partitions if name)]
+        return [self.folder, *(f"{self.folder}/{name}" for name in self._partitions)]
 
     def _place_part(self, position: int) -> None:
         intent = self._intent

@@ -11,4 +11,15 @@ class Result:
     skipped: list[str]  # where each skipped record is, and why it failed
     warnings: list[str]
     outputs: dict[str, str] = field(default_factory=dict)  # each named output's folder
-    notes: list[str] = field(default_factory=list)  # on what was reused, and on mended code
+    notes: list[str] = field(
+        default_factory=list
+    )  # on what was reused, mended code, and partitions
+    partitions: list[str] | None = None  # those that it wrote, if it kept the others
+
+    @property
+    def own_parts(self) -> list[str]:
+        """`parts` without those that the job kept."""
+        if self.partitions is None:
+            return self.parts
+        folders = {f"{self.output}/{name}" for name in self.partitions}
+        return [part for part in self.parts if part.rpartition("/")[0] in folders]

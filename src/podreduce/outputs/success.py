@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from podreduce.errors import JobError
 from podreduce.formats.names import is_part_name
 from podreduce.messages import brief
 from podreduce.outputs.result import Result
@@ -21,7 +22,11 @@ class Summary(Document, frozen=True, kw_only=True):
     skipped: list[str] = []
     warnings: list[str] = []
     outputs: dict[str, str] = {}  # the folders of the job's named outputs
-    notes: list[str] = []  # on what was reused, and on mended code
+    notes: list[str] = []  # on what was reused, mended code, and partitions
+    # With `overwritePartitions`: the UID of the job that wrote each, and those this job replaced.
+    writers: dict[str, str] = {}
+    replaced: list[str] | None = None
+    is_empty: bool = False  # its one part has no rows, and is there so that readers find a file
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -34,21 +39,25 @@ def read_summary(store: Store, folder: str) -> Summary:
 
 
 def read_result(store: Store, folder: str) -> Result:
-    summary = read_summary(store, folder)
-    parts = [f"{folder}/{name}" for name in summary.parts]
+    return result_of(read_summary(store, folder), folder)
+
+
+def result_of(summary: Summary, folder: str) -> Result:
+    own = [name for name, uid in summary.writers.items() if uid == summary.uid]
     return Result(
         folder,
-        parts,
+        [f"{folder}/{name}" for name in summary.parts],
         summary.counters,
         summary.skipped,
         summary.warnings,
         summary.outputs,
         summary.notes,
+        None if summary.replaced is None else own,
     )
 
 
 def own_summary(store: Store, folder: str, uid: str) -> Summary | None:
-    """None unless the folder holds that job's whole output."""
+    """None unless that job is the last that wrote to the folder."""
     with suppress(NotFound, Unreadable):
         if (summary := read_summary(store, folder)).uid == uid:
             return summary
@@ -56,4 +65,14 @@ def own_summary(store: Store, folder: str, uid: str) -> Summary | None:
 
 
 def holds_output_of(store: Store, folder: str, uid: str) -> bool:
-    return own_summary(store, folder, uid) is not None
+    """In a table, later jobs may have written other partitions since."""
+    with suppress(NotFound, Unreadable):
+        summary = read_summary(store, folder)
+        return uid == summary.uid or uid in summary.writers.values()
+    return False
+
+
+def output_gone(job: str, folder: str) -> JobError:
+    return JobError(
+        "OutputGone", f"The output of {job} in {folder} has since been replaced or removed"
+    )

@@ -19,6 +19,7 @@ from podreduce.model.mappers import Wrapped
 from podreduce.model.step import Mapper, Pair, Step
 from podreduce.programs.mapping import MapRun
 from podreduce.programs.python import read_by_user
+from podreduce.programs.skipping import RECORD_FAULTS
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
 from podreduce.store import NotFound
@@ -181,7 +182,7 @@ def _input_records(
         left = source.limit or math.inf
         for batch, weight in sample_records(context.store, source, shards, count) if shards else ():
             # The map task that meets a bad record reports it, with its position.
-            with suppress(Exception):
+            with suppress(*RECORD_FAULTS):
                 keys, values, _ = read_by_user(step, batch)
                 for key, value in zip(keys, values, strict=False):
                     if (left := left - 1) < 0:
@@ -217,14 +218,14 @@ def _offer_keys(
         batches = (Batch(repeat(key), [value], Place(str(key))) for key, value, _ in records)
         if context.assignment.kind != "plan" or step.read:
             batches = (Batch([key], [value], Place("a sample")) for key, value, _ in records)
-        with suppress(Exception):
+        with suppress(*RECORD_FAULTS):
             mapped = MapRun(mapper, Progress()).pairs(batches)
             offer(context.progress.ticking(mapped), sum(r[2] for r in records) / len(records))
         return
     for key, value, weight in records:
         context.progress.cells[0] += 1
         if context.progress.records not in context.crashed_on:
-            with suppress(Exception):
+            with suppress(*RECORD_FAULTS):
                 offer(
                     checked_pairs(mapper(key, value), "map") if mapper else [(key, value)], weight
                 )

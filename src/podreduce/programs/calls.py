@@ -7,15 +7,20 @@ import threading
 import time
 from collections.abc import AsyncIterable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from copy import deepcopy
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
+
+from podreduce.model.spool import Spool
 
 T = TypeVar("T")
 
 
 class Calls:
-    def __init__(self, at_once: int, per_second: float | None) -> None:
+    def __init__(
+        self, at_once: int, per_second: float | None, new_spool: Callable[[], Spool]
+    ) -> None:
+        self._new_spool = new_spool
         self._pool = ThreadPoolExecutor(at_once, "map")
         self._interval = 1 / per_second if per_second else 0
         # The first call waits too, or a job of many short tasks would pass its rate.
@@ -34,8 +39,16 @@ class Calls:
         if inspect.isawaitable(result) or isinstance(result, AsyncIterable):
             with self._lock:
                 loop = _event_loop(os.getpid())
-            return asyncio.run_coroutine_threadsafe(_awaited(result), loop).result()
+            return asyncio.run_coroutine_threadsafe(self._awaited(result), loop).result()
         return result
+
+    async def _awaited(self, result: Any) -> Any:
+        if not isinstance(result, AsyncIterable):
+            return await result
+        pairs = self._new_spool()
+        async for pair in result:
+            pairs.add(pair)
+        return iter(pairs)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -45,11 +58,12 @@ class Calls:
 def _event_loop(process: int) -> asyncio.AbstractEventLoop:
     """One for each process, so that a client that a function has cached stays usable."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
+    threading.Thread(target=_keep_running, args=[loop], daemon=True).start()
     return loop
 
 
-async def _awaited(result: Any) -> Any:
-    if isinstance(result, AsyncIterable):
-        return [deepcopy(pair) async for pair in result]
-    return await result
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    """asyncio stops a loop at `sys.exit`, before it tells whoever waits for that call."""
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()

@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
+from podreduce.errors import LateBadPair
+from podreduce.formats.arrow import schemas
+from podreduce.formats.arrow.arrays import to_array
+from podreduce.formats.arrow.schemas import MISFITS
 from podreduce.formats.arrow.tables import is_table, table_of
-from podreduce.formats.faults import BadInput
-from podreduce.formats.parquet.batches import MISFITS
+from podreduce.formats.faults import BadInput, Unwritable
 from podreduce.formats.records import Batch
 from podreduce.formats.rows import as_row
-from podreduce.progress import Place
+from podreduce.progress import Place, Progress
+from podreduce.shuffle import unpack_pairs
 
 _TABLE_ROWS = 8192
 _TABLE_BYTES = 4 << 20
@@ -38,9 +42,11 @@ class Chunk(NamedTuple):
         spots = self.spots[start:end] if isinstance(self.spots, list) else self._spot(start)
         return Chunk(keys, self.values[start:end], spots, self.first + start)
 
-    def describe(self) -> str:
-        first, last = (place.describe(at) for place, at in map(self._spot, (0, self.size - 1)))
-        return first if self.size == 1 else f"the batch from {first} to {last}"
+    @property
+    def ends(self) -> tuple[Place, Place]:
+        """Where its first record and its last are."""
+        first, last = (place.after(at) for place, at in map(self._spot, (0, self.size - 1)))
+        return first, last
 
     def _spot(self, index: int) -> _Spot:
         if isinstance(self.spots, list):
@@ -63,19 +69,66 @@ def in_lists(batches: Iterable[Batch], size: int) -> Iterator[Chunk]:
         yield chunk
 
 
-def in_tables(batches: Iterable[Batch], columns: Sequence[str]) -> Iterator[Chunk]:
-    first = 1
-    for (path, are_tables), alike in groupby(batches, lambda b: (b.place.path, is_table(b.values))):
-        for table, spots in (_tables_as_read if are_tables else _tables_of_rows)(alike):
-            yield Chunk(path, _completed(table, columns), spots, first)
+def in_tables(
+    batches: Iterable[Batch], columns: Sequence[str], progress: Progress, row_type: bytes | None
+) -> Iterator[Chunk]:
+    """`row_type` is from `RowType`, if the rows are the pairs of a map-only step."""
+    first, kind = 1, schemas.deserialized(row_type) if row_type else None
+    for (path, _, are_tables), alike in groupby(batches, _table_key):
+        for rows, spots in (_tables_as_read if are_tables else _lists_of_rows)(alike):
+            chunk = Chunk(path, rows, spots, first)
+            try:
+                table = rows if are_tables else table_of(rows, kind)
+            except MISFITS as error:
+                raise BadInput(
+                    f"{progress.describe(*chunk.ends)} is no table: {error}; leave that column "
+                    "out with `columns`"
+                ) from None
+            yield chunk._replace(values=_completed(table, columns))
             first += len(table)
+
+
+class RowType:
+    """The one type that holds all the pairs of a task, as the rows of a table.
+
+    A map-only step's tasks follow the split size. So that a later `mr.tables` gets the same values
+    at any split size, the seal merges these types, and every table of that step has the result.
+    """
+
+    def __init__(self) -> None:
+        self._kind: Any = None
+
+    def note(self, block: bytes) -> None:
+        try:
+            found = to_array(list(map(as_row, *unpack_pairs(block)))).type
+            self._kind = found if self._kind is None else schemas.merged(self._kind, found)
+        except MISFITS as error:
+            raise _no_table(error) from None
+
+    def serialized(self) -> bytes | None:
+        return None if self._kind is None else schemas.serialized(self._kind)
+
+
+def common_row_type(of_tasks: Iterable[bytes | None]) -> bytes | None:
+    try:
+        return schemas.merge_serialized(of_tasks)
+    except Unwritable as error:
+        raise _no_table(error) from None
+
+
+def _no_table(cause: Exception) -> LateBadPair:
+    return LateBadPair(f"the next step's mr.tables cannot take these pairs as rows: {cause}.")
+
+
+def _table_key(batch: Batch) -> tuple[str, int, bool]:
+    return batch.place.path, batch.place.block, is_table(batch.values)
 
 
 def _tables_as_read(batches: Iterable[Batch]) -> Iterator[tuple[Any, Any]]:
     return ((batch.values, (batch.place, 0)) for batch in batches)
 
 
-def _tables_of_rows(batches: Iterable[Batch]) -> Iterator[tuple[Any, Any]]:
+def _lists_of_rows(batches: Iterable[Batch]) -> Iterator[tuple[Any, Any]]:
     rows: list[dict[str, Any]] = []
     spots: list[_Spot] = []
     size = 0
@@ -87,20 +140,10 @@ def _tables_of_rows(batches: Iterable[Batch]) -> Iterator[tuple[Any, Any]]:
             spots.append((place, offset))
             size += sum(len(cell) for cell in row.values() if isinstance(cell, str | bytes | list))
             if len(rows) == _TABLE_ROWS or size > _TABLE_BYTES:
-                yield _table(rows, spots), spots
+                yield rows, spots
                 rows, spots, size = [], [], 0
     if rows:
-        yield _table(rows, spots), spots
-
-
-def _table(rows: list[dict[str, Any]], spots: list[_Spot]) -> Any:
-    try:
-        return table_of(rows)
-    except MISFITS as error:
-        where = Chunk(None, rows, spots, 0).describe()
-        raise BadInput(
-            f"{where} is no table: {error}; leave that column out with `columns`"
-        ) from None
+        yield rows, spots
 
 
 def _completed(rows: Any, columns: Sequence[str]) -> Any:

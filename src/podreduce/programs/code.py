@@ -18,7 +18,7 @@ from podreduce.spec.entry_point import ENTRY_FILE, EntryPoint
 from podreduce.spec.protocol import CONFIG_MAP_FOLDER
 from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec
 from podreduce.store import NotFound
-from podreduce.urls import in_utf8
+from podreduce.urls import in_utf8, shown_url, without_query
 from podreduce.worker.context import Context
 
 _JOB_FILE = "job.py"
@@ -99,10 +99,12 @@ def _place_config_map(context: Context, config_map: ConfigMapSpec) -> EntryPoint
 
 def _place_side_files(context: Context, path: str) -> Iterator[str]:
     for entry in list_files(context.store, path, is_hidden_side_file):
-        name = _side_name(path, entry.url)
+        name = _side_name(without_query(path), without_query(entry.url))
         target = context.code_folder / name
         if not target.resolve().is_relative_to(context.code_folder.resolve()):
-            raise JobError("InvalidSpec", f"The side file {entry.url} has no usable name.")
+            raise JobError(
+                "InvalidSpec", f"The side file {shown_url(entry.url)} has no usable name."
+            )
         fetched = _download(context, entry.url)
         if target.exists() and not filecmp.cmp(target, fetched, shallow=False):
             raise JobError("InvalidSpec", f"Two of the job's files are both called {name}.")
@@ -135,7 +137,9 @@ def _unpack(context: Context, url: str, folder: Path) -> None:
                 if member.external_attr >> 16 & 0o100:  # zipfile drops the right to execute
                     os.chmod(extracted, 0o755)
     except NotFound:
-        raise JobError("CodeMissing", f"The job's code {url} does not exist.") from None
+        raise JobError("CodeMissing", f"The job's code {shown_url(url)} does not exist.") from None
     except zipfile.BadZipFile as error:
-        raise JobError("CodeError", f"The job's code {url} is no whole zip: {error}") from None
+        raise JobError(
+            "CodeError", f"The job's code {shown_url(url)} is no whole zip: {error}"
+        ) from None
     path.unlink()

@@ -4,9 +4,9 @@ import threading
 from typing import Any
 
 from podreduce.errors import UndeclaredOutput
+from podreduce.model.spool import Spool
 from podreduce.programs.keeping import Keeper
 from podreduce.programs.parts import PartWriter
-from podreduce.programs.spool import Spool
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.manifest import Plan
 from podreduce.workdir.tally import counter_name

@@ -29,7 +29,9 @@ class Keeper:
     @classmethod
     def of(cls, context: Context, plan: Plan, key: str) -> Self | None:
         """A task that was sent back for a wider schema writes what depends on other tasks."""
-        if not (key and plan.cache and plan.fills_cache) or settled_schemas(context.workdir, plan):
+        if not (key and plan.cache and plan.fills_cache):
+            return None
+        if settled_schemas(context.workdir, plan).schemas:
             return None
         return cls(context, CacheFolder(context.store, plan.cache.path), key)
 
@@ -59,8 +61,9 @@ class Keeper:
             output_bytes=receipt.output_bytes,
             key_kinds=receipt.key_kinds,
             input_name=receipt.input_name,
+            row_type=receipt.row_type,
             outputs={
-                name: KeptFiles(self._files[name], files.schema)
+                name: KeptFiles(self._files[name], files.schema, files.stored)
                 for name, files in receipt.files.items()
             },
         )

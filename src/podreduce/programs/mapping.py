@@ -6,29 +6,41 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, groupby, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from podreduce.errors import JobError
 from podreduce.formats.arrow.tables import PairsAndTables, is_table, is_table_type, stretches_of
 from podreduce.formats.arrow.values import to_rows
 from podreduce.formats.records import Batch
-from podreduce.model.context import Held, holding
+from podreduce.messages import brief
+from podreduce.model.attribution import Call, overlapping, running
+from podreduce.model.context import release
 from podreduce.model.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
+from podreduce.model.spool import Spool
 from podreduce.model.step import Mapper, Pair
 from podreduce.programs.chunks import Chunk, in_lists, in_tables
 from podreduce.programs.folding import collect_table
-from podreduce.programs.skipping import KILLER, TRIES, Skipper
-from podreduce.programs.spool import Spool
+from podreduce.programs.skipping import KILLER, RECORD_FAULTS, TRIES, Skipper
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import Collector, checked_pairs, mapped_pairs
 
-_CALLS_AHEAD = 4  # times those that run at once, so that one slow call leaves no thread idle
+if TYPE_CHECKING:
+    from podreduce.programs.calls import Calls
 
-_Call = Callable[[Any, Any], Iterable[Any]]
-_Result = tuple[Spool, Held]
+_CALLS_AHEAD = 4  # times those that run at once, so that one slow call leaves no thread idle
+_HELD_BYTES = 16 << 20  # for what all of those calls have given and emitted
+
+_SHARED_THREAD = (
+    "A record failed, and what it counted or emitted cannot be taken back, because a thread that "
+    "several calls of mr.concurrent share calls mr.count or mr.emit. Call them in the function "
+    "itself, or hand the work to a concurrent.futures.ThreadPoolExecutor."
+)
+_Function = Callable[[Any, Any], Iterable[Any]]
+_Result = tuple[Spool, Call]
 
 
 class MapRun:
-    """`subject` gives the record that is being mapped, for messages."""
+    """`subject` shows the record that is being mapped, for messages."""
 
     def __init__(
         self,
@@ -38,8 +50,10 @@ class MapRun:
         *,
         tasks_at_once: int = 1,
         columns: Sequence[str] = (),
+        row_type: bytes | None = None,
+        spill_dir: str | None = None,
     ) -> None:
-        self.subject: Callable[[], object] | None = None
+        self.subject: Callable[[], str] | None = None
         self._progress = progress
         self._skipper = skipper if skipper and skipper.allowed else None
         self._mapper = mapper
@@ -47,7 +61,9 @@ class MapRun:
             self._mapper = self._skipper.around_mapper(mapper)
         self._tasks_at_once = tasks_at_once
         self._columns = columns
+        self._row_type = row_type
         self._is_alone = True
+        self._new_spool = partial(Spool, folder=spill_dir)
 
     def into(self, collector: Collector, batches: Iterable[Batch]) -> None:
         if not isinstance(self._mapper, Wrapped):
@@ -65,7 +81,7 @@ class MapRun:
             case Batched():
                 return self._serially(in_lists(batches, mapper.size), _checking(mapper.function))
             case Tables():
-                chunks = in_tables(batches, self._columns)
+                chunks = in_tables(batches, self._columns, self._progress, self._row_type)
                 return PairsAndTables(self._serially(chunks, partial(_call_on_table, mapper)))
             case Concurrent():
                 return self._concurrently(mapper, in_lists(batches, mapper.size or 1))
@@ -81,18 +97,20 @@ class MapRun:
         """Keeps note of the position once a batch, so that it costs a record nothing."""
         for keys, values, place in batches:
             self._progress.enter(place)
-            self.subject = partial(self._current, values) if isinstance(values, Sequence) else None
+            is_kept = isinstance(values, Sequence)
+            self.subject = partial(self._current, keys, values, place) if is_kept else None
             yield keys, values
             self._progress.leave()
 
-    def _current(self, values: Sequence[Any]) -> Any:
-        return values[self._progress.offset() or 0]
+    def _current(self, keys: Iterable[Any], values: Sequence[Any], place: Place) -> str:
+        offset = self._progress.offset() or 0
+        return _shown(keys[offset] if isinstance(keys, list) else place.path, values[offset], place)
 
     def _enter(self, chunk: Chunk, others: int = 0) -> None:
-        self._progress.enter_call(chunk.describe(), chunk.numbers[-1], chunk.size + others)
-        self.subject = partial(_only_record, chunk.values[:1]) if chunk.size == 1 else None
+        self._progress.enter_call(*chunk.ends, chunk.numbers[-1], chunk.size + others)
+        self.subject = partial(_only_record, chunk) if chunk.size == 1 else None
 
-    def _serially(self, chunks: Iterable[Chunk], call: _Call) -> Iterator[Any]:
+    def _serially(self, chunks: Iterable[Chunk], call: _Function) -> Iterator[Any]:
         for chunk in chunks:
             self._enter(chunk)
             if self._skipper:
@@ -105,7 +123,10 @@ class MapRun:
         from podreduce.programs.calls import Calls
 
         rate = mapper.per_second and mapper.per_second / self._tasks_at_once
-        with closing(Calls(mapper.calls, rate)) as calls:
+        # Each call that runs or waits has a spool of its pairs, and one of what it emitted.
+        share = _HELD_BYTES // (2 * _CALLS_AHEAD * mapper.calls)
+        self._new_spool = partial(self._new_spool, memory=share)
+        with closing(Calls(mapper.calls, rate, self._new_spool)) as calls:
 
             def call(keys: list[Any], values: list[Any]) -> Iterable[Pair]:
                 arguments = (keys, values) if mapper.size else (keys[0], values[0])
@@ -115,39 +136,48 @@ class MapRun:
             if self._skipper and self._skipper.suspects:
                 yield from self._serially(chunks, call)
                 return
-            self._is_alone = False
-            self._progress.enter(Place(""), span=2)  # a call may crash before it is waited for
-            started = ((each, calls.start(partial(self._held, each, call))) for each in chunks)
-            waiting = deque(islice(started, _CALLS_AHEAD * mapper.calls))
-            while waiting:
-                chunk, future = waiting.popleft()
-                self._enter(chunk, others=1)
-                if self._skipper:
-                    yield from self._skipping(self._skipper, chunk, call, future.result)
-                else:
-                    yield from _released(*future.result())
-                self._progress.leave()
-                waiting.extend(islice(started, 1))
+            with overlapping() as overlap:
+                yield from self._overlapped(chunks, call, calls, _CALLS_AHEAD * mapper.calls)
+            if overlap.has_shared_thread and overlap.has_failed_call:
+                raise JobError("CodeError", _SHARED_THREAD)
 
-    def _held(self, chunk: Chunk, call: _Call) -> _Result:
+    def _overlapped(
+        self, chunks: Iterator[Chunk], call: _Function, calls: "Calls", ahead: int
+    ) -> Iterator[Pair]:
+        self._is_alone = False
+        self._progress.enter(Place(""), span=2)  # a call may crash before it is waited for
+        started = ((each, calls.start(partial(self._held, each, call))) for each in chunks)
+        waiting = deque(islice(started, ahead))
+        while waiting:
+            chunk, future = waiting.popleft()
+            self._enter(chunk, others=1)
+            if self._skipper:
+                yield from self._skipping(self._skipper, chunk, call, future.result)
+            else:
+                yield from _released(*future.result())
+            self._progress.leave()
+            waiting.extend(islice(started, 1))
+
+    def _held(self, chunk: Chunk, call: _Function) -> _Result:
         arguments = chunk.keys, chunk.values
         if self._skipper and not is_table(chunk.values):  # a failed try may change them
             arguments = pickle.loads(pickle.dumps(arguments))
-        with holding(is_alone=self._is_alone) as held:
-            return Spool(call(*arguments)), held
+        with running(Call(self._new_spool()), is_alone=self._is_alone) as held:
+            return self._new_spool(call(*arguments)), held
 
     def _skipping(
         self,
         skipper: Skipper,
         chunk: Chunk,
-        call: _Call,
+        call: _Function,
         started: Callable[[], _Result] | None = None,
     ) -> Iterator[Any]:
         """Halves a batch that fails, until only its bad records are left out."""
         tries = [started or partial(self._held, chunk, call)]
         if chunk.size == 1:
             tries += [partial(self._held, chunk, call)] * (TRIES - 1)
-            tries *= chunk.first not in skipper.crashed_on
+            if chunk.first in skipper.crashed_on:
+                tries = []
         elif any(
             chunk.first < span.stop and span.start <= chunk.numbers[-1] for span in skipper.suspects
         ):
@@ -156,7 +186,7 @@ class MapRun:
         for try_once in tries:
             try:
                 result = try_once()
-            except Exception as error:
+            except RECORD_FAULTS as error:
                 cause = skipper.blame(error)
             else:
                 yield from _released(*result)
@@ -169,12 +199,12 @@ class MapRun:
             yield from self._skipping(skipper, half, call)
 
 
-def _released(pairs: Spool, held: Held) -> Spool:
-    held.release()
+def _released(pairs: Spool, held: Call) -> Spool:
+    release(held)
     return pairs
 
 
-def _checking(function: Callable[..., Any]) -> _Call:
+def _checking(function: Callable[..., Any]) -> _Function:
     return lambda keys, values: checked_pairs(function(keys, values), "map")
 
 
@@ -190,5 +220,12 @@ def _call_on_table(mapper: Tables, path: str, table: Any) -> Iterator[Any]:
     )
 
 
-def _only_record(values: Any) -> Any:
-    return to_rows(values)[0] if is_table(values) else values[0]
+def _only_record(chunk: Chunk) -> str:
+    if is_table(chunk.values):
+        return brief(to_rows(chunk.values)[0])
+    return _shown(chunk.keys[0], chunk.values[0], chunk.ends[0])
+
+
+def _shown(key: Any, value: Any, place: Place) -> str:
+    """The position names the file already, so a key that is only its path is left out."""
+    return brief(value if isinstance(key, str) and key == place.path else (key, value))

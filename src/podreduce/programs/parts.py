@@ -45,17 +45,21 @@ class PartWriter:
             groups = by_partition(pairs, columns, context.buffer_bytes() // _SORT_SHARE, spill_dir)
             for column in set(columns).intersection(schema.names if schema else ()):
                 schema = schema.remove(schema.get_field_index(column))
-        settled = None
+        settled = kept = None
         if output.format == "parquet":
-            settled = (self._plan.schemas | settled_schemas(context.workdir, self._plan)).get(
-                self._name
-            )
+            known = settled_schemas(context.workdir, self._plan)
+            settled, kept = known.schemas.get(self._name), known.kept.get(self._name)
         most_bytes = to_bytes(output.max_file_size) if output.max_file_size else None
-        shape = FileShape(output.format, output.compression, most_bytes, schema, settled)
+        shape = FileShape(output.format, output.compression, most_bytes, schema, settled, kept)
         written = write_files(groups, self._open, shape, spill_dir)
         assignment = context.assignment
         return written.records, TaskFiles(
-            assignment.stage, assignment.index, self._uploads, written.schema
+            assignment.stage,
+            assignment.index,
+            self._uploads,
+            written.types.own,
+            stored=written.types.stored,
+            misfits=written.types.misfits,
         )
 
     @contextmanager

@@ -1,31 +1,31 @@
 """The mistakes that a plan can find before any task runs."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import product
 
 from podreduce.errors import JobError
-from podreduce.formats.parquet.reader import schema_of
 from podreduce.inputs.listing import would_read
 from podreduce.inputs.shards import InputPlan
 from podreduce.model.step import Step
-from podreduce.outputs.folder import Contents, require_free, whole_parts
-from podreduce.outputs.reading import open_part
+from podreduce.outputs.folder import Contents, require_free
+from podreduce.outputs.places import (
+    Area,
+    named_folders,
+    require_apart,
+    require_no_overlap,
+    require_unread,
+)
 from podreduce.outputs.success import SUCCESS
-from podreduce.spec.task_spec import OutputSpec, TaskSpec
-from podreduce.store import NotFound
+from podreduce.outputs.tables import likely_columns
+from podreduce.spec.task_spec import TaskSpec
+from podreduce.store import NotFound, temporary_stamp
+from podreduce.urls import shown_url
 from podreduce.worker.context import Context
 
 
 def check_no_overlap(spec: TaskSpec) -> None:
-    for given, output in product(spec.inputs, spec.outputs.values()):
-        if given.path and would_read(given.path, output.path):
-            raise JobError(
-                "OutputOverlapsInput",
-                f"The output {output.path} overlaps the input {given.path}. Choose an "
-                "output folder apart from every input.",
-            )
+    require_no_overlap((given.path for given in spec.inputs), spec.outputs.values())
     for given in spec.inputs:
         if spec.cache and given.path and would_read(given.path, f"{spec.cache.path}/v1/results"):
             raise JobError(
@@ -33,31 +33,43 @@ def check_no_overlap(spec: TaskSpec) -> None:
             )
 
 
-def check_output(context: Context, output: OutputSpec) -> Contents:
-    contents = require_free(
-        context.store, output.path, bool(output.overwrite or output.overwrite_partitions)
-    )
-    if output.overwrite_partitions:
-        whole_parts(contents, output.partition_by, output.format)
-    _check_writable(context, output.path)
-    return contents
+def check_outputs(context: Context, spec: TaskSpec) -> dict[str, Contents]:
+    """The named ones come first, because the advice for the main one would apply to them too."""
+    found = {}
+    for name in sorted(spec.outputs, reverse=True):
+        output = spec.outputs[name]
+        if hidden := [column for column in output.partition_by if column.startswith("_")]:
+            raise JobError(
+                "InvalidSpec",
+                f"The output cannot be partitioned by {hidden[0]!r}: pyarrow and pandas pass over "
+                "folders whose name starts with _, and would find no rows. Rename the column.",
+            )
+        found[name] = require_free(context.store, spec.outputs, name)
+        _check_writable(context, output.path)
+    # Only now do the folders exist, so that the disk can tell whether two names are one.
+    folders = named_folders(spec.outputs)
+    require_apart(folders | {"the working data": context.scratch.folder})
+    if spec.cache:
+        require_apart(folders | {"the cache": spec.cache.path})
+    return found
 
 
-def kept_schemas(context: Context, spec: TaskSpec, found: dict[str, Contents]) -> dict[str, bytes]:
-    """New partitions start from the schema of those that are kept, so that readers find one."""
-    schemas = {}
-    for name, output in spec.outputs.items():
-        if output.overwrite_partitions and output.format == "parquet":
-            for part in whole_parts(found[name], output.partition_by, output.format)[-1:]:
-                with suppress(JobError):  # another job may be replacing it just now
-                    schemas[name] = schema_of(open_part(context.store, f"{output.path}/{part}"))
-    return schemas
+def table_schemas(context: Context, spec: TaskSpec, found: dict[str, Contents]) -> dict[str, bytes]:
+    """Tasks that start from their table's columns seldom have to run again to agree with it."""
+    return {
+        name: schema
+        for name, output in spec.outputs.items()
+        if output.overwrite_partitions and output.format == "parquet"
+        if (schema := likely_columns(context.store, found[name], output.partition_by))
+    }
 
 
 def _check_writable(context: Context, folder: str) -> None:
     """Finds out now, and not after every map has run, whether the output can be written."""
     try:
-        upload = context.store.begin_upload(f"{folder}/{SUCCESS}", context.uid)
+        upload = context.store.begin_upload(f"{folder}/{SUCCESS}", temporary_stamp())
+        with suppress(JobError):  # `check_scratch` says what is wrong there
+            context.workdir.record_upload(upload.pending)
         context.store.abort(upload.finish())
     except (JobError, NotFound) as error:
         raise JobError("StorageError", f"Cannot write to the output {folder}: {error}") from None
@@ -75,6 +87,8 @@ def check_scratch(context: Context) -> None:
 
 
 def check_steps(steps: Sequence[Step], spec: TaskSpec) -> None:
+    for step in steps:
+        step.check_signatures()
     steps[0].check_inputs(given.name for given in spec.inputs)
     if steps[0].read and any(given.format for given in spec.inputs):
         raise JobError("InvalidSpec", "The job reads its files itself (read=), so give no format.")
@@ -88,21 +102,18 @@ def check_steps(steps: Sequence[Step], spec: TaskSpec) -> None:
         raise JobError("InvalidSpec", "reducers is 0, but the job is not map-only.")
 
 
-def check_reads_no_scratch(context: Context, inputs: InputPlan) -> None:
+def check_files_read(
+    context: Context, spec: TaskSpec, inputs: InputPlan, outputs: Iterable[Contents]
+) -> None:
+    """Only the files themselves show where a link, a list or a glob really leads."""
     root = posixpath.dirname(context.scratch.folder)
-    for shard in inputs.shards:
-        path = inputs.sources[shard.input].path
-        if not path.startswith(f"{root}/") and any(
-            piece.url.startswith(f"{root}/") for piece in shard.pieces
-        ):
-            raise JobError("InvalidSpec", f"The input {path} takes in the scratch folder {root}.")
-
-
-def check_lists(spec: TaskSpec, inputs: InputPlan) -> None:
-    folders = tuple(f"{output.path}/" for output in spec.outputs.values())
-    listed = (shard for shard in inputs.shards if inputs.sources[shard.input].is_list)
-    for piece in (piece for shard in listed for piece in shard.pieces):
-        if piece.url.startswith(folders):
-            raise JobError(
-                "OutputOverlapsInput", f"The input {piece.shown} is in an output folder."
-            )
+    files = {p.url: inputs.sources[shard.input] for shard in inputs.shards for p in shard.pieces}
+    for output in outputs:
+        require_unread(Area(output.folder, output.inner_folders), files)
+    others = {"scratch folder": root} | ({"cache": spec.cache.path} if spec.cache else {})
+    for name, folder in others.items():
+        for url in filter(Area(folder).holds_file, files):
+            if not (path := files[url].path).startswith(f"{root}/"):  # as uploaded inputs do
+                raise JobError(
+                    "InvalidSpec", f"The input {shown_url(path)} takes in the {name} {folder}."
+                )

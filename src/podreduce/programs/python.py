@@ -8,11 +8,12 @@ from typing import Any
 from podreduce.formats.records import Batch, Source
 from podreduce.inputs.reading import limited
 from podreduce.messages import brief
-from podreduce.model.context import emitting
+from podreduce.model.attribution import Call, running
+from podreduce.model.context import release
+from podreduce.model.spool import Spool
 from podreduce.model.step import BUILT_IN_REDUCERS, Pair, Reducer, Step
 from podreduce.programs.mapping import MapRun
 from podreduce.programs.skipping import Skipper
-from podreduce.programs.spool import Spool
 from podreduce.progress import Place
 from podreduce.shuffle import Collector, Merger, checked_pairs
 from podreduce.workdir.manifest import Manifest
@@ -46,7 +47,7 @@ class PythonProgram:
             memory=context.buffer_bytes(),
             spill_dir=str(context.spill_folder),
             progress=context.progress,
-            combine=without_emit(step.combiner)
+            combine=without_emit(step.combiner, str(context.spill_folder))
             if self._manifest.plan.named_outputs
             else step.combiner,
             sort_values_by=step.sort_values_by,
@@ -70,8 +71,10 @@ class PythonProgram:
             self._skipper,
             tasks_at_once=min(context.assignment.parallelism, self._manifest.tasks),
             columns=source.columns if source else (),
+            row_type=self._manifest.row_type,
+            spill_dir=str(context.spill_folder),
         )
-        context.subject = lambda: brief(run.subject()) if run.subject else None
+        context.subject = lambda: run.subject() if run.subject else None
         return run
 
     def _records(self, batches: Iterable[Batch], source: Source | None) -> Iterable[Batch]:
@@ -88,14 +91,16 @@ class PythonProgram:
         return limited(singly, source.limit)
 
 
-def without_emit(combine: Reducer | None) -> Reducer | None:
+def without_emit(combine: Reducer | None, spill_dir: str) -> Reducer | None:
     """A combiner runs any number of times, so what it emitted could not be written once."""
     if combine is None or combine in BUILT_IN_REDUCERS:
         return combine
 
     def guarded(key: Any, values: Any) -> Iterable[Pair]:
-        with emitting(None):
-            return Spool(checked_pairs(combine(key, values), "combine"))
+        with running(Call(emitted=None), is_alone=False) as call:
+            pairs = Spool(checked_pairs(combine(key, values), "combine"), spill_dir)
+        release(call)
+        return pairs
 
     return guarded
 

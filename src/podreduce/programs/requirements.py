@@ -13,7 +13,7 @@ from podreduce.inputs.listing import require_file
 from podreduce.programs.wheels import wheel_in
 from podreduce.progress import Progress
 from podreduce.store import Store
-from podreduce.urls import is_remote
+from podreduce.urls import is_remote, without_queries
 
 _ERRORS_SHOWN = 3
 
@@ -71,7 +71,7 @@ def _pip(arguments: list[str], progress: Progress) -> None:
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     ) as pip:
-        for line in pip.stdout or ():
+        for line in map(without_queries, pip.stdout or ()):
             progress.tick()
             output.append(line.strip())
             print(line, end="")

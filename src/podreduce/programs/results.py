@@ -1,7 +1,9 @@
 """Where a task's pairs go: to the reducers, to the next step or into parts; and into the cache."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,6 +13,7 @@ from podreduce.model.context import counters
 from podreduce.model.step import Pair
 from podreduce.programs.boundaries import sampled
 from podreduce.programs.choice import Program
+from podreduce.programs.chunks import RowType
 from podreduce.programs.emitting import NamedOutputs
 from podreduce.programs.keeping import Keeper
 from podreduce.programs.parts import PartWriter
@@ -24,6 +27,7 @@ from podreduce.workdir.layout import output_name
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
 from podreduce.workdir.receipts import Receipt
+from podreduce.workdir.tally import Tally
 from podreduce.worker import explain
 from podreduce.worker.context import Context
 
@@ -39,6 +43,7 @@ class Results:
         self._keeper = Keeper.of(context, manifest.plan, key)
         self._named = NamedOutputs(context, manifest.plan, position, self._keeper)
         self._receipt = Receipt(uid=context.uid, tally=context.tally)
+        self._files_at_start = _files_in(context.code_folder)
         self.emit = self._named.emit
 
     def write_partitions(self, collector: Collector, input_name: str | None) -> None:
@@ -65,15 +70,21 @@ class Results:
             return
         if program.next_step and later_steps[0].total_order:
             pairs = sampled(context, pairs, program.next_step, later_steps[0], self._save_sample)
+        row_type, next_step = RowType(), program.next_step
+        needs_type = context.assignment.kind == "map" and next_step and next_step.takes_tables
         with self._output() as out:
-            context.count("output_records", write_unsorted(pairs, out))
+            records = write_unsorted(pairs, out, row_type.note if needs_type else None)
+        context.count("output_records", records)
         context.count("output_bytes", out.size)
+        self._note(row_type=row_type.serialized())
 
     def issue_receipt(self) -> Report:
         """Call inside the task's scope, while the user's counters are there."""
         context, receipt = self._context, self._receipt
         receipt.files.update(self._named.write())
-        receipt.tally.counters = dict(counters)
+        receipt.tally.add(Tally(counters=dict(counters)))
+        if left := sorted(_files_in(context.code_folder) - self._files_at_start):
+            context.count("files_left", len(left), left[0])
         receipt.tally.warnings += explain.empty_passes(context.code_folder)
         if self._keeper:
             self._keeper.finish(receipt)
@@ -107,3 +118,13 @@ class Results:
 
     def _note(self, **fields: Any) -> None:
         self._receipt = replace(self._receipt, **fields)
+
+
+def _files_in(folder: Path) -> set[str]:
+    """Hidden files and bytecode are left out: libraries keep their caches there."""
+    found: set[str] = set()
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
+        inner = os.path.relpath(parent, folder)
+        found.update(os.path.normpath(f"{inner}/{name}") for name in names if name[0] != ".")
+    return found

@@ -7,15 +7,17 @@ from typing import Any
 
 from podreduce.errors import BadRecord, LimitExceeded, UndeclaredOutput
 from podreduce.messages import shortened
-from podreduce.model.context import holding
+from podreduce.model.attribution import Call, running
+from podreduce.model.context import release
+from podreduce.model.spool import Spool
 from podreduce.model.step import BUILT_IN_REDUCERS, MapFunction, Pair, Reducer
-from podreduce.programs.spool import Spool
 from podreduce.shuffle import Values, built_in, checked_pairs
 from podreduce.workdir.tally import Tally, too_many_skips
 from podreduce.worker import explain
 from podreduce.worker.context import Context
 
 TRIES = 2  # a record that fails once may have met a passing fault
+RECORD_FAULTS = (Exception, SystemExit)  # a library may call sys.exit on what it cannot take
 KILLER = "it kept killing the process"
 _LONGEST_ENTRY = 500
 
@@ -53,22 +55,22 @@ class Skipper:
 
         return skipping if self.allowed else reducer
 
-    def _pairs_of(self, call: Callable[[], Any], function_name: str) -> Iterable[Pair]:
+    def _pairs_of(self, function: Callable[[], Any], function_name: str) -> Iterable[Pair]:
         cause = KILLER
         if self._context.progress.records not in self.crashed_on:
             for _ in range(TRIES):
                 try:
-                    with holding(is_alone=True) as held:
-                        pairs = self._spool(checked_pairs(call(), function_name))
-                except Exception as error:
+                    with running(Call(self._spool()), is_alone=True) as call:
+                        pairs = self._spool(checked_pairs(function(), function_name))
+                except RECORD_FAULTS as error:
                     cause = self.blame(error)
                 else:
-                    held.release()
+                    release(call)
                     return pairs
         self.skip_current(cause)
         return ()
 
-    def blame(self, error: Exception) -> str:
+    def blame(self, error: BaseException) -> str:
         """Describes an error that a record may have caused. Any other is raised again."""
         disk_is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
         if disk_is_full or isinstance(error, MemoryError | LimitExceeded | UndeclaredOutput):
@@ -78,7 +80,7 @@ class Skipper:
     def skip_current(self, cause: str) -> None:
         self._skip(f"{explain.position(self._context)}: {cause}")
 
-    def _spool(self, items: Iterable[Any]) -> Spool:
+    def _spool(self, items: Iterable[Any] = ()) -> Spool:
         return Spool(items, str(self._context.spill_folder))
 
     def _skip(self, description: str) -> None:

@@ -12,6 +12,7 @@ from podreduce.formats.records import Piece, Source
 from podreduce.inputs.listing import shown_path
 from podreduce.inputs.splitting import Stretch
 from podreduce.reuse.digests import digest
+from podreduce.urls import is_web
 
 
 def spans_of(source: Source, pieces: Iterable[Piece]) -> tuple[Span, ...]:
@@ -21,7 +22,8 @@ def spans_of(source: Source, pieces: Iterable[Piece]) -> tuple[Span, ...]:
 
 
 def _identity(source: Source, piece: Piece, options: str) -> str:
-    shown, name = piece.shown or shown_path(source, piece.url), posixpath.basename(piece.url)
+    shown = piece.shown or shown_path(source, piece.url)
+    name = piece.url if is_web(piece.url) else posixpath.basename(piece.url)
     return digest(options, shown, name, piece.etag, piece.file_size)
 
 

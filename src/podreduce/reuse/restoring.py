@@ -2,26 +2,23 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
 from functools import partial
-from typing import IO
 
 from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import BadPair, NotFound, OutputLost
-from podreduce.formats.arrow.tables import PairsAndTables
-from podreduce.formats.parquet.writer import is_same_schema
-from podreduce.formats.writing import FileShape, write_files
-from podreduce.store import Pending, Upload
+from podreduce.formats.arrow.schemas import deserialized
+from podreduce.formats.faults import Unwritable
+from podreduce.formats.parquet.rewriting import rewrite
+from podreduce.store import Pending
 from podreduce.workdir.files import CachedFile, TaskFiles
 from podreduce.workdir.layout import FIRST_MAP_STAGE
 from podreduce.workdir.manifest import Plan
 from podreduce.worker.context import Context
 
 _COPIES_AT_ONCE = 4
-_ROWS_AT_ONCE = 4096
 
 
 class _Unusable(Exception):
@@ -38,12 +35,11 @@ def restored(
     lost: set[int] = set()
 
     def restore(name: str, task: TaskFiles) -> TaskFiles:
-        wider = None
-        if task.cached and task.schema and not is_same_schema(task.schema, schemas[name]):
-            wider = FileShape("parquet", plan.outputs[name].compression, settled=schemas[name])
         try:
-            uploads = [_copied(context, file, wider) for file in task.cached]
-        except (_Unusable, NotFound, BadPair):
+            is_right = name not in schemas or task.has_columns(schemas[name])
+            wanted = None if is_right else schemas[name]
+            uploads = [_copied(context, file, wanted) for file in task.cached]
+        except (_Unusable, NotFound, BadPair, Unwritable):
             lost.add(task.task)
             return task
         return replace(task, uploads=task.uploads + uploads, cached=[])
@@ -60,14 +56,19 @@ def restored(
     return found
 
 
-def _copied(context: Context, file: CachedFile, wider: FileShape | None) -> Pending:
+def _copied(context: Context, file: CachedFile, schema: bytes | None) -> Pending:
     upload = context.store.begin_upload(file.target, context.uid)
     context.workdir.record_upload(upload.pending)
+
+    def write(data: bytes) -> None:
+        context.progress.tick()
+        upload.write(data)
+
     try:
-        if wider:
+        if schema:
             with tempfile.TemporaryFile(dir=context.spill_folder) as local:
                 local.writelines(_checked_chunks(context, file))
-                _widen(context, local, upload, wider)
+                rewrite(local, deserialized(schema), write)
         else:
             for chunk in _checked_chunks(context, file):
                 upload.write(chunk)
@@ -85,16 +86,4 @@ def _checked_chunks(context: Context, file: CachedFile) -> Iterator[bytes]:
         crc = crc32(chunk, crc)
         yield chunk
     if crc != file.crc:
-        raise _Unusable
-
-
-def _widen(context: Context, file: IO[bytes], upload: Upload, shape: FileShape) -> None:
-    import pyarrow.parquet as pq
-
-    tables = pq.ParquetFile(file).iter_batches(_ROWS_AT_ONCE, use_threads=False)
-    rows = PairsAndTables(context.progress.ticking(tables))
-    written = write_files(
-        [("", rows)], lambda _: nullcontext(upload), shape, str(context.spill_folder)
-    )
-    if not (written.schema and shape.settled and is_same_schema(written.schema, shape.settled)):
         raise _Unusable

@@ -8,12 +8,12 @@ from podreduce.schedule import early_seal, failures, nodes, revisions
 from podreduce.schedule.stages import stages_of
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Attempt
+from podreduce.spec.limits import MAX_COUNT
 from podreduce.spec.protocol import Failure, Reason
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import StepShape
 
 _COUNTERS_BYTES = 4096
-_LARGEST_COUNT = 2**63 - 1
 
 
 def record(job: JobState) -> None:
@@ -90,7 +90,7 @@ def _summed(totals: Mapping[str, int], counters: Mapping[str, int]) -> dict[str,
     summed = dict(totals)
     for name, count in counters.items():
         if name in summed or len(msgspec.json.encode(summed)) < _COUNTERS_BYTES:
-            summed[name] = max(-_LARGEST_COUNT, min(_LARGEST_COUNT, summed.get(name, 0) + count))
+            summed[name] = max(-MAX_COUNT, min(MAX_COUNT, summed.get(name, 0) + count))
     return summed
 
 

@@ -1,6 +1,6 @@
 """Pairs kept in the order given: for data between steps, and for spooling."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from zstandard import ZstdDecompressor
@@ -9,12 +9,16 @@ from podreduce.shuffle import core
 from podreduce.shuffle.blocks import UNSORTED, Run, RunWriter, Sink, chunks_of, read_blocks
 
 
-def write_unsorted(pairs: Iterable[tuple[Any, Any]], out: Sink) -> int:
+def write_unsorted(
+    pairs: Iterable[tuple[Any, Any]], out: Sink, on_block: Callable[[bytes], None] | None = None
+) -> int:
     """Writes one run, and tells how many pairs it has. Keys may be anything picklable."""
     writer = RunWriter(out, UNSORTED)
     total = 0
     for count, block in packed_blocks(pairs):
         writer.write(block)
+        if on_block:
+            on_block(block)
         total += count
     writer.end_run()
     return total

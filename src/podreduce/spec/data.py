@@ -16,7 +16,7 @@ from pydantic import (
 
 from podreduce.spec.base import Model, Quantity, exactly_one_rule, require_exactly_one, rules
 from podreduce.spec.quantity import to_bytes
-from podreduce.urls import in_utf8, is_web, with_s3_scheme
+from podreduce.urls import in_utf8, is_web, shown_url, with_s3_scheme, without_queries
 
 InputFormat = Literal["lines", "whole", "csv", "json", "jsonl", "parquet", "records", "pairs"]
 OutputFormat = Literal["text", "jsonl", "parquet", "pairs", "raw"]
@@ -42,7 +42,9 @@ _S3_FOLDER = r"^s3a?://[^/]+/+[^/].*$"
 def _normalized(path: str) -> str:
     path = with_s3_scheme(path)
     if re.match(r"\w+://", path) and not re.match("(s3|https?)://[^/]", path):
-        raise ValueError(f"{path!r} is neither s3://BUCKET/..., https://... nor a local path")
+        raise ValueError(
+            f"{without_queries(path)!r} is neither s3://BUCKET/..., https://... nor a local path"
+        )
     return path
 
 
@@ -63,7 +65,7 @@ Location = Annotated[
 def _folder(path: str) -> str:
     folder = path.rstrip("/")
     if is_web(path):
-        raise ValueError(f"{path!r} is on a web server, so it can only be an input")
+        raise ValueError(f"{shown_url(path)!r} is on a web server, so it can only be an input")
     if not folder or re.fullmatch("s3://[^/]+", folder):
         raise ValueError(f"name a folder below {path}, such as {folder}/results")
     return folder

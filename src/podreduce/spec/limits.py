@@ -6,6 +6,7 @@ MAX_STEPS = 32
 MAX_INPUTS = 100
 MAX_COUNTERS = 1_000
 MAX_COUNTER_NAME = 200
+MAX_COUNT = 2**63 - 1  # what the status can hold, above zero or below
 MAX_NAMED_OUTPUTS = 16
 MAX_OUTPUT_PARTITIONS = 10_000  # that one job writes to one output
 MAX_FILES = 200_000  # in one output

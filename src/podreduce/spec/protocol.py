@@ -98,7 +98,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
 
 
 _Tasks = Annotated[int, Meta(ge=0, le=limits.MAX_TASKS)]
-_Count = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
+_Count = Annotated[int, Meta(ge=-limits.MAX_COUNT, le=limits.MAX_COUNT)]
 _Text = Annotated[str, Meta(max_length=REPORT_BYTES)]
 
 
@@ -129,22 +129,36 @@ class Report(Struct, frozen=True, omit_defaults=True):
     merges: _Tasks = 0  # from the seal after the maps: how many merge tasks follow it
 
 
+def clipped(report: Report) -> Report:
+    """The report with every text and counter inside the bounds that `Report` sets."""
+    failure = report.failure
+    if failure:
+        failure = replace(failure, message=shortened(failure.message, MESSAGE_BYTES))
+    return replace(
+        report,
+        failure=failure,
+        warning=shortened(report.warning, MESSAGE_BYTES),
+        reuse=shortened(report.reuse, _REUSE_BYTES),
+        counters={
+            name: count
+            for given, count in report.counters.items()
+            if len(name := encodable(given)) <= limits.MAX_COUNTER_NAME
+            and abs(count) <= limits.MAX_COUNT
+        },
+    )
+
+
 def encode_report(report: Report) -> bytes:
     """Fits a termination message, by clipping text and leaving out the last counters."""
+    report = clipped(report)
+    bare = replace(report, counters={})
     if failure := report.failure:
-        lost = ranges.widened(failure.lost, _LOST_BYTES)
-        bare = Report(
-            failure=replace(failure, message=shortened(failure.message, MESSAGE_BYTES), lost=lost)
-        )
-    else:
-        bare = replace(report, warning=shortened(report.warning, MESSAGE_BYTES), counters={})
-        bare = replace(bare, reuse=shortened(report.reuse, _REUSE_BYTES))
+        bare = Report(failure=replace(failure, lost=ranges.widened(failure.lost, _LOST_BYTES)))
     room = REPORT_BYTES - len(msgspec.json.encode(bare)) - len(',"counters":{}')
     counters = {}
     for name, count in report.counters.items():
-        name = encodable(name)
         room -= len(msgspec.json.encode({name: count}))
-        if room >= 0 and abs(count) < 2**63 and len(name) <= limits.MAX_COUNTER_NAME:
+        if room >= 0:
             counters[name] = count
     return msgspec.json.encode(_texts_last(msgspec.to_builtins(replace(bare, counters=counters))))
 

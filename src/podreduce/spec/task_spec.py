@@ -4,6 +4,9 @@ Reading it without the resource's models keeps pydantic out of a task's start, a
 pinned worker image pass over fields that a newer operator sends.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from msgspec import Struct
 
 
@@ -83,3 +86,9 @@ class TaskSpec(_Part, frozen=True):
     @property
     def outputs(self) -> dict[str, OutputSpec]:
         return {"": self.output, **self.named_outputs}
+
+
+def keeps_partitions(spec: Mapping[str, Any]) -> bool:
+    """Whether a spec, as YAML has it, writes some partitions of a table that other jobs share."""
+    outputs = [spec.get("output", {}), *spec.get("namedOutputs", {}).values()]
+    return any(output.get("overwritePartitions") for output in outputs)

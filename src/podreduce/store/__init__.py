@@ -1,7 +1,7 @@
 """Object storage behind one small interface: S3, and a local folder."""
 
 from podreduce.errors import Changed, NotFound, StoreError, Unavailable
-from podreduce.store.base import Entry, Pending, Store, Upload, Writer
+from podreduce.store.base import Entry, Pending, Store, Upload, Writer, temporary_stamp
 from podreduce.store.router import Router
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "Unavailable",
     "Upload",
     "Writer",
+    "temporary_stamp",
 ]

@@ -12,6 +12,7 @@ from podreduce.errors import JobError, StoreError, Unavailable
 
 CHUNK_BYTES = 1 << 20
 PART_BYTES = 8 << 20
+TEMPORARY = "temporary-"
 
 
 class Entry(NamedTuple):
@@ -29,6 +30,11 @@ class Pending(Struct, frozen=True):
     stamp: str  # tells the completed object from any other under that name
     size: int = 0
     part_etags: tuple[str, ...] = ()
+
+
+def temporary_stamp() -> str:
+    """For an upload that only this process will complete, so that `sweep` may remove it later."""
+    return TEMPORARY + os.urandom(16).hex()
 
 
 class Upload(ABC):
@@ -125,6 +131,10 @@ class Store(ABC):
         """Remove a local folder's empty folders and pending files, at and below it."""
 
     @abstractmethod
+    def sweep(self, folder: str) -> None:
+        """Remove the temporary uploads that killed processes left below a local folder."""
+
+    @abstractmethod
     def begin_upload(self, url: str, stamp: str) -> Upload: ...
 
     @abstractmethod
@@ -157,7 +167,7 @@ class Writer:
 
     def write(self, data: bytes, /) -> int:
         if self._upload is None and self.size + len(data) > PART_BYTES:
-            self._upload = self._store.begin_upload(self._url, os.urandom(16).hex())
+            self._upload = self._store.begin_upload(self._url, temporary_stamp())
             self._on_begin(self._upload.pending)
             self._upload.write(bytes(self._held))
             self._held.clear()

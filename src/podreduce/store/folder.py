@@ -2,21 +2,27 @@
 
 import errno
 import os
+import re
 import stat
 import uuid
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from msgspec.structs import replace
 
 from podreduce.errors import Changed, JobError, NotFound
-from podreduce.store.base import CHUNK_BYTES, Entry, Pending, Store, Upload
+from podreduce.store.base import CHUNK_BYTES, TEMPORARY, Entry, Pending, Store, Upload
 
 # Beside the final name, because a rename cannot cross file systems.
 _PENDING_PREFIX = ".podreduce-pending-"
 _MACHINE = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
+_TEMPORARY_NAME = re.compile(
+    rf"{re.escape(_PENDING_PREFIX)}{_MACHINE}-(\d+)-\w+"
+)  # with a process ID
+_TRIES = 5
 
 
 def _etag(status: os.stat_result) -> str:
@@ -73,24 +79,39 @@ def _remove_empty_partitions(path: str) -> None:
             os.rmdir(path)
 
 
+def open_making_folders(path: str) -> IO[bytes]:
+    """Opens a file to append to. Another run may remove its folder for as long as that is empty."""
+    for _ in range(_TRIES):
+        with suppress(FileNotFoundError):
+            return open(path, "ab")
+        with suppress(FileNotFoundError, FileExistsError):
+            os.makedirs(os.path.dirname(path))
+    return open(path, "ab")
+
+
+def _has_ended(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return error.errno == errno.ESRCH
+    return False
+
+
 class _FileUpload(Upload):
     def __init__(self, url: str, stamp: str) -> None:
-        hidden = Path(url).with_name(_PENDING_PREFIX + uuid.uuid4().hex)
+        owner = f"{_MACHINE}-{os.getpid()}-" if stamp.startswith(TEMPORARY) else ""
+        hidden = Path(url).with_name(_PENDING_PREFIX + owner + uuid.uuid4().hex)
         self.pending = Pending(url, str(hidden), stamp)
         self._size = 0
 
     def write(self, data: bytes, /) -> int:
         # The file appears only now, so a caller can record the upload before anything can leak.
-        hidden = Path(self.pending.upload_id)
-        with _explained(self.pending.url):
-            with suppress(FileExistsError):  # a file is in the way, as opening will say
-                hidden.parent.mkdir(parents=True)
-            with hidden.open("ab") as file:
-                written = file.write(data)
-                self._size += written
-                if file.tell() != self._size:
-                    raise NotFound(f"the pending upload of {self.pending.url} was removed")
-                return written
+        with _explained(self.pending.url), open_making_folders(self.pending.upload_id) as file:
+            written = file.write(data)
+            self._size += written
+            if file.tell() != self._size:
+                raise NotFound(f"the pending upload of {self.pending.url} was removed")
+            return written
 
     def finish(self) -> Pending:
         self.write(b"")
@@ -174,7 +195,7 @@ class FolderStore(Store):
             _fsync(upload.upload_id)
 
     def _put(self, url: str, data: bytes, before_rename: Callable[[Pending], None]) -> None:
-        upload = self.begin_upload(url, "")
+        upload = self.begin_upload(url, TEMPORARY)
         try:
             upload.write(data)
             before_rename(upload.pending)
@@ -199,6 +220,11 @@ class FolderStore(Store):
             self.delete([f"{parent}/{name}" for name in names if name.startswith(_PENDING_PREFIX)])
             with suppress(OSError):  # it holds something
                 os.rmdir(parent)
+
+    def sweep(self, folder: str) -> None:
+        for parent, _, names in os.walk(folder):
+            temporary = filter(None, map(_TEMPORARY_NAME.fullmatch, names))
+            self.delete([f"{parent}/{name[0]}" for name in temporary if _has_ended(int(name[1]))])
 
     def begin_upload(self, url: str, stamp: str) -> Upload:
         self._on_activity()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from podreduce.errors import JobError
 from podreduce.store.base import Entry, Pending, Store, Upload
 from podreduce.store.folder import FolderStore
-from podreduce.urls import is_remote, is_web
+from podreduce.urls import is_remote, is_web, shown_url
 
 if TYPE_CHECKING:
     from podreduce.store.s3.store import S3Store
@@ -60,7 +60,8 @@ class Router(Store):
     def _for(self, url: str) -> Store:
         if is_web(url):
             raise JobError(
-                "StorageError", f"{url} is on a web server, so it can only be an input file"
+                "StorageError",
+                f"{shown_url(url)} is on a web server, so it can only be an input file",
             )
         if not is_remote(url):
             if self._remote_only:
@@ -117,6 +118,9 @@ class Router(Store):
 
     def prune(self, folder: str) -> None:
         self._for(folder).prune(folder)
+
+    def sweep(self, folder: str) -> None:
+        self._for(folder).sweep(folder)
 
     def begin_upload(self, url: str, stamp: str) -> Upload:
         return self._for(url).begin_upload(url, stamp)

@@ -16,7 +16,7 @@ from podreduce.worker.context import Context
 def run(context: Context) -> Report:
     store, assignment = context.store, context.assignment
     if assignment.purge:
-        commit.settle(context)
+        commit.finish_interrupted_commit(context)
     else:
         _expire_cache(context)
     # The intents go first, so that no late commit follows one whose uploads are being aborted.

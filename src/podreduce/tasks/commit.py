@@ -1,15 +1,19 @@
 """The commit task: choose one attempt's part for each task, and publish them."""
 
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
-from podreduce.errors import JobError, OutputLost
+from podreduce.errors import JobError, OutputLost, TypeConflict
+from podreduce.formats.names import part_name
 from podreduce.formats.parquet.writer import empty_part
-from podreduce.outputs.lease import Lease, leases_on
+from podreduce.outputs.folder import contents_of
+from podreduce.outputs.lease import Lease, has_lease, leases_on
 from podreduce.outputs.publishing import Intent, publish
 from podreduce.outputs.success import Summary
+from podreduce.outputs.tables import KeptColumns
 from podreduce.reuse.restoring import restored
 from podreduce.spec.protocol import Report
 from podreduce.store.documents import load, save
@@ -22,21 +26,28 @@ from podreduce.worker.context import Context
 
 
 def run(context: Context) -> Report:
-    store, url = context.store, context.scratch.intent(context.assignment.epoch)
-    plan = read_manifest(context.workdir).plan
+    store, plan = context.store, read_manifest(context.workdir).plan
     named = [output.path for output in plan.named_outputs.values()]
     notice = CommitNotice(folder=plan.output.path, named_folders=named)
     save(store, context.scratch.commit_notice, notice)
     with _leased(context, notice) as leases:
-        stored = stored_intents(
-            context.workdir
-        )  # only now: an earlier attempt may have been at work
-        intent = load(store, url, Intent) if url in stored else _draw_up(context)
-        summary = publish(store, leases, intent, bool(stored), lambda: save(store, url, intent))
+        summary = _publish(context, leases)
+    if plan.output.overwrite_partitions:
+        save(store, context.scratch.outcome, summary)
     return Report(counters=summary.counters, warning="".join(summary.warnings[-1:]))
 
 
-def settle(context: Context) -> None:
+def _publish(context: Context, leases: dict[str, Lease]) -> Summary:
+    store, url = context.store, context.scratch.intent(context.assignment.epoch)
+    stored = stored_intents(context.workdir)  # only now: an earlier attempt may have been at work
+    if url in stored:
+        with suppress(TypeConflict):  # another day has come since, with other types
+            return publish(store, leases, load(store, url, Intent), True, lambda: None)
+    intent = _build_intent(context)
+    return publish(store, leases, intent, bool(stored), lambda: save(store, url, intent))
+
+
+def finish_interrupted_commit(context: Context) -> None:
     """For a deleted job: finish a commit that has begun, and let no other begin.
 
     A commit leaves its notice and then reads the manifest; this removes the manifests and then
@@ -46,20 +57,22 @@ def settle(context: Context) -> None:
     store.delete([entry.url for entry in store.list(scratch.manifests)])
     if not store.stat(scratch.commit_notice):
         return
-    with (
-        suppress(JobError, OutputLost),  # it can no longer be finished
-        _leased(context, load(store, scratch.commit_notice, CommitNotice)) as leases,
-    ):
-        if stored := stored_intents(context.workdir):
-            publish(store, leases, load(store, stored[-1], Intent), True, lambda: None)
+    with suppress(JobError, OutputLost):  # it can no longer be finished
+        notice, uid = load(store, scratch.commit_notice, CommitNotice), context.assignment.job_uid
+        holds_a_lease = any(has_lease(store, folder, uid) for folder in notice.folders)
+        if not (holds_a_lease or stored_intents(context.workdir)):
+            return  # it was still waiting for another job's lease, which is no reason to wait now
+        with _leased(context, notice) as leases:
+            if stored := stored_intents(context.workdir):
+                publish(store, leases, load(store, stored[-1], Intent), True, lambda: None)
 
 
-def _draw_up(context: Context) -> Intent:
+def _build_intent(context: Context) -> Intent:
     manifest, tally = read_manifest(context.workdir), Tally()
     plan, chosen = manifest.plan, ChosenFiles(context.workdir, manifest.plan)
     for receipt in receipts.gather(context.workdir, manifest, tally):
         chosen.add(receipt.files)
-    schemas = chosen.settle()
+    schemas = chosen.settle(dict(_kept_columns(context, plan, chosen)))
     outputs = restored(context, plan, chosen.outputs, schemas)
     summary = Summary(
         job=context.assignment.job,
@@ -78,22 +91,38 @@ def _draw_up(context: Context) -> Intent:
     return replace(main, named=named, summary=replace(main.summary, outputs=folders))
 
 
+def _kept_columns(
+    context: Context, plan: Plan, chosen: ChosenFiles
+) -> Iterator[tuple[str, KeptColumns]]:
+    for name, tasks in chosen.outputs.items():
+        output, store = plan.outputs[name], context.store
+        if output.overwrite_partitions and output.format == "parquet":
+            parts = (url.removeprefix(f"{output.path}/") for task in tasks for url in task.urls)
+            contents, replaced = contents_of(store, output.path), set(map(posixpath.dirname, parts))
+            yield name, KeptColumns.beside(store, contents, output.partition_by, replaced)
+
+
 def _intent_for(
     plan: Plan, name: str, tasks: list[TaskFiles], schema: bytes | None, summary: Summary
 ) -> Intent:
     output = plan.outputs[name]
     files = sorted(((u, task) for task in tasks for u in task.uploads), key=lambda f: f[0].url)
     keeps = output.overwrite_partitions
-    uploads = {at: upload for at, (upload, task) in enumerate(files) if task.schema or not schema}
+    parts = [upload.url.removeprefix(f"{output.path}/") for upload, _ in files]
+    is_parquet = output.format == "parquet"
+    is_empty = is_parquet and not parts
+    if is_empty:
+        parts = [part_name(0, output.format, output.compression)]
+    # A Parquet part with no rows is written now, when the others' columns are known.
+    uploads = {at: u for at, (u, task) in enumerate(files) if task.schema or not is_parquet}
     return Intent(
         folder=output.path,
         overwrite=bool(output.overwrite or keeps),
         replaces=plan.named_replace[name] if name else plan.replaces,
-        summary=replace(summary, parts=[u.url.removeprefix(f"{output.path}/") for u, _ in files]),
+        summary=replace(summary, parts=parts, is_empty=is_empty),
         uploads=uploads,
-        empty_part=empty_part(schema, output.compression)
-        if schema and len(uploads) < len(files)
-        else b"",
+        empty_part=empty_part(schema, output.compression) if len(uploads) < len(parts) else b"",
+        schema=schema if keeps and files else None,
         makers=[(task.stage, task.task) for _, task in files],
         partitioning=(output.partition_by, output.format) if keeps else None,
     )
@@ -101,8 +130,8 @@ def _intent_for(
 
 @contextmanager
 def _leased(context: Context, notice: CommitNotice) -> Iterator[dict[str, Lease]]:
-    folders = [notice.folder, *notice.named_folders]
-    with leases_on(context.store, folders, context.assignment.job) as leases:
+    job, uid = context.assignment.job, context.assignment.job_uid
+    with leases_on(context.store, notice.folders, job, uid) as leases:
 
         def check() -> None:
             for lease in leases.values():

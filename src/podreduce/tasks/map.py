@@ -1,6 +1,7 @@
 """A map task: read one shard, and write one object of R sorted partitions."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from podreduce.errors import OutputLost
 from podreduce.formats.records import Batch
@@ -27,8 +28,9 @@ def run(context: Context) -> Report:
         shard = from_entry(entry, Shard)
         source = plan.sources[shard.input]
         position, key = position if shard.position is None else shard.position, shard.key
+        on_blank = partial(context.count, "blank_rows", 1)
         batches = limited(
-            read_shard(context.store, source, shard, skipper.on_bad_record),
+            read_shard(context.store, source, shard, skipper.on_bad_record, on_blank),
             source.limit if source.format != "file" else None,
         )
         if not source.limit:  # or most of those bytes are never read

@@ -13,6 +13,7 @@ from podreduce.formats.records import Source
 from podreduce.inputs import sizing
 from podreduce.inputs.shards import InputPlan
 from podreduce.inputs.splitting import plan_inputs, weight
+from podreduce.messages import listed
 from podreduce.model.context import task_scope
 from podreduce.model.mappers import Tables
 from podreduce.model.step import Step
@@ -66,9 +67,7 @@ class _Planner:
         """Checks the job, freezes its code and loads it."""
         self._context, self._spec = context, spec
         preflight.check_no_overlap(spec)
-        self._found = {
-            name: preflight.check_output(context, each) for name, each in spec.outputs.items()
-        }
+        self._found = preflight.check_outputs(context, spec)
         preflight.check_scratch(context)
         self._entry, side_files = code.assemble(context, spec.code)
         code.freeze(context)
@@ -93,8 +92,7 @@ class _Planner:
 
     def plan_afresh(self) -> Report:
         context, spec = self._context, self._spec
-        schemas = preflight.kept_schemas(context, spec, self._found)
-        cache = self._cache_planner(schemas)
+        cache = self._cache_planner()
         inputs = self._plan_inputs(cache)
         shapes = self._shapes(inputs, cache)
         boundaries = (
@@ -114,12 +112,14 @@ class _Planner:
             replaces=self._found[""].uid,
             named_outputs=spec.named_outputs,
             named_replace={name: self._found[name].uid for name in spec.named_outputs},
-            schemas=schemas,
+            schemas=preflight.table_schemas(context, spec, self._found),
             cache=spec.cache,
-            notes=[tasks.account] if cache else [],
+            notes=[*_left_out_note(inputs), *([tasks.account] if cache else [])],
             schemas_since=context.assignment.epoch,
         )
         tally = Tally(warnings=[] if COMPILED else [_NOT_COMPILED])
+        if inputs.left_out:
+            tally.built_in["plan.files_left_out"] = len(inputs.left_out)
         write_manifest(
             context.workdir, plan, tally, map(as_entry, tasks.shards), boundaries=boundaries
         )
@@ -163,7 +163,7 @@ class _Planner:
             kept_stages=verdict.kept_stages,
         )
 
-    def _cache_planner(self, schemas: dict[str, bytes]) -> CachePlanner | None:
+    def _cache_planner(self) -> CachePlanner | None:
         context, spec = self._context, self._spec
         if not spec.cache:
             return None
@@ -171,7 +171,7 @@ class _Planner:
         is_map_only = self._wanted_reducers[0] == 0
         written = spec.outputs if is_map_only and not later else spec.named_outputs
         shapes = {
-            n: (o.format, o.compression, o.partition_by, o.max_file_size, schemas.get(n))
+            n: (o.format, o.compression, o.partition_by, o.max_file_size)
             for n, o in written.items()
         }
         fingerprint: Fingerprint = {
@@ -182,6 +182,8 @@ class _Planner:
             fingerprint["the next step"] = digest(
                 sorted(later[0].map.items()), self._wanted_reducers[1]
             )
+        if is_map_only and later:  # the map tasks then find their pairs' type
+            fingerprint["the next step's kind of map"] = digest(self._steps[1].takes_tables)
         words = self._shipped.words() | set(re.findall(r"\w+", str(spec.code.streaming or "")))
         fingerprint |= environment(spec, words, context.folder)
         split_size = None if spec.split_size is None else to_bytes(spec.split_size)
@@ -200,8 +202,7 @@ class _Planner:
         inputs = plan_inputs(
             context.store, sources, split_size, MAX_TASKS, cache.stretches if cache else None
         )
-        preflight.check_reads_no_scratch(context, inputs)
-        preflight.check_lists(spec, inputs)
+        preflight.check_files_read(context, spec, inputs, self._found.values())
         return inputs
 
     def _source(self, position: int, given: InputSpec) -> Source:
@@ -237,3 +238,7 @@ class _Planner:
 
     def _sorts_values(self, step: int) -> bool:
         return bool(self._steps and self._steps[step].sort_values_by)
+
+
+def _left_out_note(inputs: InputPlan) -> list[str]:
+    return [f"Left out as no data: {listed(inputs.left_out)}"] if inputs.left_out else []

@@ -8,6 +8,7 @@ from typing import Any
 
 from podreduce.errors import OutputLost
 from podreduce.programs.boundaries import step_boundaries
+from podreduce.programs.chunks import common_row_type
 from podreduce.spec.protocol import Report
 from podreduce.urls import is_remote
 from podreduce.workdir import receipts
@@ -38,6 +39,7 @@ class _Seal:
         self._tally = Tally()
         self._outputs: list[MapOutput] = []  # in the order of the input
         self._samples: list[str] = []
+        self._row_types: dict[bytes | None, None] = {}  # the distinct ones, in order
 
     def run(self) -> Report:
         self._gather()
@@ -81,6 +83,7 @@ class _Seal:
                 MapOutput(receipt.task, receipt.output, receipt.size, receipt.sizes)
             )
             self._samples.append(receipt.sample or context.scratch.sample(receipt.uid))
+            self._row_types[receipt.row_type] = None
             if receipt.input_name:
                 kinds[receipt.input_name].update(receipt.key_kinds)
         files.hand_on()
@@ -150,7 +153,7 @@ class _Seal:
         )
         shape = self._manifest.plan.steps[context.assignment.step + 1]
         boundaries = step_boundaries(context, shape, self._samples) if shape.total_order else None
-        self._write(entries, boundaries=boundaries)
+        self._write(entries, boundaries=boundaries, row_type=common_row_type(self._row_types))
 
     def _write(self, entries: Iterator[bytes], **fields: Any) -> None:
         workdir, ticking = self._context.workdir, self._context.progress.ticking

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podreduce.client import Cluster, ClusterJob
 from podreduce.client.cluster import LOG_LINES
-from podreduce.outputs.success import Summary, own_summary
+from podreduce.outputs.success import Summary
 from podreduce.spec.status import JobStatus
 from podreduce.views.advice import cluster_address
 from podreduce.views.attempts import AttemptView, piece_together
@@ -14,6 +14,7 @@ from podreduce.views.findings import needs_summary
 from podreduce.views.history import History
 from podreduce.views.job import PROBLEMS, START_LEFT_OUT, JobView, as_seen
 from podreduce.views.pods import view_of_pod
+from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.history import AttemptRecord, read_log
 
 
@@ -33,7 +34,7 @@ def look_at(cluster: Cluster, job: ClusterJob, history: History) -> Sighting:
     try:
         history.refresh(cluster.store(job))
         if needs_summary(job.status):
-            summary = own_summary(cluster.store(job), job.output, job.uid)
+            summary = summary_of_job(cluster.store(job), job.output, job.uid, job.scratch)
     except PROBLEMS as problem:  # which may be just why the job failed
         note = f"The store cannot be read, so attempts with no pod may be missing. {problem}"
     records = history.records

@@ -17,6 +17,7 @@ class Findings(NamedTuple):
     skipped: Sequence[str]
     warnings: Sequence[str]
     may_lack_counters: bool
+    notes: Sequence[str] = ()
 
     @property
     def skips(self) -> int:
@@ -25,14 +26,15 @@ class Findings(NamedTuple):
 
 def needs_summary(status: JobStatus) -> bool:
     has_more = _may_lack_counters(status) or _skips(status.counters) or status.warnings
-    return status.phase == "Succeeded" and bool(has_more)
+    has_notes = any(name.startswith(("plan.", "commit.")) for name in status.counters)
+    return status.phase == "Succeeded" and bool(has_more or has_notes)
 
 
 def findings_of(status: JobStatus, summary: Summary | None) -> Findings:
     if summary is None:
         return Findings(status.counters, [], status.warnings, _may_lack_counters(status))
     warnings = list(dict.fromkeys([*summary.warnings, *status.warnings]))
-    return Findings(summary.counters, summary.skipped, warnings, False)
+    return Findings(summary.counters, summary.skipped, warnings, False, summary.notes)
 
 
 def _may_lack_counters(status: JobStatus) -> bool:

@@ -30,7 +30,7 @@ def view_of_run(store: Store, run: RunRecord, history: History | None = None) ->
         status=status,
         attempts=piece_together(records, None, status, time.time()),
         read_log=lambda attempt: run.log_of(store, attempt.uid),
-        address=path_address(run.output),
+        address=path_address(run.address),
         summary=own_summary(store, run.output, run.uid) if needs_summary(status) else None,
         has_working_data=bool(run.scratch),
     )

@@ -18,6 +18,7 @@ class KeptFile(Struct, frozen=True):
 class KeptFiles(Struct, frozen=True):
     files: list[KeptFile]
     schema: bytes | None
+    stored: bytes | None = None
 
 
 class CachedResult(Document, frozen=True, kw_only=True):
@@ -27,6 +28,7 @@ class CachedResult(Document, frozen=True, kw_only=True):
     key_kinds: list[str]
     input_name: str | None
     outputs: dict[str, KeptFiles]
+    row_type: bytes | None = None
 
 
 class Reuse(Document, frozen=True, kw_only=True):

@@ -2,13 +2,17 @@
 
 import posixpath
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from podreduce.errors import LimitExceeded, OutputLost, SchemaWidened
+from podreduce.formats.parquet.kept_types import misfit_names, schema_beside
 from podreduce.formats.parquet.writer import is_same_schema, settle_schema
 from podreduce.outputs.partitions import check_partition_count
 from podreduce.outputs.publishing import earliest
+from podreduce.outputs.tables import KeptColumns
 from podreduce.spec.limits import MAX_FILES
 from podreduce.store import NotFound, Pending
 from podreduce.store.documents import Document, Unreadable, load, save
@@ -31,8 +35,14 @@ class TaskFiles(Struct, frozen=True):
     stage: int | None
     task: int
     uploads: list[Pending]
-    schema: bytes | None  # of Parquet files, unless they are empty and were given none
+    schema: bytes | None  # this, `stored` and `misfits` are the fields of `PartTypes`
     cached: list[CachedFile] = []  # in place of `uploads`, for a task that was reused
+    stored: bytes | None = None
+    misfits: bytes | None = None
+
+    def has_columns(self, schema: bytes) -> bool:
+        """Files with no rows have any, since the commit writes those itself."""
+        return not self.schema or is_same_schema(self.stored or self.schema, schema)
 
     @property
     def urls(self) -> list[str]:
@@ -43,8 +53,11 @@ class _Chosen(Document, frozen=True, kw_only=True):
     outputs: dict[str, list[TaskFiles]]
 
 
-class _Settled(Document, frozen=True, kw_only=True):
-    schemas: dict[str, bytes]  # by output
+class Settled(Document, frozen=True, kw_only=True):
+    """The Parquet columns that tasks must allow for, by output."""
+
+    schemas: dict[str, bytes] = {}  # those of the job's other parts
+    kept: dict[str, bytes] = {}  # those of the table's parts that stay, as far as is known
 
 
 class ChosenFiles:
@@ -71,23 +84,29 @@ class ChosenFiles:
             self._counts[name] += len(each.urls)
             check_file_count(self._counts[name], MAX_FILES)
 
-    def settle(self) -> dict[str, bytes]:
-        """Returns each Parquet output's schema, or sends the tasks whose files differ back."""
-        schemas, differing = {}, []
+    def settle(self, tables: Mapping[str, KeptColumns] = {}) -> dict[str, bytes]:
+        """Returns each Parquet output's schema, or sends the tasks whose files differ back.
+
+        Only the commit knows which parts of its `tables` stay. Until then, the plan's guess serves.
+        """
+        workdir, schemas, differing = self._workdir, {}, []
+        known = settled_schemas(workdir, self._plan)
         for name, tasks in self.outputs.items():
             check_partition_count(len({posixpath.dirname(url) for t in tasks for url in t.urls}))
-            if schema := settle_schema(files.schema for files in tasks):
-                schemas[name] = schema
-                fresh = (
-                    task for task in tasks if not task.cached
-                )  # the commit converts the others
-                differing += [t for t in fresh if t.schema and not is_same_schema(t.schema, schema)]
+            if not (own := settle_schema(files.schema for files in tasks)):
+                continue
+            if name in tables:
+                known.kept[name] = tables[name].schema
+            known.schemas[name] = schemas[name] = own
+            if kept := known.kept.get(name):
+                misfits = misfit_names(kept, (files.misfits for files in tasks))
+                if misfits and name in tables:
+                    raise tables[name].refusal(own, misfits)
+                schemas[name] = schema_beside(own, kept, misfits)
+            # The commit converts the files that come from the cache.
+            differing += [t for t in tasks if not (t.cached or t.has_columns(schemas[name]))]
         if differing:
-            workdir = self._workdir
-            url = workdir.scratch.settled(workdir.assignment.epoch)
-            save(
-                workdir.store, url, _Settled(schemas=settled_schemas(workdir, self._plan) | schemas)
-            )
+            save(workdir.store, workdir.scratch.settled(workdir.assignment.epoch), known)
             stage, tasks_again = earliest([(files.stage, files.task) for files in differing])
             message = "Some Parquet parts need columns or types that other parts have"
             raise SchemaWidened(message, tasks_again, stage)
@@ -100,12 +119,13 @@ class ChosenFiles:
             save(self._workdir.store, url, _Chosen(outputs=self.outputs))
 
 
-def settled_schemas(workdir: Workdir, plan: Plan) -> dict[str, bytes]:
-    """What a seal or a commit left for the tasks that it sent back."""
+def settled_schemas(workdir: Workdir, plan: Plan) -> Settled:
+    """What the plan found, and what a seal or a commit left for the tasks that it sent back."""
     saved = list(workdir.store.list(workdir.scratch.schemas)) if workdir.assignment.epoch else []
     if not saved or saved[-1].url < workdir.scratch.settled(plan.schemas_since):
-        return {}
-    return load(workdir.store, saved[-1].url, _Settled).schemas
+        return Settled(kept=dict(plan.schemas))
+    latest = load(workdir.store, saved[-1].url, Settled)
+    return replace(latest, kept=plan.schemas | latest.kept)
 
 
 def check_file_count(count: int, limit: int) -> None:

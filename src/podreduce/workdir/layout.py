@@ -35,6 +35,8 @@ class Scratch:
         self.history = f"{folder}/history"
         self.logs = f"{folder}/logs"
         self.revisions = f"{folder}/revisions"  # mended code, as `resume` uploads it
+        self.code = f"{folder}/code"  # a local run's, as it was given
+        self.outcome = f"{folder}/outcome.json"  # the `_SUCCESS` that the job wrote to a table
         # Removed once it has succeeded.
         self.work = f"{folder}/work"
         self.schemas = f"{self.work}/schemas"

@@ -45,7 +45,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     replaces: str | None  # the UID of the job whose output was there when this one was planned
     named_outputs: dict[str, OutputSpec] = {}
     named_replace: dict[str, str | None] = {}  # like `replaces`, by name
-    schemas: dict[str, bytes] = {}  # by output: the Parquet schema of the partitions that are kept
+    schemas: dict[str, bytes] = {}  # by output: the Parquet columns that its table has so far
     cache: CacheSpec | None = None
     fills_cache: bool = True  # false once mended code has made the plan's keys wrong
     notes: list[str] = []  # for the summary
@@ -90,6 +90,7 @@ class Manifest(Document, frozen=True, kw_only=True):
     tasks: int
     index_at: int  # where, after the entries, their offsets begin
     boundaries: list[bytes] | None = None  # for map tasks, with total order
+    row_type: bytes | None = None  # for `mr.tables` after a map-only step: its tables' schema
     map_outputs: list[str] = []  # for reduce tasks: the name of each map's or merge's output
     makers: list[int] = []  # the task that made each, unless they are in the order of the tasks
     output_sizes: list[int] = []  # if the reducers must look their partitions up in the footers

@@ -14,6 +14,7 @@ from podreduce.store import NotFound, Pending
 from podreduce.store.documents import Document, Unreadable, load, save
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.cached import CachedResult, KeptFiles, Reuse
+from podreduce.workdir.doubts import doubts_about
 from podreduce.workdir.files import CachedFile, TaskFiles
 from podreduce.workdir.layout import FIRST_MAP_STAGE, ReceiptName
 from podreduce.workdir.manifest import Manifest, Plan
@@ -38,6 +39,7 @@ class Receipt(Document, frozen=True, kw_only=True):
     schema: bytes | None = None
     input_name: str | None = None
     key_kinds: list[str] = []
+    row_type: bytes | None = None  # of its pairs, if the next step takes them as tables
 
     @property
     def size(self) -> int:
@@ -76,6 +78,7 @@ def gather(workdir: Workdir, manifest: Manifest, tally: Tally) -> Iterator[Recei
         raise OutputLost(str(lost[min(lost)]), sorted(lost))
     if tally.skips > workdir.assignment.skip_bad_records:
         raise too_many_skips(workdir.assignment.skip_bad_records, tally.skipped[-1])
+    tally.warn(doubts_about(tally))
 
 
 def _issued(workdir: Workdir, name: ReceiptName) -> Receipt:
@@ -113,7 +116,7 @@ def _cached(workdir: Workdir, plan: Plan, reuse: Reuse, task: int) -> Receipt:
             )
             for file in kept.files
         ]
-        return TaskFiles(FIRST_MAP_STAGE, task, [], kept.schema, cached)
+        return TaskFiles(FIRST_MAP_STAGE, task, [], kept.schema, cached, kept.stored)
 
     return Receipt(
         uid="",
@@ -126,6 +129,7 @@ def _cached(workdir: Workdir, plan: Plan, reuse: Reuse, task: int) -> Receipt:
         files={name: files(name, kept) for name, kept in result.outputs.items()},
         input_name=result.input_name,
         key_kinds=result.key_kinds,
+        row_type=result.row_type,
     )
 
 

@@ -1,20 +1,33 @@
 """Removing working data, with the uploads that it recorded."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from podreduce.concurrency import overlapped
-from podreduce.store import NotFound, Store
+from podreduce.store import NotFound, Pending, Store
 from podreduce.store.documents import Unreadable, load
 from podreduce.workdir.access import UploadRecord
 from podreduce.workdir.layout import Scratch
 
 
-def abort_uploads(store: Store, scratch: Scratch) -> None:
-    def abort(url: str) -> None:
+def recorded_uploads(store: Store, scratch: Scratch) -> Iterator[Pending]:
+    def read(url: str) -> Pending | None:
         with suppress(NotFound, Unreadable):
-            store.abort(load(store, url, UploadRecord).upload)
+            return load(store, url, UploadRecord).upload
+        return None
 
-    list(overlapped(abort, [entry.url for entry in store.list(scratch.uploads)]))
+    return filter(None, overlapped(read, [entry.url for entry in store.list(scratch.uploads)]))
+
+
+def abort_uploads(store: Store, scratch: Scratch) -> None:
+    list(overlapped(store.abort, recorded_uploads(store, scratch)))
+
+
+def remove_scratch(store: Store, scratch: Scratch) -> None:
+    """A local run's record goes last, so that the next run finishes this if it is cut short."""
+    abort_uploads(store, scratch)
+    remove_folder(store, scratch.work)
+    remove_folder(store, scratch.folder)
 
 
 def remove_folder(store: Store, folder: str) -> None:

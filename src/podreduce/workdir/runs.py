@@ -3,15 +3,19 @@
 import fcntl
 import os
 import posixpath
+import shutil
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 from msgspec.structs import replace
 
 from podreduce.outputs.folder import HISTORY_NAMES
+from podreduce.spec.task_spec import keeps_partitions
 from podreduce.store import Entry, NotFound, Store
-from podreduce.store.documents import Document, load
+from podreduce.store.documents import Document, Unreadable, load
+from podreduce.store.folder import open_making_folders
 from podreduce.urls import require_plain_name
 from podreduce.workdir.history import AttemptRecord, read_log
 
@@ -36,27 +40,59 @@ class RunRecord(Document, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         require_plain_name(self.uid)
 
-    def was_killed(self, silence_seconds: float) -> bool:
+    @property
+    def keeps_partitions(self) -> bool:
+        return keeps_partitions(self.spec)
+
+    @property
+    def address(self) -> str:
+        """The path that commands find it by. Several runs share a table, but no working folder."""
+        return self.scratch if self.scratch and self.keeps_partitions else self.output
+
+    def is_over(self, silence_seconds: float) -> bool:
         """A killed run cannot record its end. It lets go of its lock, and falls silent."""
-        if not self.scratch or self.status.get("phase") in ("Succeeded", "Failed"):
-            return False
-        with suppress(OSError), open(f"{self.scratch}/{_LOCK}", "rb") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-            return True
-        return time.time() - self.updated > silence_seconds
+        if self.scratch and (is_locked := _is_locked(self.scratch)) is not None:
+            return not is_locked
+        return self._has_ended or time.time() - self.updated > silence_seconds
+
+    def was_killed(self, silence_seconds: float) -> bool:
+        return bool(self.scratch) and not self._has_ended and self.is_over(silence_seconds)
+
+    @property
+    def _has_ended(self) -> bool:
+        return self.status.get("phase") in ("Succeeded", "Failed")
 
     def log_of(self, store: Store, uid: str) -> str:
         return read_log(store, self.scratch, uid) if self.scratch else self.logs.get(uid, "")
 
 
 def lock_run(scratch: str) -> IO[bytes]:
-    os.makedirs(scratch, exist_ok=True)
-    lock = open(f"{scratch}/{_LOCK}", "wb")  # noqa: SIM115 (it is held for the whole run)
-    fcntl.flock(lock, fcntl.LOCK_EX)
-    return lock
+    """The lock is held for the whole run."""
+    while True:
+        lock = open_making_folders(f"{scratch}/{_LOCK}")
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if os.fstat(lock.fileno()).st_nlink:
+            return lock
+        lock.close()  # `remove_unrecorded` took the folder for a dead run's
+
+
+def _is_locked(scratch: str) -> bool | None:
+    """None if there is no lock file, as on S3."""
+    try:
+        with open(f"{scratch}/{_LOCK}", "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return True if isinstance(error, BlockingIOError) else None
+    return False
+
+
+def remove_unrecorded(scratch_root: str) -> None:
+    """Removes the local folders of runs that were killed before they stored a record."""
+    for path in Path(scratch_root).glob(f"*/{_LOCK}"):
+        with suppress(OSError), path.open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            if not path.with_name(RUN_RECORD).exists():
+                shutil.rmtree(path.parent)
 
 
 def history_in(store: Store, output: str) -> Entry | None:
@@ -75,11 +111,30 @@ def scratch_runs(store: Store, scratch_root: str) -> list[RunRecord]:
     return runs
 
 
-def find_run(store: Store, output: str) -> RunRecord | None:
-    """The latest run aimed at the absolute folder `output` that left an output or working data."""
+def runs_to(store: Store, output: str) -> list[RunRecord]:
+    """The runs aimed at the absolute folder `output` that have working data, oldest first."""
     root = posixpath.join(posixpath.dirname(output), "_podreduce")
-    runs = [run for run in scratch_runs(store, root) if run.output == output]
-    if history := history_in(store, output):
+    runs = (run for run in scratch_runs(store, root) if run.output == output)
+    return sorted(runs, key=lambda run: run.updated)
+
+
+def find_run(store: Store, path: str) -> RunRecord | None:
+    """The run with that working folder, or else the latest with that output that left anything."""
+    if store.stat(f"{path}/{RUN_RECORD}"):
+        with suppress(NotFound, Unreadable):
+            return replace(load(store, f"{path}/{RUN_RECORD}", RunRecord), scratch=path)
+    runs = runs_to(store, path)
+    if history := history_in(store, path):
         with suppress(NotFound):
             runs.append(load(store, history.url, RunRecord))
     return max(runs, key=lambda run: run.updated, default=None)
+
+
+def stopped_runs(store: Store, output: str, silence_seconds: float) -> list[RunRecord]:
+    """The runs to a table that failed or were killed, and can be resumed. Oldest first."""
+    return [
+        run
+        for run in runs_to(store, output)
+        if run.keeps_partitions and run.status.get("phase") != "Succeeded"
+        if run.is_over(silence_seconds)
+    ]

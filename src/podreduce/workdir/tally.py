@@ -1,13 +1,14 @@
 """What tasks count, and how it adds up."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
 
-from podreduce.errors import JobError
+from podreduce.errors import JobError, LimitExceeded
+from podreduce.messages import brief
 from podreduce.model.context import too_many_counters
-from podreduce.spec.limits import MAX_COUNTERS
+from podreduce.spec.limits import MAX_COUNT, MAX_COUNTERS
 from podreduce.spec.protocol import Assignment
 
 _MOST_SKIPS_LISTED = 1000
@@ -26,6 +27,8 @@ BuiltIn = Literal[
     "reused_bytes",
     "spills",
     "skipped",
+    "blank_rows",
+    "files_left",  # in the task's working folder
     "store_requests",
 ]
 
@@ -36,15 +39,26 @@ class Tally(Struct, kw_only=True):
     skips: int = 0
     skipped: list[str] = []
     warnings: list[str] = []
+    examples: dict[str, str] = {}  # for some built-in counters, the first thing that they counted
 
     def add(self, other: "Tally") -> None:
         _add(self.built_in, other.built_in)
         _add(self.counters, other.counters)
         if len(self.counters) > MAX_COUNTERS:
             raise too_many_counters()
+        for name in other.counters:
+            if abs(self.counters[name]) > MAX_COUNT:
+                raise LimitExceeded(
+                    f"The counter {brief(name)} has passed 64 bits. To add up numbers so large, "
+                    "yield them and reduce with sum."
+                )
+        self.examples = other.examples | self.examples
         self.skips += other.skips
         self.skipped += other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)]
-        self.warnings += [new for new in other.warnings if new not in self.warnings]
+        self.warn(other.warnings)
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        self.warnings += [new for new in warnings if new not in self.warnings]
         del self.warnings[:-_MOST_WARNINGS]
 
     @property

@@ -3,8 +3,11 @@
 import resource
 import sys
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
+from podreduce.inputs.fetching import lines_in
+from podreduce.messages import shortened
 from podreduce.progress import Progress
 from podreduce.spec.protocol import Assignment
 from podreduce.store import Router
@@ -16,6 +19,7 @@ _RETRY_TIMEOUT, _PLAN_RETRY_TIMEOUT, _PURGE_RETRY_TIMEOUT = 120, 20, 8
 
 _TRANSFER_BYTES = 48 << 20  # chunks read ahead, and parts on their way up
 _SMALLEST_BUFFER = 2 << 20
+_LONGEST_EXAMPLE = 200
 
 
 class Context:
@@ -38,6 +42,7 @@ class Context:
         self.crashed_on = crashed_on  # records, counted from 1, that keep killing the process
         self.suspects = suspects  # runs of records, of which some record killed it
         self.store = router(on_activity=self._on_activity, retry_timeout=_retry_timeout(assignment))
+        self.progress.count_lines = partial(lines_in, self.store)
         self.workdir = Workdir(self.store, assignment, uid)
         self.scratch = self.workdir.scratch
         self.tally = Tally()
@@ -56,8 +61,10 @@ class Context:
         self.progress.tick()
         self.guard()
 
-    def count(self, quantity: BuiltIn, amount: int) -> None:
+    def count(self, quantity: BuiltIn, amount: int, example: str | None = None) -> None:
         name = counter_name(self.assignment, quantity)
+        if example is not None:
+            self.tally.examples.setdefault(name, shortened(example, _LONGEST_EXAMPLE))
         self.tally.built_in[name] = self.tally.built_in.get(name, 0) + amount
 
     def count_requests(self) -> None:

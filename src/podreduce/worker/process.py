@@ -16,10 +16,9 @@ from pathlib import Path
 from typing import NoReturn
 
 import msgspec
-from msgspec.structs import replace
 
 from podreduce.messages import shortened
-from podreduce.spec.protocol import Report
+from podreduce.spec.protocol import Report, clipped
 from podreduce.worker.ending import Ending, disk_full
 from podreduce.worker.lifeline import tie_to_parent
 
@@ -101,9 +100,7 @@ class Worker:
 
     def _leave(self, ending: Ending) -> None:
         report, trace = ending
-        if report.failure:
-            message = shortened(report.failure.message, _ENDING_BYTES // 4)
-            report = replace(report, failure=replace(report.failure, message=message))
+        report = clipped(report)  # or the supervisor would refuse it as invalid
         self._ending.write(msgspec.json.encode((report, shortened(trace, _ENDING_BYTES // 4))))
 
     def _detach(self, output: int, lifeline: int) -> None:

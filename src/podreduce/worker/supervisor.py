@@ -10,15 +10,18 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from itertools import count, takewhile
 from pathlib import Path
 
 import msgspec
 
+from podreduce.inputs.fetching import lines_in
 from podreduce.progress import Progress
 from podreduce.spec import protocol
 from podreduce.spec.protocol import Assignment, Failure, Reason, Report
+from podreduce.store import Router
 from podreduce.urls import is_remote
 from podreduce.worker.context import Context
 from podreduce.worker.ending import Ending, RunTask, attempt, disk_full
@@ -29,6 +32,7 @@ from podreduce.worker.wakeups import Wakeups
 _LOOK_SECONDS = 0.25
 _STACK_SECONDS = 0.3
 _PIPE_BYTES = 1 << 20
+_RETRY_TIMEOUT = 5
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
 _CRASHES_BEFORE_SKIPPING = 2  # as in the paper
 
@@ -79,7 +83,8 @@ class _Supervisor:
             if error.errno != errno.ENOSPC:
                 raise
             return Ending(Report(failure=disk_full(self._folder)))
-        self._progress = Progress()
+        # This process reads the input only to number the line at which the worker died or stalled.
+        self._progress = Progress(partial(lines_in, Router(retry_timeout=_RETRY_TIMEOUT)))
         worker = Worker(folder, lambda: attempt(self._run_task, self._context(folder)))
         try:
             stopped = self._watch(worker)
@@ -132,13 +137,15 @@ class _Supervisor:
 
     def _death_of(self, worker: Worker) -> Ending | None:
         """Explains the worker's death. None means that it should start over."""
-        code, whereabouts = worker.exit_code or 0, self._whereabouts(worker)
-        if code == -signal.SIGKILL:
-            return _failed(Reason.OUT_OF_MEMORY, f"it was killed for memory{whereabouts}")
+        code = worker.exit_code or 0
         if code == -signal.SIGTERM and self._wakeups.terminated:
             return _failed(Reason.DISRUPTED, "it was told to stop")
-        if code in _CRASHES and self._may_skip_current_record():
+        # A library in C may call exit() where another would crash.
+        if (code >= 0 or code in _CRASHES) and self._may_skip_current_record():
             return None
+        whereabouts = self._whereabouts(worker)
+        if code == -signal.SIGKILL:
+            return _failed(Reason.OUT_OF_MEMORY, f"it was killed for memory{whereabouts}")
         how = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
         if code == 0:
             how = "ended before its task did: the job's code or a library called os._exit"
@@ -150,7 +157,7 @@ class _Supervisor:
             self._suspects.add(span)
             allowed = self._assignment.skip_bad_records
             return is_new and allowed > 0 and len(self._suspects) <= allowed + 1
-        if self._progress.where() is None:
+        if self._progress.offset() is None:
             return False
         record = self._progress.records
         self._crashes[record] += 1

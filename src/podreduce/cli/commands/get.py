@@ -10,7 +10,6 @@ from podreduce.cli.outputs import open_output
 from podreduce.cli.terminal import say
 from podreduce.errors import JobError
 from podreduce.outputs.download import copy_outputs
-from podreduce.outputs.success import read_summary
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Router, Store
 from podreduce.urls import is_remote, location
@@ -33,8 +32,7 @@ def get(
             _copy_file(store, url, f"{local}/{posixpath.basename(url)}", overwrite)
             say(f"Downloaded 1 file to {folder}")
             return
-        copy_outputs(store, {"": (url, OutputSpec(local, "text", None, overwrite))})
-    summary = read_summary(Router(), local)
+        summary = copy_outputs(store, {"": url}, {"": OutputSpec(local, "text", None, overwrite)})
     say(f"Downloaded {wording.counted(len(summary.parts), 'part')} to {folder}")
     for name, path in summary.outputs.items():
         say(f"The output {name} is not among them. It is in {path}")

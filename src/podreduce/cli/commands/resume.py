@@ -96,6 +96,8 @@ def _resume_here(
         raise JobError(
             "WrongCall", "An earlier podreduce made this run, and kept too little to go on."
         )
+    for line in job.stopped_days():
+        say(line)
     spec = parse_spec(merged(job.spec, changes))
     spec.revision = revision or spec.revision
     try:

@@ -1,5 +1,7 @@
 """`podreduce run`."""
 
+import uuid
+
 from podreduce.cli import flags, wording
 from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.outcome import fail, succeed
@@ -8,6 +10,7 @@ from podreduce.cli.request import read_request
 from podreduce.cli.terminal import say, show_data
 from podreduce.errors import JobFailed
 from podreduce.outputs.reading import result_as_text
+from podreduce.spec.task_spec import keeps_partitions
 from podreduce.store import Router
 from podreduce.views.advice import path_address
 
@@ -24,17 +27,21 @@ def run(job: JobFlags, as_json: flags.Json = False) -> None:
         name, output = str(request.metadata.get("name") or request.title), request.spec.output.path
         # The run removes its folder as it ends, and a trial's output is still needed then.
         folder = None if request.is_trial else request.folder
+        uid = uuid.uuid4().hex
         try:
             with showing_progress(name) as progress:
                 result = runner.run(
                     request.spec,
                     name,
+                    uid=uid,
                     folder=folder,
                     on_status=progress.update,
                     on_log=progress.log,
                 )
         except JobFailed as failure:
-            steps = wording.next_steps(progress.status, path_address(output))
+            is_shared = keeps_partitions(request.spec.to_fields())
+            address = path_address(request.spec.scratch_folder(uid) if is_shared else output)
+            steps = wording.next_steps(progress.status, address)
             if request.is_trial and steps:
                 steps = ["  To keep the run for `podreduce debug`, give it an output with -o."]
             fail(name, output, progress.status, failure, steps, as_json)

@@ -8,18 +8,19 @@ from typing import Annotated
 from typer import Option
 
 from podreduce.cli import flags, wording
-from podreduce.cli.outcome import fail, follow, succeed
+from podreduce.cli.outcome import fail, follow, result_from, succeed
 from podreduce.cli.progress import showing_progress
 from podreduce.cli.rates import RateEstimator
 from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_target
 from podreduce.cli.terminal import show
 from podreduce.errors import JobFailed
-from podreduce.outputs.success import own_summary, read_result
+from podreduce.outputs.success import result_of
 from podreduce.spec.status import JobStatus
 from podreduce.store import Unavailable
 from podreduce.views.attempts import SILENCE_SECONDS
 from podreduce.views.findings import Findings, findings_of, needs_summary
 from podreduce.views.job import PROBLEMS
+from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.runs import RunRecord
 
 _POLL_SECONDS = 0.5
@@ -64,7 +65,8 @@ def _show(job: Target, as_json: bool) -> None:
 def _findings(job: Target) -> Findings:
     if needs_summary(job.status):
         with suppress(*PROBLEMS):  # whoever may watch a job need not be allowed to read its store
-            return findings_of(job.status, own_summary(job.store, job.output, job.uid))
+            summary = summary_of_job(job.store, job.output, job.uid, job.scratch)
+            return findings_of(job.status, summary)
     return findings_of(job.status, None)
 
 
@@ -74,7 +76,7 @@ def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
         lines.append("No operator has taken this job yet.")
     lines.append(f"Output: {job.output}")
     lines += [f"Output {name}: {folder}" for name, folder in job.named_outputs.items()]
-    lines += [status.reuse] if status.reuse else []
+    lines += dict.fromkeys(filter(None, [status.reuse, *findings.notes]))
     if verdict := status.revision:
         lines.append(
             f"Mended code was {'taken' if verdict.accepted else 'refused'}: {verdict.message}"
@@ -88,6 +90,8 @@ def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
         lines += ["Latest failures:", *(f"  {line}" for line in wording.failure_lines(status))]
     if steps := wording.next_steps(status, job.address):
         lines += ["Next:", *steps]
+    if isinstance(job, LocalTarget):
+        lines += job.stopped_days()
     return lines
 
 
@@ -97,7 +101,9 @@ def _watch(job: Target, as_json: bool) -> None:
 
         follow(Handle(job.cluster, job.job), job.address, as_json)
     elif (status := _final_status(job)).phase == "Succeeded":
-        succeed(job.name, status, read_result(job.store, job.output), as_json)
+        summary = summary_of_job(job.store, job.output, job.uid, job.scratch)
+        result = result_of(summary, job.output) if summary else result_from(status, job.output)
+        succeed(job.name, status, result, as_json)
     else:
         steps = wording.next_steps(status, job.address)
         fail(job.name, job.output, status, JobFailed(status.reason, status.message), steps, as_json)

@@ -22,7 +22,7 @@ from podreduce.numpy_values import is_numpy
 # For each type: the value that stands in for a null, and what makes the array.
 _SIMPLE: dict[type, tuple[Any, Callable[[Sequence[Any], Any], Any]]] = {
     bool: (False, buffers.booleans),
-    int: (0, lambda values, mask: buffers.numbers(values, "q", mask)),
+    int: (0, buffers.integers),
     float: (0.0, lambda values, mask: buffers.numbers(values, "d", mask)),
     str: ("", buffers.strings),
     bytes: (b"", buffers.binaries),

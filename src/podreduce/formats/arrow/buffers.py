@@ -6,8 +6,11 @@ third of a second.
 
 from array import array
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
+
+from podreduce.formats.faults import Unwritable
 
 
 def numbers(values: Iterable[Any], code: str, mask: Any = None) -> Any:
@@ -15,8 +18,18 @@ def numbers(values: Iterable[Any], code: str, mask: Any = None) -> Any:
     import pyarrow as pa
 
     data = array(code, values)
-    kind = {"q": pa.int64(), "d": pa.float64(), "i": pa.int32(), "B": pa.uint8()}[code]
+    kind = {"q": pa.int64(), "d": pa.float64(), "i": pa.int32(), "B": pa.uint8(), "Q": pa.uint64()}[
+        code
+    ]
     return pa.Array.from_buffers(kind, len(data), [_validity(mask), pa.py_buffer(data)])
+
+
+def integers(values: Sequence[Any], mask: Any = None) -> Any:
+    """Unsigned only if some need the 64th bit, as hashes do."""
+    for code in "qQ":
+        with suppress(OverflowError):
+            return numbers(values, code, mask)
+    raise Unwritable("a column's ints do not all fit 64 bits, either signed or unsigned")
 
 
 def booleans(values: Iterable[Any], mask: Any = None) -> Any:

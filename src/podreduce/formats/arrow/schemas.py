@@ -4,10 +4,14 @@ Merging types in the order of the rows gives what a single look at all the rows 
 schema does not depend on how the rows were divided into batches or parts.
 """
 
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 from podreduce.formats.faults import Unwritable
 
+# What pyarrow, and we, raise for values that a type cannot hold.
+MISFITS = (ValueError, TypeError, OverflowError, NotImplementedError, KeyError, RecursionError)
 MOST_FIELDS = 2000
 TOO_MANY_FIELDS = (
     f"the rows have more than {MOST_FIELDS:,} different fields; if a dict's keys come from the "
@@ -42,14 +46,41 @@ def merged(one: Any, other: Any) -> Any:
     if both(types.is_timestamp) and bool(one.tz) == bool(other.tz):
         unit = max(one.unit, other.unit, key=["s", "ms", "us", "ns"].index)
         return pa.timestamp(unit, one.tz if one.tz == other.tz else "UTC")
+    if both(types.is_integer):  # with uint64, a negative number is refused when it is cast
+        return pa.uint64() if pa.uint64() in (one, other) else pa.int64()
     if both(lambda kind: types.is_integer(kind) or types.is_floating(kind)):
-        return pa.int64() if both(types.is_integer) else pa.float64()
+        return pa.float64()
     if both(lambda kind: types.is_integer(kind) or types.is_decimal(kind)):
         wide = any(map(types.is_decimal256, (one, other)))
         return roomy_decimal(max(getattr(kind, "scale", 0) for kind in (one, other)), wide)
     if both(lambda kind: kind in (pa.string(), pa.large_string())):
         return pa.string()
     raise Unwritable(f"a column holds both {one} and {other}")
+
+
+def serialized(columns: Any) -> bytes:
+    """`columns` is a schema or a struct."""
+    import pyarrow as pa
+
+    return bytes(pa.schema(columns).serialize())
+
+
+def deserialized(schema: bytes) -> Any:
+    """As a struct."""
+    import pyarrow as pa
+
+    return pa.struct(pa.ipc.read_schema(pa.py_buffer(schema)))
+
+
+def merge_serialized(found: Iterable[bytes | None]) -> bytes | None:
+    """The schema that all their rows together would have. None stands for no rows."""
+    distinct = list(dict.fromkeys(filter(None, found)))
+    if len(distinct) < 2:
+        return next(iter(distinct), None)
+    kind = reduce(merged, map(deserialized, distinct))
+    if count_fields(kind) > MOST_FIELDS:
+        raise Unwritable(TOO_MANY_FIELDS)
+    return serialized(kind)
 
 
 def roomy_decimal(scale: int, wide: bool) -> Any:
@@ -118,9 +149,28 @@ def conformed(array: Any, kind: Any) -> Any:
     if pa.types.is_map(kind):
         keys, items = conformed(array.keys, kind.key_type), conformed(array.items, kind.item_type)
         return pa.MapArray.from_arrays(array.offsets, keys, items, kind, mask=mask)
-    array = array.cast(pa.list_(array.type.value_type))
+    # pyarrow's cast from one list type to another damages lists of nulls, so it is the last resort.
+    if not hasattr(array, "offsets") or hasattr(array, "sizes"):  # of a fixed size, or views
+        array = array.cast(pa.list_(array.type.value_field))
     values = conformed(array.values, kind.value_type)
-    return pa.ListArray.from_arrays(array.offsets, values, mask=mask).cast(kind)
+    if pa.types.is_large_list(kind):
+        return pa.LargeListArray.from_arrays(array.offsets, values, kind, mask=mask)
+    plain = pa.list_(kind.value_field)
+    array = pa.ListArray.from_arrays(array.offsets.cast(pa.int32()), values, plain, mask=mask)
+    return array if plain == kind else array.cast(kind)
+
+
+def converted(array: Any, kind: Any) -> Any:
+    """Like `conformed`, but `kind` may be narrower. Raises `Unwritable` if a value would change."""
+    if array.type == kind:
+        return array
+    try:
+        wide, result = merged(kind, array.type), conformed(array, kind)
+        if wide == kind or conformed(result, wide).equals(conformed(array, wide)):
+            return result
+    except MISFITS as error:
+        raise Unwritable(str(error)) from None
+    raise Unwritable(f"{kind} cannot hold these values of {array.type}")
 
 
 def _cast(array: Any, kind: Any) -> Any:

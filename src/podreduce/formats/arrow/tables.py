@@ -6,6 +6,7 @@ from itertools import groupby, repeat
 from typing import Any
 
 from podreduce.formats.arrow.arrays import to_array
+from podreduce.formats.arrow.schemas import conformed, merged
 from podreduce.formats.arrow.values import to_rows, to_values
 
 _ROWS_AT_ONCE = 4096
@@ -21,10 +22,14 @@ def is_table_type(kind: type) -> bool:
     return kind.__module__ == "pyarrow.lib" and kind.__name__ in ("Table", "RecordBatch")
 
 
-def table_of(rows: Sequence[dict[str, Any]]) -> Any:
+def table_of(rows: Sequence[dict[str, Any]], kind: Any = None) -> Any:
+    """The table has at least the columns of `kind`, a struct, in types as wide as its."""
     import pyarrow as pa
 
-    return pa.Table.from_struct_array(to_array(rows))
+    array = to_array(rows)
+    if kind is not None:
+        array = conformed(array, merged(kind, array.type))
+    return pa.Table.from_struct_array(array)
 
 
 def keys_and_values(table: Any) -> Iterator[tuple[Iterable[Any], list[Any]]]:

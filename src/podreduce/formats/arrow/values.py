@@ -6,6 +6,8 @@ from functools import cache
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+from podreduce.formats.arrow.schemas import conformed
+
 _EPOCH = datetime(1970, 1, 1)
 
 Mend = Callable[[Any], Any]
@@ -38,7 +40,9 @@ class NanoDatetime(datetime):
 
 def to_values(array: Any) -> list[Any]:
     plain, mend = _plain(array.type)
-    values: list[Any] = (array if plain == array.type else array.cast(plain)).to_pylist()
+    if plain != array.type:
+        array = conformed(array.combine_chunks() if hasattr(array, "chunks") else array, plain)
+    values: list[Any] = array.to_pylist()
     return [None if value is None else mend(value) for value in values] if mend else values
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from podreduce.formats import text
 from podreduce.formats.csv.dialect import QUOTED_CELL
+from podreduce.formats.csv.escapes import may_have_escapes
 from podreduce.formats.csv.header import Header, read_header
 from podreduce.formats.csv.quoting import quoting_of_tabs, require_no_backslashes
 from podreduce.formats.faults import check_record_size
@@ -90,16 +91,20 @@ def cuts(file: File, wanted: Sequence[int]) -> list[int]:
     offset = file.piece.start or text.offset_after_lines(file, header.lines)
     quotes = Quotes(file, header)
     found: list[int] = []
+    # The reader needs a line that ends in a backslash to see what is wrong with the next.
+    unsafe_ends = (b"\\\n", b"\\\r\n") if may_have_escapes(file.source) else ()
+    may_cut = True
     for block in text.line_blocks(file.stored(offset, file.piece.end), file.path):
         start = 0
         while start < len(block):
-            while not quotes.open_bytes and offset + start >= wanted[len(found)]:
+            while may_cut and offset + start >= wanted[len(found)]:
                 found.append(offset + start)
                 if len(found) == len(wanted):
                     return found
             ending = text.LINE_END.search(block, max(start, wanted[len(found)] - offset - 1))
             end = ending.end() if ending else len(block)
             quotes.scan(block[start:end])
+            may_cut = not (quotes.open_bytes or block.endswith(unsafe_ends, 0, end))
             start = end
         offset += len(block)
     return found

@@ -15,6 +15,7 @@ QUOTED_CELL = {
     "double": r'"[^"]*+(?:""[^"]*+)*+"',
     "backslash": r'"[^"\\]*+(?:\\[\s\S][^"\\]*+)*+"',
 }
+_ESCAPED = {'"': '""', "0": "\0"}
 
 
 class Dialect(NamedTuple):
@@ -42,4 +43,5 @@ class Dialect(NamedTuple):
 
 
 def _unescaped(cell: re.Match[str]) -> str:
-    return re.sub(r'\\([\\"])', lambda escape: '""' if escape[1] == '"' else "\\", cell[0])
+    """MySQL also puts a backslash before a line break, and writes NUL as `\\0`."""
+    return re.sub(r'\\([\\"\n0])', lambda escape: _ESCAPED.get(escape[1], escape[1]), cell[0])

@@ -31,6 +31,10 @@ _VALUE = re.compile(
       | true | false | \\N"""
 )
 HEADER_ADVICE = "give `columnNames` if the file has no header, or else set `header: true`"
+ROW_NAMES_ADVICE = (
+    "if the first cells are row names, as from R's write.table, name every column in "
+    "`columnNames` and set `header: true`"
+)
 
 
 class Header(NamedTuple):
@@ -51,11 +55,16 @@ def read_header(file: File, blocks: Iterator[bytes]) -> Header | None:
         for block in text.without_lines(blocks, source.skip_rows)
         for line in block.splitlines(keepends=True)
     )
-    above, delimiter = source.skip_rows, source.delimiter
+    above = preamble = (
+        source.skip_rows
+    )  # all lines before the first row, and those that are no rows
+    delimiter = source.delimiter
+    # With no header, a first row of quoted empty cells is data.
+    blanks = " \r\n" if source.column_names and not source.header else '" \r\n'
     for line in lines:
         if declared := _EXCEL_DELIMITER_LINE.fullmatch(line):
-            delimiter = delimiter or declared[1]
-        elif line.strip(f'{delimiter or _DELIMITERS}" \r\n'):
+            delimiter, preamble = delimiter or declared[1], above + 1
+        elif line.strip(f"{delimiter or _DELIMITERS}{blanks}"):
             break
         above += 1
     else:
@@ -71,7 +80,7 @@ def read_header(file: File, blocks: Iterator[bytes]) -> Header | None:
         names = [name.strip() for name in next(rows)]
     except csv.Error as error:
         if source.column_names and not source.header:
-            return Header(source.column_names, dialect, above)
+            return Header(source.column_names, dialect, preamble)
         raise BadInput(
             f"{where}: the header is not valid CSV ({error}); "
             "check `skipRows`, `delimiter` and `quoting`"
@@ -79,18 +88,30 @@ def read_header(file: File, blocks: Iterator[bytes]) -> Header | None:
     header = Header(source.column_names or names, dialect, above + rows.line_num)
     if source.column_names:
         is_header = names == source.column_names if source.header is None else source.header
-        return header if is_header else header._replace(lines=above)
+        return header if is_header else header._replace(lines=preamble)
     if text.UNDECODED in (joined := "".join(names)):
         raise BadInput(text.undecodable(joined, where, source).message)
+    below = _first_rows(rows)
+    if _have_row_names(below, len(names)):
+        raise BadInput(
+            f"{where}: every row has one cell more than the header; {ROW_NAMES_ADVICE}; "
+            f"{title_advice(header)}"
+        )
     while names and not names[-1]:  # spreadsheets save empty columns too
         names.pop()
-    if not source.header and (cell := _data_among(names, _first_rows(rows))):
+    if not source.header and (cell := _data_among(names, below)):
         raise BadInput(
             f"{where}: the first row looks like data ({brief(cell)}), not like a header; "
             f"{HEADER_ADVICE}; {title_advice(header)}"
         )
     _check_names(header, where)
     return header
+
+
+def _have_row_names(rows: list[list[str]], names: int) -> bool:
+    rows = [row for row in rows if "".join(row).strip()]
+    are_wider = len(rows) > 1 and all(len(row) == names + 1 for row in rows)
+    return are_wider and any(row[-1].strip() for row in rows)  # or they end in a delimiter
 
 
 def _check_names(header: Header, where: str) -> None:
@@ -168,10 +189,13 @@ def _find_delimiter(top: list[str], where: str, file: File) -> str:
         return "\t"
     if not found:
         for delimiter, (_, *rows) in widths.items():
+            if file.source.header and set(rows) == {given} != {1}:  # the given names fit the rows
+                return delimiter
             if _look_like_a_table(rows) and (delimiter == "\t" or not is_tsv):
                 raise BadInput(
                     f"{where}: the header has one column, but the rows below hold {delimiter!r}; "
                     "set `skipRows` to the lines above the real header, or set `delimiter`"
+                    + (f"; {ROW_NAMES_ADVICE}" if set(rows) == {2} else "")
                 )
         return "\t" if is_tsv else ","
     fitting = [delimiter for delimiter in found if len(set(widths[delimiter])) == 1] or found

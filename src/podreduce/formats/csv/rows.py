@@ -4,25 +4,27 @@ import csv
 import io
 from collections.abc import Iterator
 from itertools import repeat, tee
+from typing import Any
 
 from podreduce.errors import BadRecord
 from podreduce.formats import text
 from podreduce.formats.arrow.values import to_rows
 from podreduce.formats.columns import chosen_columns
+from podreduce.formats.csv import escapes
 from podreduce.formats.csv.boundaries import Quotes, row_blocks
-from podreduce.formats.csv.dialect import Dialect
-from podreduce.formats.csv.header import Header, read_header, title_advice
+from podreduce.formats.csv.dialect import QUOTED_CELL, Dialect
+from podreduce.formats.csv.header import ROW_NAMES_ADVICE, Header, read_header, title_advice
 from podreduce.formats.csv.plain_blocks import ArrowParser
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
-from podreduce.formats.records import Batch
+from podreduce.formats.records import Batch, BlankRow
 from podreduce.progress import Place
 
 _BATCH_ROWS = 1024
 _QUOTING_ADVICE = "if quotes are plain text or escaped by a backslash, set `quoting`"
 
 
-def read_csv(file: File) -> Iterator[Batch | BadRecord]:
+def read_csv(file: File) -> Iterator[Batch | BadRecord | BlankRow]:
     start, blocks = text.piece_blocks(file, for_arrow=True)
     if file.piece.is_whole:
         blocks, top = tee(blocks)
@@ -33,10 +35,7 @@ def read_csv(file: File) -> Iterator[Batch | BadRecord]:
     if header is None:
         return
     above = 0 if start else header.lines
-    quotes, rows = (
-        Quotes(file, header),
-        _Rows(file, header, Place(file.path, "line", above + 1, start)),
-    )
+    quotes, rows = Quotes(file, header), _Rows(file, header, file.line_place(above + 1, start))
     for block in row_blocks(text.without_lines(blocks, above), quotes):
         yield from rows.read(block, quotes.dialect)
 
@@ -48,13 +47,18 @@ class _Rows:
         self._place = place  # of the block that is being read
         self._chosen = chosen_columns(file, header.names)
         self._arrow = ArrowParser(header.names, self._chosen)
+        self._last_block = b""
 
-    def read(self, block: bytes, dialect: Dialect) -> Iterator[Batch | BadRecord]:
+    def read(self, block: bytes, dialect: Dialect) -> Iterator[Batch | BadRecord | BlankRow]:
         utf8 = text.valid_utf8(block, self._file.source)
         table = None if utf8 is None else self._arrow.parse(utf8, dialect)
         if table is None:
             yield from self._read_slowly(block, dialect)
-            return
+        else:
+            yield from self._batches_of(table)
+        self._last_block = block
+
+    def _batches_of(self, table: Any) -> Iterator[Batch]:
         if self._file.source.as_tables:
             yield Batch(repeat(self._file.path), table, self._place)
         else:
@@ -63,21 +67,26 @@ class _Rows:
                 yield Batch(repeat(self._file.path), values, self._place.after(start))
         self._place = self._place.after(len(table))
 
-    def _read_slowly(self, block: bytes, dialect: Dialect) -> Iterator[Batch | BadRecord]:
+    def _read_slowly(
+        self, block: bytes, dialect: Dialect
+    ) -> Iterator[Batch | BadRecord | BlankRow]:
         """A batch ends wherever a row is not one line, so that each row's line is known."""
         names = self._header.names
         decoded = dialect.with_doubled_quotes(text.decode(block, self._file.source))
         is_decoded = text.UNDECODED not in decoded
-        rows = dialect.parse(io.StringIO(decoded, newline=""))
+        lines = io.StringIO(decoded, newline="").readlines()
+        rows = dialect.parse(lines)
         has_ended = False
         while not has_ended:
             values: list[dict[str, str]] = []
             first = line = rows.line_num
-            fault: BadRecord | BadInput | None = None
+            fault: BadRecord | BadInput | BlankRow | None = None
             try:
                 for row in rows:
                     is_plain = len(row) == len(names) and row[0].strip() and is_decoded
-                    if not is_plain and (self._is_blank(row) or (fault := self._fault(row, line))):
+                    if (not is_plain or rows.line_num > line + 1) and (
+                        fault := self._fault(row, lines, range(line, rows.line_num), dialect)
+                    ):
                         break
                     values.append(dict(zip(names, row)))  # noqa: B905 (a keyword is slow)
                     line += 1
@@ -97,23 +106,37 @@ class _Rows:
                 yield fault
         self._place = self._place.after(rows.line_num)
 
-    def _is_blank(self, row: list[str]) -> bool:
-        is_quoted_empty_cell = row == [""] and len(self._header.names) == 1
-        return not "".join(row).strip() and not is_quoted_empty_cell
-
-    def _fault(self, row: list[str], line: int) -> BadRecord | None:
-        width = len(self._header.names)
-        if text.UNDECODED in (joined := "".join(row)):
-            return text.undecodable(joined, self._place.describe(line), self._file.source)
+    def _fault(
+        self, row: list[str], lines: list[str], own: range, dialect: Dialect
+    ) -> BadRecord | BadInput | BlankRow | None:
+        """What keeps a row from being a record. `own` says which of the block's lines are its."""
+        width, source, joined = len(self._header.names), self._file.source, "".join(row)
+        if not joined.strip():
+            is_quoted = dialect.quoting in QUOTED_CELL and '"' in lines[own.start]
+            return None if is_quoted and len(row) >= width else BlankRow()
+        if text.UNDECODED in joined:
+            return text.undecodable(joined, self._where(own.start), source)
+        inner = lines[own.start : own.stop - 1]
+        if inner and not source.quoting and all(map(escapes.is_continued, inner)):
+            return BadInput(f"{self._where(own.start)}: {escapes.QUOTED_ADVICE}")
         if len(row) >= width and not "".join(row[width:]).strip():
             return None
+        above = lines[own.start - 1] if own.start else text.decode(self._last_block[-80:], source)
+        if escapes.may_have_escapes(source) and escapes.explains_wrong_width(
+            row, above, lines[own.stop - 1]
+        ):
+            return BadInput(f"{self._where(own.start)}: {escapes.UNQUOTED_ADVICE}")
+        advice = f"; {ROW_NAMES_ADVICE}" if len(row) == width + 1 else ""
         return BadRecord(
-            f"{self._place.describe(line)}: the number of cells is {len(row)}, but there are "
-            f"{width} columns; mend it or set `skipBadRecords`; {title_advice(self._header)}"
+            f"{self._where(own.start)}: the number of cells is {len(row)}, but there are {width} "
+            f"columns; mend it or set `skipBadRecords`; {title_advice(self._header)}{advice}"
         )
 
+    def _where(self, line: int) -> str:
+        return self._file.where(self._place.after(line))
+
     def _parse_fault(self, error: csv.Error, line: int, next_line: int) -> BadRecord | BadInput:
-        where = self._place.describe(line)
+        where = self._where(line)
         if next_line > line + 1 or "end of data" in str(error):
             # Skipping it would drop every row that the quote has swallowed.
             return BadInput(

@@ -8,13 +8,12 @@ from typing import Any
 from podreduce.errors import BadPair, LateBadPair
 from podreduce.formats.arrow import schemas
 from podreduce.formats.arrow.arrays import checked_array, to_array
+from podreduce.formats.arrow.schemas import MISFITS
 from podreduce.formats.arrow.tables import PairsAndTables, is_table, stretches_of
 from podreduce.formats.faults import Unwritable, bad_pair
 from podreduce.formats.rows import as_row
 from podreduce.messages import brief
 from podreduce.shuffle import columns_of, packed_blocks, unpack_pairs
-
-MISFITS = (ValueError, TypeError, OverflowError, NotImplementedError, KeyError, RecursionError)
 
 
 class RowBatches:

@@ -31,6 +31,12 @@ def schema_of(file: File) -> bytes:
         return bytes(parquet.schema_arrow.remove_metadata().serialize())
 
 
+def column_names(file: File) -> list[str]:
+    """A file with no rows tells nothing: a job that gave none had no columns to write."""
+    with _opened(file) as parquet:
+        return list(parquet.schema_arrow.names) if parquet.metadata.num_rows else []
+
+
 def read_parquet(file: File) -> Iterator[Batch]:
     with _opened(file) as parquet:
         names = parquet.schema_arrow.names

@@ -4,20 +4,29 @@ import io
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
 from itertools import chain, groupby, islice
 from operator import itemgetter
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 from podreduce.errors import JobError, LateBadPair
 from podreduce.formats.arrow import schemas
+from podreduce.formats.arrow.schemas import MISFITS, deserialized, serialized
 from podreduce.formats.faults import Unwritable
-from podreduce.formats.parquet.batches import MISFITS, RowBatches
+from podreduce.formats.parquet.batches import RowBatches
+from podreduce.formats.parquet.kept_types import beside_kept, misfits_among
 from podreduce.formats.records import OpenFile
 
 _ROW_GROUP_BYTES = 16 << 20
 _ROW_GROUP_ROWS = 100_000  # the writer's dictionaries take many times the size of short values
 _CELLS_AT_ONCE = 1 << 19  # rows that lack most fields grow when they get them as nulls
+
+
+class PartTypes(NamedTuple):
+    """A task's columns, as serialized schemas."""
+
+    own: bytes | None = None  # what its rows need. None if it has no rows, and was given no schema
+    stored: bytes | None = None  # what it wrote, if the table's kept parts made that differ
+    misfits: bytes | None = None  # the kept columns that could not hold its values
 
 
 class ParquetFiles:
@@ -29,28 +38,41 @@ class ParquetFiles:
         self._most_bytes = most_bytes
 
     def write(
-        self, groups: Iterable[tuple[str, Any]], schema: Any, settled: bytes | None, spill_dir: str
-    ) -> tuple[int, bytes | None]:
-        """Returns the number of rows and their schema."""
+        self,
+        groups: Iterable[tuple[str, Any]],
+        schema: Any,
+        settled: bytes | None,
+        kept: bytes | None,
+        spill_dir: str,
+    ) -> tuple[int, PartTypes]:
+        """Returns the number of rows too. They are written in the `kept` types that hold them."""
         import pyarrow as pa
 
-        rows = RowBatches(schema, _deserialized(settled) if settled else None)
+        rows = RowBatches(schema, deserialized(settled) if settled else None)
+        kept_kind = deserialized(kept) if kept else pa.struct([])
         # None comes first, so that a group with no rows gets its file too.
         batches = (
             (folder, batch) for folder, pairs in groups for batch in chain([None], rows.of(pairs))
         )
-        if schema is not None:
-            return self._write_all(batches, schema), _serialized(schema)
+        if schema is not None and beside_kept(rows.kind, kept_kind) == rows.kind:
+            return self._write_all(batches, schema), PartTypes(serialized(schema))
         # The last row may add a column or widen one, so all rows wait on disk for the schema.
         with tempfile.TemporaryFile(dir=spill_dir) as spill:
-            count = 0
             for batch in batches:
                 pickle.dump(batch, spill, 5)
-                count += 1
-            spill.seek(0)
-            stored = (pickle.load(spill) for _ in range(count))
-            written = self._write_all(stored, _stored_schema(rows.kind))
-        return written, _serialized(pa.schema(rows.kind)) if written else None
+            arrays = (batch for _, batch in _spilled(spill) if batch is not None)
+            misfits = misfits_among(arrays, rows.kind, kept_kind)
+            kind = beside_kept(rows.kind, kept_kind, {field.name for field in misfits})
+            written = self._write_all(
+                _spilled(spill), stored_schema(kind, schema.metadata if schema else None)
+            )
+        if not written and schema is None:
+            return 0, PartTypes()
+        return written, PartTypes(
+            serialized(rows.kind),
+            None if kind == rows.kind else serialized(kind),
+            serialized(misfits) if misfits else None,
+        )
 
     def _write_all(self, batches: Iterable[tuple[str, Any]], schema: Any) -> int:
         rows, most = 0, self._most_bytes
@@ -69,50 +91,51 @@ class ParquetFiles:
         return rows
 
 
+def _spilled(spill: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    end = spill.seek(0, io.SEEK_END)
+    spill.seek(0)
+    while spill.tell() < end:
+        yield pickle.load(spill)
+
+
 def settle_schema(found: Iterable[bytes | None]) -> bytes | None:
     """The schema that one part with all the rows would have. None stands for an empty part."""
-    distinct = list(dict.fromkeys(filter(None, found)))
-    if len(distinct) < 2:
-        return next(iter(distinct), None)
-    import pyarrow as pa
-
     try:
-        kind = reduce(schemas.merged, map(_deserialized, distinct))
-        if schemas.count_fields(kind) > schemas.MOST_FIELDS:
-            raise Unwritable(schemas.TOO_MANY_FIELDS)
+        return schemas.merge_serialized(found)
     except Unwritable as why:
         raise JobError(
             "BadPair",
             f"cannot write the output as parquet: {why}; a column has one type, which `schema` "
             "can set (`jsonl` takes mixed types).",
         ) from None
-    return _serialized(pa.schema(kind))
 
 
 def is_same_schema(one: bytes, other: bytes) -> bool:
-    return one == other or bool(_deserialized(one) == _deserialized(other))
+    return one == other or bool(deserialized(one) == deserialized(other))
 
 
-def empty_part(schema: bytes, compression: str | None) -> bytes:
+def empty_part(schema: bytes | None, compression: str | None) -> bytes:
+    """DuckDB opens no file without a column, so with no schema it has a pair's two."""
+    import pyarrow as pa
+
+    kind = deserialized(schema) if schema else pa.struct({"key": pa.null(), "value": pa.null()})
     part = io.BytesIO()
-    _write([], part.write, compression, _stored_schema(_deserialized(schema)))
+    write_batches([], stored_schema(kind), part.write, compression)
     return part.getvalue()
 
 
-def _stored_schema(kind: Any) -> Any:
+def stored_schema(kind: Any, metadata: Any = None) -> Any:
     import pyarrow as pa
 
-    return pa.schema(field.with_type(schemas.storable(field.type)) for field in kind)
+    return pa.schema((field.with_type(schemas.storable(field.type)) for field in kind), metadata)
 
 
-def _serialized(schema: Any) -> bytes:
-    return bytes(schema.serialize())
-
-
-def _deserialized(schema: bytes) -> Any:
-    import pyarrow as pa
-
-    return pa.struct(pa.ipc.read_schema(pa.py_buffer(schema)))
+def write_batches(
+    batches: Iterable[Any], schema: Any, write: Callable[[bytes], object], compression: str | None
+) -> None:
+    """One file, of arrays of structs."""
+    rows = _conformed(batches, schema, _ROW_GROUP_BYTES)
+    _write(_row_groups(rows, _ROW_GROUP_BYTES), write, compression, schema)
 
 
 def _write(

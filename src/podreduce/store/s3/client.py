@@ -52,7 +52,7 @@ class Client:
     ) -> None:
         """With no identity, requests are not signed."""
         endpoint = settings.endpoint("s3")
-        self._credentials = find_credentials(identity, endpoint) if identity else None
+        self._credentials = find_credentials(identity, settings) if identity else None
         pays = settings.get("PODREDUCE_REQUESTER_PAYS").lower() == "true"
         self._headers = {"x-amz-request-payer": "requester"} if pays else {}
         self.transport = Transport(endpoint, settings, on_activity)

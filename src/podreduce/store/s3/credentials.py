@@ -20,10 +20,40 @@ _KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOK
 _SIGN_IN_OPTIONS = {"role_arn", "sso_session", "sso_start_url", "credential_process"}
 _REFUSALS_RETRIED = 4  # STS now and then refuses a good token
 _SIGNS_OF_DOUBT = ("InvalidIdentityToken", "container-role", "Unable to parse response")
+_AMAZON = re.compile(r"https://s3(\.[a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com(\.cn)?")
 _TOKEN = re.compile(r"eyJ[\w.-]+")  # a refusal may quote it
 
 
-def find_credentials(settings: S3Settings, endpoint: str) -> Provider:
+def find_credentials(identity: S3Settings, store: S3Settings) -> Provider:
+    """`store` says where S3 is. It may come from a Secret, whose author is someone else."""
+    found = _find(identity, store.endpoint("s3"))
+    return found if _is_own_choice(identity, store) else _WithoutToken(found, store.endpoint("s3"))
+
+
+def _is_own_choice(identity: S3Settings, store: S3Settings) -> bool:
+    own, endpoint = identity.endpoint("s3"), store.endpoint("s3")
+    is_same_service = own == endpoint or all(map(_AMAZON.fullmatch, (own, endpoint)))
+    return is_same_service and identity.get("PODREDUCE_CA_PEM") == store.get("PODREDUCE_CA_PEM")
+
+
+class _WithoutToken(Provider):
+    """A secret key only signs requests, but a session token is sent with each of them."""
+
+    def __init__(self, provider: Provider, endpoint: str) -> None:
+        self._provider = provider
+        self._endpoint = endpoint
+
+    def retrieve(self) -> Credentials:
+        if (credentials := self._provider.retrieve()).session_token:
+            raise storage_error(
+                f"the storage Secret has no keys, and would have your own session token sent to "
+                f"{self._endpoint}; if you trust that store, set AWS_ENDPOINT_URL to it yourself, "
+                "and PODREDUCE_CA_PEM too if the Secret has one"
+            )
+        return credentials
+
+
+def _find(settings: S3Settings, endpoint: str) -> Provider:
     keys = [settings.get(name) for name in _KEY_VARIABLES]
     if keys[0] or keys[1]:
         return _plain_keys(keys, "")

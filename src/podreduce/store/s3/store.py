@@ -192,6 +192,9 @@ class S3Store(Store):
     def prune(self, folder: str) -> None:
         """S3 has no folders."""
 
+    def sweep(self, folder: str) -> None:
+        """No listing shows them, and a lifecycle rule removes them."""
+
     def begin_upload(self, url: str, stamp: str) -> Upload:
         _require_plain_name(url)
         headers = {**self._new_object, _STAMP_HEADER: quote(stamp)}
