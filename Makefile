@@ -40,7 +40,8 @@ images: ## Build both images; push them with REGISTRY=host/path, or load them wi
 bench: .venv/has-dev-tools build/peers/installed ## Run the benchmark; ARGS="..." are its options.
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chaos: .venv/has-dev-tools cluster-up ## Run jobs on the local cluster under random faults.
+chaos: .venv/has-dev-tools cluster-up ## Try random mixes of features, then faults on the local cluster.
+	$(BIN)/python -m tests.differential.trial
 	dev/cluster run python -m tests.cluster.chaos $(ARGS)
 
 compat: .venv/has-dev-tools ## Test on MinIO, Garage, Helm 3 and the oldest Kubernetes.
