@@ -35,8 +35,8 @@ def without_queries(text: str) -> str:
 
 
 def with_s3_scheme(typed: str) -> str:
-    """Hadoop and Spark write `s3a://` for the same thing."""
-    return re.sub("^s3a://", "s3://", typed)
+    """Hadoop and Spark write `s3a://` for the same thing. A pasted link may begin with a space."""
+    return re.sub("^s3a://", "s3://", re.sub(r"^\s+(?=\w+://)", "", typed))
 
 
 def absolute(typed: str | os.PathLike[str]) -> str:

@@ -67,3 +67,12 @@ def test_links_that_differ_only_in_their_query_keep_keys_and_cache_entries_apart
     with serving(lambda request: Answer(200, request.path[11].encode(), {"ETag": '"1"'})) as url:
         assert keys(7, 8) == ["/export#1\t7", "/export#2\t8"]
         assert (keys(7), keys(8)) == (["/export\t7"], ["/export\t8"])
+
+
+def test_a_link_that_is_pasted_with_a_space_or_a_wrong_port_shows_no_query(podreduce):
+    Path("job.py").write_text("import podreduce as mr\njob = mr.Job()")
+    with serving(lambda request: Answer(200, b"x\n", {"ETag": '"1"'})) as url:
+        ran = podreduce("run", "job.py", "-i", f" {url}/a.txt{QUERY}", "-o", "out")
+    assert ran.status == 0 and "S3CR3T" not in repr(ran)
+    ran = podreduce(f"run job.py -i http://127.0.0.1:abc/a.txt{QUERY} -o other")
+    assert "no valid host and port" in ran.err and "S3CR3T" not in repr(ran)

@@ -118,3 +118,9 @@ def test_a_partition_column_that_pyarrow_would_not_see_is_refused(tmp_path):
     output = {"path": f"{tmp_path}/out", "format": "parquet", "partitionBy": ["a", "_day"]}
     job = run_inline(AS_ROWS, ["x"], output)
     assert job.ran == ["plan"] and "cannot be partitioned by '_day'" in job.status.message
+
+
+def test_a_scratch_folder_inside_the_input_is_refused_by_its_cause(podreduce):
+    Path("job.py").write_text("import podreduce as mr\njob = mr.Job()")
+    assert "takes in the scratch" in podreduce("run job.py -i data --scratch data/tmp -o o").err
+    assert podreduce("run job.py -i data --scratch data/_tmp -o o").status == 0

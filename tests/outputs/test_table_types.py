@@ -3,7 +3,7 @@
 import io
 import shlex
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from itertools import count
 
@@ -92,6 +92,14 @@ def test_rows_that_fit_are_written_in_the_kept_type_at_once(tmp_path, kept, new,
         (2, 2.6, "double", [2.0, 2.6]),
         (None, "a", "string", [None, "a"]),
         (1, "a", "string", ["1", "a"]),
+        ("7", 8, "int64", [7, 8]),
+        (1.5, Decimal("2.5"), "decimal128(38, 1)", [Decimal("1.5"), Decimal("2.5")]),
+        (
+            date(2020, 1, 1),
+            datetime(2020, 1, 2, 5),
+            "timestamp('us')",
+            [datetime(2020, 1, 1), datetime(2020, 1, 2, 5)],
+        ),
         (1, 2**63, "uint64", [1, 2**63]),
         (2.0, 2**60 + 1, "int64", [2, 2**60 + 1]),
         ([None, None], [0.5], "list_(double)", [[None, None], [0.5]]),
@@ -203,6 +211,33 @@ def test_retype_changes_nothing_if_a_value_does_not_fit(tmp_path, podreduce):
         assert status == 2 and error in err
     assert sorted((tmp_path / "t").rglob("*")) == before
     assert column(tmp_path / "t") == ("double", [2.0, 2.6])
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [("02134", "int64"), ("0x10", "int64"), ("1.10", "double"), ("9007199254740993", "double")],
+)
+def test_retype_turns_no_string_into_a_number_that_reads_otherwise(tmp_path, podreduce, text, kind):
+    day(tmp_path / "t", "1", text).run()
+    status, _, err = podreduce(f"retype {tmp_path}/t v {kind}")
+    assert status == 2 and f"'{text}' would change to" in err
+    assert column(tmp_path / "t") == ("string", [text])
+
+
+def test_no_command_is_advised_that_could_never_work(tmp_path):
+    day(tmp_path / "t", "1", ["a"]).run()
+    message = day(tmp_path / "t", "2", "a").run().status.message
+    assert message.endswith("resume it with --code.") and "retype" not in message
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("date64()", date(2020, 1, 1)), ("time32('s')", time(1, 2, 3))]
+)
+def test_a_type_that_parquet_stores_as_another_agrees_with_itself(tmp_path, kind, value):
+    schema = f"pa.schema([('v', pa.{kind}), ('day', pa.string())])"
+    for name in "12":
+        day(tmp_path / "t", name, value, schema=schema).run().result()
+    assert column(tmp_path / "t")[1] == [value, value]
 
 
 def test_retype_can_be_killed_anywhere_and_run_again(tmp_path):

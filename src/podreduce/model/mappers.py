@@ -13,6 +13,10 @@ class Wrapped(ABC):
     function: Any
 
     def __post_init__(self) -> None:
+        if isinstance(self.function, Wrapped):
+            raise TypeError(
+                "of the kinds of map, only mr.concurrent(mr.batched(...)) may be nested"
+            )
         if not callable(self.function):
             raise TypeError(f"expected a function, not {self.function!r}")
 

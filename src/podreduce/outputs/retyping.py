@@ -13,6 +13,7 @@ from podreduce.formats.faults import Unwritable
 from podreduce.formats.names import format_of
 from podreduce.formats.parquet.reader import schema_of
 from podreduce.formats.parquet.rewriting import rewrite
+from podreduce.messages import brief
 from podreduce.outputs.folder import REPLACING, Contents, Replacing, contents_of
 from podreduce.outputs.lease import leases_on
 from podreduce.outputs.places import require_real_folders
@@ -97,14 +98,19 @@ def _new_columns(
 
 
 def _as_asked(array: Any, kind: Any) -> Any:
-    """Unlike a job, this also turns values into strings and back, since the user has asked."""
+    """Unlike a job, this converts between kinds of value too, if it could convert them back."""
     import pyarrow as pa
 
     if array.type == pa.map_(pa.string(), pa.null()) and not len(array.keys):
         array = pa.array([None if row is None else {} for row in array.to_pylist()], pa.struct([]))
-    if pa.string() not in (array.type, kind):
+    if array.type.num_fields or kind.num_fields or schemas.have_common_type(array.type, kind):
         return schemas.converted(array, kind)
     try:
-        return array.cast(kind)
+        cast = array.cast(kind)
+        back = array if kind == pa.string() else cast.cast(array.type)
     except schemas.MISFITS as error:
         raise Unwritable(str(error)) from None
+    if back is not array and not back.equals(array):
+        was, now = next((a, b) for a, b in zip(array, back, strict=True) if a != b)
+        raise Unwritable(f"{brief(was.as_py())} would change to {brief(now.as_py())}")
+    return cast

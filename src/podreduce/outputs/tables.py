@@ -12,7 +12,6 @@ from podreduce.concurrency import overlapped
 from podreduce.errors import JobError, TypeConflict
 from podreduce.formats.arrow import schemas
 from podreduce.formats.arrow.type_names import type_name
-from podreduce.formats.faults import Unwritable
 from podreduce.formats.parquet.reader import schema_of
 from podreduce.messages import brief
 from podreduce.outputs.folder import Contents, whole_parts
@@ -71,15 +70,21 @@ class KeptColumns:
 
     def _conflict(self, advised: dict[str, Any], other: Any, where: str) -> JobError:
         """The first of the `advised` columns has the type `other` there."""
-        names = list(advised)[:_MOST_COLUMNS_NAMED]
-        words = [w for n in names for w in (n, type_name(advised[n]))]
+        column = next(iter(advised))
+        kept = self._types[column]
+        message = (
+            f"The column {brief(column)} is {kept} in {self._first_in[column]}, but {other} "
+            f"{where}. The table is unchanged. If the job is at fault, mend its values or give it "
+            "a `schema`, and resume it with --code."
+        )
+        names = [n for n in advised if _may_become(self._types[n], advised[n])]
+        if not names:
+            return TypeConflict(message)
+        words = [w for n in names[:_MOST_COLUMNS_NAMED] for w in (n, type_name(advised[n]))]
         words = ["--", *words] if any(name.startswith("-") for name in names) else words
-        column = names[0]
         return TypeConflict(
-            f"The column {brief(column)} is {self._types[column]} in {self._first_in[column]}, "
-            f"but {other} {where}. The table is unchanged. To give all its parts one "
-            f"type, run this and then resume the job: "
-            + shlex.join(["podreduce", "retype", self._folder, *words]),
+            f"{message} Otherwise rewrite the table, if its values can all take that type, "
+            "and then resume the job: " + shlex.join(["podreduce", "retype", self._folder, *words])
         )
 
 
@@ -104,7 +109,11 @@ def _columns_in(store: Store, folder: str, parts: Sequence[str]) -> Iterator[tup
 
 
 def _for_both(kept: Any, other: Any) -> Any:
-    try:
-        return schemas.merged(kept, other)
-    except Unwritable:
-        return other
+    return schemas.merged(kept, other) if schemas.have_common_type(kept, other) else other
+
+
+def _may_become(kept: Any, other: Any) -> bool:
+    """Whether `retype` has a way from one type to the other."""
+    is_flat = not (kept.num_fields or other.num_fields)
+    was_empty = str(kept) == "map<string, null>"  # as dicts with no keys are stored
+    return is_flat or was_empty or schemas.have_common_type(kept, other)

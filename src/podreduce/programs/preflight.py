@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from podreduce.errors import JobError
-from podreduce.inputs.listing import would_read
+from podreduce.inputs.listing import is_hidden_input, would_read
 from podreduce.inputs.shards import InputPlan
 from podreduce.model.step import Step
 from podreduce.outputs.folder import Contents, require_free
@@ -24,9 +24,17 @@ from podreduce.urls import shown_url
 from podreduce.worker.context import Context
 
 
-def check_no_overlap(spec: TaskSpec) -> None:
+def check_no_overlap(context: Context, spec: TaskSpec) -> None:
     require_no_overlap((given.path for given in spec.inputs), spec.outputs.values())
+    root = posixpath.dirname(context.scratch.folder)
+    is_listed = not any(is_hidden_input(name, True) for name in root.split("/"))
     for given in spec.inputs:
+        is_outside = given.path and not given.path.startswith(f"{root}/")  # uploads are inside
+        if given.path and is_outside and is_listed and would_read(given.path, root):
+            raise JobError(
+                "InvalidSpec",
+                f"The input {shown_url(given.path)} takes in the scratch folder {root}.",
+            )
         if spec.cache and given.path and would_read(given.path, f"{spec.cache.path}/v1/results"):
             raise JobError(
                 "InvalidSpec", f"The input {given.path} takes in the cache {spec.cache.path}."
@@ -36,6 +44,7 @@ def check_no_overlap(spec: TaskSpec) -> None:
 def check_outputs(context: Context, spec: TaskSpec) -> dict[str, Contents]:
     """The named ones come first, because the advice for the main one would apply to them too."""
     found = {}
+    require_apart(named_folders(spec.outputs))
     for name in sorted(spec.outputs, reverse=True):
         output = spec.outputs[name]
         if hidden := [column for column in output.partition_by if column.startswith("_")]:

@@ -45,6 +45,10 @@ def _normalized(path: str) -> str:
         raise ValueError(
             f"{without_queries(path)!r} is neither s3://BUCKET/..., https://... nor a local path"
         )
+    if is_web(path) and not re.match(
+        r"\w+://([^/?#]*@)?(\[[^]]*\]|[^:/?#]+)(:\d*)?([/?#]|$)", path
+    ):
+        raise ValueError(f"{shown_url(path)!r} has no valid host and port")
     return path
 
 

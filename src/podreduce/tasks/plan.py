@@ -66,7 +66,7 @@ class _Planner:
     def __init__(self, context: Context, spec: TaskSpec) -> None:
         """Checks the job, freezes its code and loads it."""
         self._context, self._spec = context, spec
-        preflight.check_no_overlap(spec)
+        preflight.check_no_overlap(context, spec)
         self._found = preflight.check_outputs(context, spec)
         preflight.check_scratch(context)
         self._entry, side_files = code.assemble(context, spec.code)

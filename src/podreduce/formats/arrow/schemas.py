@@ -13,6 +13,7 @@ from podreduce.formats.faults import Unwritable
 # What pyarrow, and we, raise for values that a type cannot hold.
 MISFITS = (ValueError, TypeError, OverflowError, NotImplementedError, KeyError, RecursionError)
 MOST_FIELDS = 2000
+_UNITS = ("s", "ms", "us", "ns")
 TOO_MANY_FIELDS = (
     f"the rows have more than {MOST_FIELDS:,} different fields; if a dict's keys come from the "
     "data, give that column the type pyarrow.map_ in `schema`"
@@ -44,8 +45,13 @@ def merged(one: Any, other: Any) -> Any:
     if both(_is_list):
         return pa.list_(merged(one.value_type, other.value_type))
     if both(types.is_timestamp) and bool(one.tz) == bool(other.tz):
-        unit = max(one.unit, other.unit, key=["s", "ms", "us", "ns"].index)
+        unit = max(one.unit, other.unit, key=_UNITS.index)
         return pa.timestamp(unit, one.tz if one.tz == other.tz else "UTC")
+    # Parquet has neither date64 nor times in seconds, and gives them back as these.
+    if both(types.is_date):
+        return pa.date32()
+    if both(types.is_time):
+        return max(one, other, key=lambda kind: _UNITS.index(kind.unit))
     if both(types.is_integer):  # with uint64, a negative number is refused when it is cast
         return pa.uint64() if pa.uint64() in (one, other) else pa.int64()
     if both(lambda kind: types.is_integer(kind) or types.is_floating(kind)):
@@ -56,6 +62,14 @@ def merged(one: Any, other: Any) -> Any:
     if both(lambda kind: kind in (pa.string(), pa.large_string())):
         return pa.string()
     raise Unwritable(f"a column holds both {one} and {other}")
+
+
+def have_common_type(one: Any, other: Any) -> bool:
+    try:
+        merged(one, other)
+    except Unwritable:
+        return False
+    return True
 
 
 def serialized(columns: Any) -> bytes:
