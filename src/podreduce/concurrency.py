@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeVar
 
@@ -17,12 +17,20 @@ def overlapped(
 
     When it ends, for whatever reason, no call is still running.
     """
-    pool = ThreadPoolExecutor(threads)
-    calls = (pool.submit(function, item) for item in items)
+    pool, remaining = ThreadPoolExecutor(threads), iter(items)
+    started = deque[Future[U]]()
+
+    def start(count: int) -> None:
+        for item in islice(remaining, count):
+            started.append(pool.submit(function, item))
+
     try:
-        started = deque(islice(calls, ahead or threads))
+        start(ahead or threads)
         while started:
+            started[0].exception()  # it stays listed until it has ended
             yield started.popleft().result()
-            started.extend(islice(calls, 1))
+            start(1)
     finally:
-        pool.shutdown(cancel_futures=True)
+        # The garbage collector may run this under a lock that joining a thread would need.
+        pool.shutdown(wait=False, cancel_futures=True)
+        wait([call for call in started if not call.cancelled()])

@@ -22,7 +22,10 @@ _PROBE = """
 import importlib.metadata
 import podreduce as mr
 
-job = mr.Job(map=lambda *_: mr.count("podreduce " + importlib.metadata.version("podreduce")))
+def probe(path, line):
+    mr.count("podreduce " + importlib.metadata.version("podreduce"))
+    yield line, None
+job = mr.Job(map=probe)
 """
 
 
