@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks import data, laptop
 from benchmarks.measure import measure, median
 from podreduce.outputs.success import read_result
+from podreduce.planning.merging import OVERRIDE_VARIABLE
 from podreduce.store import Router
-from podreduce.workdir.merging import OVERRIDE_VARIABLE
 from tests.support.seaweedfs import running_seaweedfs
 
 _SIZES = (64, 128, 256)  # both M and R

@@ -7,8 +7,8 @@ import argparse
 import random
 import time
 
+from podreduce.planning.merging import OVERRIDE_VARIABLE
 from podreduce.spec import names
-from podreduce.workdir.merging import OVERRIDE_VARIABLE
 from tests.cluster.disruptions import OPERATOR, STORE, kill_operator, node2_killed, scaled
 from tests.cluster.jobs import Cluster, word_count
 from tests.support.cluster import kubectl

@@ -24,8 +24,8 @@ from podreduce.formats.arrow.type_names import parse_type
 from podreduce.formats.csv import plain_blocks
 from podreduce.outputs import lease
 from podreduce.outputs.retyping import retype
+from podreduce.planning.merging import OVERRIDE_VARIABLE
 from podreduce.store import Router
-from podreduce.workdir.merging import OVERRIDE_VARIABLE
 from podreduce.worker.context import Context
 from tests.differential import files, functions
 from tests.differential.oracle import expected

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from podreduce.local.runs import lock_run
 from podreduce.outputs.lease import Lease
 from podreduce.store import Router
-from podreduce.workdir.runs import lock_run
 from tests.support.waiting import wait_for
 
 PAUSING = """

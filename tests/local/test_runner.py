@@ -10,10 +10,10 @@ import pytest
 
 from podreduce import JobFailed
 from podreduce.local import runner
+from podreduce.local.runs import find_run
 from podreduce.programs.bundle import bundle_named
 from podreduce.spec.job import parse_spec
 from podreduce.store import Router
-from podreduce.workdir.runs import find_run
 from tests.support.inline import WORD_COUNT, job_spec, names_in
 from tests.support.memory import peak_mebibytes
 from tests.support.shared_data import shared_data

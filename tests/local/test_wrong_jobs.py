@@ -8,11 +8,11 @@ import pytest
 
 from podreduce import JobFailed
 from podreduce.local import runner
+from podreduce.local.runs import find_run
 from podreduce.programs.bundle import bundle_named
 from podreduce.spec.job import parse_spec
 from podreduce.store import Router
 from podreduce.views.local import view_of_run
-from podreduce.workdir.runs import find_run
 from tests.support.inline import job_spec
 
 FOLDER = Path(__file__).with_name("wrong_jobs")

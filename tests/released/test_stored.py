@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import podreduce as mr
+from podreduce.local.runs import find_run
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router
-from podreduce.workdir.runs import find_run
 from tests.support.inline import InlineJob, job_spec
 
 COUNTS = {"be": 2, "not": 1, "or": 1, "to": 2}

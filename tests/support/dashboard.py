@@ -11,6 +11,7 @@ import urllib3
 
 from podreduce.dashboard.pages import Pages
 from podreduce.dashboard.server import Server
+from podreduce.local.runs import RUN_RECORD, RunRecord
 from podreduce.outputs.folder import LOCAL_HISTORY
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Assignment
@@ -19,7 +20,6 @@ from podreduce.store import Router
 from podreduce.store.documents import save
 from podreduce.workdir.history import AttemptRecord
 from podreduce.workdir.layout import Scratch
-from podreduce.workdir.runs import RUN_RECORD, RunRecord
 from podreduce.workdir.tally import counter_name
 
 START = 1_700_000_000

@@ -15,8 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import podreduce as mr
+from podreduce.planning.merging import OVERRIDE_VARIABLE
 from podreduce.shuffle import COMPILED
-from podreduce.workdir.merging import OVERRIDE_VARIABLE
 from podreduce.worker.context import Context
 from tests.support.inline import run_inline
 

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podreduce.programs import results
+from podreduce.planning.merging import OVERRIDE_VARIABLE, Shuffle, choose_merge
+from podreduce.results import flow as results
 from podreduce.store import Router
 from podreduce.tasks import seal
 from podreduce.workdir.manifest import MergeShape
-from podreduce.workdir.merging import OVERRIDE_VARIABLE, Shuffle, choose_merge
 from tests.support.dying import Death
 from tests.support.inline import InlineJob, job_spec, names_in
 

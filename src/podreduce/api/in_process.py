@@ -8,13 +8,13 @@ from itertools import accumulate, pairwise, repeat
 from typing import Any
 
 from podreduce.api.trial import Pairs
+from podreduce.calling.mapping import MapRun
+from podreduce.calling.python import without_emit
 from podreduce.formats.arrow.tables import is_table
 from podreduce.formats.records import Batch
 from podreduce.model.context import counters, emitting, task_scope
 from podreduce.model.mappers import Tables
 from podreduce.model.step import Pair, Step
-from podreduce.programs.mapping import MapRun
-from podreduce.programs.python import without_emit
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import (
     Collector,

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from podreduce.cli.stores import open_store
 from podreduce.errors import JobError
+from podreduce.local.leftovers import latest_run, remembered
+from podreduce.local.runs import RunRecord, find_run, stopped_runs
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Router, Store
 from podreduce.urls import cannot_be_a_name, location
@@ -16,8 +18,6 @@ from podreduce.views.attempts import SILENCE_SECONDS
 from podreduce.views.history import History
 from podreduce.views.job import JobView, as_seen
 from podreduce.views.local import status_of_run, view_of_run
-from podreduce.workdir.leftovers import latest_run, remembered
-from podreduce.workdir.runs import RunRecord, find_run, stopped_runs
 
 if TYPE_CHECKING:
     from podreduce.client import Cluster, ClusterJob

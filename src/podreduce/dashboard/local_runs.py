@@ -9,6 +9,8 @@ from functools import lru_cache
 
 from podreduce.dashboard.catalog import Listed, Listing
 from podreduce.errors import JobError
+from podreduce.local.leftovers import remembered
+from podreduce.local.runs import RunRecord, history_in, scratch_runs
 from podreduce.outputs.success import SUCCESS
 from podreduce.store import Router
 from podreduce.store.documents import load
@@ -16,8 +18,6 @@ from podreduce.views.advice import path_address
 from podreduce.views.history import MOST_FOLLOWED, History
 from podreduce.views.job import PROBLEMS, JobView
 from podreduce.views.local import status_of_run, view_of_run
-from podreduce.workdir.leftovers import remembered
-from podreduce.workdir.runs import RunRecord, history_in, scratch_runs
 
 _SCRATCH = "_podreduce"
 _MOST_FOLDERS = 5000

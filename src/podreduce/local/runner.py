@@ -11,6 +11,7 @@ from pathlib import Path
 from podreduce.errors import JobError, JobFailed
 from podreduce.local.launching import fork_server
 from podreduce.local.processes import Processes
+from podreduce.local.runs import RunRecord
 from podreduce.local.traces import Traces
 from podreduce.outputs.result import Result
 from podreduce.outputs.success import output_gone, result_of
@@ -23,7 +24,6 @@ from podreduce.spec.status import Condition, JobStatus, RevisionVerdict
 from podreduce.store import Router, StoreError
 from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.history import read_log
-from podreduce.workdir.runs import RunRecord
 
 _MEMORY = 1 << 30  # as the chart's; here it only sizes the sort buffers
 _BACKOFF_SECONDS = 0.05

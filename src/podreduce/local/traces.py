@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from podreduce.errors import JobError, TypeConflict
+from podreduce.local import leftovers
+from podreduce.local.runs import RUN_RECORD, RunRecord, lock_run, remove_unrecorded, scratch_runs
 from podreduce.outputs.folder import LOCAL_HISTORY
 from podreduce.outputs.success import holds_output_of
 from podreduce.programs.wheels import wheel_in
@@ -20,12 +22,10 @@ from podreduce.spec.task_spec import keeps_partitions
 from podreduce.store import Store, StoreError
 from podreduce.store.documents import save
 from podreduce.urls import is_remote
-from podreduce.workdir import leftovers
 from podreduce.workdir.history import read_history, read_log
 from podreduce.workdir.layout import Scratch
 from podreduce.workdir.logs import abridged
 from podreduce.workdir.removal import abort_uploads, recorded_uploads, remove_scratch
-from podreduce.workdir.runs import RUN_RECORD, RunRecord, lock_run, remove_unrecorded, scratch_runs
 
 _REFRESH_SECONDS = 1
 _ABANDONED_SECONDS = 600

@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Wrapped(ABC):
-    """A function, and how to call it. `programs/mapping.py` does the calling."""
+    """A function, and how to call it. `calling/mapping.py` does the calling."""
 
     function: Any
 

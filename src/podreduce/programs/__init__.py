@@ -1,1 +1,1 @@
-"""The user's side of a task: packing and loading their code, and calling it."""
+"""Shipping a job's code: packing it, freezing it and loading it."""

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
+from podreduce.calling.choice import load_program
+from podreduce.calling.skipping import Skipper
 from podreduce.errors import OutputLost
 from podreduce.formats.records import Batch
 from podreduce.inputs.reading import limited, read_shard
 from podreduce.inputs.shards import Shard
 from podreduce.model.context import emitting, task_scope
-from podreduce.programs.choice import load_program
-from podreduce.programs.results import Results
-from podreduce.programs.skipping import Skipper
 from podreduce.progress import Place
+from podreduce.results.flow import Results
 from podreduce.shuffle import DamagedRun, Run, read_unsorted
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report

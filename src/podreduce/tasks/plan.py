@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
+from podreduce.calling.choice import load_python_steps
 from podreduce.errors import JobError
 from podreduce.formats.records import Source
 from podreduce.inputs import sizing
@@ -17,9 +18,9 @@ from podreduce.messages import listed
 from podreduce.model.context import task_scope
 from podreduce.model.mappers import Tables
 from podreduce.model.step import Step
-from podreduce.programs import code, preflight
-from podreduce.programs.boundaries import input_boundaries
-from podreduce.programs.choice import load_python_steps
+from podreduce.planning import preflight
+from podreduce.planning.boundaries import input_boundaries
+from podreduce.programs import code
 from podreduce.reuse.digests import Fingerprint, digest
 from podreduce.reuse.environment import environment
 from podreduce.reuse.fingerprints import ShippedCode
@@ -76,7 +77,7 @@ class _Planner:
         self._steps: Sequence[Step] = ()
         self._wanted_reducers: list[int | None]  # for each step; None leaves it to us
         if streaming := spec.code.streaming:
-            from podreduce.programs.streaming.checks import checked_reducers
+            from podreduce.calling.streaming.checks import checked_reducers
 
             self._wanted_reducers = [checked_reducers(spec, context.code_folder)]
             self.prints = self._shipped.of_streaming(streaming)

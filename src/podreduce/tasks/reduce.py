@@ -3,12 +3,12 @@
 import time
 from functools import partial
 
+from podreduce.calling.choice import load_program
+from podreduce.calling.skipping import Skipper
 from podreduce.concurrency import overlapped
 from podreduce.errors import OutputLost
 from podreduce.model.context import emitting, task_scope
-from podreduce.programs.choice import load_program
-from podreduce.programs.results import Results
-from podreduce.programs.skipping import Skipper
+from podreduce.results.flow import Results
 from podreduce.shuffle import DamagedRun, Merger, Run
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report

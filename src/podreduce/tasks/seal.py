@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from podreduce.calling.chunks import common_row_type
 from podreduce.errors import OutputLost
-from podreduce.programs.boundaries import step_boundaries
-from podreduce.programs.chunks import common_row_type
+from podreduce.planning.boundaries import step_boundaries
+from podreduce.planning.merging import Shuffle, choose_merge
 from podreduce.spec.protocol import Report
 from podreduce.urls import is_remote
 from podreduce.workdir import receipts
@@ -21,7 +22,6 @@ from podreduce.workdir.manifest import (
     read_manifest,
     write_manifest,
 )
-from podreduce.workdir.merging import Shuffle, choose_merge
 from podreduce.workdir.partitions import MapOutput, MergeGroup, PartitionTable
 from podreduce.workdir.tally import Tally
 from podreduce.worker.context import Context

@@ -2,6 +2,7 @@
 
 import time
 
+from podreduce.local.runs import RunRecord
 from podreduce.outputs.success import SUCCESS, own_summary
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Store
@@ -11,7 +12,6 @@ from podreduce.views.attempts import SILENCE_SECONDS, piece_together
 from podreduce.views.findings import needs_summary
 from podreduce.views.history import History
 from podreduce.views.job import JobView
-from podreduce.workdir.runs import RunRecord
 
 
 def view_of_run(store: Store, run: RunRecord, history: History | None = None) -> JobView:

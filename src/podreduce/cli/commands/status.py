@@ -14,6 +14,7 @@ from podreduce.cli.rates import RateEstimator
 from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_target
 from podreduce.cli.terminal import show
 from podreduce.errors import JobFailed
+from podreduce.local.runs import RunRecord
 from podreduce.outputs.success import result_of
 from podreduce.spec.status import JobStatus
 from podreduce.store import Unavailable
@@ -21,7 +22,6 @@ from podreduce.views.attempts import SILENCE_SECONDS
 from podreduce.views.findings import Findings, findings_of, needs_summary
 from podreduce.views.job import PROBLEMS
 from podreduce.workdir.commits import summary_of_job
-from podreduce.workdir.runs import RunRecord
 
 _POLL_SECONDS = 0.5
 

@@ -10,7 +10,7 @@ from podreduce.formats.records import Writable
 from podreduce.formats.writing import FileShape, write_files
 from podreduce.model.step import Pair
 from podreduce.outputs.partitions import by_partition
-from podreduce.programs.keeping import Keeper
+from podreduce.results.keeping import Keeper
 from podreduce.spec.limits import MAX_FILES
 from podreduce.spec.quantity import to_bytes
 from podreduce.store import Pending

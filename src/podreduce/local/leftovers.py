@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from podreduce.errors import JobError
+from podreduce.local.runs import RunRecord, find_run
 from podreduce.store import Router, Store, StoreError
 from podreduce.store.documents import load, save
-from podreduce.workdir.runs import RunRecord, find_run
 
 _KEPT_SECONDS = 7 * 24 * 3600
 

@@ -5,6 +5,8 @@ from itertools import tee
 from operator import itemgetter
 from typing import Any
 
+from podreduce.calling.mapping import MapRun
+from podreduce.calling.skipping import Skipper
 from podreduce.formats.records import Batch, Source
 from podreduce.inputs.reading import limited
 from podreduce.messages import brief
@@ -12,8 +14,6 @@ from podreduce.model.attribution import Call, running
 from podreduce.model.context import release
 from podreduce.model.spool import Spool
 from podreduce.model.step import BUILT_IN_REDUCERS, Pair, Reducer, Step
-from podreduce.programs.mapping import MapRun
-from podreduce.programs.skipping import Skipper
 from podreduce.progress import Place
 from podreduce.shuffle import Collector, Merger, checked_pairs
 from podreduce.workdir.manifest import Manifest

@@ -9,14 +9,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from podreduce.calling.choice import Program
+from podreduce.calling.chunks import RowType
 from podreduce.model.context import counters
 from podreduce.model.step import Pair
-from podreduce.programs.boundaries import sampled
-from podreduce.programs.choice import Program
-from podreduce.programs.chunks import RowType
-from podreduce.programs.emitting import NamedOutputs
-from podreduce.programs.keeping import Keeper
-from podreduce.programs.parts import PartWriter
+from podreduce.planning.boundaries import sampled
+from podreduce.results.emitting import NamedOutputs
+from podreduce.results.keeping import Keeper
+from podreduce.results.parts import PartWriter
 from podreduce.shuffle import Collector, write_unsorted
 from podreduce.spec.protocol import Report
 from podreduce.store import Writer

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
+from podreduce.calling.streaming.settings import Cut, HadoopSettings
 from podreduce.model.step import Pair
-from podreduce.programs.streaming.settings import Cut, HadoopSettings
 
 Line = tuple[bytes, bytes]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 
+from podreduce.calling.streaming.command import Command
+from podreduce.calling.streaming.lines import Line, Ordering, as_input, cut_lines
+from podreduce.calling.streaming.settings import Cut, as_variables, parse_settings
 from podreduce.formats.records import Batch, Source
 from podreduce.model.step import Pair, Step
-from podreduce.programs.streaming.command import Command
-from podreduce.programs.streaming.lines import Line, Ordering, as_input, cut_lines
-from podreduce.programs.streaming.settings import Cut, as_variables, parse_settings
 from podreduce.shuffle import Collector, Merger
 from podreduce.workdir.manifest import Plan
 from podreduce.worker.context import Context

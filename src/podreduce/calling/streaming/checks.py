@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from podreduce.calling.streaming.command import Command
+from podreduce.calling.streaming.settings import parse_settings
 from podreduce.errors import JobError
-from podreduce.programs.streaming.command import Command
-from podreduce.programs.streaming.settings import parse_settings
 from podreduce.spec.task_spec import TaskSpec
 
 _NO_REDUCER = "NONE"  # Hadoop's way to ask for a map-only job

@@ -8,6 +8,9 @@ from functools import partial
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any
 
+from podreduce.calling.chunks import Chunk, in_lists, in_tables
+from podreduce.calling.folding import collect_table
+from podreduce.calling.skipping import KILLER, RECORD_FAULTS, TRIES, Skipper
 from podreduce.errors import JobError
 from podreduce.formats.arrow.tables import PairsAndTables, is_table, is_table_type, stretches_of
 from podreduce.formats.arrow.values import to_rows
@@ -18,14 +21,11 @@ from podreduce.model.context import release
 from podreduce.model.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
 from podreduce.model.spool import Spool
 from podreduce.model.step import Mapper, Pair
-from podreduce.programs.chunks import Chunk, in_lists, in_tables
-from podreduce.programs.folding import collect_table
-from podreduce.programs.skipping import KILLER, RECORD_FAULTS, TRIES, Skipper
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import Collector, checked_pairs, mapped_pairs
 
 if TYPE_CHECKING:
-    from podreduce.programs.calls import Calls
+    from podreduce.calling.calls import Calls
 
 _CALLS_AHEAD = 4  # times those that run at once, so that one slow call leaves no thread idle
 _HELD_BYTES = 16 << 20  # for what all of those calls have given and emitted
@@ -120,7 +120,7 @@ class MapRun:
             self._progress.leave()
 
     def _concurrently(self, mapper: Concurrent, chunks: Iterator[Chunk]) -> Iterator[Pair]:
-        from podreduce.programs.calls import Calls
+        from podreduce.calling.calls import Calls
 
         rate = mapper.per_second and mapper.per_second / self._tasks_at_once
         # Each call that runs or waits has a spool of its pairs, and one of what it emitted.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from podreduce.calling.streaming.fields import KeyField, parse_key_fields
 from podreduce.errors import JobError
-from podreduce.programs.streaming.fields import KeyField, parse_key_fields
 from podreduce.spec.limits import MAX_TASKS
 
 _OLD_NAMES = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import podreduce as mr
-from podreduce.programs import calls
+from podreduce.calling import calls
 from tests.support.inline import run_inline
 
 RECORDS = [("f", str(number)) for number in range(10)]

@@ -5,8 +5,8 @@ from typing import Any
 
 from podreduce.errors import UndeclaredOutput
 from podreduce.model.spool import Spool
-from podreduce.programs.keeping import Keeper
-from podreduce.programs.parts import PartWriter
+from podreduce.results.keeping import Keeper
+from podreduce.results.parts import PartWriter
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.manifest import Plan
 from podreduce.workdir.tally import counter_name

@@ -10,6 +10,9 @@ from itertools import groupby, repeat
 from operator import itemgetter
 from typing import Any
 
+from podreduce.calling.mapping import MapRun
+from podreduce.calling.python import read_by_user
+from podreduce.calling.skipping import RECORD_FAULTS
 from podreduce.concurrency import overlapped
 from podreduce.formats.records import Batch
 from podreduce.inputs.sampling import sample_records
@@ -17,9 +20,6 @@ from podreduce.inputs.shards import InputPlan
 from podreduce.model.context import emitting, params, task_scope
 from podreduce.model.mappers import Wrapped
 from podreduce.model.step import Mapper, Pair, Step
-from podreduce.programs.mapping import MapRun
-from podreduce.programs.python import read_by_user
-from podreduce.programs.skipping import RECORD_FAULTS
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
 from podreduce.store import NotFound

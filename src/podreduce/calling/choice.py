@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
+from podreduce.calling.python import PythonProgram
+from podreduce.calling.skipping import Skipper
 from podreduce.errors import JobError
 from podreduce.formats.records import Batch, Source
 from podreduce.model.step import Pair, Step
 from podreduce.programs import code
 from podreduce.programs.loading import load_steps
-from podreduce.programs.python import PythonProgram
-from podreduce.programs.skipping import Skipper
 from podreduce.shuffle import Collector, Merger
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.workdir.manifest import Manifest
@@ -37,7 +37,7 @@ def load_program(context: Context, manifest: Manifest, skipper: Skipper) -> Prog
     code.thaw(context, plan.uid)
     code.activate(context)
     if plan.entry is None:
-        from podreduce.programs.streaming.program import StreamingProgram
+        from podreduce.calling.streaming.program import StreamingProgram
 
         return StreamingProgram(context, plan)
     return PythonProgram(context, manifest, load_steps(plan.entry, context.code_folder), skipper)

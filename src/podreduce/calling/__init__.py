@@ -1,0 +1,1 @@
+"""Calling users' functions and streaming programs on a task's records."""

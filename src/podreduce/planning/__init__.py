@@ -1,0 +1,1 @@
+"""What the plan and the seals decide: which stage runs next, and what its tasks read."""
