@@ -18,10 +18,11 @@ NOWHERE = {"podreduce.io/benchmark": "no-such-node"}
 def finishing_pods(maps: int) -> Iterator[None]:
     api = kubernetes.client.CoreV1Api(kubernetes.config.new_client_from_config())
     stopped = threading.Event()
+    only_stage = {"number": 1, "kind": "map", "tasks": maps, "is_last": True}
 
     def finish(pod: dict) -> None:
         is_plan = pod["metadata"]["labels"].get(names.TASK_KIND_LABEL) == "plan"
-        report = {"steps": [[maps, 0]], "input_shards": [maps]} if is_plan else {}
+        report = {"next": only_stage} if is_plan else {}
         ending = {"exitCode": 0, "message": json.dumps(report)}
         worker = {"name": names.WORKER_CONTAINER, "state": {"terminated": ending}}
         worker |= {"image": "none", "imageID": "", "ready": False, "restartCount": 0}

@@ -12,16 +12,21 @@ from pathlib import Path
 
 import msgspec
 
+from podreduce.planning.stages import Settings, StagePlanner
 from podreduce.progress import Progress
 from podreduce.shuffle import Collector
 from podreduce.spec.protocol import Assignment, Report
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Entry, Router
+from podreduce.store.documents import save
 from podreduce.tasks.dispatch import run_task
-from podreduce.workdir.layout import output_name
-from podreduce.workdir.manifest import Plan, StepPlan, read_manifest, write_manifest
+from podreduce.workdir.layout import Scratch, output_name
+from podreduce.workdir.ledger import Size, merged_of, shuffle_of
+from podreduce.workdir.manifest import Briefing, Manifest, read_manifest
 from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
+from podreduce.workdir.plan import Action, Edge, FrozenCode, Graph, Plan, StepPlan
 from podreduce.workdir.receipts import Receipt
+from podreduce.workdir.results import Stored
 from podreduce.workdir.tally import Tally
 from podreduce.worker.context import Context
 
@@ -39,7 +44,7 @@ class MadeUpStore(Router):
     def __init__(self, folder: Path, maps: int, reducers: int, map_bytes: int) -> None:
         super().__init__()
         self.folder, self.reducers, self.map_bytes = folder, reducers, map_bytes
-        self.tasks = {"plan": maps}  # by the manifest that they read
+        self.tasks = {"plan": maps}  # by their stage's UID
         self.merged_sizes = lambda task: []
         options = {"memory": 1 << 26, "spill_dir": str(folder), "progress": Progress()}
         collector = Collector(reducers=reducers, partition_of=int, **options)
@@ -48,13 +53,13 @@ class MadeUpStore(Router):
         self.runs, self.footer = out.getvalue(), footer(self.sizes)
 
     def list(self, folder: str) -> Iterator[Entry]:
-        kind, manifest = folder.split("/")[-2:]
-        for task in range(self.tasks.get(manifest, 0)):
+        kind, stage = folder.split("/")[-2:]
+        for task in range(self.tasks.get(stage, 0)):
             if kind == "receipts":
                 yield Entry(f"{folder}/{task}.0.{task:036}.json", 0, "")
             else:
-                receipt = self._receipt(manifest, task)
-                yield Entry(f"{folder}/{receipt.output}", receipt.size, "")
+                ((result, stored),) = self._receipt(stage, task).results.items()
+                yield Entry(f"{folder}/{result}/{stored.name}", stored.size.stored, "")
 
     def stream(self, url: str, start: int = 0, end: int | None = None, etag: str | None = None):
         if "/receipts/" in url:
@@ -77,13 +82,16 @@ class MadeUpStore(Router):
     def _local(self, url: str) -> str:
         return url.replace(_SCRATCH, str(self.folder))
 
-    def _receipt(self, manifest: str, task: int) -> Receipt:
-        uid, tasks = f"{task:036}", self.tasks[manifest]
-        fields = {"uid": uid, "tally": Tally(), "output": output_name(uid, tasks)}
-        if manifest != "plan":
-            return Receipt(sizes=self.merged_sizes(task), **fields)
-        sizes = self.sizes if tasks * self.reducers <= MOST_SIZES_IN_RECEIPTS else []
-        return Receipt(sizes=sizes, output_bytes=self.map_bytes, **fields)
+    def _receipt(self, stage: str, task: int) -> Receipt:
+        tasks = self.tasks[stage]
+        if stage == "plan":
+            sizes = self.sizes if tasks * self.reducers <= MOST_SIZES_IN_RECEIPTS else []
+            result, size = shuffle_of(Action(0, 0)), self.map_bytes
+        else:
+            sizes = self.merged_sizes(task)
+            result, size = merged_of(0), sum(sizes)
+        stored = Stored(name=output_name(f"{task:036}", tasks), size=Size(size, size), sizes=sizes)
+        return Receipt(tally=Tally(), results={result: stored})
 
 
 def main(maps: int, reducers: int, size: int = 0) -> None:
@@ -91,14 +99,14 @@ def main(maps: int, reducers: int, size: int = 0) -> None:
         folder = Path(temporary)
         store = MadeUpStore(folder, maps, reducers, size // maps or _MAP_BYTES)
 
-        def context(kind: str, uid: str, *manifests: str) -> Context:
-            numbers = dict.fromkeys(("step", "stage", "epoch", "index", "attempt"), 0)
+        def context(kind: str, uid: str, manifest: str) -> Context:
+            numbers = dict.fromkeys(("stage", "epoch", "index", "attempt"), 0)
             told = Assignment(
                 **dict.fromkeys(("name", "job", "job_uid"), uid),
                 **numbers,
                 scratch=_SCRATCH,
                 kind=kind,
-                manifests=manifests,
+                manifest=manifest,
                 memory=1 << 30,
                 parallelism=_SLOTS,
                 skip_bad_records=0,
@@ -106,28 +114,32 @@ def main(maps: int, reducers: int, size: int = 0) -> None:
             )
             return Context(told, uid, folder / uid, router=lambda **_: store)
 
-        def timed(kind: str, uid: str, *manifests: str) -> Report:
+        def timed(kind: str, uid: str, manifest: str) -> Report:
             began = time.perf_counter()
-            report = run_task(context(kind, uid, *manifests))
+            report = run_task(context(kind, uid, manifest))
             print(f"{uid} s: {time.perf_counter() - began:.1f}")
             return report
 
         output = OutputSpec("s3://made-up/out", "text", None, False)
-        steps = [StepPlan(maps, reducers, False)]
-        nothing = dict.fromkeys(("entry", "streaming", "replaces"))
-        plan = Plan(uid="plan", params={}, sources=[], steps=steps, output=output, **nothing)
-        write_manifest(context("plan", "plan").workdir, plan, Tally(), [], tasks=maps)
+        step = StepPlan(edges=[Edge()], outputs=[""], shuffles=True, reducers=reducers)
+        code = FrozenCode(archive="", entry=None, streaming=None)
+        plan = Plan(uid="plan", code=code, params={}, steps=[step], output=output)
+        planner = StagePlanner(Graph([step]), [], Settings(_SLOTS, {}))
+        stage = planner.map_stage("plan", planner.next_heads(), maps, 0)
+        manifest = Manifest(plan=plan, tally=Tally(), others=[], stage=stage, briefing=Briefing())
+        save(store, Scratch(_SCRATCH).manifest("plan"), manifest)
 
-        merges = store.tasks["seal"] = timed("seal", "seal", "plan").merges
+        chosen = timed("seal", "seal", "plan").next
+        merges = store.tasks["seal"] = chosen.tasks if chosen.kind == "merge" else 0
         print(f"merge tasks: {merges:,}")
-        if shape := read_manifest(context("merge", "reader", "plan", "seal").workdir).merge:
-            timed("merge", "merge", "plan", "seal")
+        if shape := read_manifest(context("merge", "reader", "seal").workdir).stage.merge:
+            timed("merge", "merge", "seal")
             piece = store.map_bytes * maps // (shape.groups * reducers)
             store.merged_sizes = lambda task: [
                 piece + hash((task, partition)) % (piece // 50 + 1)
                 for partition in shape.partitions(task % shape.bands, reducers)
             ]
-            timed("seal", "second seal", "plan", "seal")
+            timed("seal", "second seal", "seal")
             print(f"groups and bands: {shape.groups:,} x {shape.bands:,}")
         manifests = (folder / "work/manifests").iterdir()
         print(f"largest manifest MB: {max(path.stat().st_size for path in manifests) / 1e6:.1f}")

@@ -15,6 +15,7 @@ from podreduce.schedule import Attempt, Defaults, State, World, schedule
 from podreduce.spec.job import parse_spec
 from podreduce.spec.protocol import Assignment, Failure, Report
 from podreduce.spec.status import JobStatus
+from tests.support.scheduling import choice_of
 
 _START_SECONDS = 2
 _OTHER_TASK_SECONDS = 5  # a plan, seal, commit or cleanup
@@ -79,7 +80,8 @@ class Cluster:
     def _fate(self, told: Assignment) -> tuple[float, Report]:
         scenario = self.scenario
         if told.kind not in ("map", "reduce"):
-            return _OTHER_TASK_SECONDS, Report(steps=[(scenario.maps, scenario.reducers)])
+            steps = [(scenario.maps, scenario.reducers)]
+            return _OTHER_TASK_SECONDS, Report(**choice_of(steps, told.kind, told.stage))
         # Seeded by name, so that an attempt fares the same in the runs that are compared.
         rng = random.Random(told.name)
         usual = scenario.map_seconds if told.kind == "map" else scenario.reduce_seconds

@@ -2,7 +2,8 @@
 
 OPERATOR_IMAGE=localhost/podreduce-operator:dev
 WORKER_IMAGE=localhost/podreduce-worker:dev
-RELEASE=1b26cca # the commit whose jobs and files must survive an upgrade
+# The commit to upgrade from. `make compat` also tries the first release, 1b26cca.
+RELEASE=${PODREDUCE_TEST_RELEASE:-db2ff32}
 
 build_images() {
   echo "Building the images" >&2
@@ -31,8 +32,14 @@ build_release() {
   git -C "$ROOT" cat-file -e "$RELEASE" 2>/dev/null || return 0 # a shallow clone lacks it
   mkdir -p "$source"
   git -C "$ROOT" archive "$RELEASE" | tar --extract --directory "$source"
-  image_build "${WORKER_IMAGE%:*}:released" --file "$source/worker-image/Dockerfile" "$source"
-  image_build "${OPERATOR_IMAGE%:*}:released" --file "$source/operator/Dockerfile" "$source"
+  local worker=(--file "$source/Dockerfile" --target worker)
+  local operator=(--file "$source/Dockerfile" --target operator)
+  if [[ ! -f $source/Dockerfile ]]; then
+    worker=(--file "$source/worker-image/Dockerfile")
+    operator=(--file "$source/operator/Dockerfile")
+  fi
+  image_build "${WORKER_IMAGE%:*}:released" "${worker[@]}" "$source"
+  image_build "${OPERATOR_IMAGE%:*}:released" "${operator[@]}" "$source"
   echo "$source/charts/podreduce"
 }
 

@@ -31,7 +31,7 @@ def admit(fields: Body, namespace: str, settings: ChartSettings) -> Admission:
         rest = {
             name: value
             for name, value in fields.items()
-            if name not in ("plan", "map", "reduce", "revision")
+            if name not in ("plan", "map", "reduce", "steps", "revision")
         }
         if rest != fields:
             others = admit(rest, namespace, settings)

@@ -41,7 +41,7 @@ def events_between(before: JobStatus, after: JobStatus) -> Iterator[Event]:
     is_revising = before.checkpoint.revising or after.checkpoint.revising
     if before.phase in ("Failed", "Suspended") and not after.conditions and not is_revising:
         yield Event("Resumed", "Going on from the checkpoint")
-    if after.phase != before.phase and not is_revising:
+    if (after.phase, after.step) != (before.phase, before.step) and not is_revising:
         yield from _phase_events(after)
     if after.message != before.message:
         if after.holdup == "Queued":
@@ -53,15 +53,16 @@ def events_between(before: JobStatus, after: JobStatus) -> Iterator[Event]:
 
 
 def _phase_events(status: JobStatus) -> Iterator[Event]:
+    step = f"; at {status.step}" if status.step else ""
     match status.phase:
         case "Planning":
             yield Event("Planning", "Loading the code and listing the inputs")
         case "Mapping":
-            yield Event("Mapping", f"{status.maps} map tasks are done")
+            yield Event("Mapping", f"{status.maps} map tasks are done{step}")
         case "Merging":
-            yield Event("Merging", f"{status.merges} merge tasks are done")
+            yield Event("Merging", f"{status.merges} merge tasks are done{step}")
         case "Reducing":
-            yield Event("Reducing", f"{status.reduces} reduce tasks are done")
+            yield Event("Reducing", f"{status.reduces} reduce tasks are done{step}")
         case "Committing":
             yield Event("Committing", "Publishing the output")
         case "Succeeded" | "Suspended":

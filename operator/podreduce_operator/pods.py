@@ -26,7 +26,8 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) -> Body:
-    assignment, chosen = launch.assignment, spec.pod
+    assignment = launch.assignment
+    chosen = spec.pod_for(assignment.kind, assignment.label)
     spec = spec.revised() if assignment.revising else spec
     volumes, mounts = _volumes_and_mounts(assignment, spec)
     worker = {
@@ -84,7 +85,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
 def resources_digest(spec: JobSpec) -> str:
     """Tells the pods that were made before the job's resources were edited."""
     return hashlib.sha256(
-        spec.model_dump_json(include={"plan", "map", "reduce"}).encode()
+        spec.model_dump_json(include={"plan", "map", "reduce", "steps"}).encode()
     ).hexdigest()[:8]
 
 
@@ -110,8 +111,8 @@ def _labels(assignment: Assignment, chosen: PodSettings) -> dict[str, str]:
         names.STAGE_LABEL: str(assignment.stage),
         names.EPOCH_LABEL: str(assignment.epoch),
     }
-    if assignment.manifests:
-        labels[names.MANIFEST_LABEL] = assignment.manifests[-1]
+    if assignment.manifest:
+        labels[names.MANIFEST_LABEL] = assignment.manifest
     if assignment.backup:
         labels[names.BACKUP_LABEL] = "true"
     return labels
@@ -155,7 +156,7 @@ def _volumes_and_mounts(assignment: Assignment, spec: JobSpec) -> tuple[list[Bod
 
 def _resources(launch: Launch, spec: JobSpec, settings: ChartSettings) -> Body:
     assignment = launch.assignment
-    chosen = spec.resources_for(assignment.kind)
+    chosen = spec.resources_for(assignment.kind, assignment.label)
     merged = chosen.over(settings.resources)
     requests, limits = merged.requests, merged.limits
     if "memory" in requests:

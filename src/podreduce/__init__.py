@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from podreduce.api.job import Job
     from podreduce.model.context import count, emit, params
     from podreduce.model.mappers import batched, concurrent, per_task, tables
+    from podreduce.model.sides import side
     from podreduce.outputs.reading import read_pairs
     from podreduce.outputs.result import Result
 
@@ -31,6 +32,7 @@ __all__ = [
     "params",
     "per_task",
     "read_pairs",
+    "side",
     "tables",
 ]
 
@@ -43,6 +45,7 @@ _HOMES = {
     "params": "podreduce.model.context",
     **dict.fromkeys(("batched", "concurrent", "per_task", "tables"), "podreduce.model.mappers"),
     "read_pairs": "podreduce.outputs.reading",
+    "side": "podreduce.model.sides",
 }
 
 

@@ -26,6 +26,11 @@ def debug_attempt(store: Store, assignment: Assignment) -> bool:
             "NotDebuggable",
             f"Only map, merge and reduce tasks can be replayed, and not {assignment.task}.",
         )
+    if not assignment.manifest:
+        raise JobError(
+            "NotDebuggable",
+            "That attempt is from before an upgrade. Resume the job, and debug its next failure.",
+        )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         context = Context(assignment, "debug", Path(folder).resolve(), router=_ReadOnly.of(store))
         try:
@@ -102,6 +107,9 @@ class _ReadOnly(Router):
         pass
 
     def delete(self, urls: Sequence[str]) -> None:
+        pass
+
+    def prune(self, folder: str) -> None:
         pass
 
     def complete(self, upload: Pending) -> None:

@@ -33,12 +33,25 @@ class LateBadPair(BadPair):
     """It was found in a batch, so the record that is being read is not the one that gave it."""
 
 
-class UndeclaredOutput(JobError):
+class WrongOutput(JobError):
+    """`mr.emit` names an output that it cannot write to. No record is to blame."""
+
+
+class UndeclaredOutput(WrongOutput):
     def __init__(self, name: object) -> None:
         super().__init__(
             "InvalidSpec",
             f"The job emits to {name!r}, but has no output of that name. "
             f"Add --named-output {name} PATH (namedOutputs).",
+        )
+
+
+class FilledOutput(WrongOutput):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            "CodeError",
+            f"The job emits to {name!r}, which holds the pairs of one of its steps. Emit to an "
+            "output of another name.",
         )
 
 
@@ -74,7 +87,10 @@ class JobFailed(Exception):
 
 
 class OutputLost(Exception):
-    """What earlier tasks made is gone or damaged, so they must run again."""
+    """What earlier tasks made is gone or damaged, so they must run again.
+
+    They are in `stage`, by default the latest one. With no `tasks`, that stage is planned anew.
+    """
 
     def __init__(self, message: str, tasks: Collection[int], stage: int | None = None) -> None:
         super().__init__(message)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 _RECORDS, _VALUES, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN = range(6)
 _CELL_BYTES = 48
 _PLACE_BYTES = 256 * 1024
+_FUNCTION_BYTES = 128
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Progress:
 
     def __init__(self, count_lines: CountLines = lambda prefix: None) -> None:
         self.count_lines = count_lines
-        self._memory = mmap.mmap(-1, _CELL_BYTES + _PLACE_BYTES)
+        self._memory = mmap.mmap(-1, _CELL_BYTES + _PLACE_BYTES + _FUNCTION_BYTES)
         self.cells = memoryview(self._memory)[:_CELL_BYTES].cast("Q")
         self.ticks = self.cells[_TICKS : _TICKS + 1]
 
@@ -76,6 +77,15 @@ class Progress:
     def pulse(self) -> int:
         """A number that changes for as long as the attempt is not stalled."""
         return self.cells[_RECORDS] + self.cells[_TICKS]
+
+    def enter_fused(self, function: str) -> None:
+        """The task goes on to a function that its own name does not tell."""
+        self._memory[-_FUNCTION_BYTES:] = function.encode().ljust(_FUNCTION_BYTES)
+
+    def blaming(self, message: str) -> str:
+        """Begins with the name of the fused function that is running, if any."""
+        function = self._memory[-_FUNCTION_BYTES:].strip(b"\0 ").decode()
+        return f"In {function}: {message}" if function else message
 
     def enter(self, place: Place, span: int = 1, last: Place | None = None) -> None:
         """The next record to begin is the first of `place`."""

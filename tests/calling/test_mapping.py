@@ -158,7 +158,7 @@ def test_debug_stops_in_the_function(podreduce, kind):
         (lambda: mr.concurrent(print, 2, per_second=0), "per_second must be"),
         (lambda: mr.tables("print"), "expected a function"),
         (lambda: mr.Job(map=asyncio.sleep), "only mr.concurrent"),
-        (lambda: mr.Job(map=mr.concurrent(mr.tables(print), 2)), "expected a function"),
+        (lambda: mr.Job(map=mr.concurrent(mr.tables(print), 2)), "may be nested"),
     ],
 )
 def test_a_wrong_map_is_refused_at_once(make, error):

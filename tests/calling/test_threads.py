@@ -95,7 +95,7 @@ def test_calls_may_emit_while_a_combiner_runs(tmp_path, monkeypatch):
                 mr.emit("side", line, None)
             finally:
                 emitted.set()
-        yield "k", 1
+        return [("k", 1)] * 100
     def slow(key, values):
         combining.set()
         emitted.wait(60)
@@ -103,7 +103,7 @@ def test_calls_may_emit_while_a_combiner_runs(tmp_path, monkeypatch):
     job = mr.Job(map=mr.concurrent(late, 2), combine=slow, reduce=sum)
     """
     job = run_with_side(tmp_path, source, "01", maxAttempts=1)
-    assert (job.lines(), side_lines(tmp_path)) == (["k\t2"], ["1"])
+    assert (job.lines(), side_lines(tmp_path)) == (["k\t200"], ["1"])
 
 
 def test_a_combiner_may_not_emit_through_an_executor():

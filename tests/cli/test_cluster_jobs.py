@@ -48,7 +48,7 @@ def test_success_is_success_even_if_the_store_cannot_be_read(fake, podreduce):
 def test_status_says_why_a_job_waits(fake, podreduce):
     fake.add("a")["status"] = {
         "phase": "Mapping",
-        "maps": "3/8",
+        "tasks": {"map": {"done": 3, "total": 8}},
         "reduces": "0/0",
         "message": "Waiting: exceeded quota",
         "counters": {"words": 12345},
@@ -113,5 +113,8 @@ def test_attaching_to_a_job_that_has_ended_says_when_and_that_nothing_ran(fake, 
 
 def test_status_says_that_a_job_is_being_deleted(fake, podreduce):
     job = fake.add("a")
-    job["status"], job["metadata"]["deletionTimestamp"] = {"phase": "Mapping", "maps": "0/4"}, NOW
+    job["status"], job["metadata"]["deletionTimestamp"] = (
+        {"phase": "Mapping", "tasks": {"map": {"done": 0, "total": 4}}},
+        NOW,
+    )
     assert podreduce("status a").out.startswith("a: Deleting\n  map 0/4")

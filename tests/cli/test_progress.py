@@ -6,7 +6,11 @@ from podreduce.spec.status import JobStatus
 
 
 def status_of(phase, maps="0/10", reduces="0/4", **fields):
-    return JobStatus(phase=phase, maps=maps, reduces=reduces, **fields)
+    tasks = {
+        kind: dict(zip(("done", "total"), text.split("/"), strict=True))
+        for kind, text in (("map", maps), ("reduce", reduces))
+    }
+    return JobStatus(phase=phase, maps=maps, reduces=reduces, tasks=tasks, **fields)
 
 
 def test_the_first_maps_have_a_pace_at_first_sight():
@@ -15,7 +19,7 @@ def test_the_first_maps_have_a_pace_at_first_sight():
         maps="2/10",
         counters={"map.input_bytes": 40_000_000},
         start_time=datetime.fromtimestamp(100, UTC),
-        checkpoint={"version": 1, "stage": 1},
+        checkpoint={"version": 2, "stage": 1, "work": {"number": 1, "kind": "map", "tasks": 10}},
     )
     bars = RateEstimator(lambda: 120).bars(status)
     assert list(map(str, bars)) == ["map 2/10 (2 MB/s, 1m20s left)", "reduce 0/4"]

@@ -1,4 +1,4 @@
-"""A long, seeded mix of faults against a stream of jobs, each of which must count right.
+"""A long, seeded mix of faults against a stream of jobs, each of which must end right.
 
 dev/cluster run python -m tests.cluster.chaos --minutes 10 --seed 1
 """
@@ -10,7 +10,8 @@ import time
 from podreduce.planning.merging import OVERRIDE_VARIABLE
 from podreduce.spec import names
 from tests.cluster.disruptions import OPERATOR, STORE, kill_operator, node2_killed, scaled
-from tests.cluster.jobs import Cluster, word_count
+from tests.cluster.jobs import Cluster, unique, word_count
+from tests.support import graphs
 from tests.support.cluster import kubectl
 
 JOBS_AT_ONCE = 3
@@ -84,10 +85,29 @@ def submit(cluster, dice):
     )
 
 
+def submit_graph(cluster, dice):
+    """Returns the job, and the lines that it must write."""
+    steps = graphs.draw_graph(dice, most_steps=4)
+    texts = graphs.draw_inputs(dice, steps)
+    right = graphs.Oracle(steps, texts).outputs
+    job = cluster.submit(
+        "graph",
+        code={"python": f"import podreduce as mr\n{graphs.source_of(steps)}"},
+        inputs=[{"name": name, "text": text} for name, text in texts.items()],
+        namedOutputs={n: {"path": f"s3://podreduce/tests/{unique(n)}"} for n in right if n},
+        splitSize=dice.choice([100, 10_000]),
+        parallelism=2,
+        backupTasks=True,
+    )
+    return job, [[str(key), str(value)] for key, value in right[""]]
+
+
 def run_round(seed):
     dice = random.Random(seed)
     with Cluster() as cluster:
-        jobs = [submit(cluster, dice) for _ in range(JOBS_AT_ONCE)]
+        jobs = [submit(cluster, dice) for _ in range(JOBS_AT_ONCE - 1)]
+        graph, lines = submit_graph(cluster, dice)
+        jobs.append(graph)
         for fault in dice.choices(list(WEIGHTS), list(WEIGHTS.values()), k=MOST_FAULTS_A_ROUND):
             time.sleep(dice.uniform(0.5, 4))
             if not (unfinished := [job for job in jobs if "completionTime" not in job.status]):
@@ -96,7 +116,9 @@ def run_round(seed):
             print(f"seed {seed}: {fault.__name__} ({job.status.get('phase')})", flush=True)
             fault(random.Random(dice.random()), job)
         for job in jobs:
-            print(f"seed {seed}: right after {job.check_counts()['retries']} retries", flush=True)
+            status = job.wait(phase="Succeeded") if job is graph else job.check_counts()
+            assert job is not graph or job.output() == lines, f"{job.name} has a wrong output"
+            print(f"seed {seed}: right after {status['retries']} retries", flush=True)
             job.delete()
             assert job.working_data() == [], f"{job.name} left working data behind"
 

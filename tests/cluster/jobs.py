@@ -25,6 +25,7 @@ import json, os, time
 
 ASSIGNMENT = json.loads(os.environ.get("PODREDUCE_ASSIGNMENT", "{}"))
 TASK = f"{ASSIGNMENT.get('kind')}-{ASSIGNMENT.get('index')}".replace("commit-0", "commit")
+TASK = f"{ASSIGNMENT['label']}-{TASK}" if ASSIGNMENT.get("label") else TASK
 
 def hold():
     if TASK in os.environ["HELD"].split() and ASSIGNMENT["attempt"] == 0:

@@ -5,9 +5,8 @@ from collections import Counter
 import pytest
 
 from podreduce.client import Cluster, Handle
-from podreduce.workdir.history import read_history
 from tests.cluster.disruptions import OPERATOR, STORE, scaled, wait_until_ready
-from tests.cluster.jobs import PATIENCE, open_store, pods, unique, word_count
+from tests.cluster.jobs import PATIENCE, pods, unique, word_count
 from tests.support.cluster import CHART, dev_cluster, helm, kubectl
 from tests.support.waiting import wait_for
 
@@ -70,38 +69,45 @@ def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_delete
 def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
     if not (chart := dev_cluster("load-release").strip()):
         pytest.skip("this clone lacks the released commit: git fetch --unshallow")
-    fails_once = word_count("assert (TASK, ASSIGNMENT['attempt']) != ('map-1', 0)")
+    fails_once = word_count("assert (TASK, ASSIGNMENT['epoch']) != ('map-1', 0)")
+    fails_once["python"] += "job = job.then(reduce=sum)"
     try:
         helm("uninstall", "podreduce", "--namespace", "podreduce", "--wait")
         kubectl(
             "delete", "secret", "podreduce-store", "--namespace", "podreduce"
         )  # for a new install
         install("--set=worker.image.tag=released,operator.image.tag=released", chart=chart)
-        running, suspended = (cluster.submit(name, held="map-1") for name in ("going", "paused"))
+        running, suspended = (
+            cluster.submit(
+                name, code=word_count("ASSIGNMENT['epoch'] or TASK == 'map-0' or time.sleep(999)")
+            )
+            for name in ("going", "paused")
+        )
         failed = cluster.submit("failed", code=fails_once, maxAttempts=1, parallelism=1)
-        jobs = (running, suspended, failed)
+        jobs, done = (running, suspended, failed), cluster.submit("done")
         for job in jobs:
-            job.wait(maps="1/2")
-        held = running.running_pod("map-1")["metadata"]["uid"]
+            job.wait(lambda status: status.get("maps", "").startswith("1/"))
+        running.running_pod("map-1")
         suspended.running_pod("map-1")
         suspended.edit(suspend=True)
         suspended.wait(phase="Suspended")
         failed.wait(phase="Failed")
+        done.wait(phase="Succeeded")
         assert all(job.status["checkpoint"]["image"].endswith(":released") for job in jobs)
     finally:
         install()
 
-    assert running.running_pod("map-1")["metadata"]["uid"] == held
-    running.open_gate("map-1")
     with Cluster() as client:
+        assert client.job(failed.name).status.failures[-1].task == "map-1"
         for job in (suspended, failed):
             Handle(client, client.job(job.name)).resume({})
     wait_for(lambda: failed.status["phase"] != "Failed", "the resume", PATIENCE)
-    for job in jobs:
-        job.check_counts()
-        records = read_history(open_store(), f"s3://podreduce/tests/_podreduce/{job.uid}")
-        ran = Counter(record.assignment.task for record in records)
-        assert (ran["plan"], ran["map-0"]) == (1, 1)
+    for job in (*jobs, done):
+        assert job.check_counts()["checkpoint"]["version"] == 2
+        plans = Counter(record.assignment.task for record in job.history())["plan"]
+        assert plans == (1 if job is done else 2)
+    done.delete()
+    assert done.working_data() == []
 
 
 def test_uninstalling_strands_nothing_and_a_new_install_goes_on(cluster):

@@ -1,12 +1,14 @@
 """Faults that strike the operator or a node. The operator's jobs keep off the node that dies."""
 
+import json
 import threading
 
 import pytest
 
 from tests.cluster.disruptions import OPERATOR, STORE, kill_operator, node2_killed, scaled
-from tests.cluster.jobs import GATE, PATIENCE, TEXTS, unique, worker_state
+from tests.cluster.jobs import GATE, PATIENCE, TEXTS, manifest, unique, worker_state
 from tests.cluster.watching import watching
+from tests.support.cluster import kubectl
 from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
@@ -38,6 +40,55 @@ def test_the_operator_is_killed_mid_map_and_mid_commit(cluster):
             )
             assert job.status["phase"] == "Committing"
         assert job.check_counts()["retries"] == 0
+
+
+DIAMOND = """
+import podreduce as mr
+
+def words(path, line):
+    for word in line.split():
+        mr.count("words")
+        yield word, 1
+
+def held(word, count):
+    hold()
+    yield word, count * mr.side["total"]["all"]
+
+def both(word, values):
+    hold()
+    scaled, count = values
+    yield word, scaled // mr.side["total"]["all"] if scaled % count == 0 else None
+
+counts = mr.Job(map=words, reduce=sum, name="counts")
+total = counts.then(map=lambda word, count: [("all", count)], reduce=sum, name="total")
+scaled = counts.then(map=held, side={"total": total}, name="scaled")
+job = mr.Job(map={scaled: None, counts: None}, reduce=both, side={"total": total}, name="both")
+"""
+
+
+def test_a_diamond_with_a_side_input_outlives_its_pods_and_the_operator(cluster):
+    steps = {"scaled": {"resources": {"limits": {"memory": "300Mi"}}, **ON_NODE1}}
+    body = manifest(
+        unique("diamond"),
+        code={"python": GATE + DIAMOND},
+        held="scaled-map-0 both-reduce-0",
+        steps=steps,
+        pod=ON_NODE1,
+    )
+    with ONE_AT_A_TIME:
+        job = cluster.adopt(
+            json.loads(kubectl("apply", "-f", "-", "-o", "json", input=json.dumps(body)))
+        )
+        for task, memory in (("scaled-map-0", "300Mi"), ("both-reduce-0", "1Gi")):
+            pod = job.running_pod(task)
+            assert pod["spec"]["containers"][0]["resources"]["limits"]["memory"] == memory
+            step = task.partition("-")[0]
+            job.wait(lambda status, step=step: status.get("step", "").startswith(step))
+            assert job.kubectl("get", "--no-headers").split()[2].startswith(step)
+            kubectl("delete", "pod", pod["metadata"]["name"], "--wait=false")
+            if step == "scaled":
+                kill_operator()
+        assert job.check_counts()["retries"] >= 2
 
 
 def test_two_operators_run_a_job_once(cluster):

@@ -6,7 +6,7 @@ from podreduce.dashboard import charts
 from podreduce.spec.protocol import Failure
 from podreduce.views.attempts import piece_together
 from podreduce.views.job import JobView
-from tests.support.dashboard import START, record, status
+from tests.support.dashboard import START, choices, record, status
 
 
 def job_of(records, job_status=None):
@@ -37,9 +37,9 @@ def test_input_is_the_first_steps_and_output_the_last_steps():
     records = [
         record("map", 0, 0, 1, read=10, wrote=9),
         record("reduce", 0, 1, 2, read=8, wrote=7),
-        record("map", 0, 2, 3, read=6, wrote=5, step=1, stage=5),
+        record("map", 0, 2, 3, read=6, wrote=5, label="step2", stage=7),
     ]
-    job = job_of(records, status(steps=[(1, 1), (1, 0)], stage=7))
+    job = job_of(records + choices(steps := [(1, 1), (1, 0)]), status(steps=steps))
     assert rates_of(job) == {"input": (10, 10), "shuffle": (8, 8), "output": (5, 5)}
 
 
@@ -89,7 +89,8 @@ def test_progress_comes_from_the_checkpoint_and_counts_a_backed_up_task_once():
         record("reduce", 2, 0, 0, ended=False),
         record("reduce", 2, 0, 0, ended=False, attempt=1, backup=True),
     ]
-    job = job_of(records, status("Reducing", steps=[(3, 4), (4, 0)], stage=3, done="0-1"))
+    steps = [(3, 4), (4, 0)]
+    job = job_of(records + choices(steps), status("Reducing", steps=steps, stage=5, done="0-1"))
     assert [(p.done, p.running, p.stage.tasks) for p in job.progress()] == [
         (3, 0, 3),
         (2, 1, 4),

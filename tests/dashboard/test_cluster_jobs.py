@@ -9,6 +9,7 @@ from podreduce.dashboard.cluster_jobs import ClusterJobs
 from podreduce.dashboard.site import Address, Site
 from podreduce.errors import JobError
 from podreduce.spec import names
+from podreduce.spec.protocol import CLEANUP_STAGE
 from podreduce.store import Router, Unavailable
 from tests.support.dashboard import START, moment, record, serving, status, texts, write_history
 from tests.support.waiting import wait_for
@@ -156,7 +157,8 @@ def on_the_page(browser, cluster, path, *selectors):
 
 def test_a_job_that_is_being_deleted_stays_where_it_was(browser, cluster, tmp_path):
     job = cluster.job("job")
-    job.status = status("Mapping", steps=[(4, 2)], stage=5, maps="1/4", reduces="0/2")
+    job.status = status("Mapping", steps=[(4, 2)], stage=1, done="0")
+    job.status.checkpoint.stage, job.status.checkpoint.done = CLEANUP_STAGE, ""
     job.status.checkpoint.purging, job.deleting = True, moment(3)
     write_history(tmp_path, [record("map", 1, 1, 2, ended=False)])
     shown = on_the_page(

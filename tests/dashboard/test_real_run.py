@@ -2,9 +2,18 @@ import re
 import subprocess
 import sys
 
+import pytest
+
+from podreduce.dashboard import charts
 from podreduce.dashboard.local_runs import LocalRuns
 from podreduce.dashboard.site import open_site
+from podreduce.errors import JobFailed
+from podreduce.local import runner
+from podreduce.local.runs import find_run
+from podreduce.store import Router
+from podreduce.views.local import view_of_run
 from tests.support.dashboard import log_link, page, serving
+from tests.support.inline import WORD_COUNT, job_spec
 
 JOB = """
 import os
@@ -37,3 +46,26 @@ def test_a_run_with_a_retry(tmp_path):
     assert re.search(r"Shuffle <small>[1-9]", overview)
     assert f"Output <small>{len('be 2 not 1 or 1 to 2 ')} B" in overview
     assert "Records by reducer" in overview
+
+
+def test_the_graph_has_each_steps_state_and_records(tmp_path):
+    source = (
+        WORD_COUNT
+        + """
+total = job.then(map=lambda word, n: [("all", n)], reduce=sum, name="total")
+job = job.then(map=lambda word, n: [(word, 1 / (n - 2))], side={"t": total}, name="odd")
+job = job.then(reduce=sum)
+"""
+    )
+    with pytest.raises(JobFailed):
+        runner.run(job_spec(source, ["b a b"], tmp_path / "out", maxAttempts=1), "graph")
+    view = view_of_run(Router(), find_run(Router(), str(tmp_path / "out")))
+    drawing = charts.graph(view)
+    assert [(s.name, s.state, s.records_in, s.records_out) for s, _, _ in drawing.boxes] == [
+        ("step1", "succeeded", 1, 2),
+        ("total", "succeeded", 2, 1),
+        ("odd", "failed", 0, 0),
+        ("step4", "failed", 0, 0),
+    ]
+    assert [arrow.is_side for arrow in drawing.arrows] == [False, False, True, False]
+    assert sorted({box.x for box in drawing.boxes}) == [box.x for box in drawing.boxes]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from podreduce.dashboard.site import open_site
+from podreduce.spec.protocol import NextStage
 from tests.support.dashboard import record, serving, status, texts, write_run
 from tests.support.waiting import wait_for
 
@@ -162,15 +163,23 @@ def test_counters_that_may_be_missing_are_said_to_be(look, tmp_path):
     ],
 )
 def test_a_search_takes_any_whole_words_of_a_name(look, tmp_path, text, tasks):
-    records = [record("map", 21, 0, 1), record("map", 217, 1, 2), record("map", 217, 2, 3, step=1)]
+    records = [
+        record("map", 21, 0, 1),
+        record("map", 217, 1, 2),
+        record("map", 217, 2, 3, label="step2"),
+    ]
     write_run(tmp_path / "out", status(), records)
     assert look("tbody a", "attempts", query=f"&text={text}") == tasks
 
 
 def test_two_seals_are_two_tasks_and_reused_tasks_show_as_reused(look, tmp_path):
-    job_status = status(steps=[(2, 2), (2, 0)], stage=7)
-    job_status.checkpoint.reused = 1
-    records = [record("seal", 0, 0, 1), record("seal", 0, 2, 3, stage=4, uid="second")]
+    job_status = status(steps=[(2, 2), (2, 0)])
+    records = [
+        record("plan", 0, 0, 1, next=NextStage(1, "map", 2, reused=1)),
+        record("seal", 0, 0, 1),
+        record("reduce", 0, 1, 2),
+        record("seal", 0, 2, 3, stage=6, uid="second"),
+    ]
     write_run(tmp_path / "out", job_status, records)
     assert look("tbody td:first-child", "attempt", query="&uid=second") == [
         "seal of the reduce tasks"

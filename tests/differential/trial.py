@@ -1,5 +1,7 @@
 """Draws a job, its data and a mix of features from a seed, and compares it with the oracle.
 
+Each seed also draws a graph of steps, in `graph_trial`.
+
 python -m tests.differential.trial --seeds 2000       many, in a process for each core
 python -m tests.differential.trial --first 17 --seeds 1    one again
 """
@@ -28,6 +30,7 @@ from podreduce.planning.merging import OVERRIDE_VARIABLE
 from podreduce.store import Router
 from podreduce.worker.context import Context
 from tests.differential import files, functions
+from tests.differential.graph_trial import GraphTrial
 from tests.differential.oracle import expected
 from tests.support.dying import Death
 from tests.support.inline import InlineJob, job_spec
@@ -235,10 +238,10 @@ def _any_order(row):
     return [row.get(name) for name in ("day", "group", "amount", "id", "from") if name in row]
 
 
-def try_seed(seed):
+def try_seed(seed, kind=Trial):
     """Returns what happened in it."""
     with tempfile.TemporaryDirectory() as folder:
-        trial = Trial(seed, folder)
+        trial = kind(seed, folder)
         try:
             trial.run()
         except Exception as error:
@@ -253,6 +256,7 @@ def _fault_in(seed):
     with open(os.devnull, "w") as nowhere, mock.patch.object(sys, "stdout", nowhere):
         try:
             try_seed(seed)
+            try_seed(seed, GraphTrial)
         except Exception:
             return traceback.format_exc()
     return None

@@ -170,3 +170,14 @@ def test_only_map_pods_get_the_gpu():
     spec = parse_spec(STAND_IN | yaml.safe_load((EXAMPLES / "gpu.yaml").read_text()))
     assert spec.resources_for("map").limits == {"nvidia.com/gpu": 1, "memory": "8Gi"}
     assert spec.resources_for("plan").limits == {"memory": "8Gi"}
+
+
+def test_shares():
+    Path("text").write_text("a b a\nB c\n")
+    found = as_dict(run(EXAMPLES / "shares.py", "-i", "text", "--named-output", "total", "total"))
+    assert {word: tuple(row.values()) for word, row in found.items()} == {
+        "a": (0.4, 1),
+        "b": (0.4, 1),
+        "c": (0.2, 0),
+    }
+    assert lines_of(parts_of("total")) == ["words\t5"]

@@ -4,7 +4,7 @@ import pytest
 
 from podreduce.kube.pods import attempt_of
 from podreduce.schedule import Obstacle, State
-from podreduce.spec.protocol import Failure, Report, encode_report
+from podreduce.spec.protocol import Failure, NextStage, Report, encode_report
 from tests.support.pods import RUNNING, USER_ERROR, exited, pod
 
 SIGTERM = '{"failure":{"reason":"Disrupted","message":"told to stop"}}'
@@ -91,8 +91,8 @@ def test_a_report_that_the_kubelet_cut_keeps_its_cause(containers):
     assert (failure.reason, failure.fatal, failure.stage) == ("OutputLost", True, 3)
     assert failure.message.startswith("gone gone") and failure.lost.endswith("-1998")
     counters = {f"counter {number}": 1 for number in range(999)}
-    report = seen(0, Report(counters=counters, warning="é" * 200, merges=7, steps=[(2, 3)]))
-    assert (report.merges, report.steps) == (7, [(2, 3)])
+    report = seen(0, Report(counters=counters, warning="é" * 200, next=NextStage(3, "merge", 7)))
+    assert report.next == NextStage(3, "merge", 7)
 
 
 def test_kueue_gates_and_preempts():

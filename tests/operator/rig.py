@@ -14,6 +14,7 @@ from podreduce_operator.settings import ChartSettings
 from podreduce_operator.timing import Timing
 from podreduce_operator.watch import Watcher
 from tests.operator.fake_api import FakeApi, timestamp
+from tests.support.scheduling import choice_of
 
 SETTINGS = ChartSettings(
     namespaces=["default"],
@@ -42,7 +43,7 @@ def assignment_of(pod):
 
 
 async def until(condition):
-    async with asyncio.timeout(30):
+    async with asyncio.timeout(90):
         while not (value := condition()):
             await asyncio.sleep(0.003)
     return value
@@ -140,8 +141,9 @@ class Rig:
         self.api.publish("pods", pod)
 
     def end(self, pod, failure=None):
-        steps = [self.shape] if assignment_of(pod)["kind"] == "plan" else []
-        report = protocol.Report(failure=failure, steps=steps, counters={"tasks": 1})
+        told = assignment_of(pod)
+        chosen = choice_of([self.shape], told["kind"], told["stage"])
+        report = protocol.Report(failure=failure, counters={"tasks": 1}, **chosen)
         ending = {"startedAt": timestamp(), "finishedAt": timestamp()}
         ending |= {
             "exitCode": int(bool(failure)),

@@ -234,9 +234,9 @@ async def test_a_volume_that_will_not_mount_is_explained_from_the_pods_events(ri
 
 async def test_another_versions_status_is_left_alone_but_never_blocks_deletion(rig):
     job = rig.submit()
-    job["status"] = {"phase": "Mapping", "checkpoint": {"version": 2}}
+    job["status"] = {"phase": "Mapping", "checkpoint": {"version": 99}}
     rig.start_operator()
     await until(lambda: rig.events() == ["UnknownStatus"])
     await rig.delete(job)
-    assert job["status"] == {"phase": "Mapping", "checkpoint": {"version": 2}}
+    assert job["status"] == {"phase": "Mapping", "checkpoint": {"version": 99}}
     assert rig.created == []

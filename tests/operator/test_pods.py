@@ -173,3 +173,23 @@ def test_a_queue_is_a_label_and_autoscalers_are_told_to_keep_off():
 def test_a_task_requests_its_disk_unless_the_job_has_chosen(chosen, requested):
     pod = first_pod({"map": {"resources": chosen}}, disk=3 << 30, kind="map")
     assert worker(pod)["resources"]["requests"].get("ephemeral-storage") == requested
+
+
+@pytest.mark.parametrize(
+    ("kind", "label", "has_them"),
+    [
+        ("map", "embed", True),
+        ("reduce", "embed", True),
+        ("seal", "embed", False),
+        ("map", "", False),
+    ],
+)
+def test_only_a_steps_own_pods_get_its_settings(kind, label, has_them):
+    taint = {"key": "gpu", "operator": "Exists"}
+    own = {"nodeSelector": {"pool": "gpu"}, "tolerations": [taint]}
+    own["resources"] = {"limits": {"nvidia.com/gpu": 1}}
+    fields = {"steps": {"embed": own}, "pod": {"nodeSelector": {"zone": "a"}}}
+    pod = first_pod(fields, kind=kind, label=label)
+    assert pod["spec"]["nodeSelector"] == {"zone": "a"} | (own["nodeSelector"] if has_them else {})
+    assert (taint in pod["spec"]["tolerations"]) == has_them
+    assert ("nvidia.com/gpu" in worker(pod)["resources"]["limits"]) == has_them

@@ -41,12 +41,13 @@ def test_make_demo():
     assert re.search(r"^the\t\d+$", shell("make -s -o .venv/has-podreduce demo", ROOT), re.M)
 
 
-def test_the_guides_samples():
-    samples = blocks("docs/jobs.md", "python")
+@pytest.mark.parametrize(("page", "count"), [("jobs.md", 6), ("steps.md", 1)])
+def test_the_guides_samples(page, count):
+    samples = blocks(f"docs/{page}", "python")
     names = {"__name__": "guide"}
     for sample in samples:
         exec(sample, names)  # each asserts its own result
-    assert sum("assert" in sample for sample in samples) == 6
+    assert sum("assert" in sample for sample in samples) == count
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

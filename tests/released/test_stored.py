@@ -1,7 +1,6 @@
-"""What users stored with the release opens, whole."""
+"""What users stored with the first release opens, whole."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ import podreduce as mr
 from podreduce.local.runs import find_run
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router
+from tests.released.copying import copy_release
 from tests.support.inline import InlineJob, job_spec
 
 COUNTS = {"be": 2, "not": 1, "or": 1, "to": 2}
@@ -17,10 +17,7 @@ COUNTS = {"be": 2, "not": 1, "or": 1, "to": 2}
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
-    shutil.copytree(Path(__file__).with_name("stored"), tmp_path, dirs_exist_ok=True)
-    (tmp_path / "scratch").rename(tmp_path / "_podreduce")
-    for path in tmp_path.rglob("*.json"):
-        path.write_text(path.read_text().replace('"/released', f'"{tmp_path}'))
+    copy_release("1b26cca", tmp_path)
     monkeypatch.chdir(tmp_path)
 
 
@@ -48,18 +45,15 @@ def test_an_output_can_be_replaced(podreduce, monkeypatch):
     assert not Path("text/part-00001").exists()
 
 
-def test_a_failed_run_shows_its_cause_and_is_replayed(podreduce, monkeypatch):
+def test_a_failed_run_shows_its_cause(podreduce):
     assert "ValueError: not mended" in podreduce("status ./failed").out
     assert 'raise ValueError("not mended")' in podreduce("logs ./failed --failed").out
-    opened = []
-    monkeypatch.setattr("pdb.post_mortem", opened.append)
-    assert "'not'" in podreduce("debug ./failed").err and opened
+    assert "from before an upgrade" in podreduce("debug ./failed").err
 
 
-def test_todays_tasks_finish_a_failed_job_from_its_checkpoint(tmp_path, monkeypatch):
+def test_todays_tasks_finish_a_failed_job_from_its_frozen_code(tmp_path, monkeypatch):
     run = find_run(Router(), str(tmp_path / "failed"))
-    job = InlineJob(job_spec("", ["unread"], run.output, reducers=2))
+    job = InlineJob(job_spec("", [{"path": str(tmp_path / "in.txt")}], run.output, reducers=2))
     job.uid, job.status, job.resume_token = run.uid, JobStatus.model_validate(run.status), "go on"
     monkeypatch.setenv("MENDED", "1")
     assert sorted(job.run().lines()) == [f"{word}\t{n}" for word, n in COUNTS.items()]
-    assert not [task for task in job.ran if task.startswith(("plan", "map"))]

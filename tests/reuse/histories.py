@@ -108,7 +108,7 @@ class History:
         assert self._outcome(job) == self._outcome(self._run("plain")), self.trace
         counters = job.result().counters
         mapped = len({task for task in job.ran if task.startswith("map-")})
-        assert mapped + counters.get("map.reused_tasks", 0) == job.status.checkpoint.steps[0].maps
+        assert mapped + counters.get("map.reused_tasks", 0) == job.first_maps
         if not self.is_packed:
             code = [self.settings[name] for name in OF_THE_MAP]
             code += [self.settings["reducers"]] if self.shape == SHAPES[0] else []

@@ -131,7 +131,7 @@ def test_cached_parquet_gets_the_schema_of_the_job_that_reuses_it(root):
 def test_many_damaged_results_do_not_fail_the_job(tmp_path):
     put(tmp_path, **{f"f{number}": "x" for number in range(15)})
     cached(tmp_path).run()
-    for path in tmp_path.glob("cache/v1/results/*.data"):
+    for path in tmp_path.glob("cache/v1/results/*.0"):
         path.write_bytes(bytes(path.stat().st_size))
     assert cached(tmp_path).run().lines() == ["x\t15"]
     assert maps_of(cached(tmp_path)) == 0
@@ -186,7 +186,7 @@ def test_only_what_nothing_has_used_expires(root):
     for days, results in ((10, 2), (20, 1), (30, 1)):
         with days_later(days):
             assert maps_of(cached(root)) == 0
-        assert sum(name.endswith(".data") for name in names_in(f"{root}/cache")) == results
+        assert sum(name.endswith(".0") for name in names_in(f"{root}/cache")) == results
     assert set(strangers) < set(names_in(f"{root}/cache"))
     assert len(names_in(f"{root}/cache/v1/plans")) == 2
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from podreduce.cache import folder as cache_folder
 from podreduce.reuse import fingerprints, fitting, planning, reachable
 from podreduce.reuse.digests import digest
-from podreduce.tasks import plan
+from podreduce.tasks import sharding
 from tests.reuse.histories import History
 
 
@@ -47,9 +47,9 @@ PLANTED = {
         setting("reducers"),
     ),
     "no params": (
-        plan,
+        sharding,
         "environment",
-        forgetting(plan.environment, "the params"),
+        forgetting(sharding.environment, "the params"),
         setting("param"),
     ),
     "no side files": (fingerprints, "file_digest", lambda path: "", setting("side")),

@@ -96,7 +96,7 @@ def test_a_receipt_of_the_old_code_never_stands_in_for_a_lost_one(tmp_path):
 
     def execute(assignment, uid):
         if assignment.kind == "commit" and job.ran.count("commit") == 1:
-            receipts = Router().list(f"{job.scratch}/work/receipts/{assignment.manifests[-1]}")
+            receipts = Router().list(f"{job.scratch}/work/receipts/{assignment.manifest}")
             Router().delete([r.url for r in receipts if f".{assignment.epoch}." in r.url])
         return survive(assignment, uid)
 

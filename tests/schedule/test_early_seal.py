@@ -44,8 +44,8 @@ def test_it_makes_way_for_a_retry_and_that_is_no_failure():
 
 
 def test_none_after_output_was_lost_as_the_old_receipt_would_satisfy_it():
-    table = sealing_early().run_until("reduce").fail("reduce-0/0", "OutputLost", lost="0")
-    assert table.decide().live == ["map-0/0"]
+    table = sealing_early().run_until("reduce").fail("reduce-0/0", "OutputLost", lost="0", stage=1)
+    assert table.succeed("plan/0").decide().live == ["map-0/0"]
 
 
 def test_a_commit_never_starts_early():

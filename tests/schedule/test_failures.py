@@ -3,7 +3,7 @@
 import pytest
 
 from podreduce.schedule.failures import MOST_REWINDS
-from podreduce.spec.protocol import Failure
+from podreduce.spec.protocol import Failure, Loss
 from tests.support.scheduling import MEMORY, Table
 
 
@@ -110,42 +110,39 @@ def test_a_commit_gets_more_attempts_than_a_task():
     assert table.succeed("commit/7").status.phase == "Succeeded"
 
 
-@pytest.mark.parametrize(
-    ("finder", "again", "manifests"),
-    [
-        ("seal/0", "map-1/0", 1),
-        ("reduce-0/0", "map-1/0", 1),
-        ("step2-map-0/0", "reduce-1/0", 2),
-        ("commit/0", "step2-reduce-1/0", 4),
-    ],
-)
-def test_lost_output_runs_only_its_task_again(finder, again, manifests):
-    table = Table.planned((3, 2), (2, 2)).run_until(finder).fail(finder, "OutputLost", lost="1")
-    assert table.live == [again]
-    assert (table.assignment(again).epoch, len(table.assignment(again).manifests)) == (1, manifests)
+@pytest.mark.parametrize(("finder", "again"), [("seal/0", "map-1/0"), ("commit/0", "reduce-1/0")])
+def test_output_that_nothing_has_read_is_made_again_at_once(finder, again):
+    table = Table.planned((3, 2)).run_until(finder).fail(finder, "OutputLost", lost="1")
+    assert (table.live, table.assignment(again).epoch) == ([again], 1)
     assert table.decision.store_first
     assert table.finish().status.phase == "Succeeded"
 
 
-def test_all_that_read_the_old_manifest_run_again():
+def test_a_plan_decides_what_follows_from_any_other_loss():
     table = Table.planned((2, 3)).run_until("reduce").succeed("reduce-0/0")
-    old = table.assignment("reduce-0/0").manifests
-    table.end("reduce-2/0").fail("reduce-1/0", "OutputLost", lost="0").run_until("reduce")
-    assert table.live == ["reduce-0/0", "reduce-1/0", "reduce-2/0"]
-    assert table.assignment("reduce-0/0").manifests[-1] != old[-1]
+    old = table.assignment("reduce-0/0").manifest
+    table.end("reduce-2/0").fail("reduce-1/0", "OutputLost", lost="0", stage=1)
+    told = table.assignment("plan/0")
+    assert (told.epoch, told.manifest, told.loss) == (1, old, Loss(1, "0"))
+    assert table.succeed("plan/0").live == ["map-0/0"]
+    assert table.run_until("reduce").live == ["reduce-0/0", "reduce-1/0", "reduce-2/0"]
+    assert table.assignment("reduce-0/0").manifest != old
 
 
 def test_output_is_made_again_a_bounded_number_of_times():
     table = Table.planned((1, 1))
     for _ in range(MOST_REWINDS + 1):
-        table.run_until("reduce").fail("reduce-0/0", "OutputLost", "bad checksum", lost="0")
-    assert table.status.message == "Working data keeps being lost: bad checksum"
+        table.run_until("reduce").fail("reduce-0/0", "OutputLost", "bad", lost="0", stage=1)
+    assert table.status.message == "Working data keeps being lost: bad"
 
 
-def test_a_lost_plan_cannot_be_made_again():
-    assert Table.planned((1, 1)).fail("map-0/0", "OutputLost").status.phase == "Failed"
+def test_each_further_stage_may_lose_output_as_often():
+    table = Table.planned(*[(1, 0)] * (MOST_REWINDS + 3))
+    for step in range(2, MOST_REWINDS + 3):
+        table.run_until(seal := f"step{step}-seal/0").fail(seal, "OutputLost", lost="0")
+    assert table.finish().status.phase == "Succeeded"
 
 
 def test_lost_tasks_that_do_not_exist_are_ignored():
-    table = Table.planned((2, 1)).run_until("reduce")
-    assert table.fail("reduce-0/0", "OutputLost", lost="1-999999999").live == ["map-1/0"]
+    table = Table.planned((2, 1)).run_until("seal")
+    assert table.fail("seal/0", "OutputLost", lost="1-999999999").live == ["map-1/0"]

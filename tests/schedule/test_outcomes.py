@@ -86,10 +86,11 @@ def test_a_warning_is_listed_once():
     assert table.status.warnings == ["odd keys"]
 
 
-@pytest.mark.parametrize(("version", "phase"), [(1, "Failed"), (2, "Mapping")])
-def test_a_worker_that_would_pass_over_a_newer_field_is_refused(version, phase):
-    table = Table(inputs=[{"path": "s3://b/in", "quoting": "none"}]).decide()
-    assert table.succeed("plan/0", steps=[(1, 1)], worker_version=version).status.phase == phase
+def test_a_worker_of_an_earlier_release_is_refused_by_its_cause():
+    said = "it exited with status 1: ValidationError: Object missing required field `manifests`"
+    assert (
+        "has an older podreduce" in Table().decide().fail("plan/0", "Crashed", said).status.message
+    )
 
 
 @pytest.mark.parametrize("maps", [1, 2])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.scheduling import Table
+from tests.support.scheduling import Table, stages_of_a_line
 
 NEW = {"code": {"python": "new"}}
 
@@ -20,29 +20,29 @@ def go_on(table):
 
 
 @pytest.mark.parametrize("how", ["Failed", "Suspended"])
-@pytest.mark.parametrize(("kept", "tasks"), [(2, ["reduce-1"]), (1, ["reduce-0", "reduce-1"])])
-def test_it_stays_stopped_and_then_runs_what_the_plan_did_not_keep(how, kept, tasks):
+@pytest.mark.parametrize(("done", "tasks"), [("0", ["reduce-1"]), ("", ["reduce-0", "reduce-1"])])
+def test_it_stays_stopped_and_then_runs_what_the_plan_did_not_keep(how, done, tasks):
     table = stopped(how).edit(revision=NEW)
-    stages = table.assignment("plan/0").revising.stages
-    assert [(stage.kind, stage.finished) for stage in stages] == [("map", 2), ("reduce", 1)]
+    assert table.assignment("plan/0").revising
     plan = table.attempts["plan/0"].uid
-    table.succeed("plan/0", steps=[(2, 2)], kept_stages=kept, worker_version=2).decide()
+    table.succeed("plan/0", next=stages_of_a_line(table.steps)[1], done=done).decide()
     assert (table.status.phase, table.status.revision.accepted, table.live) == (how, True, [])
     assert [name.partition("/")[0] for name in go_on(table).live] == tasks
-    assert table.assignment(table.live[0]).revision == plan
+    assert table.assignment(table.live[0]).manifest == plan
 
 
 def test_a_request_to_go_on_waits_for_the_verdict():
     table = stopped("Failed")
     table.world = replace(table.world, resume_token="again")
     assert table.edit(revision=NEW).live == ["plan/0"]
-    table.succeed("plan/0", steps=[(3, 1)], worker_version=2).decide()
+    table.succeed("plan/0", steps=[(3, 1)]).decide()
     assert table.live == ["map-0/0", "map-1/0", "map-2/0"]
 
 
-def test_a_worker_that_knows_nothing_of_it_refuses_it():
-    table = stopped("Failed").edit(revision=NEW).succeed("plan/0", steps=[(2, 2)])
-    assert "too old" in table.status.revision.message and table.status.reduces == "1/2"
+def test_refused_code_leaves_the_job_as_it_stood():
+    table = stopped("Failed").edit(revision=NEW).fail("plan/0", "CodeError", "no", fatal=True)
+    assert (table.status.revision.message, table.status.reduces) == ("no", "1/2")
+    assert [name.partition("/")[0] for name in go_on(table).live] == ["reduce-1"]
 
 
 def test_a_running_job_takes_none():

@@ -40,9 +40,9 @@ def test_an_older_kubernetes_cannot_keep_a_huge_pod_waiting_for_ever(is_trusted,
 
 
 def test_the_disk_follows_the_input_and_grows_with_each_failure():
-    table = Table().decide().succeed("plan/0", steps=[(1, 1)], largest_input=1 << 30)
+    table = Table().decide().succeed("plan/0", steps=[(1, 1)], stage={"largest_input": 1 << 30})
     table.fail("map-0/0", "DiskFull").wake().succeed("map-0/1").succeed(
-        "seal/0", largest_input=1 << 40
+        "seal/0", stage={"largest_input": 1 << 40}
     )
     names = ("plan/0", "map-0/0", "map-0/1", "reduce-0/0")
     assert [table.launches[name].disk >> 30 for name in names] == [1, 3, 6, 10]

@@ -3,8 +3,6 @@
 import pytest
 
 from podreduce.schedule import State
-from podreduce.schedule.stages import stages_of
-from podreduce.spec.status import StepShape
 from tests.support.scheduling import Table
 
 
@@ -55,31 +53,42 @@ def test_reducers_read_the_one_seal_that_counts():
     table = Table.planned((1, 2)).run_until("seal").lose("seal/0")
     seal = table.attempts["seal/1"].uid
     table.succeed("seal/1")
-    assert [table.assignment(name).manifests for name in table.live] == [("uid-0", seal)] * 2
+    assert [table.assignment(name).manifest for name in table.live] == [seal] * 2
 
 
-@pytest.mark.parametrize("steps", [[], [(0, 1)]])
-def test_an_image_that_exits_without_planning_fails_the_job(steps):
-    table = Table.planned(*steps, maxAttempts=1)
+def test_an_image_that_exits_without_planning_fails_the_job():
+    table = Table.planned(maxAttempts=1)
     assert table.status.phase == "Failed"
     assert "is this a podreduce image?" in table.status.message
 
 
-def test_the_image_is_fixed_at_the_start():
-    table = Table().decide()
+def test_a_seal_cannot_send_the_job_to_an_earlier_stage():
+    table = Table.planned((1, 1), maxAttempts=1).run_until("seal")
+    assert table.succeed("seal/0", stage={"number": 1}).status.phase == "Failed"
+
+
+def test_the_image_is_fixed_by_the_plan():
+    table = Table.planned((1, 1))
     table.show(defaults=type(table.world.defaults)(parallelism=4, memory=1, image="worker:2"))
-    assert table.status.checkpoint.image == "worker:1"
-    assert Table(image="mine").decide().status.checkpoint.image == "mine"
+    assert table.edit(image="mine").status.checkpoint.image == "worker:1"
+    assert Table().decide().edit(image="mine").status.checkpoint.image == "mine"
 
 
-def test_each_stage_names_what_it_reads_and_where_it_goes_back_to():
-    stages = stages_of([StepShape(maps=2, reducers=2), StepShape(maps=2, reducers=0)])
-    assert [(stage.kind, stage.reads, stage.goes_back_to) for stage in stages[:-1]] == [
-        ("plan", None, None),
-        ("map", 0, None),
-        ("seal", 0, 1),
-        ("reduce", 2, 1),
-        ("seal", 2, 3),
-        ("map", 4, 3),
-        ("commit", 4, 5),
-    ]
+def test_the_status_says_which_step_runs():
+    table = Table.planned((1, 1), (1, 0))
+    assert table.status.step == "step1"
+    assert table.run_until("step2-map").status.step == "step2"
+    assert table.finish().status.step == ""
+
+
+def test_a_step_has_its_own_memory():
+    steps = {"step2": {"resources": {"limits": {"memory": "2Gi"}}}}
+    table = Table.planned((1, 0), (1, 1), steps=steps).finish()
+    larger = [name for name in table.launches if table.assignment(name).memory == 2 << 30]
+    assert larger == ["step2-map-0/0", "step2-reduce-0/0"]
+
+
+def test_a_job_is_planned_again_if_it_goes_on_with_other_settings_for_a_step():
+    table = Table.planned((1, 0), maxAttempts=1).fail("map-0/0")
+    table.edit(steps={"step1": {"nodeSelector": {"gpu": "yes"}}}).show(resume_token="again")
+    assert table.live == ["plan/0"] and table.assignment("plan/0").manifest

@@ -15,17 +15,14 @@ MOST_SLOTS = 5000
 
 def test_the_worst_status_is_under_128_kib():
     rng, noise = random.Random(0), "x" * 3000
-    table = Table.planned(*[(1, 1)] * limits.MAX_STEPS, maxAttempts=99)
+    table = Table.planned(*[(1, 1)] * 32, maxAttempts=99)
     while table.live != ["step32-reduce-0/0"]:
         table.succeed(*table.live, warning=f"{table.live}{noise}")
 
     # Every slot holds a task in trouble, each alone between finished ones with long indexes.
     troubled = rng.sample(range(100_000, limits.MAX_TASKS, 3), MOST_SLOTS)
     checkpoint = table.status.checkpoint
-    for step in checkpoint.steps:
-        step.maps = step.reducers = limits.MAX_TASKS
-    checkpoint.input_shards = [2000] * limits.MAX_INPUTS
-    checkpoint.manifests = ["u" * 36] * len(checkpoint.manifests)
+    checkpoint.work.tasks, checkpoint.work.input_shards = limits.MAX_TASKS, [2000] * 100
     checkpoint.done = str(IndexSet(sorted([*range(20), *troubled])).complement(limits.MAX_TASKS))
     checkpoint.retry_states = {
         index: RetryState(
@@ -61,8 +58,20 @@ def test_a_random_half_of_200_000_tasks_may_come_from_the_cache():
     """The plan numbers them first, wherever their shards are, so they make one range."""
     table = Table(cache={"path": "s3://bucket/cache"}).decide()
     table.succeed(
-        "plan/0", steps=[(limits.MAX_TASKS, 1)], reused=100_000, reuse="x" * 400, worker_version=2
+        "plan/0",
+        steps=[(limits.MAX_TASKS, 1)],
+        stage={"reused": 100_000},
+        done="0-99999",
+        reuse="x" * 400,
     )
     assert table.live == [f"map-{100_000 + number}/0" for number in range(4)]
     assert table.status.maps == "100000/200000"
     assert len(json.dumps(table.status.to_fields())) < 2 * 1024
+
+
+def test_the_checkpoint_does_not_grow_with_the_steps():
+    table, sizes = Table.planned(*[(1, 0)] * limits.MAX_STEPS), []
+    for step in (2, limits.MAX_STEPS):
+        table.run_until(f"step{step}-map")
+        sizes.append(len(json.dumps(table.status.checkpoint.to_fields())))
+    assert sizes[1] < sizes[0] + 40 < 500

@@ -10,6 +10,7 @@ import pytest
 from podreduce.shuffle import choose_boundaries, pure, read_unsorted, write_unsorted
 from tests.support.shuffle import (
     ROOMY,
+    collector,
     grouped,
     groups,
     merger,
@@ -165,15 +166,32 @@ def test_unsorted_pairs_come_back_in_order(core):
     random = Random(0)
     pairs = [(random_value(random), random_value(random)) for _ in range(4000)]
     out = io.BytesIO()
-    assert write_unsorted(pairs, out) == len(pairs)
-    blocks = list(read_unsorted(run_of(out.getvalue(), chunk=999)))
-    assert len(blocks) > 1
+    segments = write_unsorted(pairs, out)
+    assert sum(segment.pairs for segment in segments) == len(pairs) and len(segments) > 1
+    blocks = list(read_unsorted(run_of(out.getvalue(), chunk=999), [s.size for s in segments]))
     assert repr([pair for block in blocks for pair in zip(*block, strict=True)]) == repr(pairs)
 
 
 def test_no_pairs_take_no_bytes(core):
     out = io.BytesIO()
-    assert write_unsorted([], out) == 0
-    assert list(read_unsorted(run_of(out.getvalue()))) == []
+    assert write_unsorted([], out) == [] and out.getvalue() == b""
     assert partitions([], reducers=2, combine=sum) == [b"", b""]
     assert groups([b"", b""]) == []
+
+
+@pytest.mark.parametrize("options", [{}, {"sort_values_by": repr}, {"combine": max}])
+def test_no_core_and_no_split_changes_the_size_of_what_came_in(native, use_core, options):
+    random = Random(0)
+    pairs = [(f"k{random.randrange(50)}", random.randrange(10**12)) for _ in range(500)]
+
+    def size(some):
+        each = collector(**options)
+        each.extend(some)
+        each.finish(io.BytesIO())
+        return each.bytes_in
+
+    sizes = set()
+    for core in (native, pure):
+        use_core(core)
+        sizes |= {size(pairs), size(pairs[:77]) + size(pairs[77:])}
+    assert len(sizes) == 1 and min(sizes) > 5000

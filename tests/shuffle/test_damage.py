@@ -50,7 +50,7 @@ def test_any_damage_names_its_run(core, memory):
 def test_any_damage_to_unsorted_pairs_is_found(core):
     for run in damaged_copies(unsorted(PAIRS)):
         with pytest.raises(DamagedRun) as caught:
-            list(read_unsorted(run))
+            list(read_unsorted(run, [run.size]))
         assert caught.value.index == 0
 
 
@@ -129,7 +129,7 @@ def test_store_errors(core, error, seen):
         with pytest.raises(seen, match="s3://bucket/run"):
             groups([*partitions(PAIRS), Run(100, request)])
         with pytest.raises(seen, match="s3://bucket/run"):
-            list(read_unsorted(Run(100, request)))
+            list(read_unsorted(Run(100, request), [100]))
 
 
 def test_a_damaged_spill_blames_this_machine(core, monkeypatch):

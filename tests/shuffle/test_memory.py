@@ -59,8 +59,8 @@ def exercise(core, pairs):
     numbers = [(key, 2**62) for key, _ in pairs]
     next(unread_groups(merger(partitions(numbers, combine=sum, reducers=2, boundaries=[b"\xff"]))))
     out = io.BytesIO()
-    write_unsorted(pairs, out)
-    list(read_unsorted(run_of(out.getvalue())))
+    sizes = [segment.size for segment in write_unsorted(pairs, out)]
+    list(read_unsorted(run_of(out.getvalue()), sizes))
     rows = [(None, {"a": n, "b": str(n), "c": pair}) for n, pair in enumerate(pairs)]
     for each in (pairs, rows, [*rows, ("k", {"key": 1})]):
         core.columns_of(core.pack_pairs(iter(each))[1])

@@ -70,7 +70,7 @@ class Cluster:
         told = assignment_of(body)
         pod = self.pods[told.name] = Pod(told, f"pod{len(self.history)}", body)
         self.history.append(pod)
-        self.clock.log("created", told.name, pod.uid, "reading", *told.manifests[-1:])
+        self.clock.log("created", told.name, pod.uid, "reading", told.manifest)
         self.update_pod(pod, {"uid": pod.uid})
         return pod
 

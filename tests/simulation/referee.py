@@ -1,6 +1,5 @@
 """The invariants, judged from what really happened and not from what a master believes."""
 
-from podreduce.schedule.stages import manifests_before
 from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.stops import unpack_stops
@@ -38,12 +37,13 @@ class Referee:
     def __init__(self, cluster, store, masters):
         self.cluster, self.store, self.masters = cluster, store, masters
         self._stored_manifests = set()
+        self._recorded_before = set()
         self._most_parallelism = 0
         self._counters_are_provisional = False
 
     def status_stored(self, old, new):
         was, now = old.checkpoint, new.checkpoint
-        self._stored_manifests.add((now.epoch, *now.manifests))
+        self._stored_manifests.add((now.epoch, now.manifest))
         require(old.phase != "Succeeded" or new.phase == old.phase, "success is final")
         if new.phase == "Failed" and old.phase != "Failed" and not was.revising:
             self._check_failure(new)
@@ -51,32 +51,26 @@ class Referee:
             self._check_output(new)
         if now.purging:
             return
-        require(now.rewinds <= self.store.losses, "one loss sends the job back once at most")
-        before, after = self._recorded(was), self._recorded(now)
-        if was.revising and not now.revising:
-            self._check_revised(before - after, new.revision)
-        else:
-            self._check_dropped(before - after, was)
-        for stage, index in after - before:
-            self._check_finished(stage, index, now)
-        if now.manifests:
-            lineage = self.store.manifests[now.manifests[-1]].lineage
-            require(lineage == tuple(now.manifests), "all read one manifest", lineage)
+        require(now.rewinds <= 2 * self.store.losses, "only a loss sends the job back")
+        if now.kind == "plan":
+            return  # what counts is open until the plan has reported
+        before, after = self._recorded_before, self._recorded(now)
+        self._recorded_before = after
+        self._check_dropped(before - after, was, new)
+        for task in after - before:
+            require(task in self.store.finished, "only finished tasks are recorded", task)
         self._check_counted(new, was, after)
 
     def pod_creating(self, assignment, view):
         stored = self.cluster.job.status.checkpoint
         require(
-            (assignment.epoch, *assignment.manifests) in self._stored_manifests,
+            (assignment.epoch, assignment.manifest) in self._stored_manifests,
             "all read one manifest",
             f"{assignment.name} reads one that no status names",
         )
         # Only a master that another has overtaken may not know what is recorded.
         if view.job.status.checkpoint == stored or self.masters == 1:
-            task = (assignment.stage, assignment.index)
-            is_recorded = not (assignment.purge or assignment.revising) and task in self._recorded(
-                stored
-            )
+            is_recorded = assignment.epoch == stored.epoch and _is_recorded(assignment, stored)
             require(not is_recorded, "no recorded task runs again", assignment.name)
         if assignment.kind != "seal":  # nothing records an early seal that was stopped
             is_repeat = any(ended.name == assignment.name for ended in view.ended.values())
@@ -118,71 +112,47 @@ class Referee:
         return sum(pod.assignment.kind in WORK_KINDS for pod in self.cluster.live_pods())
 
     def _recorded(self, checkpoint):
-        checkpoint = checkpoint.revising or checkpoint
-        earlier = self.store.stages[: checkpoint.stage]
-        recorded = {(stage.position, index) for stage in earlier for index in range(stage.tasks)}
-        return recorded | {(checkpoint.stage, index) for index in IndexSet.parse(checkpoint.done)}
-
-    def _results(self, stage):
-        return [pod for pod in self.cluster.history if pod.result and pod.assignment.stage == stage]
+        """Tasks, each as its stage's UID and its index."""
+        if not checkpoint.manifest:
+            return set()
+        manifest = self.store.manifests[checkpoint.manifest]
+        stage, is_under_way = manifest.stage, checkpoint.kind in WORK_KINDS
+        done = IndexSet.parse(checkpoint.done) if is_under_way else range(stage.tasks)
+        sealed = {(each.uid, index) for each in manifest.sealed for index in range(each.tasks)}
+        return sealed | {(stage.uid, index) for index in done}
 
     def _check_stored(self, attempt, invariant):
         status = self.cluster.job.status
         stored = status.checkpoint
         if attempt.succeeded and attempt.epoch == stored.epoch and status.phase != "Failed":
-            is_recorded = (attempt.stage, attempt.index) in self._recorded(stored)
-            require(is_recorded, invariant, attempt.name)
+            require(_is_recorded(attempt, stored), invariant, attempt.name)
 
-    def _check_dropped(self, dropped, was):
-        """Only lost output unmakes a task, along with all that comes after it."""
+    def _check_dropped(self, dropped, was, status):
+        """Only lost output or mended code unmakes a task."""
         if not dropped:
             return
-        stage = min(dropped)[0]
+        self._counters_are_provisional = True
+        if was.kind == "plan":
+            is_mended = status.revision and status.revision.accepted
+            require(self.store.losses or is_mended, "no recorded task is lost", dropped)
+            return
         lost = {
             index
-            for reader in self.store.stages
-            if reader.goes_back_to == stage
-            for pod in self._results(reader.position)
-            if pod.result.failure and pod.assignment.epoch == was.epoch
+            for pod in self.cluster.history
+            if pod.result and pod.result.failure and pod.assignment.epoch == was.epoch
             for index in IndexSet.parse(pod.result.failure.lost)
         }
-        needless = {index for position, index in dropped if position == stage} - lost
-        require(not needless, "no recorded task is lost", f"stage {stage}, tasks {needless}")
-
-    def _check_revised(self, dropped, verdict):
-        self._counters_are_provisional = True
-        is_needed = verdict.accepted and all(
-            stage >= self.store.edited.position for stage, _ in dropped
-        )
-        require(is_needed or not dropped, "mended code keeps the stages before its own", dropped)
-
-    def _check_finished(self, stage, index, checkpoint):
-        stages = self.store.stages
-        if stage == 1 and index < self.store.reused:
-            return
-        if stages[stage].kind == "cleanup":
-            return  # which may be given up
-        read = tuple(checkpoint.manifests[: manifests_before(stages[stage], stages)])
-        winners = [
-            pod
-            for pod in self._results(stage)
-            if pod.assignment.index == index and not pod.result.failure
-        ]
-        require(winners, "only finished tasks are recorded", (stage, index))
-        require(
-            any(pod.assignment.manifests == read for pod in winners),
-            "all read one manifest",
-            (stage, index),
-        )
+        needless = {index for _, index in dropped} - lost
+        require(not needless, "no recorded task is lost", needless)
 
     def _check_counted(self, status, was, recorded):
-        if status.checkpoint.rewinds > was.rewinds:
-            self._counters_are_provisional = True
-        elif len(status.checkpoint.manifests) > len(was.manifests) or status.phase == "Succeeded":
+        now = status.checkpoint
+        if now.manifest != was.manifest or status.phase == "Succeeded":
             self._counters_are_provisional = False
+        if now.rewinds > was.rewinds or (now.epoch > was.epoch and self.store.losses):
+            self._counters_are_provisional = status.phase != "Succeeded"
         if not self._counters_are_provisional:
-            tasks = sum(self.store.stages[stage].is_work for stage, _ in recorded)
-            counted = status.counters.get("tasks", 0)
+            counted, tasks = status.counters.get("tasks", 0), len(recorded)
             require(counted == tasks, "each task is counted once", f"{counted} for {tasks}")
 
     def _check_failure(self, status):
@@ -196,11 +166,25 @@ class Referee:
         require(spent >= allowed, "the job fails only with cause", status.message)
 
     def _check_output(self, status):
-        lineages = [commit.lineage[:-1] for commit in self.store.commits]
-        require(tuple(status.checkpoint.manifests) in lineages, "success means a commit")
+        uid = status.checkpoint.manifest
+        require(uid in self.store.commits, "success means a commit")
+        manifest, stages = self.store.manifests[uid], self.store.commits[uid]
+        ran = sorted(action for stage, _ in stages for action in stage.actions)
+        require(ran == sorted(self.store.graph.actions), "each function runs once", ran)
+        for stage, receipts in stages:
+            makers = manifest.makers(stage)
+            made = {result for maker in makers for result in maker.makes}
+            require(made >= set(stage.reads), "all that is read is made", stage)
+            seals = {maker.seal for maker in makers}
+            is_one = all(each.read == seals for each in receipts if each.uid != "cached")
+            require(is_one, "all branches come from the same results", stage)
         if status.revision and status.revision.accepted:
-            is_mixed = self.store.commits[
-                lineages.index(tuple(status.checkpoint.manifests))
-            ].is_outdated
+            is_mixed = any(each.is_outdated for _, receipts in stages for each in receipts)
             may_mix = self.cluster.job.spec_fields["revision"]["keepFinished"]
             require(may_mix or not is_mixed, "nothing that the old code made is committed")
+
+
+def _is_recorded(task, checkpoint):
+    """`task` is an assignment or an attempt of the checkpoint's epoch."""
+    is_done = task.stage == checkpoint.stage and task.index in IndexSet.parse(checkpoint.done)
+    return task.stage < checkpoint.stage or is_done

@@ -47,11 +47,7 @@ class Simulation:
         # Each schedule has only some kinds of fault, so that none always hides another.
         self.odds = {fault: odds for fault, odds in _ODDS.items() if rng.random() < 0.5}
         self.outage_until = self._faults_until = 0
-        shapes = [(rng.randint(1, 4), rng.randint(0, 3)) for _ in range(rng.choice((1, 1, 1, 2)))]
-        steps = [
-            (maps, reducers and rng.choice((0, 0, 0, 1, 2)), reducers) for maps, reducers in shapes
-        ]
-        self.store = Store(steps, rng.choice((0, rng.randint(0, steps[0][0]))), rng.choice)
+        self.store = Store(rng)
         spec = {"parallelism": rng.randint(1, 4), "maxAttempts": rng.randint(1, 4)}
         self.settings = SETTINGS if rng.random() < 0.7 else _LateSealSettings(**dict(SETTINGS))
         self.timing = Timing(now=self.clock.wall_time)
@@ -60,7 +56,7 @@ class Simulation:
         quota = rng.choice((None, None, None, None, 1, 2))
         self.cluster = Cluster(self.clock, rng, SPEC | spec | {"backupTasks": True}, quota)
         self.poisoned = (
-            rng.choice([f"map-{rng.randrange(steps[0][0])}", "reduce-0"])
+            rng.choice(["map-0", "map-1", "reduce-0", "step2-map-0"])
             if rng.random() < 0.15
             else None
         )
@@ -68,7 +64,7 @@ class Simulation:
         self.referee = Referee(self.cluster, self.store, masters=rng.choice((1, 1, 2)))
         self.nodes = Nodes(self)
         self.server = ApiServer(self)
-        self.clock.log(steps, spec, self.settings.defaults, self.odds)
+        self.clock.log(self.store.graph.steps, spec, self.settings.defaults, self.odds)
         self.clock.log("quota", quota, "resync", self.timing.resync)
 
     def run(self):

@@ -25,6 +25,7 @@ def test_a_seed_replays_exactly():
 def test_the_schedules_reach_the_hard_cases():
     wanted = {"backup", "early", "purge", "rewind", "resume", "second step", "outlived its node"}
     wanted |= {"merge", "mended code", "refused code", "a reused task was lost"}
+    wanted |= {"a plan after a loss", "deleted results", "fusion", "a stage that waits"}
     for seed in range(SCHEDULES):
         simulation = Simulation(seed).run()
         cluster = simulation.cluster
@@ -36,11 +37,17 @@ def test_the_schedules_reach_the_hard_cases():
                 "rewind": cluster.job.status.checkpoint.rewinds,
                 "resume": cluster.job.resume_token,
                 "merge": pod.assignment.kind == "merge",
-                "mended code": pod.assignment.revision,
+                "mended code": cluster.job.status.revision and cluster.job.status.revision.accepted,
                 "refused code": pod.assignment.revising and not simulation.store.edited,
                 "a reused task was lost": pod.assignment.task == "map-0"
                 and simulation.store.reused,
-                "second step": pod.assignment.step,
+                "second step": pod.assignment.label,
+                "a plan after a loss": pod.assignment.loss,
+                "deleted results": simulation.store.deleted,
+                "fusion": any(m.stage.fused for m in simulation.store.manifests.values()),
+                "a stage that waits": any(
+                    len(m.sealed) < len(m.others) for m in simulation.store.manifests.values()
+                ),
                 "outlived its node": pod.cut_off and pod.result,
             }
             wanted -= {case for case, is_reached in reached.items() if is_reached}

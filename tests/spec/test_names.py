@@ -33,5 +33,5 @@ def test_a_name_never_changes_as_a_new_master_must_find_the_pod():
 
 
 def test_task_names():
-    names = [task_name("plan", 0, 0), task_name("map", 0, 3), task_name("reduce", 1, 0)]
+    names = [task_name("plan", "", 0), task_name("map", "", 3), task_name("reduce", "step2", 0)]
     assert names == ["plan", "map-3", "step2-reduce-0"]

@@ -10,6 +10,7 @@ from podreduce.spec.protocol import (
     REPORT_BYTES,
     Assignment,
     Failure,
+    NextStage,
     Report,
     assignment_environment,
     decode_report,
@@ -31,7 +32,7 @@ def as_received(report):
     "report",
     [
         Report(),
-        Report(counters={"é": -1}, warning="odd", steps=[(3, 0)], input_shards=[1, 2]),
+        Report(counters={"é": -1}, warning="odd", next=NextStage(1, "map", 3), input_shards=[1, 2]),
         Report(failure=Failure("OutputLost", "gone", fatal=True, lost="1-3,7")),
     ],
 )
@@ -48,10 +49,14 @@ def test_a_long_message_keeps_its_start(character):
 
 
 def test_the_largest_plan_fits():
-    steps = [(limits.MAX_TASKS, limits.MAX_TASKS)] * limits.MAX_STEPS
-    shards = [limits.MAX_TASKS] * limits.MAX_INPUTS
-    report = as_received(Report(None, MANY_COUNTERS, "w" * 9999, steps, shards))
-    assert (report.steps, report.input_shards) == (steps, shards)
+    most, many = limits.MAX_TASKS, (10**8,) * 3
+    stage = NextStage(9999, "reduce", most, "x" * 35, "y" * 63, True, most, 10**15, many, many)
+    done, shards = str(IndexSet(range(100_000, 100_170, 2))), [most] * limits.MAX_INPUTS
+    texts = {"warning": "w" * 9999, "reuse": "r" * 9999, "verdict": "v" * 9999}
+    report = as_received(
+        Report(None, MANY_COUNTERS, next=stage, done=done, input_shards=shards, **texts)
+    )
+    assert (report.next, report.done, report.input_shards) == (stage, done, shards)
 
 
 def test_the_first_counters_are_kept():
@@ -81,7 +86,7 @@ def test_a_long_list_of_lost_tasks_is_widened_not_cut():
         "[]",
         '{"counters":{"n":1',
         '{"counters":{"n":"1"}}',
-        '{"steps":[[200001,1]]}',
+        '{"next":{"number":1,"kind":"map","tasks":200001}}',
         '{"failure":{"reason":"two words","message":""}}',
         '{"failure":{"reason":"OutputLost","message":"","lost":"1-x"}}',
         '{"other":' + "[" * 4000,

@@ -7,36 +7,41 @@ import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
+import msgspec
 import urllib3
 
 from podreduce.dashboard.pages import Pages
 from podreduce.dashboard.server import Server
 from podreduce.local.runs import RUN_RECORD, RunRecord
 from podreduce.outputs.folder import LOCAL_HISTORY
-from podreduce.spec.names import task_name
-from podreduce.spec.protocol import Assignment
-from podreduce.spec.status import Checkpoint, FailedAttempt, JobStatus, StepShape
+from podreduce.spec.names import WORK_KINDS, task_name
+from podreduce.spec.protocol import CLEANUP_STAGE, Assignment
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.status import Checkpoint, FailedAttempt, JobStatus, TaskCount, Work
 from podreduce.store import Router
 from podreduce.store.documents import save
 from podreduce.workdir.history import AttemptRecord
 from podreduce.workdir.layout import Scratch
-from podreduce.workdir.tally import counter_name
+from tests.support.scheduling import stages_of_a_line
 
 START = 1_700_000_000
-STAGES = {"plan": 0, "map": 1, "seal": 2, "reduce": 3, "commit": 4}
+STAGES = {"plan": 0, "map": 1, "seal": 2, "reduce": 5, "commit": 6}
 
 
 def record(kind, index, started, until, *, attempt=0, node="node1", read=0, wrote=0, **changes):
     """Times count from `START`. `changes` are fields of the record or of its assignment."""
-    name = f"{task_name(kind, changes.get('step', 0), index)}-{attempt}"
-    own = {key: changes.pop(key) for key in ("uid", "ended", "failure", "values") if key in changes}
+    name = f"{task_name(kind, changes.get('label', ''), index)}-{attempt}"
+    own = {
+        key: changes.pop(key)
+        for key in ("uid", "ended", "failure", "values", "next")
+        if key in changes
+    }
     assignment = Assignment(
         name=name,
         job="job",
         job_uid="u",
         scratch="",
-        manifests=(),
-        **{"kind": kind, "step": 0, "stage": STAGES[kind], "epoch": 0} | changes,
+        **{"kind": kind, "stage": STAGES[kind], "epoch": 0} | changes,
         memory=1,
         parallelism=1,
         skip_bad_records=0,
@@ -53,14 +58,32 @@ def record(kind, index, started, until, *, attempt=0, node="node1", read=0, wrot
         updated=START + until,
         records=0,
         log_bytes=0,
-        counters={counter_name(assignment, name): count for name, count in amounts.items()},
+        counters={f"{assignment.function}.{name}": count for name, count in amounts.items()},
     )
 
 
-def status(phase="Succeeded", *, steps=((2, 2),), stage=5, done="", **fields):
-    shapes = [StepShape(maps=maps, reducers=reducers) for maps, reducers in steps]
-    checkpoint = Checkpoint(version=1, steps=shapes, stage=stage, done=done)
-    return JobStatus(phase=phase, checkpoint=checkpoint, **fields)
+def status(phase="Succeeded", *, steps=((2, 2),), stage=CLEANUP_STAGE, done="", **fields):
+    """Of a job whose steps are (maps, reducers), and are not fused."""
+    stages = stages_of_a_line(steps)
+    work = [each for each in stages if each.number <= max(1, stage)][-1]
+    finished = len(IndexSet.parse(done)) if stage == work.number else work.tasks
+    tasks = {
+        kind: TaskCount(done=earlier + own * finished, total=total)
+        for kind, earlier, later in zip(WORK_KINDS, work.earlier, work.later, strict=True)
+        for own in [kind == work.kind]
+        if (total := earlier + own * work.tasks + later)
+    }
+    latest = Work(**msgspec.to_builtins(work))
+    checkpoint = Checkpoint(version=2, work=latest, stage=stage, done=done, code="plan")
+    return JobStatus(phase=phase, checkpoint=checkpoint, **{"tasks": tasks} | fields)
+
+
+def choices(steps):
+    """The records of the plan and the seals of such a job."""
+    return [
+        record("seal", 0, 0, 0, stage=each.number - 1, uid=f"chose-{each.number}", next=each)
+        for each in stages_of_a_line(steps)
+    ]
 
 
 def moment(seconds):

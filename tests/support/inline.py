@@ -72,6 +72,7 @@ class InlineJob:
         self.scratch = spec.scratch_folder(self.uid)
         self.status = JobStatus()
         self.ran = []
+        self.first_maps = 0  # the tasks of its first stage, with those from the cache
         self.resume_token = ""
         self._attempts = {}
         self._now = 1e9
@@ -136,6 +137,8 @@ class InlineJob:
         uid = uuid.uuid4().hex
         self.ran.append(assignment.task)
         report = self.execute(assignment, uid)
+        if report.next and report.next.number == 1:
+            self.first_maps = report.next.tasks
         self._attempts[uid] = Attempt.of(assignment, uid, state=State.ENDED, report=report)
 
 

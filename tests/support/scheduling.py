@@ -3,10 +3,15 @@
 from dataclasses import replace
 from itertools import count
 
+import msgspec
+
 from podreduce.schedule import Attempt, Defaults, State, World, schedule
 from podreduce.spec.job import parse_spec
-from podreduce.spec.protocol import Failure, Report
+from podreduce.spec.names import WORK_KINDS, default_label
+from podreduce.spec.protocol import Failure, NextStage, Report
+from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import JobStatus
+from podreduce.workdir.ledger import stage_number
 
 MEMORY = 512 << 20
 SMALLEST_SPEC = {
@@ -18,6 +23,42 @@ SMALLEST_SPEC = {
 
 def spec_with(**fields):
     return parse_spec(SMALLEST_SPEC | fields)
+
+
+def stages_of_a_line(steps):
+    """What plans and seals report for steps that are never fused. A step is (maps, reducers)."""
+    waves = [
+        (step, kind, tasks)
+        for step, shape in enumerate(steps)
+        for kind, tasks in zip(("map", "reduce"), shape, strict=True)
+        if tasks
+    ]
+
+    def by_kind(some):
+        return tuple(sum(n for _, kind, n in some if kind == each) for each in WORK_KINDS)
+
+    return [
+        NextStage(
+            stage_number(step, kind),
+            kind,
+            tasks,
+            label=default_label(step),
+            steps=f"step{step + 1}" if len(steps) > 1 else "",
+            is_last=at == len(waves) - 1,
+            earlier=by_kind(waves[:at]),
+            later=by_kind(waves[at + 1 :]),
+        )
+        for at, (step, kind, tasks) in enumerate(waves)
+    ]
+
+
+def choice_of(steps, kind, stage, loss=None):
+    """The fields that the report of a plan or a seal has in a job of these steps."""
+    stages = stages_of_a_line(steps) if kind in ("plan", "seal") else []
+    if loss and (again := [each for each in stages if each.number == loss.stage]):
+        done = IndexSet.parse(loss.tasks).complement(again[0].tasks) if loss.tasks else ""
+        return {"next": again[0], "done": str(done)}
+    return {"next": next((each for each in stages if each.number > stage), None)}
 
 
 class Table:
@@ -33,12 +74,12 @@ class Table:
         self.launches = {}
         self.started = self.stopped = ()
         self.starts_at_once = True
+        self.steps = [(1, 1)]
         self._serials = count()
 
     @classmethod
-    def planned(cls, *steps, **options):
-        table = cls(**options).decide()
-        return table.succeed("plan/0", steps=list(steps))
+    def planned(cls, *shapes, **options):
+        return cls(**options).decide().succeed("plan/0", steps=list(shapes))
 
     @property
     def live(self):
@@ -75,10 +116,17 @@ class Table:
         self.attempts[name] = replace(self.attempts[name], **fields)
         return self
 
-    def end(self, *names, **report):
-        """No pass follows."""
+    def end(self, *names, steps=None, stage=(), **report):
+        """No pass follows. A plan takes the job's `steps`; `stage` changes the next one."""
+        self.steps = self.steps if steps is None else steps
         for name in names:
-            self.change(name, state=State.ENDED, ended_at=self.now, report=Report(**report))
+            attempt, launch = self.attempts[name], self.launches.get(name)
+            loss = launch and launch.assignment.loss
+            chosen = choice_of(self.steps, attempt.kind, attempt.stage, loss)
+            if stage:
+                chosen["next"] = msgspec.structs.replace(chosen["next"], **stage)
+            fields = report if "failure" in report else chosen | report
+            self.change(name, state=State.ENDED, ended_at=self.now, report=Report(**fields))
         return self
 
     def succeed(self, *names, **report):

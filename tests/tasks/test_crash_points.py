@@ -1,5 +1,6 @@
 """Every kind of task dies at each of its store calls in turn, and the output is still exact."""
 
+import random
 from collections import Counter
 from itertools import count
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from podreduce.outputs.success import read_summary
 from podreduce.store import Router
+from tests.support import graphs
 from tests.support.dying import Death
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_inline
 
@@ -35,6 +37,24 @@ def test_plan_map_seal_and_reduce(root, after):
     assert job.result().counters["lines"] == job.result().counters["map.input_records"] == 2
     assert all(deaths[kind] > 5 for kind in ("plan", "map", "seal", "reduce"))
     assert names_in(root) == ["out/_SUCCESS", "out/part-00000", "out/part-00001"]
+
+
+@pytest.mark.parametrize("seed", [3, 11])
+def test_every_task_of_a_random_graph(tmp_path, after, seed):
+    steps = graphs.draw_graph(dice := random.Random(seed), most_steps=4)
+    texts = graphs.draw_inputs(dice, steps)
+    right = graphs.Oracle(steps, texts).outputs
+    job = InlineJob(
+        job_spec(
+            graphs.source_of(steps),
+            [{"name": name, "text": text} for name, text in texts.items()],
+            {"path": f"{tmp_path}/out-", "format": "pairs"},
+            namedOutputs={name: {"path": f"{tmp_path}/out-{name}"} for name in right if name},
+        )
+    )
+    job.execute = lambda told, uid: Death(told.attempt + 1, after).run(job.spec, told, uid)
+    assert job.run().status.retries > 100
+    assert {name: graphs.pairs_in(f"{tmp_path}/out-{name}") for name in right} == right
 
 
 @pytest.mark.parametrize("then", ["retried", "deleted"])

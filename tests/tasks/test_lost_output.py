@@ -51,11 +51,12 @@ def test_a_harmed_map_output_is_made_again(root, harm, before):
 
 @pytest.mark.parametrize("folder", ["data", "receipts", "manifests"])
 def test_losing_all_of_a_later_steps_input(tmp_path, folder):
-    job = InlineJob(job_spec(RANDOM_KEYS, TEXTS, tmp_path / "out"))
+    apart = {"step2": {"nodeSelector": {"pool": "own"}}}
+    job = InlineJob(job_spec(RANDOM_KEYS, TEXTS, tmp_path / "out", steps=apart))
     job.run(until="reduce")
     spared = set(Path(job.scratch, "work/manifests").iterdir())
     job.run(until="seal")
-    job.run(until="map")
+    assert job.run(until="map").task == "step2-map-0"
     for path in set(Path(job.scratch, "work", folder).rglob("*")) - spared:
         if path.is_file():
             path.unlink()
@@ -116,7 +117,7 @@ def test_many_losses_at_once_cost_one_round(tmp_path):
     job.run(until="seal")
     Router().delete([entry.url for entry in Router().list(f"{job.scratch}/work/data")])
     assert job.run().lines() == [f"a\t{MOST_REWINDS + 2}"]
-    assert job.status.checkpoint.rewinds == 1
+    assert job.ran.count("seal") == 2
 
 
 def test_a_damaged_sample_costs_only_balance_and_sampling_counts_nothing(tmp_path):
@@ -128,7 +129,7 @@ def test_a_damaged_sample_costs_only_balance_and_sampling_counts_nothing(tmp_pat
     """
     job = InlineJob(job_spec(source, ["3\n1", "2\n4"], tmp_path / "out", reducers=2))
     job.run(until="seal")
-    truncate(Router(), next(Router().list(f"{job.scratch}/work/samples")).url)
+    truncate(Router(), str(next(Path(job.scratch).rglob("*.sample-1"))))
     assert job.run().lines() == ["1", "2", "3", "4"]
     assert job.result().counters["numbers"] == job.result().counters["map.input_records"] == 4
 

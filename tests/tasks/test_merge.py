@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from podreduce.planning import briefing
 from podreduce.planning.merging import OVERRIDE_VARIABLE, Shuffle, choose_merge
-from podreduce.results import flow as results
+from podreduce.results import storing
 from podreduce.store import Router
-from podreduce.tasks import seal
-from podreduce.workdir.manifest import MergeShape
+from podreduce.workdir.ledger import MergeShape
 from tests.support.dying import Death
 from tests.support.inline import InlineJob, job_spec, names_in
 
@@ -32,9 +32,9 @@ def lists(folder, source=LISTS, texts=TEXTS, **fields):
 @pytest.fixture(params=["sizes in receipts", "sizes in footers"])
 def merging(request, monkeypatch):
     def force(shape):
-        monkeypatch.setattr(seal, "choose_merge", lambda shuffle, slots: shape)
+        monkeypatch.setattr(briefing, "choose_merge", lambda shuffle, slots: shape)
         if "footers" in request.param:
-            monkeypatch.setattr(results, "MOST_SIZES_IN_RECEIPTS", 0)
+            monkeypatch.setattr(storing, "MOST_SIZES_IN_RECEIPTS", 0)
 
     return force
 
@@ -71,12 +71,15 @@ def test_lost_output_is_made_again(root, merging, shape, until, again, how):
     expected = lists(f"{root}/plain").run().parts()
     merging(shape)
     job, store = lists(f"{root}/out"), Router()
-    outputs = store.list(f"{job.scratch}/work/data/{job.run(until).manifests[-2]}")
+    job.run(until)
+    result = "/merged-" if again == "merge" else "/shuffle-"
+    outputs = [entry for entry in store.list(f"{job.scratch}/work/data") if result in entry.url]
     lost = max(outputs, key=lambda entry: entry.size)
     store.delete([lost.url]) if how == "removed" else store.put(lost.url, bytes(lost.size))
     job.ran.clear()
     assert job.run().parts() == expected
-    assert [task for task in job.ran if task.startswith(again)][1:] == [] and again in str(job.ran)
+    # The maps' output is deleted once it is merged, so a lost merge needs all of them again.
+    assert sum(task.startswith("map") for task in job.ran) == (5 if again == "merge" else 1)
 
 
 @pytest.mark.parametrize("after", [False, True])
@@ -114,7 +117,7 @@ def test_it_merges_what_the_cache_has(tmp_path, merging):
 def test_many_outputs_are_spread_over_prefixes(tmp_path):
     job = lists(tmp_path / "out", texts=["x\n" * 70], splitSize=2)
     job.run(until="seal")
-    assert len({name.split("/")[1] for name in names_in(f"{job.scratch}/work/data")}) > 8
+    assert len({name.split("/")[2] for name in names_in(f"{job.scratch}/work/data")}) > 8
     assert len(job.run().lines()) == 1
 
 

@@ -24,6 +24,10 @@ spec:
       type: string
       jsonPath: .status.phase
       priority: 0
+    - name: Step
+      type: string
+      jsonPath: .status.step
+      priority: 0
     - name: Maps
       type: string
       jsonPath: .status.maps
@@ -326,7 +330,7 @@ spec:
                   required:
                   - path
                   type: object
-                description: The further outputs that `mr.emit` writes to, by name.
+                description: The further outputs that `job.also` and `mr.emit` write to, by name.
                 maxProperties: 16
                 type: object
               cache:
@@ -530,6 +534,43 @@ spec:
                     description: Container resources.
                 type: object
                 description: Settings for reduce pods.
+              steps:
+                additionalProperties:
+                  properties:
+                    resources:
+                      properties:
+                        requests:
+                          additionalProperties:
+                            minimum: 0
+                            pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                          description: What the container requests. The chart's defaults fill in the rest.
+                          type: object
+                        limits:
+                          additionalProperties:
+                            minimum: 0
+                            pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                          description: The container's limits, over the chart's defaults. Sort buffers
+                            follow the memory limit.
+                          type: object
+                      type: object
+                      description: Container resources, over those of `map` and `reduce`.
+                    nodeSelector:
+                      additionalProperties:
+                        type: string
+                      description: Labels that a node must have, added to those of `pod`.
+                      type: object
+                    tolerations:
+                      description: Taints to tolerate, added to those of `pod`.
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                  type: object
+                description: Settings for the map and reduce pods of single steps, by the step's name.
+                maxProperties: 256
+                type: object
               maxAttempts:
                 default: 4
                 description: How often one task may fail before the job does. Lost pods and nodes do not
@@ -577,7 +618,8 @@ spec:
               image:
                 minLength: 1
                 type: string
-                description: The worker image. The default comes from the chart.
+                description: The worker image. The default comes from the chart. It is fixed once the
+                  job is planned.
               queue:
                 pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
                 type: string
@@ -742,8 +784,6 @@ spec:
             - rule: 'has(self.backupTasks) ? has(oldSelf.backupTasks) && self.backupTasks == oldSelf.backupTasks
                 : !has(oldSelf.backupTasks)'
               message: backupTasks cannot change once the job exists; delete the job and create it again
-            - rule: 'has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)'
-              message: image cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.queue) ? has(oldSelf.queue) && self.queue == oldSelf.queue : !has(oldSelf.queue)'
               message: queue cannot change once the job exists; delete the job and create it again
             - rule: 'has(self.pod) ? has(oldSelf.pod) && self.pod == oldSelf.pod : !has(oldSelf.pod)'
@@ -811,14 +851,34 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
+              step:
+                description: The step that runs, with those that are fused to it. Empty for one step without
+                  a name.
+                type: string
+              tasks:
+                additionalProperties:
+                  properties:
+                    done:
+                      description: How many have finished.
+                      type: integer
+                    total:
+                      description: How many there are, in the stages that are known so far.
+                      type: integer
+                  required:
+                  - done
+                  - total
+                  type: object
+                description: The numbers of `map`, `merge` and `reduce` tasks. Later stages add to the
+                  totals.
+                type: object
               maps:
-                description: Finished and total map tasks, over all steps.
+                description: Finished and total map tasks, as text.
                 type: string
               merges:
                 description: Finished and total merge tasks, if the job has any.
                 type: string
               reduces:
-                description: Finished and total reduce tasks, over all steps.
+                description: Finished and total reduce tasks, as text.
                 type: string
               retries:
                 type: integer
@@ -907,45 +967,107 @@ spec:
                 type: string
                 description: When the job succeeded or failed.
               checkpoint:
+                description: What the operator needs to go on with the job after a restart.
                 properties:
                   version:
                     description: The version of the checkpoint's format.
                     type: integer
                   image:
                     type: string
-                    description: The worker image, fixed at the start so that an upgrade does not change
+                    description: The worker image, fixed by the plan so that an upgrade does not change
                       it mid-job.
-                  steps:
-                    description: The number of tasks in each step, as the plan decided.
-                    items:
-                      properties:
-                        maps:
-                          description: The number of map tasks in this step.
-                          type: integer
-                        reducers:
-                          description: The number of reduce tasks in this step. A map-only step has 0.
-                          type: integer
-                        merges:
-                          description: The number of merge tasks between them, once the seal has chosen
-                            to have any.
-                          type: integer
-                      required:
-                      - maps
-                      - reducers
-                      type: object
-                    type: array
-                  inputShards:
-                    description: How many of the first step's map tasks read each input.
-                    items:
-                      type: integer
-                    type: array
-                  reused:
-                    description: How many of the first step's map tasks came from the cache. They are
-                      numbered first.
+                  stage:
+                    description: The current stage's number. The plan has 0, and within an epoch the numbers
+                      rise.
                     type: integer
-                  revision:
-                    description: The pod UID of the plan whose mended code the tasks run.
+                  kind:
+                    description: The kind of its tasks.
+                    enum:
+                    - plan
+                    - map
+                    - seal
+                    - merge
+                    - reduce
+                    - commit
+                    - cleanup
                     type: string
+                  work:
+                    description: The latest stage of maps, merges or reduces.
+                    properties:
+                      number:
+                        description: The stage's number. Its seal, or the commit, has the next.
+                        type: integer
+                      kind:
+                        description: The kind of its tasks.
+                        enum:
+                        - map
+                        - merge
+                        - reduce
+                        type: string
+                      tasks:
+                        description: How many tasks it has.
+                        type: integer
+                      label:
+                        description: The label of the step that it begins with.
+                        type: string
+                      steps:
+                        description: The steps that its tasks run.
+                        type: string
+                      isLast:
+                        description: Whether the commit follows it.
+                        type: boolean
+                      reused:
+                        description: How many of its tasks came from the cache. They are numbered first.
+                        type: integer
+                      largestInput:
+                        description: The most bytes that one of its tasks takes in.
+                        type: integer
+                      inputShards:
+                        description: How many of its other tasks read each input.
+                        items:
+                          type: integer
+                        type: array
+                      stepSettings:
+                        description: A digest of the `spec.steps` under which its steps were fused.
+                        type: string
+                      earlier:
+                        description: The finished maps, merges and reduces of other stages.
+                        items:
+                          type: integer
+                        type: array
+                      later:
+                        description: The maps, merges and reduces that other stages are known to need
+                          still.
+                        items:
+                          type: integer
+                        type: array
+                    required:
+                    - number
+                    - kind
+                    - tasks
+                    type: object
+                  epoch:
+                    description: It rises when the job goes back or is resumed. Attempts of earlier epochs
+                      are ignored.
+                    type: integer
+                  manifest:
+                    description: The pod UID of the latest plan or seal that counts.
+                    type: string
+                  code:
+                    description: The pod UID of the latest plan that counts, whose code the tasks run.
+                    type: string
+                  loss:
+                    properties:
+                      stage:
+                        description: The number of the stage that made them.
+                        type: integer
+                      tasks:
+                        description: The tasks that made them, as ranges. With none, the whole stage.
+                        type: string
+                    required:
+                    - stage
+                    type: object
+                    description: Set while a plan finds out what must run again because results were lost.
                   revising:
                     description: Set while a plan checks `spec.revision`.
                     properties:
@@ -955,6 +1077,17 @@ spec:
                       stage:
                         description: The stage that the job had reached.
                         type: integer
+                      kind:
+                        description: The kind of that stage's tasks.
+                        enum:
+                        - plan
+                        - map
+                        - seal
+                        - merge
+                        - reduce
+                        - commit
+                        - cleanup
+                        type: string
                       done:
                         description: That stage's finished tasks.
                         type: string
@@ -1039,28 +1172,10 @@ spec:
                     required:
                     - revision
                     - stage
+                    - kind
                     - done
                     - condition
                     type: object
-                  stage:
-                    description: 'The current stage''s position in: plan, map, seal, (merge, seal), reduce,
-                      ..., cleanup.'
-                    type: integer
-                  epoch:
-                    description: It rises when the job goes back or is resumed. Attempts of earlier epochs
-                      are ignored.
-                    type: integer
-                  manifests:
-                    description: The pod UIDs of the plan and of each seal whose manifest counts.
-                    items:
-                      type: string
-                    type: array
-                  largestInputs:
-                    description: For each of those manifests, the most bytes that one of its readers takes
-                      in.
-                    items:
-                      type: integer
-                    type: array
                   done:
                     description: This stage's finished tasks, as ranges.
                     type: string
@@ -1083,7 +1198,11 @@ spec:
                     description: How long the job ran before it last went on.
                     type: number
                   rewinds:
-                    description: How often lost output has sent the job back.
+                    description: How often lost output has sent the job back since it last got further
+                      than before.
+                    type: integer
+                  furthest:
+                    description: The highest number of a stage that the job has reached.
                     type: integer
                   blockedSince:
                     type: number
@@ -1108,5 +1227,5 @@ spec:
                 required:
                 - version
                 type: object
-                description: What the operator needs to go on with the job after a restart.
+                x-kubernetes-preserve-unknown-fields: true
             type: object

@@ -9,7 +9,7 @@ from typing import Any
 
 from podreduce.errors import JobError, JobFailed
 from podreduce.model.context import in_task
-from podreduce.model.step import JobDefinition
+from podreduce.model.graph import JobDefinition
 from podreduce.programs.bundle import bundle_job
 from podreduce.programs.wheels import with_wheels
 from podreduce.spec.data import READING_OPTIONS, Input

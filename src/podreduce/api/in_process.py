@@ -4,25 +4,29 @@ import io
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from itertools import accumulate, pairwise, repeat
 from typing import Any
 
 from podreduce.api.trial import Pairs
 from podreduce.calling.mapping import MapRun
-from podreduce.calling.python import without_emit
+from podreduce.calling.python import collector_for
+from podreduce.errors import FilledOutput
 from podreduce.formats.arrow.tables import is_table
 from podreduce.formats.records import Batch
 from podreduce.model.context import counters, emitting, task_scope
+from podreduce.model.graph import check_inputs
 from podreduce.model.mappers import Tables
+from podreduce.model.sides import check_side_size, side_input, with_sides
 from podreduce.model.step import Pair, Step
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import (
-    Collector,
     Merger,
     Run,
     choose_boundaries,
     copied_blocks,
     encode_key,
+    packed_blocks,
 )
 from podreduce.worker.explain import empty_passes
 
@@ -40,46 +44,81 @@ def run_in_process(
     )
     for step in steps:
         step.check_signatures()
-    output: list[Pair] = []
+    inputs = {name: _checked(given) for name, given in inputs.items()}
+    _check_names(steps, list(inputs))
+    results: list[list[Pair]] = []  # by step
     named: dict[str, list[Pair]] = {}
+    filled = {name for step in steps for name in step.outputs}
 
     def emit(name: str, key: Any, value: Any) -> None:
+        if name in filled:
+            raise FilledOutput(name)
         named.setdefault(name, []).extend(_copied([(key, value)]))
 
     with task_scope(params), emitting(emit), tempfile.TemporaryDirectory() as spill_dir:
         for step in steps:
-            output = _copied(_mapped(step, inputs, is_first=step is steps[0] and not step.read))
-            if step.shuffles:
-                output = _copied(_shuffled(step, output, step.reducers or reducers, spill_dir))
-            inputs = {None: output}
-        result = Pairs(output, counters, named)
+            with with_sides({name: _side(name, results[each]) for name, each in step.side}):
+                output = _copied(_mapped(step, inputs, results))
+                if step.shuffles:
+                    output = _copied(_shuffled(step, output, step.reducers or reducers, spill_dir))
+            results.append(output)
+            named |= {name: _copied(output) for name in step.outputs}
+        result = Pairs(named.pop(""), counters, named)
     for warning in empty_passes():
         warnings.warn(warning, stacklevel=3)
     return result
+
+
+def _checked(given: Iterable[Pair]) -> list[Pair]:
+    pairs = list(given)
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise TypeError(f"job.test takes pairs such as ('a.txt', 'a line'), not {pair!r}")
+    return pairs
+
+
+def _check_names(steps: Sequence[Step], names: list[str | None]) -> None:
+    """A test may leave out an input that it has no pairs for."""
+    in_maps = (key for step in steps if isinstance(step.map, Mapping) for key in step.map)
+    check_inputs(steps, [*names, *(key for key in in_maps if isinstance(key, str))])
 
 
 def _copied(pairs: Iterable[Pair]) -> list[Pair]:
     return [pair for block in copied_blocks(pairs) for pair in zip(*block, strict=True)]
 
 
+def _side(name: str, pairs: list[Pair]) -> Mapping[Any, Any]:
+    check_side_size(name, len(pairs), sum(len(block) for _, block in packed_blocks(pairs)))
+    return side_input(name, _copied(pairs))
+
+
 def _mapped(
-    step: Step, inputs: Mapping[str | None, Iterable[Pair]], is_first: bool
+    step: Step, inputs: Mapping[str | None, Iterable[Pair]], results: Sequence[list[Pair]]
 ) -> Iterator[Pair]:
-    """Each input is one task."""
-    for name, given in inputs.items():
-        mapper, pairs = step.mapper_for(name), list(given)
-        for pair in pairs:
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise TypeError(f"job.test takes pairs such as ('a.txt', 'a line'), not {pair!r}")
-        batches = [
-            Batch([key for key, _ in pairs], [value for _, value in pairs], Place("the input"))
-        ]
-        if is_first and isinstance(mapper, Tables):  # each value is a row of a file, or a table
-            batches = [
-                Batch(repeat(path), value if is_table(value) else [value], Place(path))
-                for path, value in pairs
-            ]
-        yield from MapRun(mapper, Progress()).pairs(batches)
+    """Each input, and each earlier step, is one task. It gets a copy, which it may change."""
+    for origin in step.origins:
+        if isinstance(origin, int):
+            batches = [_batch(_copied(results[origin]))]
+            yield from MapRun(step.mapper_for(origin), Progress()).pairs(batches)
+        for name, given in inputs.items():
+            if step.reads_input(origin, name):
+                mapper, pairs = step.mapper_for(name), list(map(_own_copy, given))
+                batches = [_batch(pairs)]
+                if isinstance(mapper, Tables) and not step.read:  # each value is a row, or a table
+                    batches = [
+                        Batch(repeat(path), value if is_table(value) else [value], Place(path))
+                        for path, value in pairs
+                    ]
+                yield from MapRun(mapper, Progress()).pairs(batches)
+
+
+def _own_copy(pair: Pair) -> Pair:
+    """Only what a file could give is copied. A test may give objects that cannot be."""
+    return pair[0], deepcopy(pair[1]) if isinstance(pair[1], dict | list) else pair[1]
+
+
+def _batch(pairs: Sequence[Pair]) -> Batch:
+    return Batch([key for key, _ in pairs], [value for _, value in pairs], Place("the input"))
 
 
 def _shuffled(step: Step, pairs: list[Pair], reducers: int, spill_dir: str) -> Iterator[Pair]:
@@ -88,16 +127,7 @@ def _shuffled(step: Step, pairs: list[Pair], reducers: int, spill_dir: str) -> I
         positions = map(step.partition_by, keys) if step.partition_by else keys
         boundaries = choose_boundaries(((encode_key(each), 1) for each in positions), reducers)
     progress, out = Progress(), io.BytesIO()
-    collector = Collector(
-        reducers=reducers,
-        memory=_MEMORY,
-        spill_dir=spill_dir,
-        progress=progress,
-        combine=without_emit(step.combiner, spill_dir),
-        sort_values_by=step.sort_values_by,
-        partition_by=step.partition_by,
-        boundaries=boundaries,
-    )
+    collector = collector_for(step, reducers, boundaries, _MEMORY, spill_dir, progress)
     collector.collect(None, keys, [value for _, value in pairs])
     for start, end in pairwise(accumulate(collector.finish(out), initial=0)):
         merger = Merger(

@@ -1,14 +1,14 @@
 """A job, as users write it."""
 
-import copy
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from podreduce.model.step import JobDefinition, Mapper, Pair, Reducer, Step
+from podreduce.model.graph import JobDefinition, Node
+from podreduce.model.step import SETTINGS, Mapper, Pair, Reducer, Step
 from podreduce.outputs.result import Result
-from podreduce.spec.limits import MAX_STEPS
 
 if TYPE_CHECKING:
     from podreduce.api.arguments import Inputs, Location
@@ -17,18 +17,20 @@ if TYPE_CHECKING:
 
 
 class Job(JobDefinition):
-    """One or more steps of map and reduce.
+    """Steps of map and reduce. A job stands for its pairs, and later steps may share it.
 
-    `map(key, value)` and `reduce(key, values)` yield pairs. `map` may be a dict of input name to
-    function, and `reduce` may be `sum`, `min` or `max`. `combine` is a `reduce` that may run on
-    the map side. Keys with equal `partition_by(key)` go to one part; a key's values arrive in
-    `sort_values_by(value)` order; with `total_order`, keys ascend across the parts too.
-    `read(path, file)` yields the pairs of a format of your own; `schema` is for Parquet output.
+    `map(key, value)` and `reduce(key, values)` yield pairs. `map` may be a dict whose keys are
+    inputs' names or earlier jobs, and `reduce` may be `sum`, `min` or `max`. `combine` is a
+    `reduce` that may run on the map side. Keys with equal `partition_by(key)` go to one part; a
+    key's values arrive in `sort_values_by(value)` order; with `total_order`, keys ascend across the
+    parts too. `read(path, file)` yields the pairs of a format of your own; `schema` is for Parquet
+    output. The step's functions find the pairs of each job in `side` as a dict in `mr.side`.
+    `name` is the step's in counters, messages and `spec.steps`.
     """
 
     def __init__(
         self,
-        map: Mapper | Mapping[str, Mapper | None] | None = None,
+        map: "Mapper | Mapping[Any, Mapper | None] | None" = None,
         *,
         combine: Reducer | None = None,
         reduce: Reducer | None = None,
@@ -38,8 +40,10 @@ class Job(JobDefinition):
         reducers: int | None = None,
         read: Callable[[str, BinaryIO], Iterable[Pair]] | None = None,
         schema: Any = None,
+        side: "Mapping[str, Job] | None" = None,
+        name: str | None = None,
     ) -> None:
-        first = Step(
+        step = Step(
             map=map,
             combine=combine,
             reduce=reduce,
@@ -50,19 +54,54 @@ class Job(JobDefinition):
             read=read,
             schema=schema,
         )
-        self.steps = (first,)
+        self._end_with(step, name, None, side)
         self.defined_in = _calling_module()
 
-    def then(self, map: Mapper | None = None, **functions: Any) -> "Job":
+    def then(
+        self,
+        map: Mapper | None = None,
+        *,
+        side: "Mapping[str, Job] | None" = None,
+        name: str | None = None,
+        **functions: Any,
+    ) -> "Job":
         """This job with one more step, which takes what `Job` takes and maps this one's pairs."""
         step = Step(map=map, **functions)
+        if unknown := functions.keys() - set(SETTINGS):
+            raise TypeError(f"then() takes no argument {min(unknown)!r}")
         if step.read or isinstance(step.map, Mapping):
-            raise TypeError("only the first step reads inputs, so only it takes read or a dict")
-        if len(self.steps) >= MAX_STEPS:
-            raise ValueError(f"a job has at most {MAX_STEPS} steps; chain jobs over pairs files")
-        longer = copy.copy(self)
-        longer.steps, longer.defined_in = (*self.steps, step), _calling_module()
+            raise TypeError(
+                "then() reads only this job's pairs, so it takes neither read nor a dict; to read "
+                "more, write mr.Job(map={job: f, ...})"
+            )
+        longer = object.__new__(type(self))
+        longer._end_with(step, name, self, side)
+        longer.defined_in = _calling_module()
         return longer
+
+    def also(self, **outputs: "Job") -> "Job":
+        """This job, with the pairs of other jobs going to the named outputs of these names."""
+        _require_jobs("also", outputs)
+        further = [(name, job._node) for name, job in outputs.items()]
+        inherited = (each for job in (self, *outputs.values()) for each in job._also.items())
+        wider = object.__new__(type(self))
+        JobDefinition.__init__(wider, self._node, [*inherited, *further])
+        wider.defined_in = _calling_module()
+        return wider
+
+    def _end_with(
+        self, step: Step, name: str | None, after: "Job | None", side: "Mapping[str, Job] | None"
+    ) -> None:
+        _require_jobs("side", side := {} if side is None else side)
+        earlier = [*filter(None, [after]), *side.values()]
+        if isinstance(step.map, Mapping):
+            earlier += [key for key in step.map if isinstance(key, Job)]
+            if step.read and not any(isinstance(key, str) for key in step.map):
+                raise TypeError("read is for the files of inputs, and this step reads none")
+            step = replace(step, map=_by_node(step.map))
+        nodes = {key: job._node for key, job in side.items()}
+        node = Node(step, name, after._node if after else None, nodes)
+        super().__init__(node, (each for job in earlier for each in job._also.items()))
 
     def test(
         self,
@@ -85,7 +124,7 @@ class Job(JobDefinition):
         """
         from podreduce.api.trial import previewed
 
-        return previewed(self.run, self.steps[-1].schema, inputs, {**options, "limit": limit})
+        return previewed(self.run, self.steps, inputs, {**options, "limit": limit})
 
     def run(self, inputs: "Inputs", output: "Location", **options: Any) -> Result:
         """Run on this machine. Options are the spec's fields in snake case."""
@@ -117,6 +156,26 @@ class Job(JobDefinition):
 
         with spec_for(self, inputs, output, options) as spec:
             return submit(spec, name=name, namespace=namespace, context=context)
+
+
+def _require_jobs(role: str, jobs: object) -> None:
+    if not isinstance(jobs, Mapping):
+        raise TypeError(f"{role} takes a dict of names and jobs, not {jobs!r}")
+    for name, job in jobs.items():
+        if not (name and isinstance(name, str) and isinstance(job, Job)):
+            raise TypeError(f"{role} takes names and jobs, not {name!r} and {job!r}")
+
+
+def _by_node(mappers: Mapping[Any, Mapper | None]) -> dict[str | Node, Mapper | None]:
+    for key in mappers:
+        if not isinstance(key, str | Job):
+            raise TypeError(f"a key of map is an input's name or a job, not {key!r}")
+    found = {key._node if isinstance(key, Job) else key: each for key, each in mappers.items()}
+    if len(found) < len(mappers):
+        raise ValueError("two keys of map stand for the same pairs; give one of them a .then()")
+    if not found:
+        raise ValueError("map is an empty dict, so the step would read nothing")
+    return found
 
 
 def _calling_module() -> str:

@@ -1,11 +1,11 @@
 """What `job.test` and `job.preview` return."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from podreduce.formats.arrow.tables import PairsAndTables
-from podreduce.model.step import Pair
+from podreduce.model.step import Pair, Step
 from podreduce.outputs.reading import read_pairs
 from podreduce.outputs.result import Result
 from podreduce.outputs.success import read_result
@@ -33,15 +33,20 @@ class Pairs(list[Pair]):
 
 
 def previewed(
-    run: Callable[..., Result], schema: Any, inputs: Any, options: dict[str, Any]
+    run: Callable[..., Result], steps: Sequence[Step], inputs: Any, options: dict[str, Any]
 ) -> Pairs:
     kept = {name: value for name, value in options.items() if name not in _OF_THE_OUTPUT}
+    formats = dict.fromkeys(kept.pop("named_outputs", ()), "pairs") | {
+        name: "pairs" if step.schema is None else "parquet"
+        for step in steps
+        for name in step.outputs
+    }
     with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
+        main = {"path": f"{folder}/main", "format": formats.pop("")}
         named = {
-            name: {"path": f"{folder}/named/{name}", "format": "pairs"}
-            for name in kept.pop("named_outputs", ())
+            name: {"path": f"{folder}/named/{name}", "format": format}
+            for name, format in formats.items()
         }
-        main = {"path": f"{folder}/main", "format": "pairs" if schema is None else "parquet"}
         result = run(inputs, main, named_outputs=named, **kept)
         outputs = {name: _pairs_in(path) for name, path in result.outputs.items()}
         return Pairs(_pairs_in(result.output), result.counters, outputs)

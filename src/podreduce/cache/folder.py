@@ -1,7 +1,7 @@
 """The cache's format, version 1. Nothing in it is ever rewritten, so jobs can share it.
 
-    v1/results/STEM.data, STEM.0, ...    what one map attempt made
-    v1/results/STEM.BYTES.CRC.json       written last: its counters, and what those files are
+    v1/results/STEM.0, STEM.1, ...       what one map attempt made
+    v1/results/STEM.BYTES.CRC.json       written last: its receipt
     v1/plans/STEM.0.CRC.json             how one job cut its input, and which results it reused
 
 A stem is `KEY.MILLISECONDS.UID`. `BYTES` is the size of the stem's other files together, so one

@@ -1,6 +1,6 @@
 """What a map or reduce task runs: Python functions, or streaming programs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from podreduce.calling.python import PythonProgram
@@ -13,6 +13,7 @@ from podreduce.programs.loading import load_steps
 from podreduce.shuffle import Collector, Merger
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.plan import Action, FrozenCode
 from podreduce.worker import explain
 from podreduce.worker.context import Context
 
@@ -20,7 +21,6 @@ from podreduce.worker.context import Context
 class Program(Protocol):
     sorts_values: bool
     schema: Any
-    next_step: Step | None
 
     @property
     def records_mapped(self) -> int: ...
@@ -29,18 +29,24 @@ class Program(Protocol):
 
     def collect(self, batches: Iterable[Batch], source: Source | None) -> Collector: ...
 
-    def reduce(self, merger: Merger) -> Iterator[Pair]: ...
+    def reduce(self, merger: Merger, partition: int) -> Iterator[Pair]: ...
 
 
-def load_program(context: Context, manifest: Manifest, skipper: Skipper) -> Program:
-    plan = manifest.plan
-    code.thaw(context, plan.uid)
+def load_code(context: Context, frozen: FrozenCode) -> tuple[Step, ...]:
+    """A streaming job has no steps."""
+    code.thaw(context, frozen.archive)
     code.activate(context)
-    if plan.entry is None:
+    return load_steps(frozen.entry, context.code_folder) if frozen.entry else ()
+
+
+def program_for(
+    context: Context, manifest: Manifest, steps: Sequence[Step], action: Action, skipper: Skipper
+) -> Program:
+    if not steps:
         from podreduce.calling.streaming.program import StreamingProgram
 
-        return StreamingProgram(context, plan)
-    return PythonProgram(context, manifest, load_steps(plan.entry, context.code_folder), skipper)
+        return StreamingProgram(context, manifest)
+    return PythonProgram(context, manifest, steps[action.step], action, skipper)
 
 
 def load_python_steps(context: Context, entry: EntryPoint) -> tuple[Step, ...]:

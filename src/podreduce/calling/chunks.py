@@ -54,9 +54,9 @@ class Chunk(NamedTuple):
         return self.spots[0], self.spots[1] + index
 
 
-def in_lists(batches: Iterable[Batch], size: int) -> Iterator[Chunk]:
+def in_lists(batches: Iterable[Batch], size: int, progress: Progress) -> Iterator[Chunk]:
     spots: list[_Spot] = []
-    chunk = Chunk([], [], spots, 1)
+    chunk = Chunk([], [], spots, progress.records + 1)
     for keys, values, place in batches:
         for offset, (key, value) in enumerate(zip(keys, values, strict=False)):
             chunk.keys.append(key)
@@ -72,8 +72,8 @@ def in_lists(batches: Iterable[Batch], size: int) -> Iterator[Chunk]:
 def in_tables(
     batches: Iterable[Batch], columns: Sequence[str], progress: Progress, row_type: bytes | None
 ) -> Iterator[Chunk]:
-    """`row_type` is from `RowType`, if the rows are the pairs of a map-only step."""
-    first, kind = 1, schemas.deserialized(row_type) if row_type else None
+    """`row_type` is from `RowType`, if the rows are the pairs of an earlier step."""
+    first, kind = progress.records + 1, schemas.deserialized(row_type) if row_type else None
     for (path, _, are_tables), alike in groupby(batches, _table_key):
         for rows, spots in (_tables_as_read if are_tables else _lists_of_rows)(alike):
             chunk = Chunk(path, rows, spots, first)
@@ -91,7 +91,7 @@ def in_tables(
 class RowType:
     """The one type that holds all the pairs of a task, as the rows of a table.
 
-    A map-only step's tasks follow the split size. So that a later `mr.tables` gets the same values
+    A later step's tasks follow the split size. So that its `mr.tables` gets the same values
     at any split size, the seal merges these types, and every table of that step has the result.
     """
 

@@ -79,12 +79,16 @@ class MapRun:
     def pairs(self, batches: Iterable[Batch]) -> Iterable[Pair]:
         match mapper := self._mapper:
             case Batched():
-                return self._serially(in_lists(batches, mapper.size), _checking(mapper.function))
+                return self._serially(
+                    in_lists(batches, mapper.size, self._progress), _checking(mapper.function)
+                )
             case Tables():
                 chunks = in_tables(batches, self._columns, self._progress, self._row_type)
                 return PairsAndTables(self._serially(chunks, partial(_call_on_table, mapper)))
             case Concurrent():
-                return self._concurrently(mapper, in_lists(batches, mapper.size or 1))
+                return self._concurrently(
+                    mapper, in_lists(batches, mapper.size or 1, self._progress)
+                )
             case PerTask():
                 return checked_pairs(mapper.function(self._one_by_one(None, batches)), "map")
         return self._one_by_one(mapper, batches)

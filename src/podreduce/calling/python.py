@@ -14,64 +14,63 @@ from podreduce.model.attribution import Call, running
 from podreduce.model.context import release
 from podreduce.model.spool import Spool
 from podreduce.model.step import BUILT_IN_REDUCERS, Pair, Reducer, Step
-from podreduce.progress import Place
+from podreduce.progress import Place, Progress
 from podreduce.shuffle import Collector, Merger, checked_pairs
 from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.plan import Action
 from podreduce.worker.context import Context
 
 
 class PythonProgram:
     def __init__(
-        self, context: Context, manifest: Manifest, steps: Sequence[Step], skipper: Skipper
+        self, context: Context, manifest: Manifest, step: Step, action: Action, skipper: Skipper
     ) -> None:
-        step, *later = steps[context.assignment.step :]
         self._context = context
         self._manifest = manifest
         self._step = step
+        self._action = action
         self._skipper = skipper
+        self._records_before = context.progress.records
         self.sorts_values = step.sort_values_by is not None
         self.schema = step.schema
-        self.next_step = later[0] if later else None
 
     @property
     def records_mapped(self) -> int:
-        return self._context.progress.records
+        return self._context.progress.records - self._records_before
 
     def map_only(self, batches: Iterable[Batch], source: Source | None) -> Iterable[Pair]:
         return self._run(source).pairs(self._records(batches, source))
 
     def collect(self, batches: Iterable[Batch], source: Source | None) -> Collector:
-        context, step = self._context, self._step
-        collector = Collector(
-            reducers=self._manifest.plan.steps[context.assignment.step].reducers,
-            memory=context.buffer_bytes(),
-            spill_dir=str(context.spill_folder),
-            progress=context.progress,
-            combine=without_emit(step.combiner, str(context.spill_folder))
-            if self._manifest.plan.named_outputs
-            else step.combiner,
-            sort_values_by=step.sort_values_by,
-            partition_by=step.partition_by,
-            boundaries=self._manifest.boundaries,
+        context, manifest = self._context, self._manifest
+        collector = collector_for(
+            self._step,
+            manifest.stage.reducers[self._action.step],
+            manifest.briefing.boundaries if self._action in manifest.stage.heads else None,
+            context.buffer_bytes(),
+            str(context.spill_folder),
+            context.progress,
+            may_emit=bool(manifest.plan.named_outputs),
         )
         self._run(source).into(collector, self._records(batches, source))
         return collector
 
-    def reduce(self, merger: Merger) -> Iterator[Pair]:
+    def reduce(self, merger: Merger, partition: int) -> Iterator[Pair]:
         self._context.subject = lambda: brief(merger.key)
-        self._context.progress.enter(Place(f"partition {self._context.assignment.index}", "key"))
+        self._context.progress.enter(Place(f"partition {partition}", "key"))
         reducer = self._step.reduce
         return merger.reduce(reducer and self._skipper.around_reducer(reducer))
 
     def _run(self, source: Source | None) -> MapRun:
-        context = self._context
+        context, manifest, action = self._context, self._manifest, self._action
+        is_head = action in manifest.stage.heads
         run = MapRun(
-            self._step.mapper_for(source.name if source else None),
+            self._step.mapper_for(source.name if source else self._step.origins[action.edge]),
             context.progress,
             self._skipper,
-            tasks_at_once=min(context.assignment.parallelism, self._manifest.tasks),
+            tasks_at_once=min(context.assignment.parallelism, manifest.stage.tasks),
             columns=source.columns if source else (),
-            row_type=self._manifest.row_type,
+            row_type=manifest.briefing.row_types.get(action.edge) if is_head else None,
             spill_dir=str(context.spill_folder),
         )
         context.subject = lambda: run.subject() if run.subject else None
@@ -91,7 +90,28 @@ class PythonProgram:
         return limited(singly, source.limit)
 
 
-def without_emit(combine: Reducer | None, spill_dir: str) -> Reducer | None:
+def collector_for(
+    step: Step,
+    reducers: int,
+    boundaries: Sequence[bytes] | None,
+    memory: int,
+    spill_dir: str,
+    progress: Progress,
+    may_emit: bool = True,
+) -> Collector:
+    return Collector(
+        reducers=reducers,
+        memory=memory,
+        spill_dir=spill_dir,
+        progress=progress,
+        combine=_without_emit(step.combiner, spill_dir) if may_emit else step.combiner,
+        sort_values_by=step.sort_values_by,
+        partition_by=step.partition_by,
+        boundaries=boundaries,
+    )
+
+
+def _without_emit(combine: Reducer | None, spill_dir: str) -> Reducer | None:
     """A combiner runs any number of times, so what it emitted could not be written once."""
     if combine is None or combine in BUILT_IN_REDUCERS:
         return combine

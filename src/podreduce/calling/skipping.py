@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from podreduce.errors import BadRecord, LimitExceeded, UndeclaredOutput
+from podreduce.errors import BadRecord, LimitExceeded, WrongOutput
 from podreduce.messages import shortened
 from podreduce.model.attribution import Call, running
 from podreduce.model.context import release
@@ -30,7 +30,6 @@ class Skipper:
         self.allowed = context.assignment.skip_bad_records
         self.crashed_on, self.suspects = context.crashed_on, context.suspects
         self._earlier_skips = earlier.skips
-        context.count("skipped", 0)
 
     def on_bad_record(self, error: BadRecord) -> None:
         if not self.allowed:
@@ -73,7 +72,7 @@ class Skipper:
     def blame(self, error: BaseException) -> str:
         """Describes an error that a record may have caused. Any other is raised again."""
         disk_is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-        if disk_is_full or isinstance(error, MemoryError | LimitExceeded | UndeclaredOutput):
+        if disk_is_full or isinstance(error, MemoryError | LimitExceeded | WrongOutput):
             raise error
         return explain.exception(error, self._context.code_folder)
 
@@ -84,7 +83,7 @@ class Skipper:
         return Spool(items, str(self._context.spill_folder))
 
     def _skip(self, description: str) -> None:
-        description = shortened(description, _LONGEST_ENTRY)
+        description = shortened(self._context.progress.blaming(description), _LONGEST_ENTRY)
         tally = self._context.tally
         if self._earlier_skips + tally.skips >= self.allowed:
             raise too_many_skips(self.allowed, description)

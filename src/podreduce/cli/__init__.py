@@ -12,6 +12,7 @@ from podreduce.cli.commands import (
     dashboard,
     debug,
     doctor,
+    explain,
     get,
     logs,
     ls,
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 app.command(cls=JobCommand)(run.run)
 app.command(cls=JobCommand)(submit.submit)
+app.command(cls=JobCommand)(explain.explain)
 app.command()(status.status)
 app.command()(logs.logs)
 app.command()(cat.cat)

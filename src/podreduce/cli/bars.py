@@ -34,7 +34,8 @@ class LiveDisplay(PlainDisplay):
     def _draw(self, bars: list[PhaseBar]) -> None:
         status = self.status
         heading = Text.assemble(
-            (printable(self.name), "bold"), f"  {status.phase or 'Pending'}  {status.duration}"
+            (printable(self.name), "bold"),
+            f"  {printable(wording.activity(status))}  {status.duration}",
         )
         counters = list(wording.counter_lines(status.counters))[:_MOST_COUNTERS]
         lines = [Text(printable(line), "dim", no_wrap=True) for line in counters]

@@ -56,6 +56,7 @@ class PlainDisplay:
         phase, drawn_counts, when = self._drawn
         counts = status.maps + status.merges + status.reduces
         is_due = counts != drawn_counts and now - when >= _LINE_SECONDS
-        if status.phase not in (None, "Pending", "Planning") and (status.phase != phase or is_due):
-            self._drawn = (status.phase, counts, now)
-            self.tell(", ".join([f"{self.name}: {status.phase}", *map(str, bars)]))
+        activity = wording.activity(status)
+        if status.phase not in (None, "Pending", "Planning") and (activity != phase or is_due):
+            self._drawn = (activity, counts, now)
+            self.tell(", ".join([f"{self.name}: {activity}", *map(str, bars)]))

@@ -8,6 +8,7 @@ from podreduce.cli.wording import PhaseBar
 from podreduce.schedule import format_duration
 from podreduce.spec.status import JobStatus
 from podreduce.views import units
+from podreduce.workdir.ledger import FIRST_MAP_STAGE
 
 _PHASES = {"map": "Mapping", "merge": "Merging", "reduce": "Reducing"}
 
@@ -32,15 +33,10 @@ class RateEstimator:
         read = sum(count for name, count in status.counters.items() if name.endswith(suffix))
         if status.phase != self._phase or bar.done < self._origin[1]:
             self._phase, self._origin = status.phase, (now, bar.done, read)
-            checkpoint = status.checkpoint
+            work, began = status.checkpoint.work, status.start_time
             # The first maps began with the job, so their rate is known without watching.
-            if (
-                status.start_time
-                and bar.kind == "map"
-                and len(checkpoint.manifests) <= 1
-                and not checkpoint.epoch
-            ):
-                self._origin = (status.start_time.timestamp(), checkpoint.reused, 0)
+            if began and work and work.number == FIRST_MAP_STAGE and not status.checkpoint.epoch:
+                self._origin = (began.timestamp(), work.reused, 0)
         since, done_before, read_before = self._origin
         if bar.done in (done_before, bar.total) or now <= since:
             return ""

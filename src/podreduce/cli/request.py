@@ -14,7 +14,7 @@ from podreduce.errors import JobError
 from podreduce.programs.bundle import bundle_named
 from podreduce.programs.wheels import with_wheels
 from podreduce.spec.data import READING_OPTIONS
-from podreduce.spec.job import JobSpec, parse_spec
+from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
 
 _Fields = dict[str, Any]
@@ -30,8 +30,13 @@ class Request(NamedTuple):
 
 
 @contextmanager
-def read_request(flags: JobFlags, may_print: bool = False) -> Iterator[Request]:
-    """Flags win over `--spec`, and that over a YAML job. The bundle exists inside the block."""
+def read_request(
+    flags: JobFlags, may_print: bool = False, is_only_read: bool = False
+) -> Iterator[Request]:
+    """Flags win over `--spec`, and that over a YAML job. The bundle exists inside the block.
+
+    A job that is only read, and not run, needs no inputs and no output.
+    """
     is_yaml = flags.job is not None and _is_yaml(flags.job)
     metadata: _Fields = {}
     fields: _Fields = {}
@@ -52,6 +57,9 @@ def read_request(flags: JobFlags, may_print: bool = False) -> Iterator[Request]:
                 **fields.get("output", {}),
                 "path": f"{folder}/trial",
             }
+        if is_only_read:
+            fields["inputs"] = fields["inputs"] or STAND_IN["inputs"]
+            fields = merged({"output": STAND_IN["output"]}, fields)
         _require_essentials(fields)
         yield Request(parse_spec(fields), metadata, _title(flags.job), Path(folder), is_trial)
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from podreduce.outputs.result import Result
+from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.status import FailedAttempt, JobStatus
 from podreduce.views.advice import after_failure
 
 _MOST_SKIPS_SHOWN = 10
-_BUILT_IN = re.compile(
-    r"(step\d+\.)?(plan|map|merge|reduce|commit)\."
-)  # they come after the job's own
+# These counters come after the job's own.
+_BUILT_IN = re.compile(r"(plan|commit)\.|([\w-]+\.(sort\.)?)?(map|merge|reduce)\.")
 _RARE = (".skipped", ".spills")  # counters that are worth a line only once they count
 
 
@@ -28,16 +28,16 @@ class PhaseBar(NamedTuple):
 
 
 def bars(status: JobStatus) -> list[PhaseBar]:
-    found = []
-    for kind, fraction in (
-        ("map", status.maps),
-        ("merge", status.merges),
-        ("reduce", status.reduces),
-    ):
-        done, _, total = fraction.partition("/")
-        if total and int(total):
-            found.append(PhaseBar(kind, int(done), int(total)))
-    return found
+    counts = ((kind, status.tasks.get(kind)) for kind in WORK_KINDS)
+    return [
+        PhaseBar(kind, count.done, count.total) for kind, count in counts if count and count.total
+    ]
+
+
+def activity(status: JobStatus) -> str:
+    """Such as `Mapping`, or `Reducing at count+top`."""
+    phase = status.phase or "Pending"
+    return f"{phase} at {status.step}" if status.step else phase
 
 
 def counted(number: int, noun: str) -> str:

@@ -110,6 +110,7 @@ def _overview(job: JobView, query: Query) -> dict[str, Any]:
         "skipped": job.findings.skipped[:_MOST_SKIPS],
         "backup_count": sum(attempt.backup for attempt in job.attempts),
         "clock": clock,
+        "graph": charts.graph(job),
         "timeline": charts.timeline(job.attempts, clock),
         "rates": charts.rates(job, clock),
         "partitions": charts.partitions(job),

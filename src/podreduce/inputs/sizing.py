@@ -9,12 +9,13 @@ _LARGEST_SPLIT = 256 * _MEBIBYTE  # some seconds of work, so a pod's start is a 
 _CACHED_WAVES = 4
 _FEW_REDUCERS = 8
 _MOST_DEFAULT_REDUCERS = 5000
+_PARTITION_SIZES = ((_MEBIBYTE // 4, 16), (16 * _MEBIBYTE, 64))  # each, up to so many partitions
 
 
 def default_split_size(total: int, parallelism: int) -> int:
     """Full waves of the largest tasks that still give every slot work."""
-    waves = max(1, _divide_up(total, parallelism * _LARGEST_SPLIT))
-    return max(_SMALLEST_SPLIT, _divide_up(total, parallelism * waves))
+    waves = max(1, divide_up(total, parallelism * _LARGEST_SPLIT))
+    return max(_SMALLEST_SPLIT, divide_up(total, parallelism * waves))
 
 
 def cached_split_size(total: int, parallelism: int) -> int:
@@ -24,9 +25,23 @@ def cached_split_size(total: int, parallelism: int) -> int:
 
 def default_reducers(total: int, maps: int) -> int:
     """R does not follow `parallelism`, so that a laptop and a cluster write the same parts."""
-    small = min(_FEW_REDUCERS, _divide_up(total, 32 * _MEBIBYTE))
+    small = min(_FEW_REDUCERS, divide_up(total, 32 * _MEBIBYTE))
     most = min(_MOST_DEFAULT_REDUCERS, MAX_PARTITIONS // maps)
-    return max(1, small, min(_divide_up(total, _LARGEST_SPLIT), most))
+    return max(1, small, min(divide_up(total, _LARGEST_SPLIT), most))
+
+
+def reducers_in_a_graph(total: int, maps: int, writes_parts: bool) -> int:
+    """More than a job of one step gets, as the steps that follow may be fused to the reducers.
+
+    Partitions that become no parts cost little, since small ones share a task.
+    """
+    if writes_parts:
+        wanted = min(_FEW_REDUCERS, divide_up(total, _SMALLEST_SPLIT))
+    elif total > _SMALLEST_SPLIT:
+        wanted = max(min(most, divide_up(total, share)) for share, most in _PARTITION_SIZES)
+    else:
+        wanted = 1
+    return max(default_reducers(total, maps), min(wanted, MAX_PARTITIONS // maps))
 
 
 def check_partitions(maps: int, reducers: int) -> None:
@@ -37,5 +52,5 @@ def check_partitions(maps: int, reducers: int) -> None:
         )
 
 
-def _divide_up(total: int, share: int) -> int:
+def divide_up(total: int, share: int) -> int:
     return -(-total // share)

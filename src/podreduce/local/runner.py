@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from podreduce.workdir.history import read_log
 _MEMORY = 1 << 30  # as the chart's; here it only sizes the sort buffers
 _BACKOFF_SECONDS = 0.05
 _REFRESH_SECONDS = 1
+_UNBEGUN_COMMIT_SECONDS = 2
 _RETRY_TIMEOUT = 10
 _SILENCE_SECONDS = 60  # after which a run with its working data on S3 counts as killed
 
@@ -205,8 +207,10 @@ class _Master:
 
     def _purge(self, ending: JobStatus) -> None:
         with self._traces.remembering(ending):
-            if self._status.checkpoint.steps:
+            if self._status.checkpoint.code:
                 self._on_status, self._on_log = lambda status: None, lambda task, text: None
+                if not self._traces.has_begun_to_commit():  # it may only be waiting for a lease
+                    self._defaults = replace(self._defaults, commit_seconds=_UNBEGUN_COMMIT_SECONDS)
                 self._drive(deleted_at=time.time())
             else:  # only a plan has run, and it starts no upload of a part
                 self._processes.close()

@@ -26,6 +26,7 @@ _LOCK = "run.lock"
 class RunRecord(Document, frozen=True, kw_only=True):
     """Kept in the scratch folder, and moved to the output folder when the run succeeds."""
 
+    version: int = 2
     name: str
     uid: str
     output: str

@@ -84,7 +84,7 @@ class Traces:
     def refresh(self, status: JobStatus) -> None:
         """Stores the run's record. On S3 it waits for the plan, which reports a broken store."""
         is_due = time.monotonic() >= self._due or status.checkpoint.stage != self._stage
-        if (self._lock or status.checkpoint.steps) and is_due:
+        if (self._lock or status.checkpoint.code) and is_due:
             self._due, self._stage = time.monotonic() + _REFRESH_SECONDS, status.checkpoint.stage
             with suppress(StoreError, JobError):
                 self._store_in_scratch(status)
@@ -92,11 +92,17 @@ class Traces:
     def is_debuggable(self, status: JobStatus) -> bool:
         """A run whose commit has begun is purged, which finishes the commit if anything can."""
         may_finish = status.reason != TypeConflict.REASON
-        has_begun = may_finish and any(self._store.list(self._scratch.intents))
-        return bool(status.checkpoint.steps) and not has_begun
+        return bool(status.checkpoint.code) and not (may_finish and self.has_begun_to_commit())
+
+    def has_begun_to_commit(self) -> bool:
+        with suppress(StoreError):
+            return any(self._store.list(self._scratch.intents))
+        return False
 
     def keep_for_debugging(self, status: JobStatus) -> None:
-        if status.maps.startswith("0/"):  # else finished tasks may have parts, for `resume`
+        if (
+            "map" in status.tasks and not status.tasks["map"].done
+        ):  # else finished tasks may have parts, for `resume`
             abort_uploads(self._store, self._scratch)
         self._store_in_scratch(status)
         self._remove_earlier_runs(self._partitions_begun(self._scratch), has_succeeded=False)
@@ -121,7 +127,7 @@ class Traces:
             leftovers.remember(record)
         yield
         with suppress(StoreError, JobError):
-            if status.checkpoint.steps and holds_output_of(self._store, self._output, self._uid):
+            if status.checkpoint.code and holds_output_of(self._store, self._output, self._uid):
                 leftovers.forget(self._output)  # the purge has finished its commit
 
     def remove(self) -> None:
@@ -188,7 +194,8 @@ class Traces:
             return set()
         inside = f"{self._output}/"
         urls = (upload.url for upload in recorded_uploads(self._store, scratch))
-        return {posixpath.dirname(u.removeprefix(inside)) for u in urls if u.startswith(inside)}
+        names = (url.removeprefix(inside) for url in urls if url.startswith(inside))
+        return {posixpath.dirname(name) for name in names} - {""}  # that is the plan's probe
 
     def _remove_empty_folders(self) -> None:
         default_root = {Path(self._root)} if self._root.endswith("/_podreduce") else set()

@@ -7,15 +7,27 @@ from types import FunctionType
 from typing import Any, BinaryIO
 
 from podreduce.errors import JobError
-from podreduce.model.mappers import Concurrent, Tables, Wrapped
+from podreduce.model.mappers import Concurrent, Wrapped
 from podreduce.spec.limits import MAX_TASKS
 
 Pair = tuple[Any, Any]
 MapFunction = Callable[[Any, Any], Iterable[Pair] | None]
 Mapper = MapFunction | Wrapped
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
+Origin = int | str | None  # an earlier step, the inputs of one name, or the inputs together
 
 BUILT_IN_REDUCERS = (sum, min, max)
+SETTINGS = (
+    "map",
+    "combine",
+    "reduce",
+    "partition_by",
+    "sort_values_by",
+    "total_order",
+    "reducers",
+    "read",
+    "schema",
+)
 _PARAMETERS = {
     "combine": ("key", "values"),
     "reduce": ("key", "values"),
@@ -27,7 +39,9 @@ _PARAMETERS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    map: Mapper | Mapping[str, Mapper | None] | None = None
+    """Its functions, and its place in the job. Other steps are given by their numbers."""
+
+    map: Mapper | Mapping[Any, Mapper | None] | None = None  # by input's name, or by step
     combine: Reducer | None = None
     reduce: Reducer | None = None
     partition_by: Callable[[Any], Any] | None = None
@@ -36,6 +50,12 @@ class Step:
     reducers: int | None = None
     read: Callable[[str, BinaryIO], Iterable[Pair]] | None = None
     schema: Any = None
+
+    label: str = ""  # begins the names of its tasks and counters
+    after: int | None = None  # the step that it reads, unless `map` is a dict
+    side: tuple[tuple[str, int], ...] = ()
+    outputs: tuple[str, ...] = ()  # that its pairs go to; the main one's name is empty
+    only_sorts: bool = False  # the step before it has run its map
 
     def __post_init__(self) -> None:
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
@@ -69,8 +89,20 @@ class Step:
         return self.combine
 
     @property
-    def takes_tables(self) -> bool:
-        return isinstance(self.map, Tables)
+    def origins(self) -> list[Origin]:
+        """What its map reads, in the order in which values reach its reduce."""
+        if isinstance(self.map, Mapping) and not all(isinstance(key, str) for key in self.map):
+            return list(self.map)
+        return [self.after]
+
+    def reads_input(self, origin: Origin, name: str | None) -> bool:
+        """Whether the input of that name is part of one of the step's `origins`."""
+        if origin is None:
+            return not isinstance(self.map, Mapping) or name in self.map
+        return isinstance(origin, str) and origin == name
+
+    def mapper_for(self, origin: Origin) -> Mapper | None:
+        return self.map[origin] if isinstance(self.map, Mapping) else self.map
 
     def check_signatures(self) -> None:
         """Refuses a function that cannot take the arguments that it would be called with."""
@@ -92,31 +124,7 @@ class Step:
 
     def outline(self) -> str:
         """Equal in every process that makes this step from the same lines of the same file."""
-        return repr({name: _outline(value) for name, value in vars(self).items()})
-
-    def mapper_for(self, input_name: str | None) -> Mapper | None:
-        if not isinstance(self.map, Mapping):
-            return self.map
-        if input_name is None or input_name not in self.map:
-            culprit = f"the input {input_name!r}" if input_name else "an input without a name"
-            raise JobError(
-                "InvalidSpec",
-                f"The job's map has functions for {', '.join(map(repr, self.map))}, and none for "
-                f"{culprit}. Name each input with --named-input NAME PATH (inputs[].name).",
-            )
-        return self.map[input_name]
-
-    def check_inputs(self, names: Iterable[str | None]) -> None:
-        given = list(names)
-        for name in given:
-            self.mapper_for(name)
-        unused = [n for n in self.map if n not in given] if isinstance(self.map, Mapping) else []
-        if unused:
-            raise JobError(
-                "InvalidSpec",
-                f"The job's map has a function for {unused[0]!r}, but no input has that name. "
-                f"Add --named-input {unused[0]} PATH (inputs[].name).",
-            )
+        return repr({name: _outline(getattr(self, name)) for name in SETTINGS})
 
 
 def _check_signature(role: str, function: Any, parameters: tuple[str, ...]) -> None:
@@ -144,10 +152,3 @@ def _outline(value: object) -> object:
     if isinstance(value, FunctionType):
         return value.__name__, value.__code__.co_firstlineno
     return value if isinstance(value, int | None) else getattr(value, "__name__", "")
-
-
-class JobDefinition:
-    """The part of `mr.Job` that tasks need."""
-
-    steps: tuple[Step, ...]
-    defined_in: str  # the name of the module that made it

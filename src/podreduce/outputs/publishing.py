@@ -23,7 +23,7 @@ from podreduce.outputs.tables import KeptColumns
 from podreduce.store import NotFound, Pending, Store
 from podreduce.store.documents import Document, save
 
-Maker = tuple[int | None, int]  # the stage and the index of a task
+Maker = tuple[int | None, int]  # a task's stage, by default the last, and its index
 
 
 class Intent(Document, frozen=True, kw_only=True):
@@ -218,7 +218,7 @@ def _lost(parts: list[tuple[Intent, int]]) -> OutputLost:
 
 
 def earliest(makers: Iterable[Maker]) -> tuple[int | None, list[int]]:
-    """The first stage among them, and its tasks. Every later stage runs again anyway."""
+    """The first stage among them, and its tasks. Those of other stages are found again later."""
     makers = list(makers)
     stage = min((stage for stage, _ in makers if stage is not None), default=None)
     return stage, [task for each, task in makers if each in (stage, None)]

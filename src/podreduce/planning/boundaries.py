@@ -24,7 +24,6 @@ from podreduce.progress import Place, Progress
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
 from podreduce.store import NotFound
 from podreduce.store.documents import Unreadable, load
-from podreduce.workdir.manifest import StepPlan
 from podreduce.workdir.samples import RankedPair, StoredSample
 from podreduce.worker.context import Context
 
@@ -100,30 +99,29 @@ class _Smallest:
         return items
 
 
-def input_boundaries(
-    context: Context, step: Step, shape: StepPlan, inputs: InputPlan
-) -> list[bytes] | None:
-    if not shape.total_order:
-        return None
-    keys = Sample(_wanted(shape))
+def input_boundaries(context: Context, step: Step, reducers: int, inputs: InputPlan) -> list[bytes]:
+    keys = Sample(_wanted(reducers))
     with _sampling(context):
-        for mapper, records in groupby(_input_records(context, step, shape, inputs), itemgetter(0)):
+        for mapper, records in groupby(
+            _input_records(context, step, reducers, inputs), itemgetter(0)
+        ):
             _offer_keys(context, step, mapper, (record[1:] for record in records), keys)
-    return choose_boundaries(keys.items(), shape.reducers)
+    return choose_boundaries(keys.items(), reducers)
 
 
 def sampled(
     context: Context,
     pairs: Iterable[Pair],
     step: Step,
-    shape: StepPlan,
+    reducers: int,
+    tasks: int,
     save: Callable[[StoredSample], None],
 ) -> Iterator[Pair]:
     """Passes a task's output through, and leaves a sample of the keys that `step` makes of it.
 
     Mapping the sample here, where the user's code is loaded, spares the seal its needs.
     """
-    sample = _Smallest(min(_wanted(shape), max(_LEAST_PER_TASK, _MOST_IN_ALL // shape.maps)))
+    sample = _Smallest(min(_wanted(reducers), max(_LEAST_PER_TASK, _MOST_IN_ALL // tasks)))
     packed: dict[int, bytes] = {}
     for pair in pairs:
         yield pair  # first, so that a pair that cannot be stored gets the usual message
@@ -133,7 +131,7 @@ def sampled(
             sample.offer(RankedPair(rank, len(data), 1, []))
             if sample.limit < limit:
                 packed = {rank: data for rank, data in packed.items() if rank < sample.limit}
-    items, mapper = sample.items(), step.mapper_for(None)
+    items, mapper = sample.items(), step.mapper_for(step.after)
     records = [(*map(itemgetter(0), core.unpack_pairs(packed[i.rank])), i.times) for i in items]
     with _sampling(context):
         if isinstance(mapper, Wrapped):  # it does not tell which record gave which pair
@@ -150,30 +148,30 @@ def sampled(
     save(stored)
 
 
-def step_boundaries(context: Context, shape: StepPlan, urls: Sequence[str]) -> list[bytes]:
+def step_boundaries(context: Context, reducers: int, urls: Sequence[str]) -> list[bytes]:
     def fetch(url: str) -> StoredSample:
         with suppress(NotFound, Unreadable):  # only the balance depends on it
             return load(context.store, url, StoredSample)
         return StoredSample()
 
-    sample, keys = _Smallest(_wanted(shape)), []
+    sample, keys = _Smallest(_wanted(reducers)), []
     for stored in overlapped(fetch, urls):
         sample.limit = min(sample.limit, stored.limit or _RANKS)
         keys += stored.weighted
         for item in stored.pairs:
             sample.offer(item)
     keys += [(key, item.times * weight) for item in sample.items() for key, weight in item.keys]
-    return choose_boundaries(keys, shape.reducers)
+    return choose_boundaries(keys, reducers)
 
 
-def _wanted(shape: StepPlan) -> int:
-    return min(_RECORDS_PER_PARTITION * shape.reducers, _MOST_RECORDS)
+def _wanted(reducers: int) -> int:
+    return min(_RECORDS_PER_PARTITION * reducers, _MOST_RECORDS)
 
 
 def _input_records(
-    context: Context, step: Step, shape: StepPlan, inputs: InputPlan
+    context: Context, step: Step, reducers: int, inputs: InputPlan
 ) -> Iterator[_Record]:
-    wanted = _MOST_FILES if step.read else _wanted(shape)
+    wanted = _MOST_FILES if step.read else _wanted(reducers)
     total = sum(shard.size for shard in inputs.shards) or 1
     for position, source in enumerate(inputs.sources):
         shards = [shard for shard in inputs.shards if shard.input == position]

@@ -9,7 +9,7 @@ import os
 from typing import NamedTuple
 
 from podreduce.spec.limits import MAX_TASKS
-from podreduce.workdir.manifest import MergeShape
+from podreduce.workdir.ledger import MergeShape
 
 # `always` or `never` overrules the choice, for tests and the benchmark.
 OVERRIDE_VARIABLE = "PODREDUCE_MERGE"

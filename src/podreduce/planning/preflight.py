@@ -7,8 +7,9 @@ from contextlib import suppress
 from podreduce.errors import JobError
 from podreduce.inputs.listing import is_hidden_input, would_read
 from podreduce.inputs.shards import InputPlan
+from podreduce.model.graph import check_inputs
 from podreduce.model.step import Step
-from podreduce.outputs.folder import Contents, require_free
+from podreduce.outputs.folder import Contents, contents_of, require_free
 from podreduce.outputs.places import (
     Area,
     named_folders,
@@ -21,6 +22,7 @@ from podreduce.outputs.tables import likely_columns
 from podreduce.spec.task_spec import TaskSpec
 from podreduce.store import NotFound, temporary_stamp
 from podreduce.urls import shown_url
+from podreduce.workdir.commits import stored_intents
 from podreduce.worker.context import Context
 
 
@@ -45,6 +47,7 @@ def check_outputs(context: Context, spec: TaskSpec) -> dict[str, Contents]:
     """The named ones come first, because the advice for the main one would apply to them too."""
     found = {}
     require_apart(named_folders(spec.outputs))
+    has_begun_to_commit = bool(context.assignment.code and stored_intents(context.workdir))
     for name in sorted(spec.outputs, reverse=True):
         output = spec.outputs[name]
         if hidden := [column for column in output.partition_by if column.startswith("_")]:
@@ -53,7 +56,11 @@ def check_outputs(context: Context, spec: TaskSpec) -> dict[str, Contents]:
                 f"The output cannot be partitioned by {hidden[0]!r}: pyarrow and pandas pass over "
                 "folders whose name starts with _, and would find no rows. Rename the column.",
             )
-        found[name] = require_free(context.store, spec.outputs, name)
+        found[name] = (
+            contents_of(context.store, output.path)
+            if has_begun_to_commit
+            else require_free(context.store, spec.outputs, name)
+        )
         _check_writable(context, output.path)
     # Only now do the folders exist, so that the disk can tell whether two names are one.
     folders = named_folders(spec.outputs)
@@ -98,17 +105,37 @@ def check_scratch(context: Context) -> None:
 def check_steps(steps: Sequence[Step], spec: TaskSpec) -> None:
     for step in steps:
         step.check_signatures()
-    steps[0].check_inputs(given.name for given in spec.inputs)
-    if steps[0].read and any(given.format for given in spec.inputs):
-        raise JobError("InvalidSpec", "The job reads its files itself (read=), so give no format.")
-    if steps[-1].schema is not None and spec.output.format != "parquet":
-        raise JobError(
-            "InvalidSpec",
-            f"The job has a schema, but its output format is {spec.output.format}. Add "
-            "--output-format parquet (output.format).",
-        )
+    check_inputs(steps, [given.name for given in spec.inputs])
+    for step in steps:
+        _check_own_reader(step, spec)
+        for name in step.outputs:
+            _check_output(step, name, spec)
     if spec.reducers == 0 and any(step.shuffles and not step.reducers for step in steps):
         raise JobError("InvalidSpec", "reducers is 0, but the job is not map-only.")
+
+
+def _check_own_reader(step: Step, spec: TaskSpec) -> None:
+    for given in spec.inputs if step.read else ():
+        if given.format and any(step.reads_input(each, given.name) for each in step.origins):
+            raise JobError(
+                "InvalidSpec", "The job reads its files itself (read=), so give no format."
+            )
+
+
+def _check_output(step: Step, name: str, spec: TaskSpec) -> None:
+    if name not in spec.outputs:
+        raise JobError(
+            "InvalidSpec",
+            f"The job has also({name}=...), but no output of that name. Add --named-output {name} "
+            "PATH (namedOutputs).",
+        )
+    if step.schema is not None and (format := spec.outputs[name].format) != "parquet":
+        flag = f"Set namedOutputs.{name}.format" if name else "Add --output-format parquet"
+        raise JobError(
+            "InvalidSpec",
+            f"The job has a schema, but its output format is {format}. {flag}"
+            + (" to parquet." if name else " (output.format)."),
+        )
 
 
 def check_files_read(

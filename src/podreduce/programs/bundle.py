@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from podreduce.errors import JobError
-from podreduce.model.step import JobDefinition
+from podreduce.model.graph import JobDefinition
 from podreduce.programs import sources
 from podreduce.programs.loading import PYTHON
 from podreduce.spec.entry_point import CARRIED_FILE, ENTRY_FILE, EntryPoint

@@ -6,19 +6,24 @@ import shutil
 import sys
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podreduce.errors import JobError
 from podreduce.inputs.listing import is_hidden_side_file, list_files
 from podreduce.programs import requirements
 from podreduce.spec.entry_point import ENTRY_FILE, EntryPoint
 from podreduce.spec.protocol import CONFIG_MAP_FOLDER
-from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec
+from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec, StreamingSpec
 from podreduce.store import NotFound
+from podreduce.store.documents import Document, Unreadable, load, save
 from podreduce.urls import in_utf8, shown_url, without_query
+from podreduce.workdir.plan import FrozenCode
 from podreduce.worker.context import Context
 
 _JOB_FILE = "job.py"
@@ -36,7 +41,39 @@ def assemble(context: Context, code: CodeSpec) -> tuple[EntryPoint | None, set[s
     return entry, side_files
 
 
-def freeze(context: Context) -> None:
+def restore(context: Context, plan_uid: str, code: CodeSpec) -> tuple[FrozenCode, set[str]]:
+    """Like `assemble`, from the code that an earlier plan has frozen."""
+    earlier = _frozen_by(context, plan_uid)
+    thaw(context, earlier.archive)
+    folder = context.code_folder
+    # It is not known any more which files were given as side files.
+    names = {in_utf8(path.relative_to(folder).as_posix()) for path in folder.rglob("*")}
+    return replace(earlier, archive=context.uid), names if code.files else set()
+
+
+class _CodeOfVersion1(Struct):
+    uid: str
+    entry: EntryPoint | None
+    streaming: StreamingSpec | None
+
+
+class _PlanOfVersion1(Document, frozen=True, kw_only=True):
+    plan: _CodeOfVersion1
+
+
+def _frozen_by(context: Context, plan_uid: str) -> FrozenCode:
+    store, scratch = context.store, context.scratch
+    with suppress(NotFound, Unreadable):
+        return load(store, scratch.frozen_code(plan_uid), FrozenCode)
+    # A job from before checkpoint version 2 has it in one of these.
+    for url in (f"{scratch.work}/plans/{plan_uid}/revision.json", scratch.manifest(plan_uid)):
+        with suppress(NotFound, Unreadable):
+            old = load(store, url, _PlanOfVersion1).plan
+            return FrozenCode(archive=old.uid, entry=old.entry, streaming=old.streaming)
+    raise JobError("CodeMissing", "The job's working data is gone, and with it its frozen code.")
+
+
+def freeze(context: Context, frozen: FrozenCode) -> None:
     """Call before users' code runs: it may write in its folder."""
     path = context.spill_folder / "code.zip"
     with zipfile.ZipFile(
@@ -49,6 +86,7 @@ def freeze(context: Context) -> None:
     with path.open("rb") as source, context.workdir.create(url) as out:
         shutil.copyfileobj(source, out, _COPY_BYTES)
     path.unlink()
+    save(context.store, context.scratch.frozen_code(context.uid), frozen)
 
 
 def thaw(context: Context, plan_uid: str) -> None:

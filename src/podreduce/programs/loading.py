@@ -16,7 +16,8 @@ from typing import Any
 
 from podreduce.errors import JobError
 from podreduce.model.context import enter_child_process, params, task_scope
-from podreduce.model.step import JobDefinition, Step
+from podreduce.model.graph import JobDefinition, as_a_line
+from podreduce.model.step import Step
 from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -37,7 +38,7 @@ def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     if entry.steps:
         steps = _StepUnpickler(entry, module).load()
     if steps:
-        return steps
+        return steps if any(step.outputs for step in steps) else as_a_line(steps)
     job = getattr(module, entry.variable, None)
     if job is None:
         raise JobError(

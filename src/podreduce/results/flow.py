@@ -1,123 +1,115 @@
-"""Where a task's pairs go: to the reducers, to the next step or into parts; and into the cache."""
+"""The functions of one task: its head, and then each map that is fused to it.
+
+They run one after another, and the pairs between two of them wait in a local file. So each has the
+task's memory, counters and messages to itself, just as if it had a task of its own.
+"""
 
 import os
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import msgspec
-from msgspec.structs import replace
-
-from podreduce.calling.choice import Program
-from podreduce.calling.chunks import RowType
-from podreduce.model.context import counters
+from podreduce.calling.choice import Program, load_code, program_for
+from podreduce.calling.skipping import Skipper
+from podreduce.formats.records import Batch, Source
+from podreduce.model.context import counters, emitting
+from podreduce.model.sides import side_input, with_sides
 from podreduce.model.step import Pair
-from podreduce.planning.boundaries import sampled
 from podreduce.results.emitting import NamedOutputs
-from podreduce.results.keeping import Keeper
-from podreduce.results.parts import PartWriter
-from podreduce.shuffle import Collector, write_unsorted
+from podreduce.results.reading import LocalPairs, read_ranges
+from podreduce.results.storing import Results
+from podreduce.spec.names import step_name, task_name
 from podreduce.spec.protocol import Report
-from podreduce.store import Writer
-from podreduce.store.documents import Document
-from podreduce.urls import is_remote
-from podreduce.workdir import receipts
-from podreduce.workdir.layout import output_name
-from podreduce.workdir.manifest import Manifest
-from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
-from podreduce.workdir.receipts import Receipt
+from podreduce.workdir.manifest import Manifest, PairRange
+from podreduce.workdir.plan import Action
 from podreduce.workdir.tally import Tally
 from podreduce.worker import explain
 from podreduce.worker.context import Context
 
 
-class Results:
-    """`position` is the task's place in its stage's output. With a `key`, the cache gets a copy."""
+class Flow:
+    """Use it inside the task's scope. `position` and `cache_key` are as for `Results`."""
 
-    def __init__(self, context: Context, manifest: Manifest, position: int, key: str = "") -> None:
+    def __init__(
+        self, context: Context, manifest: Manifest, position: int, cache_key: str = ""
+    ) -> None:
         self._context = context
-        self._plan = manifest.plan
-        self._tasks = manifest.tasks
-        self._position = position
-        self._keeper = Keeper.of(context, manifest.plan, key)
-        self._named = NamedOutputs(context, manifest.plan, position, self._keeper)
-        self._receipt = Receipt(uid=context.uid, tally=context.tally)
-        self._files_at_start = _files_in(context.code_folder)
-        self.emit = self._named.emit
+        self._manifest = manifest
+        self._graph = manifest.graph
+        self._steps = load_code(context, manifest.plan.code)
+        self._results = Results(context, manifest, self._steps, position, cache_key)
+        self._files_before = _files_in(context.code_folder)
+        self._held: dict[int, LocalPairs] = {}  # by step, for the maps that are still to run
+        self._seconds: dict[str, float] = {}
+        self.skipper = Skipper(context, manifest.tally)
+        # They are read first, so that the sort buffers are sized by what is left.
+        self._sides = {
+            step: side_input(next(self._graph.as_side_input(step)), self._pairs_in(ranges))
+            for step, ranges in manifest.briefing.sides.items()
+        }
 
-    def write_partitions(self, collector: Collector, input_name: str | None) -> None:
-        context = self._context
-        is_local = not (self._keeper or is_remote(context.scratch.folder))
-        with self._output() as out:
-            sizes = collector.finish(out, is_local)
-            out.write(footer(sizes))
-        context.count("output_records", collector.pairs_in)
-        context.count("shuffled_records", collector.pairs_out)
-        context.count("output_bytes", sum(sizes))
-        context.count("spills", collector.spills)
-        self._note(
-            sizes=sizes if self._tasks * len(sizes) <= MOST_SIZES_IN_RECEIPTS else [],
-            input_name=input_name,
-            key_kinds=sorted(collector.key_kinds),
-        )
+    def _pairs_in(self, ranges: Iterable[PairRange]) -> Iterator[Pair]:
+        for keys, values, _ in self._context.progress.ticking(read_ranges(self._context, ranges)):
+            yield from zip(keys, values, strict=True)
 
-    def write_pairs(self, pairs: Iterable[Pair], program: Program) -> None:
-        context = self._context
-        later_steps = self._plan.steps[context.assignment.step + 1 :]
-        if not later_steps:
-            self._write_parts(pairs, program.schema)
-            return
-        if program.next_step and later_steps[0].total_order:
-            pairs = sampled(context, pairs, program.next_step, later_steps[0], self._save_sample)
-        row_type, next_step = RowType(), program.next_step
-        needs_type = context.assignment.kind == "map" and next_step and next_step.takes_tables
-        with self._output() as out:
-            records = write_unsorted(pairs, out, row_type.note if needs_type else None)
-        context.count("output_records", records)
-        context.count("output_bytes", out.size)
-        self._note(row_type=row_type.serialized())
+    def map(self, action: Action, batches: Iterable[Batch], source: Source | None = None) -> None:
+        with self._running(action) as program:
+            if self._graph.gives_pairs(action):
+                self._give(action, program.map_only(batches, source), program)
+            else:
+                origin = source.name if source else self._origin_of(action)
+                self._results.write_partitions(action, program.collect(batches, source), origin)
+            self._context.count("input_records", program.records_mapped)
 
-    def issue_receipt(self) -> Report:
-        """Call inside the task's scope, while the user's counters are there."""
-        context, receipt = self._context, self._receipt
-        receipt.files.update(self._named.write())
-        receipt.tally.add(Tally(counters=dict(counters)))
-        if left := sorted(_files_in(context.code_folder) - self._files_at_start):
-            context.count("files_left", len(left), left[0])
-        receipt.tally.warnings += explain.empty_passes(context.code_folder)
-        if self._keeper:
-            self._keeper.finish(receipt)
-        context.count_requests()
-        return receipts.issue(context.workdir, receipt)
+    def reduce(self, action: Action, pairs_of: Callable[[Program], Iterable[Pair]]) -> None:
+        with self._running(action) as program:
+            self._give(action, pairs_of(program), program)
 
-    def _write_parts(self, pairs: Iterable[Pair], schema: Any) -> None:
-        context = self._context
-        writer = PartWriter(context, self._plan, "", self._position, self._tasks, self._keeper)
-        records, files = writer.write(pairs, schema)
-        context.count("output_records", records)
-        context.count("output_bytes", sum(upload.size for upload in files.uploads))
-        self._receipt.files[""] = files
+    def finish(self) -> Report:
+        context, fused = self._context, self._manifest.stage.fused
+        for position, action in enumerate(fused):
+            origin = self._graph.edge(action).step
+            assert origin is not None
+            is_last = all(self._graph.edge(each).step != origin for each in fused[position + 1 :])
+            pairs = self._held.pop(origin) if is_last else self._held[origin]
+            context.function = self._graph.function(action)
+            context.progress.enter_fused(context.function)
+            context.count("input_bytes", pairs.size)
+            self.map(action, pairs.batches())
+        context.progress.enter_fused("")
+        context.tally.add(Tally(counters=dict(counters)))
+        context.tally.warnings += explain.empty_passes(context.code_folder)
+        return self._results.issue_receipt(self._seconds)
 
     @contextmanager
-    def _output(self) -> Iterator[Writer]:
-        """Later tasks read a cached output from the cache, so it is written only once."""
-        context, keeper = self._context, self._keeper
-        name = keeper.url("data") if keeper else output_name(context.uid, self._tasks)
-        url = context.scratch.output(context.workdir.manifest_uid, name)
-        with (keeper or context.workdir).create(url) as out:
-            yield out
-        self._note(output=name, output_bytes=out.size)
+    def _running(self, action: Action) -> Iterator[Program]:
+        context, manifest, began = self._context, self._manifest, time.monotonic()
+        context.count("skipped", 0)
+        named = NamedOutputs(context, manifest)
+        sides = {name: self._sides[s] for name, s in self._graph.steps[action.step].side.items()}
+        with with_sides(sides), emitting(named.emit):
+            yield program_for(context, manifest, self._steps, action, self.skipper)
+        context.progress.leave()
+        context.subject = lambda: None  # or it would keep the function's buffers alive
+        for name, pairs in named.emitted():
+            self._results.write_emitted(action, name, pairs)
+        before, self._files_before = self._files_before, _files_in(context.code_folder)
+        if left := sorted(self._files_before - before):
+            context.count("files_left", len(left), left[0])
+        seconds = self._seconds.get(context.function, 0) + time.monotonic() - began
+        self._seconds[context.function] = round(seconds, 3)
 
-    def _save_sample(self, sample: Document) -> None:
-        context, keeper = self._context, self._keeper
-        url = keeper.url("sample") if keeper else context.scratch.sample(context.uid)
-        with (keeper or context.workdir).create(url) as out:
-            out.write(msgspec.json.encode(sample))
-        self._note(sample=url)
+    def _give(self, action: Action, pairs: Iterable[Pair], program: Program) -> None:
+        graph, index = self._graph, self._context.assignment.index
+        is_read = any(graph.edge(each).step == action.step for each in self._manifest.stage.fused)
+        maker = task_name(action.kind, graph.label(action), index)
+        if held := self._results.write_pairs(action.step, pairs, program.schema, maker, is_read):
+            self._held[action.step] = held
 
-    def _note(self, **fields: Any) -> None:
-        self._receipt = replace(self._receipt, **fields)
+    def _origin_of(self, action: Action) -> str | None:
+        step = self._graph.edge(action).step
+        return None if step is None else step_name(self._graph.steps[step].label)
 
 
 def _files_in(folder: Path) -> set[str]:

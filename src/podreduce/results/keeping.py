@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Self
 
 from isal.isal_zlib import crc32
@@ -11,19 +12,20 @@ from msgspec.structs import replace
 from podreduce.cache.folder import CacheFolder, new_stem
 from podreduce.formats.records import Writable
 from podreduce.store import Writer
-from podreduce.workdir.cached import CachedResult, KeptFile, KeptFiles
-from podreduce.workdir.files import settled_schemas
-from podreduce.workdir.manifest import Plan
+from podreduce.workdir.files import CachedFile, settled_schemas
+from podreduce.workdir.plan import Plan
 from podreduce.workdir.receipts import Receipt
+from podreduce.workdir.results import Stored
 from podreduce.worker.context import Context
 
 
-class Keeper:
+class CacheWriter:
     def __init__(self, context: Context, cache: CacheFolder, key: str) -> None:
         self._context = context
         self._cache = cache
         self._stem = new_stem(cache.results, key, context.uid)
-        self._files: dict[str, list[KeptFile]] = defaultdict(list)  # by output
+        self._files: dict[str, list[CachedFile]] = defaultdict(list)  # by output
+        self._suffixes = count()
         self._bytes = 0
 
     @classmethod
@@ -35,8 +37,8 @@ class Keeper:
             return None
         return cls(context, CacheFolder(context.store, plan.cache.path), key)
 
-    def url(self, suffix: str | int) -> str:
-        return f"{self._stem}.{suffix}"
+    def new_url(self) -> str:
+        return f"{self._stem}.{next(self._suffixes)}"
 
     @contextmanager
     def create(self, url: str) -> Iterator[Writer]:
@@ -48,26 +50,32 @@ class Keeper:
     def copying(
         self, file: Writable, output: str, folder: str, number: int | None
     ) -> Iterator[Writable]:
-        suffix = sum(map(len, self._files.values()))
-        with self.create(self.url(suffix)) as copy:
+        with self.create(url := self.new_url()) as copy:
             yield (both := _Both(file, copy))
-        self._files[output].append(KeptFile(suffix, folder, number, both.crc))
+        self._files[output].append(CachedFile(_suffix(url), folder, number, both.crc))
 
     def finish(self, receipt: Receipt) -> None:
-        counts = {name: n for name, n in receipt.tally.built_in.items() if name != "map.spills"}
-        result = CachedResult(
+        """The cache's copy of the receipt names nothing that belongs to this job."""
+        spills = f"{self._context.function}.spills"
+        counts = {name: n for name, n in receipt.tally.built_in.items() if name != spills}
+        kept = Receipt(
             tally=replace(receipt.tally, built_in=counts),
-            sizes=receipt.sizes,
-            output_bytes=receipt.output_bytes,
-            key_kinds=receipt.key_kinds,
-            input_name=receipt.input_name,
-            row_type=receipt.row_type,
-            outputs={
-                name: KeptFiles(self._files[name], files.schema, files.stored)
-                for name, files in receipt.files.items()
-            },
+            results={result: _by_suffixes(stored) for result, stored in receipt.results.items()},
+            files=[
+                replace(files, uploads=[], cached=self._files[files.output], misfits=None)
+                for files in receipt.files
+            ],
         )
-        self._cache.save(self._stem, result, self._bytes)
+        self._cache.save(self._stem, kept, self._bytes)
+
+
+def _by_suffixes(stored: Stored) -> Stored:
+    samples = {step: _suffix(url) for step, url in stored.samples.items()}
+    return replace(stored, name=_suffix(stored.name), samples=samples)
+
+
+def _suffix(url: str) -> str:
+    return url.rpartition(".")[2]
 
 
 class _Both:

@@ -10,12 +10,12 @@ from podreduce.formats.records import Writable
 from podreduce.formats.writing import FileShape, write_files
 from podreduce.model.step import Pair
 from podreduce.outputs.partitions import by_partition
-from podreduce.results.keeping import Keeper
+from podreduce.results.keeping import CacheWriter
 from podreduce.spec.limits import MAX_FILES
 from podreduce.spec.quantity import to_bytes
 from podreduce.store import Pending
 from podreduce.workdir.files import TaskFiles, check_file_count, settled_schemas
-from podreduce.workdir.manifest import Plan
+from podreduce.workdir.plan import Plan
 from podreduce.worker.context import Context
 
 _SORT_SHARE = 3  # of the task's buffer, which a reducer's merge is using too
@@ -25,14 +25,20 @@ class PartWriter:
     """`name` is the output's, and the task is number `index` of the `total` that write to it."""
 
     def __init__(
-        self, context: Context, plan: Plan, name: str, index: int, total: int, keeper: Keeper | None
+        self,
+        context: Context,
+        plan: Plan,
+        name: str,
+        index: int,
+        total: int,
+        cache: CacheWriter | None,
     ) -> None:
         self._context = context
         self._plan = plan
         self._name = name
         self._output = plan.outputs[name]
         self._index, self._total = index, total
-        self._keeper = keeper
+        self._cache = cache
         self._uploads: list[Pending] = []
         self._files: Counter[str] = Counter()  # by folder
 
@@ -54,8 +60,10 @@ class PartWriter:
         written = write_files(groups, self._open, shape, spill_dir)
         assignment = context.assignment
         return written.records, TaskFiles(
+            self._name,
             assignment.stage,
             assignment.index,
+            self._index,
             self._uploads,
             written.types.own,
             stored=written.types.stored,
@@ -74,8 +82,8 @@ class PartWriter:
         context.workdir.record_upload(upload.pending)
         try:
             with (
-                self._keeper.copying(upload, self._name, folder, number)
-                if self._keeper
+                self._cache.copying(upload, self._name, folder, number)
+                if self._cache
                 else nullcontext(upload) as file
             ):
                 yield file

@@ -27,7 +27,7 @@ _MOST_PARSED_BYTES = 4 << 20  # beyond that, files count whole
 _PIPS_OWN = ("RECORD", "direct_url.json")  # they name pip's temporary folders
 
 
-class StepPrints(Struct, frozen=True):
+class StepFingerprints(Struct, frozen=True):
     shape: str  # a digest of what mended code may not change
     map: Fingerprint
     reduce: Fingerprint
@@ -35,7 +35,7 @@ class StepPrints(Struct, frozen=True):
 
 
 class Fingerprints(Document, frozen=True, kw_only=True):
-    steps: list[StepPrints]
+    steps: list[StepFingerprints]
 
 
 class ShippedCode:
@@ -103,12 +103,12 @@ class ShippedCode:
                 | {"the job's definition": job}
             )
 
-        def of_step(step: Step) -> StepPrints:
+        def of_step(step: Step) -> StepFingerprints:
             ordering = {"partition_by": step.partition_by, "sort_values_by": step.sort_values_by}
             mapping = {"map": step.map, "read": step.read, "combine": step.combiner}
             schema = {"schema": step.schema}
-            return StepPrints(
-                shape=digest(step.shuffles, step.reducers, step.total_order),
+            return StepFingerprints(
+                shape=digest(step.shuffles, step.reducers, step.total_order, _place_of(step)),
                 map=of(ordering | mapping | ({} if step.shuffles else schema)),
                 reduce=of({"reduce": step.reduce} | schema, with_reducers=True),
                 ordering=of(ordering) if any(ordering.values()) else {},
@@ -135,7 +135,7 @@ class ShippedCode:
         mapping, reducing = (streaming.mapper, streaming.combiner), (streaming.reducer,)
         shape = digest("streaming", streaming.reducer is None)
         return Fingerprints(
-            steps=[StepPrints(shape, of(mapping, reducing), of(reducing, mapping), settings)]
+            steps=[StepFingerprints(shape, of(mapping, reducing), of(reducing, mapping), settings)]
         )
 
     def _carried(self, functions: Mapping[str, Any]) -> bytes:
@@ -167,6 +167,11 @@ class ShippedCode:
                 if outside and top != "podreduce":
                     found[f"the module {top}"] = digest(*map(file_digest, outside))
         return found
+
+
+def _place_of(step: Step) -> object:
+    names = sorted(map(str, step.map)) if isinstance(step.map, Mapping) else None
+    return step.label, step.origins, names, step.side, step.outputs
 
 
 def _files_in(context: Context, folder: Path) -> Iterator[tuple[str, Path]]:

@@ -1,7 +1,7 @@
 """Planning with a cache: following an earlier plan, and finding the results that can be reused."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,8 +19,7 @@ from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.task_spec import CacheSpec
 from podreduce.store.documents import save
 from podreduce.urls import is_web
-from podreduce.workdir.cached import Reuse
-from podreduce.workdir.manifest import StepPlan
+from podreduce.workdir.receipts import Reuse
 from podreduce.worker.context import Context
 
 _PLANS_TRIED = 8
@@ -35,7 +34,10 @@ class Numbered(NamedTuple):
 
 
 class CachePlanner:
-    """`split_size` and `reducers` are what the job asks for; None leaves them to us."""
+    """`split_size` and `reducers` are what the job asks for; None leaves them to us.
+
+    `default_reducers` is given the input's size and the number of map tasks.
+    """
 
     def __init__(
         self,
@@ -44,6 +46,7 @@ class CachePlanner:
         fingerprint: Fingerprint,
         split_size: int | None,
         reducers: int | None,
+        default_reducers: Callable[[int, int], int],
     ) -> None:
         self._context = context
         self._spec = spec
@@ -51,6 +54,7 @@ class CachePlanner:
         self._fingerprint = fingerprint
         self._code_key = digest(sorted(fingerprint.items()))
         self._split_size, self._reducers = split_size, reducers
+        self._default_reducers = default_reducers
         self._sizing = digest(split_size, reducers)
         self._followed: EarlierPlan | None = None
         self._why_afresh = "they are new to the cache"
@@ -89,14 +93,12 @@ class CachePlanner:
             self._followed, best, self._why_afresh = None, None, f"it starts afresh, as {misfit}"
         return best
 
-    def number(
-        self, inputs: InputPlan, shape: StepPlan, boundaries: list[bytes] | None
-    ) -> Numbered:
-        """Also stores the plan, in the cache and in the job's folder."""
-        context, cache, bounds = self._context, self._cache, digest(boundaries)
+    def number(self, inputs: InputPlan, reducers: int, ordering: object) -> Numbered:
+        """Also stores the plan. `ordering` is what the tasks are told of any total order."""
+        context, cache, bounds = self._context, self._cache, digest(ordering)
         spans = [spans_of(inputs.sources[shard.input], shard.pieces) for shard in inputs.shards]
         keys = [
-            digest(self._code_key, shape.reducers, bounds, each)
+            digest(self._code_key, reducers, bounds, each)
             if all(map(_has_a_version, shard.pieces))
             else ""
             for shard, each in zip(inputs.shards, spans, strict=True)
@@ -111,7 +113,7 @@ class CachePlanner:
         plan = EarlierPlan(
             fingerprint=self._fingerprint,
             sizing=self._sizing,
-            reducers=shape.reducers,
+            reducers=reducers,
             boundaries=bounds,
             shards=spans,
             reused=[posixpath.basename(stem_of(url)) for url in results],
@@ -125,7 +127,7 @@ class CachePlanner:
         save(
             context.store,
             context.scratch.reuse(context.uid),
-            Reuse(positions=positions, results=results),
+            Reuse(positions=positions, receipts=results),
         )
         shards = [replace(inputs.shards[at], position=at, key=keys[at]) for at in positions]
         return Numbered(shards, len(results), self._account(plan, positions[len(results) :]))
@@ -140,7 +142,7 @@ class CachePlanner:
             > 2 * size // split_size
         ):
             return "the earlier shards had become too many"
-        fitting = sizing.default_reducers(size, len(plan.shards))
+        fitting = self._default_reducers(size, len(plan.shards))
         if self._reducers is None and max(fitting, plan.reducers) > _POOR_FIT * min(
             fitting, plan.reducers
         ):

@@ -14,8 +14,8 @@ from podreduce.formats.faults import Unwritable
 from podreduce.formats.parquet.rewriting import rewrite
 from podreduce.store import Pending
 from podreduce.workdir.files import CachedFile, TaskFiles
-from podreduce.workdir.layout import FIRST_MAP_STAGE
-from podreduce.workdir.manifest import Plan
+from podreduce.workdir.ledger import FIRST_MAP_STAGE
+from podreduce.workdir.plan import Plan
 from podreduce.worker.context import Context
 
 _COPIES_AT_ONCE = 4

@@ -6,70 +6,111 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podreduce.errors import JobError, NotFound
-from podreduce.reuse.digests import what_changed
+from podreduce.planning.upkeep import surviving
+from podreduce.reuse.digests import Fingerprint, what_changed
 from podreduce.reuse.fingerprints import Fingerprints
-from podreduce.spec.protocol import BegunStage, Revising
+from podreduce.spec.ranges import IndexSet
 from podreduce.store.documents import load
-from podreduce.workdir.manifest import Plan
+from podreduce.workdir.ledger import Stage
+from podreduce.workdir.plan import Action, Graph, Plan, StepPlan
 from podreduce.worker.context import Context
 
 _MOST_LISTED = 4
 
 
 class Verdict(NamedTuple):
-    kept_stages: int
+    stages: list[Stage]  # that still count
     account: str  # for people
     plan: Plan  # the earlier one, with what its tasks need to know of the change
 
 
-def judge(context: Context, revising: Revising, plan: Plan, new: Fingerprints) -> Verdict:
-    """Raises `JobError` if the job cannot take the code."""
+def judge(
+    context: Context,
+    plan: Plan,
+    stages: Sequence[Stage],
+    new: Fingerprints,
+    shapes: list[StepPlan],
+    keep_finished: bool,
+) -> Verdict:
+    """`shapes` are those of the new code. Raises `JobError` if the job cannot take it."""
     try:
-        old = load(context.store, context.scratch.fingerprints(plan.uid), Fingerprints)
+        old = load(context.store, context.scratch.fingerprints(plan.code.archive), Fingerprints)
     except NotFound:
-        raise _refusal(
-            "This job was planned by a podreduce that could not change its code"
-        ) from None
+        raise _refusal("What is known of the job's earlier code is gone") from None
     if [step.shape for step in old.steps] != [step.shape for step in new.steps]:
         raise _refusal("The new code has other steps, or other `reducers` or `total_order`")
-    fills_cache = plan.fills_cache and old.steps[0].map == new.steps[0].map
-    if len(new.steps) > 1 and not plan.steps[0].reducers and plan.steps[1].total_order:
-        fills_cache = fills_cache and old.steps[1].map == new.steps[1].map  # it takes a sample
-    plan = replace(plan, fills_cache=fills_cache)
-    for kept, stage in enumerate(revising.stages):
-        before, after = old.steps[stage.step], new.steps[stage.step]
-        was, now = (before.map, after.map) if stage.kind == "map" else (before.reduce, after.reduce)
-        if was == now:
-            continue
-        if not (revising.keep_finished and stage.finished):
-            epoch = context.assignment.epoch
-            since = plan.receipts_since | {stage.manifest: epoch}
-            again = f" Runs {_name(stage)} again, and all after it: {what_changed(was, now)}."
-            account = _keeps(revising.stages[:kept]) + again
-            return Verdict(kept, account, replace(plan, receipts_since=since, schemas_since=epoch))
-        if stage.kind == "map" and before.ordering != after.ordering:
-            raise JobError(
-                "CodeError",
-                f"The finished tasks of {_name(stage)} cannot be kept, since the partitioning or "
-                f"the sort order may differ: {what_changed(before.ordering, after.ordering)}. "
-                "Leave out --keep-finished.",
-            )
-        note = f"Two versions of the code ran: {stage.finished:,} of the tasks of {_name(stage)} "
-        note += f"had finished when {what_changed(was, now)}"
-        plan = replace(plan, notes=[*plan.notes, note])
-    return Verdict(len(revising.stages), f"{_keeps(revising.stages)} Runs only what is left.", plan)
+    graph, new_graph = Graph(plan.steps), Graph(shapes)
+    void, notes, account = list[int](), list[str](), " Runs only what is left."
+    for stage in sorted(stages, key=lambda stage: stage.number):
+        for action in stage.actions:
+            was, now = _print_of(graph, old, action), _print_of(new_graph, new, action)
+            if was == now:
+                continue
+            name, change = _name(graph, action), what_changed(was, now)
+            if keep_finished and (finished := _finished(stage)):
+                _require_same_ordering(old, new, action, name)
+                notes.append(
+                    f"Two versions of the code ran: {finished:,} of the tasks of {name} had "
+                    f"finished when {change}"
+                )
+            else:
+                account = account if void else f" Runs {name} again, and all after it: {change}."
+                void.append(stage.number)
+    kept = surviving(graph, stages, void)
+    first, sampled = (
+        Action(0, 0),
+        [each.step for each in graph.readers_of(0) if plan.steps[each.step].total_order],
+    )
+    fills_cache = _print_of(graph, old, first) == _print_of(new_graph, new, first) and all(
+        old.steps[step].map == new.steps[step].map for step in sampled
+    )
+    plan = replace(
+        plan,
+        fills_cache=plan.fills_cache and fills_cache,
+        notes=[*plan.notes, *notes],
+        schemas_since=context.assignment.epoch if void else plan.schemas_since,
+    )
+    return Verdict(kept, _keeps(graph, kept) + account, plan)
 
 
-def _keeps(stages: Sequence[BegunStage]) -> str:
-    kept = [f"{stage.finished:,} of {_name(stage)}" for stage in stages if stage.finished]
+def _print_of(graph: Graph, prints: Fingerprints, action: Action) -> Fingerprint:
+    step = prints.steps[action.step]
+    own = step.reduce if action.kind == "reduce" else step.map
+    readers = graph.readers_of(action.step) if graph.gives_pairs(action) else []
+    # For `mr.tables`, the tasks that make its input find the columns.
+    takes_tables = any(graph.edge(each).kind == "tables" for each in readers)
+    return own | ({"the next step's kind of map": "tables"} if takes_tables else {})
+
+
+def _require_same_ordering(old: Fingerprints, new: Fingerprints, action: Action, name: str) -> None:
+    before, after = old.steps[action.step].ordering, new.steps[action.step].ordering
+    if action.kind == "map" and before != after:
+        raise JobError(
+            "CodeError",
+            f"The finished tasks of {name} cannot be kept, since the partitioning or the sort "
+            f"order may differ: {what_changed(before, after)}. Leave out --keep-finished.",
+        )
+
+
+def _finished(stage: Stage) -> int:
+    return stage.tasks if stage.seal else stage.tasks - len(IndexSet.parse(stage.redo))
+
+
+def _keeps(graph: Graph, stages: Sequence[Stage]) -> str:
+    kept = [
+        f"{_finished(stage):,} of {_name(graph, stage.heads[0])}"
+        for stage in sorted(stages, key=lambda stage: stage.number)
+        if stage.heads and _finished(stage)
+    ]
     if not kept:
         return "Keeps no task."
     listed = ", ".join(kept) if len(kept) <= _MOST_LISTED else f"all up to {kept[-1]}"
     return f"Keeps the finished tasks: {listed}."
 
 
-def _name(stage: BegunStage) -> str:
-    return f"step {stage.step + 1}'s {stage.kind}" if stage.step else stage.kind
+def _name(graph: Graph, action: Action) -> str:
+    label = graph.label(action)
+    return f"{label}'s {action.kind}" if label else action.kind
 
 
 def _refusal(cause: str) -> JobError:

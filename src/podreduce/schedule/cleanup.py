@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from podreduce.schedule.lifecycle import first_obstacle
+from podreduce.schedule.stages import CLEANUP
 from podreduce.schedule.state import JobState
 
-_COMMIT_SECONDS = 60  # for a running commit to finish; after that the purge finishes it
 _STRAY_SECONDS = 15  # for stopped attempts to go, so that they write nothing behind the cleanup
 _BLOCKED_SECONDS = 15  # for a purge pod that cannot start
 _QUEUED_SECONDS = 300  # for a purge pod that waits its turn, or for a new node
@@ -16,12 +16,11 @@ def steer(job: JobState) -> None:
     deleted_at = job.world.deleted_at
     if deleted_at is not None and not job.checkpoint.purging:
         committing = job.stage.kind == "commit" and job.wants_attempts and job.is_running
-        if committing and not job.has_passed(deleted_at + _COMMIT_SECONDS):
-            job.set_timer(deleted_at + _COMMIT_SECONDS)
+        if committing and not job.has_passed(deleted_at + job.world.defaults.commit_seconds):
+            job.set_timer(deleted_at + job.world.defaults.commit_seconds)
             return
         job.checkpoint.purging, job.checkpoint.revising = True, None
-        job.checkpoint.epoch += 1
-        job.enter_stage(job.stages[-1])
+        job.go_back_to(CLEANUP)
     if job.is_cleaning and not job.done:
         deadline = min(_deadlines(job), default=None)
         if job.world.violation or (deadline is not None and job.has_passed(deadline)):
@@ -44,7 +43,7 @@ def earliest_start(job: JobState) -> float:
 
 def _blocked_seconds(job: JobState) -> float:
     """A node pool that has scaled to zero needs a minute or more to bring a node."""
-    obstacle, has_data = first_obstacle(job), job.checkpoint.steps or job.spec.storage.staged
+    obstacle, has_data = first_obstacle(job), job.checkpoint.code or job.spec.storage.staged
     return _QUEUED_SECONDS if obstacle and obstacle.needs_a_node and has_data else _BLOCKED_SECONDS
 
 

@@ -4,13 +4,14 @@ from msgspec.structs import replace
 
 from podreduce.messages import shortened
 from podreduce.schedule import nodes
+from podreduce.schedule.stages import PLAN, stage_of
 from podreduce.schedule.state import JobState, as_datetime
 from podreduce.schedule.world import Attempt
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import MESSAGE_BYTES, Failure, Reason
 from podreduce.spec.quantity import format_bytes, to_bytes
 from podreduce.spec.ranges import IndexSet
-from podreduce.spec.status import FailedAttempt
+from podreduce.spec.status import FailedAttempt, LostResults
 
 MOST_REWINDS = 10
 _REWINDS_WITH_THE_CACHE = 5
@@ -107,22 +108,29 @@ def _backoff_end(job: JobState, attempt: Attempt, failures: int) -> float:
 
 
 def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
-    """Run the tasks whose output is gone again, and then every stage after theirs."""
-    checkpoint = job.checkpoint
-    if job.stage.goes_back_to is None or checkpoint.rewinds >= MOST_REWINDS:
+    """Run the tasks whose output is gone again, and then all that has read it."""
+    checkpoint, work = job.checkpoint, job.checkpoint.work
+    if checkpoint.rewinds >= MOST_REWINDS:
         job.note_retry(attempt)
         trouble = "The Parquet schema keeps changing, so give the job a `schema`"
         if failure.reason == Reason.OUTPUT_LOST:
             trouble = "Working data keeps being lost"
         job.fail(failure.reason, f"{trouble}: {failure.message}")
         return
-    earlier = {stage.position: stage for stage in job.stages[: checkpoint.stage] if stage.is_work}
-    stage = earlier.get(failure.stage or 0, earlier[job.stage.goes_back_to])
-    lost = IndexSet.parse(failure.lost)
-    if stage is job.stages[1] and checkpoint.rewinds == _REWINDS_WITH_THE_CACHE:
-        lost.add_range(0, checkpoint.reused)  # each reader finds only one damaged entry at a time
     checkpoint.rewinds += 1
-    job.go_back_to(stage, lost.complement(stage.tasks))
+    stage = work.number if work and failure.stage is None else failure.stage or 0
+    is_latest = work and stage == work.number and job.stage.kind in ("seal", "commit")
+    if is_latest and failure.lost and not has_repeated_losses(job):
+        # Nothing has read these results, so no plan is needed to tell what else must run.
+        job.go_back_to(stage_of(job.work), IndexSet.parse(failure.lost).complement(job.work.tasks))
+    else:
+        checkpoint.loss = LostResults(stage=stage, tasks=failure.lost)
+        job.go_back_to(PLAN)
+
+
+def has_repeated_losses(job: JobState) -> bool:
+    """Each reader finds only one damaged entry of the cache at a time."""
+    return job.checkpoint.rewinds > _REWINDS_WITH_THE_CACHE
 
 
 def _list(job: JobState, attempt: Attempt, failure: Failure) -> None:
@@ -145,4 +153,4 @@ def _ended_at(job: JobState, attempt: Attempt) -> float:
 
 
 def _task(job: JobState, attempt: Attempt) -> str:
-    return task_name(job.stage.kind, job.stage.step, attempt.index)
+    return task_name(job.stage.kind, job.stage.label, attempt.index)

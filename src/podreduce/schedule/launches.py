@@ -9,7 +9,7 @@ from podreduce.schedule.stages import Stage
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Attempt, Launch, State
 from podreduce.spec.names import WORK_KINDS, attempt_name
-from podreduce.spec.protocol import Assignment
+from podreduce.spec.protocol import Assignment, Loss
 
 _LEAST_DISK = 1 << 30  # what GKE Autopilot gives anyway
 _MOST_DISK = 10 << 30  # the most that it takes; a larger guess might also fit no node
@@ -88,17 +88,17 @@ def _launch(job: JobState, index: int, number: int, backup_of: Attempt | None = 
 
 def _disk(job: JobState, index: int) -> int:
     """Spills may take twice the input. Some clusters evict a pod that passes its request."""
-    inputs = job.checkpoint.largest_inputs if job.stage.is_work else []
-    likely = _LEAST_DISK + 2 * max(0, inputs[-1]) if inputs else _LEAST_DISK
+    likely = _LEAST_DISK + (2 * max(0, job.work.largest_input) if job.stage.is_work else 0)
     likely += _LEAST_DISK if job.spec.code.requirements else 0
     return min(likely << min(job.retry_state(index).spent, 3), _MOST_DISK) >> 20 << 20
 
 
 def _near(job: JobState, index: int) -> dict[str, str]:
-    if job.stage.kind != "map" or job.stage.step > 0 or index < job.checkpoint.reused:
+    if job.stage.kind != "map" or index < job.work.reused:
         return {}
-    index -= job.checkpoint.reused
-    position = bisect_right(list(accumulate(job.checkpoint.input_shards)), index)
+    position = bisect_right(list(accumulate(job.work.input_shards)), index - job.work.reused)
+    if position >= len(job.work.input_shards):  # it reads an earlier step
+        return {}
     return job.spec.inputs[position].near if position < len(job.spec.inputs) else {}
 
 
@@ -106,7 +106,7 @@ def _assignment(
     job: JobState, stage: Stage, index: int, number: int, backup: bool = False
 ) -> Assignment:
     world, checkpoint = job.world, job.checkpoint
-    is_current = stage is job.stage
+    is_current, is_plan = stage == job.stage, stage.kind == "plan"
     return Assignment(
         name=attempt_name(
             world.name, world.uid, stage.kind, stage.position, checkpoint.epoch, index, number
@@ -115,12 +115,13 @@ def _assignment(
         job_uid=world.uid,
         scratch=job.scratch,
         kind=stage.kind,
-        step=stage.step,
+        label=stage.label,
         stage=stage.position,
         epoch=checkpoint.epoch,
         index=index,
         attempt=number,
-        manifests=tuple(checkpoint.manifests),
+        tasks=stage.tasks,
+        manifest=checkpoint.manifest,
         memory=failures.memory_for(job, index) if is_current else world.defaults.memory,
         parallelism=job.parallelism,
         skip_bad_records=job.spec.skip_bad_records,
@@ -129,6 +130,13 @@ def _assignment(
         early=not is_current,
         purge=checkpoint.purging,
         staged=job.spec.storage.staged,
-        revision=checkpoint.revision,
+        placements=job.spec.placements() if stage.kind in ("plan", "seal") else {},
+        code=checkpoint.code if is_plan else "",
+        loss=_loss(job) if is_plan else None,
         revising=revisions.for_the_plan(job),
     )
+
+
+def _loss(job: JobState) -> Loss | None:
+    lost = job.checkpoint.loss
+    return Loss(lost.stage, lost.tasks, failures.has_repeated_losses(job)) if lost else None

@@ -2,6 +2,7 @@
 
 from podreduce.messages import shortened
 from podreduce.schedule import revisions
+from podreduce.schedule.stages import PLAN
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Obstacle
 from podreduce.spec.protocol import MESSAGE_BYTES
@@ -12,8 +13,9 @@ _DOUBTFUL_WAIT_SECONDS = 3600
 
 def start_or_resume(job: JobState) -> None:
     status, checkpoint = job.status, job.checkpoint
-    if status.phase is None:
+    if not checkpoint.manifest:  # no working data ties the job to an image yet
         checkpoint.image = job.spec.image or job.world.defaults.image
+    if status.phase is None:
         job.go_on()
     if job.world.resume_token != checkpoint.resumed and not revisions.is_under_way(job):
         checkpoint.resumed = job.world.resume_token
@@ -31,7 +33,7 @@ def pause_or_go_on(job: JobState) -> None:
         return
     elif status.phase == "Suspended":
         if not job.spec.suspend:
-            job.go_on()
+            _go_on(job)
     elif job.spec.suspend and not _only_rolls_forward(job):
         status.phase = "Suspended"
         job.stop_the_clock()
@@ -47,7 +49,14 @@ def _resume(job: JobState) -> None:
         index: RetryState(attempt=state.attempt, memory=state.memory)
         for index, state in checkpoint.retry_states.items()
     }
+    _go_on(job)
+
+
+def _go_on(job: JobState) -> None:
+    """A step that has got resources of its own may have to leave the stage that it is fused to."""
     job.go_on()
+    if job.stage.is_work and job.work.step_settings != job.spec.steps_digest():
+        job.go_back_to(PLAN)
 
 
 def _only_rolls_forward(job: JobState) -> bool:

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 import msgspec
 
 from podreduce.schedule import early_seal, failures, nodes, revisions
-from podreduce.schedule.stages import stages_of
+from podreduce.schedule.stages import CLEANUP, stage_of
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import Attempt
 from podreduce.spec.limits import MAX_COUNT
 from podreduce.spec.protocol import Failure, Reason
 from podreduce.spec.ranges import IndexSet
-from podreduce.spec.status import StepShape
+from podreduce.spec.status import Work
 
 _COUNTERS_BYTES = 4096
+_OLD_WORKER = "missing required field `manifests`"  # what it says of an assignment of today
 
 
 def record(job: JobState) -> None:
@@ -62,14 +63,16 @@ def _record_stage(job: JobState) -> None:
 
 
 def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
-    if attempt.succeeded and job.stage.kind == "plan":
-        steps = attempt.report.steps
-        if not steps or any(maps == 0 for maps, _ in steps):
-            return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
-        if attempt.report.worker_version < 2 and (unknown := job.spec.fields_since_first_release()):
-            message = f"The worker image is too old for {unknown[0]}; build it on this podreduce."
-            return Failure("InvalidSpec", message, fatal=True)
-    return attempt.report.failure
+    failure, chosen = attempt.report.failure, attempt.report.next
+    if failure and failure.reason == Reason.CRASHED and _OLD_WORKER in failure.message:
+        message = (
+            "The worker image has an older podreduce. Build it on this one, and set spec.image."
+        )
+        return Failure("InvalidSpec", message, fatal=True)
+    is_to_choose = attempt.succeeded and job.stage.kind in ("plan", "seal")
+    if is_to_choose and not (chosen and chosen.number > job.stage.position):
+        return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
+    return failure
 
 
 def _record_success(job: JobState, attempt: Attempt) -> None:
@@ -99,33 +102,25 @@ def _adopt(job: JobState, winner: Attempt) -> None:
     checkpoint, report = job.checkpoint, winner.report
     if report.warning:
         job.warn(report.warning)
-    if job.stage.kind == "plan":
-        _adopt_plan(job, winner)
-        return
     job.status.counters = _summed({}, report.counters)
     if job.stage.kind == "commit":
         job.succeed()
-    else:
-        checkpoint.manifests = [*checkpoint.manifests, winner.uid]
-        checkpoint.largest_inputs = [*checkpoint.largest_inputs, report.largest_input]
-        if report.merges and job.next_stage.kind == "reduce":
-            job.set_merges(job.stage.step, report.merges)
-    job.enter_stage(job.next_stage)
-
-
-def _adopt_plan(job: JobState, plan: Attempt) -> None:
-    checkpoint, report, saved = job.checkpoint, plan.report, job.checkpoint.revising
-    if saved and report.kept_stages is not None:
-        revisions.keep_stages(job, saved, plan, report.kept_stages)
-    else:
-        job.status.counters = _summed({}, report.counters)
-        job.status.reuse = report.reuse if job.spec.cache else ""
-        checkpoint.manifests, checkpoint.revision = [plan.uid], ""
-        checkpoint.largest_inputs = [report.largest_input]
-        checkpoint.steps = [StepShape(maps=m, reducers=r) for m, r in report.steps]
-        checkpoint.input_shards = report.input_shards
-        checkpoint.reused = min(report.reused, checkpoint.steps[0].maps)
-        job.stages = stages_of(checkpoint.steps)
-        job.enter_stage(job.next_stage, IndexSet(range(checkpoint.reused)))
-    if saved:
-        revisions.conclude(job, saved, True, report.reuse)
+        job.enter_stage(CLEANUP)
+        return
+    assert report.next
+    if job.stage.kind == "plan":
+        job.status.reuse = report.reuse
+        checkpoint.code, checkpoint.loss = winner.uid, None
+    checkpoint.manifest = winner.uid
+    checkpoint.work = Work(
+        **msgspec.to_builtins(report.next),
+        input_shards=report.input_shards,
+        step_settings=job.spec.steps_digest(),
+    )
+    if report.next.number > checkpoint.furthest:
+        checkpoint.furthest, checkpoint.rewinds = report.next.number, 0
+    tasks = report.next.tasks
+    done = IndexSet.parse(report.done).complement(tasks).complement(tasks)  # none past the last
+    job.enter_stage(stage_of(job.work), done)
+    if checkpoint.revising:
+        revisions.conclude(job, checkpoint.revising, True, report.verdict)

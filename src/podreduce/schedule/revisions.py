@@ -3,10 +3,9 @@
 The job then stands as it stood, failed or suspended, until it is asked to go on.
 """
 
-from podreduce.schedule.stages import Stage, manifests_before
+from podreduce.schedule.stages import PLAN, stage_at
 from podreduce.schedule.state import JobState
-from podreduce.schedule.world import Attempt
-from podreduce.spec.protocol import BegunStage, Revising
+from podreduce.spec.protocol import Revising
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import RevisionVerdict, SavedState
 
@@ -24,6 +23,7 @@ def steer(job: JobState) -> None:
         checkpoint.revising = SavedState(
             revision=job.spec.revision.id,
             stage=checkpoint.stage,
+            kind=checkpoint.kind,
             done=str(job.done),
             condition=status.conditions[0],
             failures=status.failures,
@@ -31,32 +31,13 @@ def steer(job: JobState) -> None:
             start_time=status.start_time,
             earlier_seconds=checkpoint.earlier_seconds,
         )
-        checkpoint.epoch += 1
-        job.enter_stage(job.stages[0])
+        job.go_back_to(PLAN)
         job.go_on()
 
 
 def for_the_plan(job: JobState) -> Revising | None:
-    if not (saved := job.checkpoint.revising):
-        return None
-    stages = [
-        BegunStage(
-            stage.kind,
-            stage.step,
-            job.checkpoint.manifests[manifests_before(stage, job.stages) - 1],
-            stage.tasks if stage.position < saved.stage else len(IndexSet.parse(saved.done)),
-        )
-        for stage in _begun(job, saved)
-    ]
-    return Revising(stages, bool(job.spec.revision and job.spec.revision.keep_finished))
-
-
-def keep_stages(job: JobState, saved: SavedState, plan: Attempt, kept: int) -> None:
-    job.checkpoint.revision = plan.uid
-    if again := _begun(job, saved)[kept:]:
-        job.go_back_to(again[0])
-    else:
-        _return_to_saved_stage(job, saved)
+    revision = job.spec.revision
+    return Revising(bool(revision and revision.keep_finished)) if job.checkpoint.revising else None
 
 
 def conclude(job: JobState, saved: SavedState, accepted: bool, message: str) -> None:
@@ -79,10 +60,6 @@ def _is_asked_for(job: JobState) -> bool:
     return has_stopped and revision is not None and not (verdict and verdict.id == revision.id)
 
 
-def _begun(job: JobState, saved: SavedState) -> list[Stage]:
-    return [stage for stage in job.stages[: saved.stage + 1] if stage.kind in ("map", "reduce")]
-
-
 def _return_to_saved_stage(job: JobState, saved: SavedState) -> None:
-    job.checkpoint.epoch += 1
-    job.enter_stage(job.stages[saved.stage], IndexSet.parse(saved.done))
+    stage = stage_at(saved.stage, saved.kind, job.checkpoint.work)
+    job.go_back_to(stage, IndexSet.parse(saved.done))

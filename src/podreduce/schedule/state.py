@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from podreduce.messages import shortened
-from podreduce.schedule.stages import Stage, manifests_before, stages_of
+from podreduce.schedule.stages import Stage, stage_after, stage_at
 from podreduce.schedule.world import Attempt, State, World
 from podreduce.spec.job import JobSpec
 from podreduce.spec.pod import Resources
@@ -13,7 +13,7 @@ from podreduce.spec.protocol import MESSAGE_BYTES
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.retries import RetryState
-from podreduce.spec.status import Condition, ConditionType, JobStatus
+from podreduce.spec.status import Condition, ConditionType, JobStatus, Work
 
 _FIRST_TRY = RetryState()
 _MOST_WARNINGS = 3
@@ -34,7 +34,7 @@ class JobState:
             update={"retry_states": dict(status.checkpoint.retry_states)}
         )
         self.status = status.model_copy(update={"checkpoint": self.checkpoint})
-        self.stages = stages_of(self.checkpoint.steps)
+        self.stage = stage_at(self.checkpoint.stage, self.checkpoint.kind, self.checkpoint.work)
         self.done = IndexSet.parse(self.checkpoint.done)
         self.scratch = spec.scratch_folder(world.uid)
         self.wake_at: float | None = None
@@ -44,12 +44,15 @@ class JobState:
             self._attempts[attempt.epoch, attempt.stage].append(attempt)
 
     @property
-    def stage(self) -> Stage:
-        return self.stages[self.checkpoint.stage]
+    def work(self) -> Work:
+        """Only ask during a stage of maps, merges or reduces, or during its seal."""
+        assert self.checkpoint.work
+        return self.checkpoint.work
 
     @property
     def next_stage(self) -> Stage:
-        return self.stages[self.checkpoint.stage + 1]
+        """The seal or the commit that follows the current tasks."""
+        return stage_after(self.work)
 
     @property
     def parallelism(self) -> int:
@@ -95,31 +98,20 @@ class JobState:
 
     def base_memory(self) -> int:
         """This stage's memory limit, before any doubling."""
-        resources = self.spec.resources_for(self.stage.kind)
+        resources = self.spec.resources_for(self.stage.kind, self.stage.label)
         return _memory_limit(resources, self.world.defaults.memory)
 
     def enter_stage(self, stage: Stage, done: IndexSet | None = None) -> None:
         self.done = done or IndexSet()
-        self.checkpoint.stage = stage.position
+        self.stage, self.checkpoint.stage, self.checkpoint.kind = stage, stage.position, stage.kind
         self.checkpoint.retry_states = {}
         self.checkpoint.timed, self.checkpoint.busy_seconds = 0, 0
         self.checkpoint.blocked_since = None
         self.checkpoint.cleaning_since = self.now if self.is_cleaning else None
 
     def go_back_to(self, stage: Stage, done: IndexSet | None = None) -> None:
-        """Later stages all run again, and their seals choose afresh whether to merge."""
-        checkpoint = self.checkpoint
-        checkpoint.epoch += 1
-        checkpoint.manifests = checkpoint.manifests[: manifests_before(stage, self.stages)]
-        checkpoint.largest_inputs = checkpoint.largest_inputs[: len(checkpoint.manifests)]
-        for step in range(stage.step + (stage.kind != "map"), len(checkpoint.steps)):
-            self.set_merges(step, 0)
+        self.checkpoint.epoch += 1
         self.enter_stage(stage, done)
-
-    def set_merges(self, step: int, merges: int) -> None:
-        steps = list(self.checkpoint.steps)
-        steps[step] = steps[step].model_copy(update={"merges": merges})
-        self.checkpoint.steps, self.stages = steps, stages_of(steps)
 
     def stop_the_clock(self) -> None:
         self.checkpoint.earlier_seconds = round(self.status.seconds_run(self.now))

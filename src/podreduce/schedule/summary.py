@@ -4,9 +4,9 @@ from podreduce.messages import shortened
 from podreduce.schedule.lifecycle import first_obstacle
 from podreduce.schedule.state import JobState
 from podreduce.schedule.world import State
-from podreduce.spec.names import TaskKind
+from podreduce.spec.names import WORK_KINDS, TaskKind
 from podreduce.spec.protocol import MESSAGE_BYTES
-from podreduce.spec.status import Holdup, Phase
+from podreduce.spec.status import Holdup, Phase, TaskCount
 
 _PHASES: dict[TaskKind, Phase] = {
     "map": "Mapping",
@@ -24,28 +24,31 @@ def summarize(job: JobState) -> None:
         if not status.ended:
             status.message, status.holdup = "Being deleted", None
         return
-    if job.checkpoint.steps and not job.checkpoint.revising:
-        status.merges = _progress(job, "merge").removeprefix("0/0")
-        status.maps, status.reduces = _progress(job, "map"), _progress(job, "reduce")
+    if job.checkpoint.work and job.stage.kind != "plan":
+        _count_tasks(job)
+    status.step = job.work.steps if job.stage.is_work or job.stage.kind == "seal" else ""
     if not status.ended and status.phase != "Suspended":
         status.phase = _phase(job)
         status.holdup, status.message = _holdup(job)
 
 
-def _progress(job: JobState, kind: TaskKind) -> str:
-    position = job.checkpoint.stage
-    finished = sum(stage.tasks for stage in job.stages[:position] if stage.kind == kind)
-    finished += len(job.done) if job.stage.kind == kind else 0
-    return f"{finished}/{sum(stage.tasks for stage in job.stages if stage.kind == kind)}"
+def _count_tasks(job: JobState) -> None:
+    status, work, counts = job.status, job.work, {}
+    for kind, earlier, later in zip(WORK_KINDS, work.earlier, work.later, strict=True):
+        own = work.tasks if kind == work.kind else 0
+        done = min(own, len(job.done)) if job.stage.is_work else own
+        counts[kind] = TaskCount(done=earlier + done, total=earlier + own + later)
+    status.tasks = {kind: count for kind, count in counts.items() if count.total}
+    status.maps, status.reduces = str(counts["map"]), str(counts["reduce"])
+    status.merges = str(status.tasks.get("merge", ""))
 
 
 def _phase(job: JobState) -> Phase:
     if job.stage.kind == "plan":
         begun = any(attempt.state is not State.WAITING for attempt in job.current_attempts())
-        return "Planning" if begun or job.checkpoint.retry_states else "Pending"
-    if job.stage.kind == "seal" and job.stage.goes_back_to is not None:
-        return _PHASES[job.stages[job.stage.goes_back_to].kind]
-    return _PHASES[job.stage.kind]
+        has_run = job.checkpoint.retry_states or job.checkpoint.code
+        return "Planning" if begun or has_run else "Pending"
+    return _PHASES[job.work.kind if job.stage.kind == "seal" else job.stage.kind]
 
 
 def _holdup(job: JobState) -> tuple[Holdup | None, str]:

@@ -79,6 +79,7 @@ class Defaults:
     memory: int
     image: str | None = None
     backoff_seconds: float = 1
+    commit_seconds: float = 60  # that a deleted job's commit gets; then the purge finishes it
     early_seal: bool = True  # worth it where starting an attempt is slow
     # Before 1.34, Kubernetes says of a pod that is too large for any node that it waits for room.
     trusts_waits_for_room: bool = True

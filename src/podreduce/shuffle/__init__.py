@@ -25,7 +25,14 @@ from podreduce.shuffle.core import (
 )
 from podreduce.shuffle.merger import Merger
 from podreduce.shuffle.partition import choose_boundaries
-from podreduce.shuffle.unsorted import copied_blocks, packed_blocks, read_unsorted, write_unsorted
+from podreduce.shuffle.spill import SpillFile
+from podreduce.shuffle.unsorted import (
+    Segment,
+    copied_blocks,
+    packed_blocks,
+    read_unsorted,
+    write_unsorted,
+)
 from podreduce.shuffle.watch import Values, take_empty_passes
 
 __all__ = [
@@ -34,6 +41,8 @@ __all__ = [
     "DamagedRun",
     "Merger",
     "Run",
+    "Segment",
+    "SpillFile",
     "Values",
     "built_in",
     "checked_pairs",

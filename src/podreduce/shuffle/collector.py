@@ -13,6 +13,8 @@ from podreduce.shuffle.combine import combined
 from podreduce.shuffle.partition import partitioner
 from podreduce.shuffle.spill import LocalRun, MergePasses, SpillFile, spare_cells
 
+_COMBINED_PAIR_BYTES = 16
+
 
 class Collector:
     """Holds at most `memory` bytes, and spills the rest to a file in `spill_dir`.
@@ -68,6 +70,14 @@ class Collector:
     @property
     def pairs_in(self) -> int:
         return self._table.added - self._pairs_from_combine
+
+    @property
+    def bytes_in(self) -> int:
+        """The size of the pairs that came in, whose sum over a step's tasks no split changes.
+
+        With a combiner it is a guess from their number, since some are never encoded.
+        """
+        return _COMBINED_PAIR_BYTES * self.pairs_in if self._combine else self._table.added_bytes
 
     @property
     def key_kinds(self) -> set[str]:

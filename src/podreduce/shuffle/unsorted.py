@@ -1,44 +1,67 @@
 """Pairs kept in the order given: for data between steps, and for spooling."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from zstandard import ZstdDecompressor
 
 from podreduce.shuffle import core
 from podreduce.shuffle.blocks import UNSORTED, Run, RunWriter, Sink, chunks_of, read_blocks
 
+_SEGMENT_SHARE = 4  # a segment holds this share of all before it, so that their list stays short
+_LARGEST_SEGMENT = 32 << 20
+
+
+class Segment(NamedTuple):
+    """A run of its own, at which a reader can begin."""
+
+    size: int
+    plain_size: int
+    pairs: int
+
 
 def write_unsorted(
-    pairs: Iterable[tuple[Any, Any]], out: Sink, on_block: Callable[[bytes], None] | None = None
-) -> int:
-    """Writes one run, and tells how many pairs it has. Keys may be anything picklable."""
-    writer = RunWriter(out, UNSORTED)
-    total = 0
+    pairs: Iterable[tuple[Any, Any]],
+    out: Sink,
+    on_block: Callable[[bytes], None] | None = None,
+    *,
+    least_segment: int = 0,
+    is_local: bool = False,
+) -> list[Segment]:
+    """Keys may be anything picklable."""
+    writer = RunWriter(out, UNSORTED, is_local)
+    segments: list[Segment] = []
+    before = plain_size = held = 0
     for count, block in packed_blocks(pairs):
         writer.write(block)
         if on_block:
             on_block(block)
-        total += count
-    writer.end_run()
-    return total
+        plain_size, held = plain_size + len(block), held + count
+        if plain_size >= max(least_segment, min(before // _SEGMENT_SHARE, _LARGEST_SEGMENT)):
+            segments.append(Segment(writer.end_run(), plain_size, held))
+            before, plain_size, held = before + plain_size, 0, 0
+    return [*segments, Segment(writer.end_run(), plain_size, held)] if held else segments
 
 
-def read_unsorted(run: Run) -> Iterator[tuple[list[Any], list[Any]]]:
-    """The keys and the values of each block."""
-    if not run.size:
-        return
-    chunks = chunks_of(run, 0)
+def read_unsorted(run: Run, segment_sizes: Iterable[int]) -> Iterator[tuple[list[Any], list[Any]]]:
+    """The keys and the values of each block. `run` is some consecutive segments."""
+    chunks, decompressor = chunks_of(run, 0), ZstdDecompressor()
     unread = bytearray()
+    left = 0  # of the current segment
 
     def read(size: int) -> bytes:
+        nonlocal left
+        size = min(size, left)
         while len(unread) < size and (chunk := next(chunks, None)) is not None:
             unread.extend(chunk)
         data = bytes(memoryview(unread)[:size])
         del unread[:size]
+        left -= size
         return data
 
-    yield from map(core.unpack_pairs, read_blocks(read, UNSORTED, 0, ZstdDecompressor()))
+    for size in segment_sizes:
+        left = size
+        yield from map(core.unpack_pairs, read_blocks(read, UNSORTED, 0, decompressor))
 
 
 def packed_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[int, bytes]]:

@@ -11,6 +11,7 @@ Schema = dict[str, Any]
 
 _COLUMNS = (
     ("Phase", "string", ".status.phase", 0),
+    ("Step", "string", ".status.step", 0),
     ("Maps", "string", ".status.maps", 0),
     ("Reduces", "string", ".status.reduces", 0),
     ("Retries", "integer", ".status.retries", 0),

@@ -1,5 +1,6 @@
 """A MapReduceJob's `spec`."""
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -13,9 +14,9 @@ from podreduce.spec import limits
 from podreduce.spec.base import Model, Quantity
 from podreduce.spec.code import Code, Revision
 from podreduce.spec.data import Cache, Input, NamedOutput, Output, Storage
-from podreduce.spec.names import TaskKind
-from podreduce.spec.pod import PodSettings, Resources, TaskSettings
-from podreduce.spec.quantity import to_bytes
+from podreduce.spec.names import STEP_NAME, TaskKind, function_name, step_name
+from podreduce.spec.pod import PodSettings, Resources, StepSettings, TaskSettings
+from podreduce.spec.quantity import parse_quantity, to_bytes
 
 # Everything else is frozen once the job exists.
 MUTABLE_FIELDS = (
@@ -25,6 +26,8 @@ MUTABLE_FIELDS = (
     "plan",
     "map",
     "reduce",
+    "steps",
+    "image",
     "maxAttempts",
     "maxMemory",
     "skipBadRecords",
@@ -37,20 +40,6 @@ MUTABLE_FIELDS = (
 # The least that a spec must have.
 STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
 
-_LATER_FIELDS = {
-    "cache",
-    "revision",
-    "columnNames",
-    "columns",
-    "header",
-    "limit",
-    "pathsFrom",
-    "quoting",
-    "maxFileSize",
-    "namedOutputs",
-    "overwritePartitions",
-    "partitionBy",
-}
 _PLAN_INHERITS = ("cpu", "memory", "ephemeral-storage")
 _SMALLEST_MEMORY = 64 << 20
 
@@ -65,7 +54,7 @@ class JobSpec(Model):
     output: Output
     """Where the result goes."""
     named_outputs: dict[str, NamedOutput] = Field(default={}, max_length=limits.MAX_NAMED_OUTPUTS)
-    """The further outputs that `mr.emit` writes to, by name."""
+    """The further outputs that `job.also` and `mr.emit` write to, by name."""
     cache: Cache | None = None
     """Reuse the map results of earlier jobs whose input and code were the same."""
     revision: Revision | None = None
@@ -84,6 +73,8 @@ class JobSpec(Model):
     """Settings for map pods."""
     reduce: TaskSettings = Field(default_factory=TaskSettings)
     """Settings for reduce pods."""
+    steps: dict[str, StepSettings] = Field(default={}, max_length=limits.MAX_STEPS)
+    """Settings for the map and reduce pods of single steps, by the step's name."""
     max_attempts: int = Field(default=4, ge=1)
     """How often one task may fail before the job does. Lost pods and nodes do not count."""
     max_memory: Quantity | None = None
@@ -103,7 +94,7 @@ class JobSpec(Model):
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0)
     """Delete the job this long after it ends. Its output stays."""
     image: str | None = Field(default=None, min_length=1)
-    """The worker image. The default comes from the chart."""
+    """The worker image. The default comes from the chart. It is fixed once the job is planned."""
     queue: str | None = Field(default=None, pattern=r"^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$")
     """A LocalQueue of Kueue, which then decides when each pod starts."""
     pod: PodSettings = Field(default_factory=PodSettings)
@@ -115,10 +106,21 @@ class JobSpec(Model):
     def _sizes_are_usable(self) -> Self:
         if self.split_size is not None and to_bytes(self.split_size) < 1:
             raise ValueError("splitSize must be at least 1 byte")
-        for settings in (self.plan, self.map, self.reduce):
-            limit = settings.resources.limits.get("memory")
+        for resources in self._all_resources():
+            limit = resources.limits.get("memory")
             if limit is not None and to_bytes(limit) < _SMALLEST_MEMORY:
                 raise ValueError(f"a memory limit of {limit} is too small; the least is 64Mi")
+        return self
+
+    def _all_resources(self) -> list[Resources]:
+        by_kind = [each.resources for each in (self.plan, self.map, self.reduce)]
+        return by_kind + [each.resources for each in self.steps.values()]
+
+    @model_validator(mode="after")
+    def _steps_have_names(self) -> Self:
+        for name in self.steps:
+            if not re.fullmatch(STEP_NAME, name):
+                raise ValueError(f"{name!r} in steps cannot be the name of a step")
         return self
 
     @model_validator(mode="after")
@@ -166,7 +168,7 @@ class JobSpec(Model):
     def scratch_folder(self, job_uid: str) -> str:
         return f"{self.storage.scratch_root(self.output.path)}/{job_uid}"
 
-    def resources_for(self, kind: TaskKind) -> Resources:
+    def resources_for(self, kind: TaskKind, label: str = "") -> Resources:
         if kind == "plan":
             maps, own = self.map.resources, self.plan.resources
             requests, bounds = (
@@ -175,13 +177,44 @@ class JobSpec(Model):
             )
             return own.over(Resources(requests=requests, limits=bounds))
         by_kind = {"map": self.map, "reduce": self.reduce}
-        return by_kind[kind].resources if kind in by_kind else Resources()
+        shared = by_kind[kind].resources if kind in by_kind else Resources()
+        own_step = self._step_settings(kind, label)
+        return own_step.resources.over(shared) if own_step else shared
 
-    def fields_since_first_release(self) -> list[str]:
-        """Those that the job uses, and that a worker of version 1 does not know."""
-        given = self.to_fields()
-        used = {*given, *given["output"], *(name for each in given["inputs"] for name in each)}
-        return sorted(used & _LATER_FIELDS)
+    def pod_for(self, kind: TaskKind, label: str = "") -> PodSettings:
+        if not (step := self._step_settings(kind, label)):
+            return self.pod
+        selector = self.pod.node_selector | step.node_selector
+        tolerations = self.pod.tolerations + step.tolerations
+        return self.pod.model_copy(update={"node_selector": selector, "tolerations": tolerations})
+
+    def _step_settings(self, kind: TaskKind, label: str) -> StepSettings | None:
+        """Only the tasks that run a step's functions get its settings."""
+        return self.steps.get(step_name(label)) if kind in ("map", "reduce") else None
+
+    def steps_digest(self) -> str:
+        text = self.model_dump_json(include={"steps"})
+        return hashlib.sha256(text.encode()).hexdigest()[:8] if self.steps else ""
+
+    def placements(self) -> dict[str, str]:
+        """A digest for `map`, `reduce` and each `NAME.map` and `NAME.reduce` that `steps` has.
+
+        Functions with equal digests can share a pod.
+        """
+
+        def digest(kind: TaskKind, name: str) -> str:
+            pod, resources = self.pod_for(kind, name), self.resources_for(kind, name)
+            amounts = [
+                sorted((each, str(parse_quantity(amount))) for each, amount in amounts.items())
+                for amounts in (resources.requests, resources.limits)
+            ]
+            text = json.dumps([amounts, pod.node_selector, pod.tolerations], sort_keys=True)
+            return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+        kinds: tuple[TaskKind, ...] = ("map", "reduce")
+        return {kind: digest(kind, "-") for kind in kinds} | {
+            function_name(kind, name): digest(kind, name) for name in self.steps for kind in kinds
+        }
 
     def to_json(self) -> str:
         """What the plan task needs of the spec, with every default spelled out."""

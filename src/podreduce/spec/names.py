@@ -3,6 +3,8 @@
 import hashlib
 from typing import Literal
 
+from podreduce.spec.limits import MAX_STEP_NAME
+
 GROUP = "podreduce.io"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
@@ -27,15 +29,32 @@ WORKER_CONTAINER = "worker"
 
 TaskKind = Literal["plan", "map", "seal", "merge", "reduce", "commit", "cleanup"]
 # The tasks that run in parallel, over the data. Every other stage has one task.
-WORK_KINDS: tuple[TaskKind, ...] = ("map", "merge", "reduce")
+WorkKind = Literal["map", "merge", "reduce"]
+WORK_KINDS: tuple[WorkKind, ...] = ("map", "merge", "reduce")
+
+STEP_NAME = f"[A-Za-z][-A-Za-z0-9_]{{0,{MAX_STEP_NAME - 1}}}"
 
 _LABEL_LENGTH = 63
 
 
-def task_name(kind: TaskKind, step: int, index: int) -> str:
-    """What users call a task: `plan`, `map-3`, and from the second step on `step2-map-3`."""
+def default_label(step: int) -> str:
+    """Of a step without a name. The first has none, so a job of one step has short names."""
+    return f"step{step + 1}" if step else ""
+
+
+def step_name(label: str) -> str:
+    return label or "step1"
+
+
+def task_name(kind: TaskKind, label: str, index: int) -> str:
+    """What users call a task: `plan`, `map-3`, and with a step's label `embed-map-3`."""
     name = f"{kind}-{index}" if kind in WORK_KINDS else kind
-    return f"step{step + 1}-{name}" if step else name
+    return f"{label}-{name}" if label else name
+
+
+def function_name(kind: TaskKind, label: str) -> str:
+    """`map` or `embed.reduce`, which is how the names of its counters begin."""
+    return f"{label}.{kind}" if label else kind
 
 
 def job_label(job: str) -> str:

@@ -107,3 +107,12 @@ class Resources(Model):
 class TaskSettings(Model):
     resources: Resources = Field(default_factory=Resources)
     """Container resources."""
+
+
+class StepSettings(Model):
+    resources: Resources = Field(default_factory=Resources)
+    """Container resources, over those of `map` and `reduce`."""
+    node_selector: dict[str, str] = {}
+    """Labels that a node must have, added to those of `pod`."""
+    tolerations: list[PodFragment] = []
+    """Taints to tolerate, added to those of `pod`."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from podreduce.messages import encodable, shortened
 from podreduce.spec import limits, ranges
-from podreduce.spec.names import TaskKind, task_name
+from podreduce.spec.names import TaskKind, WorkKind, default_label, function_name, task_name
 from podreduce.spec.stops import AttemptId
 
 # An attempt's environment. The spec is in PODREDUCE_SPEC_0, _1...: one variable holds 128 KiB.
@@ -20,8 +20,9 @@ NODE_VARIABLE = "PODREDUCE_NODE"
 # Or `hash()` and the order of a set would differ from one attempt to the next.
 HASH_SEEDS = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0"}
 
-# Rises when the spec gains a field that an older worker would silently pass over.
-WORKER_VERSION = 2
+# The stages between these get their numbers from the plan and the seals, in rising order.
+PLAN_STAGE = 0
+CLEANUP_STAGE = 1_000_000
 
 WORK_FOLDER = "/work"
 CONFIG_MAP_FOLDER = "/podreduce/code"  # where a plan pod finds `code.configMap`
@@ -30,8 +31,10 @@ TERMINATION_LOG = "/dev/termination-log"
 # A termination message holds 4,096 bytes, and only 3,072 in a pod of four containers.
 REPORT_BYTES = 3000
 MESSAGE_BYTES = 1500
-_LOST_BYTES = 600
+LONGEST_STEPS = 63
+RANGES_BYTES = 600
 _REUSE_BYTES = 400
+_LEAST_WARNING_BYTES = 100
 _SPEC_VARIABLE_LENGTH = 100_000
 
 
@@ -50,33 +53,34 @@ class Reason(StrEnum):
     TOO_EARLY = "TooEarly"
 
 
-class BegunStage(Struct, frozen=True):
-    kind: TaskKind
-    step: int
-    manifest: str  # that its tasks read
-    finished: int
+class Loss(Struct, frozen=True):
+    """For a plan: results that a task found to be gone or unusable."""
+
+    stage: int
+    tasks: str  # as ranges; with none, the whole stage
+    is_repeated: bool = False  # so often that the cache is no longer trusted
 
 
 class Revising(Struct, frozen=True):
-    """For a plan that checks mended code: what the job has done so far."""
+    """For a plan that checks mended code."""
 
-    stages: list[BegunStage]  # the maps and reduces, in order
     keep_finished: bool
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
-    version: int = 1
+    version: int = 2
     name: str  # of the attempt, and of its pod
     job: str
     job_uid: str
     scratch: str  # this job's own folder
     kind: TaskKind
-    step: int
+    label: str = ""  # of its step
     stage: int
     epoch: int  # rises when tasks are run again: a later epoch's receipt outranks an earlier's
     index: int
     attempt: int
-    manifests: tuple[str, ...]  # UIDs of the plan and of each seal that counts; read the last
+    tasks: int = 0  # in its stage
+    manifest: str = ""  # the UID of the latest plan or seal that counts
     memory: int
     parallelism: int
     skip_bad_records: int
@@ -85,48 +89,93 @@ class Assignment(Struct, frozen=True, kw_only=True):
     early: bool = False  # a seal that may have started before the last tasks ended
     purge: bool = False  # a cleanup for a deleted job
     staged: str | None = None  # what `submit` uploaded, for a purge to remove
-    revision: str = ""  # the UID of the plan whose mended code replaces the first plan's
+    # For a plan or a seal: a digest of each kind of pod, as `JobSpec.placements` gives them.
+    placements: dict[str, str] = {}
+    code: str = ""  # for a plan: the UID of the plan before it, which has frozen the code
+    loss: Loss | None = None
     revising: Revising | None = None
+    step: int = 0  # records of version 1 have this in place of `label`
 
     @property
     def id(self) -> AttemptId:
         return AttemptId(self.epoch, self.stage, self.index, self.attempt)
 
     @property
+    def step_label(self) -> str:
+        return self.label or default_label(self.step)
+
+    @property
     def task(self) -> str:
-        return task_name(self.kind, self.step, self.index)
+        return task_name(self.kind, self.step_label, self.index)
+
+    @property
+    def function(self) -> str:
+        return function_name(self.kind, self.step_label)
 
 
 _Tasks = Annotated[int, Meta(ge=0, le=limits.MAX_TASKS)]
 _Count = Annotated[int, Meta(ge=-limits.MAX_COUNT, le=limits.MAX_COUNT)]
 _Text = Annotated[str, Meta(max_length=REPORT_BYTES)]
+_Ranges = Annotated[str, Meta(pattern=ranges.PATTERN)]
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
     reason: Annotated[str, Meta(pattern="^[A-Za-z]{1,64}$")]
     message: _Text
     fatal: bool = False  # another attempt would fail the same way
-    lost: Annotated[str, Meta(pattern=ranges.PATTERN)] = ""  # earlier tasks to run again
-    stage: int | None = None  # of those tasks, if it is not the one that made this task's input
+    lost: _Ranges = ""  # earlier tasks to run again; with none, their whole stage
+    stage: Annotated[int, Meta(ge=0, le=CLEANUP_STAGE)] | None = None  # by default the latest
 
     def __str__(self) -> str:
         return f"{self.reason}: {shortened(self.message, MESSAGE_BYTES)}"
+
+
+class NextStage(Struct, frozen=True, omit_defaults=True):
+    """All that the master knows of the job's graph: the stage that a plan or a seal has chosen."""
+
+    number: Annotated[int, Meta(gt=PLAN_STAGE, lt=CLEANUP_STAGE - 1)]
+    kind: WorkKind
+    tasks: Annotated[int, Meta(ge=1, le=limits.MAX_TASKS)]
+    label: Annotated[str, Meta(pattern=r"^([A-Za-z][-.A-Za-z0-9_]{0,39})?$")] = ""
+    steps: Annotated[str, Meta(max_length=LONGEST_STEPS)] = ""  # that its tasks run, for people
+    is_last: bool = False
+    reused: _Tasks = 0  # how many of its tasks the cache has. They are numbered first.
+    largest_input: _Count = 0  # the most bytes that one of its tasks reads
+    # The maps, merges and reduces of other stages: those that are done, and those known to come.
+    earlier: tuple[_Count, _Count, _Count] = (0, 0, 0)
+    later: tuple[_Count, _Count, _Count] = (0, 0, 0)
+
+
+class StepOutline(Struct, frozen=True, omit_defaults=True):
+    """A step as the dashboard draws it. Other steps are given by their labels."""
+
+    label: str
+    reads: list[str] = []
+    inputs: list[str] = []  # their names, with "" for all
+    side: list[str] = []
+    outputs: list[str] = []
+    shuffles: bool = False
+
+
+class Details(Struct, frozen=True, omit_defaults=True):
+    """For an attempt's record in the store. The master neither gets nor needs them."""
+
+    graph: list[StepOutline] = []  # from a plan
+    functions: list[str] = []  # from a plan or a seal: those that the next stage runs
+    seconds: dict[str, float] = {}  # from a map or a reduce: by function
 
 
 class Report(Struct, frozen=True, omit_defaults=True):
     failure: Failure | None = None
     counters: dict[Annotated[str, Meta(max_length=limits.MAX_COUNTER_NAME)], _Count] = {}
     warning: _Text = ""
-    # From the plan: (M, R) for each step, how many shards each input has, and `WORKER_VERSION`.
-    steps: Annotated[list[tuple[_Tasks, _Tasks]], Meta(max_length=limits.MAX_STEPS)] = []
-    input_shards: Annotated[list[_Tasks], Meta(max_length=limits.MAX_INPUTS)] = []
-    worker_version: int = 1
-    reused: _Tasks = 0  # how many map tasks the cache has. They are numbered first.
-    reuse: _Text = ""  # what is reused or kept, and why the rest is not
-    # From a plan that is revising: how many of the stages it keeps. None if it planned afresh.
-    kept_stages: _Tasks | None = None
-    largest_input: _Count = 0  # from a plan or a seal: the most bytes that a next task reads
-    merges: _Tasks = 0  # from the seal after the maps: how many merge tasks follow it
+    # From a plan or a seal:
+    next: NextStage | None = None
+    done: _Ranges = ""  # the tasks of that stage which need not run
+    input_shards: Annotated[list[_Tasks], Meta(max_length=limits.MAX_INPUTS)] = []  # by input
+    reuse: _Text = ""  # what comes from the cache, and why the rest does not
+    verdict: _Text = ""  # on mended code: what is kept, and what runs again
+    details: Details | None = None
 
 
 def clipped(report: Report) -> Report:
@@ -139,6 +188,7 @@ def clipped(report: Report) -> Report:
         failure=failure,
         warning=shortened(report.warning, MESSAGE_BYTES),
         reuse=shortened(report.reuse, _REUSE_BYTES),
+        verdict=shortened(report.verdict, _REUSE_BYTES),
         counters={
             name: count
             for given, count in report.counters.items()
@@ -151,9 +201,12 @@ def clipped(report: Report) -> Report:
 def encode_report(report: Report) -> bytes:
     """Fits a termination message, by clipping text and leaving out the last counters."""
     report = clipped(report)
-    bare = replace(report, counters={})
+    bare = replace(report, counters={}, details=None)
     if failure := report.failure:
-        bare = Report(failure=replace(failure, lost=ranges.widened(failure.lost, _LOST_BYTES)))
+        bare = Report(failure=replace(failure, lost=ranges.widened(failure.lost, RANGES_BYTES)))
+    elif (excess := len(msgspec.json.encode(bare)) - REPORT_BYTES) > 0:
+        room = max(_LEAST_WARNING_BYTES, len(msgspec.json.encode(bare.warning)) - excess - 2)
+        bare = replace(bare, warning=shortened(bare.warning, room))
     room = REPORT_BYTES - len(msgspec.json.encode(bare)) - len(',"counters":{}')
     counters = {}
     for name, count in report.counters.items():
@@ -165,7 +218,7 @@ def encode_report(report: Report) -> bytes:
 
 def _texts_last(fields: dict[str, Any]) -> dict[str, Any]:
     """With many containers in the pod, the kubelet cuts a report. Then only these are lost."""
-    last = ("lost", "message", "input_shards", "reuse", "warning", "counters")
+    last = ("lost", "message", "done", "input_shards", "verdict", "reuse", "warning", "counters")
     fields = fields | {"failure": _texts_last(fields["failure"])} if "failure" in fields else fields
     return {name: fields[name] for name in fields if name not in last} | {
         name: fields[name] for name in last if name in fields

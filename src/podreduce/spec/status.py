@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from podreduce.errors import JobError
 from podreduce.spec.base import Model
+from podreduce.spec.migration import from_version_1
+from podreduce.spec.names import TaskKind, WorkKind
 from podreduce.spec.retries import RetryStates
 
 Phase = Literal[
@@ -24,7 +26,7 @@ Phase = Literal[
 ConditionType = Literal["Complete", "Failed", "Suspended"]
 Holdup = Literal["Queued", "CannotStart", "Retrying"]
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 
 
 class NewerCheckpoint(JobError):
@@ -38,13 +40,50 @@ class NewerCheckpoint(JobError):
         )
 
 
-class StepShape(Model):
-    maps: int
-    """The number of map tasks in this step."""
-    reducers: int
-    """The number of reduce tasks in this step. A map-only step has 0."""
-    merges: int = 0
-    """The number of merge tasks between them, once the seal has chosen to have any."""
+class TaskCount(Model):
+    done: int
+    """How many have finished."""
+    total: int
+    """How many there are, in the stages that are known so far."""
+
+    def __str__(self) -> str:
+        return f"{self.done}/{self.total}"
+
+
+class Work(Model):
+    """The latest stage of maps, merges or reduces, as a plan or a seal has reported it."""
+
+    number: int
+    """The stage's number. Its seal, or the commit, has the next."""
+    kind: WorkKind
+    """The kind of its tasks."""
+    tasks: int
+    """How many tasks it has."""
+    label: str = ""
+    """The label of the step that it begins with."""
+    steps: str = ""
+    """The steps that its tasks run."""
+    is_last: bool = False
+    """Whether the commit follows it."""
+    reused: int = 0
+    """How many of its tasks came from the cache. They are numbered first."""
+    largest_input: int = 0
+    """The most bytes that one of its tasks takes in."""
+    input_shards: list[int] = []
+    """How many of its other tasks read each input."""
+    step_settings: str = ""
+    """A digest of the `spec.steps` under which its steps were fused."""
+    earlier: list[int] = [0, 0, 0]
+    """The finished maps, merges and reduces of other stages."""
+    later: list[int] = [0, 0, 0]
+    """The maps, merges and reduces that other stages are known to need still."""
+
+
+class LostResults(Model):
+    stage: int
+    """The number of the stage that made them."""
+    tasks: str = ""
+    """The tasks that made them, as ranges. With none, the whole stage."""
 
 
 class Condition(Model):
@@ -101,6 +140,8 @@ class SavedState(Model):
     """A digest of the `spec.revision` that is being checked."""
     stage: int
     """The stage that the job had reached."""
+    kind: TaskKind
+    """The kind of that stage's tasks."""
     done: str
     """That stage's finished tasks."""
     condition: Condition
@@ -116,28 +157,31 @@ class SavedState(Model):
 
 
 class Checkpoint(Model):
+    """It holds one stage, however many steps the job has."""
+
+    # The API server must not drop the fields of version 1 before they are migrated.
+    model_config = ConfigDict(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})
+
     version: int
     """The version of the checkpoint's format."""
     image: str | None = None
-    """The worker image, fixed at the start so that an upgrade does not change it mid-job."""
-    steps: list[StepShape] = []
-    """The number of tasks in each step, as the plan decided."""
-    input_shards: list[int] = []
-    """How many of the first step's map tasks read each input."""
-    reused: int = 0
-    """How many of the first step's map tasks came from the cache. They are numbered first."""
-    revision: str = ""
-    """The pod UID of the plan whose mended code the tasks run."""
-    revising: SavedState | None = None
-    """Set while a plan checks `spec.revision`."""
+    """The worker image, fixed by the plan so that an upgrade does not change it mid-job."""
     stage: int = 0
-    """The current stage's position in: plan, map, seal, (merge, seal), reduce, ..., cleanup."""
+    """The current stage's number. The plan has 0, and within an epoch the numbers rise."""
+    kind: TaskKind = "plan"
+    """The kind of its tasks."""
+    work: Work | None = None
+    """The latest stage of maps, merges or reduces."""
     epoch: int = 0
     """It rises when the job goes back or is resumed. Attempts of earlier epochs are ignored."""
-    manifests: list[str] = []
-    """The pod UIDs of the plan and of each seal whose manifest counts."""
-    largest_inputs: list[int] = []
-    """For each of those manifests, the most bytes that one of its readers takes in."""
+    manifest: str = ""
+    """The pod UID of the latest plan or seal that counts."""
+    code: str = ""
+    """The pod UID of the latest plan that counts, whose code the tasks run."""
+    loss: LostResults | None = None
+    """Set while a plan finds out what must run again because results were lost."""
+    revising: SavedState | None = None
+    """Set while a plan checks `spec.revision`."""
     done: str = ""
     """This stage's finished tasks, as ranges."""
     retry_states: RetryStates = Field(default={}, alias="setbacks")
@@ -151,7 +195,9 @@ class Checkpoint(Model):
     earlier_seconds: float = 0
     """How long the job ran before it last went on."""
     rewinds: int = 0
-    """How often lost output has sent the job back."""
+    """How often lost output has sent the job back since it last got further than before."""
+    furthest: int = 0
+    """The highest number of a stage that the job has reached."""
     blocked_since: float | None = None
     """The time since which no pod has been able to start, in seconds since 1970."""
     avoided_nodes: list[str] = []
@@ -175,12 +221,16 @@ class JobStatus(Model):
     """What holds up a running job, if anything does. `message` has the details."""
     conditions: list[Condition] = []
     """`Complete`, `Failed` or `Suspended`, for `kubectl wait`."""
+    step: str = ""
+    """The step that runs, with those that are fused to it. Empty for one step without a name."""
+    tasks: dict[str, TaskCount] = {}
+    """The numbers of `map`, `merge` and `reduce` tasks. Later stages add to the totals."""
     maps: str = ""
-    """Finished and total map tasks, over all steps."""
+    """Finished and total map tasks, as text."""
     merges: str = ""
     """Finished and total merge tasks, if the job has any."""
     reduces: str = ""
-    """Finished and total reduce tasks, over all steps."""
+    """Finished and total reduce tasks, as text."""
     retries: int | None = None
     """How many attempts failed or were lost."""
     duration: str = ""
@@ -212,6 +262,8 @@ class JobStatus(Model):
         match fields:
             case {"checkpoint": {"version": int(version)}} if version > CHECKPOINT_VERSION:
                 raise NewerCheckpoint(version)
+            case {"checkpoint": {"version": 1}}:
+                return from_version_1(fields)
         return fields
 
     @property

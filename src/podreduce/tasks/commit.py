@@ -15,31 +15,44 @@ from podreduce.outputs.publishing import Intent, publish
 from podreduce.outputs.success import Summary
 from podreduce.outputs.tables import KeptColumns
 from podreduce.reuse.restoring import restored
-from podreduce.spec.protocol import Report
+from podreduce.spec.protocol import PLAN_STAGE, Report
 from podreduce.store.documents import load, save
-from podreduce.workdir import receipts
+from podreduce.tasks.seal import choose_attempts
 from podreduce.workdir.commits import CommitNotice, stored_intents
 from podreduce.workdir.files import ChosenFiles, TaskFiles
-from podreduce.workdir.manifest import Plan, read_manifest
-from podreduce.workdir.tally import Tally
+from podreduce.workdir.manifest import read_manifest
+from podreduce.workdir.plan import Plan
 from podreduce.worker.context import Context
 
 
 def run(context: Context) -> Report:
-    store, plan = context.store, read_manifest(context.workdir).plan
-    named = [output.path for output in plan.named_outputs.values()]
-    notice = CommitNotice(folder=plan.output.path, named_folders=named)
+    store = context.store
+    if context.assignment.manifest:
+        plan = read_manifest(context.workdir).plan
+        *named, folder = (output.path for output in plan.outputs.values())
+    else:
+        *named, folder = load(store, _intent_of_version_1(context), Intent).folders
+    notice = CommitNotice(folder=folder, named_folders=named)
     save(store, context.scratch.commit_notice, notice)
     with _leased(context, notice) as leases:
         summary = _publish(context, leases)
-    if plan.output.overwrite_partitions:
+    if summary.replaced is not None:  # it is a table
         save(store, context.scratch.outcome, summary)
     return Report(counters=summary.counters, warning="".join(summary.warnings[-1:]))
+
+
+def _intent_of_version_1(context: Context) -> str:
+    """A job that was upgraded during its commit has no manifest. It finishes what it had begun."""
+    if not (stored := stored_intents(context.workdir)):
+        raise OutputLost("The job's working data is from before an upgrade", (), PLAN_STAGE)
+    return stored[-1]
 
 
 def _publish(context: Context, leases: dict[str, Lease]) -> Summary:
     store, url = context.store, context.scratch.intent(context.assignment.epoch)
     stored = stored_intents(context.workdir)  # only now: an earlier attempt may have been at work
+    if not context.assignment.manifest:
+        url = _intent_of_version_1(context)
     if url in stored:
         with suppress(TypeConflict):  # another day has come since, with other types
             return publish(store, leases, load(store, url, Intent), True, lambda: None)
@@ -68,10 +81,9 @@ def finish_interrupted_commit(context: Context) -> None:
 
 
 def _build_intent(context: Context) -> Intent:
-    manifest, tally = read_manifest(context.workdir), Tally()
-    plan, chosen = manifest.plan, ChosenFiles(context.workdir, manifest.plan)
-    for receipt in receipts.gather(context.workdir, manifest, tally):
-        chosen.add(receipt.files)
+    manifest = read_manifest(context.workdir)
+    plan, (_, chosen, tally) = manifest.plan, choose_attempts(context, manifest)
+    chosen.add_sealed(manifest.others)
     schemas = chosen.settle(dict(_kept_columns(context, plan, chosen)))
     outputs = restored(context, plan, chosen.outputs, schemas)
     summary = Summary(

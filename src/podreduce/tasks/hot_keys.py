@@ -1,12 +1,10 @@
 """Noticing that one key is why a reducer was slow."""
 
-from msgspec.structs import replace
-
 from podreduce.messages import brief
 from podreduce.shuffle import Merger
 from podreduce.spec.protocol import Assignment
 from podreduce.workdir.manifest import Manifest
-from podreduce.workdir.tally import counter_name
+from podreduce.workdir.plan import Action
 
 SLOW_SECONDS = 1.0
 _FEWEST_VALUES = 1000
@@ -18,11 +16,11 @@ def hot_key_warnings(
 ) -> list[str]:
     key, values = merger.heaviest
     own = merger.pairs_in
-    shuffled = manifest.tally.built_in.get(
-        counter_name(replace(task, kind="map"), "shuffled_records"), 0
-    )
+    maps = manifest.graph.function(Action(manifest.stage.step, 0))
+    shuffled = manifest.tally.built_in.get(f"{maps}.shuffled_records", 0)
+    reducers = manifest.stage.reducers[manifest.stage.step]
     others = max(0, shuffled - own)
-    is_slow = seconds >= SLOW_SECONDS and own * (manifest.tasks - 1) >= _SKEWED_FROM * others
+    is_slow = seconds >= SLOW_SECONDS and own * (reducers - 1) >= _SKEWED_FROM * others
     if not is_slow or values < _FEWEST_VALUES or 2 * values <= own:
         return []
     return [

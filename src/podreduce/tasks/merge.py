@@ -4,46 +4,44 @@ from functools import partial
 from itertools import accumulate
 
 from podreduce.concurrency import overlapped
-from podreduce.errors import OutputLost
 from podreduce.shuffle import DamagedRun, Run, merge_bands
-from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
+from podreduce.tasks.garbage import begin_work
 from podreduce.workdir import receipts
 from podreduce.workdir.layout import output_name
-from podreduce.workdir.manifest import from_entry, read_entry, read_manifest
-from podreduce.workdir.partitions import MapOutput, MergeGroup, read_offsets
+from podreduce.workdir.ledger import Size, merged_of
+from podreduce.workdir.manifest import MergeGroup, ShuffleFile, from_entry, read_entry
+from podreduce.workdir.partitions import read_offsets
 from podreduce.workdir.receipts import Receipt
+from podreduce.workdir.results import Stored
 from podreduce.worker.context import Context
 
 
 def run(context: Context) -> Report:
-    workdir, assignment = context.workdir, context.assignment
-    manifest = read_manifest(workdir)
-    assert manifest.merge
-    step = manifest.plan.steps[assignment.step]
-    group, band = divmod(assignment.index, manifest.merge.bands)
-    partitions = manifest.merge.partitions(band, step.reducers)
-    outputs = from_entry(read_entry(workdir, manifest, group), MergeGroup).outputs
-    url_of = partial(context.scratch.output, manifest.sealed)
+    workdir, manifest = context.workdir, begin_work(context)
+    stage = manifest.stage
+    assert stage.merge
+    reducers = stage.reducers[stage.step]
+    group, band = divmod(context.assignment.index, stage.merge.bands)
+    partitions = stage.merge.partitions(band, reducers)
+    files = from_entry(read_entry(workdir, manifest, group), MergeGroup).files
 
-    def offsets_in(output: MapOutput) -> list[int]:
-        if output.sizes:
-            return list(accumulate(output.sizes, initial=0))[partitions.start : partitions.stop + 1]
+    def offsets_in(file: ShuffleFile) -> list[int]:
+        if file.sizes:
+            return list(accumulate(file.sizes, initial=0))[partitions.start : partitions.stop + 1]
         try:
-            return read_offsets(
-                context.store, url_of(output.name), output.size, step.reducers, partitions
-            )
+            return read_offsets(context.store, file.url, file.size, reducers, partitions)
         except DamagedRun:
-            raise _lost(assignment.step, output) from None
+            raise file.maker.lost() from None
 
-    offsets = list(overlapped(offsets_in, outputs))
+    offsets = list(overlapped(offsets_in, files))
     bands = [
-        Run(at[-1] - at[0], partial(context.store.stream, url_of(output.name), at[0], at[-1]))
-        for output, at in zip(outputs, offsets, strict=True)
+        Run(at[-1] - at[0], partial(context.store.stream, file.url, at[0], at[-1]))
+        for file, at in zip(files, offsets, strict=True)
     ]
-    name = output_name(context.uid, manifest.tasks)
+    result, name = merged_of(stage.step), output_name(context.uid, stage.tasks)
     try:
-        with workdir.create(context.scratch.output(workdir.manifest_uid, name)) as out:
+        with workdir.create(context.scratch.result_file(stage.uid, result, name)) as out:
             sizes = merge_bands(
                 bands,
                 offsets,
@@ -51,18 +49,12 @@ def run(context: Context) -> Report:
                 memory=context.buffer_bytes(),
                 spill_dir=str(context.spill_folder),
                 progress=context.progress,
-                sorted_values=step.sorts_values,
+                sorted_values=manifest.plan.steps[stage.step].sorts_values,
             )
     except DamagedRun as damage:
-        raise _lost(assignment.step, outputs[damage.index]) from None
+        raise files[damage.index].maker.lost() from None
     context.count("input_bytes", sum(each.size for each in bands))
     context.count("output_bytes", out.size)
     context.count_requests()
-    return receipts.issue(
-        workdir, Receipt(uid=context.uid, tally=context.tally, output=name, sizes=sizes)
-    )
-
-
-def _lost(step: int, output: MapOutput) -> OutputLost:
-    maker = task_name("map", step, output.task)
-    return OutputLost(f"The output of {maker} is missing or damaged", [output.task])
+    stored = Stored(name=name, size=Size(out.size), sizes=sizes)
+    return receipts.issue(workdir, stage, Receipt(tally=context.tally, results={result: stored}))

@@ -1,82 +1,81 @@
-"""A reduce task: merge one partition of every map's output, and reduce each key."""
+"""A reduce task: merge each of its partitions from every map's output, and reduce each key."""
 
 import time
+from collections.abc import Iterator
 from functools import partial
 
-from podreduce.calling.choice import load_program
-from podreduce.calling.skipping import Skipper
+from podreduce.calling.choice import Program
 from podreduce.concurrency import overlapped
-from podreduce.errors import OutputLost
-from podreduce.model.context import emitting, task_scope
-from podreduce.results.flow import Results
+from podreduce.model.context import task_scope
+from podreduce.model.step import Pair
+from podreduce.results.flow import Flow
 from podreduce.shuffle import DamagedRun, Merger, Run
-from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
+from podreduce.tasks.garbage import begin_work
 from podreduce.tasks.hot_keys import hot_key_warnings
-from podreduce.workdir.manifest import Manifest, read_entry, read_manifest
+from podreduce.workdir.manifest import Manifest, ShuffleFile, read_entry
 from podreduce.workdir.partitions import ranges_in, read_offsets
 from podreduce.worker.context import Context
 
-_Range = tuple[int, int, int]  # an index into the manifest's outputs, a start and an end
+_Range = tuple[ShuffleFile, int, int]  # with a start and an end
 
 
 def run(context: Context) -> Report:
-    manifest = read_manifest(context.workdir)
-    ranges = _ranges(context, manifest)
-    runs = [
-        Run(end - start, partial(context.store.stream, _url(context, manifest, output), start, end))
-        for output, start, end in ranges
-    ]
+    manifest, index = begin_work(context), context.assignment.index
+
+    def pairs_of(program: Program) -> Iterator[Pair]:
+        for partition in manifest.stage.partitions_of(index):
+            yield from _reduced(context, manifest, program, partition)
+
     with task_scope(manifest.plan.params):
-        program = load_program(context, manifest, Skipper(context, manifest.tally))
-        results = Results(context, manifest, context.assignment.index)
-        began = time.monotonic()
+        flow = Flow(context, manifest, index)
+        flow.reduce(manifest.stage.heads[0], pairs_of)
+        return flow.finish()
+
+
+def _reduced(
+    context: Context, manifest: Manifest, program: Program, partition: int
+) -> Iterator[Pair]:
+    began, ranges = time.monotonic(), _ranges(context, manifest, partition)
+    runs = [
+        Run(end - start, partial(context.store.stream, file.url, start, end))
+        for file, start, end in ranges
+    ]
+    merger = Merger(
+        runs,
+        memory=context.buffer_bytes(),
+        spill_dir=str(context.spill_folder),
+        progress=context.progress,
+        sorted_values=program.sorts_values,
+    )
+    try:
+        yield from program.reduce(merger, partition)
+    except DamagedRun as damage:
+        raise ranges[damage.index][0].maker.lost() from None
+    context.count("input_bytes", sum(run.size for run in runs))
+    context.count("input_records", merger.pairs_in)
+    context.count("input_keys", merger.keys)
+    context.count("spills", merger.spills)
+    seconds = time.monotonic() - began
+    context.tally.warnings += hot_key_warnings(merger, seconds, context.assignment, manifest)
+
+
+def _ranges(context: Context, manifest: Manifest, partition: int) -> list[_Range]:
+    stage, files = manifest.stage, manifest.briefing.files
+    reducers = stage.reducers[stage.step]
+    if merge := stage.merge:
+        band = merge.band_of(partition, reducers)
+        files = files[band :: merge.bands]
+
+    def from_footer(file: ShuffleFile) -> _Range:
+        wanted = range(partition, partition + 1)
         try:
-            merger = Merger(
-                runs,
-                memory=context.buffer_bytes(),
-                spill_dir=str(context.spill_folder),
-                progress=context.progress,
-                sorted_values=program.sorts_values,
-            )
-            with emitting(results.emit):
-                results.write_pairs(program.reduce(merger), program)
-        except DamagedRun as damage:
-            raise _lost(context, manifest, ranges[damage.index][0]) from None
-        context.count("input_bytes", sum(run.size for run in runs))
-        context.count("input_records", merger.pairs_in)
-        context.count("input_keys", merger.keys)
-        context.count("spills", merger.spills)
-        seconds = time.monotonic() - began
-        context.tally.warnings += hot_key_warnings(merger, seconds, context.assignment, manifest)
-        return results.issue_receipt()
-
-
-def _ranges(context: Context, manifest: Manifest) -> list[_Range]:
-    index, reducers = context.assignment.index, manifest.tasks
-
-    def from_footer(output: int) -> _Range:
-        url, size = _url(context, manifest, output), manifest.output_sizes[output]
-        try:
-            start, end = read_offsets(context.store, url, size, reducers, range(index, index + 1))
+            start, end = read_offsets(context.store, file.url, file.size, reducers, wanted)
         except DamagedRun:
-            raise _lost(context, manifest, output) from None
-        return output, start, end
+            raise file.maker.lost() from None
+        return file, start, end
 
-    if manifest.output_sizes:
-        return list(overlapped(from_footer, range(len(manifest.output_sizes))))
-    ranges = ranges_in(read_entry(context.workdir, manifest))
-    if merge := manifest.merge:
-        band = merge.band_of(index, reducers)
-        return [(group * merge.bands + band, start, end) for group, start, end in ranges]
-    return ranges
-
-
-def _url(context: Context, manifest: Manifest, output: int) -> str:
-    return context.scratch.output(manifest.sealed, manifest.map_outputs[output])
-
-
-def _lost(context: Context, manifest: Manifest, output: int) -> OutputLost:
-    task = manifest.makers[output] if manifest.makers else output
-    maker = task_name("merge" if manifest.merge else "map", context.assignment.step, task)
-    return OutputLost(f"The output of {maker} is missing or damaged", [task])
+    if not manifest.briefing.has_entries:
+        return list(overlapped(from_footer, files))
+    entry = read_entry(context.workdir, manifest, partition)
+    return [(files[number], start, end) for number, start, end in ranges_in(entry)]

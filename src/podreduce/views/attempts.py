@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from podreduce.schedule.stages import stages_of
-from podreduce.spec.names import TaskKind
+from podreduce.spec.names import WORK_KINDS, TaskKind
 from podreduce.spec.protocol import Failure, Reason
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import FailedAttempt, JobStatus
 from podreduce.spec.stops import AttemptId, StopReason, unpack_stops
 from podreduce.workdir.history import REFRESH_SECONDS, AttemptRecord
-from podreduce.workdir.tally import BuiltIn, counter_name
+from podreduce.workdir.tally import BuiltIn
 
 SILENCE_SECONDS = 3 * REFRESH_SECONDS
 _VANISHED = Failure(Reason.DISRUPTED, "It vanished before it could record its end")
@@ -94,7 +93,7 @@ class AttemptView:
     def count(self, quantity: BuiltIn) -> int:
         if self.record is None:
             return 0
-        return self.record.counters.get(counter_name(self.record.assignment, quantity), 0)
+        return self.record.counters.get(f"{self.record.assignment.function}.{quantity}", 0)
 
     def stop(self, because: str) -> None:
         self.outcome, self.failure, self.stopped_because = Outcome.STOPPED, None, because
@@ -123,8 +122,7 @@ def piece_together(
 
     stops = unpack_stops(status.checkpoint.stops)
     by_task = defaultdict(list)
-    stages = stages_of(status.checkpoint.steps)
-    sealed = {stage.position + 1: stage.kind for stage in stages if stage.is_work}
+    sealed = {(a.stage or 0) + 1: a.kind or "" for a in attempts if a.kind in WORK_KINDS}
     for attempt in attempts:
         _apply_stop(attempt, stops.get(attempt.id) if attempt.id else None)
         # Kubernetes may delete the pods before the master has recorded why.

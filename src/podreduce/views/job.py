@@ -10,14 +10,14 @@ from typing import NamedTuple
 from podreduce.errors import JobError
 from podreduce.outputs.success import Summary
 from podreduce.schedule import format_duration
-from podreduce.schedule.stages import Stage, stages_of
+from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import JobStatus
 from podreduce.store import StoreError
 from podreduce.views import advice
 from podreduce.views.attempts import AttemptView, Outcome
 from podreduce.views.findings import Findings, findings_of
-from podreduce.workdir.layout import FIRST_MAP_STAGE
+from podreduce.views.stages import StageView, stages_of
 
 # What a cluster or a store can do wrong. A view shows its message.
 PROBLEMS = (JobError, StoreError)
@@ -35,7 +35,7 @@ def as_seen(status: JobStatus, now: float, is_deleted: bool = False) -> JobStatu
 
 
 class StageProgress(NamedTuple):
-    stage: Stage
+    stage: StageView
     done: int
     running: int
     reused: int = 0  # of those that are done
@@ -85,45 +85,50 @@ class JobView:
         ]
 
     @cached_property
-    def work_stages(self) -> dict[int, Stage]:
+    def work_stages(self) -> dict[int, StageView]:
         """The map, merge and reduce stages, by position."""
-        stages = stages_of(self.status.checkpoint.steps)
-        return {stage.position: stage for stage in stages if stage.is_work}
+        return stages_of(self.status, [each.record for each in self.attempts if each.record])
+
+    @cached_property
+    def _succeeded(self) -> dict[int | None, dict[int, AttemptView]]:
+        by_stage = defaultdict[int | None, dict[int, AttemptView]](dict)
+        for attempt in self.attempts:
+            if attempt.outcome is Outcome.SUCCEEDED:
+                by_stage[attempt.stage][attempt.index] = attempt
+        return by_stage
 
     def winners(self, position: int) -> list[AttemptView]:
         """One successful attempt for each finished task of a stage, so that none counts twice."""
-        succeeded = (a for a in self.attempts if a.outcome is Outcome.SUCCEEDED)
-        return list({a.index: a for a in succeeded if a.stage == position}.values())
+        return list(self._succeeded.get(position, {}).values())
 
     def progress(self) -> list[StageProgress]:
-        return [self._progress(position, stage) for position, stage in self.work_stages.items()]
+        return list(map(self._progress, self.work_stages.values()))
 
-    def _progress(self, position: int, stage: Stage) -> StageProgress:
-        checkpoint = self.status.checkpoint
-        reached, reused = checkpoint.revising or checkpoint, 0
-        if position == FIRST_MAP_STAGE and checkpoint.reused:
-            ran = {attempt.index for attempt in self.winners(position)}  # their entries were lost
-            reused = checkpoint.reused - sum(index < checkpoint.reused for index in ran)
-        if checkpoint.purging:  # which has moved the checkpoint on to the cleanup
-            done_then = self._done_before_deletion(position, stage)
-            return StageProgress(stage, done_then, 0, min(reused, done_then))
-        if position != reached.stage:
-            return StageProgress(stage, stage.tasks if position < reached.stage else 0, 0, reused)
-        done = IndexSet.parse(reached.done)
-        running = {
-            attempt.index
-            for attempt in self.attempts
-            if attempt.outcome is Outcome.RUNNING and attempt.stage == position
-        }
-        return StageProgress(
-            stage, len(done), sum(index not in done for index in running), min(reused, len(done))
-        )
-
-    def _done_before_deletion(self, position: int, stage: Stage) -> int:
-        status = self.status
-        fraction = {"map": status.maps, "merge": status.merges}.get(stage.kind, status.reduces)
-        earlier = (
-            s for at, s in self.work_stages.items() if at < position and s.kind == stage.kind
-        )
-        left = int(fraction.partition("/")[0] or 0) - sum(each.tasks for each in earlier)
-        return max(0, min(left, stage.tasks))
+    def _progress(self, stage: StageView) -> StageProgress:
+        checkpoint, position = self.status.checkpoint, stage.position
+        ran = {attempt.index for attempt in self.winners(position)}
+        reused = stage.reused - sum(index < stage.reused for index in ran)  # the others were lost
+        reached, work = checkpoint.revising or checkpoint, checkpoint.work
+        if position == reached.stage and work:
+            done = IndexSet.parse(reached.done)
+            running = {
+                attempt.index
+                for attempt in self.attempts
+                if attempt.outcome is Outcome.RUNNING and attempt.stage == position
+            }
+            return StageProgress(
+                stage,
+                len(done),
+                sum(index not in done for index in running),
+                min(reused, len(done)),
+            )
+        if self.status.phase == "Succeeded" or (work and position < work.number):
+            finished = stage.tasks
+        elif work is None:  # it is from before an upgrade
+            finished = len(ran)
+        elif position == work.number:  # it is being sealed, planned again or deleted
+            so_far = self.status.tasks[work.kind].done
+            finished = so_far - work.earlier[WORK_KINDS.index(work.kind)]
+        else:
+            finished = 0
+        return StageProgress(stage, finished, 0, min(reused, finished))

@@ -19,11 +19,6 @@ class Workdir:
         self.uid = uid
         self.scratch = Scratch(assignment.scratch)
 
-    @property
-    def manifest_uid(self) -> str:
-        """The manifest that this attempt reads, and that its results are filed under."""
-        return self.assignment.manifests[-1]
-
     def create(self, url: str) -> AbstractContextManager[Writer]:
         return self.store.create(url, self.record_upload)
 

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,23 +17,26 @@ from podreduce.spec.limits import MAX_FILES
 from podreduce.store import NotFound, Pending
 from podreduce.store.documents import Document, Unreadable, load, save
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.layout import FIRST_MAP_STAGE
-from podreduce.workdir.manifest import Plan
+from podreduce.workdir.ledger import Stage
+from podreduce.workdir.plan import Plan
 
 
 class CachedFile(Struct, frozen=True):
-    """The commit copies it from the cache."""
+    """The commit copies it from the cache. A part's name depends on the job that reuses it."""
 
     source: str
-    target: str
+    target: str  # in the cache, only the folder of its partition
+    number: int | None  # among the task's files in that folder, with `maxFileSize`
     crc: int
 
 
 class TaskFiles(Struct, frozen=True):
     """What one task wrote to one output."""
 
-    stage: int | None
+    output: str  # the main one's name is empty
+    stage: int
     task: int
+    rank: int  # the number of its part, so that columns are met in the order of the rows
     uploads: list[Pending]
     schema: bytes | None  # this, `stored` and `misfits` are the fields of `PartTypes`
     cached: list[CachedFile] = []  # in place of `uploads`, for a task that was reused
@@ -50,7 +53,7 @@ class TaskFiles(Struct, frozen=True):
 
 
 class _Chosen(Document, frozen=True, kw_only=True):
-    outputs: dict[str, list[TaskFiles]]
+    files: list[TaskFiles]
 
 
 class Settled(Document, frozen=True, kw_only=True):
@@ -61,28 +64,30 @@ class Settled(Document, frozen=True, kw_only=True):
 
 
 class ChosenFiles:
-    """The files of the attempts that count. Each seal hands them on to the next."""
+    """The files of the attempts that count: those of one stage, beside those of sealed ones."""
 
     def __init__(self, workdir: Workdir, plan: Plan) -> None:
         self._workdir = workdir
         self._plan = plan
         self.outputs: dict[str, list[TaskFiles]] = defaultdict(list)
         self._counts: Counter[str] = Counter()
-        if plan.named_outputs and len(workdir.assignment.manifests) > 1:  # a plan has chosen none
-            url = workdir.scratch.chosen_files(workdir.manifest_uid)
-            try:
-                earlier = load(workdir.store, url, _Chosen).outputs
-            except (NotFound, Unreadable) as error:
-                raise OutputLost(str(error), (), stage=FIRST_MAP_STAGE) from None
-            for name, tasks in earlier.items():
-                for files in tasks:
-                    self.add({name: files})
 
-    def add(self, files: dict[str, TaskFiles]) -> None:
-        for name, each in files.items():
-            self.outputs[name].append(each)
-            self._counts[name] += len(each.urls)
-            check_file_count(self._counts[name], MAX_FILES)
+    def add(self, files: Iterable[TaskFiles]) -> None:
+        for each in files:
+            self.outputs[each.output].append(each)
+            self._counts[each.output] += len(each.urls)
+            check_file_count(self._counts[each.output], MAX_FILES)
+
+    def add_sealed(self, stages: Iterable[Stage]) -> None:
+        for stage in stages:
+            if stage.seal and stage.has_files:
+                url = self._workdir.scratch.chosen_files(stage.seal)
+                try:
+                    self.add(load(self._workdir.store, url, _Chosen).files)
+                except (NotFound, Unreadable) as error:
+                    raise OutputLost(str(error), (), stage.number) from None
+        for tasks in self.outputs.values():
+            tasks.sort(key=lambda files: files.rank)
 
     def settle(self, tables: Mapping[str, KeptColumns] = {}) -> dict[str, bytes]:
         """Returns each Parquet output's schema, or sends the tasks whose files differ back.
@@ -112,11 +117,14 @@ class ChosenFiles:
             raise SchemaWidened(message, tasks_again, stage)
         return schemas
 
-    def hand_on(self) -> None:
-        if self._plan.named_outputs:
+    def hand_on(self, earlier: Iterable[Stage]) -> bool:
+        """For a seal. Returns whether its stage has any files."""
+        if own := [files for tasks in self.outputs.values() for files in tasks]:
+            self.add_sealed(earlier)
             self.settle()
             url = self._workdir.scratch.chosen_files(self._workdir.uid)
-            save(self._workdir.store, url, _Chosen(outputs=self.outputs))
+            save(self._workdir.store, url, _Chosen(files=own))
+        return bool(own)
 
 
 def settled_schemas(workdir: Workdir, plan: Plan) -> Settled:

@@ -4,7 +4,7 @@ from collections.abc import Container
 from contextlib import suppress
 
 from podreduce.concurrency import overlapped
-from podreduce.spec.protocol import Assignment, Failure
+from podreduce.spec.protocol import Assignment, Details, Failure, NextStage
 from podreduce.store import NotFound, Store
 from podreduce.store.documents import Document, load
 from podreduce.urls import require_plain_name
@@ -16,6 +16,7 @@ REFRESH_SECONDS = 10
 class AttemptRecord(Document, frozen=True, kw_only=True):
     """Rewritten every `REFRESH_SECONDS` while the attempt runs. A lost attempt's never ends."""
 
+    version: int = 2
     uid: str
     assignment: Assignment
     node: str | None
@@ -27,6 +28,8 @@ class AttemptRecord(Document, frozen=True, kw_only=True):
     values: int = 0  # that a reduce has read so far
     failure: Failure | None = None
     counters: dict[str, int] = {}
+    next: NextStage | None = None  # that a plan or a seal has chosen
+    details: Details | None = None
 
     def __post_init__(self) -> None:
         require_plain_name(self.uid)

@@ -4,7 +4,6 @@ import uuid
 from typing import NamedTuple
 from zlib import crc32
 
-FIRST_MAP_STAGE = 1
 _MOST_UNDER_ONE_PREFIX = 64
 
 
@@ -58,8 +57,11 @@ class Scratch:
     def fingerprints(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/fingerprints.json"
 
-    def revision(self, plan: str) -> str:
-        return f"{self.work}/plans/{plan}/revision.json"
+    def frozen_code(self, plan: str) -> str:
+        return f"{self.work}/plans/{plan}/code.json"
+
+    def shards(self, plan: str, step: int, edge: int) -> str:
+        return f"{self.work}/plans/{plan}/shards-{step}-{edge}.json"
 
     def reuse(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/reuse.json"
@@ -73,26 +75,29 @@ class Scratch:
     def manifest_entries(self, uid: str) -> str:
         return f"{self.manifests}/{uid}.entries"
 
-    # Results are filed under the manifest that their attempt read, so a seal meets no others.
+    def stage_results(self, seal: str) -> str:
+        return f"{self.manifests}/{seal}.results"
 
-    def receipts(self, manifest: str) -> str:
-        return f"{self.work}/receipts/{manifest}"
+    def chosen_files(self, seal: str) -> str:
+        return f"{self.manifests}/{seal}.files"
 
-    def receipt(self, manifest: str, name: ReceiptName) -> str:
-        return f"{self.receipts(manifest)}/{name.task}.{name.epoch}.{name.uid}.json"
+    # What tasks make is filed under their stage's UID, so a seal meets nothing of other stages.
 
-    def outputs(self, manifest: str) -> str:
-        return f"{self.work}/data/{manifest}"
+    def receipts(self, stage: str) -> str:
+        return f"{self.work}/receipts/{stage}"
 
-    def output(self, manifest: str, name: str) -> str:
-        """`name` is from `output_name`. An output in the cache is named by its whole URL."""
-        return name if is_absolute(name) else f"{self.outputs(manifest)}/{name}"
+    def receipt(self, stage: str, name: ReceiptName) -> str:
+        return f"{self.receipts(stage)}/{name.task}.{name.epoch}.{name.uid}.json"
 
-    def chosen_files(self, manifest: str) -> str:
-        return f"{self.manifests}/{manifest}.files"
+    def results(self, stage: str) -> str:
+        return f"{self.work}/data/{stage}"
 
-    def sample(self, uid: str) -> str:
-        return f"{self.work}/samples/{uid}.json"
+    def result(self, stage: str, result: str) -> str:
+        return f"{self.results(stage)}/{result}"
+
+    def result_file(self, stage: str, result: str, name: str) -> str:
+        """`name` is from `output_name`. A file in the cache is named by its whole URL."""
+        return name if is_absolute(name) else f"{self.result(stage, result)}/{name}"
 
     def new_upload_record(self) -> str:
         return f"{self.uploads}/{uuid.uuid4().hex}.json"

@@ -4,126 +4,111 @@ import json
 import struct
 import zlib
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
-from podreduce.errors import JobError, OutputLost
-from podreduce.formats.records import Source
-from podreduce.spec.entry_point import EntryPoint
-from podreduce.spec.limits import MAX_TASKS
-from podreduce.spec.names import WORK_KINDS
-from podreduce.spec.protocol import Assignment
-from podreduce.spec.task_spec import CacheSpec, OutputSpec, StreamingSpec
+from podreduce.errors import OutputLost
+from podreduce.inputs.shards import Shard
+from podreduce.spec.protocol import PLAN_STAGE
 from podreduce.store import NotFound
-from podreduce.store.documents import Document, Unreadable, load, save
+from podreduce.store.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.ledger import Stage
+from podreduce.workdir.plan import Action, Graph, Plan
+from podreduce.workdir.results import Maker
 from podreduce.workdir.tally import Tally
 
 _OFFSET = struct.Struct("<Q")
+_PARTS_OF_AN_ACTION = 1_000_000  # more than it can have tasks
 
 S = TypeVar("S", bound=Struct)
 
 
-class StepPlan(Struct, frozen=True):
-    maps: int
-    reducers: int  # 0 for a map-only step
-    total_order: bool
-    sorts_values: bool = False
-
-
-class Plan(Struct, frozen=True, kw_only=True):
-    uid: str
-    entry: EntryPoint | None  # where its Python job is, unless it is a streaming one
-    streaming: StreamingSpec | None
-    params: dict[str, str]
-    sources: list[Source]
-    steps: list[StepPlan]
-    output: OutputSpec
-    replaces: str | None  # the UID of the job whose output was there when this one was planned
-    named_outputs: dict[str, OutputSpec] = {}
-    named_replace: dict[str, str | None] = {}  # like `replaces`, by name
-    schemas: dict[str, bytes] = {}  # by output: the Parquet columns that its table has so far
-    cache: CacheSpec | None = None
-    fills_cache: bool = True  # false once mended code has made the plan's keys wrong
-    notes: list[str] = []  # for the summary
-    # What tasks made before these epochs came from code that has been replaced.
-    receipts_since: dict[str, int] = {}  # by the manifest that they read
-    schemas_since: int = 0
-
-    @property
-    def outputs(self) -> dict[str, OutputSpec]:
-        """The main output's name is empty. It comes last, as it is published last."""
-        return {**self.named_outputs, "": self.output}
-
-    def number_among_all_tasks(self, task: Assignment, position: int) -> tuple[int, int]:
-        """The task's place among the maps and reduces of every step, and how many those are."""
-        sizes = [step.maps + step.reducers for step in self.steps]
-        maps = self.steps[task.step].maps if task.kind == "reduce" else 0
-        return sum(sizes[: task.step]) + maps + position, sum(sizes)
-
-
-class RevisedCode(Document, frozen=True, kw_only=True):
-    """Its plan stands in for the one in each manifest."""
-
-    plan: Plan
-
-
-class MergeShape(Struct, frozen=True):
-    """Merge task `group * bands + band` reads one band of partitions from one group of maps."""
-
-    groups: int
-    bands: int
-
-    def partitions(self, band: int, reducers: int) -> range:
-        return range(band * reducers // self.bands, (band + 1) * reducers // self.bands)
-
-    def band_of(self, partition: int, reducers: int) -> int:
-        return ((partition + 1) * self.bands - 1) // reducers
-
-
-class Manifest(Document, frozen=True, kw_only=True):
-    plan: Plan
-    tally: Tally  # of all earlier tasks
-    tasks: int
-    index_at: int  # where, after the entries, their offsets begin
-    boundaries: list[bytes] | None = None  # for map tasks, with total order
-    row_type: bytes | None = None  # for `mr.tables` after a map-only step: its tables' schema
-    map_outputs: list[str] = []  # for reduce tasks: the name of each map's or merge's output
-    makers: list[int] = []  # the task that made each, unless they are in the order of the tasks
-    output_sizes: list[int] = []  # if the reducers must look their partitions up in the footers
-    sealed: str = ""  # the manifest that those attempts read, and filed their outputs under
-    merge: MergeShape | None = None  # for merge tasks, and for the reducers after them
-
-
-class EarlierPart(Struct, frozen=True):
-    """The entry of a map task in a later step."""
+class PairRange(Struct, frozen=True, array_like=True):
+    """Consecutive pairs among those that one task has stored."""
 
     url: str
-    size: int
-    maker: int | None = None  # the task that wrote it, if that has another number than its reader
+    maker: Maker
+    start: int  # where the first segment that holds some of them begins
+    segment_sizes: list[int]
+    skip: int  # pairs of that segment which come before them
+    count: int
+    first: int  # the number of the first among all of that task's, from 1
 
 
-def write_manifest(
-    workdir: Workdir,
-    plan: Plan,
-    tally: Tally,
-    entries: Iterable[bytes],
-    **fields: Any,
-) -> None:
-    """`fields` are further fields of the `Manifest`."""
+class MapEntry(Struct, frozen=True, omit_defaults=True):
+    """A map task reads a shard of the inputs, or pairs that earlier tasks have stored."""
+
+    edge: int
+    shard: Shard | None = None
+    ranges: list[PairRange] = []
+
+
+class ShuffleFile(Struct, frozen=True, array_like=True):
+    url: str
+    maker: Maker
+    size: int  # with its footer
+    sizes: list[int] = []  # of its partitions; empty if the reader must look in the footer
+
+
+class MergeGroup(Struct, frozen=True):
+    """The entry that the merge tasks of one group share."""
+
+    files: list[ShuffleFile]
+
+
+class Briefing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What all the tasks of a stage need to know of its input."""
+
+    index_at: int = 0  # where, after the entries, their offsets begin
+    largest_input: int = 0
+    input_shards: list[int] = []  # how many of its tasks read each of the spec's inputs
+    earlier_tasks: int = 0  # in a job of one step
+    boundaries: list[bytes] | None = None  # for map tasks, with total order
+    row_types: dict[int, bytes] = {}  # by edge: the schema of the tables of `mr.tables`
+    sides: dict[int, list[PairRange]] = {}  # by step
+    files: list[ShuffleFile] = []  # for reduce tasks
+    has_entries: bool = True  # if not, reducers look their partitions up in those files' footers
+
+
+class Manifest(Document, frozen=True, kw_only=True, dict=True):
+    version: int = 2
+    plan: Plan
+    tally: Tally  # of the plan and of all sealed stages
+    others: list[Stage]  # those that have begun and still count
+    stage: Stage
+    briefing: Briefing
+    garbage: list[str] = []  # folders that the stage's first task deletes
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.plan.steps)
+
+    def emitted_part(self, action: Action, position: int) -> tuple[int, int]:
+        """The number of the part that `mr.emit` fills, and a bound on all such numbers.
+
+        They rise with the step and then with the task, whichever steps are fused.
+        """
+        actions, earlier = self.graph.actions, self.briefing.earlier_tasks
+        if len(self.plan.steps) == 1:
+            later = self.stage.reducers.get(0, 0) if action.kind == "map" else 0
+            return earlier + position, earlier + self.stage.tasks + later
+        rank = actions.index(action)
+        return rank * _PARTS_OF_AN_ACTION + position, len(actions) * _PARTS_OF_AN_ACTION
+
+
+def write_entries(workdir: Workdir, entries: Iterable[bytes]) -> int:
+    """Returns where their index begins."""
     offsets = [0]
-    url = workdir.scratch.manifest_entries(workdir.uid)
-    with workdir.create(url) as out:
+    with workdir.create(workdir.scratch.manifest_entries(workdir.uid)) as out:
         for entry in entries:
             out.write(zlib.compress(entry, 1))
             offsets.append(out.size)
         out.write(b"".join(map(_OFFSET.pack, offsets)))
-    counted: dict[str, Any] = {"tasks": len(offsets) - 1, "index_at": offsets[-1]}
-    manifest = Manifest(plan=plan, tally=tally, **counted | fields)
-    save(workdir.store, workdir.scratch.manifest(workdir.uid), manifest)
+    return offsets[-1]
 
 
 def as_entry(value: Struct) -> bytes:
@@ -135,34 +120,21 @@ def from_entry(entry: bytes, kind: type[S]) -> S:
     return msgspec.convert(json.loads(entry), kind)
 
 
-def read_manifest(workdir: Workdir) -> Manifest:
+def read_manifest(workdir: Workdir, uid: str | None = None) -> Manifest:
+    """By default, the one that the attempt was given."""
+    url = workdir.scratch.manifest(uid or workdir.assignment.manifest)
     try:
-        manifest = load(workdir.store, workdir.scratch.manifest(workdir.manifest_uid), Manifest)
+        return load(workdir.store, url, Manifest)
     except (NotFound, Unreadable) as error:
-        # The manifest is lost. A map or reduce reruns the stage that wrote it; a seal or commit
-        # reruns all the tasks that read it.
-        is_work = workdir.assignment.kind in WORK_KINDS
-        raise OutputLost(str(error), () if is_work else range(MAX_TASKS)) from None
-    if revision := workdir.assignment.revision:
-        try:
-            revised = load(workdir.store, workdir.scratch.revision(revision), RevisedCode)
-        except NotFound as error:
-            raise JobError("CodeMissing", f"The job's mended code is gone: {error}") from None
-        manifest = replace(manifest, plan=revised.plan)
-    if manifest.map_outputs and not manifest.sealed:
-        # 0.1.0 did not store it. There, it was always the manifest before this one.
-        return replace(manifest, sealed=workdir.assignment.manifests[-2])
-    return manifest
+        raise OutputLost(str(error), (), PLAN_STAGE) from None
 
 
-def read_entry(workdir: Workdir, manifest: Manifest, index: int | None = None) -> bytes:
-    """By default, the entry of the attempt's own task."""
-    index = workdir.assignment.index if index is None else index
-    url = workdir.scratch.manifest_entries(workdir.manifest_uid)
-    position = manifest.index_at + index * _OFFSET.size
+def read_entry(workdir: Workdir, manifest: Manifest, index: int) -> bytes:
+    url, index_at = workdir.scratch.manifest_entries(manifest.stage.uid), manifest.briefing.index_at
+    position = index_at + index * _OFFSET.size
     try:
         offsets = workdir.store.get(url, position, position + 2 * _OFFSET.size)
         (start,), (end,) = _OFFSET.iter_unpack(offsets)
-        return zlib.decompress(workdir.store.get(url, start, min(end, manifest.index_at)))
+        return zlib.decompress(workdir.store.get(url, start, min(end, index_at)))
     except (NotFound, struct.error, zlib.error, ValueError, OverflowError):
-        raise OutputLost(f"{url} is missing or damaged", ()) from None
+        raise OutputLost(f"{url} is missing or damaged", (), manifest.stage.number) from None

@@ -12,27 +12,12 @@ from itertools import accumulate
 from typing import BinaryIO
 from zlib import crc32
 
-from msgspec import Struct
-
 from podreduce.errors import NotFound
 from podreduce.shuffle import DamagedRun
 from podreduce.store import Store
 
 MOST_SIZES_IN_RECEIPTS = 1 << 20  # M × R
 _OFFSET = struct.Struct("<QI")  # with a checksum: a wrong one could make a partition seem empty
-
-
-class MapOutput(Struct, frozen=True, array_like=True):
-    task: int
-    name: str
-    size: int  # with its footer
-    sizes: list[int]  # of its partitions; empty if only the footer has them
-
-
-class MergeGroup(Struct, frozen=True):
-    """The entry that the merge tasks of one group share."""
-
-    outputs: list[MapOutput]
 
 
 def footer(sizes: Sequence[int]) -> bytes:

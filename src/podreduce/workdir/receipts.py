@@ -7,146 +7,142 @@ from msgspec.structs import replace
 
 from podreduce.cache.folder import CacheFolder, stem_of
 from podreduce.concurrency import overlapped
-from podreduce.errors import JobError, OutputLost, TooEarly
+from podreduce.errors import OutputLost, TooEarly
 from podreduce.formats.names import part_name
-from podreduce.spec.protocol import Report
-from podreduce.store import NotFound, Pending
+from podreduce.spec.protocol import PLAN_STAGE, Details, Report
+from podreduce.spec.ranges import IndexSet
+from podreduce.store import NotFound
 from podreduce.store.documents import Document, Unreadable, load, save
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.cached import CachedResult, KeptFiles, Reuse
-from podreduce.workdir.doubts import doubts_about
-from podreduce.workdir.files import CachedFile, TaskFiles
-from podreduce.workdir.layout import FIRST_MAP_STAGE, ReceiptName
-from podreduce.workdir.manifest import Manifest, Plan
-from podreduce.workdir.tally import Tally, too_many_skips
+from podreduce.workdir.files import TaskFiles
+from podreduce.workdir.layout import ReceiptName
+from podreduce.workdir.ledger import FIRST_MAP_STAGE, Stage
+from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.results import Stored
+from podreduce.workdir.tally import Tally
 
 _EARLY_SECONDS = 60
 _POLL_SECONDS = 0.05
 
 
 class Receipt(Document, frozen=True, kw_only=True):
-    uid: str
+    """The cache keeps these too, with names that are only the ends of its files' URLs."""
+
     tally: Tally
     task: int = 0  # `gather` sets it
-    output: str = ""  # its name, for `Scratch.output`. 0.1.0 always named it after the UID.
-    output_bytes: int | None = None  # 0.1.0 wrote no footer, so there it is the sum of `sizes`
-    sizes: list[
-        int
-    ] = []  # of each partition, unless M × R is so large that only the footer has them
-    sample: str = ""  # its URL, if it is in the cache
-    files: dict[str, TaskFiles] = {}  # by output; the main one's name is empty
-    part: Pending | None = None  # 0.1.0 stored these two in place of `files`
-    schema: bytes | None = None
-    input_name: str | None = None
-    key_kinds: list[str] = []
-    row_type: bytes | None = None  # of its pairs, if the next step takes them as tables
-
-    @property
-    def size(self) -> int:
-        return sum(self.sizes) if self.output_bytes is None else self.output_bytes
+    results: dict[str, Stored] = {}
+    files: list[TaskFiles] = []
+    seconds: dict[str, float] = {}  # by function
 
 
-def issue(workdir: Workdir, receipt: Receipt) -> Report:
+class Reuse(Document, frozen=True, kw_only=True):
+    """Which results of the cache a plan has chosen for the job's first stage."""
+
+    positions: list[int]  # of each map task's shard in the input
+    receipts: list[str]  # the URLs of those of the first tasks
+
+
+def issue(workdir: Workdir, stage: Stage, receipt: Receipt) -> Report:
     name = ReceiptName(workdir.assignment.index, workdir.assignment.epoch, workdir.uid)
-    save(workdir.store, workdir.scratch.receipt(workdir.manifest_uid, name), receipt)
-    return Report(counters=receipt.tally.all_counters())
+    save(workdir.store, workdir.scratch.receipt(stage.uid, name), receipt)
+    return Report(counters=receipt.tally.all_counters(), details=Details(seconds=receipt.seconds))
 
 
-def gather(workdir: Workdir, manifest: Manifest, tally: Tally) -> Iterator[Receipt]:
-    """Each task's receipt, in the order of the input, added to `tally` as it passes."""
-    reuse = _read_reuse(workdir, manifest)
-    names = _await_receipts(workdir, manifest, len(reuse.results))
+def gather(workdir: Workdir, manifest: Manifest) -> Iterator[Receipt]:
+    """The receipt of each task of the manifest's stage, in the order of the input."""
+    stage, reuse = manifest.stage, _read_reuse(workdir, manifest)
+    names = _await_receipts(workdir, stage)
     lost: dict[int, Exception] = {}
 
     def fetch(task: int) -> Receipt | None:
         try:
-            if task in names:
-                return _issued(workdir, names[task])
-            return _cached(workdir, manifest.plan, reuse, task)
+            if task not in names:
+                return _cached(workdir, manifest, reuse, task)
+            url = workdir.scratch.receipt(stage.uid, names[task])
+            return replace(load(workdir.store, url, Receipt), task=task)
         except (NotFound, Unreadable) as error:
             lost[task] = error
             return None
 
-    tally.add(manifest.tally)
-    tasks = sorted(
-        range(manifest.tasks), key=reuse.positions.__getitem__ if reuse.positions else None
-    )
-    for receipt in filter(None, overlapped(fetch, tasks)):
-        tally.add(receipt.tally)
-        yield receipt
+    tasks = sorted(range(stage.tasks), key=reuse.positions.__getitem__ if reuse.positions else None)
+    yield from filter(None, overlapped(fetch, tasks))
     if lost:
         raise OutputLost(str(lost[min(lost)]), sorted(lost))
-    if tally.skips > workdir.assignment.skip_bad_records:
-        raise too_many_skips(workdir.assignment.skip_bad_records, tally.skipped[-1])
-    tally.warn(doubts_about(tally))
 
 
-def _issued(workdir: Workdir, name: ReceiptName) -> Receipt:
-    receipt = load(workdir.store, workdir.scratch.receipt(workdir.manifest_uid, name), Receipt)
-    if receipt.part:
-        receipt.files[""] = TaskFiles(None, name.task, [receipt.part], receipt.schema)
-    return replace(receipt, task=name.task, output=receipt.output or receipt.uid)
+def unfinished_tasks(workdir: Workdir, stage: Stage) -> IndexSet:
+    return IndexSet(_missing(stage, _latest_receipts(workdir, stage)))
 
 
-def _read_reuse(workdir: Workdir, manifest: Manifest) -> Reuse:
-    if not (manifest.plan.cache and len(workdir.assignment.manifests) == 1):
-        return Reuse(positions=[], results=[])
-    try:
-        return load(workdir.store, workdir.scratch.reuse(workdir.manifest_uid), Reuse)
-    except NotFound as error:
-        raise JobError("OutputLost", f"The job's plan is gone: {error}") from None
+def _latest_receipts(workdir: Workdir, stage: Stage) -> dict[int, ReceiptName]:
+    """The latest epoch's receipt wins: an earlier receipt may stand for damaged output."""
+    listing = workdir.store.list(workdir.scratch.receipts(stage.uid))
+    names, redo = sorted(ReceiptName.of(e.url) for e in listing), IndexSet.parse(stage.redo)
+    return {n.task: n for n in names if n.epoch >= stage.redo_since or n.task not in redo}
 
 
-def _cached(workdir: Workdir, plan: Plan, reuse: Reuse, task: int) -> Receipt:
-    assert plan.cache
-    url = reuse.results[task]
-    result, stem = CacheFolder(workdir.store, plan.cache.path).load(url, CachedResult), stem_of(url)
-    counts = result.tally.built_in
-    counts |= {"map.reused_tasks": 1, "map.reused_bytes": counts.get("map.input_bytes", 0)}
-
-    def files(name: str, kept: KeptFiles) -> TaskFiles:
-        output, position = plan.outputs[name], reuse.positions[task]
-        total = sum(step.maps + step.reducers for step in plan.steps)
-        cached = [
-            CachedFile(
-                f"{stem}.{file.suffix}",
-                f"{output.path}/{file.folder}"
-                + part_name(position, output.format, output.compression, total, file.number),
-                file.crc,
-            )
-            for file in kept.files
-        ]
-        return TaskFiles(FIRST_MAP_STAGE, task, [], kept.schema, cached, kept.stored)
-
-    return Receipt(
-        uid="",
-        tally=result.tally,
-        task=task,
-        output=f"{stem}.data",
-        output_bytes=result.output_bytes,
-        sizes=result.sizes,
-        sample=f"{stem}.sample",
-        files={name: files(name, kept) for name, kept in result.outputs.items()},
-        input_name=result.input_name,
-        key_kinds=result.key_kinds,
-        row_type=result.row_type,
-    )
+def _missing(stage: Stage, names: dict[int, ReceiptName]) -> list[int]:
+    redo = IndexSet.parse(stage.redo)
+    tasks = (task for task in range(stage.tasks) if task >= stage.reused or task in redo)
+    return [task for task in tasks if task not in names]
 
 
-def _await_receipts(workdir: Workdir, manifest: Manifest, reused: int) -> dict[int, ReceiptName]:
-    began, since = time.monotonic(), manifest.plan.receipts_since.get(workdir.manifest_uid, 0)
+def _await_receipts(workdir: Workdir, stage: Stage) -> dict[int, ReceiptName]:
+    began = time.monotonic()
     while True:
         asked = time.monotonic()
-        listing = workdir.store.list(workdir.scratch.receipts(workdir.manifest_uid))
-        # The latest epoch's receipt wins: an earlier receipt may stand for damaged output.
-        names = sorted(ReceiptName.of(entry.url) for entry in listing)
-        chosen = {name.task: name for name in names if name.epoch >= since}
-        missing = [task for task in range(reused, manifest.tasks) if task not in chosen]
-        if not missing:
-            return chosen
+        names = _latest_receipts(workdir, stage)
+        if not (missing := _missing(stage, names)):
+            return names
         if not workdir.assignment.early:
             raise OutputLost(f"{len(missing)} finished tasks' receipts are gone", missing)
         now = time.monotonic()
         if now - began > _EARLY_SECONDS:
             raise TooEarly
         time.sleep(max(_POLL_SECONDS, 2 * (now - asked), (now - began) / 50))
+
+
+def _read_reuse(workdir: Workdir, manifest: Manifest) -> Reuse:
+    if not (manifest.plan.cache and manifest.stage.number == FIRST_MAP_STAGE):
+        return Reuse(positions=[], receipts=[])
+    try:
+        return load(workdir.store, workdir.scratch.reuse(manifest.plan.uid), Reuse)
+    except (NotFound, Unreadable) as error:
+        raise OutputLost(str(error), (), PLAN_STAGE) from None
+
+
+def _cached(workdir: Workdir, manifest: Manifest, reuse: Reuse, task: int) -> Receipt:
+    plan, stage, url = manifest.plan, manifest.stage, reuse.receipts[task]
+    assert plan.cache
+    receipt, stem = CacheFolder(workdir.store, plan.cache.path).load(url, Receipt), stem_of(url)
+    (action,), position = stage.heads, reuse.positions[task]
+    counts, function = receipt.tally.built_in, manifest.graph.function(action)
+    counts[f"{function}.reused_tasks"] = 1
+    counts[f"{function}.reused_bytes"] = counts.get(f"{function}.input_bytes", 0)
+
+    def located(stored: Stored) -> Stored:
+        samples = {step: f"{stem}.{name}" for step, name in stored.samples.items()}
+        return replace(stored, name=f"{stem}.{stored.name}", samples=samples)
+
+    def with_targets(files: TaskFiles) -> TaskFiles:
+        output, is_own = plan.outputs[files.output], files.output in plan.steps[0].outputs
+        index, total = (
+            (position, stage.tasks) if is_own else manifest.emitted_part(action, position)
+        )
+        cached = [
+            replace(
+                file,
+                source=f"{stem}.{file.source}",
+                target=f"{output.path}/{file.target}"
+                + part_name(index, output.format, output.compression, total, file.number),
+            )
+            for file in files.cached
+        ]
+        return replace(files, task=task, rank=index, cached=cached)
+
+    return Receipt(
+        tally=receipt.tally,
+        task=task,
+        results={result: located(stored) for result, stored in receipt.results.items()},
+        files=list(map(with_targets, receipt.files)),
+    )

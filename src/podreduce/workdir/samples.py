@@ -15,4 +15,5 @@ class RankedPair(Struct, array_like=True):
 class StoredSample(Document, frozen=True, kw_only=True):
     pairs: list[RankedPair] = []
     limit: int = 0  # the task has left out no pair of a lower rank
-    weighted: list[tuple[bytes, float]] = []  # 0.1.0 stored only these keys
+    # In place of `pairs`, from a map that does not tell which record gave which key.
+    weighted: list[tuple[bytes, float]] = []

@@ -9,7 +9,6 @@ from podreduce.errors import JobError, LimitExceeded
 from podreduce.messages import brief
 from podreduce.model.context import too_many_counters
 from podreduce.spec.limits import MAX_COUNT, MAX_COUNTERS
-from podreduce.spec.protocol import Assignment
 
 _MOST_SKIPS_LISTED = 1000
 _MOST_WARNINGS = 20
@@ -80,8 +79,3 @@ def too_many_skips(allowed: int, example: str) -> JobError:
 def _add(totals: dict[str, int], counts: Mapping[str, int]) -> None:
     for name, count in counts.items():
         totals[name] = totals.get(name, 0) + count
-
-
-def counter_name(assignment: Assignment, quantity: BuiltIn) -> str:
-    step = f"step{assignment.step + 1}." if assignment.step else ""
-    return f"{step}{assignment.kind}.{quantity}"

@@ -12,7 +12,7 @@ from podreduce.progress import Progress
 from podreduce.spec.protocol import Assignment
 from podreduce.store import Router
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.tally import BuiltIn, Tally, counter_name
+from podreduce.workdir.tally import BuiltIn, Tally
 
 # A plan that cannot reach the store is most likely misconfigured, and a deletion must not hang.
 _RETRY_TIMEOUT, _PLAN_RETRY_TIMEOUT, _PURGE_RETRY_TIMEOUT = 120, 20, 8
@@ -46,6 +46,8 @@ class Context:
         self.workdir = Workdir(self.store, assignment, uid)
         self.scratch = self.workdir.scratch
         self.tally = Tally()
+        self.function = assignment.function  # that is running, and that counts go to
+        self._buffer_bytes = 0
 
         self.folder = folder
         self.code_folder = folder / "code"  # users' code runs in it
@@ -62,21 +64,27 @@ class Context:
         self.guard()
 
     def count(self, quantity: BuiltIn, amount: int, example: str | None = None) -> None:
-        name = counter_name(self.assignment, quantity)
+        name = f"{self.function}.{quantity}"
         if example is not None:
             self.tally.examples.setdefault(name, shortened(example, _LONGEST_EXAMPLE))
         self.tally.built_in[name] = self.tally.built_in.get(name, 0) + amount
 
     def count_requests(self) -> None:
         """Call it last. It counts the request that stores the receipt too."""
+        self.function = self.assignment.function
         if self.store.requests:
             self.count("store_requests", self.store.requests + 1)
 
     def buffer_bytes(self) -> int:
-        """The memory for sorting: half of what the loaded code leaves. Users' code has the rest."""
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        used = peak if sys.platform == "darwin" else peak * 1024
-        return max(_SMALLEST_BUFFER, (self.assignment.memory - used - _TRANSFER_BYTES) // 2)
+        """The memory for sorting: half of what the loaded code leaves. Users' code has the rest.
+
+        It is measured once, as a task's functions take turns at using it.
+        """
+        if not self._buffer_bytes:
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            left = self.assignment.memory - (peak if sys.platform == "darwin" else peak * 1024)
+            self._buffer_bytes = max(_SMALLEST_BUFFER, (left - _TRANSFER_BYTES) // 2)
+        return self._buffer_bytes
 
 
 def _retry_timeout(assignment: Assignment) -> float:

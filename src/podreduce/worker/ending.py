@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from podreduce.errors import (
     BadPair,
     JobError,
@@ -39,7 +41,8 @@ def attempt(run_task: RunTask, context: Context) -> Ending:
         failure = _failure(error, context)
         raised = _users_exception(error, failure)
         trace = explain.trace(raised, context.code_folder) if raised else ""
-        return Ending(Report(failure=failure), trace)
+        message = context.progress.blaming(failure.message)
+        return Ending(Report(failure=replace(failure, message=message)), trace)
 
 
 def disk_full(folder: Path) -> Failure:

@@ -59,6 +59,8 @@ class Recorder:
             log_bytes=self._log.written,
             failure=report.failure if report else None,
             counters=report.counters if report else {},
+            next=report.next if report else None,
+            details=report.details if report else None,
         )
         with suppress(StoreError, JobError):
             if self._log.written > self._stored_bytes:

@@ -112,7 +112,7 @@ class _Supervisor:
         pulse, changed = -1, time.monotonic()
         while not worker.has_ended():
             if self._wakeups.terminated:
-                return _failed(Reason.DISRUPTED, "it was told to stop")
+                return self._failed(Reason.DISRUPTED, "it was told to stop")
             if pulse != (pulse := self._progress.pulse()):
                 changed = time.monotonic()
             elif time.monotonic() - changed > self._assignment.stall_seconds:
@@ -133,23 +133,23 @@ class _Supervisor:
         worker.ask_for_stack()
         time.sleep(_STACK_SECONDS)
         message = f"it made no progress for stallSeconds ({self._assignment.stall_seconds:g} s)"
-        return _failed(Reason.STALLED, message + self._whereabouts(worker), worker.stack())
+        return self._failed(Reason.STALLED, message + self._whereabouts(worker), worker.stack())
 
     def _death_of(self, worker: Worker) -> Ending | None:
         """Explains the worker's death. None means that it should start over."""
         code = worker.exit_code or 0
         if code == -signal.SIGTERM and self._wakeups.terminated:
-            return _failed(Reason.DISRUPTED, "it was told to stop")
+            return self._failed(Reason.DISRUPTED, "it was told to stop")
         # A library in C may call exit() where another would crash.
         if (code >= 0 or code in _CRASHES) and self._may_skip_current_record():
             return None
         whereabouts = self._whereabouts(worker)
         if code == -signal.SIGKILL:
-            return _failed(Reason.OUT_OF_MEMORY, f"it was killed for memory{whereabouts}")
+            return self._failed(Reason.OUT_OF_MEMORY, f"it was killed for memory{whereabouts}")
         how = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
         if code == 0:
             how = "ended before its task did: the job's code or a library called os._exit"
-        return _failed(Reason.CRASHED, f"the process {how}{whereabouts}", worker.stack())
+        return self._failed(Reason.CRASHED, f"the process {how}{whereabouts}", worker.stack())
 
     def _may_skip_current_record(self) -> bool:
         if len(span := self._progress.span) > 1:
@@ -168,6 +168,7 @@ class _Supervisor:
         stack, record = worker.stack_summary(), self._progress.where()
         return (f" ({stack})" if stack else "") + (f" at {record}" if record else "")
 
-
-def _failed(reason: Reason, message: str, trace: str = "") -> Ending:
-    return Ending(Report(failure=Failure(reason, message)), trace)
+    def _failed(self, reason: Reason, message: str, trace: str = "") -> Ending:
+        if reason != Reason.DISRUPTED:
+            message = self._progress.blaming(message)
+        return Ending(Report(failure=Failure(reason, message)), trace)

@@ -1,4 +1,4 @@
-# UserError: step2-map-0 failed 2 times: ValueError…pair 3: ('two', 1)
+# UserError: reduce-0 failed 2 times: In step2.map: ValueError…pair 3: ('two', 1)
 import podreduce as mr
 
 job = mr.Job(map=lambda path, line: [(line, 1)], reduce=sum)

@@ -8,9 +8,9 @@ from podreduce.calling.streaming.command import Command
 from podreduce.calling.streaming.lines import Line, Ordering, as_input, cut_lines
 from podreduce.calling.streaming.settings import Cut, as_variables, parse_settings
 from podreduce.formats.records import Batch, Source
-from podreduce.model.step import Pair, Step
+from podreduce.model.step import Pair
 from podreduce.shuffle import Collector, Merger
-from podreduce.workdir.manifest import Plan
+from podreduce.workdir.manifest import Manifest
 from podreduce.worker.context import Context
 
 _LINE_OVERHEAD_BYTES = 150  # what Python spends on holding one
@@ -19,18 +19,18 @@ _LINE_OVERHEAD_BYTES = 150  # what Python spends on holding one
 class StreamingProgram:
     sorts_values = False
     schema = None
-    next_step: Step | None = None
 
-    def __init__(self, context: Context, plan: Plan) -> None:
-        assert plan.streaming is not None
+    def __init__(self, context: Context, manifest: Manifest) -> None:
+        plan, streaming = manifest.plan, manifest.plan.code.streaming
+        assert streaming is not None
         self.records_mapped = 0
         self._context = context
-        self._streaming = plan.streaming
-        self._settings = parse_settings(plan.streaming.options)
-        self._reducers = plan.steps[0].reducers
+        self._streaming = streaming
+        self._settings = parse_settings(streaming.options)
+        self._reducers = manifest.stage.reducers.get(0, 0)
         self._ordering = Ordering(self._settings, self._reducers)
         assignment = context.assignment
-        self._variables = as_variables({**plan.params, **plan.streaming.options}) | {
+        self._variables = as_variables({**plan.params, **streaming.options}) | {
             "mapreduce_task_partition": str(assignment.index),
             "mapreduce_task_ismap": str(assignment.kind == "map").lower(),
             "mapreduce_job_reduces": str(self._reducers),
@@ -58,7 +58,7 @@ class StreamingProgram:
             collector.collect(None, map(itemgetter(0), pairs), map(itemgetter(1), pairs))
         return collector
 
-    def reduce(self, merger: Merger) -> Iterator[Pair]:
+    def reduce(self, merger: Merger, partition: int) -> Iterator[Pair]:
         lines = self._ordering.as_lines(merger.reduce(None))
         if self._streaming.reducer:
             written = self._pipe("reducer", as_input(lines))

@@ -49,7 +49,7 @@ def _show(job: Target, as_json: bool) -> None:
         show(wording.as_json(job.name, job.output, status.model_copy(update=whole)))
         return
     reason = f" ({status.reason})" if status.phase == "Failed" else ""
-    facts = [f"{job.name}: {status.phase or 'Pending'}{reason}", status.duration]
+    facts = [f"{job.name}: {wording.activity(status)}{reason}", status.duration]
     facts += [f"{wording.counted(status.retries, 'attempt')} failed"] if status.retries else []
     show(", ".join(filter(None, facts)))
     bars = RateEstimator().bars(status)

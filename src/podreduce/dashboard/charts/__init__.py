@@ -1,11 +1,12 @@
 """The geometry of the charts. Positions are shares of the width or height, from 0 to 1.
 
-No chart's size grows with the job's: past a limit, each one aggregates.
+No chart's size grows with the number of tasks: past a limit, each one aggregates.
 """
 
 from podreduce.dashboard.charts.clock import Clock
+from podreduce.dashboard.charts.graph import graph
 from podreduce.dashboard.charts.nodes import timeline
 from podreduce.dashboard.charts.skew import partitions
 from podreduce.dashboard.charts.throughput import rates
 
-__all__ = ["Clock", "partitions", "rates", "timeline"]
+__all__ = ["Clock", "graph", "partitions", "rates", "timeline"]

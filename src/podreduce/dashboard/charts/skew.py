@@ -4,10 +4,10 @@ import math
 from statistics import median
 from typing import Literal, NamedTuple
 
-from podreduce.schedule.stages import Stage
 from podreduce.spec.names import task_name
 from podreduce.views.attempts import Outcome
 from podreduce.views.job import JobView
+from podreduce.views.stages import StageView
 
 _MOST_COLUMNS = 128
 _SKEWED_FROM = 2  # times the median
@@ -23,7 +23,7 @@ class Column(NamedTuple):
 
 
 class Partitions(NamedTuple):
-    stage: Stage
+    stage: StageView
     unit: Unit
     columns: list[Column]  # each shows the largest of `per_column` neighbours
     per_column: int
@@ -52,7 +52,7 @@ def partitions(job: JobView) -> list[Partitions]:
 
 
 def _of_stage(
-    stage: Stage, unit: Unit, final: dict[int, int], so_far: dict[int, int]
+    stage: StageView, unit: Unit, final: dict[int, int], so_far: dict[int, int]
 ) -> Partitions:
     sizes = so_far | final
     middle = median((final or sizes).values())
@@ -63,7 +63,7 @@ def _of_stage(
         is_skewed = sizes.get(index, 0) > _SKEWED_FROM * middle
         is_growing = index in sizes and index not in final
         return Column(
-            task_name("reduce", stage.step, index), sizes.get(index), is_skewed, is_growing
+            task_name("reduce", stage.label, index), sizes.get(index), is_skewed, is_growing
         )
 
     every = range(stage.tasks)

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from podreduce.dashboard.charts.clock import Clock, area
+from podreduce.spec.names import function_name
 from podreduce.views.job import JobView
+from podreduce.views.steps import steps_of
 from podreduce.workdir.tally import BuiltIn
 
 
@@ -15,17 +17,30 @@ class Rate(NamedTuple):
 
 
 def rates(job: JobView, clock: Clock) -> list[Rate]:
-    positions = list(job.work_stages)
-    reduces = [position for position, stage in job.work_stages.items() if stage.kind == "reduce"]
-    flows: list[tuple[str, list[int], BuiltIn]] = [
-        ("input", positions[:1], "input_bytes"),
-        ("shuffle", reduces, "input_bytes"),
-        ("output", positions[-1:], "output_bytes"),
+    functions = [each for stage in job.work_stages.values() for each in stage.functions]
+    inputs, outputs = functions[:1], functions[-1:]
+    if outlines := [step.outline for step in steps_of(job)]:
+        inputs = [function_name("map", step.label) for step in outlines if not step.reads]
+        writing = (step for step in outlines if step.outputs)
+        outputs = [function_name("reduce" if s.shuffles else "map", s.label) for s in writing]
+    flows: list[tuple[str, list[str], BuiltIn]] = [
+        ("input", inputs, "input_bytes"),
+        ("shuffle", [each for each in functions if each.endswith("reduce")], "input_bytes"),
+        ("output", outputs, "output_bytes"),
     ]
-    return [_rate(name, job, stages, quantity, clock) for name, stages, quantity in flows if stages]
+    return [
+        _rate(name, job, {f"{each}.{quantity}" for each in counted}, clock)
+        for name, counted, quantity in flows
+        if counted
+    ]
 
 
-def _rate(name: str, job: JobView, positions: list[int], quantity: BuiltIn, clock: Clock) -> Rate:
-    amounts = [(a, a.count(quantity)) for position in positions for a in job.winners(position)]
+def _rate(name: str, job: JobView, counters: set[str], clock: Clock) -> Rate:
+    amounts = [
+        (attempt, sum(attempt.record.counters.get(counter, 0) for counter in counters))
+        for position in job.work_stages
+        for attempt in job.winners(position)
+        if attempt.record
+    ]
     speeds = [amount / clock.slice_seconds for amount in clock.spread(amounts)]
     return Rate(name, sum(amount for _, amount in amounts), max(speeds), area(speeds, max(speeds)))

@@ -48,10 +48,10 @@ class PairsAndTables:
     """What `mr.tables` gives. Iterating gives only pairs, for whatever cannot take a table."""
 
     def __init__(self, items: Iterable[Any]) -> None:
-        self._items = items
+        self.items = items
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        for item in self._items:
+        for item in self.items:
             if is_table(item):
                 for keys, values in keys_and_values(item):
                     yield from zip(keys, values, strict=False)
@@ -60,7 +60,7 @@ class PairsAndTables:
 
     def stretches(self) -> Iterator[Any]:
         """Each is a table, or an iterator of pairs."""
-        for kind, items in groupby(self._items, type):
+        for kind, items in groupby(self.items, type):
             stretch = iter(items)
             yield from stretch if is_table_type(kind) else [stretch]
 

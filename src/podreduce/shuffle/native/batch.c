@@ -55,6 +55,7 @@ static int insert(Table *self, Waiting *pair) {
         self->groups.keys++;
     }
     self->added++;
+    self->added_bytes += pair->end - pair->key_start;
     return 0;
 }
 

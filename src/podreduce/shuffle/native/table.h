@@ -22,7 +22,7 @@ typedef struct {
     Fold fold;
     PyObject *boundaries, *partition_of, *sort_values_by, *on_full; /* NULL for None */
     Groups groups;
-    unsigned long long added;
+    unsigned long long added, added_bytes;
     PyObject *kinds;
     uint64_t shapes[MAX_KINDS];
     int shape_count;

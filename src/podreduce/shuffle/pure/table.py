@@ -9,7 +9,7 @@ from zlib import crc32
 
 from podreduce.shuffle.pure.keys import encode_key, kind_of
 from podreduce.shuffle.pure.values import encode_value
-from podreduce.shuffle.pure.wire import BLOCK_BYTES, Segment, batches
+from podreduce.shuffle.pure.wire import BLOCK_BYTES, Segment, batches, field
 from podreduce.shuffle.pure.yielded import checked_pairs
 
 _MAX_KINDS = 64
@@ -61,6 +61,7 @@ class Table:
         self.size = 0  # bytes held
         self.pairs = 0  # pairs held
         self.added = 0  # pairs ever added
+        self.added_bytes = 0  # of those, as encoded; not meaningful with `fold`
         self.kinds: set[str] = set()
 
     @property
@@ -104,8 +105,11 @@ class Table:
         encoded = encode_key(key)
         held: Any = encode_value(value)
         size = len(held) * 9 // 8 + _VALUE_OVERHEAD  # the allocator leaves gaps
-        if self._sort_values_by is not None:
+        if self._sort_values_by is None:
+            self.added_bytes += len(encoded) + len(held)
+        else:
             held = encode_key(self._sort_values_by(value)), held
+            self.added_bytes += len(encoded) + len(field(held[0])) + len(field(held[1]))
             size += len(held[0]) + _ORDER_OVERHEAD
         (self._groups.get(encoded) or self._begin(key, encoded)).values.append(held)
         if (pair_size := len(encoded) + size) > self._largest:

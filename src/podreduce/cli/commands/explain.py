@@ -1,0 +1,72 @@
+"""`podreduce explain`."""
+
+import contextlib
+import sys
+import tempfile
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from podreduce.cli.flags import JobFlags, with_job_flags
+from podreduce.cli.request import read_request
+from podreduce.cli.terminal import show
+from podreduce.errors import JobError
+from podreduce.spec.job import JobSpec
+from podreduce.spec.paths import resolve
+
+if TYPE_CHECKING:
+    from podreduce.model.step import Step
+
+
+@with_job_flags
+def explain(job: JobFlags) -> None:
+    """Show a job's steps, what each reads, and which are fused.
+
+    It takes the flags of `run`, and needs neither inputs nor an output. It loads the job's code
+    here, and reads no input.
+    """
+    from podreduce.planning.explaining import explanation
+
+    with read_request(job, is_only_read=True) as request:
+        spec = resolve(request.spec)
+        lines = explanation(_steps_of(spec), spec.reducers, spec.placements(), bool(spec.cache))
+        show("\n".join(lines))
+
+
+def _steps_of(spec: JobSpec) -> "Sequence[Step]":
+    import msgspec
+
+    from podreduce.calling.choice import load_python_steps
+    from podreduce.model.context import task_scope
+    from podreduce.programs import code
+    from podreduce.spec.protocol import Assignment
+    from podreduce.spec.task_spec import TaskSpec
+    from podreduce.worker.context import Context
+
+    if spec.code.streaming:
+        raise JobError("WrongCall", "A streaming job has one step: its mapper, and its reducer.")
+    if spec.code.config_map:
+        raise JobError("WrongCall", "code.configMap needs a cluster. Here, name the job's file.")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        assignment = Assignment(
+            name="explain",
+            job="explain",
+            job_uid="",
+            scratch=folder,
+            kind="plan",
+            stage=0,
+            epoch=0,
+            index=0,
+            attempt=0,
+            memory=0,
+            parallelism=1,
+            skip_bad_records=0,
+            stall_seconds=0,
+        )
+        context = Context(assignment, uuid.uuid4().hex, Path(folder).resolve())
+        entry, _ = code.assemble(context, msgspec.json.decode(spec.to_json(), type=TaskSpec).code)
+        assert entry
+        code.activate(context)
+        with task_scope(spec.params), contextlib.redirect_stdout(sys.stderr):
+            return load_python_steps(context, entry)

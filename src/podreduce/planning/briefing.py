@@ -1,0 +1,227 @@
+"""Choosing the next stage's tasks, and writing down what each of them reads."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from podreduce.calling.chunks import common_row_type
+from podreduce.errors import LimitExceeded
+from podreduce.inputs.splitting import weight
+from podreduce.planning.boundaries import step_boundaries
+from podreduce.planning.cutting import PairFile, cut
+from podreduce.planning.merging import Shuffle, choose_merge
+from podreduce.planning.stages import Settings, StagePlanner
+from podreduce.spec.limits import MAX_TASKS
+from podreduce.spec.names import task_name
+from podreduce.urls import is_remote
+from podreduce.workdir.ledger import (
+    FIRST_MAP_STAGE,
+    Stage,
+    merged_of,
+    pairs_of,
+    shuffle_of,
+)
+from podreduce.workdir.manifest import (
+    Briefing,
+    MapEntry,
+    MergeGroup,
+    ShuffleFile,
+    as_entry,
+    write_entries,
+)
+from podreduce.workdir.partitions import PartitionTable
+from podreduce.workdir.plan import Action, Graph, Plan
+from podreduce.workdir.results import Maker, StageResults, Stored, read_results
+from podreduce.workdir.shards import read_shards
+from podreduce.worker.context import Context
+
+
+class Briefer:
+    """`known` are results that need not be read from the store, by their seal."""
+
+    def __init__(
+        self,
+        context: Context,
+        plan: Plan,
+        planner: StagePlanner,
+        settings: Settings,
+        known: dict[str, StageResults],
+    ) -> None:
+        self._context = context
+        self._plan = plan
+        self._graph = Graph(plan.steps)
+        self._planner = planner
+        self._settings = settings
+        self._known = known
+        self.warnings: list[str] = []
+
+    def next_stage(self) -> tuple[Stage, Briefing]:
+        heads = self._planner.next_heads()
+        is_map = heads[0].kind == "map"
+        stage, briefing = self._for_maps(heads) if is_map else self._for_shuffle(heads[0].step)
+        sides = {each for a in stage.actions for each in self._graph.steps[a.step].side.values()}
+        ranges = {
+            step: [each for file in self._pair_files(step) for each in file.whole()]
+            for step in sorted(sides)
+        }
+        return stage, replace(briefing, sides=ranges)
+
+    def _stored(self, result: str) -> list[Stored]:
+        stage = self._planner.makers[result]
+        if stage.seal not in self._known:
+            self._known[stage.seal] = read_results(self._context.workdir, stage)
+        return self._known[stage.seal].files.get(result, [])
+
+    def _located(self, result: str) -> Iterator[tuple[str, Maker, Stored]]:
+        stage = self._planner.makers[result]
+        label = self._graph.label(stage.heads[0] if stage.heads else Action(stage.step))
+        for each in self._stored(result):
+            maker = Maker(stage.number, each.task, task_name(stage.kind, label, each.task))
+            yield self._context.scratch.result_file(stage.uid, result, each.name), maker, each
+
+    def _pair_files(self, step: int) -> list[PairFile]:
+        return [PairFile(url, maker, s.segments) for url, maker, s in self._located(pairs_of(step))]
+
+    def _for_maps(self, heads: list[Action]) -> tuple[Stage, Briefing]:
+        graph, planner = self._graph, self._planner
+        sizes = {
+            action: edge.size if edge.step is None else planner.size_of(pairs_of(edge.step)).plain
+            for action, edge in zip(heads, map(graph.edge, heads), strict=True)
+        }
+        split_size = self._settings.split_for(sum(sizes.values()))
+        entries: list[MapEntry] = []
+        briefing = Briefing()
+        for action in heads:
+            if graph.edge(action).step is None:
+                added, briefing = self._for_inputs(action, briefing, is_alone=len(heads) == 1)
+            else:
+                added, briefing = self._for_pairs(action, briefing, sizes[action], split_size)
+            entries += added
+        _check_task_count(len(entries), split_size)
+        entries = entries or [MapEntry(heads[0].edge)]  # the step's outputs get a part all the same
+        stage = planner.map_stage(self._context.uid, heads, len(entries), sum(sizes.values()))
+        if stage.number == FIRST_MAP_STAGE and self._plan.fills_cache:
+            stage = replace(stage, reused=self._plan.reused)
+        return stage, self._with_entries(briefing, map(as_entry, entries))
+
+    def _for_inputs(
+        self, action: Action, briefing: Briefing, is_alone: bool
+    ) -> tuple[list[MapEntry], Briefing]:
+        edge = self._graph.edge(action)
+        stored = read_shards(self._context.workdir, self._plan.uid, action)
+        largest = max(
+            sum(weight(edge.sources[shard.input], piece) for piece in shard.pieces)
+            for shard in stored.shards
+        )
+        reused = self._plan.reused if action == Action(0, 0) else 0
+        counts = Counter(edge.inputs[shard.input] for shard in stored.shards[reused:])
+        return [MapEntry(action.edge, shard) for shard in stored.shards], replace(
+            briefing,
+            largest_input=max(briefing.largest_input, largest),
+            input_shards=[counts[at] for at in range(edge.inputs[-1] + 1)] if is_alone else [],
+            boundaries=stored.boundaries,
+        )
+
+    def _for_pairs(
+        self, action: Action, briefing: Briefing, size: int, split_size: int
+    ) -> tuple[list[MapEntry], Briefing]:
+        edge = self._graph.edge(action)
+        assert edge.step is not None
+        files, result = self._pair_files(edge.step), pairs_of(edge.step)
+        if self._planner.keeps_parts(action):
+            tasks = [file.whole() for file in files]
+        else:
+            _check_task_count(min(size // split_size, sum(f.pairs for f in files)), split_size)
+            tasks = cut(files, split_size)
+        largest = max(briefing.largest_input, size // max(1, len(tasks)))
+        briefing = replace(briefing, largest_input=largest)
+        stored, maker = self._stored(result), self._planner.makers[result]
+        if edge.kind == "tables" and (kind := common_row_type(each.row_type for each in stored)):
+            briefing = replace(briefing, row_types=briefing.row_types | {action.edge: kind})
+        if action.step in maker.samples:
+            url_of = self._context.scratch.result_file
+            urls = [url_of(maker.uid, result, each.samples[action.step]) for each in stored]
+            boundaries = step_boundaries(self._context, maker.reducers[action.step], urls)
+            briefing = replace(briefing, boundaries=boundaries)
+        return [MapEntry(action.edge, ranges=ranges) for ranges in tasks], briefing
+
+    def _for_shuffle(self, step: int) -> tuple[Stage, Briefing]:
+        context, planner = self._context, self._planner
+        located = [each for result in planner.shuffled(step) for each in self._located(result)]
+        files = [ShuffleFile(url, maker, s.size.stored, s.sizes) for url, maker, s in located]
+        self.warnings += _key_warnings(stored for *_, stored in located)
+        total, reducers = sum(file.size for file in files), planner.reducers(step)
+        has_sizes = all(file.sizes for file in files)
+        if merged_of(step) not in planner.makers:
+            pieces = len(files) * reducers - has_sizes * sum(f.sizes.count(0) for f in files)
+            shuffle = Shuffle(
+                len(files), reducers, total, pieces, has_sizes, is_remote(files[0].url)
+            )
+            if shape := choose_merge(shuffle, context.assignment.parallelism):
+                stage = planner.merge_stage(context.uid, step, shape)
+                groups = (as_entry(MergeGroup(each)) for each in _even_groups(files, shape.groups))
+                return stage, self._with_entries(
+                    Briefing(largest_input=total // stage.tasks), groups
+                )
+        stage = planner.reduce_stage(context.uid, step)
+        briefing = Briefing(
+            largest_input=total // stage.tasks,
+            earlier_tasks=planner.makers[shuffle_of(Action(step, 0))].tasks,
+            files=[replace(file, sizes=[]) for file in files],
+            has_entries=has_sizes,
+        )
+        if not has_sizes:
+            return stage, briefing
+        bands = (
+            [files[band :: stage.merge.bands] for band in range(stage.merge.bands)]
+            if stage.merge
+            else [files]
+        )
+        sizes = [sum(each) for band in bands for each in zip(*(f.sizes for f in band), strict=True)]
+        largest = max(sum(sizes[at] for at in stage.partitions_of(n)) for n in range(stage.tasks))
+        entries = (entry for band in bands for entry in self._ranges(band))
+        return stage, self._with_entries(replace(briefing, largest_input=largest), entries)
+
+    def _ranges(self, files: Sequence[ShuffleFile]) -> Iterator[bytes]:
+        with tempfile.TemporaryFile(dir=self._context.spill_folder) as spill:
+            table = PartitionTable(spill, len(files[0].sizes))
+            for file in files:
+                table.add_map(file.sizes)
+            yield from table.entries()
+
+    def _with_entries(self, briefing: Briefing, entries: Iterable[bytes]) -> Briefing:
+        index_at = write_entries(self._context.workdir, self._context.progress.ticking(entries))
+        return replace(briefing, index_at=index_at)
+
+
+def _check_task_count(tasks: int, split_size: int) -> None:
+    if tasks > MAX_TASKS:
+        raise LimitExceeded(
+            f"a `splitSize` of {split_size:,} bytes gives more than the limit of {MAX_TASKS:,} "
+            "map tasks; raise `splitSize`"
+        )
+
+
+def _even_groups(files: list[ShuffleFile], count: int) -> Iterator[list[ShuffleFile]]:
+    """Runs of consecutive files, none empty, of about the same size."""
+    left, start = sum(each.size for each in files), 0
+    for later in reversed(range(count)):
+        end, size = start + 1, files[start].size
+        while end < len(files) - later and (not later or size * (later + 1) < left):
+            end, size = end + 1, size + files[end].size
+        yield files[start:end]
+        left, start = left - size, end
+
+
+def _key_warnings(shuffled: Iterable[Stored]) -> list[str]:
+    kinds = defaultdict[str, set[str]](set)
+    for stored in shuffled:
+        if stored.origin:
+            kinds[stored.origin].update(stored.key_kinds)
+    named = {name: " and ".join(sorted(found - {"None"})) for name, found in kinds.items()}
+    if len(set(filter(None, named.values()))) < 2:
+        return []
+    listed = "; ".join(f"{name} gives {found}" for name, found in named.items() if found)
+    return [f"The inputs' keys are of different kinds, which are never equal: {listed}."]

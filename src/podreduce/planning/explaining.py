@@ -1,0 +1,63 @@
+"""What a job's steps read, and which of them share tasks, as `podreduce explain` says it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from podreduce.messages import listed
+from podreduce.model.step import Step
+from podreduce.planning.launching import check_step_names
+from podreduce.planning.shapes import outline_of, shapes_of
+from podreduce.planning.stages import Settings, StagePlanner
+from podreduce.spec.names import function_name, step_name
+from podreduce.spec.protocol import StepOutline
+from podreduce.workdir.ledger import Stage
+from podreduce.workdir.plan import Action, Graph
+
+_WITH_MORE_DATA = (
+    "With more data, a map also gets tasks of its own where it would have too few otherwise, and "
+    "so does a total order with several reducers."
+)
+
+
+def explanation(
+    steps: Sequence[Step], reducers: int | None, placements: Mapping[str, str], has_cache: bool
+) -> Iterator[str]:
+    graph = Graph(shapes_of(steps, reducers))
+    check_step_names(graph, placements)
+    outlines = outline_of(steps)
+    width = max(len(step_name(outline.label)) for outline in outlines)
+    yield "Steps:"
+    for outline in outlines:
+        yield f"  {step_name(outline.label):<{width}}  {_described(outline)}"
+    yield "Stages, each a wave of tasks:"
+    stages, reasons = _stages(graph, Settings(1, placements, None, has_cache))
+    for number, stage in enumerate(stages, 1):
+        names = (function_name(a.kind, step_name(graph.label(a))) for a in stage.actions)
+        why = listed(list(dict.fromkeys(reasons[each] for each in stage.heads if each in reasons)))
+        yield f"  {number}. {' + '.join(dict.fromkeys(names))}" + (why and f"  (not fused: {why})")
+    if any(stage.fused for stage in stages):
+        yield _WITH_MORE_DATA
+
+
+def _described(outline: StepOutline) -> str:
+    inputs = (f"the input {name}" if name else "the inputs" for name in outline.inputs)
+    facts = [f"reads {', '.join([*map(step_name, outline.reads), *inputs])}"]
+    facts += [f"side input {step_name(label)}" for label in outline.side]
+    facts += ["shuffles"] * outline.shuffles
+    facts += [f"writes the output {name}".strip() for name in outline.outputs]
+    return "; ".join(facts)
+
+
+def _stages(graph: Graph, settings: Settings) -> tuple[list[Stage], dict[Action, str]]:
+    """Those of a job with next to no data, and why each map that is not fused is not."""
+    stages, reasons = list[Stage](), dict[Action, str]()
+    while (planner := StagePlanner(graph, stages, settings)).waiting:
+        heads = planner.next_heads()
+        if heads[0].kind == "map":
+            stage = planner.map_stage("", heads, tasks=1, size=0)
+        else:
+            stage = planner.reduce_stage("", heads[0].step)
+        stages.append(replace(stage, seal="-"))
+        reasons |= planner.reasons
+    return stages, reasons

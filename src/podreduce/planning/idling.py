@@ -1,0 +1,31 @@
+"""Noticing that a stage's few tasks ran long while slots stood idle."""
+
+from collections.abc import Mapping
+
+from podreduce.workdir.manifest import Manifest
+
+LONG_SECONDS = 10.0
+
+
+def idle_warnings(manifest: Manifest, seconds: Mapping[str, float], parallelism: int) -> list[str]:
+    """`seconds` are those of the stage's slowest task, by function."""
+    stage, graph = manifest.stage, manifest.graph
+    if not stage.heads or 2 * stage.tasks > parallelism or sum(seconds.values()) < LONG_SECONDS:
+        return []
+    slowest = max(stage.actions, key=lambda action: seconds.get(graph.function(action), 0))
+    advice = "Set a smaller splitSize (--split-size), so that it gets more tasks."
+    if slowest.kind == "reduce":
+        advice = "Give its step more `reducers`."
+    elif stage.kind == "reduce" and graph.steps[stage.step].has_own_reducers:
+        advice = (
+            f"It has as many as {graph.function(stage.heads[0])}, so give that more `reducers`."
+        )
+    elif slowest in stage.fused:
+        advice += " If the step before it gives far more than it reads, give that one `reducers`."
+    elif graph.edge(slowest).step is None:
+        advice += " A compressed file is not split."
+    tasks = f"only {stage.tasks:,} tasks" if stage.tasks > 1 else "only one task"
+    return [
+        f"{graph.function(slowest)} was slow, and ran in {tasks} though parallelism is "
+        f"{parallelism:,}. {advice}"
+    ]

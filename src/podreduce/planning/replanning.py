@@ -1,0 +1,78 @@
+"""Going on with a job after a loss, or with new code or resources. Results that count are kept."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from podreduce.errors import OutputLost
+from podreduce.planning.launching import launch
+from podreduce.planning.stages import Settings
+from podreduce.planning.upkeep import surviving
+from podreduce.spec.names import function_name
+from podreduce.spec.protocol import PLAN_STAGE, Loss, Report
+from podreduce.spec.ranges import IndexSet
+from podreduce.workdir.doubts import doubts_about
+from podreduce.workdir.ledger import Stage
+from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.plan import Graph, Plan
+from podreduce.workdir.receipts import unfinished_tasks
+from podreduce.workdir.results import read_results
+from podreduce.workdir.tally import Tally
+from podreduce.worker.context import Context
+
+
+def stages_that_count(context: Context, manifest: Manifest) -> list[Stage]:
+    """An unsealed one has the tasks that it still needs in `redo`."""
+    loss, stages = context.assignment.loss, [*manifest.others, manifest.stage]
+    void = [stage.number for stage in stages if _must_come_apart(context, manifest.graph, stage)]
+    void += [loss.stage] if loss and not loss.tasks else []
+    reopened = [
+        _reopened(context, stage, loss if loss and loss.stage == stage.number else None)
+        for stage in stages
+    ]
+    return surviving(manifest.graph, reopened, void)
+
+
+def _must_come_apart(context: Context, graph: Graph, stage: Stage) -> bool:
+    """Whether a step that is fused into an unfinished stage has since got resources of its own."""
+    placements = context.assignment.placements
+    settings = Settings(context.assignment.parallelism, placements)
+    return not stage.seal and any(
+        function_name("map", graph.label(action)) in placements
+        and graph.edge(action).kind != "absent"
+        and settings.placement(graph, action) != settings.placement(graph, stage.heads[0])
+        for action in stage.fused
+    )
+
+
+def _reopened(context: Context, stage: Stage, loss: Loss | None) -> Stage:
+    if stage.seal and not loss:
+        return stage
+    redo = unfinished_tasks(context.workdir, stage)
+    if loss:
+        for task in IndexSet.parse(loss.tasks).complement(stage.tasks).complement(stage.tasks):
+            redo.add(task)
+        redo.add_range(0, stage.reused if loss.is_repeated else 0)
+    return replace(stage, seal="", redo=str(redo), redo_since=context.assignment.epoch)
+
+
+def go_on(context: Context, earlier: Manifest, plan: Plan, stages: Sequence[Stage]) -> Report:
+    """Raises `OutputLost` if the plan itself is lost. Other losses that it meets, it allows for."""
+    while True:
+        try:
+            known = {s.seal: read_results(context.workdir, s) for s in stages if s.seal}
+            tally = Tally()
+            for each in filter(None, [plan.tally, *(results.tally for results in known.values())]):
+                tally.add(each)
+            tally.warn(doubts_about(tally))
+            garbage = _void_folders(context, earlier, {stage.uid for stage in stages})
+            return launch(context, plan, stages, tally, known, garbage)
+        except OutputLost as loss:
+            if loss.stage is None or loss.stage == PLAN_STAGE:
+                raise
+            stages = surviving(Graph(plan.steps), stages, [loss.stage])
+
+
+def _void_folders(context: Context, earlier: Manifest, kept: Collection[str]) -> list[str]:
+    void = (stage for stage in (*earlier.others, earlier.stage) if stage.uid not in kept)
+    return [*earlier.garbage, *(context.scratch.results(stage.uid) for stage in void)]

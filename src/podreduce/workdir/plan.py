@@ -1,0 +1,134 @@
+"""What the plan task has found out about a job: its graph, its inputs and its outputs."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from podreduce.formats.records import Source
+from podreduce.spec.entry_point import EntryPoint
+from podreduce.spec.names import function_name
+from podreduce.spec.task_spec import CacheSpec, OutputSpec, StreamingSpec
+from podreduce.store.documents import Document
+from podreduce.workdir.tally import Tally
+
+REDUCE = -1
+
+MapKind = Literal["absent", "plain", "tables", "per_task"]
+
+
+class Action(NamedTuple):
+    """One function of a step: the map of one of its edges, or its reduce."""
+
+    step: int
+    edge: int = REDUCE
+
+    @property
+    def kind(self) -> Literal["map", "reduce"]:
+        return "reduce" if self.edge == REDUCE else "map"
+
+
+class Edge(Struct, frozen=True, omit_defaults=True):
+    """Something that a step's map reads: the pairs of an earlier step, or else some inputs."""
+
+    step: int | None = None
+    kind: MapKind = "plain"
+    inputs: list[int] = []  # their positions in the spec
+    sources: list[Source] = []  # one for each of those
+    size: int = 0  # of those inputs
+
+
+class StepPlan(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    label: str = ""
+    map_label: str = ""
+    edges: list[Edge]
+    side: dict[str, int] = {}
+    outputs: list[str] = []
+    shuffles: bool = False
+    reducers: int | None = None  # None until the size of what the step reads is known
+    has_own_reducers: bool = False  # the job or its spec has said how many
+    total_order: bool = False
+    sorts_values: bool = False
+    combines: bool = False
+
+
+class Graph:
+    """Questions about how a job's steps are linked."""
+
+    def __init__(self, steps: list[StepPlan]) -> None:
+        self.steps = steps
+
+    def maps_of(self, step: int) -> list[Action]:
+        return [Action(step, edge) for edge in range(len(self.steps[step].edges))]
+
+    @cached_property
+    def actions(self) -> list[Action]:
+        """Each comes after all that it depends on."""
+        return [
+            action
+            for number, step in enumerate(self.steps)
+            for action in (*self.maps_of(number), *[Action(number)] * step.shuffles)
+        ]
+
+    def edge(self, action: Action) -> Edge:
+        return self.steps[action.step].edges[action.edge]
+
+    def readers_of(self, step: int) -> list[Action]:
+        return self._readers.get(step, [])
+
+    @cached_property
+    def _readers(self) -> dict[int | None, list[Action]]:
+        readers: dict[int | None, list[Action]] = {}
+        for action in self.actions:
+            if action.kind == "map":
+                readers.setdefault(self.edge(action).step, []).append(action)
+        return readers
+
+    def as_side_input(self, step: int) -> Iterator[str]:
+        """The names by which other steps have its pairs in `mr.side`."""
+        return (name for other in self.steps for name, each in other.side.items() if each == step)
+
+    def gives_pairs(self, action: Action) -> bool:
+        """Whether it gives its step's own pairs, and not those for a shuffle."""
+        return action.kind == "reduce" or not self.steps[action.step].shuffles
+
+    def label(self, action: Action) -> str:
+        step = self.steps[action.step]
+        return step.label if action.kind == "reduce" else step.map_label
+
+    def function(self, action: Action) -> str:
+        return function_name(action.kind, self.label(action))
+
+
+class FrozenCode(Document, frozen=True, kw_only=True):
+    """Where a plan has left the job's code, and where the job is in it."""
+
+    archive: str  # the UID of the plan that stored it
+    entry: EntryPoint | None  # unless it is a streaming job
+    streaming: StreamingSpec | None
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    uid: str  # of the plan task that cut the inputs into shards
+    code: FrozenCode
+    params: dict[str, str]
+    steps: list[StepPlan]
+    split_size: int | None = None
+    output: OutputSpec
+    replaces: str | None = None  # the UID of the job whose output was there when this was planned
+    named_outputs: dict[str, OutputSpec] = {}
+    named_replace: dict[str, str | None] = {}  # like `replaces`, by name
+    schemas: dict[str, bytes] = {}  # by output: the Parquet columns that its table has so far
+    schemas_since: int = 0  # what tasks settled before this epoch came from other code
+    cache: CacheSpec | None = None
+    fills_cache: bool = True  # false once mended code has made the plan's keys wrong
+    reused: int = 0  # how many of the first step's map tasks the cache has
+    reuse: str = ""  # that, for people
+    notes: list[str] = []  # for the summary
+    tally: Tally | None = None  # what the plan itself has counted
+
+    @property
+    def outputs(self) -> dict[str, OutputSpec]:
+        """The main output's name is empty. It comes last, as it is published last."""
+        return {**self.named_outputs, "": self.output}

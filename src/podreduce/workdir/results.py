@@ -1,0 +1,55 @@
+"""What tasks have stored for later stages, and a seal's list of those results that count."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from podreduce.errors import OutputLost
+from podreduce.shuffle import Segment
+from podreduce.store import NotFound
+from podreduce.store.documents import Document, Unreadable, load
+from podreduce.workdir.access import Workdir
+from podreduce.workdir.ledger import Size, Stage
+from podreduce.workdir.tally import Tally
+
+
+class Maker(NamedTuple):
+    """The task that has stored something."""
+
+    stage: int
+    task: int
+    name: str  # for messages
+
+    def lost(self) -> OutputLost:
+        message = f"The output of {self.name} is missing or damaged"
+        return OutputLost(message, [self.task], self.stage)
+
+
+class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One task's file of one result."""
+
+    name: str  # for `Scratch.result_file`
+    size: Size
+    task: int = 0  # the seal sets it
+    # For a shuffle:
+    sizes: list[
+        int
+    ] = []  # of each partition, unless M × R is so large that only the footer has them
+    origin: str | None = None  # the name of the input or the step that was mapped
+    key_kinds: list[str] = []
+    # For a step's pairs:
+    segments: list[Segment] = []
+    row_type: bytes | None = None  # if a later step takes them as tables
+    samples: dict[int, str] = {}  # like `name`, by the step whose total order needs it
+
+
+class StageResults(Document, frozen=True, kw_only=True):
+    tally: Tally
+    files: dict[str, list[Stored]]  # by result, in the order of the input
+
+
+def read_results(workdir: Workdir, stage: Stage) -> StageResults:
+    try:
+        return load(workdir.store, workdir.scratch.stage_results(stage.seal), StageResults)
+    except (NotFound, Unreadable) as error:
+        raise OutputLost(str(error), (), stage.number) from None

@@ -1,0 +1,31 @@
+"""The shards of the inputs that one step reads. The plan stores them until that step's turn."""
+
+import json
+
+import msgspec
+from msgspec import Struct
+
+from podreduce.errors import NotFound, OutputLost
+from podreduce.inputs.shards import Shard
+from podreduce.spec.protocol import PLAN_STAGE
+from podreduce.workdir.access import Workdir
+from podreduce.workdir.manifest import as_entry, from_entry
+from podreduce.workdir.plan import Action
+
+
+class Shards(Struct, frozen=True):
+    shards: list[Shard]  # by task
+    boundaries: list[bytes] | None = None  # with total order
+
+
+def write_shards(workdir: Workdir, action: Action, shards: Shards) -> None:
+    with workdir.create(workdir.scratch.shards(workdir.uid, *action)) as out:
+        out.write(as_entry(shards))
+
+
+def read_shards(workdir: Workdir, plan_uid: str, action: Action) -> Shards:
+    url = workdir.scratch.shards(plan_uid, *action)
+    try:
+        return from_entry(workdir.store.get(url), Shards)
+    except (NotFound, json.JSONDecodeError, UnicodeError, msgspec.ValidationError):
+        raise OutputLost(f"{url} is missing or damaged", (), PLAN_STAGE) from None
