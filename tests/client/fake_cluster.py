@@ -6,8 +6,8 @@ import uuid
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
-from podreduce.cli.request import merged
 from podreduce.outputs.success import Summary
+from podreduce.spec.options import merged
 from podreduce.store import Router
 from podreduce.store.documents import save
 from tests.support.loopback import Answer, serving

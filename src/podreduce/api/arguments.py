@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from podreduce.errors import JobError, JobFailed
 from podreduce.model.context import in_task
 from podreduce.model.graph import JobDefinition
@@ -14,21 +16,13 @@ from podreduce.programs.bundle import bundle_job
 from podreduce.programs.wheels import with_wheels
 from podreduce.spec.data import READING_OPTIONS, Input
 from podreduce.spec.job import JobSpec, parse_spec
+from podreduce.spec.options import Fields, fields_of, reading_fields
 
 # A path, or a dict of the fields that the spec has for it.
 Location = str | os.PathLike[str] | Mapping[str, Any]
 # One location, several, or a dict of input name to location.
 Inputs = Location | Sequence[Location] | None
 
-# Fields below the top of the spec that are options too, as they are flags of the command.
-_OUTPUT_OPTIONS = {
-    "output_format": "format",
-    "compression": "compression",
-    "overwrite": "overwrite",
-    "partition_output_by": "partition_by",
-    "overwrite_partitions": "overwrite_partitions",
-    "max_file_size": "max_file_size",
-}
 _CODE_OPTIONS = ("requirements", "files")
 
 
@@ -52,33 +46,24 @@ def spec_for(
             raise JobFailed(error.reason, error.message) from None
 
 
-def _fields(bundle: Path, inputs: Any, output: Any, options: dict[str, Any]) -> dict[str, Any]:
-    def taken(names: Mapping[str, str]) -> dict[str, Any]:
-        return {field: options.pop(name) for name, field in names.items() if name in options}
-
-    shared = taken({name: name for name in READING_OPTIONS})
-    code = {**options.pop("code", {}), **taken({name: name for name in _CODE_OPTIONS})}
-    output = {**_as_fields(output), **taken(_OUTPUT_OPTIONS)}
+def _fields(bundle: Path, inputs: Any, output: Any, options: dict[str, Any]) -> Fields:
+    reading = reading_fields(options)
+    options = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    code = options.pop("code", {}) | {n: options.pop(n) for n in _CODE_OPTIONS if n in options}
     if isinstance(code.get("requirements"), list):
         code["requirements"] = with_wheels(code["requirements"], bundle.parent)
-    if named := options.pop("named_outputs", None):
-        options["named_outputs"] = {name: _as_fields(each) for name, each in named.items()}
-    for fields, name in ((shared, "columns"), (shared, "column_names"), (output, "partition_by")):
-        if isinstance(fields.get(name), str):
-            fields[name] = fields[name].split(",")
     inputs = _each_input(inputs) if inputs is not None else []
     if listing := options.pop("inputs_from", None):
-        inputs.append({"paths_from": listing})
+        inputs.append({"pathsFrom": listing})
+    if named := options.pop("named_outputs", None):
+        options["named_outputs"] = {name: _as_fields(each) for name, each in named.items()}
     if cache := options.pop("cache", None):
-        options["cache"] = _as_fields(cache) | taken({"refresh": "refresh"})
-    if (memory := options.pop("memory", None)) is not None:
-        for kind in ("map", "reduce"):
-            options.setdefault(kind, {"resources": {"limits": {"memory": memory}}})
-    return {
-        **options,
+        options = {"cache": _as_fields(cache), **options}
+    # `map` and `reduce` say more than `memory`, so they come after it.
+    options = {"output": _as_fields(output), "memory": None, **options}
+    return fields_of(options) | {
         "code": {**code, "bundle": str(bundle)},
-        "inputs": [{**shared, **given} for given in inputs],
-        "output": output,
+        "inputs": [reading | given for given in inputs],
     }
 
 
@@ -101,7 +86,9 @@ def _is_one_input(fields: dict[str, Any]) -> bool:
 
 
 def _as_fields(location: Any) -> dict[str, Any]:
-    return location if isinstance(location, dict) else {"path": location}
+    if isinstance(location, dict):
+        return {to_camel(name): value for name, value in location.items()}
+    return {"path": location}
 
 
 def _plain(value: Any) -> Any:

@@ -7,23 +7,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic.alias_generators import to_camel
-
 from podreduce.cli.flags import LIST_MARK, NAME_MARK, JobFlags
 from podreduce.errors import JobError
 from podreduce.programs.bundle import bundle_named
 from podreduce.programs.wheels import with_wheels
-from podreduce.spec.data import READING_OPTIONS
 from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
+from podreduce.spec.options import NESTED_OPTIONS, Fields, fields_of, merged, reading_fields
 
-_Fields = dict[str, Any]
+_PLAIN_OPTIONS = (
+    "queue",
+    "reducers",
+    "split_size",
+    "parallelism",
+    "max_attempts",
+    "skip_bad_records",
+)
 _EXTRAS = ("files", "requirements")  # of `code`, beside its source
 
 
 class Request(NamedTuple):
     spec: JobSpec
-    metadata: _Fields  # from the YAML file, if there was one
+    metadata: Fields  # from the YAML file, if there was one
     title: str  # what to call a job that has no name
     folder: Path  # a temporary one, which holds the code's bundle
     is_trial: bool  # its output is in that folder, to be printed
@@ -38,8 +43,8 @@ def read_request(
     A job that is only read, and not run, needs no inputs and no output.
     """
     is_yaml = flags.job is not None and _is_yaml(flags.job)
-    metadata: _Fields = {}
-    fields: _Fields = {}
+    metadata: Fields = {}
+    fields: Fields = {}
     for path in filter(None, [flags.job if is_yaml else None, flags.spec]):
         more_metadata, more_fields = _read_yaml(path)
         metadata, fields = merged(metadata, more_metadata), merged(fields, more_fields)
@@ -64,7 +69,7 @@ def read_request(
         yield Request(parse_spec(fields), metadata, _title(flags.job), Path(folder), is_trial)
 
 
-def mended_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> _Fields:
+def mended_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> Fields:
     """The code that `resume --code` asks for. Files and requirements stay unless given."""
     assert flags.job
     if _is_yaml(flags.job):
@@ -91,54 +96,23 @@ def _title(job: Path | None) -> str:
     return stem if variable in ("", "job") else variable
 
 
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> _Fields:
-    """Nested fields merge one by one. A change that holds only None changes nothing."""
-    result = dict(base)
-    for key, value in changes.items():
-        if isinstance(value, dict):
-            old = base.get(key)
-            inner = merged(old if isinstance(old, dict) else {}, value)
-            if inner or not value:
-                result[key] = inner
-        elif value is not None:
-            result[key] = value
-    return result
-
-
-def limit_fields(
-    parallelism: int | None, memory: str | None, max_attempts: int | None, skips: int | None
-) -> _Fields:
-    """The fields that can also change once a job exists."""
-    task = {"resources": {"limits": {"memory": memory}}}
-    fields = {"parallelism": parallelism, "maxAttempts": max_attempts, "skipBadRecords": skips}
-    return merged({}, {**fields, "map": task, "reduce": task})
-
-
-def _flag_fields(flags: JobFlags) -> _Fields:
+def _flag_fields(flags: JobFlags) -> Fields:
     if flags.output in ("-", "/dev/stdout", "/dev/null"):
         raise _wrong_call(f"-o takes a folder, not {flags.output}. `podreduce cat` prints one.")
-    return {
-        "output": {
-            "path": flags.output,
-            "format": flags.output_format,
-            "compression": flags.compression,
-            "overwrite": flags.overwrite or None,
-            "partitionBy": _names(flags.partition_output_by),
-            "overwritePartitions": flags.overwrite_partitions or None,
-            "maxFileSize": flags.max_file_size,
-        },
-        "namedOutputs": _named_outputs(flags),
-        "params": _assignments("--param", flags.params),
-        "cache": {"path": flags.cache, "refresh": flags.refresh or None},
-        "storage": {"scratch": flags.scratch},
-        "queue": flags.queue,
-        "reducers": flags.reducers,
-        "splitSize": flags.split_size,
-        **limit_fields(flags.parallelism, flags.memory, flags.max_attempts, flags.skip_bad_records),
-    }
+    given = {name: getattr(flags, name) for name in (*NESTED_OPTIONS, *_PLAIN_OPTIONS)}
+    return fields_of(
+        {
+            "output": {"path": flags.output},
+            "cache": {"path": flags.cache},
+            "named_outputs": _named_outputs(flags),
+            "params": _assignments("--param", flags.params),
+            # A switch that is not given must not undo what a YAML file says.
+            **{name: value for name, value in given.items() if value is not False},
+        }
+    )
 
 
-def _named_outputs(flags: JobFlags) -> _Fields | None:
+def _named_outputs(flags: JobFlags) -> Fields | None:
     marked = [text.rpartition(NAME_MARK) for text in flags.named_outputs or ()]
     if not all(mark for _, mark, _ in marked):
         raise _wrong_call("--named-output takes a name and a path, as two words.")
@@ -158,17 +132,12 @@ def _inputs(flags: JobFlags, listed: Any) -> Any:
         ]
     if not isinstance(listed, list):
         return listed
-    reading = {to_camel(name): getattr(flags, name) for name in READING_OPTIONS}
-    reading |= {"columnNames": _names(flags.column_names), "columns": _names(flags.columns)}
-    reading["delimiter"] = "\t" if flags.delimiter == "\\t" else flags.delimiter
+    delimiter = "\t" if flags.delimiter == "\\t" else flags.delimiter
+    reading = reading_fields(vars(flags) | {"delimiter": delimiter})
     return [merged(item, reading) if isinstance(item, dict) else item for item in listed]
 
 
-def _names(text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",")]
-
-
-def _source(flags: JobFlags, file: Path | None, folder: Path) -> _Fields:
+def _source(flags: JobFlags, file: Path | None, folder: Path) -> Fields:
     commands = {"mapper": flags.mapper, "combiner": flags.combiner, "reducer": flags.reducer}
     streaming = merged({}, {**commands, "options": _assignments("-D", flags.settings)})
     if file and streaming:
@@ -183,7 +152,7 @@ def _source(flags: JobFlags, file: Path | None, folder: Path) -> _Fields:
     return {"streaming": streaming} if streaming else {}
 
 
-def _code(flags: JobFlags, source: _Fields, code: Any) -> Any:
+def _code(flags: JobFlags, source: Fields, code: Any) -> Any:
     if not isinstance(code, dict):
         return code
     if source:
@@ -194,7 +163,7 @@ def _code(flags: JobFlags, source: _Fields, code: Any) -> Any:
     return code
 
 
-def _require_essentials(fields: _Fields) -> None:
+def _require_essentials(fields: Fields) -> None:
     if not fields["code"]:
         raise _wrong_call("Name a job: a Python file, a YAML file, or --mapper and --reducer.")
     if not fields["inputs"]:
@@ -214,7 +183,7 @@ def _assignments(flag: str, texts: list[str] | None) -> dict[str, str] | None:
     return dict(text.split("=", 1) for text in texts)
 
 
-def _read_yaml(path: Path) -> tuple[_Fields, _Fields]:
+def _read_yaml(path: Path) -> tuple[Fields, Fields]:
     """The metadata and spec of the file's MapReduceJob. The file may also be a bare spec."""
     import yaml
 

@@ -11,12 +11,13 @@ from podreduce.cli import flags, wording
 from podreduce.cli.flags import JobFlags
 from podreduce.cli.outcome import fail, follow, succeed
 from podreduce.cli.progress import showing_progress
-from podreduce.cli.request import limit_fields, mended_code, merged
+from podreduce.cli.request import mended_code
 from podreduce.cli.targets import ClusterTarget, LocalTarget, open_target
 from podreduce.cli.terminal import say, show
 from podreduce.errors import JobError, JobFailed
 from podreduce.spec.code import Revision
 from podreduce.spec.job import STAND_IN, check_changes, parse_spec
+from podreduce.spec.options import fields_of, merged
 from podreduce.spec.paths import resolve
 from podreduce.spec.status import JobStatus
 
@@ -56,7 +57,14 @@ def resume(
     """
     if not code and (keep_finished or files or requirements):
         raise JobError("WrongCall", "--keep-finished, --file and --requirement need --code JOB.")
-    changes = limit_fields(parallelism, memory, max_attempts, skip_bad_records)
+    changes = fields_of(
+        {
+            "parallelism": parallelism,
+            "memory": memory,
+            "max_attempts": max_attempts,
+            "skip_bad_records": skip_bad_records,
+        }
+    )
     with (
         open_target(target, namespace, context, for_its_data=True) as job,
         tempfile.TemporaryDirectory(prefix="podreduce-") as folder,

@@ -9,8 +9,9 @@ from typer import Option
 from podreduce.cli import flags, wording
 from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.outcome import follow
-from podreduce.cli.request import Request, merged, read_request
+from podreduce.cli.request import Request, read_request
 from podreduce.cli.terminal import say, show
+from podreduce.spec.options import merged
 from podreduce.store import Entry
 from podreduce.views import units
 from podreduce.views.advice import cluster_address
