@@ -212,3 +212,8 @@ def test_cached_maps_are_not_reused_once_a_later_total_order_needs_their_sample(
         output, cache = {"path": f"{tmp_path}/{name}"}, {"path": f"{tmp_path}/cache"}
         job = run_inline(source, [{"path": str(folder)}], output, cache=cache)
     assert len(job.parts()) == 2 and job.lines() == sorted(job.lines()) and len(job.lines()) == 3003
+
+
+def test_the_counters_of_many_steps_leave_room_for_the_users(tmp_path):
+    source = WORD_COUNT + "for _ in range(30):\n    job = job.then()"
+    assert run_inline(source, TEXTS, tmp_path / "out").status.counters["lines"] == 2

@@ -14,10 +14,10 @@ from podreduce.planning.cutting import PairFile, cut
 from podreduce.planning.merging import Shuffle, choose_merge
 from podreduce.planning.stages import Settings, StagePlanner
 from podreduce.spec.limits import MAX_TASKS
-from podreduce.spec.names import task_name
 from podreduce.urls import is_remote
 from podreduce.workdir.ledger import (
     FIRST_MAP_STAGE,
+    MergeShape,
     Stage,
     merged_of,
     pairs_of,
@@ -33,7 +33,7 @@ from podreduce.workdir.manifest import (
 )
 from podreduce.workdir.partitions import PartitionTable
 from podreduce.workdir.plan import Action, Graph, Plan
-from podreduce.workdir.results import Maker, StageResults, Stored, read_results
+from podreduce.workdir.results import ResultFolder, StageResults, Stored, read_results
 from podreduce.workdir.shards import read_shards
 from podreduce.worker.context import Context
 
@@ -74,15 +74,18 @@ class Briefer:
             self._known[stage.seal] = read_results(self._context.workdir, stage)
         return self._known[stage.seal].files.get(result, [])
 
-    def _located(self, result: str) -> Iterator[tuple[str, Maker, Stored]]:
+    def _folder(self, result: str) -> ResultFolder:
         stage = self._planner.makers[result]
         label = self._graph.label(stage.heads[0] if stage.heads else Action(stage.step))
-        for each in self._stored(result):
-            maker = Maker(stage.number, each.task, task_name(stage.kind, label, each.task))
-            yield self._context.scratch.result_file(stage.uid, result, each.name), maker, each
+        url = self._context.scratch.result(stage.uid, result)
+        return ResultFolder(url, stage.number, stage.kind, label)
 
     def _pair_files(self, step: int) -> list[PairFile]:
-        return [PairFile(url, maker, s.segments) for url, maker, s in self._located(pairs_of(step))]
+        folder = self._folder(pairs_of(step))
+        return [
+            PairFile(folder.url_of(each.name), folder.maker(each.task), each.segments)
+            for each in self._stored(pairs_of(step))
+        ]
 
     def _for_maps(self, heads: list[Action]) -> tuple[Stage, Briefing]:
         graph, planner = self._graph, self._planner
@@ -141,44 +144,54 @@ class Briefer:
         if edge.kind == "tables" and (kind := common_row_type(each.row_type for each in stored)):
             briefing = replace(briefing, row_types=briefing.row_types | {action.edge: kind})
         if action.step in maker.samples:
-            url_of = self._context.scratch.result_file
-            urls = [url_of(maker.uid, result, each.samples[action.step]) for each in stored]
+            folder = self._folder(result)
+            urls = [folder.url_of(each.samples[action.step]) for each in stored]
             boundaries = step_boundaries(self._context, maker.reducers[action.step], urls)
             briefing = replace(briefing, boundaries=boundaries)
         return [MapEntry(action.edge, ranges=ranges) for ranges in tasks], briefing
 
     def _for_shuffle(self, step: int) -> tuple[Stage, Briefing]:
-        context, planner = self._context, self._planner
-        located = [each for result in planner.shuffled(step) for each in self._located(result)]
-        files = [ShuffleFile(url, maker, s.size.stored, s.sizes) for url, maker, s in located]
-        self.warnings += _key_warnings(stored for *_, stored in located)
-        total, reducers = sum(file.size for file in files), planner.reducers(step)
-        has_sizes = all(file.sizes for file in files)
-        if merged_of(step) not in planner.makers:
-            pieces = len(files) * reducers - has_sizes * sum(f.sizes.count(0) for f in files)
-            shuffle = Shuffle(
-                len(files), reducers, total, pieces, has_sizes, is_remote(files[0].url)
-            )
-            if shape := choose_merge(shuffle, context.assignment.parallelism):
-                stage = planner.merge_stage(context.uid, step, shape)
-                groups = (as_entry(MergeGroup(each)) for each in _even_groups(files, shape.groups))
-                return stage, self._with_entries(
-                    Briefing(largest_input=total // stage.tasks), groups
-                )
-        stage = planner.reduce_stage(context.uid, step)
-        briefing = Briefing(
-            largest_input=total // stage.tasks,
-            earlier_tasks=planner.makers[shuffle_of(Action(step, 0))].tasks,
+        results = self._planner.shuffled(step)
+        files = [
+            ShuffleFile(folder, each.name, each.task, each.size.stored, each.sizes)
+            for folder, result in enumerate(results)
+            for each in self._stored(result)
+        ]
+        self.warnings += _key_warnings(each for result in results for each in self._stored(result))
+        briefing = Briefing(folders=list(map(self._folder, results)))
+        if results != [merged_of(step)] and (shape := self._merge_shape(step, files, briefing)):
+            stage = self._planner.merge_stage(self._context.uid, step, shape)
+            briefing = replace(briefing, largest_input=sum(f.size for f in files) // stage.tasks)
+            groups = (as_entry(MergeGroup(each)) for each in _even_groups(files, shape.groups))
+            return stage, self._with_entries(briefing, groups)
+        return self._for_reducers(step, files, briefing)
+
+    def _merge_shape(
+        self, step: int, files: list[ShuffleFile], briefing: Briefing
+    ) -> MergeShape | None:
+        reducers, has_sizes = self._planner.reducers(step), all(file.sizes for file in files)
+        empty = sum(file.sizes.count(0) for file in files) if has_sizes else 0
+        size, is_far = sum(file.size for file in files), is_remote(briefing.url_of(files[0]))
+        shuffle = Shuffle(
+            len(files), reducers, size, len(files) * reducers - empty, has_sizes, is_far
+        )
+        return choose_merge(shuffle, self._context.assignment.parallelism)
+
+    def _for_reducers(
+        self, step: int, files: list[ShuffleFile], briefing: Briefing
+    ) -> tuple[Stage, Briefing]:
+        stage = self._planner.reduce_stage(self._context.uid, step)
+        briefing = replace(
+            briefing,
+            largest_input=sum(file.size for file in files) // stage.tasks,
+            earlier_tasks=self._planner.makers[shuffle_of(Action(step, 0))].tasks,
             files=[replace(file, sizes=[]) for file in files],
-            has_entries=has_sizes,
+            has_entries=all(file.sizes for file in files),
         )
-        if not has_sizes:
+        if not briefing.has_entries:
             return stage, briefing
-        bands = (
-            [files[band :: stage.merge.bands] for band in range(stage.merge.bands)]
-            if stage.merge
-            else [files]
-        )
+        count = stage.merge.bands if stage.merge else 1
+        bands = [files[band::count] for band in range(count)]
         sizes = [sum(each) for band in bands for each in zip(*(f.sizes for f in band), strict=True)]
         largest = max(sum(sizes[at] for at in stage.partitions_of(n)) for n in range(stage.tasks))
         entries = (entry for band in bands for entry in self._ranges(band))

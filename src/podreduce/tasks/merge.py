@@ -19,7 +19,7 @@ from podreduce.worker.context import Context
 
 def run(context: Context) -> Report:
     workdir, manifest = context.workdir, begin_work(context)
-    stage = manifest.stage
+    stage, briefing = manifest.stage, manifest.briefing
     assert stage.merge
     reducers = stage.reducers[stage.step]
     group, band = divmod(context.assignment.index, stage.merge.bands)
@@ -30,13 +30,15 @@ def run(context: Context) -> Report:
         if file.sizes:
             return list(accumulate(file.sizes, initial=0))[partitions.start : partitions.stop + 1]
         try:
-            return read_offsets(context.store, file.url, file.size, reducers, partitions)
+            return read_offsets(
+                context.store, briefing.url_of(file), file.size, reducers, partitions
+            )
         except DamagedRun:
-            raise file.maker.lost() from None
+            raise briefing.lost(file) from None
 
     offsets = list(overlapped(offsets_in, files))
     bands = [
-        Run(at[-1] - at[0], partial(context.store.stream, file.url, at[0], at[-1]))
+        Run(at[-1] - at[0], partial(context.store.stream, briefing.url_of(file), at[0], at[-1]))
         for file, at in zip(files, offsets, strict=True)
     ]
     result, name = merged_of(stage.step), output_name(context.uid, stage.tasks)
@@ -52,7 +54,7 @@ def run(context: Context) -> Report:
                 sorted_values=manifest.plan.steps[stage.step].sorts_values,
             )
     except DamagedRun as damage:
-        raise files[damage.index].maker.lost() from None
+        raise briefing.lost(files[damage.index]) from None
     context.count("input_bytes", sum(each.size for each in bands))
     context.count("output_bytes", out.size)
     context.count_requests()

@@ -37,8 +37,9 @@ def _reduced(
     context: Context, manifest: Manifest, program: Program, partition: int
 ) -> Iterator[Pair]:
     began, ranges = time.monotonic(), _ranges(context, manifest, partition)
+    briefing = manifest.briefing
     runs = [
-        Run(end - start, partial(context.store.stream, file.url, start, end))
+        Run(end - start, partial(context.store.stream, briefing.url_of(file), start, end))
         for file, start, end in ranges
     ]
     merger = Merger(
@@ -51,7 +52,7 @@ def _reduced(
     try:
         yield from program.reduce(merger, partition)
     except DamagedRun as damage:
-        raise ranges[damage.index][0].maker.lost() from None
+        raise briefing.lost(ranges[damage.index][0]) from None
     context.count("input_bytes", sum(run.size for run in runs))
     context.count("input_records", merger.pairs_in)
     context.count("input_keys", merger.keys)
@@ -61,8 +62,8 @@ def _reduced(
 
 
 def _ranges(context: Context, manifest: Manifest, partition: int) -> list[_Range]:
-    stage, files = manifest.stage, manifest.briefing.files
-    reducers = stage.reducers[stage.step]
+    stage, briefing = manifest.stage, manifest.briefing
+    files, reducers = briefing.files, stage.reducers[stage.step]
     if merge := stage.merge:
         band = merge.band_of(partition, reducers)
         files = files[band :: merge.bands]
@@ -70,12 +71,14 @@ def _ranges(context: Context, manifest: Manifest, partition: int) -> list[_Range
     def from_footer(file: ShuffleFile) -> _Range:
         wanted = range(partition, partition + 1)
         try:
-            start, end = read_offsets(context.store, file.url, file.size, reducers, wanted)
+            start, end = read_offsets(
+                context.store, briefing.url_of(file), file.size, reducers, wanted
+            )
         except DamagedRun:
-            raise file.maker.lost() from None
+            raise briefing.lost(file) from None
         return file, start, end
 
-    if not manifest.briefing.has_entries:
+    if not briefing.has_entries:
         return list(overlapped(from_footer, files))
     entry = read_entry(context.workdir, manifest, partition)
     return [(files[number], start, end) for number, start, end in ranges_in(entry)]

@@ -27,6 +27,11 @@ def is_absolute(name: str) -> bool:
     return name.startswith(("/", "s3://"))
 
 
+def file_in(folder: str, name: str) -> str:
+    """`name` is from `output_name`. A file in the cache is named by its whole URL."""
+    return name if is_absolute(name) else f"{folder}/{name}"
+
+
 class Scratch:
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -96,8 +101,7 @@ class Scratch:
         return f"{self.results(stage)}/{result}"
 
     def result_file(self, stage: str, result: str, name: str) -> str:
-        """`name` is from `output_name`. A file in the cache is named by its whole URL."""
-        return name if is_absolute(name) else f"{self.result(stage, result)}/{name}"
+        return file_in(self.result(stage, result), name)
 
     def new_upload_record(self) -> str:
         return f"{self.uploads}/{uuid.uuid4().hex}.json"

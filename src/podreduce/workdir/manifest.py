@@ -18,7 +18,7 @@ from podreduce.store.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.ledger import Stage
 from podreduce.workdir.plan import Action, Graph, Plan
-from podreduce.workdir.results import Maker
+from podreduce.workdir.results import Maker, ResultFolder
 from podreduce.workdir.tally import Tally
 
 _OFFSET = struct.Struct("<Q")
@@ -48,8 +48,9 @@ class MapEntry(Struct, frozen=True, omit_defaults=True):
 
 
 class ShuffleFile(Struct, frozen=True, array_like=True):
-    url: str
-    maker: Maker
+    folder: int  # among those of the `Briefing`
+    name: str
+    task: int
     size: int  # with its footer
     sizes: list[int] = []  # of its partitions; empty if the reader must look in the footer
 
@@ -70,8 +71,15 @@ class Briefing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     boundaries: list[bytes] | None = None  # for map tasks, with total order
     row_types: dict[int, bytes] = {}  # by edge: the schema of the tables of `mr.tables`
     sides: dict[int, list[PairRange]] = {}  # by step
+    folders: list[ResultFolder] = []  # for merge and reduce tasks
     files: list[ShuffleFile] = []  # for reduce tasks
     has_entries: bool = True  # if not, reducers look their partitions up in those files' footers
+
+    def url_of(self, file: ShuffleFile) -> str:
+        return self.folders[file.folder].url_of(file.name)
+
+    def lost(self, file: ShuffleFile) -> OutputLost:
+        return self.folders[file.folder].maker(file.task).lost()
 
 
 class Manifest(Document, frozen=True, kw_only=True, dict=True):

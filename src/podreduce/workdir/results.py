@@ -6,9 +6,11 @@ from msgspec import Struct
 
 from podreduce.errors import OutputLost
 from podreduce.shuffle import Segment
+from podreduce.spec.names import WorkKind, task_name
 from podreduce.store import NotFound
 from podreduce.store.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.layout import file_in
 from podreduce.workdir.ledger import Size, Stage
 from podreduce.workdir.tally import Tally
 
@@ -23,6 +25,21 @@ class Maker(NamedTuple):
     def lost(self) -> OutputLost:
         message = f"The output of {self.name} is missing or damaged"
         return OutputLost(message, [self.task], self.stage)
+
+
+class ResultFolder(NamedTuple):
+    """Where the files of one result are, and whose tasks made them."""
+
+    url: str
+    stage: int
+    kind: WorkKind
+    label: str
+
+    def url_of(self, name: str) -> str:
+        return file_in(self.url, name)
+
+    def maker(self, task: int) -> Maker:
+        return Maker(self.stage, task, task_name(self.kind, self.label, task))
 
 
 class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -12,6 +12,7 @@ from podreduce.spec.limits import MAX_COUNT, MAX_COUNTERS
 
 _MOST_SKIPS_LISTED = 1000
 _MOST_WARNINGS = 20
+_FIRST_BUILT_IN = 24
 
 # The counters that every job has, named like `map.input_records` or `step2.reduce.spills`.
 BuiltIn = Literal[
@@ -65,8 +66,11 @@ class Tally(Struct, kw_only=True):
         return self.warnings[-1] if self.warnings else ""
 
     def all_counters(self) -> dict[str, int]:
-        merged = dict(self.built_in)
+        """A status keeps only the first, so those of many steps must not crowd out the user's."""
+        built_in = list(self.built_in.items())
+        merged = dict(built_in[:_FIRST_BUILT_IN])
         _add(merged, dict(sorted(self.counters.items())))
+        _add(merged, dict(built_in[_FIRST_BUILT_IN:]))
         return merged
 
 
