@@ -84,7 +84,7 @@ class GraphTrial:
 
     def _check(self, job):
         result, right = job.result(), self._right
-        found = {name: graphs.pairs_in(f"{self._folder}/out-{name}") for name in right.outputs}
+        found = {name: list(mr.read_pairs(f"{self._folder}/out-{name}")) for name in right.outputs}
         assert found == right.outputs
         assert {n: count for n, count in result.counters.items() if "." not in n} == right.counters
         assert not list(self._folder.rglob(".podreduce-pending-*"))

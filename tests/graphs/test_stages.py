@@ -112,7 +112,7 @@ def test_a_fused_step_has_its_own_messages_and_skips(tmp_path):
     assert failed.status.message.endswith("at the output of reduce-0, pair 1: ('a', 2)")
     result = run_inline(source, TEXTS, tmp_path / "b", skipBadRecords=1).result()
     assert (result.counters["step2.map.skipped"], result.counters["reduce.skipped"]) == (1, 0)
-    assert result.skipped[0].startswith("In step2.map: the output of reduce-0, pair 1")
+    assert result.skipped[0].startswith("a record of step2.map, at the output of reduce-0, pair 1")
 
 
 def test_a_record_that_crashes_a_fused_step_is_skipped(podreduce):
@@ -164,6 +164,7 @@ def test_tables_keep_their_types_in_an_output_that_a_later_step_reads_too(tmp_pa
     ("rest", "spec", "message"),
     [
         (".then(name='embed')", {"steps": {"embd": {}}}, "'embd', but no step has that name"),
+        (".then(map=lambda key: [], name='late')", {}, "late's map is called with (key, value)"),
         (".also(stats=job)", {}, "also(stats=...), but no output of that name"),
         (".then(side={'s': mr.Job(map={'users': None})})", {}, "no input has that name"),
     ],
@@ -217,3 +218,27 @@ def test_cached_maps_are_not_reused_once_a_later_total_order_needs_their_sample(
 def test_the_counters_of_many_steps_leave_room_for_the_users(tmp_path):
     source = WORD_COUNT + "for _ in range(30):\n    job = job.then()"
     assert run_inline(source, TEXTS, tmp_path / "out").status.counters["lines"] == 2
+
+
+def test_the_cache_does_not_change_the_order_of_a_later_steps_values(tmp_path):
+    source = """
+    first = lambda key, values: [(key, next(values))]
+    job = mr.Job(map=lambda path, line: [(int(line[:9]), 0)], reduce=first)
+    job = job.then(map=lambda key, _: [(key % 3, key)], reduce=first)
+    """
+    (folder := tmp_path / "in").mkdir()
+    inputs, cache = [{"path": str(folder)}], {"path": f"{tmp_path}/cache"}
+    for start in (0, 900):
+        lines = (f"{n:09}{'.' * 990}\n" for n in range(start, start + 900))
+        (folder / str(start)).write_text("".join(lines))
+        cached = run_inline(source, inputs, tmp_path / f"cached{start}", cache=cache)
+    assert cached.lines() == run_inline(source, inputs, tmp_path / "plain").lines()
+
+
+def test_a_later_steps_tables_come_with_the_name_of_the_step_before(tmp_path):
+    source = """
+    job = mr.Job(map=lambda path, line: [(None, {"a": line})], name="rows")
+    job = job.then(map=mr.tables(lambda path, table: [(path, len(table))]), reduce=sum)
+    assert job.test([("a", "b")]) == [("rows", 1)]
+    """
+    assert run_inline(source, MANY, tmp_path / "out", splitSize=3000).lines() == ["rows\t2000"]

@@ -6,10 +6,6 @@ Every function shows the order of its values. Keys and values are ints.
 import inspect
 from collections import Counter
 
-from podreduce import read_pairs
-from podreduce.outputs.success import read_result
-from podreduce.store import Router
-
 KINDS = ["plain", "plain", "absent", "batched", "concurrent", "per task", "tables"]
 
 
@@ -118,10 +114,6 @@ def draw_inputs(dice, steps):
         )
         for name in names
     }
-
-
-def pairs_in(folder):
-    return [pair for part in read_result(Router(), folder).parts for pair in read_pairs(part)]
 
 
 class Oracle:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from podreduce import read_pairs
 from podreduce.outputs.success import read_summary
 from podreduce.store import Router
 from tests.support import graphs
@@ -54,7 +55,7 @@ def test_every_task_of_a_random_graph(tmp_path, after, seed):
     )
     job.execute = lambda told, uid: Death(told.attempt + 1, after).run(job.spec, told, uid)
     assert job.run().status.retries > 100
-    assert {name: graphs.pairs_in(f"{tmp_path}/out-{name}") for name in right} == right
+    assert {name: list(read_pairs(f"{tmp_path}/out-{name}")) for name in right} == right
 
 
 @pytest.mark.parametrize("then", ["retried", "deleted"])

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise, repeat
 from typing import Any
 
 from podreduce.api.trial import Pairs
+from podreduce.calling.chunks import RowType
 from podreduce.calling.mapping import MapRun
 from podreduce.calling.python import collector_for
 from podreduce.errors import FilledOutput
@@ -18,7 +19,7 @@ from podreduce.model.context import counters, emitting, task_scope
 from podreduce.model.graph import check_inputs
 from podreduce.model.mappers import Tables
 from podreduce.model.sides import check_side_size, side_input, with_sides
-from podreduce.model.step import Pair, Step
+from podreduce.model.step import Mapper, Pair, Step
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import (
     Merger,
@@ -28,6 +29,7 @@ from podreduce.shuffle import (
     encode_key,
     packed_blocks,
 )
+from podreduce.spec.names import step_name
 from podreduce.worker.explain import empty_passes
 
 _MEMORY = 256 << 20
@@ -58,7 +60,7 @@ def run_in_process(
     with task_scope(params), emitting(emit), tempfile.TemporaryDirectory() as spill_dir:
         for step in steps:
             with with_sides({name: _side(name, results[each]) for name, each in step.side}):
-                output = _copied(_mapped(step, inputs, results))
+                output = _copied(_mapped(step, inputs, steps, results))
                 if step.shuffles:
                     output = _copied(_shuffled(step, output, step.reducers or reducers, spill_dir))
             results.append(output)
@@ -93,13 +95,15 @@ def _side(name: str, pairs: list[Pair]) -> Mapping[Any, Any]:
 
 
 def _mapped(
-    step: Step, inputs: Mapping[str | None, Iterable[Pair]], results: Sequence[list[Pair]]
+    step: Step,
+    inputs: Mapping[str | None, Iterable[Pair]],
+    steps: Sequence[Step],
+    results: Sequence[list[Pair]],
 ) -> Iterator[Pair]:
     """Each input, and each earlier step, is one task. It gets a copy, which it may change."""
     for origin in step.origins:
         if isinstance(origin, int):
-            batches = [_batch(_copied(results[origin]))]
-            yield from MapRun(step.mapper_for(origin), Progress()).pairs(batches)
+            yield from _of_earlier_step(step.mapper_for(origin), steps[origin], results[origin])
         for name, given in inputs.items():
             if step.reads_input(origin, name):
                 mapper, pairs = step.mapper_for(name), list(map(_own_copy, given))
@@ -110,6 +114,15 @@ def _mapped(
                         for path, value in pairs
                     ]
                 yield from MapRun(mapper, Progress()).pairs(batches)
+
+
+def _of_earlier_step(mapper: Mapper | None, earlier: Step, pairs: list[Pair]) -> Iterable[Pair]:
+    row_type = RowType()
+    for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
+        row_type.note(block)
+    name = step_name(earlier.label)
+    run = MapRun(mapper, Progress(), row_type=row_type.serialized(), earlier_step=name)
+    return run.pairs([_batch(_copied(pairs))])
 
 
 def _own_copy(pair: Pair) -> Pair:

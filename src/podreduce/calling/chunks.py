@@ -117,7 +117,9 @@ def common_row_type(of_tasks: Iterable[bytes | None]) -> bytes | None:
 
 
 def _no_table(cause: Exception) -> LateBadPair:
-    return LateBadPair(f"the next step's mr.tables cannot take these pairs as rows: {cause}.")
+    return LateBadPair(
+        f"the next step's mr.tables cannot take these pairs as rows: {cause}. The key is a column too, and each column needs one type."
+    )
 
 
 def _table_key(batch: Batch) -> tuple[str, int, bool]:

@@ -51,6 +51,7 @@ class MapRun:
         tasks_at_once: int = 1,
         columns: Sequence[str] = (),
         row_type: bytes | None = None,
+        earlier_step: str | None = None,
         spill_dir: str | None = None,
     ) -> None:
         self.subject: Callable[[], str] | None = None
@@ -62,6 +63,7 @@ class MapRun:
         self._tasks_at_once = tasks_at_once
         self._columns = columns
         self._row_type = row_type
+        self._earlier_step = earlier_step  # its name, which `mr.tables` gets in place of a path
         self._is_alone = True
         self._new_spool = partial(Spool, folder=spill_dir)
 
@@ -84,6 +86,8 @@ class MapRun:
                 )
             case Tables():
                 chunks = in_tables(batches, self._columns, self._progress, self._row_type)
+                if name := self._earlier_step:
+                    chunks = (chunk._replace(keys=name) for chunk in chunks)
                 return PairsAndTables(self._serially(chunks, partial(_call_on_table, mapper)))
             case Concurrent():
                 return self._concurrently(

@@ -71,6 +71,7 @@ class PythonProgram:
             tasks_at_once=min(context.assignment.parallelism, manifest.stage.tasks),
             columns=source.columns if source else (),
             row_type=manifest.briefing.row_types.get(action.edge) if is_head else None,
+            earlier_step=manifest.graph.origin_name(action),
             spill_dir=str(context.spill_folder),
         )
         context.subject = lambda: run.subject() if run.subject else None

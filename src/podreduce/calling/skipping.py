@@ -83,7 +83,9 @@ class Skipper:
         return Spool(items, str(self._context.spill_folder))
 
     def _skip(self, description: str) -> None:
-        description = shortened(self._context.progress.blaming(description), _LONGEST_ENTRY)
+        function = self._context.function
+        step = f"a record of {function}, at " if "." in function else ""
+        description = shortened(step + description, _LONGEST_ENTRY)
         tally = self._context.tally
         if self._earlier_skips + tally.skips >= self.allowed:
             raise too_many_skips(self.allowed, description)

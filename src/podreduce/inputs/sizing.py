@@ -33,7 +33,8 @@ def default_reducers(total: int, maps: int) -> int:
 def reducers_in_a_graph(total: int, maps: int, writes_parts: bool) -> int:
     """More than a job of one step gets, as the steps that follow may be fused to the reducers.
 
-    Partitions that become no parts cost little, since small ones share a task.
+    Partitions that become no parts cost little, since small ones share a task. It is a power of
+    two, so that it seldom changes as the input grows, for a change makes the cache miss.
     """
     if writes_parts:
         wanted = min(_FEW_REDUCERS, divide_up(total, _SMALLEST_SPLIT))
@@ -41,7 +42,8 @@ def reducers_in_a_graph(total: int, maps: int, writes_parts: bool) -> int:
         wanted = max(min(most, divide_up(total, share)) for share, most in _PARTITION_SIZES)
     else:
         wanted = 1
-    return max(default_reducers(total, maps), min(wanted, MAX_PARTITIONS // maps))
+    doubled = 1 << (max(wanted, default_reducers(total, maps)) - 1).bit_length()
+    return min(doubled, _MOST_DEFAULT_REDUCERS, MAX_PARTITIONS // maps)
 
 
 def check_partitions(maps: int, reducers: int) -> None:

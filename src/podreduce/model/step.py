@@ -106,16 +106,20 @@ class Step:
 
     def check_signatures(self) -> None:
         """Refuses a function that cannot take the arguments that it would be called with."""
+
+        def own(role: str) -> str:
+            return f"{self.label}'s {role}" if self.label else role
+
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
         for mapper in mappers:
             if isinstance(mapper, Wrapped):
-                _check_signature("map", mapper.function, mapper.parameters)
+                _check_signature(own("map"), mapper.function, mapper.parameters)
             else:
-                _check_signature("map", mapper, ("key", "value"))
+                _check_signature(own("map"), mapper, ("key", "value"))
         for role, parameters in _PARAMETERS.items():
             function = getattr(self, role)
             if not (role in ("combine", "reduce") and function in BUILT_IN_REDUCERS):
-                _check_signature(role, function, parameters)
+                _check_signature(own(role), function, parameters)
 
     def functions(self) -> list[Any]:
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]

@@ -3,10 +3,11 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, time
 from typing import Any
 
-from podreduce.errors import JobError
+from podreduce.errors import JobError, NotFound
 from podreduce.formats import pairs
 from podreduce.formats.columns import with_columns
 from podreduce.formats.file import File
@@ -18,8 +19,10 @@ from podreduce.formats.text import line_blocks
 from podreduce.inputs.fetching import StoredFile, open_pieces, whole_file
 from podreduce.inputs.listing import list_files
 from podreduce.outputs.result import Result
+from podreduce.outputs.success import read_summary
 from podreduce.store import Router, Store
-from podreduce.urls import absolute
+from podreduce.store.documents import Unreadable
+from podreduce.urls import absolute, is_web
 
 
 def read_pairs(
@@ -28,13 +31,24 @@ def read_pairs(
     """The pairs that a job wrote in the `pairs` format: a file, a folder or a glob."""
     store = store or Router()
     url = absolute(path)
-    pieces = map(whole_file, list_files(store, url))
+    try:
+        pieces = map(whole_file, list_files(store, url))
+    except JobError:
+        if _is_output_without_parts(store, url):  # as a named output is if nothing was emitted
+            return iter(())
+        raise
     return (
         pair
         for file in open_pieces(store, Source(path=url), pieces)
         for batch in pairs.read_pairs(file)
         for pair in zip(batch.keys, batch.values, strict=True)
     )
+
+
+def _is_output_without_parts(store: Store, url: str) -> bool:
+    with suppress(NotFound, Unreadable):
+        return not is_web(url) and not read_summary(store, url.rstrip("/")).parts
+    return False
 
 
 def part_as_text(store: Store, url: str, name: str = "") -> Iterator[bytes]:

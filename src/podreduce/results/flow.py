@@ -19,7 +19,7 @@ from podreduce.model.step import Pair
 from podreduce.results.emitting import NamedOutputs
 from podreduce.results.reading import LocalPairs, read_ranges
 from podreduce.results.storing import Results
-from podreduce.spec.names import step_name, task_name
+from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
 from podreduce.workdir.manifest import Manifest, PairRange
 from podreduce.workdir.plan import Action
@@ -58,7 +58,7 @@ class Flow:
             if self._graph.gives_pairs(action):
                 self._give(action, program.map_only(batches, source), program)
             else:
-                origin = source.name if source else self._origin_of(action)
+                origin = source.name if source else self._graph.origin_name(action)
                 self._results.write_partitions(action, program.collect(batches, source), origin)
             self._context.count("input_records", program.records_mapped)
 
@@ -106,10 +106,6 @@ class Flow:
         maker = task_name(action.kind, graph.label(action), index)
         if held := self._results.write_pairs(action.step, pairs, program.schema, maker, is_read):
             self._held[action.step] = held
-
-    def _origin_of(self, action: Action) -> str | None:
-        step = self._graph.edge(action).step
-        return None if step is None else step_name(self._graph.steps[step].label)
 
 
 def _files_in(folder: Path) -> set[str]:

@@ -152,7 +152,9 @@ class CachePlanner:
     def _account(self, plan: EarlierPlan, fresh: Sequence[int]) -> str:
         account = f"Reused {len(plan.reused):,} of {len(plan.shards):,} map tasks from the cache"
         why, followed = self._why_afresh, self._followed
-        if followed and followed.boundaries != plan.boundaries:
+        if followed and followed.reducers != plan.reducers:
+            why = "the input has grown or shrunk to another number of reducers"
+        elif followed and followed.boundaries != plan.boundaries:
             why = "the boundaries of the total order moved"
         elif followed and {plan.shards[position] for position in fresh} <= set(followed.shards):
             why = "their results are not in the cache"

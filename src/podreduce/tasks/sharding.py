@@ -109,7 +109,8 @@ class Sharder:
         inputs = self._plan_inputs([self._source(step, each) for each in positions], cache)
         shards, reducers, boundaries = inputs.shards, 0, None
         if shape.shuffles and len(shape.edges) == 1:
-            wanted = cache.reducers if cache else shape.reducers
+            # Later steps would see another order if the cache kept an earlier job's number.
+            wanted = cache.reducers if cache and len(graph.steps) == 1 else shape.reducers
             reducers = wanted or default_reducers(
                 self._graph, action.step, inputs.size, len(shards)
             )

@@ -6,7 +6,7 @@ from podreduce.spec.status import JobStatus
 from podreduce.urls import is_remote
 
 _REPLAYABLE = ("UserError", "BadRecord", "BadPair")
-_THE_CODES_FAULTS = ("UserError", "BadPair", "Crashed")
+_THE_CODES_FAULTS = ("UserError", "BadPair", "BadSideInput", "Crashed")
 
 
 def cluster_address(name: str, namespace: str | None, context: str | None) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from podreduce.formats.records import Source
 from podreduce.spec.entry_point import EntryPoint
-from podreduce.spec.names import function_name
+from podreduce.spec.names import function_name, step_name
 from podreduce.spec.task_spec import CacheSpec, OutputSpec, StreamingSpec
 from podreduce.store.documents import Document
 from podreduce.workdir.tally import Tally
@@ -73,6 +73,11 @@ class Graph:
 
     def edge(self, action: Action) -> Edge:
         return self.steps[action.step].edges[action.edge]
+
+    def origin_name(self, action: Action) -> str | None:
+        """Of the step that a map reads. None if it reads inputs."""
+        step = self.edge(action).step
+        return None if step is None else step_name(self.steps[step].label)
 
     def readers_of(self, step: int) -> list[Action]:
         return self._readers.get(step, [])
