@@ -38,8 +38,8 @@ build_release() {
     worker=(--file "$source/worker-image/Dockerfile")
     operator=(--file "$source/operator/Dockerfile")
   fi
-  image_build "${WORKER_IMAGE%:*}:released" "${worker[@]}" "$source"
-  image_build "${OPERATOR_IMAGE%:*}:released" "${operator[@]}" "$source"
+  image_build "${WORKER_IMAGE%:*}:released" "${worker[@]}" "$source" || return
+  image_build "${OPERATOR_IMAGE%:*}:released" "${operator[@]}" "$source" || return
   echo "$source/charts/podreduce"
 }
 

@@ -118,7 +118,8 @@ def common_row_type(of_tasks: Iterable[bytes | None]) -> bytes | None:
 
 def _no_table(cause: Exception) -> LateBadPair:
     return LateBadPair(
-        f"the next step's mr.tables cannot take these pairs as rows: {cause}. The key is a column too, and each column needs one type."
+        f"the next step's mr.tables cannot take these pairs as rows: {cause}. The key is a column "
+        "too, and each column needs one type."
     )
 
 
