@@ -24,10 +24,6 @@ spec:
       type: string
       jsonPath: .status.phase
       priority: 0
-    - name: Step
-      type: string
-      jsonPath: .status.step
-      priority: 0
     - name: Maps
       type: string
       jsonPath: .status.maps
@@ -47,6 +43,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Step
+      type: string
+      jsonPath: .status.step
       priority: 0
     - name: Message
       type: string

@@ -10,6 +10,8 @@ from podreduce.cli import main
 from podreduce.outputs import lease
 from tests.support.waiting import SkippingClock
 
+_ALWAYS_ON_S3 = ("test_plan_map_seal_and_reduce", "test_commit_over_an_earlier_output")
+
 settings.register_profile(
     "podreduce",
     derandomize=True,
@@ -36,17 +38,18 @@ def _own_state_folder(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
-def _is_left_to_compat(item):
-    """Dying before a store call leaves what dying after the last one does, and S3 is slow."""
+def _is_a_repeat(item):
+    """Whether it only runs a slow test once more. Dying on S3 is tried at the main places."""
     given = item.callspec.params if hasattr(item, "callspec") else {}
-    is_second_shape = given.get("option") == "overwrite"
-    return given.get("root") == "s3" and (given.get("after") is False or is_second_shape)
+    is_main = given.get("after") and item.originalname in _ALWAYS_ON_S3
+    dies_on_s3 = given.get("root") == "s3" and "after" in given
+    return item.get_closest_marker("repeat") or (dies_on_s3 and not is_main)
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
-    if "PODREDUCE_TEST_S3" not in os.environ:
-        items[:] = [item for item in items if not _is_left_to_compat(item)]
+    if "PODREDUCE_TEST_REPEATS" not in os.environ:  # `make compat` sets it
+        items[:] = [item for item in items if not _is_a_repeat(item)]
     for item in items:
         if "s3_server" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.store)

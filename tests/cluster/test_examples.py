@@ -19,7 +19,13 @@ pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
 _CURRENT_FOLDER = threading.Lock()
 
 
-@pytest.mark.parametrize("example", ON_THE_CLUSTER_TOO)
+@pytest.mark.parametrize(
+    "example",
+    [
+        pytest.param(each, marks=[pytest.mark.repeat] * (each.__name__ not in ("sort", "corpus")))
+        for each in ON_THE_CLUSTER_TOO
+    ],
+)
 def test_an_example_gives_the_local_result(cluster, example):
     with tempfile.TemporaryDirectory() as folder:
         with _CURRENT_FOLDER, contextlib.chdir(folder):

@@ -40,7 +40,16 @@ def test_the_example_runs_as_the_readme_says_and_again_with_a_pod_deleted(cluste
     assert counts_in(subprocess.check_output(readme, cwd=ROOT, text=True)) == EXAMPLE_COUNTS.split()
     job = cluster.adopt(json.loads(kubectl("get", "-f", EXAMPLE, "-o", "json")))
     header, row = kubectl("get", "mrjobs", job.name).splitlines()
-    assert header.split() == ["NAME", "PHASE", "MAPS", "REDUCES", "RETRIES", "DURATION", "AGE"]
+    assert header.split() == [
+        "NAME",
+        "PHASE",
+        "MAPS",
+        "REDUCES",
+        "RETRIES",
+        "DURATION",
+        "AGE",
+        "STEP",
+    ]
     assert row.split()[:5] == ["wordcount", "Succeeded", "2/2", "2/2", "0"]
     story = re.compile("Events:.*Mapping.*Reducing.*Committing.*Succeeded", re.DOTALL)
     wait_for(lambda: story.search(job.kubectl("describe")), "the job's events")

@@ -84,7 +84,7 @@ def test_a_diamond_with_a_side_input_outlives_its_pods_and_the_operator(cluster)
             assert pod["spec"]["containers"][0]["resources"]["limits"]["memory"] == memory
             step = task.partition("-")[0]
             job.wait(lambda status, step=step: status.get("step", "").startswith(step))
-            assert job.kubectl("get", "--no-headers").split()[2].startswith(step)
+            assert job.kubectl("get", "--no-headers").split()[-1].startswith(step)
             kubectl("delete", "pod", pod["metadata"]["name"], "--wait=false")
             if step == "scaled":
                 kill_operator()

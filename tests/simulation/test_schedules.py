@@ -4,11 +4,17 @@ import pytest
 
 from tests.simulation.run import Simulation
 
-SCHEDULES = 2000
+SCHEDULES, ALWAYS = 2000, 750
 BATCH = 250
 
 
-@pytest.mark.parametrize("first", range(0, SCHEDULES, BATCH))
+@pytest.mark.parametrize(
+    "first",
+    [
+        pytest.param(first, marks=[pytest.mark.repeat] * (first >= ALWAYS))
+        for first in range(0, SCHEDULES, BATCH)
+    ],
+)
 def test_every_schedule_keeps_the_invariants(first):
     for seed in range(first, first + BATCH):
         try:

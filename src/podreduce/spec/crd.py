@@ -11,12 +11,12 @@ Schema = dict[str, Any]
 
 _COLUMNS = (
     ("Phase", "string", ".status.phase", 0),
-    ("Step", "string", ".status.step", 0),
     ("Maps", "string", ".status.maps", 0),
     ("Reduces", "string", ".status.reduces", 0),
     ("Retries", "integer", ".status.retries", 0),
     ("Duration", "string", ".status.duration", 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),
+    ("Step", "string", ".status.step", 0),  # it may be empty, so it shifts no other column here
     ("Message", "string", ".status.message", 1),
 )
 
