@@ -44,7 +44,7 @@ def _described(outline: StepOutline) -> str:
     inputs = (f"the input {name}" if name else "the inputs" for name in outline.inputs)
     facts = [f"reads {', '.join([*map(step_name, outline.reads), *inputs])}"]
     facts += [f"side input {step_name(label)}" for label in outline.side]
-    facts += ["shuffles"] * outline.shuffles
+    facts += ["shuffles"] if outline.shuffles else []
     facts += [f"writes the output {name}".strip() for name in outline.outputs]
     return "; ".join(facts)
 

@@ -34,7 +34,8 @@ def launch(
         assignment.parallelism, assignment.placements, plan.split_size, plan.cache is not None
     )
     check_step_names(graph, assignment.placements)
-    earlier, stages = stages, without_garbage(graph, stages, [FIRST_MAP_STAGE] * bool(plan.cache))
+    cached = [FIRST_MAP_STAGE] if plan.cache else []
+    earlier, stages = stages, without_garbage(graph, stages, kept=cached)
     planner = StagePlanner(graph, stages, settings)
     if stage := planner.due_again():
         briefing = _briefing_of(context, stage)

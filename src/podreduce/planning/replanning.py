@@ -50,7 +50,7 @@ def _reopened(context: Context, stage: Stage, loss: Loss | None) -> Stage:
         return stage
     redo = unfinished_tasks(context.workdir, stage)
     if loss:
-        for task in IndexSet.parse(loss.tasks).complement(stage.tasks).complement(stage.tasks):
+        for task in IndexSet.parse(loss.tasks).below(stage.tasks):
             redo.add(task)
         redo.add_range(0, stage.reused if loss.is_repeated else 0)
     return replace(stage, seal="", redo=str(redo), redo_since=context.assignment.epoch)

@@ -186,22 +186,9 @@ class StagePlanner:
         graph, head = self._graph, heads[0]
         split = self._settings.split_for(size)
         is_narrow = tasks < min(self._settings.parallelism, sizing.divide_up(size, split))
-        fused, stores, samples = [], set[int](), []
-        given = [head.step] if graph.gives_pairs(head) else []  # it grows as maps are fused
-        for step in given:
-            if any(graph.as_side_input(step)):
-                stores.add(step)
-            for action in graph.readers_of(step):
-                if reason := self._obstacle(head, action, is_narrow):
-                    self.reasons[action] = reason
-                    stores.add(step)
-                    samples += [action.step] * self._is_sampled(action.step)
-                else:
-                    fused.append(action)
-                    given += [action.step] * graph.gives_pairs(action)
-        fused.sort()
+        fused, stores, samples = self._fuse(head, is_narrow)
         shuffling = [each for each in (*heads, *fused) if not graph.gives_pairs(each)]
-        reduced = [head.step] * (head.kind == "reduce")
+        reduced = [head.step] if head.kind == "reduce" else []
         reducers = {
             step: self.reducers(step, tasks)
             for step in (*reduced, *(each.step for each in shuffling), *samples)
@@ -217,13 +204,32 @@ class StagePlanner:
             tasks=tasks,
             heads=heads,
             fused=fused,
-            stores=sorted(stores),
+            stores=stores,
             samples=samples,
             reducers=reducers,
             merge=merge,
             reads=list(dict.fromkeys(reads)),
-            makes=[*map(shuffle_of, shuffling), *map(pairs_of, sorted(stores))],
+            makes=[*map(shuffle_of, shuffling), *map(pairs_of, stores)],
         )
+
+    def _fuse(self, head: Action, is_narrow: bool) -> tuple[list[Action], list[int], list[int]]:
+        """A stage's `fused`, `stores` and `samples`. A narrow one leaves slots idle."""
+        graph, fused, stores, samples = self._graph, list[Action](), set[int](), list[int]()
+        given = [head.step] if graph.gives_pairs(head) else []  # it grows as maps are fused
+        for step in given:
+            if any(graph.as_side_input(step)):
+                stores.add(step)
+            for action in graph.readers_of(step):
+                if reason := self._obstacle(head, action, is_narrow):
+                    self.reasons[action] = reason
+                    stores.add(step)
+                    if self._is_sampled(action.step):
+                        samples.append(action.step)
+                else:
+                    fused.append(action)
+                    if graph.gives_pairs(action):
+                        given.append(action.step)
+        return sorted(fused), sorted(stores), samples
 
     def _is_sampled(self, step: int) -> bool:
         return self._graph.steps[step].total_order and self.reducers(step) > 1

@@ -57,10 +57,8 @@ def judge(
                 account = account if void else f" Runs {name} again, and all after it: {change}."
                 void.append(stage.number)
     kept = surviving(graph, stages, void)
-    first, sampled = (
-        Action(0, 0),
-        [each.step for each in graph.readers_of(0) if plan.steps[each.step].total_order],
-    )
+    first, readers = Action(0, 0), graph.readers_of(0)
+    sampled = [each.step for each in readers if plan.steps[each.step].total_order]
     fills_cache = _print_of(graph, old, first) == _print_of(new_graph, new, first) and all(
         old.steps[step].map == new.steps[step].map for step in sampled
     )

@@ -119,8 +119,6 @@ def _adopt(job: JobState, winner: Attempt) -> None:
     )
     if report.next.number > checkpoint.furthest:
         checkpoint.furthest, checkpoint.rewinds = report.next.number, 0
-    tasks = report.next.tasks
-    done = IndexSet.parse(report.done).complement(tasks).complement(tasks)  # none past the last
-    job.enter_stage(stage_of(job.work), done)
+    job.enter_stage(stage_of(job.work), IndexSet.parse(report.done).below(report.next.tasks))
     if checkpoint.revising:
         revisions.conclude(job, checkpoint.revising, True, report.verdict)

@@ -41,6 +41,9 @@ class IndexSet:
             others.add_range(start, min(end, total))
         return others
 
+    def below(self, total: int) -> "IndexSet":
+        return self.complement(total).complement(total)
+
     def _spans(self) -> Iterator[tuple[int, int]]:
         return zip(self._edges[::2], self._edges[1::2], strict=True)
 

@@ -68,7 +68,7 @@ class Graph:
         return [
             action
             for number, step in enumerate(self.steps)
-            for action in (*self.maps_of(number), *[Action(number)] * step.shuffles)
+            for action in self.maps_of(number) + ([Action(number)] if step.shuffles else [])
         ]
 
     def edge(self, action: Action) -> Edge:
