@@ -1,8 +1,9 @@
 """Making several slow calls at once, such as store requests."""
 
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
@@ -15,22 +16,18 @@ def overlapped(
 ) -> Generator[U, None, None]:
     """Like `map`, but in threads. It holds at most `ahead` results, or else one for each thread.
 
-    When it ends, for whatever reason, no call is still running.
+    When it ends, no call is still running, unless it was left to the garbage collector.
     """
-    pool, remaining = ThreadPoolExecutor(threads), iter(items)
-    started = deque[Future[U]]()
-
-    def start(count: int) -> None:
-        for item in islice(remaining, count):
-            started.append(pool.submit(function, item))
-
+    pool = ThreadPoolExecutor(threads)
+    calls = (pool.submit(function, item) for item in items)
+    # The garbage collector clears a weak reference with a callback before it closes a generator.
+    is_reachable = weakref.ref(calls, id)
     try:
-        start(ahead or threads)
+        started = deque(islice(calls, ahead or threads))
         while started:
-            started[0].exception()  # it stays listed until it has ended
             yield started.popleft().result()
-            start(1)
+            started.extend(islice(calls, 1))
     finally:
-        # The garbage collector may run this under a lock that joining a thread would need.
-        pool.shutdown(wait=False, cancel_futures=True)
-        wait([call for call in started if not call.cancelled()])
+        # The garbage collector may run this in one of the pool's own threads, or under a lock that
+        # a call needs. Waiting there would never end.
+        pool.shutdown(wait=is_reachable() is not None, cancel_futures=True)

@@ -1,22 +1,40 @@
 """Several calls at once."""
 
+import gc
 import threading
 
 from podreduce.concurrency import overlapped
 
 
-def test_closing_waits_for_the_calls_but_joins_no_thread(monkeypatch):
-    """Joining would deadlock if the garbage collector closed it while a thread was starting."""
-    joined, begun, ended = [], threading.Event(), []
-    monkeypatch.setattr(threading.Thread, "join", joined.append)
+def begun(gate, ended):
+    """Its first call has ended, and its second waits at the gate."""
+    waiting = threading.Event()
 
     def call(number):
         if number:
-            begun.set()
-            ended.append(sum(range(10**6)))
-        return begun.wait()
+            waiting.set()
+            ended.append(gate.wait(60))
 
     results = overlapped(call, range(2))
     next(results)
+    waiting.wait()
+    return results
+
+
+def test_closing_waits_for_the_calls():
+    gate, ended = threading.Event(), []
+    results = begun(gate, ended)
+    gate.set()
     results.close()
-    assert ended and not joined
+    assert ended == [True]
+
+
+def test_the_garbage_collector_does_not_wait_for_them():
+    """It may hold a lock that they need."""
+    gate, ended = threading.Event(), []
+    cycle = [begun(gate, ended)]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert ended == []
+    gate.set()
