@@ -1,14 +1,15 @@
 """Making several slow calls at once, such as store requests."""
 
-import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+_ABANDONED_SECONDS = 5.0
 
 
 def overlapped(
@@ -16,18 +17,27 @@ def overlapped(
 ) -> Generator[U, None, None]:
     """Like `map`, but in threads. It holds at most `ahead` results, or else one for each thread.
 
-    When it ends, no call is still running, unless it was left to the garbage collector.
+    When it ends or raises, no call is still running. If it is closed early, it waits for them only
+    a few seconds: the garbage collector may close it in one of their own threads, or under a lock
+    that they need. For the same reason it never joins a thread.
     """
-    pool = ThreadPoolExecutor(threads)
-    calls = (pool.submit(function, item) for item in items)
-    # The garbage collector clears a weak reference with a callback before it closes a generator.
-    is_reachable = weakref.ref(calls, id)
+    pool, remaining = ThreadPoolExecutor(threads), iter(items)
+    started = deque[Future[U]]()
+    patience = None
+
+    def start(count: int) -> None:
+        for item in islice(remaining, count):
+            started.append(pool.submit(function, item))
+
     try:
-        started = deque(islice(calls, ahead or threads))
+        start(ahead or threads)
         while started:
+            started[0].exception()  # it stays listed until it has ended
             yield started.popleft().result()
-            started.extend(islice(calls, 1))
+            start(1)
+    except GeneratorExit:
+        patience = _ABANDONED_SECONDS
+        raise
     finally:
-        # The garbage collector may run this in one of the pool's own threads, or under a lock that
-        # a call needs. Waiting there would never end.
-        pool.shutdown(wait=is_reachable() is not None, cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        wait([call for call in started if not call.done()], patience)

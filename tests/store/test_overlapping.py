@@ -3,6 +3,7 @@
 import gc
 import threading
 
+from podreduce import concurrency
 from podreduce.concurrency import overlapped
 
 
@@ -29,8 +30,9 @@ def test_closing_waits_for_the_calls():
     assert ended == [True]
 
 
-def test_the_garbage_collector_does_not_wait_for_them():
+def test_the_garbage_collector_joins_no_thread_and_gives_up_waiting(monkeypatch):
     """It may hold a lock that they need."""
+    monkeypatch.setattr(concurrency, "_ABANDONED_SECONDS", 0)
     gate, ended = threading.Event(), []
     cycle = [begun(gate, ended)]
     cycle.append(cycle)
