@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from podreduce.planning.stages import Settings, StagePlanner
+from podreduce.planning.standing import Standing
 from podreduce.progress import Progress
 from podreduce.shuffle import Collector
 from podreduce.spec.protocol import Assignment, Report
@@ -124,7 +125,7 @@ def main(maps: int, reducers: int, size: int = 0) -> None:
         step = StepPlan(edges=[Edge()], outputs=[""], shuffles=True, reducers=reducers)
         code = FrozenCode(archive="", entry=None, streaming=None)
         plan = Plan(uid="plan", code=code, params={}, steps=[step], output=output)
-        planner = StagePlanner(Graph([step]), [], Settings(_SLOTS, {}))
+        planner = StagePlanner(Standing(Graph([step]), []), Settings(_SLOTS, {}))
         stage = planner.map_stage("plan", planner.next_heads(), maps, 0)
         manifest = Manifest(plan=plan, tally=Tally(), others=[], stage=stage, briefing=Briefing())
         save(store, Scratch(_SCRATCH).manifest("plan"), manifest)

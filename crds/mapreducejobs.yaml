@@ -48,6 +48,10 @@ spec:
       type: string
       jsonPath: .status.step
       priority: 0
+    - name: Round
+      type: integer
+      jsonPath: .status.round
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -855,6 +859,9 @@ spec:
                 description: The step that runs, with those that are fused to it. Empty for one step without
                   a name.
                 type: string
+              round:
+                type: integer
+                description: The round that a loop is in, from 1. Of loops within loops, it is the outermost's.
               tasks:
                 additionalProperties:
                   properties:
@@ -1013,6 +1020,9 @@ spec:
                       steps:
                         description: The steps that its tasks run.
                         type: string
+                      round:
+                        description: The round of its loop, from 1.
+                        type: integer
                       isLast:
                         description: Whether the commit follows it.
                         type: boolean

@@ -1,9 +1,7 @@
-"""PageRank by repeated jobs, from lines of `source target`. Each round reads the last one's pairs.
+"""PageRank from lines of `source target`, until no page's rank moves by more than 0.001.
 
-python examples/pagerank.py links.txt ranks 10
+podreduce run examples/pagerank.py -i links.txt -o ranks
 """
-
-import sys
 
 import podreduce as mr
 
@@ -12,34 +10,35 @@ DAMPING = 0.85
 
 def edge(path, line):
     source, target = line.split()
-    yield source, [target]
-    yield target, []
+    yield source, target
+    yield target, None
 
 
-def first_rank(page, lists):
-    yield page, (1.0, [target for targets in lists for target in targets])
+def outgoing(page, targets):
+    yield page, [target for target in targets if target is not None]
 
 
-def share(page, node):
-    rank, targets = node
-    yield page, (0.0, targets)
+def share(page, joined):
+    targets, (rank,) = joined
+    yield page, 0.0  # so that a page with no link to it keeps a rank
+    amount = rank / max(1, len(targets))
     for target in targets:
-        yield target, (rank / len(targets), [])
+        yield target, amount
 
 
-def next_rank(page, shares):
-    total, targets = 0.0, []
-    for amount, known in shares:
-        total, targets = total + amount, targets or known
-    yield page, (1 - DAMPING + DAMPING * total, targets)
+def damp(page, joined):
+    received, (before,) = joined
+    rank = 1 - DAMPING + DAMPING * received
+    if abs(rank - before) > float(mr.params.get("tolerance", 0.001)):
+        mr.count("moved")
+    yield page, rank
 
 
-if __name__ == "__main__":
-    links, folder, rounds = sys.argv[1:]
-    options = {"output_format": "pairs", "overwrite": True}
-    result = mr.Job(map=edge, reduce=first_rank).run(links, f"{folder}/0", **options)
-    for number in range(1, int(rounds) + 1):
-        job = mr.Job(map=share, reduce=next_rank)
-        result = job.run(result.output, f"{folder}/{number}", **options)
-    for page, (rank, _) in mr.read_pairs(result.output):
-        print(page, rank)
+def one_round(ranks):
+    received = links.join(ranks).then(map=share, reduce=sum, name="share")
+    return received.join(ranks).then(map=damp, name="damp")
+
+
+links = mr.Job(map=edge, reduce=outgoing, name="links")
+first = links.then(map=lambda page, targets: [(page, 1.0)])
+job = first.repeat(one_round, until_zero="moved", at_most=100, name="ranks")

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 from podreduce.errors import JobFailed
 
 if TYPE_CHECKING:
+    from podreduce import agg
+    from podreduce.api.components import components
     from podreduce.api.job import Job
     from podreduce.model.context import count, emit, params
     from podreduce.model.mappers import batched, concurrent, per_task, tables
@@ -25,7 +27,9 @@ __all__ = [
     "Job",
     "JobFailed",
     "Result",
+    "agg",
     "batched",
+    "components",
     "concurrent",
     "count",
     "emit",
@@ -40,6 +44,7 @@ __all__ = [
 _HOMES = {
     "Job": "podreduce.api.job",
     "Result": "podreduce.outputs.result",
+    "components": "podreduce.api.components",
     "count": "podreduce.model.context",
     "emit": "podreduce.model.context",
     "params": "podreduce.model.context",
@@ -50,6 +55,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "agg":
+        return import_module("podreduce.agg")
     if name not in _HOMES:
         raise AttributeError(f"podreduce has no {name!r}; it has {', '.join(__all__)}")
     globals()[name] = getattr(import_module(_HOMES[name]), name)

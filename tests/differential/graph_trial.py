@@ -8,6 +8,7 @@ from unittest import mock
 import podreduce as mr
 from podreduce.outputs import lease
 from podreduce.planning.merging import OVERRIDE_VARIABLE
+from podreduce.planning.shapes import JOIN_VARIABLE
 from tests.support import graphs
 from tests.support.dying import Death
 from tests.support.inline import InlineJob, job_spec
@@ -33,8 +34,12 @@ class GraphTrial:
         tested = graphs.job_of(mr, self._steps).test(pairs)
         assert {"emitted": [], "": tested} | tested.outputs == right.outputs
         has_cache = dice.random() < 0.3
+        overrides = {
+            OVERRIDE_VARIABLE: dice.choice(["always", "never"]),
+            JOIN_VARIABLE: dice.choice(["shuffle", "broadcast"]),
+        }
         with (
-            mock.patch.dict(os.environ, {OVERRIDE_VARIABLE: dice.choice(["always", "never"])}),
+            mock.patch.dict(os.environ, overrides),
             mock.patch.object(lease, "time", SkippingClock()),
         ):
             for _ in range(1 + has_cache):
@@ -62,8 +67,8 @@ class GraphTrial:
     def _arm_faults(self, job):
         """Before some attempts a file of working data is lost, and some attempts die."""
         dice, survive = self.dice, job.execute
-        losses = dice.sample(range(1, 25), dice.choice([0, 1, 3]))
-        kills = dice.sample(range(1, 25), dice.choice([0, 1, 3]))
+        losses = dice.sample(range(1, 40), dice.choice([0, 1, 3]))
+        kills = dice.sample(range(1, 40), dice.choice([0, 1, 3]))
 
         def execute(assignment, uid):
             if len(job.ran) in losses:

@@ -129,20 +129,6 @@ def test_sessions():
     assert len(expected) > 8
 
 
-def test_pagerank():
-    edges = [("a", "b"), ("a", "c"), ("b", "c"), ("c", "a"), ("d", "c")]
-    Path("links.txt").write_text("".join(f"{source} {target}\n" for source, target in edges))
-    leaving, ranks = Counter(source for source, _ in edges), dict.fromkeys("abcd", 1.0)
-    for _ in range(2):
-        ranks = {
-            page: 0.15 + 0.85 * sum(ranks[s] / leaving[s] for s, t in edges if t == page)
-            for page in ranks
-        }
-    command = [sys.executable, EXAMPLES / "pagerank.py", "links.txt", "ranks", "2"]
-    printed = map(str.split, subprocess.check_output(command, text=True).splitlines())
-    assert {page: float(rank) for page, rank in printed} == pytest.approx(ranks)
-
-
 def test_one_day_of_logs_is_replaced():
     arguments, check = daily_logs()
     kept = {part: part.stat().st_mtime_ns for part in run(*arguments) if "12-30" not in str(part)}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from podreduce.planning.stages import Settings, StagePlanner
+from podreduce.planning.standing import Standing
 from podreduce.planning.upkeep import surviving, without_garbage
 from podreduce.spec.names import default_label
 from podreduce.spec.protocol import Failure, NextStage, Report
@@ -123,17 +124,19 @@ class Store:
     def _launch(self, stages, uid, is_mended):
         settings = Settings(2, {}, None, self.reused > 0)
         stages = without_garbage(self.graph, stages, [FIRST_MAP_STAGE] * (self.reused > 0))
-        planner = StagePlanner(self.graph, stages, settings)
-        if stage := planner.due_again():
+        planner = StagePlanner(Standing(self.graph, stages), settings)
+        if stage := planner.standing.due_again():
             stages = [each for each in stages if each is not stage]
-            planner = StagePlanner(self.graph, stages, settings)
+            planner = StagePlanner(Standing(self.graph, stages), settings)
             done = IndexSet.parse(stage.redo).complement(stage.tasks)
         else:
             stage = self._new_stage(planner, uid, is_mended)
             done = IndexSet(range(stage.reused))
         manifest = self.manifests[uid] = Manifest(stages, stage, is_mended)
         label, (earlier, later) = default_label(stage.step), planner.tasks_around(stage)
-        chosen = NextStage(stage.number, stage.kind, stage.tasks, label, "", planner.is_last(stage))
+        chosen = NextStage(
+            stage.number, stage.kind, stage.tasks, label, "", planner.standing.is_last(stage)
+        )
         return Report(
             counters={"tasks": sum(each.tasks for each in manifest.sealed) + len(done)},
             next=replace(chosen, reused=stage.reused, earlier=earlier, later=later),
@@ -141,10 +144,10 @@ class Store:
         )
 
     def _new_stage(self, planner, uid, is_mended):
-        heads = planner.next_heads()
+        heads = planner.standing.next_heads()
         if heads[0].kind == "reduce":
             step = heads[0].step
-            if merged_of(step) not in planner.makers and self._rng.random() < 0.3:
+            if merged_of(step) not in planner.standing.makers and self._rng.random() < 0.3:
                 return planner.merge_stage(uid, step, MergeShape(self._rng.randint(1, 2), 1))
             return planner.reduce_stage(uid, step)
         if heads[0] != Action(0, 0):

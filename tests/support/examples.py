@@ -6,6 +6,7 @@ check of the output's parts.
 
 import gzip
 import json
+import math
 import random
 import re
 import shutil
@@ -13,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import zstandard
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -93,11 +95,19 @@ def _documents():
     draw = random.Random(0)
     documents = []
     for number in range(150):
-        words = [f"w{draw.randrange(5000)}" for _ in range(120)]
+        words = [f"w{draw.randrange(draw.choice([300, 5000]))}" for _ in range(240)]
         earlier = draw.choice(documents)["text"] if documents else ""
         texts = [" ".join(words[:5]), "buy now " * 30, earlier.upper(), f"{earlier} n{number}"]
         text = draw.choice(texts + [" ".join(words)] * 6)
         documents.append({"id": number, "lang": draw.choice(["en", "de", "pt/BR"]), "text": text})
+    return documents
+
+
+def _write_documents():
+    documents = _documents()
+    for number, start in enumerate((0, 75)):
+        lines = "".join(json.dumps(each) + "\n" for each in documents[start : start + 75])
+        Path(f"{number}.jsonl.zst").write_bytes(zstandard.compress(lines.encode()))
     return documents
 
 
@@ -119,26 +129,110 @@ def _reason_to_reject(words, earlier):
 
 
 def corpus():
-    documents = _documents()
-    for number, start in enumerate((0, 75)):
-        lines = "".join(json.dumps(each) + "\n" for each in documents[start : start + 75])
-        Path(f"{number}.jsonl.zst").write_bytes(zstandard.compress(lines.encode()))
+    documents = _write_documents()
     words = [document["text"].lower().split() for document in documents]
     reasons = [_reason_to_reject(each, words[:at]) for at, each in enumerate(words)]
+    varieties = {at: len(set(w)) / len(w) for at, w in enumerate(words) if not reasons[at]}
+    cut = np.quantile(list(varieties.values()), 0.1)
+    reasons = [
+        reason or ("dull" if varieties[at] < cut else None) for at, reason in enumerate(reasons)
+    ]
     judged = [(*each.values(), reason) for each, reason in zip(documents, reasons, strict=True)]
-    assert len(set(reasons)) == 5
+    assert len(set(reasons)) == 6
 
     def check(parts):
         kept = duckdb.read_parquet(list(map(str, parts)), hive_partitioning=True)
-        assert kept.select("id, lang, text, null").order("id").fetchall() == [
-            row for row in judged if not row[-1]
-        ]
+        rows = kept.select("id, lang, text, null").fetchall()
+        assert sorted(rows) == [row for row in judged if not row[-1]]
+        assert (english := [row for row in rows if row[1] == "en"]) != sorted(english)
         rejected = duckdb.read_parquet(f"{parts[0].parents[2]}/rejected/*.parquet")
-        assert rejected.order("id").fetchall() == [row for row in judged if row[-1]]
+        assert rejected.order("id").fetchall() == [(i, t, why) for i, _, t, why in judged if why]
+        counters = json.loads((parts[0].parents[1] / "_SUCCESS").read_text())["counters"]
+        shuffles = [n.removesuffix(".shuffled_records") for n in counters if "shuffled_rec" in n]
+        carried = sum(counters[f"{n}.output_bytes"] for n in shuffles if n != "shuffle.map")
+        assert carried < 0.3 * sum(len(each["text"]) for each in documents)
 
     shape = ["--output-format", "parquet", "--partition-output-by", "lang", "--overwrite"]
     rejects = ["--named-output", "rejected", "rejected"]
-    return [EXAMPLES / "corpus.py", "-i", "*.zst", "--reducers", 2, *shape, *rejects], check
+    return [EXAMPLES / "corpus.py", "-i", "*.zst", *shape, *rejects], check
+
+
+def tfidf():
+    texts = {each["id"]: each["text"].lower().split() for each in _write_documents()}
+    spread = Counter(word for words in texts.values() for word in set(words))
+
+    def best(words):
+        weights = {w: words.count(w) * math.log(len(texts) / spread[w]) for w in words}
+        return sorted(weights, key=lambda word: -weights[word])[:5]
+
+    def check(parts):
+        rows = [tuple(json.loads(line).values()) for line in lines_of(parts)]
+        assert rows == [(number, best(words)) for number, words in texts.items()]
+
+    return [EXAMPLES / "tfidf.py", "-i", "*.zst", "--output-format", "jsonl"], check
+
+
+def revenue():
+    tables = {
+        "customers.csv": "select range id, 'land ' || range % 3 country from range(40)",
+        "products.jsonl": "select range id, 'c' || range % 4 category, range / 4 price "
+        "from range(25)",
+        "orders.parquet": "select range * 7 % 50 customer_id, range * 11 % 27 product_id, "
+        "range % 5 quantity from range(900)",
+    }
+    for name, query in tables.items():
+        duckdb.sql(f"copy ({query}) to '{name}'")
+    expected = duckdb.sql(
+        "select country, category, count(*), count(distinct customer_id), sum(quantity * price), "
+        "median(quantity * price), max(quantity * price) from 'orders.parquet' "
+        "join 'customers.csv' c on c.id = customer_id join 'products.jsonl' p on p.id = product_id "
+        "group by all order by all"
+    ).fetchall()
+
+    def check(parts):
+        assert duckdb.read_parquet(list(map(str, parts))).order("all").fetchall() == expected
+        assert len(expected) == 12
+
+    inputs = [word for name in tables for word in ("--named-input", name.split(".")[0], name)]
+    return [EXAMPLES / "revenue.py", *inputs, "--output-format", "parquet"], check
+
+
+def pagerank():
+    draw = random.Random(0)
+    edges = [(draw.randrange(25), draw.randrange(30)) for _ in range(200)]
+    Path("links.txt").write_text("".join(f"{source} {target}\n" for source, target in edges))
+    links, ranks, rounds, moved = np.zeros((30, 30)), np.ones(30), 0, math.inf
+    for source, target in edges:
+        links[target, source] += 1
+    while moved > 0.1:
+        following = 0.15 + 0.85 * (links / np.maximum(1, links.sum(axis=0))) @ ranks
+        ranks, rounds, moved = following, rounds + 1, abs(following - ranks).max()
+
+    def check(parts):
+        found = {int(page): float(rank) for page, rank in map(str.split, lines_of(parts))}
+        assert np.allclose([found[page] for page in range(30)], ranks, rtol=1e-12, atol=0)
+        counters = json.loads(parts[0].with_name("_SUCCESS").read_text())["counters"]
+        assert counters["ranks.rounds"] == rounds > 2
+
+    return [EXAMPLES / "pagerank.py", "-i", "links.txt", "--param", "tolerance=0.1"], check
+
+
+def kmeans():
+    points = np.random.default_rng(1).normal(size=(90, 2)) + np.repeat(
+        [[0, 0], [9, 0], [0, 9]], 30, 0
+    )
+    Path("points.csv").write_text("x,y\n" + "".join(f"{x},{y}\n" for x, y in points))
+    centres, before = points[:3], None
+    while not np.array_equal(centres, before):
+        nearest = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
+        before, centres = centres, np.array([points[nearest == k].mean(axis=0) for k in range(3)])
+
+    def check(parts):
+        found = [json.loads(line)["value"] for line in lines_of(parts)]
+        assert np.allclose(found, centres, rtol=1e-12, atol=0)
+
+    options = ["--param", "k=3", "--output-format", "jsonl"]
+    return [EXAMPLES / "kmeans.py", "-i", "points.csv", *options], check
 
 
 _TINY_MODEL = """
@@ -196,4 +290,5 @@ def daily_logs():
     return [*job, "-i", "logs/date=2026-12-{29..31}"], check
 
 
-ON_THE_CLUSTER_TOO = [sort, join, top_words, streaming, corpus, embeddings, daily_logs]
+ON_THE_CLUSTER_TOO = [sort, join, top_words, streaming, embeddings, daily_logs]
+ON_THE_CLUSTER_TOO += [corpus, tfidf, revenue, pagerank, kmeans]

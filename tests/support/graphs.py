@@ -7,37 +7,73 @@ import inspect
 from collections import Counter
 
 KINDS = ["plain", "plain", "absent", "batched", "concurrent", "per task", "tables"]
+_BEFORE = [None, None, None, "join", "join on", "numbered", "loop", "loop"]
+_ONE_FOR_EACH_KEY = ("weighted", "sum", "first")
 
 
 def draw_graph(dice, most_steps=6):
-    """A step reads `origins`: earlier steps by number, and the input `x` or `y`."""
+    """A step reads `origins`: earlier steps by name, and the input `x` or `y`."""
+    steps = _draw_steps(dice, dice.randint(2, most_steps), [], "s")
+    read = {
+        name for step in _all(steps) for name in (*step["origins"], step["side"], step["right"])
+    }
+    for step in steps[:-1]:
+        step["is_output"] = step["name"] not in read or dice.random() < 0.1
+    return steps
+
+
+def _draw_steps(dice, count, outer, prefix):
+    """In a loop's body, the last of `outer` is the loop, and each step reads the one before."""
     steps = []
-    for number in range(dice.randint(2, most_steps)):
-        origins = dice.sample(["x", "y", *[*range(number)]], dice.choice([1, 1, 2]))
-        if number and dice.random() < 0.6:
-            origins = list(dict.fromkeys([number - 1, *origins[1:]]))
+    for number in range(count):
+        earlier = [*outer, *steps]
+        names = [step["name"] for step in earlier]
+        origins = dice.sample(["x", "y", *names], dice.choice([1, 1, 2]))
+        if outer or (number and dice.random() < 0.6):
+            origins = list(dict.fromkeys([names[-1], *origins[1:]]))
         if set(origins) == {"x", "y"}:  # with no job among them, inputs come as the spec lists them
             origins.sort()
-        unique = [at for at, step in enumerate(steps) if step["reduce"] in ("weighted", "sum")]
-        reduce = dice.choice([None, None, "weighted", "weighted", "sum", "sorted"])
-        steps.append(
-            {
-                "name": f"s{number}",
-                "origins": {
-                    o: "plain" if o in "xy" else dice.choice(KINDS) for o in map(str, origins)
-                },
-                "side": dice.choice(unique) if unique and dice.random() < 0.4 else None,
-                "reduce": reduce,
-                # More than one hashed partition would give an order that only podreduce knows.
-                "reducers": dice.choice([None, 1, 2, 3]) if reduce else None,
-                "emits": dice.random() < 0.3,
-            }
-        )
-    read = {origin for step in steps for origin in step["origins"]}
-    read |= {str(step["side"]) for step in steps}
-    for number, step in enumerate(steps[:-1]):
-        step["is_output"] = str(number) not in read or dice.random() < 0.1
+        unique = [step["name"] for step in earlier if step["reduce"] in _ONE_FOR_EACH_KEY]
+        reduce = dice.choice([None, None, "weighted", "sorted", *_ONE_FOR_EACH_KEY])
+        if outer and number == count - 1:  # or the pairs would multiply with each round
+            reduce = dice.choice(_ONE_FOR_EACH_KEY)
+        step = {
+            "name": f"{prefix}{number}",
+            "origins": {o: "plain" if o in ("x", "y") else dice.choice(KINDS) for o in origins},
+            "side": dice.choice(unique) if unique and dice.random() < 0.4 else None,
+            "reduce": reduce,
+            # More than one hashed partition would give an order that only podreduce knows.
+            "reducers": dice.choice([None, 1, 2, 3]) if reduce else None,
+            "emits": dice.random() < 0.3,
+            # These are applied to its first origin, before its map.
+            "right": None,
+            "before": dice.choice(_BEFORE) if origins[0] in names else None,
+        }
+        if step["before"] in ("join", "join on"):
+            step["right"] = dice.choice(names)
+        elif step["before"] == "loop" and len(prefix) < 4:
+            loop = {"name": f"{step['name']}L", "reduce": None}
+            body = _draw_steps(dice, dice.randint(1, 2), [*earlier, loop], f"{step['name']}b")
+            step |= {"body": body, "times": dice.randint(1, 3)}
+        steps.append(step)
     return steps
+
+
+def _all(steps):
+    return [each for step in steps for each in (step, *_all(step.get("body", [])))]
+
+
+def join_key(key, value):
+    return value % 7
+
+
+def joined(key, pair):
+    value, matches = pair
+    return [(key, (value + sum(at * each for at, each in enumerate(matches, 1))) % 1000)]
+
+
+def renumbered(number, pair):
+    return [(pair[0], (pair[1] + number) % 1000)]
 
 
 def mapped(effects, step, key, value):
@@ -53,6 +89,8 @@ def mapped(effects, step, key, value):
 def reduced(effects, step, key, values):
     if step["reduce"] == "sum":
         return [(key, sum(values))]
+    if step["reduce"] == "first":
+        return [(key, values[0])]
     if step["reduce"] == "sorted":
         return [(key, value) for value in values]
     extra = 0 if step["side"] is None else len(effects.side["s"])
@@ -77,37 +115,55 @@ def job_of(mr, steps):
         }[kind]
 
     def reduce_of(step):
-        own = {None: None, "sum": sum, "sorted": None}
+        own = {None: None, "sum": sum, "first": mr.agg.first(), "sorted": None}
         return own.get(step["reduce"], lambda key, values: reduced(mr, step, key, values))
 
-    jobs = []
-    for step in steps:
-        maps = {
-            o if o in "xy" else jobs[int(o)]: map_of(step, k) for o, k in step["origins"].items()
-        }
-        settings = {
-            "reduce": reduce_of(step),
-            "sort_values_by": (lambda value: value % 10) if step["reduce"] == "sorted" else None,
-            "reducers": step["reducers"],
-            "total_order": (step["reducers"] or 1) > 1,
-            "side": None if step["side"] is None else {"s": jobs[step["side"]]},
-            "name": step["name"],
-        }
-        (first, mapper), *others = maps.items()
-        is_then = not others and not isinstance(first, str)
-        jobs.append(first.then(mapper, **settings) if is_then else mr.Job(maps, **settings))
-    named = zip(steps, jobs, strict=True)
-    return jobs[-1].also(**{step["name"]: job for step, job in named if step.get("is_output")})
+    def before(step, job):
+        if step["right"]:
+            on = join_key if step["before"] == "join on" else None
+            return job.join(jobs[step["right"]], on).then(joined)
+        if "body" in step:
+
+            def body(latest):
+                jobs[f"{step['name']}L"] = latest
+                return build(step["body"])
+
+            return job.repeat(body, times=step["times"])
+        return job.numbered().then(renumbered) if step["before"] == "numbered" else job
+
+    def build(steps):
+        for step in steps:
+            first, *others = (jobs.get(origin, origin) for origin in step["origins"])
+            first = before(step, first)
+            mappers = [map_of(step, kind) for kind in step["origins"].values()]
+            settings = {
+                "reduce": reduce_of(step),
+                "sort_values_by": (lambda v: v % 10) if step["reduce"] == "sorted" else None,
+                "reducers": step["reducers"],
+                "total_order": (step["reducers"] or 1) > 1,
+                "side": None if step["side"] is None else {"s": jobs[step["side"]]},
+                "name": step["name"],
+            }
+            if others or isinstance(first, str):
+                job = mr.Job(dict(zip([first, *others], mappers, strict=True)), **settings)
+            else:
+                job = first.then(mappers[0], **settings)
+            jobs[step["name"]] = job
+        return job
+
+    jobs = {}
+    job = build(steps)
+    return job.also(**{step["name"]: jobs[step["name"]] for step in steps if step.get("is_output")})
 
 
 def source_of(steps):
-    functions = "\n".join(map(inspect.getsource, (mapped, reduced, job_of)))
-    return f"{functions}\njob = job_of(mr, {steps!r})\n"
+    functions = (join_key, joined, renumbered, mapped, reduced, job_of)
+    return "\n".join([*map(inspect.getsource, functions), f"job = job_of(mr, {steps!r})\n"])
 
 
 def draw_inputs(dice, steps):
     """The text of each input that the steps read, by name."""
-    names = sorted({origin for step in steps for origin in step["origins"] if origin in "xy"})
+    names = sorted({o for step in _all(steps) for o in step["origins"] if o in ("x", "y")})
     return {
         name: "".join(
             f"{dice.randrange(7)} {dice.randrange(99)}\n" for _ in range(dice.randint(1, 30))
@@ -121,20 +177,39 @@ class Oracle:
 
     def __init__(self, steps, inputs):
         self.counters, self.outputs = Counter(), {"emitted": []}
-        results = {
-            name: [("", line) for line in text.splitlines()] for name, text in inputs.items()
+        self._results = {
+            n: [("", line) for line in text.splitlines()] for n, text in inputs.items()
         }
-        for number, step in enumerate(steps):
-            self.side = {"s": dict(results.get(str(step["side"]), []))}
+        self.outputs[""] = self._run(steps)
+
+    def _run(self, steps):
+        results = self._results
+        for step in steps:
+            given = [results[origin] for origin in step["origins"]]
+            given[0] = self._before(step, given[0])
+            self.side = {"s": dict(results.get(step["side"], []))}
             pairs = [
                 pair
-                for origin, kind in step["origins"].items()
-                for each in results[origin]
+                for some, kind in zip(given, step["origins"].values(), strict=True)
+                for each in some
                 for pair in ([each] if kind == "absent" else mapped(self, step, *each))
             ]
-            results[str(number)] = pairs = self._reduced(step, pairs) if step["reduce"] else pairs
+            results[step["name"]] = pairs = self._reduced(step, pairs) if step["reduce"] else pairs
             self.outputs |= {step["name"]: pairs} if step.get("is_output") else {}
-        self.outputs[""] = pairs
+        return pairs
+
+    def _before(self, step, pairs):
+        if step["right"]:
+            right = self._results[step["right"]]
+            keys = [join_key(*pair) if step["before"] == "join on" else pair[0] for pair in pairs]
+            found = ([value for key, value in right if key == wanted] for wanted in keys)
+            return [joined(k, (v, each))[0] for (k, v), each in zip(pairs, found, strict=True)]
+        for _ in range(step.get("times", 0)):
+            self._results[f"{step['name']}L"] = pairs
+            pairs = self._run(step["body"])
+        if step["before"] == "numbered":
+            return [renumbered(*each)[0] for each in enumerate(pairs)]
+        return pairs
 
     def _reduced(self, step, pairs):
         if step["reduce"] == "sorted":

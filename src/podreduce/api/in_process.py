@@ -3,7 +3,7 @@
 import io
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from itertools import accumulate, pairwise, repeat
 from typing import Any
@@ -11,13 +11,16 @@ from typing import Any
 from podreduce.api.trial import Pairs
 from podreduce.calling.chunks import RowType
 from podreduce.calling.mapping import MapRun
+from podreduce.calling.ordered import Surroundings
 from podreduce.calling.python import collector_for
 from podreduce.errors import FilledOutput
 from podreduce.formats.arrow.tables import is_table
 from podreduce.formats.records import Batch
 from podreduce.model.context import counters, emitting, task_scope
 from podreduce.model.graph import check_inputs
+from podreduce.model.loops import Loop
 from podreduce.model.mappers import Tables
+from podreduce.model.ordered import Attaching
 from podreduce.model.sides import check_side_size, side_input, with_sides
 from podreduce.model.step import Mapper, Pair, Step
 from podreduce.progress import Place, Progress
@@ -48,27 +51,107 @@ def run_in_process(
         step.check_signatures()
     inputs = {name: _checked(given) for name, given in inputs.items()}
     _check_names(steps, list(inputs))
-    results: list[list[Pair]] = []  # by step
-    named: dict[str, list[Pair]] = {}
-    filled = {name for step in steps for name in step.outputs}
-
-    def emit(name: str, key: Any, value: Any) -> None:
-        if name in filled:
-            raise FilledOutput(name)
-        named.setdefault(name, []).extend(_copied([(key, value)]))
-
-    with task_scope(params), emitting(emit), tempfile.TemporaryDirectory() as spill_dir:
-        for step in steps:
-            with with_sides({name: _side(name, results[each]) for name, each in step.side}):
-                output = _copied(_mapped(step, inputs, steps, results))
-                if step.shuffles:
-                    output = _copied(_shuffled(step, output, step.reducers or reducers, spill_dir))
-            results.append(output)
-            named |= {name: _copied(output) for name in step.outputs}
-        result = Pairs(named.pop(""), counters, named)
-    for warning in empty_passes():
+    with task_scope(params), tempfile.TemporaryDirectory() as spill_dir:
+        run = _Run(steps, inputs, reducers, spill_dir)
+        with emitting(run.emit):
+            run.through(0, len(steps) - 1)
+        result = Pairs(run.named.pop(""), counters, run.named)
+    for warning in (*run.warnings, *empty_passes()):
         warnings.warn(warning, stacklevel=3)
     return result
+
+
+class _Run:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        inputs: Mapping[str | None, Iterable[Pair]],
+        reducers: int,
+        spill_dir: str,
+    ) -> None:
+        self._steps = steps
+        self._inputs = inputs
+        self._reducers = reducers
+        self._spill_dir = spill_dir
+        self._results: dict[int, list[Pair]] = {}  # by step
+        joins = [step.map for step in steps if isinstance(step.map, Attaching)]
+        # Here, every right side is small.
+        self._spared = {
+            each for join in joins for each in (join.replies, steps[join.replies].after)
+        }
+        self._filled = {name for step in steps for name in step.outputs}
+        self.named: dict[str, list[Pair]] = {}
+        self.warnings: list[str] = []
+
+    def emit(self, name: str, key: Any, value: Any) -> None:
+        if name in self._filled:
+            raise FilledOutput(name)
+        self.named.setdefault(name, []).extend(_copied([(key, value)]))
+
+    def through(self, number: int, last: int) -> None:
+        while number <= last:
+            if loop := self._steps[number].loop:
+                self._repeat(number, loop)
+                number = loop.last
+            elif number not in self._spared:
+                self._results[number] = self._pairs_of(self._steps[number])
+            number += 1
+
+    def _repeat(self, number: int, loop: Loop) -> None:
+        name, self._results[number] = self._steps[number].label, self._results[loop.start]
+        for finished in range(1, loop.rounds + 1):
+            before = dict(counters)
+            self.through(number + 1, loop.last)
+            self._results[number] = self._results[loop.end]
+            counted = {n: count - before.get(n, 0) for n, count in counters.items()}
+            if loop.is_over(finished, counted):
+                own = {n: count for n, count in counted.items() if count or n == loop.until_zero}
+                self.warnings += loop.doubts(name, finished, own)
+                return
+        raise loop.not_converged(name, loop.rounds, counted)
+
+    def _pairs_of(self, step: Step) -> list[Pair]:
+        with with_sides({name: _side(name, self._results[each]) for name, each in step.side}):
+            pairs = _copied(self._mapped(step))
+            if step.shuffles:
+                reducers = step.reducers or self._reducers
+                pairs = _copied(_shuffled(step, pairs, reducers, self._spill_dir))
+        self.named |= {name: _copied(pairs) for name in step.outputs}
+        return pairs
+
+    def _mapped(self, step: Step) -> Iterator[Pair]:
+        """Each input, and each earlier step, is one task. It gets a copy, which it may change."""
+        lift = step.lifter()
+        for origin in step.origins:
+            if isinstance(origin, int):
+                yield from self._of_earlier_step(step.mapper_for(origin), origin, lift)
+            for name, given in self._inputs.items():
+                if step.reads_input(origin, name):
+                    mapper, pairs = step.mapper_for(name), list(map(_own_copy, given))
+                    batches = [_batch(pairs)]
+                    if isinstance(mapper, Tables) and not step.read:  # a value is a row or a table
+                        batches = [
+                            Batch(repeat(path), value if is_table(value) else [value], Place(path))
+                            for path, value in pairs
+                        ]
+                    yield from MapRun(mapper, Progress(), lift=lift).pairs(batches)
+
+    def _of_earlier_step(
+        self, mapper: Mapper | None, origin: int, lift: Callable[[Any], Any] | None
+    ) -> Iterable[Pair]:
+        pairs, row_type = self._results[origin], RowType()
+        for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
+            row_type.note(block)
+        right = self._results[mapper.right] if isinstance(mapper, Attaching) else None
+        run = MapRun(
+            mapper,
+            Progress(),
+            row_type=row_type.serialized(),
+            earlier_step=step_name(self._steps[origin].label),
+            lift=lift,
+            around=Surroundings(0, len(pairs), right, warn=self.warnings.append),
+        )
+        return run.pairs([_batch(_copied(pairs))])
 
 
 def _checked(given: Iterable[Pair]) -> list[Pair]:
@@ -92,37 +175,6 @@ def _copied(pairs: Iterable[Pair]) -> list[Pair]:
 def _side(name: str, pairs: list[Pair]) -> Mapping[Any, Any]:
     check_side_size(name, len(pairs), sum(len(block) for _, block in packed_blocks(pairs)))
     return side_input(name, _copied(pairs))
-
-
-def _mapped(
-    step: Step,
-    inputs: Mapping[str | None, Iterable[Pair]],
-    steps: Sequence[Step],
-    results: Sequence[list[Pair]],
-) -> Iterator[Pair]:
-    """Each input, and each earlier step, is one task. It gets a copy, which it may change."""
-    for origin in step.origins:
-        if isinstance(origin, int):
-            yield from _of_earlier_step(step.mapper_for(origin), steps[origin], results[origin])
-        for name, given in inputs.items():
-            if step.reads_input(origin, name):
-                mapper, pairs = step.mapper_for(name), list(map(_own_copy, given))
-                batches = [_batch(pairs)]
-                if isinstance(mapper, Tables) and not step.read:  # each value is a row, or a table
-                    batches = [
-                        Batch(repeat(path), value if is_table(value) else [value], Place(path))
-                        for path, value in pairs
-                    ]
-                yield from MapRun(mapper, Progress()).pairs(batches)
-
-
-def _of_earlier_step(mapper: Mapper | None, earlier: Step, pairs: list[Pair]) -> Iterable[Pair]:
-    row_type = RowType()
-    for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
-        row_type.note(block)
-    name = step_name(earlier.label)
-    run = MapRun(mapper, Progress(), row_type=row_type.serialized(), earlier_step=name)
-    return run.pairs([_batch(_copied(pairs))])
 
 
 def _own_copy(pair: Pair) -> Pair:
@@ -150,4 +202,4 @@ def _shuffled(step: Step, pairs: list[Pair], reducers: int, spill_dir: str) -> I
             progress=progress,
             sorted_values=step.sort_values_by is not None,
         )
-        yield from merger.reduce(step.reduce)
+        yield from merger.reduce(step.reducer)

@@ -4,9 +4,13 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from podreduce.model.graph import JobDefinition, Node
+from podreduce.model import ordered
+from podreduce.model.aggregates import Aggregate
+from podreduce.model.graph import JobDefinition
+from podreduce.model.loops import checked_rounds
+from podreduce.model.nodes import LoopEnd, LoopStart, Node
 from podreduce.model.step import SETTINGS, Mapper, Pair, Reducer, Step
 from podreduce.outputs.result import Result
 
@@ -20,12 +24,12 @@ class Job(JobDefinition):
     """Steps of map and reduce. A job stands for its pairs, and later steps may share it.
 
     `map(key, value)` and `reduce(key, values)` yield pairs. `map` may be a dict whose keys are
-    inputs' names or earlier jobs, and `reduce` may be `sum`, `min` or `max`. `combine` is a
-    `reduce` that may run on the map side. Keys with equal `partition_by(key)` go to one part; a
-    key's values arrive in `sort_values_by(value)` order; with `total_order`, keys ascend across the
-    parts too. `read(path, file)` yields the pairs of a format of your own; `schema` is for Parquet
-    output. The step's functions find the pairs of each job in `side` as a dict in `mr.side`.
-    `name` is the step's in counters, messages and `spec.steps`.
+    inputs' names or earlier jobs. `reduce` may be `sum`, `min`, `max`, an aggregate of `mr.agg` or
+    a dict of those. `combine` is a `reduce` that may run on the map side. Keys with equal
+    `partition_by(key)` go to one part; a key's values arrive in `sort_values_by(value)` order; with
+    `total_order`, keys ascend across the parts too. `read(path, file)` yields the pairs of a format
+    of your own; `schema` is for Parquet output. The step's functions find the pairs of each job in
+    `side` as a dict in `mr.side`. `name` is the step's in counters, messages and `spec.steps`.
     """
 
     def __init__(
@@ -33,7 +37,7 @@ class Job(JobDefinition):
         map: "Mapper | Mapping[Any, Mapper | None] | None" = None,
         *,
         combine: Reducer | None = None,
-        reduce: Reducer | None = None,
+        reduce: Reducer | Mapping[Any, Aggregate] | None = None,
         partition_by: Callable[[Any], Any] | None = None,
         sort_values_by: Callable[[Any], Any] | None = None,
         total_order: bool = False,
@@ -46,7 +50,7 @@ class Job(JobDefinition):
         step = Step(
             map=map,
             combine=combine,
-            reduce=reduce,
+            reduce=cast(Reducer, reduce),  # a step makes one aggregate of a dict
             partition_by=partition_by,
             sort_values_by=sort_values_by,
             total_order=total_order,
@@ -83,11 +87,72 @@ class Job(JobDefinition):
         """This job, with the pairs of other jobs going to the named outputs of these names."""
         _require_jobs("also", outputs)
         further = [(name, job._node) for name, job in outputs.items()]
-        inherited = (each for job in (self, *outputs.values()) for each in job._also.items())
-        wider = object.__new__(type(self))
-        JobDefinition.__init__(wider, self._node, [*inherited, *further])
-        wider.defined_in = _calling_module()
-        return wider
+        return self._standing_for(self._node, outputs.values(), further)
+
+    def join(
+        self, right: "Job", on: Callable[[Any, Any], Any] | None = None, *, name: str | None = None
+    ) -> "Job":
+        """`(key, (value, matches))` for each pair of this job, in its order.
+
+        `matches` lists the values of `right` under that key, or under `on(key, value)`, and may be
+        empty. This job's values are never shuffled.
+        """
+        _require_jobs("join", {"right": right})
+        if not (on is None or callable(on)):
+            raise TypeError(f"on must be a function of a key and a value, not {on!r}")
+        left, other = self._node, right._node
+        if other is left:  # a dict cannot have it twice
+            other = Node(Step(), after=left, role="copy")
+        maps: dict[Node, Mapper] = {other: ordered.offering, left: ordered.Asking(on)}
+        matched = Node(Step(map=maps, reduce=ordered.replying), role="keys")
+        replies = Node(Step(spreads=True), after=matched, role="back")
+        joined = Node(Step(map=ordered.Attaching(on, other, replies)), name, left)
+        return self._standing_for(joined, [right])
+
+    def repeat(
+        self,
+        body: "Callable[[Job], Job]",
+        times: int | None = None,
+        *,
+        until_zero: str | None = None,
+        at_most: int | None = None,
+        name: str | None = None,
+    ) -> "Job":
+        """The pairs of the last round. `body(job)` is called once, and builds a round on `job`.
+
+        There are `times` rounds, or they go on until one does not raise the counter `until_zero`.
+        If `at_most` rounds do not get there, the job fails with `NotConverged`.
+        """
+        if not (rounds := checked_rounds(times, until_zero, at_most)):
+            return self
+        start = LoopStart(self._node, name, rounds, until_zero)
+        last = body(self._standing_for(start))
+        if not isinstance(last, Job):
+            raise TypeError(f"repeat's body must return a job, not {last!r}")
+        if any(start in each.loops for each in last._also.values()):
+            raise ValueError("also() cannot take the pairs of one round; write them with mr.emit")
+        return self._standing_for(LoopEnd(start, last._node), [last])
+
+    def numbered(self, *, name: str | None = None) -> "Job":
+        """`(n, (key, value))` for each pair, in order, with `n` from 0."""
+        return self._standing_for(Node(Step(map=ordered.Numbering()), name, self._node))
+
+    def shuffled(self, seed: int | str, *, name: str | None = None) -> "Job":
+        """The same pairs in a random order, which only the seed and their present order decide."""
+        if not isinstance(seed, int | str):
+            raise TypeError(f"a seed is an int or a str, not {seed!r}")
+        step = Step(map=ordered.Shuffling(seed), reduce=ordered.unwrapped, spreads=True)
+        return self._standing_for(Node(step, name, self._node))
+
+    def _standing_for(
+        self, node: Node, others: "Iterable[Job]" = (), outputs: Iterable[tuple[str, Node]] = ()
+    ) -> "Job":
+        """A job that has these named outputs, with those of this job and of the others."""
+        inherited = (each for job in (self, *others) for each in job._also.items())
+        job = object.__new__(type(self))
+        JobDefinition.__init__(job, node, [*inherited, *outputs])
+        job.defined_in = _calling_module()
+        return job
 
     def _end_with(
         self, step: Step, name: str | None, after: "Job | None", side: "Mapping[str, Job] | None"
@@ -179,4 +244,8 @@ def _by_node(mappers: Mapping[Any, Mapper | None]) -> dict[str | Node, Mapper | 
 
 
 def _calling_module() -> str:
-    return str(sys._getframe(2).f_globals.get("__name__"))
+    """The nearest that is not podreduce's own."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__"))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
+from podreduce.calling.ordered import Surroundings
 from podreduce.calling.python import PythonProgram
 from podreduce.calling.skipping import Skipper
 from podreduce.errors import JobError
@@ -40,13 +41,18 @@ def load_code(context: Context, frozen: FrozenCode) -> tuple[Step, ...]:
 
 
 def program_for(
-    context: Context, manifest: Manifest, steps: Sequence[Step], action: Action, skipper: Skipper
+    context: Context,
+    manifest: Manifest,
+    steps: Sequence[Step],
+    action: Action,
+    skipper: Skipper,
+    around: Surroundings,
 ) -> Program:
     if not steps:
         from podreduce.calling.streaming.program import StreamingProgram
 
         return StreamingProgram(context, manifest)
-    return PythonProgram(context, manifest, steps[action.step], action, skipper)
+    return PythonProgram(context, manifest, steps[action.step], action, skipper, around)
 
 
 def load_python_steps(context: Context, entry: EntryPoint) -> tuple[Step, ...]:

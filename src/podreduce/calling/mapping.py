@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from podreduce.calling.chunks import Chunk, in_lists, in_tables
 from podreduce.calling.folding import collect_table
+from podreduce.calling.ordered import Surroundings, ordered_pairs
 from podreduce.calling.skipping import KILLER, RECORD_FAULTS, TRIES, Skipper
 from podreduce.errors import JobError
 from podreduce.formats.arrow.tables import PairsAndTables, is_table, is_table_type, stretches_of
@@ -19,8 +20,9 @@ from podreduce.messages import brief
 from podreduce.model.attribution import Call, overlapping, running
 from podreduce.model.context import release
 from podreduce.model.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
+from podreduce.model.ordered import Ordered
 from podreduce.model.spool import Spool
-from podreduce.model.step import Mapper, Pair
+from podreduce.model.step import MapFunction, Mapper, Pair
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import Collector, checked_pairs, mapped_pairs
 
@@ -53,13 +55,16 @@ class MapRun:
         row_type: bytes | None = None,
         earlier_step: str | None = None,
         spill_dir: str | None = None,
+        lift: Callable[[Any], Any] | None = None,
+        around: Surroundings | None = None,
     ) -> None:
+        """`lift` turns each value into the state of an aggregate."""
         self.subject: Callable[[], str] | None = None
         self._progress = progress
         self._skipper = skipper if skipper and skipper.allowed else None
-        self._mapper = mapper
-        if mapper and self._skipper and not isinstance(mapper, Wrapped):
-            self._mapper = self._skipper.around_mapper(mapper)
+        self._mapper, self._lift, self._around = mapper, lift, around or Surroundings()
+        if not isinstance(mapper, Wrapped | Ordered):
+            self._mapper = self._skippable(_lifting(mapper, lift) if lift else mapper)
         self._tasks_at_once = tasks_at_once
         self._columns = columns
         self._row_type = row_type
@@ -67,8 +72,11 @@ class MapRun:
         self._is_alone = True
         self._new_spool = partial(Spool, folder=spill_dir)
 
+    def _skippable(self, function: MapFunction | None) -> MapFunction | None:
+        return self._skipper.around_mapper(function) if function and self._skipper else function
+
     def into(self, collector: Collector, batches: Iterable[Batch]) -> None:
-        if not isinstance(self._mapper, Wrapped):
+        if not isinstance(self._mapper, Wrapped | Ordered):
             for keys, values in self._entered(batches):
                 collector.collect(self._mapper, keys, values)
             return
@@ -79,7 +87,18 @@ class MapRun:
                 collector.extend(stretch)
 
     def pairs(self, batches: Iterable[Batch]) -> Iterable[Pair]:
-        match mapper := self._mapper:
+        if (lift := self._lift) and isinstance(self._mapper, Wrapped):
+            return ((key, lift(value)) for key, value in self._given(batches))
+        return self._given(batches)
+
+    def _given(self, batches: Iterable[Batch]) -> Iterable[Pair]:
+        if isinstance(mapper := self._mapper, Ordered):
+
+            def mapping(function: MapFunction | None, some: Iterable[Batch]) -> Iterable[Pair]:
+                return self._one_by_one(self._skippable(function), some)
+
+            return ordered_pairs(mapper, batches, self._around, mapping, self._progress)
+        match mapper:
             case Batched():
                 return self._serially(
                     in_lists(batches, mapper.size, self._progress), _checking(mapper.function)
@@ -205,6 +224,18 @@ class MapRun:
         for half in (chunk.part(0, chunk.size // 2), chunk.part(chunk.size // 2, chunk.size)):
             self._enter(half, others=not self._is_alone)
             yield from self._skipping(skipper, half, call)
+
+
+def _lifting(function: MapFunction | None, lift: Callable[[Any], Any]) -> MapFunction:
+    """Within the call, so that a value which the aggregate refuses makes its record a bad one."""
+    if function is None:
+        return lambda key, value: [(key, lift(value))]
+
+    def lifted(key: Any, value: Any) -> Iterator[Pair]:
+        for new_key, new_value in checked_pairs(function(key, value), "map"):
+            yield new_key, lift(new_value)
+
+    return lifted
 
 
 def _released(pairs: Spool, held: Call) -> Spool:

@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from podreduce.calling.mapping import MapRun
+from podreduce.calling.ordered import Surroundings
 from podreduce.calling.skipping import Skipper
 from podreduce.formats.records import Batch, Source
 from podreduce.inputs.reading import limited
@@ -15,7 +16,7 @@ from podreduce.model.context import release
 from podreduce.model.spool import Spool
 from podreduce.model.step import BUILT_IN_REDUCERS, Pair, Reducer, Step
 from podreduce.progress import Place, Progress
-from podreduce.shuffle import Collector, Merger, checked_pairs
+from podreduce.shuffle import Collector, Merger, checked_pairs, encode_key
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Action
 from podreduce.worker.context import Context
@@ -23,13 +24,20 @@ from podreduce.worker.context import Context
 
 class PythonProgram:
     def __init__(
-        self, context: Context, manifest: Manifest, step: Step, action: Action, skipper: Skipper
+        self,
+        context: Context,
+        manifest: Manifest,
+        step: Step,
+        action: Action,
+        skipper: Skipper,
+        around: Surroundings,
     ) -> None:
         self._context = context
         self._manifest = manifest
         self._step = step
         self._action = action
         self._skipper = skipper
+        self._around = around
         self._records_before = context.progress.records
         self.sorts_values = step.sort_values_by is not None
         self.schema = step.schema
@@ -58,7 +66,7 @@ class PythonProgram:
     def reduce(self, merger: Merger, partition: int) -> Iterator[Pair]:
         self._context.subject = lambda: brief(merger.key)
         self._context.progress.enter(Place(f"partition {partition}", "key"))
-        reducer = self._step.reduce
+        reducer = self._step.reducer
         return merger.reduce(reducer and self._skipper.around_reducer(reducer))
 
     def _run(self, source: Source | None) -> MapRun:
@@ -73,6 +81,8 @@ class PythonProgram:
             row_type=manifest.briefing.row_types.get(action.edge) if is_head else None,
             earlier_step=manifest.graph.origin_name(action),
             spill_dir=str(context.spill_folder),
+            lift=self._step.lifter(),
+            around=self._around,
         )
         context.subject = lambda: run.subject() if run.subject else None
         return run
@@ -100,12 +110,15 @@ def collector_for(
     progress: Progress,
     may_emit: bool = True,
 ) -> Collector:
+    if step.spreads:
+        boundaries = [encode_key(partition / reducers) for partition in range(1, reducers)]
+    is_users = may_emit and not step.aggregate
     return Collector(
         reducers=reducers,
         memory=memory,
         spill_dir=spill_dir,
         progress=progress,
-        combine=_without_emit(step.combiner, spill_dir) if may_emit else step.combiner,
+        combine=_without_emit(step.combiner, spill_dir) if is_users else step.combiner,
         sort_values_by=step.sort_values_by,
         partition_by=step.partition_by,
         boundaries=boundaries,

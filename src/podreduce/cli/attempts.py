@@ -33,4 +33,5 @@ def latest_failure(job: JobView, attempts: list[AttemptView]) -> list[AttemptVie
 
 def title(attempt: AttemptView) -> str:
     node = f" on {attempt.node}" if attempt.node else ""
-    return f"{attempt.task}, attempt {attempt.number}{node}"
+    loop = f" of round {attempt.round:,}" if attempt.round else ""
+    return f"{attempt.task}{loop}, attempt {attempt.number}{node}"

@@ -13,7 +13,7 @@ from podreduce.views.advice import after_failure
 
 _MOST_SKIPS_SHOWN = 10
 # These counters come after the job's own.
-_BUILT_IN = re.compile(r"(plan|commit)\.|([\w-]+\.(sort\.)?)?(map|merge|reduce)\.")
+_BUILT_IN = re.compile(r"(plan|commit)\.|([\w-]+\.(\w+\.)?)?(map|merge|reduce)\.|[\w-]+\.rounds$")
 _RARE = (".skipped", ".spills")  # counters that are worth a line only once they count
 
 
@@ -35,9 +35,11 @@ def bars(status: JobStatus) -> list[PhaseBar]:
 
 
 def activity(status: JobStatus) -> str:
-    """Such as `Mapping`, or `Reducing at count+top`."""
-    phase = status.phase or "Pending"
-    return f"{phase} at {status.step}" if status.step else phase
+    """Such as `Mapping`, `Reducing at count+top`, or `Mapping at share in round 3`."""
+    where = f" at {status.step}" if status.step else ""
+    return f"{status.phase or 'Pending'}{where}" + (
+        f" in round {status.round:,}" if status.round else ""
+    )
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,36 +1,16 @@
 """A job as a graph of steps, and the list of numbered steps that tasks work from."""
 
-import itertools
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import get_args
 
 from podreduce.errors import JobError
+from podreduce.model.loops import Loop
+from podreduce.model.nodes import LEAKED, LoopEnd, LoopStart, Node, in_order
+from podreduce.model.ordered import Attaching
 from podreduce.model.step import Step
-from podreduce.spec.limits import MAX_STEP_NAME, MAX_STEPS
-from podreduce.spec.names import STEP_NAME, TaskKind, default_label, step_name
-
-_serials = itertools.count()
-
-
-class Node:
-    """One step, and the steps that it reads. Jobs that share a node compute it once.
-
-    The keys of a dict in `step.map` are the names of inputs, or nodes.
-    """
-
-    def __init__(
-        self, step: Step, name: str | None, after: "Node | None", side: Mapping[str, "Node"]
-    ) -> None:
-        if name is not None:
-            _check_name(name)
-        self.step, self.name, self.after, self.side = step, name, after, dict(side)
-        keys = step.map if isinstance(step.map, Mapping) else [after]
-        self.parents = [key for key in (*keys, *side.values()) if isinstance(key, Node)]
-        # A parent may have been made by another process, which has its own serials.
-        self.serial: int = max([next(_serials), *(each.serial + 1 for each in self.parents)])
+from podreduce.spec.limits import MAX_STEPS
+from podreduce.spec.names import default_label, step_name
 
 
 class JobDefinition:
@@ -44,8 +24,8 @@ class JobDefinition:
         for name, each in further_outputs:
             if self._also.setdefault(name, each) is not each:
                 raise ValueError(f"two jobs go to the output {name!r}; give each its own")
-        self._nodes = _in_order([node, *self._also.values()])
-        if len(self._nodes) > MAX_STEPS:
+        self._nodes = in_order([node, *self._also.values()])
+        if sum(map(_is_own_step, self._nodes)) > MAX_STEPS:
             raise ValueError(f"a job has at most {MAX_STEPS} steps; chain jobs over pairs files")
         names = [each.name for each in self._nodes if each.name]
         if len(set(names)) < len(names):
@@ -54,25 +34,56 @@ class JobDefinition:
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        """In the order in which they were made, so each comes after all that it reads."""
+        """In the order in which they run, so each comes after all that it reads."""
+        outputs = {**self._also, "": self._node}
+        if any(node.loops for node in outputs.values()):
+            raise ValueError(LEAKED)
         steps: list[Step] = []
         numbers: dict[Node, int] = {}
-        outputs = {**self._also, "": self._node}
-        for position, node in enumerate(self._nodes):
-            mappers = node.step.map
-            if isinstance(mappers, Mapping):
-                mappers = {numbers.get(key, key): mapper for key, mapper in mappers.items()}
-            step = replace(
-                node.step,
-                map=mappers,
-                label=node.name or default_label(position),
-                after=numbers[node.after] if node.after else None,
-                side=tuple((name, numbers[each]) for name, each in node.side.items()),
-                outputs=tuple(name for name, each in outputs.items() if each is node),
-            )
+        labels = _labels(self._nodes)
+        for node in self._nodes:
+            own = tuple(name for name, each in outputs.items() if each is node)
+            if isinstance(node, LoopEnd):
+                start, number = node.start, numbers[node.start]
+                first, last = numbers[start.parents[0]], numbers[node.last]
+                loop = Loop(first, last, len(steps) - 1, start.rounds, start.until_zero)
+                steps[number], numbers[node] = Step(label=labels[start], loop=loop), number
+                steps += [Step(label=labels[start], after=number, outputs=own)] if own else []
+                continue
+            step = replace(_linked(node, numbers), label=labels[node], outputs=own)
             steps += _in_halves(step, len(steps)) if _maps_before_sampling(node, step) else [step]
             numbers[node] = len(steps) - 1
         return tuple(steps)
+
+
+def _is_own_step(node: Node) -> bool:
+    return not (node.role or isinstance(node, LoopEnd))
+
+
+def _labels(nodes: Sequence[Node]) -> dict[Node, str]:
+    own = filter(_is_own_step, nodes)
+    labels = {node: node.name or default_label(position) for position, node in enumerate(own)}
+    helped = ""
+    for node in reversed(nodes):
+        if node.role:
+            labels[node] = f"{helped}.{node.role}"
+        else:
+            helped = labels.get(node, "")
+    return labels
+
+
+def _linked(node: Node, numbers: Mapping[Node, int]) -> Step:
+    mappers = node.step.map
+    if isinstance(mappers, Mapping):
+        mappers = {numbers.get(key, key): mapper for key, mapper in mappers.items()}
+    elif isinstance(mappers, Attaching):
+        mappers = replace(mappers, right=numbers[mappers.right], replies=numbers[mappers.replies])
+    return replace(
+        node.step,
+        map=mappers,
+        after=numbers[node.after] if node.after else None,
+        side=tuple((name, numbers[each]) for name, each in node.side.items()),
+    )
 
 
 def as_a_line(steps: Sequence[Step]) -> tuple[Step, ...]:
@@ -118,35 +129,20 @@ def _input_names(steps: Iterable[Step]) -> Iterator[str]:
             yield from (key for key in step.map if isinstance(key, str))
 
 
-def _in_order(ends: Iterable[Node]) -> list[Node]:
-    found, waiting = dict[Node, None](), list(ends)
-    while waiting:
-        if (node := waiting.pop()) not in found:
-            found[node] = None
-            waiting += node.parents
-    return sorted(found, key=lambda node: node.serial)
-
-
-def _check_name(name: object) -> None:
-    if not (isinstance(name, str) and re.fullmatch(STEP_NAME, name)):
-        raise ValueError(
-            f"{name!r} cannot name a step: begin with a letter, and use at most {MAX_STEP_NAME} "
-            "letters, digits, _ and -"
-        )
-    if name in get_args(TaskKind) or re.fullmatch("step[0-9]+", name):
-        raise ValueError(f"{name!r} cannot name a step, as podreduce's own names begin with it")
-
-
 def _maps_before_sampling(node: Node, step: Step) -> bool:
     """A total order's sample is mapped ahead of time, by the plan or by the step before.
 
-    Those have no side inputs, see only one origin, and lack a named step's resources.
+    Those have no side inputs, see only one origin, lack a named step's resources, and must be in
+    the same round of the same loop.
     """
     if not step.total_order or step.reducers == 1:
         return False
     has_own_pods = bool(node.name and node.parents and step.map)
     joins_steps = isinstance(step.map, Mapping) and bool(node.parents)
-    return bool(step.side) or joins_steps or has_own_pods
+    crosses_a_loop = any(
+        isinstance(each, LoopStart | LoopEnd) or each.loops != node.loops for each in node.parents
+    )
+    return bool(step.side) or joins_steps or has_own_pods or crosses_a_loop
 
 
 def _in_halves(step: Step, number: int) -> list[Step]:

@@ -9,7 +9,7 @@ from podreduce.messages import brief
 from podreduce.model.step import Pair
 from podreduce.spec.limits import MAX_SIDE_BYTES, MAX_SIDE_PAIRS
 
-_USE_A_JOIN = "join the two jobs instead, with mr.Job(map={left: f, right: g}, reduce=...)"
+_USE_A_JOIN = "use left.join(right) in its place"
 
 
 class ReadOnly(dict[Any, Any]):

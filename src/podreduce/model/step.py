@@ -4,15 +4,18 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from podreduce.errors import JobError
+from podreduce.model.aggregates import Aggregate, Several
+from podreduce.model.loops import Loop
 from podreduce.model.mappers import Concurrent, Wrapped
+from podreduce.model.ordered import Asking, Attaching, Ordered
 from podreduce.spec.limits import MAX_TASKS
 
 Pair = tuple[Any, Any]
 MapFunction = Callable[[Any, Any], Iterable[Pair] | None]
-Mapper = MapFunction | Wrapped
+Mapper = MapFunction | Wrapped | Ordered
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
 Origin = int | str | None  # an earlier step, the inputs of one name, or the inputs together
 
@@ -56,12 +59,18 @@ class Step:
     side: tuple[tuple[str, int], ...] = ()
     outputs: tuple[str, ...] = ()  # that its pairs go to; the main one's name is empty
     only_sorts: bool = False  # the step before it has run its map
+    spreads: bool = False  # its keys lie evenly from 0 to 1, and its parts are in their order
+    loop: Loop | None = None  # then it has no functions, and stands for the latest round's pairs
 
     def __post_init__(self) -> None:
+        if isinstance(reduce := cast(object, self.reduce), Mapping):
+            object.__setattr__(self, "reduce", Several(dict(reduce)))
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
         named = ("combine", "reduce", "partition_by", "sort_values_by", "read")
         functions = [("map", f) for f in mappers] + [(n, getattr(self, n)) for n in named]
         for name, function in functions:
+            if isinstance(function, Ordered):
+                continue
             if name == "map" and isinstance(function, Wrapped):
                 if isinstance(function, Concurrent):
                     continue
@@ -70,6 +79,12 @@ class Step:
                 raise TypeError(f"{name} must be a function, not {function!r}")
             if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
                 raise TypeError(f"{name} is an async def; only mr.concurrent(map, N) runs those")
+            if isinstance(function, Aggregate) and name != "reduce":
+                raise TypeError(f"an aggregate goes in reduce, and not in {name}")
+            if function and getattr(function, "__module__", "") == "podreduce.agg":
+                raise TypeError(f"call it to get an aggregate: mr.agg.{function.__name__}(...)")
+        if self.combine and isinstance(self.reduce, Aggregate):
+            raise TypeError("an aggregate combines its values by itself, so give no combine")
         if self.combine and not self.reduce:
             raise TypeError("combine may run any number of times, so it needs a reduce after it")
         reducers = self.reducers
@@ -78,19 +93,35 @@ class Step:
 
     @property
     def shuffles(self) -> bool:
-        return any(
-            (self.reduce, self.partition_by, self.sort_values_by, self.total_order, self.reducers)
-        )
+        orders = (self.partition_by, self.sort_values_by, self.total_order, self.spreads)
+        return any((self.reduce, self.reducers, *orders))
+
+    @property
+    def aggregate(self) -> Aggregate | None:
+        """The reduce, if the map turns each value into a state of it."""
+        is_lifted = not self.sort_values_by  # which needs the values themselves
+        return self.reduce if is_lifted and isinstance(self.reduce, Aggregate) else None
+
+    def lifter(self) -> Callable[[Any], Any] | None:
+        return self.aggregate.lifter() if self.aggregate else None
 
     @property
     def combiner(self) -> Reducer | None:
+        if self.aggregate:
+            return self.aggregate.combine_states if self.aggregate.can_combine else None
         if self.combine is None and self.reduce in BUILT_IN_REDUCERS and not self.sort_values_by:
             return self.reduce
         return self.combine
 
     @property
+    def reducer(self) -> Reducer | None:
+        return self.aggregate.reduce_states if self.aggregate else self.reduce
+
+    @property
     def origins(self) -> list[Origin]:
         """What its map reads, in the order in which values reach its reduce."""
+        if self.loop:
+            return []
         if isinstance(self.map, Mapping) and not all(isinstance(key, str) for key in self.map):
             return list(self.map)
         return [self.after]
@@ -114,6 +145,8 @@ class Step:
         for mapper in mappers:
             if isinstance(mapper, Wrapped):
                 _check_signature(own("map"), mapper.function, mapper.parameters)
+            elif isinstance(mapper, Attaching):
+                _check_signature(own("on"), mapper.on, ("key", "value"))
             else:
                 _check_signature(own("map"), mapper, ("key", "value"))
         for role, parameters in _PARAMETERS.items():
@@ -124,11 +157,13 @@ class Step:
     def functions(self) -> list[Any]:
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
         inner = [each.function if isinstance(each, Wrapped) else each for each in mappers]
+        inner += [each.on for each in mappers if isinstance(each, Asking | Attaching)]
         return [value for value in (*inner, *vars(self).values()) if callable(value)]
 
     def outline(self) -> str:
         """Equal in every process that makes this step from the same lines of the same file."""
-        return repr({name: _outline(getattr(self, name)) for name in SETTINGS})
+        settings = {name: _outline(getattr(self, name)) for name in SETTINGS}
+        return repr(self.loop or settings)
 
 
 def _check_signature(role: str, function: Any, parameters: tuple[str, ...]) -> None:
@@ -153,6 +188,8 @@ def _outline(value: object) -> object:
         return {name: _outline(function) for name, function in value.items()}
     if isinstance(value, Wrapped):
         return _outline(vars(value))
+    if isinstance(value, Ordered | Aggregate):
+        return type(value).__name__, _outline(vars(value))
     if isinstance(value, FunctionType):
         return value.__name__, value.__code__.co_firstlineno
-    return value if isinstance(value, int | None) else getattr(value, "__name__", "")
+    return value if isinstance(value, str | float | int | None) else getattr(value, "__name__", "")

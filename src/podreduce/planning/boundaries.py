@@ -19,6 +19,7 @@ from podreduce.inputs.sampling import sample_records
 from podreduce.inputs.shards import InputPlan
 from podreduce.model.context import emitting, params, task_scope
 from podreduce.model.mappers import Wrapped
+from podreduce.model.ordered import Ordered
 from podreduce.model.step import Mapper, Pair, Step
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
@@ -220,6 +221,7 @@ def _offer_keys(
             mapped = MapRun(mapper, Progress()).pairs(batches)
             offer(context.progress.ticking(mapped), sum(r[2] for r in records) / len(records))
         return
+    assert not isinstance(mapper, Ordered)  # those are never before a total order
     for key, value, weight in records:
         context.progress.cells[0] += 1
         if context.progress.records not in context.crashed_on:

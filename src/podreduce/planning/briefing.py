@@ -3,14 +3,16 @@
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from podreduce.calling.chunks import common_row_type
 from podreduce.errors import LimitExceeded
 from podreduce.inputs.splitting import weight
+from podreduce.model.sides import check_side_size
 from podreduce.planning.boundaries import step_boundaries
-from podreduce.planning.cutting import PairFile, cut
+from podreduce.planning.cutting import PairFile, cut, in_runs
 from podreduce.planning.merging import Shuffle, choose_merge
 from podreduce.planning.stages import Settings, StagePlanner
 from podreduce.spec.limits import MAX_TASKS
@@ -20,13 +22,13 @@ from podreduce.workdir.ledger import (
     MergeShape,
     Stage,
     merged_of,
-    pairs_of,
     shuffle_of,
 )
 from podreduce.workdir.manifest import (
     Briefing,
     MapEntry,
     MergeGroup,
+    PairRange,
     ShuffleFile,
     as_entry,
     write_entries,
@@ -53,46 +55,51 @@ class Briefer:
         self._plan = plan
         self._graph = Graph(plan.steps)
         self._planner = planner
+        self._standing = planner.standing
         self._settings = settings
         self._known = known
         self.warnings: list[str] = []
 
     def next_stage(self) -> tuple[Stage, Briefing]:
-        heads = self._planner.next_heads()
+        heads = self._standing.next_heads()
         is_map = heads[0].kind == "map"
         stage, briefing = self._for_maps(heads) if is_map else self._for_shuffle(heads[0].step)
-        sides = {each for a in stage.actions for each in self._graph.steps[a.step].side.values()}
-        ranges = {
-            step: [each for file in self._pair_files(step) for each in file.whole()]
-            for step in sorted(sides)
-        }
-        return stage, replace(briefing, sides=ranges)
+        shapes = {action.step: self._graph.steps[action.step] for action in stage.actions}
+        sides, rights = {}, {}
+        for number, shape in shapes.items():
+            for name, step in shape.side.items():
+                size = self._standing.size_of(self._standing.pairs(step))
+                check_side_size(name, size.pairs, size.plain)
+                sides[step] = self._all_pairs(step)
+            if shape.join and self._standing.is_small(shape.join):
+                rights[number] = self._all_pairs(shape.join.right)
+        return stage, replace(briefing, sides=sides, rights=rights)
+
+    def _all_pairs(self, step: int) -> list[PairRange]:
+        return [each for file in self._pair_files(step) for each in file.whole()]
 
     def _stored(self, result: str) -> list[Stored]:
-        stage = self._planner.makers[result]
+        stage = self._standing.makers[result]
         if stage.seal not in self._known:
             self._known[stage.seal] = read_results(self._context.workdir, stage)
         return self._known[stage.seal].files.get(result, [])
 
     def _folder(self, result: str) -> ResultFolder:
-        stage = self._planner.makers[result]
+        stage = self._standing.makers[result]
         label = self._graph.label(stage.heads[0] if stage.heads else Action(stage.step))
-        url = self._context.scratch.result(stage.uid, result)
+        url = self._context.scratch.result(stage.uid, stage.folder_of(result))
         return ResultFolder(url, stage.number, stage.kind, label)
 
     def _pair_files(self, step: int) -> list[PairFile]:
-        folder = self._folder(pairs_of(step))
+        folder = self._folder(result := self._standing.pairs(step))
         return [
             PairFile(folder.url_of(each.name), folder.maker(each.task), each.segments)
-            for each in self._stored(pairs_of(step))
+            for each in self._stored(result)
         ]
 
     def _for_maps(self, heads: list[Action]) -> tuple[Stage, Briefing]:
         graph, planner = self._graph, self._planner
-        sizes = {
-            action: edge.size if edge.step is None else planner.size_of(pairs_of(edge.step)).plain
-            for action, edge in zip(heads, map(graph.edge, heads), strict=True)
-        }
+        sizes = {action: self._size_read_by(action) for action in heads}
         split_size = self._settings.split_for(sum(sizes.values()))
         entries: list[MapEntry] = []
         briefing = Briefing()
@@ -108,6 +115,10 @@ class Briefer:
         if stage.number == FIRST_MAP_STAGE and self._plan.fills_cache:
             stage = replace(stage, reused=self._plan.reused)
         return stage, self._with_entries(briefing, map(as_entry, entries))
+
+    def _size_read_by(self, action: Action) -> int:
+        edge, standing = self._graph.edge(action), self._standing
+        return edge.size if edge.step is None else standing.size_of(standing.pairs(edge.step)).plain
 
     def _for_inputs(
         self, action: Action, briefing: Briefing, is_alone: bool
@@ -132,7 +143,7 @@ class Briefer:
     ) -> tuple[list[MapEntry], Briefing]:
         edge = self._graph.edge(action)
         assert edge.step is not None
-        files, result = self._pair_files(edge.step), pairs_of(edge.step)
+        files, result = self._pair_files(edge.step), self._standing.pairs(edge.step)
         if self._planner.keeps_parts(action):
             tasks = [file.whole() for file in files]
         else:
@@ -140,7 +151,7 @@ class Briefer:
             tasks = cut(files, split_size)
         largest = max(briefing.largest_input, size // max(1, len(tasks)))
         briefing = replace(briefing, largest_input=largest)
-        stored, maker = self._stored(result), self._planner.makers[result]
+        stored, maker = self._stored(result), self._standing.makers[result]
         if edge.kind == "tables" and (kind := common_row_type(each.row_type for each in stored)):
             briefing = replace(briefing, row_types=briefing.row_types | {action.edge: kind})
         if action.step in maker.samples:
@@ -148,10 +159,22 @@ class Briefer:
             urls = [folder.url_of(each.samples[action.step]) for each in stored]
             boundaries = step_boundaries(self._context, maker.reducers[action.step], urls)
             briefing = replace(briefing, boundaries=boundaries)
-        return [MapEntry(action.edge, ranges=ranges) for ranges in tasks], briefing
+        return self._entries(action, tasks), briefing
+
+    def _entries(self, action: Action, tasks: list[list[PairRange]]) -> list[MapEntry]:
+        counts = [sum(each.count for each in ranges) for ranges in tasks]
+        *starts, total = accumulate(counts, initial=0)
+        entries = [
+            MapEntry(action.edge, ranges=ranges, before=before, total=total)
+            for ranges, before in zip(tasks, starts, strict=True)
+        ]
+        if (join := self._graph.steps[action.step].join) and not self._standing.is_small(join):
+            replies = in_runs(self._pair_files(join.replies), counts)
+            return [replace(e, replies=each) for e, each in zip(entries, replies, strict=True)]
+        return entries
 
     def _for_shuffle(self, step: int) -> tuple[Stage, Briefing]:
-        results = self._planner.shuffled(step)
+        results = self._standing.shuffled(step)
         files = [
             ShuffleFile(folder, each.name, each.task, each.size.stored, each.sizes)
             for folder, result in enumerate(results)
@@ -184,7 +207,7 @@ class Briefer:
         briefing = replace(
             briefing,
             largest_input=sum(file.size for file in files) // stage.tasks,
-            earlier_tasks=self._planner.makers[shuffle_of(Action(step, 0))].tasks,
+            earlier_tasks=self._standing.makers[shuffle_of(Action(step, 0))].tasks,
             files=[replace(file, sizes=[]) for file in files],
             has_entries=all(file.sizes for file in files),
         )

@@ -1,6 +1,7 @@
 """Dividing a step's stored pairs among map tasks: large files are cut, and small ones packed."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -63,3 +64,17 @@ def _placed(
                 yield task, number, before + start, before + end
                 start = end
             position, before = position + size, before + pairs
+
+
+def in_runs(files: Sequence[PairFile], counts: Iterable[int]) -> Iterator[list[PairRange]]:
+    """The files' pairs in consecutive runs of these lengths."""
+    left, start = deque((file, file.pairs) for file in files if file.segments), 0
+    for count in counts:
+        ranges = []
+        while count:
+            file, pairs = left[0]
+            ranges.append(file.range(start, end := min(pairs, start + count)))
+            count, start = count - (end - start), end % pairs
+            if end == pairs:
+                left.popleft()
+        yield ranges

@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from podreduce.messages import listed
 from podreduce.model.step import Step
 from podreduce.planning.launching import check_step_names
+from podreduce.planning.rounds import loop_at_its_turn, turn
 from podreduce.planning.shapes import outline_of, shapes_of
 from podreduce.planning.stages import Settings, StagePlanner
+from podreduce.planning.standing import Standing
 from podreduce.spec.names import function_name, step_name
 from podreduce.spec.protocol import StepOutline
 from podreduce.workdir.ledger import Stage
@@ -35,15 +37,26 @@ def explanation(
     for number, stage in enumerate(stages, 1):
         names = (function_name(a.kind, step_name(graph.label(a))) for a in stage.actions)
         why = listed(list(dict.fromkeys(reasons[each] for each in stage.heads if each in reasons)))
-        yield f"  {number}. {' + '.join(dict.fromkeys(names))}" + (why and f"  (not fused: {why})")
+        notes = [
+            *(["in each round"] if stage.round else []),
+            *([f"not fused: {why}"] if why else []),
+        ]
+        yield f"  {number}. {' + '.join(dict.fromkeys(names))}" + (
+            f"  ({'; '.join(notes)})" if notes else ""
+        )
     if any(stage.fused for stage in stages):
         yield _WITH_MORE_DATA
+    if any(step.join for step in graph.steps):
+        yield "A join with a large right side takes three more stages, for its keys."
 
 
 def _described(outline: StepOutline) -> str:
     inputs = (f"the input {name}" if name else "the inputs" for name in outline.inputs)
     facts = [f"reads {', '.join([*map(step_name, outline.reads), *inputs])}"]
     facts += [f"side input {step_name(label)}" for label in outline.side]
+    facts += [f"joins {step_name(label)}" for label in outline.joins]
+    facts += [f"repeats {outline.repeats}"] if outline.repeats else []
+    facts += [f"in the loop {outline.rounds_of}"] if outline.rounds_of else []
     facts += ["shuffles"] if outline.shuffles else []
     facts += [f"writes the output {name}".strip() for name in outline.outputs]
     return "; ".join(facts)
@@ -51,13 +64,18 @@ def _described(outline: StepOutline) -> str:
 
 def _stages(graph: Graph, settings: Settings) -> tuple[list[Stage], dict[Action, str]]:
     """Those of a job with next to no data, and why each map that is not fused is not."""
-    stages, reasons = list[Stage](), dict[Action, str]()
-    while (planner := StagePlanner(graph, stages, settings)).waiting:
-        heads = planner.next_heads()
+    stages, ledger, reasons = list[Stage](), list[Stage](), dict[Action, str]()
+    while (standing := Standing(graph, ledger)).waiting:
+        if (loop := loop_at_its_turn(standing)) is not None:
+            taken = turn(standing, loop, is_over=True)
+            ledger = [*taken.outside, taken.summary]
+            continue
+        heads, planner = standing.next_heads(), StagePlanner(standing, settings)
         if heads[0].kind == "map":
             stage = planner.map_stage("", heads, tasks=1, size=0)
         else:
             stage = planner.reduce_stage("", heads[0].step)
         stages.append(replace(stage, seal="-"))
+        ledger.append(stages[-1])
         reasons |= planner.reasons
     return stages, reasons

@@ -6,13 +6,14 @@ from podreduce.errors import JobError, OutputLost
 from podreduce.messages import listed, shortened
 from podreduce.planning.briefing import Briefer
 from podreduce.planning.stages import Settings, StagePlanner
+from podreduce.planning.standing import Standing
 from podreduce.planning.upkeep import without_garbage
 from podreduce.spec import ranges
-from podreduce.spec.names import step_name
+from podreduce.spec.names import owner_name, step_name
 from podreduce.spec.protocol import LONGEST_STEPS, RANGES_BYTES, Details, NextStage, Report
 from podreduce.spec.ranges import IndexSet
 from podreduce.store.documents import save
-from podreduce.workdir.ledger import FIRST_MAP_STAGE, Stage
+from podreduce.workdir.ledger import FIRST_MAP_STAGE, Stage, Trace
 from podreduce.workdir.manifest import Briefing, Manifest, read_manifest
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import StageResults
@@ -27,6 +28,7 @@ def launch(
     tally: Tally,
     known: dict[str, StageResults],
     garbage: Sequence[str] = (),
+    forgotten: Sequence[Trace] = (),
 ) -> Report:
     """`stages` are those that count. An unsealed one goes on when its turn has come."""
     graph, assignment = Graph(plan.steps), context.assignment
@@ -36,11 +38,11 @@ def launch(
     check_step_names(graph, assignment.placements)
     cached = [FIRST_MAP_STAGE] if plan.cache else []
     earlier, stages = stages, without_garbage(graph, stages, kept=cached)
-    planner = StagePlanner(graph, stages, settings)
-    if stage := planner.due_again():
+    planner = StagePlanner(Standing(graph, stages), settings)
+    if stage := planner.standing.due_again():
         briefing = _briefing_of(context, stage)
         stages = [each for each in stages if each is not stage]
-        planner, todo = StagePlanner(graph, stages, settings), stage.redo
+        planner, todo = StagePlanner(Standing(graph, stages), settings), stage.redo
     else:
         briefer = Briefer(context, plan, planner, settings, known)
         stage, briefing = briefer.next_stage()
@@ -53,6 +55,8 @@ def launch(
         stage=stage,
         briefing=briefing,
         garbage=[*garbage, *_newly_dropped(context, earlier, stages)],
+        forgotten=list(forgotten),
+        resumed=assignment.resumed,
     )
     save(context.store, context.scratch.manifest(context.uid), manifest)
     done = IndexSet.parse(ranges.widened(todo, RANGES_BYTES)).complement(stage.tasks)
@@ -68,7 +72,7 @@ def launch(
 
 
 def check_step_names(graph: Graph, placements: Iterable[str]) -> None:
-    names = list(dict.fromkeys(step_name(step.label) for step in graph.steps))
+    names = list(dict.fromkeys(owner_name(step.label) for step in graph.steps))
     for name in (key.partition(".")[0] for key in placements if "." in key):
         if name not in names:
             raise JobError(
@@ -89,8 +93,10 @@ def _newly_dropped(
     context: Context, before: Sequence[Stage], after: Sequence[Stage]
 ) -> Iterator[str]:
     known = {(stage.uid, result) for stage in before for result in stage.dropped}
-    dropped = {(stage.uid, result) for stage in after for result in stage.dropped}
-    return (context.scratch.result(*each) for each in sorted(dropped - known))
+    for stage in after:
+        for result in stage.dropped:
+            if (stage.uid, result) not in known:
+                yield context.scratch.result(stage.uid, stage.folder_of(result))
 
 
 def _for_the_master(
@@ -106,7 +112,8 @@ def _for_the_master(
         stage.tasks,
         label=graph.label(actions[0]),
         steps="" if is_plain else shortened("+".join(names), LONGEST_STEPS),
-        is_last=planner.is_last(stage),
+        round=stage.round,
+        is_last=planner.standing.is_last(stage),
         reused=stage.reused,
         largest_input=briefing.largest_input,
         earlier=earlier,

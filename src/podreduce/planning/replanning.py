@@ -8,10 +8,9 @@ from podreduce.errors import OutputLost
 from podreduce.planning.launching import launch
 from podreduce.planning.stages import Settings
 from podreduce.planning.upkeep import surviving
-from podreduce.spec.names import function_name
+from podreduce.spec.names import function_name, owner_name
 from podreduce.spec.protocol import PLAN_STAGE, Loss, Report
 from podreduce.spec.ranges import IndexSet
-from podreduce.workdir.doubts import doubts_about
 from podreduce.workdir.ledger import Stage
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Graph, Plan
@@ -25,7 +24,9 @@ def stages_that_count(context: Context, manifest: Manifest) -> list[Stage]:
     """An unsealed one has the tasks that it still needs in `redo`."""
     loss, stages = context.assignment.loss, [*manifest.others, manifest.stage]
     void = [stage.number for stage in stages if _must_come_apart(context, manifest.graph, stage)]
-    void += [loss.stage] if loss and not loss.tasks else []
+    # Of a loop's finished rounds, no single task can run again.
+    if loss and (not loss.tasks or any(s.past and s.stands_for(loss.stage) for s in stages)):
+        void, loss = [*void, loss.stage], None
     reopened = [
         _reopened(context, stage, loss if loss and loss.stage == stage.number else None)
         for stage in stages
@@ -38,7 +39,7 @@ def _must_come_apart(context: Context, graph: Graph, stage: Stage) -> bool:
     placements = context.assignment.placements
     settings = Settings(context.assignment.parallelism, placements)
     return not stage.seal and any(
-        function_name("map", graph.label(action)) in placements
+        function_name("map", owner_name(graph.label(action))) in placements
         and graph.edge(action).kind != "absent"
         and settings.placement(graph, action) != settings.placement(graph, stage.heads[0])
         for action in stage.fused
@@ -64,9 +65,8 @@ def go_on(context: Context, earlier: Manifest, plan: Plan, stages: Sequence[Stag
             tally = Tally()
             for each in filter(None, [plan.tally, *(results.tally for results in known.values())]):
                 tally.add(each)
-            tally.warn(doubts_about(tally))
             garbage = _void_folders(context, earlier, {stage.uid for stage in stages})
-            return launch(context, plan, stages, tally, known, garbage)
+            return launch(context, plan, stages, tally, known, garbage, earlier.forgotten)
         except OutputLost as loss:
             if loss.stage is None or loss.stage == PLAN_STAGE:
                 raise

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from podreduce.calling.choice import Program, load_code, program_for
+from podreduce.calling.ordered import Surroundings
 from podreduce.calling.skipping import Skipper
 from podreduce.formats.records import Batch, Source
 from podreduce.model.context import counters, emitting
@@ -21,11 +22,13 @@ from podreduce.results.reading import LocalPairs, read_ranges
 from podreduce.results.storing import Results
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
-from podreduce.workdir.manifest import Manifest, PairRange
+from podreduce.workdir.manifest import Manifest, MapEntry, PairRange
 from podreduce.workdir.plan import Action
 from podreduce.workdir.tally import Tally
 from podreduce.worker import explain
 from podreduce.worker.context import Context
+
+_NO_ENTRY = MapEntry(0)
 
 
 class Flow:
@@ -53,8 +56,14 @@ class Flow:
         for keys, values, _ in self._context.progress.ticking(read_ranges(self._context, ranges)):
             yield from zip(keys, values, strict=True)
 
-    def map(self, action: Action, batches: Iterable[Batch], source: Source | None = None) -> None:
-        with self._running(action) as program:
+    def map(
+        self,
+        action: Action,
+        batches: Iterable[Batch],
+        source: Source | None = None,
+        entry: MapEntry = _NO_ENTRY,
+    ) -> None:
+        with self._running(action, entry) as program:
             if self._graph.gives_pairs(action):
                 self._give(action, program.map_only(batches, source), program)
             else:
@@ -83,13 +92,21 @@ class Flow:
         return self._results.issue_receipt(self._seconds)
 
     @contextmanager
-    def _running(self, action: Action) -> Iterator[Program]:
+    def _running(self, action: Action, entry: MapEntry = _NO_ENTRY) -> Iterator[Program]:
         context, manifest, began = self._context, self._manifest, time.monotonic()
         context.count("skipped", 0)
         named = NamedOutputs(context, manifest)
         sides = {name: self._sides[s] for name, s in self._graph.steps[action.step].side.items()}
+        right = manifest.briefing.rights.get(action.step)
+        around = Surroundings(
+            entry.before,
+            entry.total,
+            None if right is None else self._pairs_in(right),
+            self._pairs_in(entry.replies),
+            lambda text: context.tally.warn([text]),
+        )
         with with_sides(sides), emitting(named.emit):
-            yield program_for(context, manifest, self._steps, action, self.skipper)
+            yield program_for(context, manifest, self._steps, action, self.skipper, around)
         context.progress.leave()
         context.subject = lambda: None  # or it would keep the function's buffers alive
         for name, pairs in named.emitted():

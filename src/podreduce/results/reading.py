@@ -10,8 +10,6 @@ from podreduce.shuffle import DamagedRun, Run, Segment, SpillFile, read_unsorted
 from podreduce.workdir.manifest import PairRange
 from podreduce.worker.context import Context
 
-_CHUNK_BYTES = 1 << 18
-
 
 def read_ranges(context: Context, ranges: Iterable[PairRange]) -> Iterator[Batch]:
     for each in ranges:
@@ -36,11 +34,10 @@ class LocalPairs:
     def size(self) -> int:
         return self.file.size
 
-    def chunks(self) -> Iterator[bytes]:
-        return (self.file.read_at(at, _CHUNK_BYTES) for at in range(0, self.size, _CHUNK_BYTES))
-
     def batches(self) -> Iterator[Batch]:
-        blocks = read_unsorted(Run(self.size, self.chunks), (each.size for each in self.segments))
+        blocks = read_unsorted(
+            Run(self.size, self.file.chunks), (each.size for each in self.segments)
+        )
         try:
             yield from _batches(blocks, self._maker, 1)
         except DamagedRun as damage:

@@ -145,16 +145,14 @@ class Results:
         write = partial(
             write_unsorted,
             pairs,
-            on_block=row_type.note
-            if any(graph.edge(a).kind == "tables" for a in readers)
-            else None,
+            on_block=row_type.note if graph.is_read_as_tables(step) else None,
             least_segment=_SEGMENT_OF_MANY if stage.tasks > _MANY_TASKS else 0,
         )
         with self._new_file(result) as (name, out):
             segments = write(copy.file if copy else out)
             if copy:
                 copy.segments = segments
-                for chunk in copy.chunks():
+                for chunk in copy.file.chunks():
                     out.write(chunk)
         size = Size(*map(sum, zip(*segments, strict=True)))
         self._stored[result] = Stored(

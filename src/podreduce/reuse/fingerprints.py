@@ -11,7 +11,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from podreduce.model.aggregates import Aggregate
 from podreduce.model.mappers import Wrapped
+from podreduce.model.ordered import Ordered
 from podreduce.model.step import Step
 from podreduce.programs.loading import read_carried
 from podreduce.programs.sources import file_of, is_installed, is_own
@@ -105,11 +107,15 @@ class ShippedCode:
 
         def of_step(step: Step) -> StepFingerprints:
             ordering = {"partition_by": step.partition_by, "sort_values_by": step.sort_values_by}
-            mapping = {"map": step.map, "read": step.read, "combine": step.combiner}
+            mapping: dict[str, Any] = {"map": step.map, "read": step.read, "combine": step.combiner}
             schema = {"schema": step.schema}
+            if step.aggregate:
+                mapping["combine"] = step.aggregate
             return StepFingerprints(
                 shape=digest(step.shuffles, step.reducers, step.total_order, _place_of(step)),
-                map=of(ordering | mapping | ({} if step.shuffles else schema)),
+                map=of(
+                    ordering | mapping | ({} if step.shuffles else schema), bool(step.aggregate)
+                ),
                 reduce=of({"reduce": step.reduce} | schema, with_reducers=True),
                 ordering=of(ordering) if any(ordering.values()) else {},
             )
@@ -171,7 +177,8 @@ class ShippedCode:
 
 def _place_of(step: Step) -> object:
     names = sorted(map(str, step.map)) if isinstance(step.map, Mapping) else None
-    return step.label, step.origins, names, step.side, step.outputs
+    loop = step.loop and (step.loop.start, step.loop.end, step.loop.last)
+    return step.label, step.origins, names, step.side, step.outputs, step.spreads, loop
 
 
 def _files_in(context: Context, folder: Path) -> Iterator[tuple[str, Path]]:
@@ -189,15 +196,21 @@ def _names_of(function: Any) -> list[str]:
 
 def _described(value: Any) -> object:
     """Says which functions these are. What they do is in the source."""
-    if isinstance(value, Wrapped):
+    if isinstance(value, Wrapped | Ordered | Aggregate):
         return type(value).__name__, _described(vars(value))
     if isinstance(value, Mapping):
         return [(name, _described(each)) for name, each in value.items()]
-    return (getattr(value, "__module__", None), _names_of(value)) if callable(value) else str(value)
+    return (
+        (getattr(value, "__module__", None), _names_of(value)) if callable(value) else _text(value)
+    )
+
+
+def _text(value: object) -> str:
+    return repr(value) if isinstance(value, str) else str(value)
 
 
 def _callables(value: Any) -> Iterator[Any]:
-    if isinstance(value, Wrapped | Mapping):
+    if isinstance(value, Wrapped | Ordered | Aggregate | Mapping):
         for each in (value if isinstance(value, Mapping) else vars(value)).values():
             yield from _callables(each)
     elif callable(value):

@@ -42,7 +42,10 @@ def judge(
     graph, new_graph = Graph(plan.steps), Graph(shapes)
     void, notes, account = list[int](), list[str](), " Runs only what is left."
     for stage in sorted(stages, key=lambda stage: stage.number):
-        for action in stage.actions:
+        if not _has_rounds_of_the_new_loop(stage, graph, new_graph):
+            account = account if void else " Runs a loop again, and all after it: its end changed."
+            void.append(stage.number)
+        for action in _actions_of(graph, stage):
             was, now = _print_of(graph, old, action), _print_of(new_graph, new, action)
             if was == now:
                 continue
@@ -57,8 +60,7 @@ def judge(
                 account = account if void else f" Runs {name} again, and all after it: {change}."
                 void.append(stage.number)
     kept = surviving(graph, stages, void)
-    first, readers = Action(0, 0), graph.readers_of(0)
-    sampled = [each.step for each in readers if plan.steps[each.step].total_order]
+    first, sampled = Action(0, 0), graph.sampled_after(0)
     fills_cache = _print_of(graph, old, first) == _print_of(new_graph, new, first) and all(
         old.steps[step].map == new.steps[step].map for step in sampled
     )
@@ -71,12 +73,29 @@ def judge(
     return Verdict(kept, _keeps(graph, kept) + account, plan)
 
 
+def _actions_of(graph: Graph, stage: Stage) -> list[Action]:
+    if stage.past:
+        return [each for each in graph.actions if each.step in graph.body_of(stage.past.loop)]
+    return stage.actions
+
+
+def _has_rounds_of_the_new_loop(stage: Stage, graph: Graph, new_graph: Graph) -> bool:
+    """Whether the new code would have run the rounds that the stage stands for, if any."""
+    if not (past := stage.past):
+        return True
+    for number in (past.loop, *(n for n in graph.loops if n in graph.body_of(past.loop))):
+        old, new = graph.loops[number], new_graph.loops[number]
+        has_room = number == past.loop and not past.is_over and past.rounds < new.rounds
+        if old.until_zero != new.until_zero or not (new.until_zero or has_room or old == new):
+            return False
+    return True
+
+
 def _print_of(graph: Graph, prints: Fingerprints, action: Action) -> Fingerprint:
     step = prints.steps[action.step]
     own = step.reduce if action.kind == "reduce" else step.map
-    readers = graph.readers_of(action.step) if graph.gives_pairs(action) else []
     # For `mr.tables`, the tasks that make its input find the columns.
-    takes_tables = any(graph.edge(each).kind == "tables" for each in readers)
+    takes_tables = graph.gives_pairs(action) and graph.is_read_as_tables(action.step)
     return own | ({"the next step's kind of map": "tables"} if takes_tables else {})
 
 
@@ -96,7 +115,9 @@ def _finished(stage: Stage) -> int:
 
 def _keeps(graph: Graph, stages: Sequence[Stage]) -> str:
     kept = [
-        f"{_finished(stage):,} of {_name(graph, stage.heads[0])}"
+        f"{stage.past.rounds:,} rounds of {graph.steps[stage.past.loop].label}"
+        if stage.past
+        else f"{_finished(stage):,} of {_name(graph, stage.heads[0])}"
         for stage in sorted(stages, key=lambda stage: stage.number)
         if stage.heads and _finished(stage)
     ]

@@ -86,7 +86,8 @@ def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
         job.fail(failure.reason, failure.message)
     else:
         times = f" {spent} times" if spent > 1 else ""
-        job.fail(failure.reason, f"{_task(job, attempt)} failed{times}: {failure.message}")
+        when = times + (f" in round {job.stage.round:,}" if job.stage.round else "")
+        job.fail(failure.reason, f"{_task(job, attempt)} failed{when}: {failure.message}")
 
 
 def _has_a_twin(job: JobState, attempt: Attempt) -> bool:

@@ -12,6 +12,7 @@ class Stage(NamedTuple):
     kind: TaskKind
     label: str = ""
     tasks: int = 1
+    round: int = 0
 
     @property
     def is_work(self) -> bool:
@@ -25,11 +26,13 @@ CLEANUP = Stage(CLEANUP_STAGE, "cleanup")
 def stage_at(position: int, kind: TaskKind, work: Work | None) -> Stage:
     if work and kind in WORK_KINDS:
         return stage_of(work)
-    return Stage(position, kind, work.label if work and kind == "seal" else "")
+    if work and kind == "seal":
+        return Stage(position, kind, work.label, round=work.round)
+    return Stage(position, kind)
 
 
 def stage_of(work: Work) -> Stage:
-    return Stage(work.number, work.kind, work.label, work.tasks)
+    return Stage(work.number, work.kind, work.label, work.tasks, work.round)
 
 
 def stage_after(work: Work) -> Stage:

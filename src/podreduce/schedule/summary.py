@@ -26,7 +26,9 @@ def summarize(job: JobState) -> None:
         return
     if job.checkpoint.work and job.stage.kind != "plan":
         _count_tasks(job)
-    status.step = job.work.steps if job.stage.is_work or job.stage.kind == "seal" else ""
+    is_at_a_step = job.stage.is_work or job.stage.kind == "seal"
+    status.step = job.work.steps if is_at_a_step else ""
+    status.round = job.stage.round or None
     if not status.ended and status.phase != "Suspended":
         status.phase = _phase(job)
         status.holdup, status.message = _holdup(job)

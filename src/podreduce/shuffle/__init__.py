@@ -23,9 +23,12 @@ from podreduce.shuffle.core import (
     report_progress_to,
     unpack_pairs,
 )
+from podreduce.shuffle.counting import SortedCounts
 from podreduce.shuffle.merger import Merger
 from podreduce.shuffle.partition import choose_boundaries
+from podreduce.shuffle.pure.keys import kind_of
 from podreduce.shuffle.spill import SpillFile
+from podreduce.shuffle.sums import exact_parts, rounded
 from podreduce.shuffle.unsorted import (
     Segment,
     copied_blocks,
@@ -42,6 +45,7 @@ __all__ = [
     "Merger",
     "Run",
     "Segment",
+    "SortedCounts",
     "SpillFile",
     "Values",
     "built_in",
@@ -50,13 +54,16 @@ __all__ = [
     "columns_of",
     "copied_blocks",
     "encode_key",
+    "exact_parts",
     "is_plain",
     "join_pairs",
+    "kind_of",
     "mapped_pairs",
     "merge_bands",
     "packed_blocks",
     "read_unsorted",
     "report_progress_to",
+    "rounded",
     "take_empty_passes",
     "unpack_pairs",
     "write_unsorted",

@@ -2,11 +2,7 @@
 
 import copy
 import math
-import operator
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -14,8 +10,7 @@ from podreduce.errors import BadPair
 from podreduce.messages import brief
 from podreduce.progress import Progress
 from podreduce.shuffle import core
-
-_NUMBER = re.compile(r"\s*[-+$€£]?[\d.,]*\d([eE][-+]?\d+)?\s*")
+from podreduce.shuffle.sums import partial_sums, total
 
 
 def combined(
@@ -24,7 +19,7 @@ def combined(
     for key, values in groups:
         progress.tick()
         if combine is sum:
-            yield key, _total(values)
+            yield from ((key, part) for part in partial_sums(values))
         elif combine is min or combine is max:
             yield from ((key, value) for value in _extremes(combine, values))
         else:
@@ -48,27 +43,7 @@ def _lent(key: Any) -> Any:
 
 def built_in(reducer: Callable[..., Any]) -> Callable[[Iterator[Any]], Any]:
     """What `sum`, `min` or `max` does to a key's values."""
-    return _total if reducer is sum else reducer
-
-
-def _total(values: Iterator[Any]) -> Any:
-    """Python's `sum` starts from 0, to which only numbers can be added."""
-    total = next(values)
-    if isinstance(total, int | float):
-        return sum(values, 0 + total)
-    if isinstance(total, Counter):  # `+` would drop counts below 1, in a way that depends on order
-        for value in values:
-            total.update(value)
-        return total
-    if isinstance(total, str):
-        texts = [total, *values]
-        if number := next(filter(_NUMBER.fullmatch, texts), None):  # a CSV cell, most likely
-            raise TypeError(
-                f"sum got the text {brief(number)}, and would join it to the others; "
-                "convert it with int() or float()"
-            )
-        return "".join(texts)
-    return reduce(operator.iadd if type(total) is list else operator.add, values, total)
+    return total if reducer is sum else reducer
 
 
 def _extremes(choose: Callable[..., Any], values: Iterator[Any]) -> Iterator[Any]:

@@ -20,6 +20,7 @@ from podreduce.shuffle.blocks import (
 )
 
 _OWN = -1  # in place of an index, for a run that this task wrote
+_CHUNK_BYTES = 1 << 18
 _READER_BYTES = 2048  # the Python objects behind one open run
 
 
@@ -49,6 +50,9 @@ class SpillFile:
 
     def read_at(self, start: int, size: int) -> bytes:
         return os.pread(self._descriptor, size, start)
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self.read_at(at, _CHUNK_BYTES) for at in range(0, self.size, _CHUNK_BYTES))
 
 
 class SpillMemory:

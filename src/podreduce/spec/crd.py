@@ -17,6 +17,7 @@ _COLUMNS = (
     ("Duration", "string", ".status.duration", 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),
     ("Step", "string", ".status.step", 0),  # it may be empty, so it shifts no other column here
+    ("Round", "integer", ".status.round", 1),
     ("Message", "string", ".status.message", 1),
 )
 

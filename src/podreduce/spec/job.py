@@ -14,7 +14,7 @@ from podreduce.spec import limits
 from podreduce.spec.base import Model, Quantity
 from podreduce.spec.code import Code, Revision
 from podreduce.spec.data import Cache, Input, NamedOutput, Output, Storage
-from podreduce.spec.names import STEP_NAME, TaskKind, function_name, step_name
+from podreduce.spec.names import STEP_NAME, TaskKind, function_name, owner_name
 from podreduce.spec.pod import PodSettings, Resources, StepSettings, TaskSettings
 from podreduce.spec.quantity import parse_quantity, to_bytes
 
@@ -190,7 +190,7 @@ class JobSpec(Model):
 
     def _step_settings(self, kind: TaskKind, label: str) -> StepSettings | None:
         """Only the tasks that run a step's functions get its settings."""
-        return self.steps.get(step_name(label)) if kind in ("map", "reduce") else None
+        return self.steps.get(owner_name(label)) if kind in ("map", "reduce") else None
 
     def steps_digest(self) -> str:
         text = self.model_dump_json(include={"steps"})

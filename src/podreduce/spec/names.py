@@ -34,6 +34,8 @@ WORK_KINDS: tuple[WorkKind, ...] = ("map", "merge", "reduce")
 
 STEP_NAME = f"[A-Za-z][-A-Za-z0-9_]{{0,{MAX_STEP_NAME - 1}}}"
 
+JOIN_ROLES = ("copy", "keys", "back")
+
 _LABEL_LENGTH = 63
 
 
@@ -44,6 +46,12 @@ def default_label(step: int) -> str:
 
 def step_name(label: str) -> str:
     return label or "step1"
+
+
+def owner_name(label: str) -> str:
+    """The step that users know: the steps that help the join `big` are `big.keys` and so on."""
+    name, _, role = step_name(label).partition(".")
+    return name if role in JOIN_ROLES else step_name(label)
 
 
 def task_name(kind: TaskKind, label: str, index: int) -> str:

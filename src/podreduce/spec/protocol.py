@@ -22,7 +22,7 @@ HASH_SEEDS = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0"}
 
 # The stages between these get their numbers from the plan and the seals, in rising order.
 PLAN_STAGE = 0
-CLEANUP_STAGE = 1_000_000
+CLEANUP_STAGE = 100_000_000_000
 
 WORK_FOLDER = "/work"
 CONFIG_MAP_FOLDER = "/podreduce/code"  # where a plan pod finds `code.configMap`
@@ -76,6 +76,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     kind: TaskKind
     label: str = ""  # of its step
     stage: int
+    round: int = 0  # of its loop, from 1
     epoch: int  # rises when tasks are run again: a later epoch's receipt outranks an earlier's
     index: int
     attempt: int
@@ -92,6 +93,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     # For a plan or a seal: a digest of each kind of pod, as `JobSpec.placements` gives them.
     placements: dict[str, str] = {}
     code: str = ""  # for a plan: the UID of the plan before it, which has frozen the code
+    resumed: str = ""  # changes whenever the job is resumed
     loss: Loss | None = None
     revising: Revising | None = None
     step: int = 0  # records of version 1 have this in place of `label`
@@ -138,6 +140,7 @@ class NextStage(Struct, frozen=True, omit_defaults=True):
     tasks: Annotated[int, Meta(ge=1, le=limits.MAX_TASKS)]
     label: Annotated[str, Meta(pattern=r"^([A-Za-z][-.A-Za-z0-9_]{0,39})?$")] = ""
     steps: Annotated[str, Meta(max_length=LONGEST_STEPS)] = ""  # that its tasks run, for people
+    round: _Count = 0
     is_last: bool = False
     reused: _Tasks = 0  # how many of its tasks the cache has. They are numbered first.
     largest_input: _Count = 0  # the most bytes that one of its tasks reads
@@ -155,6 +158,9 @@ class StepOutline(Struct, frozen=True, omit_defaults=True):
     side: list[str] = []
     outputs: list[str] = []
     shuffles: bool = False
+    joins: list[str] = []  # its right side
+    repeats: str = ""  # for a loop: how often, for people
+    rounds_of: str | None = None  # the loop whose body it is in
 
 
 class Details(Struct, frozen=True, omit_defaults=True):

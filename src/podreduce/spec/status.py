@@ -63,6 +63,8 @@ class Work(Model):
     """The label of the step that it begins with."""
     steps: str = ""
     """The steps that its tasks run."""
+    round: int = 0
+    """The round of its loop, from 1."""
     is_last: bool = False
     """Whether the commit follows it."""
     reused: int = 0
@@ -223,6 +225,8 @@ class JobStatus(Model):
     """`Complete`, `Failed` or `Suspended`, for `kubectl wait`."""
     step: str = ""
     """The step that runs, with those that are fused to it. Empty for one step without a name."""
+    round: int | None = None
+    """The round that a loop is in, from 1. Of loops within loops, it is the outermost's."""
     tasks: dict[str, TaskCount] = {}
     """The numbers of `map`, `merge` and `reduce` tasks. Later stages add to the totals."""
     maps: str = ""

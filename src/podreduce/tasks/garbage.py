@@ -4,7 +4,7 @@ The seal only lists it. Until the next stage has begun, another attempt of that 
 """
 
 from podreduce.workdir.manifest import Manifest, read_manifest
-from podreduce.workdir.removal import remove_folder
+from podreduce.workdir.removal import forget, remove_folder
 from podreduce.worker.context import Context
 
 
@@ -14,4 +14,5 @@ def begin_work(context: Context) -> Manifest:
     if context.assignment.index == 0:
         for folder in manifest.garbage:
             remove_folder(context.store, folder)
+        forget(context.store, context.scratch, manifest.forgotten)
     return manifest

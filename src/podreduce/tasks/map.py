@@ -21,7 +21,7 @@ def run(context: Context) -> Report:
         if shard is None:
             flow = Flow(context, manifest, index)
             context.count("input_bytes", sum(sum(each.segment_sizes) for each in entry.ranges))
-            flow.map(action, read_ranges(context, entry.ranges))
+            flow.map(action, read_ranges(context, entry.ranges), entry=entry)
             return flow.finish()
         flow = Flow(
             context, manifest, index if shard.position is None else shard.position, shard.key

@@ -7,16 +7,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podreduce.errors import OutputLost
-from podreduce.model.sides import check_side_size
 from podreduce.planning.idling import idle_warnings
 from podreduce.planning.launching import launch
+from podreduce.planning.rounds import Rounds
 from podreduce.spec.protocol import Report
 from podreduce.store.documents import save
 from podreduce.workdir import receipts
 from podreduce.workdir.doubts import doubts_about
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.layout import is_absolute
-from podreduce.workdir.ledger import Size, Stage, pairs_of
+from podreduce.workdir.ledger import Size, Stage
 from podreduce.workdir.manifest import Manifest, read_manifest
 from podreduce.workdir.results import StageResults, Stored
 from podreduce.workdir.tally import Tally, too_many_skips
@@ -35,13 +35,14 @@ def run(context: Context) -> Report:
     has_files = files.hand_on(manifest.others)
     _check_stored(context, manifest.stage, results)
     sizes = {name: Size.total(s.size for s in stored) for name, stored in results.files.items()}
-    for step in manifest.stage.stores:
-        size = sizes.get(pairs_of(step), Size())
-        for name in manifest.graph.as_side_input(step):
-            check_side_size(name, size.pairs, size.plain)
-    save(context.store, context.scratch.stage_results(context.uid), results)
     sealed = replace(manifest.stage, seal=context.uid, sizes=sizes, has_files=has_files)
-    return launch(context, manifest.plan, [*manifest.others, sealed], total, {context.uid: results})
+    rounds = Rounds(context, manifest, sealed, results)
+    total.add(rounds.tally)
+    save(context.store, context.scratch.stage_results(context.uid), rounds.results)
+    known = {context.uid: rounds.results}
+    return launch(
+        context, manifest.plan, rounds.stages, total, known, rounds.garbage, rounds.forgotten
+    )
 
 
 def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
@@ -60,7 +61,8 @@ def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
     total.add(tally)
     if total.skips > allowed:
         raise too_many_skips(allowed, total.skipped[-1])
-    total.warn(doubts_about(total))
+    if not manifest.stage.round:  # a later round may still give what is missed
+        total.warn(doubts_about(total))
     return Chosen(StageResults(tally=tally, files=stored), files, total)
 
 

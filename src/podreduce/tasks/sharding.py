@@ -15,7 +15,7 @@ from podreduce.model.step import Step
 from podreduce.outputs.folder import Contents
 from podreduce.planning import preflight
 from podreduce.planning.boundaries import input_boundaries
-from podreduce.planning.stages import default_reducers
+from podreduce.planning.reducers import default_reducers
 from podreduce.reuse.digests import Fingerprint, digest
 from podreduce.reuse.environment import environment
 from podreduce.reuse.fingerprints import Fingerprints
@@ -53,25 +53,22 @@ class Sharder:
     def use_cache(self, cache: CacheSpec, prints: Fingerprints, words: Collection[str]) -> None:
         """It keeps the first step's maps. `words` are those of the job's code."""
         spec, graph, first = self._spec, self._graph, self._graph.steps[0]
-        readers = [] if first.shuffles else graph.readers_of(0)
         written = {
             name: (output.format, output.compression, output.partition_by, output.max_file_size)
             for name, output in spec.outputs.items()
             if name or (not first.shuffles and name in first.outputs)
         }
         filled = sorted(name for step in graph.steps for name in step.outputs if name)
-        stores = bool(readers or (not first.shuffles and any(graph.as_side_input(0))))
+        stores = not first.shuffles and bool(graph.readers_of(0) or graph.is_kept(0))
         own = [] if first.shuffles else first.outputs
         fingerprint: Fingerprint = {
             **prints.steps[0].map,
             "the output's shape": digest(first.shuffles, sorted(written.items()), own, filled),
             "the step's name": digest(first.label),
             # The map tasks store their pairs, find their type and sample them for later steps.
-            "the next step's kind of map": digest(
-                stores, any(graph.edge(each).kind == "tables" for each in readers)
-            ),
+            "the next step's kind of map": digest(stores, stores and graph.is_read_as_tables(0)),
         }
-        if sampled := self._sampled_by_first_maps():
+        if sampled := graph.sampled_after(0):
             maps = [(step, sorted(prints.steps[step].map.items())) for step in sampled]
             fingerprint["the next step"] = digest(maps)
         words = {*words, *re.findall(r"\w+", str(spec.code.streaming or ""))}
@@ -83,11 +80,6 @@ class Sharder:
             first.reducers if first.shuffles else 0,
             lambda size, maps: default_reducers(graph, 0, size, maps),
         )
-
-    def _sampled_by_first_maps(self) -> list[int]:
-        steps = self._graph.steps
-        readers = [] if steps[0].shuffles else self._graph.readers_of(0)
-        return [each.step for each in readers if steps[each.step].total_order]
 
     def cut_inputs(self) -> list[StepPlan]:
         """Stores the shards, and returns the steps with what is now known of their inputs."""
@@ -124,7 +116,7 @@ class Sharder:
                 [
                     graph.steps[later].reducers
                     or default_reducers(graph, later, inputs.size, len(shards))
-                    for later in self._sampled_by_first_maps()
+                    for later in graph.sampled_after(0)
                 ],
             )
             shards, self.reused, self.reuse = cache.number(inputs, reducers, ordering)

@@ -28,6 +28,8 @@ def after_failure(status: JobStatus, address: str) -> dict[str, str]:
         or (cause and cause.task == "plan")
     ):
         return {}  # the message says it all, and there is nothing to go on from
+    if status.reason == "NotConverged":
+        return {"Run more rounds:": f"podreduce resume {address}"}
     steps = about_attempt(address, cause.reason, "--failed", "") if cause else {}
     mending = " --code JOB" if cause and cause.reason in _THE_CODES_FAULTS else ""
     return steps | {"Go on from there:": f"podreduce resume {address}{mending}"}

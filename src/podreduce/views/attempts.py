@@ -62,6 +62,10 @@ class AttemptView:
         return self.id.stage if self.id else None
 
     @property
+    def round(self) -> int:
+        return self.record.assignment.round if self.record else 0
+
+    @property
     def index(self) -> int:
         return self.id.task if self.id else 0
 

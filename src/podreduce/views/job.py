@@ -77,11 +77,12 @@ class JobView:
         return list(groups.values())
 
     def siblings(self, attempt: AttemptView) -> list[AttemptView]:
-        """The attempts of the same task. A step's seals share a name, but not a stage."""
+        """The attempts of the same task. Seals and rounds share names, but not a stage."""
         return [
             each
             for each in self.attempts
-            if each.task == attempt.task and (each.kind != "seal" or each.stage == attempt.stage)
+            if each.task == attempt.task
+            if each.stage == attempt.stage or not (each.kind == "seal" or each.round)
         ]
 
     @cached_property
@@ -102,7 +103,18 @@ class JobView:
         return list(self._succeeded.get(position, {}).values())
 
     def progress(self) -> list[StageProgress]:
-        return list(map(self._progress, self.work_stages.values()))
+        return list(map(self._progress, self.latest_stages))
+
+    @cached_property
+    def latest_stages(self) -> list[StageView]:
+        """Of the stages that a loop repeats, only the latest that have begun."""
+        work = self.status.checkpoint.work
+        latest = {
+            (stage.label, stage.kind) if stage.round else position: stage
+            for position, stage in self.work_stages.items()
+            if not (stage.round and work and position > work.number)
+        }
+        return list(latest.values())
 
     def _progress(self, stage: StageView) -> StageProgress:
         checkpoint, position = self.status.checkpoint, stage.position

@@ -16,6 +16,7 @@ class StageView(NamedTuple):
     tasks: int
     reused: int = 0
     fused: Sequence[str] = ()  # the functions that its tasks run after their own
+    round: int = 0
 
     @property
     def functions(self) -> list[str]:
@@ -32,10 +33,12 @@ def stages_of(status: JobStatus, records: Sequence[AttemptRecord]) -> dict[int, 
             fused = record.details.functions[1:] if record.details else []
             number, tasks = chosen.number, chosen.tasks
             stages[number] = StageView(
-                number, chosen.kind, chosen.label, tasks, chosen.reused, fused
+                number, chosen.kind, chosen.label, tasks, chosen.reused, fused, chosen.round
             )
     fused = list(stages[work.number].fused) if work.number in stages else []
-    latest = StageView(work.number, work.kind, work.label, work.tasks, work.reused, fused)
+    latest = StageView(
+        work.number, work.kind, work.label, work.tasks, work.reused, fused, work.round
+    )
     if not work.steps:
         stages = {stage.position: stage for stage in _of_one_step(status, stages)}
     return dict(sorted((stages | {work.number: latest}).items()))

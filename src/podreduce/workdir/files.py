@@ -78,6 +78,9 @@ class ChosenFiles:
             self._counts[each.output] += len(each.urls)
             check_file_count(self._counts[each.output], MAX_FILES)
 
+    def all(self) -> list[TaskFiles]:
+        return [files for tasks in self.outputs.values() for files in tasks]
+
     def add_sealed(self, stages: Iterable[Stage]) -> None:
         for stage in stages:
             if stage.seal and stage.has_files:
@@ -119,12 +122,15 @@ class ChosenFiles:
 
     def hand_on(self, earlier: Iterable[Stage]) -> bool:
         """For a seal. Returns whether its stage has any files."""
-        if own := [files for tasks in self.outputs.values() for files in tasks]:
+        if own := self.all():
             self.add_sealed(earlier)
             self.settle()
-            url = self._workdir.scratch.chosen_files(self._workdir.uid)
-            save(self._workdir.store, url, _Chosen(files=own))
+            self.save(own)
         return bool(own)
+
+    def save(self, files: list[TaskFiles]) -> None:
+        url = self._workdir.scratch.chosen_files(self._workdir.uid)
+        save(self._workdir.store, url, _Chosen(files=files))
 
 
 def settled_schemas(workdir: Workdir, plan: Plan) -> Settled:

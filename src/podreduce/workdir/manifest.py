@@ -12,11 +12,12 @@ from msgspec import Struct
 
 from podreduce.errors import OutputLost
 from podreduce.inputs.shards import Shard
+from podreduce.spec.limits import MAX_ROUNDS
 from podreduce.spec.protocol import PLAN_STAGE
 from podreduce.store import NotFound
 from podreduce.store.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.ledger import Stage
+from podreduce.workdir.ledger import Stage, Trace
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import Maker, ResultFolder
 from podreduce.workdir.tally import Tally
@@ -45,6 +46,9 @@ class MapEntry(Struct, frozen=True, omit_defaults=True):
     edge: int
     shard: Shard | None = None
     ranges: list[PairRange] = []
+    before: int = 0  # the pairs of that step that earlier tasks read
+    total: int = 0  # and that all read
+    replies: list[PairRange] = []  # for a join with a large right side: one for each pair
 
 
 class ShuffleFile(Struct, frozen=True, array_like=True):
@@ -71,6 +75,7 @@ class Briefing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     boundaries: list[bytes] | None = None  # for map tasks, with total order
     row_types: dict[int, bytes] = {}  # by edge: the schema of the tables of `mr.tables`
     sides: dict[int, list[PairRange]] = {}  # by step
+    rights: dict[int, list[PairRange]] = {}  # by step, for each join with a small right side
     folders: list[ResultFolder] = []  # for merge and reduce tasks
     files: list[ShuffleFile] = []  # for reduce tasks
     has_entries: bool = True  # if not, reducers look their partitions up in those files' footers
@@ -90,6 +95,8 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
     stage: Stage
     briefing: Briefing
     garbage: list[str] = []  # folders that the stage's first task deletes
+    forgotten: list[Trace] = []  # and stages of old rounds, of which it deletes all traces
+    resumed: str = ""  # as in the assignment of the plan or the seal that wrote this
 
     @cached_property
     def graph(self) -> Graph:
@@ -98,14 +105,15 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
     def emitted_part(self, action: Action, position: int) -> tuple[int, int]:
         """The number of the part that `mr.emit` fills, and a bound on all such numbers.
 
-        They rise with the step and then with the task, whichever steps are fused.
+        They rise with the round, the step and then with the task, whichever steps are fused.
         """
         actions, earlier = self.graph.actions, self.briefing.earlier_tasks
         if len(self.plan.steps) == 1:
             later = self.stage.reducers.get(0, 0) if action.kind == "map" else 0
             return earlier + position, earlier + self.stage.tasks + later
-        rank = actions.index(action)
-        return rank * _PARTS_OF_AN_ACTION + position, len(actions) * _PARTS_OF_AN_ACTION
+        rank = self.stage.turns * len(actions) + actions.index(action)
+        ranks = len(actions) * (MAX_ROUNDS + 1 if self.graph.loops else 1)
+        return rank * _PARTS_OF_AN_ACTION + position, ranks * _PARTS_OF_AN_ACTION
 
 
 def write_entries(workdir: Workdir, entries: Iterable[bytes]) -> int:

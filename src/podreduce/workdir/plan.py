@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from podreduce.formats.records import Source
+from podreduce.model.loops import Loop
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.names import function_name, step_name
 from podreduce.spec.task_spec import CacheSpec, OutputSpec, StreamingSpec
@@ -15,7 +16,7 @@ from podreduce.workdir.tally import Tally
 
 REDUCE = -1
 
-MapKind = Literal["absent", "plain", "tables", "per_task"]
+MapKind = Literal["absent", "plain", "tables", "per_task", "numbered"]
 
 
 class Action(NamedTuple):
@@ -39,6 +40,14 @@ class Edge(Struct, frozen=True, omit_defaults=True):
     size: int = 0  # of those inputs
 
 
+class Join(Struct, frozen=True):
+    """Every task reads a small `right`. For a large one, steps before this make the `replies`."""
+
+    right: int
+    replies: int
+    memory: int  # that a task may spend on holding the right side
+
+
 class StepPlan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     label: str = ""
     map_label: str = ""
@@ -51,6 +60,9 @@ class StepPlan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     total_order: bool = False
     sorts_values: bool = False
     combines: bool = False
+    spreads: bool = False
+    join: Join | None = None
+    loop: Loop | None = None
 
 
 class Graph:
@@ -93,6 +105,62 @@ class Graph:
     def as_side_input(self, step: int) -> Iterator[str]:
         """The names by which other steps have its pairs in `mr.side`."""
         return (name for other in self.steps for name, each in other.side.items() if each == step)
+
+    def read_by(self, step: int) -> list[int]:
+        shape = self.steps[step]
+        found = [edge.step for edge in shape.edges if edge.step is not None]
+        found += [shape.join.right, shape.join.replies] if shape.join else []
+        return [*found, *shape.side.values(), *([shape.loop.start] if shape.loop else [])]
+
+    def is_kept(self, step: int) -> bool:
+        """Whether its pairs must be stored, whichever of the maps that read them are fused."""
+        return step in self._kept
+
+    @cached_property
+    def _kept(self) -> set[int]:
+        kept = {each for step in self.steps for each in step.side.values()}
+        for step in self.steps:
+            kept |= {step.join.right, step.join.replies} if step.join else set()
+            kept |= {step.loop.start, step.loop.end} if step.loop else set()
+        return kept
+
+    def is_read_as_tables(self, step: int) -> bool:
+        """By a later step, or by one that gets its pairs through a loop."""
+        steps = [step]
+        for each in steps:
+            loops = (at for at, loop in self.loops.items() if each in (loop.start, loop.end))
+            steps += [at for at in loops if at not in steps]
+        readers = (action for each in steps for action in self.readers_of(each))
+        return any(self.edge(action).kind == "tables" for action in readers)
+
+    def sampled_after(self, step: int) -> list[int]:
+        """The steps whose total order may be sampled by the maps of this one."""
+        readers = [] if self.steps[step].shuffles else self.readers_of(step)
+        return [each.step for each in readers if self.steps[each.step].total_order]
+
+    @cached_property
+    def joins_by_helper(self) -> dict[int | None, Join]:
+        joins = filter(None, (step.join for step in self.steps))
+        return {
+            helper: join
+            for join in joins
+            for helper in (self.steps[join.replies].edges[0].step, join.replies)
+        }
+
+    @cached_property
+    def loops(self) -> dict[int, Loop]:
+        return {number: step.loop for number, step in enumerate(self.steps) if step.loop}
+
+    def body_of(self, loop: int) -> range:
+        return range(loop + 1, self.loops[loop].last + 1)
+
+    def loops_around(self, step: int) -> list[int]:
+        """The outermost comes first."""
+        return [loop for loop in self.loops if step in self.body_of(loop)]
+
+    def has_loop_edge_between(self, earlier: int, later: int) -> bool:
+        edges = (edge for at, loop in self.loops.items() for edge in (at, loop.last))
+        return any(earlier <= edge < later for edge in edges)
 
     def gives_pairs(self, action: Action) -> bool:
         """Whether it gives its step's own pairs, and not those for a shuffle."""

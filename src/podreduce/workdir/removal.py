@@ -1,13 +1,14 @@
 """Removing working data, with the uploads that it recorded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from podreduce.concurrency import overlapped
 from podreduce.store import NotFound, Pending, Store
 from podreduce.store.documents import Unreadable, load
 from podreduce.workdir.access import UploadRecord
-from podreduce.workdir.layout import Scratch
+from podreduce.workdir.layout import ReceiptName, Scratch
+from podreduce.workdir.ledger import Trace
 
 
 def recorded_uploads(store: Store, scratch: Scratch) -> Iterator[Pending]:
@@ -33,3 +34,18 @@ def remove_scratch(store: Store, scratch: Scratch) -> None:
 def remove_folder(store: Store, folder: str) -> None:
     store.delete([entry.url for entry in store.list(folder)])
     store.prune(folder)
+
+
+def forget(store: Store, scratch: Scratch, stages: Sequence[Trace]) -> None:
+    """Removes all that these stages have left, except the attempts that failed or printed."""
+    if not stages:
+        return
+    logs = {entry.url for entry in store.list(scratch.logs)}
+    for uid, seal in stages:
+        attempts = [ReceiptName.of(each.url).uid for each in store.list(scratch.receipts(uid))]
+        silent = [each for each in (*attempts, seal) if scratch.log(each) not in logs]
+        documents = [scratch.manifest(uid), scratch.manifest_entries(uid)]
+        documents += [scratch.stage_results(seal), scratch.chosen_files(seal)]
+        store.delete([*map(scratch.attempt_record, silent), *documents])
+        remove_folder(store, scratch.results(uid))
+        remove_folder(store, scratch.receipts(uid))

@@ -37,11 +37,12 @@ def graph(job: JobView) -> Drawing | None:
     arrows, filled = list[Arrow](), Counter[int]()
     for step in steps_of(job):
         outline = step.outline
-        x = max((boxes[each].x + _COLUMN for each in (*outline.reads, *outline.side)), default=0)
+        read = (*outline.reads, *outline.joins, *outline.side)
+        x = max((boxes[each].x + _COLUMN for each in read), default=0)
         boxes[outline.label] = box = Box(step, x, filled[x] * _ROW)
         filled[x] += 1
         arrows += [Arrow(_path(boxes[each], box), False) for each in outline.reads]
-        arrows += [Arrow(_path(boxes[each], box), True) for each in outline.side]
+        arrows += [Arrow(_path(boxes[each], box), True) for each in (*outline.joins, *outline.side)]
     if len(boxes) < 2:
         return None
     return Drawing(

@@ -35,9 +35,10 @@ class Partitions(NamedTuple):
 def partitions(job: JobView) -> list[Partitions]:
     """Records come first. Bytes are compressed, so a key with many like values takes few."""
     found = []
-    for position, stage in job.work_stages.items():
+    for stage in job.latest_stages:
         if stage.kind != "reduce":
             continue
+        position = stage.position
         winners = job.winners(position)
         running = [a for a in job.attempts if a.stage == position and a.outcome is Outcome.RUNNING]
         so_far = {a.index: a.records_read for a in sorted(running, key=lambda a: a.records_read)}

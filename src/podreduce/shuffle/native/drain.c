@@ -55,10 +55,14 @@ static int put_segment(Buffer *out, const Segment *segment) {
 }
 
 static int put_folded(Buffer *out, Group *group, Segment *segment) {
-    uint8_t bytes[MAX_NUMBER_BYTES];
+    uint8_t bytes[2 * MAX_NUMBER_BYTES];
     Buffer value = {.data = bytes};
     if (group->held == HELD_INT) put_int_value(&value, group->folded.integer);
     else put_float_value(&value, group->folded.real);
+    if (group->rest != 0) {
+        put_float_value(&value, group->rest);
+        segment->pairs++;
+    }
     segment->values = span_of_buffer(&value);
     return put_segment(out, segment);
 }

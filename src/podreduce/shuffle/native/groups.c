@@ -108,10 +108,28 @@ static bool fold_ints(int64_t *total, int64_t next, Fold fold) {
     return true;
 }
 
-static bool fold_floats(double *total, double next, Fold fold) {
-    if (fold == FOLD_SUM) *total += next;
-    else if (isnan(*total)) return false; /* see `_extremes` in combine.py */
-    else if (fold == FOLD_MIN ? next < *total : next > *total) *total = next;
+/* Knuth's TwoSum: the rounded sum, and in `error` exactly what it lacks. */
+static double two_sum(double a, double b, double *error) {
+    double sum = a + b, b_taken = sum - a;
+    *error = (a - (sum - b_taken)) + (b - b_taken);
+    return sum;
+}
+
+/* False if two floats cannot hold the exact sum. An overflow makes `lost` a NaN. */
+static bool add_exactly(Group *group, double next) {
+    double error, lost, sum = two_sum(group->folded.real, next, &error);
+    double rest = two_sum(group->rest, error, &lost);
+    if (lost != 0) return false;
+    group->folded.real = sum;
+    group->rest = rest;
+    return true;
+}
+
+static bool fold_floats(Group *group, double next, Fold fold) {
+    double *held = &group->folded.real;
+    if (fold == FOLD_SUM) return add_exactly(group, next);
+    if (isnan(*held)) return false; /* see `_extremes` in combine.py */
+    if (fold == FOLD_MIN ? next < *held : next > *held) *held = next;
     return true;
 }
 
@@ -121,10 +139,15 @@ int groups_add(Groups *groups, Group *group, const Value *value, Fold fold) {
         if (group->held == value->held &&
             (value->held == HELD_INT
                  ? fold_ints(&group->folded.integer, value->number.integer, fold)
-                 : fold_floats(&group->folded.real, value->number.real, fold)))
+                 : fold_floats(group, value->number.real, fold)))
             return 0;
         if (append_number(groups, group, group->held, group->folded) < 0) return -1;
         group->held = HELD_BYTES;
+        if (group->rest != 0) {
+            if (append_number(groups, group, HELD_FLOAT, (Number){.real = group->rest}) < 0)
+                return -1;
+            groups->pairs++;
+        }
     }
     int status = 0;
     if (value->held == HELD_BYTES) {

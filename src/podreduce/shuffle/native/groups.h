@@ -33,6 +33,7 @@ typedef struct {
         uint8_t *free; /* in the last chunk, while held as bytes */
         Number folded;
     };
+    double rest; /* of a sum of floats: what `folded` was rounded by */
     uint32_t room, pairs, partition;
     uint8_t held;
     uint8_t fields[]; /* the key, then the original */

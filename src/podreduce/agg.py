@@ -1,0 +1,60 @@
+"""Aggregates, which go where a `reduce` does: alone, or as the values of a dict.
+
+`of` and `by` are a column's name or a function of the value. Left out, they are the value itself.
+None is passed over, as in SQL.
+
+>>> import podreduce as mr
+>>> totals = mr.Job(reduce={"orders": mr.agg.count(), "mean": mr.agg.mean("amount")})
+>>> totals.test([("ann", {"amount": 3}), ("ann", {"amount": 4}), ("ann", {"amount": None})])
+[('ann', {'orders': 3, 'mean': 3.5})]
+"""
+
+from podreduce.model import aggregates
+from podreduce.model.aggregates import Aggregate, Of
+
+__all__ = ["count", "count_distinct", "first", "max", "mean", "min", "quantile", "sum", "top"]
+
+
+def count(of: Of = None) -> Aggregate:
+    """How many values there are. With `of`, only those for which it is not None."""
+    return aggregates.Count(of)
+
+
+def sum(of: Of = None) -> Aggregate:
+    """Floats give what `math.fsum` gives."""
+    return aggregates.Sum(of)
+
+
+def mean(of: Of = None) -> Aggregate:
+    """The exact sum, divided by the count."""
+    return aggregates.Mean(of)
+
+
+def min(of: Of = None) -> Aggregate:
+    """The least."""
+    return aggregates.Min(of)
+
+
+def max(of: Of = None) -> Aggregate:
+    """The greatest. NaN is greater than any number."""
+    return aggregates.Max(of)
+
+
+def first(of: Of = None) -> Aggregate:
+    """The first in the order in which values arrive."""
+    return aggregates.First(of)
+
+
+def count_distinct(of: Of = None) -> Aggregate:
+    """How many differ. They must be of the kinds that a key can be."""
+    return aggregates.CountDistinct(of)
+
+
+def top(n: int, by: Of = None) -> Aggregate:
+    """A list of the `n` largest values, whole and largest first. Ties are in input order."""
+    return aggregates.Top(by, n)
+
+
+def quantile(q: float, of: Of = None) -> Aggregate:
+    """For `q` from 0 to 1, interpolated as `numpy.quantile` does by default."""
+    return aggregates.Quantile(of, q)

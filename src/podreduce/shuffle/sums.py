@@ -1,0 +1,167 @@
+"""`reduce=sum`, with a result that does not depend on how the maps grouped the values.
+
+Floats are added exactly and rounded once, as `math.fsum` does. So what a map leaves of a key is a
+few floats whose exact sum is that of its values.
+"""
+
+import decimal
+import math
+import operator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import reduce
+from itertools import chain, islice
+from typing import Any
+
+from podreduce.messages import brief
+
+_NUMBER = re.compile(r"\s*[-+$€£]?[\d.,]*\d([eE][-+]?\d+)?\s*")
+_CHUNK = 256
+_HELD_FOR_A_NAME = 16
+_WHOLE_FROM = 2**53  # floats hold every int up to this, and are whole numbers above it
+_FLOATS, _INTS = {float}, {int}
+
+
+def total(values: Iterator[Any]) -> Any:
+    whole = next(values)
+    if type(whole) is int:  # counting is the commonest use, so it has the shortest path
+        for value in values:
+            if type(value) is not int:
+                return _total(chain((whole, value), values))
+            whole += value
+        return whole
+    if type(whole) is not float:
+        return _total(chain([whole], values))
+    held = [whole, *islice(values, _CHUNK)]
+    if len(held) <= _CHUNK and set(map(type, held)) == _FLOATS:
+        return rounded(held)
+    return _total(chain(held, values))
+
+
+def _total(values: Iterator[Any]) -> Any:
+    numbers: list[Any] = []
+    others = _without_numbers(values, numbers)
+    for first in others:
+        added: Any
+        if isinstance(first, Counter):
+            counts = _counts(chain([first], others)).items()
+            added = type(first)({name: rounded(parts) for name, parts in counts})
+        elif isinstance(added := _added(first, others), decimal.Decimal):
+            added = +added  # which rounds it
+        return rounded(numbers) + added if numbers else added
+    return rounded(numbers)
+
+
+def partial_sums(values: Iterator[Any]) -> Iterator[Any]:
+    """Fewer values with the same `total`."""
+    numbers: list[Any] = []
+    others = _without_numbers(values, numbers)
+    for first in others:
+        if _rounds_when_added(first):
+            yield from chain([first], others)  # so the reducer adds them, in input order
+        elif isinstance(first, Counter):
+            parts = {n: exact_parts(each) for n, each in _counts(chain([first], others)).items()}
+            for at in range(max(map(len, parts.values()), default=1)):
+                yield type(first)({n: each[at] for n, each in parts.items() if at < len(each)})
+        else:
+            yield _added(first, others)
+    yield from exact_parts(numbers)
+
+
+def exact_parts(numbers: list[Any]) -> list[Any]:
+    """A few numbers with exactly the same sum. If there was a float, a float is among them."""
+    kinds = set(map(type, numbers))
+    if kinds == _FLOATS:
+        return _float_parts(numbers)
+    if kinds == _INTS:
+        return [sum(numbers)]
+    floats = [each for each in numbers if isinstance(each, float)]
+    others = [each for each in numbers if not isinstance(each, float)]
+    with decimal.localcontext(prec=decimal.MAX_PREC):
+        added = [reduce(operator.add, others)] if others else []
+    if added and isinstance(added[0], int):
+        added = [int(added[0])]  # a lone bool counts as 0 or 1
+    return added + (_float_parts(floats) if floats else [])
+
+
+def _float_parts(floats: list[float]) -> list[Any]:
+    try:
+        parts = [math.fsum(floats)]
+    except (OverflowError, ValueError):
+        if unbounded := [each for each in floats if not math.isfinite(each)]:
+            return [sum(unbounded)]
+        whole = sum(int(each) for each in floats if abs(each) >= _WHOLE_FROM)
+        return [whole, *_float_parts([each for each in floats if abs(each) < _WHOLE_FROM])]
+    rest = list(floats)
+    while parts[-1] and math.isfinite(parts[-1]):
+        rest.append(-parts[-1])
+        if not (part := math.fsum(rest)):
+            break
+        parts.append(part)
+    return parts
+
+
+def rounded(numbers: list[Any]) -> Any:
+    """Their sum. If a float is among them, it is the float nearest to their exact sum."""
+    if set(map(type, numbers)) == _FLOATS:
+        try:
+            return math.fsum(numbers) + 0.0  # adding zero turns -0.0 into 0.0
+        except (OverflowError, ValueError):
+            pass
+    parts = exact_parts(numbers)
+    if len(parts) == 1 or not all(math.isfinite(p) for p in parts if isinstance(p, float)):
+        return parts[-1]
+    exact = sum(map(Fraction, parts))
+    try:
+        return float(exact)
+    except OverflowError:
+        return math.inf if exact > 0 else -math.inf
+
+
+def _without_numbers(values: Iterator[Any], numbers: list[Any]) -> Iterator[Any]:
+    """Ints and floats go to `numbers`, which stays short."""
+    for value in values:
+        if not isinstance(value, int | float):
+            yield value
+            continue
+        held = [value, *islice(values, _CHUNK)]
+        if not set(map(type, held)) <= {int, float}:
+            yield from (each for each in held if not isinstance(each, int | float))
+            held = [each for each in held if isinstance(each, int | float)]
+        numbers[:] = exact_parts(numbers + held)
+
+
+def _counts(counters: Iterable[Any]) -> dict[Any, list[Any]]:
+    """`+` would drop counts below 1, in a way that depends on their order."""
+    found = defaultdict[Any, list[Any]](list)
+    for counter in counters:
+        for name, count in (counter if isinstance(counter, Counter) else Counter(counter)).items():
+            (held := found[name]).append(count)
+            if len(held) > _HELD_FOR_A_NAME:
+                held[:] = exact_parts(held)
+    return found
+
+
+def _added(first: Any, others: Iterator[Any]) -> Any:
+    """Python's `sum` starts from 0, to which only numbers can be added."""
+    if isinstance(first, str):
+        texts = [first, *others]
+        if number := next(filter(_NUMBER.fullmatch, texts), None):  # a CSV cell, most likely
+            raise TypeError(
+                f"sum got the text {brief(number)}, and would join it to the others; "
+                "convert it with int() or float()"
+            )
+        return "".join(texts)
+    if isinstance(first, decimal.Decimal):
+        with decimal.localcontext(prec=decimal.MAX_PREC):
+            return reduce(operator.add, others, first)
+    return reduce(operator.iadd if type(first) is list else operator.add, others, first)
+
+
+def _rounds_when_added(value: Any) -> bool:
+    """Complex numbers do, and so may arrays and frames, unless they are known to hold ints."""
+    is_array = hasattr(value, "dtype") or hasattr(value, "dtypes")
+    kind = getattr(getattr(value, "dtype", None), "kind", "f")
+    return isinstance(value, complex) or (is_array and kind not in "biumSU")
