@@ -13,7 +13,7 @@ PARTS = {
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
     "cluster": "a 1 GB word count through S3; this and the next three need `dev/cluster run`",
     "sort": "a 5 GB sort with tasks of 512 MiB, checked for order and content",
-    "pods": "a tiny job and 200 trivial tasks, beside batch/v1 Jobs",
+    "pods": "a tiny job, a loop and 200 trivial tasks, beside batch/v1 Jobs",
     "operator": "10,000 tasks whose pods the benchmark finishes itself, and 100 jobs at once",
 }
 

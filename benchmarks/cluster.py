@@ -20,6 +20,7 @@ from tests.support.cluster import kubectl, worker_image
 
 _IMPORTS = "import podreduce.worker.supervisor, podreduce.tasks.map, podreduce.store.s3.store"
 _COPY = "import podreduce as mr\njob = mr.Job()"
+_LOOP = _COPY + ".repeat(lambda job: job.then(lambda k, v: [(k, 1)], reduce=sum), times={})"
 _GIGABYTE_SCALE = 5
 _SORT_FILES = 200  # of 25 MB
 _SPARK = "PySpark tuned"  # by far the better of the two at word count
@@ -80,6 +81,12 @@ def pods(repeats: int) -> None:
         repeats,
         podreduce=lambda: _mrjob(code, [{"text": "to be or not to be"}]),
         batch=lambda: _batch_job(["true"], 1, 1),
+    )
+    _side_by_side(
+        "Loops of one map and one reduce",
+        repeats,
+        one_round=lambda: _mrjob(_LOOP.format(1), [{"text": "x"}]),
+        eleven_rounds=lambda: _mrjob(_LOOP.format(11), [{"text": "x"}]),
     )
     _side_by_side(
         "200 trivial tasks, 8 at a time",

@@ -17,6 +17,7 @@ import zstandard
 FOLDER = Path(os.environ.get("PODREDUCE_BENCH_FOLDER", "build/bench")).resolve()
 _FILES = 8
 _WORDS = _USERS = 500_000
+_PAGES = 200_000
 
 
 def generated(kind: str, scale: int = 1) -> Path:
@@ -137,6 +138,27 @@ def _documents(draw: np.random.Generator, seed: int) -> bytes:
     return zstandard.compress(_json_lines(rows))
 
 
+def _crawl(draw: np.random.Generator, seed: int) -> bytes:
+    """Of ten documents, one is a copy of an earlier one, and one a copy with a word added."""
+    weights, lengths = 1 / np.arange(1, _WORDS + 1), draw.integers(10, 400, 6500)
+    words = _vocabulary()[draw.choice(_WORDS, lengths.sum(), p=weights / weights.sum())]
+    texts = [b" ".join(each).decode() for each in np.split(words, lengths.cumsum()[:-1])]
+    for n in range(8, len(texts) - 1, 10):
+        texts[n : n + 2] = texts[draw.integers(n)], f"{texts[draw.integers(n)]} updated"
+    return _json_lines({"id": seed * 10**6 + n, "text": text} for n, text in enumerate(texts))
+
+
+def _links(draw: np.random.Generator, seed: int) -> bytes:
+    """Eight files are one web of 200,000 pages, of which a few get most links."""
+    first, size = seed // _FILES * _PAGES, 250_000
+    sources, targets = (
+        draw.integers(_PAGES, size=size),
+        (_PAGES * draw.random(size) ** 3).astype(int),
+    )
+    pairs = zip((first + sources).tolist(), (first + targets).tolist(), strict=True)
+    return b"".join(b"page%d page%d\n" % pair for pair in pairs)
+
+
 def _users(draw: np.random.Generator, seed: int) -> bytes:
     numbers = draw.integers([_WORDS, 500, 70, 10_000], size=(187_500, 4)).tolist()
     names = [word.decode() for word in _vocabulary()]
@@ -164,5 +186,13 @@ _MAKERS = {
     "events": _events,
     "documents": _documents,
     "users": _users,
+    "crawl": _crawl,
+    "links": _links,
 }
-_EXTENSIONS = {"orders": "csv", "events": "parquet", "documents": "jsonl.zst", "users": "jsonl"}
+_EXTENSIONS = {
+    "orders": "csv",
+    "events": "parquet",
+    "documents": "jsonl.zst",
+    "users": "jsonl",
+    "crawl": "jsonl",
+}

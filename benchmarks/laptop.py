@@ -43,6 +43,9 @@ PEERS = {
 USUAL_PEERS = [name for name in PEERS if name not in ("PySpark", "Daft threads")]
 _ON_TEXT = ("PySpark", "PySpark tuned", "floor", "DuckDB")
 _ON_ROWS = ("Daft threads", "Daft processes", "Polars elements", "Polars batches")
+_ON_PIPELINES = ("PySpark tuned",)
+_REJECTED = f"{OUTPUT}-rejected"
+_JSON = "--output-format jsonl"
 _PARQUET = "--output-format parquet"
 _ORDERS = f"{_PARQUET} --columns country,quantity,price"
 
@@ -65,12 +68,18 @@ WORKLOADS = [
     Workload("wordcount", "text", _ON_TEXT),
     Workload("sort", "records", _ON_TEXT, ordered=True),
     Workload("sessions", "clicks", _ON_TEXT),
+    Workload("corpus", "crawl", _ON_PIPELINES, f"{_JSON} --named-output rejected {_REJECTED}"),
+    Workload("tfidf", "crawl", _ON_PIPELINES, _JSON),
+    Workload("pagerank", "links", _ON_PIPELINES),
 ]
 
 
 def ours(job: str, source: Path, *options: object) -> list[object]:
-    where = ["-i", source, "-o", OUTPUT, "--reducers", 4, "--parallelism", 2]
-    return [PODREDUCE, "run", JOBS / f"{job}.py", *where, *options]
+    """A pipeline that has no file here is the example of that name, and chooses its reducers."""
+    is_pipeline = any(each.name == job and each.peers == _ON_PIPELINES for each in WORKLOADS)
+    file = next(filter(Path.exists, (JOBS / f"{job}.py", Path(f"examples/{job}.py"))))
+    where = ["-i", source, "-o", OUTPUT, "--parallelism", 2]
+    return [PODREDUCE, "run", file, *where, *([] if is_pipeline else ["--reducers", 4]), *options]
 
 
 def peer(name: str, workload: str, source: Path) -> list[object]:
@@ -80,7 +89,8 @@ def peer(name: str, workload: str, source: Path) -> list[object]:
 
 
 def run(command: list[object]) -> Cost:
-    shutil.rmtree(OUTPUT, ignore_errors=True)
+    for folder in (OUTPUT, _REJECTED):
+        shutil.rmtree(folder, ignore_errors=True)
     return measure(command)
 
 

@@ -2,12 +2,12 @@
 
 import os
 import sys
-from collections import defaultdict
 from operator import add
 
 from pyspark import SparkConf, SparkContext
 
 from benchmarks.peers import functions as f
+from benchmarks.peers.spark_pipelines import PIPELINES, grouped
 
 TUNING = {
     "spark.driver.memory": "4g",
@@ -28,17 +28,8 @@ JOBS = {
 }
 
 
-def grouped_in_memory(pairs):
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return groups.items()
-
-
 def tuned_sessions(lines):
-    """`groupByKey` spends most of its time on being ready to spill."""
-    users = lines.map(f.click).partitionBy(4).mapPartitions(grouped_in_memory)
-    return users.mapValues(f.summary).map(f.as_line)
+    return grouped(lines.map(f.click), 4).mapValues(f.summary).map(f.as_line)
 
 
 if __name__ == "__main__":
@@ -49,4 +40,7 @@ if __name__ == "__main__":
         lines = spark.textFile(source)
         if manner == "tuned":
             lines, JOBS["sessions"] = lines.coalesce(2), tuned_sessions
-        JOBS[workload](lines).saveAsTextFile(target)
+        made = (
+            PIPELINES[workload](lines, target) if workload in PIPELINES else JOBS[workload](lines)
+        )
+        made.saveAsTextFile(target)

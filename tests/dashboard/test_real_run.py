@@ -48,6 +48,25 @@ def test_a_run_with_a_retry(tmp_path):
     assert "Records by reducer" in overview
 
 
+def test_a_loop_shows_its_round_and_only_its_latest_stages(tmp_path):
+    source = """
+def body(job):
+    return job.join(first, name="look").then(lambda k, v: [(k, v[0] - 1 + 0 // (v[0] - 1))])
+first = mr.Job(map=lambda path, line: [(line, 14)])
+job = first.repeat(body, times=20, name="loop")
+"""
+    with pytest.raises(JobFailed, match="failed in round 14"):
+        runner.run(job_spec(source, ["a"], tmp_path / "out", maxAttempts=1), "loop")
+    view = view_of_run(Router(), find_run(Router(), str(tmp_path / "out")))
+    assert [(each.stage.label, each.stage.round) for each in view.progress()] == [
+        ("", 0),
+        ("look", 14),
+    ]
+    assert {each.round for each in view.attempts} == {0, *range(4, 15)}
+    steps = [(s.name, s.state, s.rounds) for s, _, _ in charts.graph(view).boxes]
+    assert steps[:3] == [("step1", "succeeded", 0), ("loop", "failed", 14), ("look", "failed", 0)]
+
+
 def test_the_graph_has_each_steps_state_and_records(tmp_path):
     source = (
         WORD_COUNT

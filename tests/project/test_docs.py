@@ -41,7 +41,7 @@ def test_make_demo():
     assert re.search(r"^the\t\d+$", shell("make -s -o .venv/has-podreduce demo", ROOT), re.M)
 
 
-@pytest.mark.parametrize(("page", "count"), [("jobs.md", 6), ("steps.md", 1)])
+@pytest.mark.parametrize(("page", "count"), [("jobs.md", 6), ("steps.md", 1), ("pipelines.md", 3)])
 def test_the_guides_samples(page, count):
     samples = blocks(f"docs/{page}", "python")
     names = {"__name__": "guide"}

@@ -146,7 +146,7 @@ def corpus():
         assert sorted(rows) == [row for row in judged if not row[-1]]
         assert (english := [row for row in rows if row[1] == "en"]) != sorted(english)
         rejected = duckdb.read_parquet(f"{parts[0].parents[2]}/rejected/*.parquet")
-        assert rejected.order("id").fetchall() == [(i, t, why) for i, _, t, why in judged if why]
+        assert rejected.order("id").fetchall() == [row for row in judged if row[-1]]
         counters = json.loads((parts[0].parents[1] / "_SUCCESS").read_text())["counters"]
         shuffles = [n.removesuffix(".shuffled_records") for n in counters if "shuffled_rec" in n]
         carried = sum(counters[f"{n}.output_bytes"] for n in shuffles if n != "shuffle.map")

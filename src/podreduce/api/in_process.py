@@ -142,7 +142,7 @@ class _Run:
         pairs, row_type = self._results[origin], RowType()
         for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
             row_type.note(block)
-        right = self._results[mapper.right] if isinstance(mapper, Attaching) else None
+        right = [_batch(self._results[mapper.right])] if isinstance(mapper, Attaching) else None
         run = MapRun(
             mapper,
             Progress(),

@@ -35,7 +35,7 @@ class Turn(NamedTuple):
 
 def turn(standing: Standing, loop: int, is_over: bool, allowed_from: int = 0) -> Turn:
     body, ended = standing.graph.body_of(loop), pairs_of(standing.graph.loops[loop].end)
-    folded = [stage for stage in standing.stages if stage.step in body]
+    folded = standing.stages_in(loop)
     maker, before = standing.makers[ended], standing.pasts.get(loop)
     traces = [Trace(stage.uid, stage.seal) for stage in folded if not stage.past]
     inner = (stage.past for stage in folded if stage.past and stage.past is not before)
@@ -66,7 +66,7 @@ def turn(standing: Standing, loop: int, is_over: bool, allowed_from: int = 0) ->
             recent=recent[-REMEMBERED_ROUNDS:],
         ),
     )
-    outside = [stage for stage in standing.stages if stage.step not in body]
+    outside = [stage for stage in standing.stages if stage not in folded]
     return Turn(outside, folded, summary, [t for each in recent[:-REMEMBERED_ROUNDS] for t in each])
 
 
@@ -92,9 +92,8 @@ class Rounds:
         if standing.turns_before(loop.last + 1) >= MAX_ROUNDS:
             raise LimitExceeded(f"The loops of a job have at most {MAX_ROUNDS:,} rounds together.")
         own, total = Tally(), Tally()
-        for stage in standing.stages:
-            if stage.step in standing.graph.body_of(number):
-                (total if before and stage.past is before else own).add(self._tally_of(stage))
+        for stage in standing.stages_in(number):
+            (total if before and stage.past is before else own).add(self._tally_of(stage))
         finished, allowed_from = (before.rounds + 1, before.allowed_from) if before else (1, 0)
         is_over = loop.is_over(finished, own.counters)
         if not is_over and finished >= allowed_from + loop.rounds:

@@ -31,6 +31,11 @@ class Standing:
         pasts = (self.pasts.get(loop) for loop in (*self.graph.loops_around(step), step))
         return any(past and past.is_over for past in pasts)
 
+    def stages_in(self, loop: int) -> list[Stage]:
+        """Those of its current round, and the one that stands for the rounds before."""
+        steps = range(loop, self.graph.body_of(loop).stop)
+        return [s for s in self.stages if (s.past.loop if s.past else s.step) in steps]
+
     def is_spared(self, step: int) -> bool:
         """Whether it would only help a join whose right side has turned out to be small."""
         join = self.graph.joins_by_helper.get(step)

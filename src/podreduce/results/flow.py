@@ -101,7 +101,7 @@ class Flow:
         around = Surroundings(
             entry.before,
             entry.total,
-            None if right is None else self._pairs_in(right),
+            None if right is None else context.progress.ticking(read_ranges(context, right)),
             self._pairs_in(entry.replies),
             lambda text: context.tally.warn([text]),
         )

@@ -8,5 +8,6 @@ from podreduce.shuffle.pure import is_plain as is_plain
 from podreduce.shuffle.pure import join_pairs as join_pairs
 from podreduce.shuffle.pure import mapped_pairs as mapped_pairs
 from podreduce.shuffle.pure import pack_pairs as pack_pairs
+from podreduce.shuffle.pure import quick_sum as quick_sum
 from podreduce.shuffle.pure import unpack_pairs as unpack_pairs
 from podreduce.shuffle.watch import set_pulse as set_pulse

@@ -19,7 +19,7 @@ _VERSION = 1
 _FIELDS = struct.Struct(">BcIII")  # version, layout, stored size, plain size, checksum so far
 HEADER_BYTES = _FIELDS.size + 4
 _MAX_BLOCK_BYTES = 2**31
-_LOCAL_LEVEL = -10
+_LOCAL_LEVELS = {SORTED: -10, UNSORTED: -200}  # unsorted pairs wait only for the next function
 
 
 class Run(NamedTuple):
@@ -57,7 +57,7 @@ class RunWriter:
     def __init__(self, out: Sink, layout: bytes, is_local: bool = False) -> None:
         self._out = out
         self._layout = layout
-        self._compress = ZstdCompressor(level=_LOCAL_LEVEL if is_local else 1).compress
+        self._compress = ZstdCompressor(level=_LOCAL_LEVELS[layout] if is_local else 1).compress
         self._size = self._largest = self._checksum = 0
 
     def write(self, block: bytes) -> None:

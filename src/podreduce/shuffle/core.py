@@ -25,6 +25,7 @@ is_plain = _core.is_plain
 join_pairs = _core.join_pairs
 mapped_pairs = _core.mapped_pairs
 pack_pairs = _core.pack_pairs
+quick_sum = _core.quick_sum
 unpack_pairs = _core.unpack_pairs
 
 

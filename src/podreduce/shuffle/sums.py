@@ -16,6 +16,7 @@ from itertools import chain, islice
 from typing import Any
 
 from podreduce.messages import brief
+from podreduce.shuffle import core
 
 _NUMBER = re.compile(r"\s*[-+$€£]?[\d.,]*\d([eE][-+]?\d+)?\s*")
 _CHUNK = 256
@@ -25,22 +26,11 @@ _FLOATS, _INTS = {float}, {int}
 
 
 def total(values: Iterator[Any]) -> Any:
-    whole = next(values)
-    if type(whole) is int:  # counting is the commonest use, so it has the shortest path
-        for value in values:
-            if type(value) is not int:
-                return _total(chain((whole, value), values))
-            whole += value
-        return whole
-    if type(whole) is not float:
-        return _total(chain([whole], values))
-    held = [whole, *islice(values, _CHUNK)]
-    if len(held) <= _CHUNK and set(map(type, held)) == _FLOATS:
-        return rounded(held)
-    return _total(chain(held, values))
+    return core.quick_sum(values, _total)
 
 
-def _total(values: Iterator[Any]) -> Any:
+def _total(taken: Iterable[Any], rest: Iterator[Any]) -> Any:
+    values = chain(taken, rest)
     numbers: list[Any] = []
     others = _without_numbers(values, numbers)
     for first in others:

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "sums.h"
+
 #define LEAST_CHUNK_BYTES 48
 #define MOST_CHUNK_BYTES (16 * 1024)
 #define LEAST_SLOTS 16
@@ -108,26 +110,9 @@ static bool fold_ints(int64_t *total, int64_t next, Fold fold) {
     return true;
 }
 
-/* Knuth's TwoSum: the rounded sum, and in `error` exactly what it lacks. */
-static double two_sum(double a, double b, double *error) {
-    double sum = a + b, b_taken = sum - a;
-    *error = (a - (sum - b_taken)) + (b - b_taken);
-    return sum;
-}
-
-/* False if two floats cannot hold the exact sum. An overflow makes `lost` a NaN. */
-static bool add_exactly(Group *group, double next) {
-    double error, lost, sum = two_sum(group->folded.real, next, &error);
-    double rest = two_sum(group->rest, error, &lost);
-    if (lost != 0) return false;
-    group->folded.real = sum;
-    group->rest = rest;
-    return true;
-}
-
 static bool fold_floats(Group *group, double next, Fold fold) {
     double *held = &group->folded.real;
-    if (fold == FOLD_SUM) return add_exactly(group, next);
+    if (fold == FOLD_SUM) return add_exactly(held, &group->rest, next);
     if (isnan(*held)) return false; /* see `_extremes` in combine.py */
     if (fold == FOLD_MIN ? next < *held : next > *held) *held = next;
     return true;

@@ -63,6 +63,7 @@ static PyMethodDef functions[] = {
     {"join_pairs", join_pairs, METH_VARARGS, NULL},
     {"mapped_pairs", mapped_pairs, METH_VARARGS, NULL},
     {"pack_pairs", pack_pairs, METH_O, NULL},
+    {"quick_sum", (PyCFunction)(void (*)(void))quick_sum, METH_FASTCALL, NULL},
     {"set_pulse", set_pulse, METH_O, NULL},
     {"unpack_pairs", unpack_pairs, METH_O, NULL},
     {0},

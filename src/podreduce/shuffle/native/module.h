@@ -10,6 +10,7 @@ PyObject *columns_of(PyObject *module, PyObject *block);
 PyObject *join_pairs(PyObject *module, PyObject *args);
 PyObject *mapped_pairs(PyObject *module, PyObject *args);
 PyObject *pack_pairs(PyObject *module, PyObject *pairs);
+PyObject *quick_sum(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *unpack_pairs(PyObject *module, PyObject *block);
 
 /* See watch.py. */

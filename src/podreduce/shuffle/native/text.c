@@ -1,6 +1,8 @@
 /* Python's own encoder would refuse surrogates, or leave a cached copy on the user's string. */
 #include "codec.h"
 
+#define LONGEST_WORD 16
+
 Py_ssize_t utf8_size(PyObject *text) {
 #if PY_VERSION_HEX < 0x030C0000
     if (PyUnicode_READY(text) < 0) return -1;
@@ -46,5 +48,13 @@ void put_utf8(Buffer *out, PyObject *text, size_t size) {
 }
 
 PyObject *text_from_utf8(Span utf8) {
+    /* For a word, setting the decoder up takes longer than decoding. Python shares single letters. */
+    uint8_t bits = utf8.size < 2 || utf8.size > LONGEST_WORD ? 0x80 : 0;
+    for (size_t i = 0; bits < 0x80 && i < utf8.size; i++) bits |= utf8.data[i];
+    if (bits < 0x80) {
+        PyObject *text = PyUnicode_New((Py_ssize_t)utf8.size, 127);
+        if (text) memcpy(PyUnicode_DATA(text), utf8.data, utf8.size);
+        return text;
+    }
     return PyUnicode_DecodeUTF8((const char *)utf8.data, (Py_ssize_t)utf8.size, "surrogatepass");
 }

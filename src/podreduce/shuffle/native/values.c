@@ -143,9 +143,11 @@ static PyObject *take_name(Span *in, int depth) {
 }
 
 static PyObject *take_dict(Span *in, Py_ssize_t size, int depth) {
+    /* So large a dict is no row, and its keys would only push rows' names out of the cache. */
+    bool is_row = size <= CACHED_NAMES / 4;
     PyObject *dict = PyDict_New();
     for (Py_ssize_t i = 0; dict && i < size; i++) {
-        PyObject *name = take_name(in, depth + 1);
+        PyObject *name = is_row ? take_name(in, depth + 1) : take_nested(in, depth + 1);
         PyObject *item = name ? take_nested(in, depth + 1) : NULL;
         if (!item || PyDict_SetItem(dict, name, item) < 0) Py_CLEAR(dict);
         Py_XDECREF(name);

@@ -1,7 +1,7 @@
 """The core in Python. It defines the byte format; the compiled core asks it about rare cases."""
 
 from podreduce.shuffle.pure.keys import encode_key
-from podreduce.shuffle.pure.merge import Merge
+from podreduce.shuffle.pure.merge import Merge, quick_sum
 from podreduce.shuffle.pure.table import Table
 from podreduce.shuffle.pure.values import is_plain
 from podreduce.shuffle.pure.yielded import (
@@ -23,5 +23,6 @@ __all__ = [
     "join_pairs",
     "mapped_pairs",
     "pack_pairs",
+    "quick_sum",
     "unpack_pairs",
 ]

@@ -123,3 +123,13 @@ class Merge:
         if segment := next(self._runs[index], None):
             order = segment.order if self._sorted_values else b""
             heapq.heappush(self._heap, (segment.key, order, index, segment))
+
+
+def quick_sum(
+    values: Iterator[Any], slow_sum: Callable[[tuple[Any, ...], Iterator[Any]], Any], /
+) -> Any:
+    """`slow_sum` gets some values that stand for those taken so far, and the rest.
+
+    The compiled core calls it only if the values are not all small ints or all floats.
+    """
+    return slow_sum((), values)
