@@ -11,9 +11,10 @@ PARTS = {
     "cache": "a hundred days with the cache, one more day, and no cache",
     "merge": "requests and time on a real S3 server, with and without the merge stage",
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
-    "cluster": "a 1 GB word count through S3; this and the next three need `dev/cluster run`",
+    "cluster": "a 1 GB word count through S3; this and the next four need `dev/cluster run`",
     "sort": "a 5 GB sort with tasks of 512 MiB, checked for order and content",
-    "pods": "a tiny job, a loop and 200 trivial tasks, beside batch/v1 Jobs",
+    "pods": "a tiny job and 200 trivial tasks, beside batch/v1 Jobs",
+    "rounds": "a loop of 1 and of 11 small rounds, beside a one-pod Job",
     "operator": "10,000 tasks whose pods the benchmark finishes itself, and 100 jobs at once",
 }
 

@@ -74,6 +74,16 @@ def sort(repeats: int) -> None:
     print(f"Sort of {size:.1f} GB into {len(result.parts)} parts, checked: {seconds:.0f} s")
 
 
+def rounds(repeats: int) -> None:
+    _side_by_side(
+        "Loops of one map and one reduce",
+        repeats,
+        one_round=lambda: _mrjob(_LOOP.format(1), [{"text": "x"}]),
+        eleven_rounds=lambda: _mrjob(_LOOP.format(11), [{"text": "x"}]),
+        batch=lambda: _batch_job(["true"], 1, 1),
+    )
+
+
 def pods(repeats: int) -> None:
     code = (laptop.JOBS / "wordcount.py").read_text()
     _side_by_side(
@@ -81,12 +91,6 @@ def pods(repeats: int) -> None:
         repeats,
         podreduce=lambda: _mrjob(code, [{"text": "to be or not to be"}]),
         batch=lambda: _batch_job(["true"], 1, 1),
-    )
-    _side_by_side(
-        "Loops of one map and one reduce",
-        repeats,
-        one_round=lambda: _mrjob(_LOOP.format(1), [{"text": "x"}]),
-        eleven_rounds=lambda: _mrjob(_LOOP.format(11), [{"text": "x"}]),
     )
     _side_by_side(
         "200 trivial tasks, 8 at a time",
@@ -113,7 +117,7 @@ def operator(repeats: int) -> None:
     print(f"The operator's peak memory: {operator_peak_mebibytes():.0f} MiB")
 
 
-PARTS = {"cluster": word_count, "sort": sort, "pods": pods, "operator": operator}
+PARTS = {"cluster": word_count, "sort": sort, "pods": pods, "rounds": rounds, "operator": operator}
 
 
 def _side_by_side(title: str, repeats: int, **manifests: Callable[[], dict]) -> None:

@@ -84,8 +84,9 @@ def test_arrow_sums_a_tables_floats_exactly(tmp_path, rows):
     assert result.counters["map.output_records"] == len(rows)
 
 
-def test_a_bad_value_costs_only_its_record(tmp_path, rows):
-    reduce = "mr.agg.count(lambda row: 1 / row['id'])"
+@pytest.mark.parametrize("order", ["", ", sort_values_by=str"])
+def test_a_bad_value_costs_only_its_record(tmp_path, rows, order):
+    reduce = f"mr.agg.count(lambda row: 1 / row['id']){order}"
     result, pairs = results(tmp_path, reduce, 7000, skipBadRecords=1)
     assert sum(count for _, count in pairs) == len(rows) - 1 and "line 1" in result.skipped[0]
 
@@ -123,6 +124,7 @@ def test_values_that_go_to_the_disk_give_the_same(monkeypatch):
         (mr.agg.quantile(0), [1.0, math.nan], math.nan),
         (mr.agg.quantile(0.5), [1.0, math.inf], math.inf),
         (mr.agg.count_distinct(), [1, 1.0, "1", math.nan, math.nan, (1,), [1]], 4),
+        (mr.agg.mean(), [1e308, 1e308], 1e308),
         (mr.agg.first(), [None, 0, 1], 0),
     ],
 )
@@ -139,6 +141,7 @@ def test_first_follows_sort_values_by():
     [
         (lambda: one(mr.agg.sum(), ["12"]), "got '12'; convert it"),
         (lambda: one(mr.agg.max("amonut"), [{"amount": 1}]), "no column 'amonut'"),
+        (lambda: one(mr.agg.max(), [1, "t"]), "mixed kinds for the key 'k'"),
         (lambda: mr.Job(reduce=mr.agg.sum), r"mr.agg.sum\(...\)"),
         (lambda: mr.Job(reduce={"n": sum}), "holds aggregates"),
         (lambda: mr.Job(reduce=mr.agg.sum(), combine=sum), "give no combine"),

@@ -174,6 +174,7 @@ def leaked():
     [
         (lambda: mr.Job().repeat(same), "either times=N"),
         (lambda: mr.Job().repeat(same, until_zero="moved"), "and at_most=N"),
+        (lambda: mr.Job().repeat(same, until_zero="b.map.output_records", at_most=2), "mr.count"),
         (lambda: mr.Job().repeat(same, 10**7), "from 0 to 1,000,000"),
         (lambda: mr.Job().repeat(lambda job: None, 2), "must return a job, not None"),
         (lambda: mr.Job().repeat(lambda job: mr.Job(), 2), "builds on the one it is given"),

@@ -119,7 +119,7 @@ def collector_for(
         spill_dir=spill_dir,
         progress=progress,
         combine=_without_emit(step.combiner, spill_dir) if is_users else step.combiner,
-        sort_values_by=step.sort_values_by,
+        sort_values_by=step.value_order,
         partition_by=step.partition_by,
         boundaries=boundaries,
     )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
+from fractions import Fraction
 from itertools import chain, islice
 from numbers import Real
 from operator import itemgetter
@@ -24,6 +25,7 @@ Of = str | int | Callable[[Any], Any] | None
 _CHUNK = 32  # few, because a state may hold a whole document
 _HELD_BYTES = 4 << 20  # of the values of one key, before they go to the disk
 _OBJECT_BYTES = 48
+_INFINITIES = {math.inf, -math.inf}
 
 
 class Aggregate(ABC):
@@ -47,15 +49,19 @@ class Aggregate(ABC):
         return self.reduce_states(key, map(self.lifter(), values))
 
     def combine_states(self, key: Any, states: Iterable[Any]) -> list[tuple[Any, Any]]:
-        return [(key, self._merged(iter(states)))]
+        return [(key, self._merged(key, iter(states)))]
 
     def reduce_states(self, key: Any, states: Iterable[Any]) -> list[tuple[Any, Any]]:
-        return [(key, self.result(self._merged(iter(states))))]
+        return [(key, self.result(self._merged(key, iter(states))))]
 
-    def _merged(self, states: Iterator[Any]) -> Any:
+    def _merged(self, key: Any, states: Iterator[Any]) -> Any:
         state = next(states, None)
         while more := list(islice(states, _CHUNK)):
-            state = self.merge([state, *more])
+            try:
+                state = self.merge([state, *more])
+            except TypeError as error:
+                message = f"mr.agg got values of mixed kinds for the key {brief(key)}: {error}"
+                raise TypeError(message) from None
         return state
 
 
@@ -160,8 +166,12 @@ class Sum(_OfOne):
 
 class Mean(Sum):
     def result(self, state: Any) -> Any:
-        count = state[0] if type(state) is list else 1
-        return None if state is None else super().result(state) / count
+        if state is None:
+            return None
+        count, *parts = state if type(state) is list else [1, state]
+        if (total := rounded(parts)) in _INFINITIES and _INFINITIES.isdisjoint(parts):
+            return float(sum(map(Fraction, parts)) / count)  # only the sum is too large
+        return total / count
 
 
 class Min(_OfOne):

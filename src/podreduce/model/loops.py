@@ -1,5 +1,6 @@
 """When a loop of `job.repeat` ends."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -50,6 +51,8 @@ def checked_rounds(times: object, until_zero: object, at_most: object) -> int:
         raise TypeError("repeat takes either times=N, or until_zero=COUNTER and at_most=N")
     if until_zero is not None and not (until_zero and isinstance(until_zero, str)):
         raise TypeError(f"until_zero is the name of a counter, not {until_zero!r}")
+    if re.fullmatch(r"(.+\.)?(map|reduce)\.(in|out)put_\w+", str(until_zero)):
+        raise ValueError(f"until_zero takes a counter that mr.count raises, not {until_zero!r}")
     name, rounds, least = ("at_most", at_most, 1) if until_zero else ("times", times, 0)
     if not (isinstance(rounds, int) and least <= rounds <= MAX_ROUNDS):
         raise ValueError(f"{name} must be from {least} to {MAX_ROUNDS:,}, not {rounds!r}")

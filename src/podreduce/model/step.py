@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from types import FunctionType
 from typing import Any, BinaryIO, cast
 
@@ -98,24 +99,35 @@ class Step:
 
     @property
     def aggregate(self) -> Aggregate | None:
-        """The reduce, if the map turns each value into a state of it."""
-        is_lifted = not self.sort_values_by  # which needs the values themselves
-        return self.reduce if is_lifted and isinstance(self.reduce, Aggregate) else None
+        """The reduce, if it is one. The map then turns each value into a state of it."""
+        return self.reduce if isinstance(self.reduce, Aggregate) else None
 
     def lifter(self) -> Callable[[Any], Any] | None:
-        return self.aggregate.lifter() if self.aggregate else None
+        if not self.aggregate:
+            return None
+        lift, order = self.aggregate.lifter(), self.sort_values_by
+        return (lambda value: (order(value), lift(value))) if order else lift
+
+    @property
+    def value_order(self) -> Callable[[Any], Any] | None:
+        """`sort_values_by`, for the values as the shuffle gets them."""
+        return itemgetter(0) if self.aggregate and self.sort_values_by else self.sort_values_by
 
     @property
     def combiner(self) -> Reducer | None:
+        if self.combine or self.sort_values_by:
+            return self.combine
         if self.aggregate:
             return self.aggregate.combine_states if self.aggregate.can_combine else None
-        if self.combine is None and self.reduce in BUILT_IN_REDUCERS and not self.sort_values_by:
-            return self.reduce
-        return self.combine
+        return self.reduce if self.reduce in BUILT_IN_REDUCERS else None
 
     @property
     def reducer(self) -> Reducer | None:
-        return self.aggregate.reduce_states if self.aggregate else self.reduce
+        if not (aggregate := self.aggregate):
+            return self.reduce
+        if self.sort_values_by:
+            return lambda key, values: aggregate.reduce_states(key, map(itemgetter(1), values))
+        return aggregate.reduce_states
 
     @property
     def origins(self) -> list[Origin]:
