@@ -430,7 +430,8 @@ spec:
                     - message: give exactly one of python, configMap, module, bundle, streaming
                       rule: '[has(self.python), has(self.configMap), has(self.module), has(self.bundle),
                         has(self.streaming)].exists_one(given, given)'
-                    description: The code that replaces the job's.
+                    description: The code that replaces the job's. If it has no `files`, the job keeps
+                      its side files.
                   keepFinished:
                     default: false
                     description: Also keep the finished tasks whose code has changed.
@@ -900,7 +901,8 @@ spec:
                   final values.
                 type: object
               reuse:
-                description: How many map tasks came from the cache, and why the others did not.
+                description: How many of the latest stage's tasks came from the cache, and why the others
+                  did not.
                 type: string
               revision:
                 properties:
@@ -1037,9 +1039,6 @@ spec:
                         items:
                           type: integer
                         type: array
-                      stepSettings:
-                        description: A digest of the `spec.steps` under which its steps were fused.
-                        type: string
                       earlier:
                         description: The finished maps, merges and reduces of other stages.
                         items:
@@ -1224,6 +1223,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  isResumed:
+                    description: The job has gone on, and no plan has yet checked which finished tasks
+                      still count.
+                    type: boolean
                   resumed:
                     description: The last value of the annotation `podreduce.io/resume` that was seen.
                     type: string

@@ -23,10 +23,15 @@ def check_quality(path, document):
         yield variety(words), document
 
 
+def sign(score, document):
+    words = words_of(document)
+    yield score, (document, digest(b" ".join(words), 16), bands(words))
+
+
 def fingerprints(number, scored):
-    words = words_of(scored[1])
-    yield ("copy", digest(b" ".join(words), 16)), number
-    for band in bands(words):
+    _, (_, whole, its_bands) = scored
+    yield ("copy", whole), number
+    for band in its_bands:
         yield band, number
 
 
@@ -47,7 +52,7 @@ def near_copy(number, first):
 
 
 def drop_copies(number, joined):
-    (score, document), verdicts = joined
+    (score, (document, _, _)), verdicts = joined
     if verdicts:
         reject(document, verdicts[0])
     else:
@@ -61,7 +66,9 @@ def drop_dull(score, document):
         yield None, document
 
 
-documents = mr.Job(map=check_quality, name="quality").numbered(name="number")
+# Signing comes before numbering, so that with a cache a new file has only its own documents signed.
+signed = mr.Job(map=check_quality, name="quality").then(map=sign, name="sign")
+documents = signed.numbered(name="number")
 links = documents.then(map=fingerprints, reduce=link, name="links")
 groups = mr.components(links.then(map=lambda edge, is_exact: [edge]))
 verdicts = mr.Job(map={links: exact_copy, groups: near_copy}, name="verdicts")

@@ -58,6 +58,7 @@ def test_a_resume_gives_a_loop_that_has_not_converged_as_many_rounds_again(tmp_p
 @pytest.mark.parametrize(
     ("edit", "rounds", "last"),
     [
+        ((UNTIL.format(4), UNTIL.format(50)), 3, 1),
         ((UNTIL.format(4), "times=2"), 2, 16),
         (("// 2", "// 4"), 4, 1),
     ],

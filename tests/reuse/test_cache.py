@@ -1,5 +1,6 @@
 """The cache: what is planned, restored and removed."""
 
+import errno
 import shutil
 import time
 from itertools import count
@@ -56,7 +57,7 @@ def test_only_a_new_file_is_mapped_and_the_summary_says_so(root):
     assert maps_of(job) == 1
     assert job.lines() == ["x\t3", "y\t1", "z\t1"]
     account = "Reused 2 of 3 map tasks from the cache; 1 to map: their input is new or has changed"
-    assert job.result().notes == [job.status.reuse] == [account]
+    assert job.result().notes[0] == account and job.result().notes[1] == job.status.reuse
     counters = job.result().counters
     assert (counters["map.reused_tasks"], counters["map.reused_bytes"], counters["lines"]) == (
         2,
@@ -89,7 +90,7 @@ def test_the_default_reducers_stay_until_they_are_a_poor_fit(tmp_path, monkeypat
     assert maps_of(job := cached(tmp_path)) == 0 and len(job.parts()) == 1
     monkeypatch.setattr(sizing, "default_reducers", lambda size, maps: 9)
     assert maps_of(job := cached(tmp_path)) == 1 and len(job.parts()) == 9
-    assert "starts afresh, as 1 reducers no longer fit" in job.status.reuse
+    assert "the number of reducers changed" in job.result().notes[0]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_cached_parquet_gets_the_schema_of_the_job_that_reuses_it(root):
 def test_many_damaged_results_do_not_fail_the_job(tmp_path):
     put(tmp_path, **{f"f{number}": "x" for number in range(15)})
     cached(tmp_path).run()
-    for path in tmp_path.glob("cache/v1/results/*.0"):
+    for path in tmp_path.glob("cache/v2/results/*/*.0"):
         path.write_bytes(bytes(path.stat().st_size))
     assert cached(tmp_path).run().lines() == ["x\t15"]
     assert maps_of(cached(tmp_path)) == 0
@@ -159,36 +160,110 @@ def test_two_jobs_share_a_cache_at_once(root):
     assert [job.run().lines() for job in jobs] == [["x\t2", "y\t1"]] * 3
 
 
-def test_planning_makes_no_request_for_each_cached_file(s3):
-    def requests_of_a_plan():
-        job, routers = cached(s3), []
-        told = job.run(until="plan")
-        run_attempt(
-            job.spec, told, router=lambda **given: routers.append(Router(**given)) or routers[0]
-        )
-        return routers[0].requests
-
-    put(s3, a="x")
-    cached(s3).run()
-    few = requests_of_a_plan()
-    put(s3, **{f"f{number}": "x" for number in range(20)})
-    cached(s3).run()
-    assert requests_of_a_plan() <= few + 2  # it reads two more plans
+def test_planning_lists_only_its_own_functions(tmp_path):
+    put(tmp_path, a="x")
+    cached(tmp_path, ROWS).run()
+    (others,) = tmp_path.glob("cache/v2/results/*")
+    job, listed, router = cached(tmp_path), [], Router()
+    plain_list = router.list
+    router.list = lambda folder: listed.append(folder) or plain_list(folder)
+    run_attempt(job.spec, job.run(until="plan"), router=lambda **_: router)
+    assert listed and not any(str(others).startswith(folder) for folder in listed)
 
 
 def test_only_what_nothing_has_used_expires(root):
     put(root, a="x", b="y")
-    cached(root).run()
-    strangers = ["notes.txt", "v1/results/mine.json", "v2/results/later"]
+    cached(root, ROWS).run()
+    strangers = ["notes.txt", "v2/results/mine.json", "v3/results/later"]
     for name in strangers:
         Router().put(f"{root}/cache/{name}", b"")
     Router().delete([f"{root}/in/b"])
     for days, results in ((10, 2), (20, 1), (30, 1)):
         with days_later(days):
-            assert maps_of(cached(root)) == 0
+            assert maps_of(cached(root, ROWS)) == 0
         assert sum(name.endswith(".0") for name in names_in(f"{root}/cache")) == results
     assert set(strangers) < set(names_in(f"{root}/cache"))
-    assert len(names_in(f"{root}/cache/v1/plans")) == 2
+    assert len(names_in(f"{root}/cache/v2/claims")) == 2
+
+
+def test_one_jobs_short_keep_days_expire_no_others_entries(tmp_path):
+    put(tmp_path, a="x")
+    cached(tmp_path).run()
+    with days_later(5):
+        cached(tmp_path, ROWS, cache={"keepDays": 1}).run()
+        assert maps_of(cached(tmp_path)) == 0
+
+
+@pytest.mark.parametrize("failing", ["put", "begin_upload", "list"])
+def test_a_cache_that_is_full_or_unreadable_fails_no_job(tmp_path, failing):
+    def connect(**settings):
+        router = Router(**settings)
+        call = getattr(router, failing)
+
+        def refusing(url, *rest):
+            if url.startswith(f"{tmp_path}/cache"):
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return call(url, *rest)
+
+        setattr(router, failing, refusing)
+        return router
+
+    put(tmp_path, a="x")
+    large = "job = mr.Job(map=lambda *_: [(1, os.urandom(9 << 20))]).then(reduce=mr.agg.max(len))"
+    job = cached(tmp_path, f"import os\n{large}")
+    job.execute = lambda told, uid: run_attempt(job.spec, told, uid, connect)
+    assert job.run().lines() == [f"1\t{9 << 20}"] and not job.status.retries
+    assert bool(job.result().warnings) == (failing != "list")
+
+
+PIPELINE = """
+def slow(path, text):
+    return [(word, len(word)) for word in text.split()]
+def keep(word, length):
+    return [(word, length)] * (length > CUT)
+CUT = {}
+kept = mr.Job(map=slow, name="slow").then(keep, name="keep")
+joined = kept.join(kept.then(reduce=max, name="most"), name="join")
+job = joined.then(reduce=mr.agg.count(), name="n")
+"""
+
+
+def steps_run(job):
+    job.run().result()
+    return list(dict.fromkeys(task.partition("-")[0] for task in job.ran if task[-1].isdigit()))
+
+
+def test_an_edit_runs_its_step_and_those_whose_input_then_differs(tmp_path):
+    put(tmp_path, a="x yyy", b="zzzz")
+    every = ["slow", "keep", "most", "join", "n"]
+    assert steps_run(cached(tmp_path, PIPELINE.format(1))) == every
+    assert steps_run(job := cached(tmp_path, PIPELINE.format(2))) == ["keep"]
+    assert job.result().notes[:3] == [
+        "Reused 2 of 2 slow.map tasks from the cache",
+        "Reused 0 of 3 keep.map tasks from the cache; 3 to map: CUT changed",
+        "Reused 2 of 2 most.map tasks from the cache",
+    ]
+    assert steps_run(cached(tmp_path, PIPELINE.format(3))) == every[1:]
+    put(tmp_path, a="x yyy")
+    assert cached(tmp_path, PIPELINE.format(1)).run().ran == ["plan", "commit", "cleanup"]
+
+
+def test_a_new_file_is_the_only_one_that_later_maps_work_on(tmp_path):
+    source = f"{ROWS}.then(lambda *pair: [pair]).then(lambda *pair: [pair], reduce=max)"
+    put(tmp_path, b="x", c="y", d="z")
+    cached(tmp_path, source).run()
+    put(tmp_path, a="w")
+    assert [task for task in cached(tmp_path, source).run().ran if "map" in task] == [
+        "map-3",
+        "step2-map-3",
+        "step3-map-3",
+    ]
+
+
+def test_a_result_with_a_skipped_record_is_not_kept(tmp_path):
+    put(tmp_path, a="1", b="x")
+    source = "job = mr.Job(map=lambda _, text: [(int(text), 1)])"
+    assert [maps_of(cached(tmp_path, source, skipBadRecords=1)) for _ in "12"] == [2, 1]
 
 
 @pytest.mark.parametrize("after", [False, True])
@@ -210,8 +285,6 @@ def test_any_task_may_die_at_any_store_call(root, after):
         assert job.run().lines() == lines and job.result().counters["lines"] == len(more) + 1
         assert job.ran.count("cleanup") > 5 and len(names_in(f"{root}/log")) == len(more) + 2
     assert maps_of(last := cached(root, LOGGED, namedOutputs=named)) == 0 and last.lines() == lines
-    oldest = min(int(name.split(".")[1]) for name in names_in(f"{root}/cache"))
-    assert oldest / 1000 > time.time() - 86_400
 
 
 def test_the_cache_must_be_apart(tmp_path):

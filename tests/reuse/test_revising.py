@@ -30,9 +30,9 @@ def failed(folder, source=JOB, texts=("1", "2"), output=(), **fields):
 def test_a_mended_reducer_keeps_every_map(root):
     job = failed(root).resume(MENDED)
     assert job.lines() == ["n\t3"]
-    assert job.ran == ["plan", "reduce-0", "commit", "cleanup"]
+    assert job.ran == ["plan", "plan", "reduce-0", "commit", "cleanup"]
     assert job.status.revision.message == (
-        "Keeps the finished tasks: 2 of map. Runs reduce again, and all after it: job.py changed."
+        "Keeps the finished tasks: 2 of map. Runs reduce again, and all after it: total changed."
     )
 
 
@@ -49,11 +49,11 @@ def test_keep_finished_keeps_the_old_maps_and_says_so(root, shape):
     assert "Two versions of the code ran: 1 of the tasks of map" in job.result().notes[0]
 
 
-@pytest.mark.parametrize("ordering", ["partition_by=str", "sort_values_by=abs"])
+@pytest.mark.parametrize("ordering", ["partition_by=str", "sort_values_by=abs", "combine=total"])
 def test_keep_finished_is_refused_if_the_order_may_differ(tmp_path, ordering):
     job = failed(tmp_path, MENDED, ["1", "2!"])
     job.resume(LENIENT.replace("reduce=total", f"reduce=total, {ordering}"), keep_finished=True)
-    assert "partitioning or the sort order may differ" in job.status.revision.message
+    assert "the combiner or the schema may differ" in job.status.revision.message
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_stages_of_every_step_are_kept(tmp_path):
 
     job = failed(tmp_path, two_steps("1 / 0")).resume(two_steps("2 / 0"))
     assert job.resume(two_steps("-sum(values)")).lines() == ["n\t-3"]
-    assert job.ran == ["plan", "step2-reduce-0", "commit", "cleanup"]
+    assert job.ran == ["plan", "plan", "step2-reduce-0", "commit", "cleanup"]
 
 
 def test_a_receipt_of_the_old_code_never_stands_in_for_a_lost_one(tmp_path):
@@ -96,7 +96,7 @@ def test_a_receipt_of_the_old_code_never_stands_in_for_a_lost_one(tmp_path):
 
     def execute(assignment, uid):
         if assignment.kind == "commit" and job.ran.count("commit") == 1:
-            receipts = Router().list(f"{job.scratch}/work/receipts/{assignment.manifest}")
+            receipts = Router().list(f"{job.scratch}/work/receipts")
             Router().delete([r.url for r in receipts if f".{assignment.epoch}." in r.url])
         return survive(assignment, uid)
 
@@ -130,6 +130,38 @@ def test_two_versions_do_not_spoil_the_cache(tmp_path):
     given, cache = [{"path": f"{tmp_path}/{name}"} for name in "ab"], {"path": f"{tmp_path}/cache"}
     failed(tmp_path, MENDED, given, cache=cache).resume(LENIENT, keep_finished=True).result()
     assert "2!" in failed(tmp_path, MENDED, given, {"overwrite": True}, cache=cache).status.message
+
+
+def test_keep_finished_is_refused_for_another_aggregate(tmp_path):
+    old = MENDED.replace("reduce=total", "reduce={'a': mr.agg.min(), 'b': mr.agg.max()}")
+    new = LENIENT.replace("reduce=total", "reduce={'b': mr.agg.max(), 'a': mr.agg.min()}")
+    verdict = failed(tmp_path, old, ["1", "2!"]).resume(new, keep_finished=True).status.revision
+    assert not verdict.accepted and "the combine changed" in verdict.message
+
+
+@pytest.mark.parametrize("keep_finished", [False, True])
+def test_a_finished_task_whose_variable_has_changed(tmp_path, monkeypatch, keep_finished):
+    source = "import os\n" + MENDED.replace(
+        "int(line)", "int(line.strip(os.getenv('X'))) * len(os.getenv('X'))"
+    )
+    monkeypatch.setenv("X", "?")
+    job = failed(tmp_path, source, ["1", "2!"])
+    monkeypatch.setenv("X", "?!")
+    if keep_finished:
+        assert job.resume(source, keep_finished=True).lines() == ["n\t5"]
+    else:
+        assert job.resume().lines() == ["n\t6"]
+        assert job.status.reuse == "Runs map again, and all after it: the variable X changed."
+
+
+def test_installing_what_a_later_step_lacked_costs_no_finished_task(tmp_path, monkeypatch):
+    source = MENDED.replace("    yield key,", "    import late\n    yield key,")
+    job = failed(tmp_path, source)
+    (tmp_path / "site/late-1.dist-info").mkdir(parents=True)
+    for name in ("late.py", "late-1.dist-info/RECORD"):
+        (tmp_path / "site" / name).touch()
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert job.resume().lines() == ["n\t3"] and "map-0" not in job.ran
 
 
 def test_a_job_that_failed_in_its_plan_takes_code_too(tmp_path):

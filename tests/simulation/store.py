@@ -11,7 +11,7 @@ from podreduce.planning.upkeep import surviving, without_garbage
 from podreduce.spec.names import default_label
 from podreduce.spec.protocol import Failure, NextStage, Report
 from podreduce.spec.ranges import IndexSet
-from podreduce.workdir.ledger import FIRST_MAP_STAGE, MergeShape, Stage, merged_of
+from podreduce.workdir.ledger import MergeShape, Stage, merged_of
 from podreduce.workdir.plan import Action, Edge, Graph, StepPlan
 
 
@@ -123,7 +123,7 @@ class Store:
 
     def _launch(self, stages, uid, is_mended):
         settings = Settings(2, {}, None, self.reused > 0)
-        stages = without_garbage(self.graph, stages, [FIRST_MAP_STAGE] * (self.reused > 0))
+        stages = without_garbage(self.graph, stages)
         planner = StagePlanner(Standing(self.graph, stages), settings)
         if stage := planner.standing.due_again():
             stages = [each for each in stages if each is not stage]

@@ -15,7 +15,9 @@ def draw_graph(dice, most_steps=6):
     """A step reads `origins`: earlier steps by name, and the input `x` or `y`."""
     steps = _draw_steps(dice, dice.randint(2, most_steps), [], "s")
     read = {
-        name for step in _all(steps) for name in (*step["origins"], step["side"], step["right"])
+        name
+        for step in with_bodies(steps)
+        for name in (*step["origins"], step["side"], step["right"])
     }
     for step in steps[:-1]:
         step["is_output"] = step["name"] not in read or dice.random() < 0.1
@@ -59,8 +61,8 @@ def _draw_steps(dice, count, outer, prefix):
     return steps
 
 
-def _all(steps):
-    return [each for step in steps for each in (step, *_all(step.get("body", [])))]
+def with_bodies(steps):
+    return [each for step in steps for each in (step, *with_bodies(step.get("body", [])))]
 
 
 def join_key(key, value):
@@ -163,7 +165,7 @@ def source_of(steps):
 
 def draw_inputs(dice, steps):
     """The text of each input that the steps read, by name."""
-    names = sorted({o for step in _all(steps) for o in step["origins"] if o in ("x", "y")})
+    names = sorted({o for step in with_bodies(steps) for o in step["origins"] if o in ("x", "y")})
     return {
         name: "".join(
             f"{dice.randrange(7)} {dice.randrange(99)}\n" for _ in range(dice.randint(1, 30))

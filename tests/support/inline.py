@@ -58,7 +58,9 @@ def run_attempt(spec, assignment, uid=None, router=Router):
             sys.path[:] = import_path
             os.chdir(current)
             for name in sys.modules.keys() - modules:
-                if str(getattr(sys.modules[name], "__file__", "")).startswith(str(context.folder)):
+                # Those of the attempt's folder, and those that a test has written.
+                file = str(getattr(sys.modules[name], "__file__", ""))
+                if file.startswith(str(context.folder)) or "/pytest-" in file:
                     del sys.modules[name]
 
 
@@ -137,8 +139,9 @@ class InlineJob:
         uid = uuid.uuid4().hex
         self.ran.append(assignment.task)
         report = self.execute(assignment, uid)
-        if report.next and report.next.number == 1:
-            self.first_maps = report.next.tasks
+        passed = [each.stage for each in report.details.passed] if report.details else []
+        for stage in filter(None, [*passed, report.next]):
+            self.first_maps = stage.tasks if stage.number == 1 else self.first_maps
         self._attempts[uid] = Attempt.of(assignment, uid, state=State.ENDED, report=report)
 
 

@@ -9,12 +9,11 @@ from podreduce.calling.skipping import Skipper
 from podreduce.errors import JobError
 from podreduce.formats.records import Batch, Source
 from podreduce.model.step import Pair, Step
-from podreduce.programs import code
 from podreduce.programs.loading import load_steps
 from podreduce.shuffle import Collector, Merger
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.workdir.manifest import Manifest
-from podreduce.workdir.plan import Action, FrozenCode
+from podreduce.workdir.plan import Action
 from podreduce.worker import explain
 from podreduce.worker.context import Context
 
@@ -33,13 +32,6 @@ class Program(Protocol):
     def reduce(self, merger: Merger, partition: int) -> Iterator[Pair]: ...
 
 
-def load_code(context: Context, frozen: FrozenCode) -> tuple[Step, ...]:
-    """A streaming job has no steps."""
-    code.thaw(context, frozen.archive)
-    code.activate(context)
-    return load_steps(frozen.entry, context.code_folder) if frozen.entry else ()
-
-
 def program_for(
     context: Context,
     manifest: Manifest,
@@ -51,7 +43,7 @@ def program_for(
     if not steps:
         from podreduce.calling.streaming.program import StreamingProgram
 
-        return StreamingProgram(context, manifest)
+        return StreamingProgram(context, manifest, around.position)
     return PythonProgram(context, manifest, steps[action.step], action, skipper, around)
 
 

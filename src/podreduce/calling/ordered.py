@@ -27,6 +27,7 @@ class Surroundings(NamedTuple):
     right: Iterable[Batch] | None = None  # a join's, if it is small
     replies: Iterable[Pair] = ()  # if not, the matches of each pair, or None if it is skipped
     warn: Callable[[str], None] = lambda text: None
+    position: int = 0  # the task's own, among those of its stage
 
 
 def ordered_pairs(

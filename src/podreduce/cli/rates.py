@@ -8,7 +8,7 @@ from podreduce.cli.wording import PhaseBar
 from podreduce.schedule import format_duration
 from podreduce.spec.status import JobStatus
 from podreduce.views import units
-from podreduce.workdir.ledger import FIRST_MAP_STAGE
+from podreduce.workdir.ledger import stage_number
 
 _PHASES = {"map": "Mapping", "merge": "Merging", "reduce": "Reducing"}
 
@@ -35,7 +35,12 @@ class RateEstimator:
             self._phase, self._origin = status.phase, (now, bar.done, read)
             work, began = status.checkpoint.work, status.start_time
             # The first maps began with the job, so their rate is known without watching.
-            if began and work and work.number == FIRST_MAP_STAGE and not status.checkpoint.epoch:
+            if (
+                began
+                and work
+                and work.number == stage_number(0, "map")
+                and not status.checkpoint.epoch
+            ):
                 self._origin = (began.timestamp(), work.reused, 0)
         since, done_before, read_before = self._origin
         if bar.done in (done_before, bar.total) or now <= since:

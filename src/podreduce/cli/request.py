@@ -70,7 +70,7 @@ def read_request(
 
 
 def mended_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> Fields:
-    """The code that `resume --code` asks for. Files and requirements stay unless given."""
+    """The code that `resume --code` asks for. With no files, the job keeps its own."""
     assert flags.job
     if _is_yaml(flags.job):
         source = _read_yaml(flags.job)[1].get("code")
@@ -83,7 +83,7 @@ def mended_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> Fi
         "files": flags.files,
         "requirements": requirements and with_wheels(requirements, folder),
     }
-    return merged({key: current[key] for key in _EXTRAS if key in current} | source, given)
+    return merged({"requirements": current.get("requirements", [])} | source, given)
 
 
 def _is_yaml(job: Path) -> bool:

@@ -1,7 +1,7 @@
 """An input file's bytes, as they were when the job was planned."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import lru_cache
 from itertools import count, takewhile
 from typing import Self
@@ -21,6 +21,15 @@ _CHUNKS_AHEAD = 4
 _COUNTED_BYTES = 4 << 20
 _FILES_AHEAD = 16
 _FILES_AT_ONCE = 8
+
+
+def is_as_planned(store: Store, piece: Piece) -> bool:
+    try:
+        with closing(store.stream(piece.url, 0, 1, piece.etag)) as chunks:
+            next(chunks, None)
+    except (Changed, NotFound):
+        return False
+    return True
 
 
 class StoredFile(File):

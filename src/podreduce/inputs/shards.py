@@ -10,9 +10,7 @@ class Shard(Struct, frozen=True):
 
     input: int
     pieces: tuple[Piece, ...]
-    # With a cache, the tasks that it has come first, so a task's number is not its shard's place.
-    position: int | None = None
-    key: str = ""
+    key: str = ""  # with a cache: a digest of its content, if that can be told
 
     @property
     def size(self) -> int:

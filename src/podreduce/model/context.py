@@ -12,11 +12,66 @@ from podreduce.spec.limits import MAX_COUNTER_NAME, MAX_COUNTERS
 
 
 class _Params(dict[str, str]):
+    """It tells `watching_params` of each that is read."""
+
+    def __getitem__(self, name: str) -> str:
+        if name not in _params_read:
+            _note_param(name)
+        return dict.__getitem__(self, name)
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return dict.__getitem__(self, name) if name in self else default
+
+    def __contains__(self, name: Any) -> bool:
+        if name not in _params_read:
+            _note_param(name)
+        return dict.__contains__(self, name)
+
     def __missing__(self, name: str) -> str:
         raise KeyError(f"the job has no param {name!r}; give it with --param {name}=VALUE")
 
     def __reduce__(self) -> str:
         return "params"  # a function that travels by value must get its task's, not a copy
+
+
+def _reading_all(method: Callable[..., Any]) -> Callable[..., Any]:
+    def read(*arguments: Any) -> Any:
+        _note_param(None)
+        return method(*arguments)
+
+    return read
+
+
+for _name in ("iter", "reversed", "len", "repr", "eq", "ne", "or", "ror"):
+    setattr(_Params, f"__{_name}__", _reading_all(getattr(dict, f"__{_name}__")))
+for _name in ("keys", "values", "items", "copy", "pop", "popitem", "setdefault"):
+    setattr(_Params, _name, _reading_all(getattr(dict, _name)))
+
+_on_param: Callable[[str | None], None] | None = None
+_params_read: set[object] = set()
+
+
+def _note_param(name: object) -> None:
+    if _on_param and (name is None or isinstance(name, str)):
+        _on_param(name)
+        if _emit:  # a function is running. While the job loads, each statement's reads count.
+            _params_read.add(name)
+
+
+@contextmanager
+def watching_params(on_param: Callable[[str | None], None]) -> Iterator[None]:
+    """`on_param` gets a name, or None for all of them."""
+    global _on_param
+    earlier, _on_param = _on_param, on_param
+    try:
+        yield
+    finally:
+        _on_param = earlier
+        _params_read.clear()
+
+
+def unwatched_params() -> dict[str, str]:
+    return dict(dict.items(params))
 
 
 # Both are changed in place, since users may import them by name.
@@ -121,7 +176,7 @@ def in_task() -> bool:
 def task_scope(task_params: Mapping[str, str]) -> Iterator[None]:
     """Gives users' code its params and fresh counters, and puts the earlier ones back."""
     global _in_task
-    earlier = dict(params), dict(counters), _in_task
+    earlier = unwatched_params(), dict(counters), _in_task
     _enter(task_params, {})
     _in_task = True
     try:
@@ -147,7 +202,7 @@ def enter_child_process(task_params: Mapping[str, str]) -> None:
 
 def _after_fork() -> None:
     if _in_task:
-        enter_child_process(dict(params))
+        enter_child_process(unwatched_params())
 
 
 os.register_at_fork(after_in_child=_after_fork)

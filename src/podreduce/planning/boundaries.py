@@ -17,7 +17,7 @@ from podreduce.concurrency import overlapped
 from podreduce.formats.records import Batch
 from podreduce.inputs.sampling import sample_records
 from podreduce.inputs.shards import InputPlan
-from podreduce.model.context import emitting, params, task_scope
+from podreduce.model.context import emitting, task_scope, unwatched_params
 from podreduce.model.mappers import Wrapped
 from podreduce.model.ordered import Ordered
 from podreduce.model.step import Mapper, Pair, Step
@@ -197,7 +197,7 @@ def _sampling(context: Context) -> Iterator[None]:
     progress = context.progress
     begun, context.subject = progress.records, lambda: None
     progress.enter(Place("the sample for total_order"))
-    with task_scope(dict(params)), emitting(lambda *_: None):
+    with task_scope(unwatched_params()), emitting(lambda *_: None):
         yield
     progress.leave()
     progress.cells[0] = begun

@@ -3,7 +3,7 @@
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from msgspec.structs import replace
 
@@ -18,7 +18,6 @@ from podreduce.planning.stages import Settings, StagePlanner
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.urls import is_remote
 from podreduce.workdir.ledger import (
-    FIRST_MAP_STAGE,
     MergeShape,
     Stage,
     merged_of,
@@ -59,6 +58,9 @@ class Briefer:
         self._settings = settings
         self._known = known
         self.warnings: list[str] = []
+        self.entries: Sequence[MapEntry | MergeGroup] = []
+        self.checksums: dict[str, str] = {}  # of the files that the stage reads, by URL
+        self._partitions: Iterable[bytes] = ()  # the entries of a reduce stage
 
     def next_stage(self) -> tuple[Stage, Briefing]:
         heads = self._standing.next_heads()
@@ -75,6 +77,23 @@ class Briefer:
                 rights[number] = self._all_pairs(shape.join.right)
         return stage, replace(briefing, sides=sides, rights=rights)
 
+    def finished(self, stage: Stage, briefing: Briefing, to_run: Sequence[int]) -> Briefing:
+        """Writes the entries. `to_run` are the positions of the tasks that the cache lacks."""
+        if briefing.has_entries:
+            entries = self._context.progress.ticking(
+                chain(map(as_entry, self.entries), self._partitions)
+            )
+            index_at = write_entries(self._context.workdir, stage.uid, entries)
+            briefing = replace(briefing, index_at=index_at)
+        if stage.kind != "map" or len(stage.heads) > 1:
+            return briefing
+        inputs = self._graph.edge(stage.heads[0]).inputs
+        shards = (getattr(self.entries[position], "shard", None) for position in to_run)
+        counts = Counter(inputs[shard.input] for shard in filter(None, shards))
+        return replace(
+            briefing, input_shards=[counts[at] for at in range(max(inputs, default=-1) + 1)]
+        )
+
     def _all_pairs(self, step: int) -> list[PairRange]:
         return [each for file in self._pair_files(step) for each in file.whole()]
 
@@ -82,7 +101,10 @@ class Briefer:
         stage = self._standing.makers[result]
         if stage.seal not in self._known:
             self._known[stage.seal] = read_results(self._context.workdir, stage)
-        return self._known[stage.seal].files.get(result, [])
+        stored, folder = self._known[stage.seal].files.get(result, []), self._folder(result)
+        if self._plan.cache:
+            self.checksums |= {folder.url_of(each.name): each.checksum for each in stored}
+        return stored
 
     def _folder(self, result: str) -> ResultFolder:
         stage = self._standing.makers[result]
@@ -105,36 +127,30 @@ class Briefer:
         briefing = Briefing()
         for action in heads:
             if graph.edge(action).step is None:
-                added, briefing = self._for_inputs(action, briefing, is_alone=len(heads) == 1)
+                added, briefing = self._for_inputs(action, briefing)
             else:
                 added, briefing = self._for_pairs(action, briefing, sizes[action], split_size)
             entries += added
         _check_task_count(len(entries), split_size)
         entries = entries or [MapEntry(heads[0].edge)]  # the step's outputs get a part all the same
         stage = planner.map_stage(self._context.uid, heads, len(entries), sum(sizes.values()))
-        if stage.number == FIRST_MAP_STAGE and self._plan.fills_cache:
-            stage = replace(stage, reused=self._plan.reused)
-        return stage, self._with_entries(briefing, map(as_entry, entries))
+        self.entries = entries
+        return stage, briefing
 
     def _size_read_by(self, action: Action) -> int:
         edge, standing = self._graph.edge(action), self._standing
         return edge.size if edge.step is None else standing.size_of(standing.pairs(edge.step)).plain
 
-    def _for_inputs(
-        self, action: Action, briefing: Briefing, is_alone: bool
-    ) -> tuple[list[MapEntry], Briefing]:
+    def _for_inputs(self, action: Action, briefing: Briefing) -> tuple[list[MapEntry], Briefing]:
         edge = self._graph.edge(action)
         stored = read_shards(self._context.workdir, self._plan.uid, action)
         largest = max(
             sum(weight(edge.sources[shard.input], piece) for piece in shard.pieces)
             for shard in stored.shards
         )
-        reused = self._plan.reused if action == Action(0, 0) else 0
-        counts = Counter(edge.inputs[shard.input] for shard in stored.shards[reused:])
         return [MapEntry(action.edge, shard) for shard in stored.shards], replace(
             briefing,
             largest_input=max(briefing.largest_input, largest),
-            input_shards=[counts[at] for at in range(edge.inputs[-1] + 1)] if is_alone else [],
             boundaries=stored.boundaries,
         )
 
@@ -148,7 +164,9 @@ class Briefer:
             tasks = [file.whole() for file in files]
         else:
             _check_task_count(min(size // split_size, sum(f.pairs for f in files)), split_size)
-            tasks = cut(files, split_size)
+            # With a cache, a file that changes must not move the others into other tasks.
+            groups = [[file] for file in files if file.segments] if self._plan.cache else [files]
+            tasks = [task for group in groups for task in cut(group, split_size)]
         largest = max(briefing.largest_input, size // max(1, len(tasks)))
         briefing = replace(briefing, largest_input=largest)
         stored, maker = self._stored(result), self._standing.makers[result]
@@ -185,8 +203,8 @@ class Briefer:
         if results != [merged_of(step)] and (shape := self._merge_shape(step, files, briefing)):
             stage = self._planner.merge_stage(self._context.uid, step, shape)
             briefing = replace(briefing, largest_input=sum(f.size for f in files) // stage.tasks)
-            groups = (as_entry(MergeGroup(each)) for each in _even_groups(files, shape.groups))
-            return stage, self._with_entries(briefing, groups)
+            self.entries = [MergeGroup(each) for each in _even_groups(files, shape.groups)]
+            return stage, briefing
         return self._for_reducers(step, files, briefing)
 
     def _merge_shape(
@@ -217,8 +235,8 @@ class Briefer:
         bands = [files[band::count] for band in range(count)]
         sizes = [sum(each) for band in bands for each in zip(*(f.sizes for f in band), strict=True)]
         largest = max(sum(sizes[at] for at in stage.partitions_of(n)) for n in range(stage.tasks))
-        entries = (entry for band in bands for entry in self._ranges(band))
-        return stage, self._with_entries(replace(briefing, largest_input=largest), entries)
+        self._partitions = (entry for band in bands for entry in self._ranges(band))
+        return stage, replace(briefing, largest_input=largest)
 
     def _ranges(self, files: Sequence[ShuffleFile]) -> Iterator[bytes]:
         with tempfile.TemporaryFile(dir=self._context.spill_folder) as spill:
@@ -226,10 +244,6 @@ class Briefer:
             for file in files:
                 table.add_map(file.sizes)
             yield from table.entries()
-
-    def _with_entries(self, briefing: Briefing, entries: Iterable[bytes]) -> Briefing:
-        index_at = write_entries(self._context.workdir, self._context.progress.ticking(entries))
-        return replace(briefing, index_at=index_at)
 
 
 def _check_task_count(tasks: int, split_size: int) -> None:

@@ -1,74 +1,123 @@
 """How a plan or a seal ends: it writes the manifest of the next stage, and tells the master."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+from msgspec.structs import replace
 
 from podreduce.errors import JobError, OutputLost
 from podreduce.messages import listed, shortened
 from podreduce.planning.briefing import Briefer
+from podreduce.planning.sealing import SoFar, seal
 from podreduce.planning.stages import Settings, StagePlanner
 from podreduce.planning.standing import Standing
 from podreduce.planning.upkeep import without_garbage
+from podreduce.reuse.keys import task_inputs
+from podreduce.reuse.lookup import Lookup
+from podreduce.reuse.tickets import write_tickets
+from podreduce.reuse.uses import Present
 from podreduce.spec import ranges
 from podreduce.spec.names import owner_name, step_name
-from podreduce.spec.protocol import LONGEST_STEPS, RANGES_BYTES, Details, NextStage, Report
+from podreduce.spec.protocol import (
+    LONGEST_STEPS,
+    RANGES_BYTES,
+    Details,
+    NextStage,
+    PassedStage,
+    Report,
+)
 from podreduce.spec.ranges import IndexSet
 from podreduce.store.documents import save
-from podreduce.workdir.ledger import FIRST_MAP_STAGE, Stage, Trace
+from podreduce.workdir.ledger import Stage
 from podreduce.workdir.manifest import Briefing, Manifest, read_manifest
 from podreduce.workdir.plan import Action, Graph, Plan
-from podreduce.workdir.results import StageResults
-from podreduce.workdir.tally import Tally
 from podreduce.worker.context import Context
 
+_MOST_PASSED_LISTED = 300
 
-def launch(
-    context: Context,
-    plan: Plan,
-    stages: Sequence[Stage],
-    tally: Tally,
-    known: dict[str, StageResults],
-    garbage: Sequence[str] = (),
-    forgotten: Sequence[Trace] = (),
-) -> Report:
-    """`stages` are those that count. An unsealed one goes on when its turn has come."""
+
+def launch(context: Context, plan: Plan, so_far: SoFar, present: Present) -> Report:
+    """An unsealed stage goes on when its turn has come.
+
+    A stage that the cache has whole is sealed at once, and costs no pod.
+    """
+    check_step_names(Graph(plan.steps), context.assignment.placements)
+    passed = deque[PassedStage](maxlen=_MOST_PASSED_LISTED)
+    for number in count():
+        spare_uid = f"{context.uid}-{number}"
+        manifest, chosen, todo = _next_manifest(context, plan, so_far, present, spare_uid)
+        stage = manifest.stage
+        functions = list(dict.fromkeys(map(manifest.graph.function, stage.actions)))
+        if stage.uid != spare_uid:
+            break
+        save(context.store, context.scratch.manifest(spare_uid), manifest)
+        try:
+            later = seal(context, manifest, spare_uid)
+        except OutputLost:  # its own seal will meet this again, and tell the master
+            break
+        passed.append(PassedStage(chosen, functions))
+        so_far = later._replace(
+            garbage=[*manifest.garbage, *later.garbage],
+            forgotten=[*manifest.forgotten, *later.forgotten],
+        )
+    save(context.store, context.scratch.manifest(context.uid), manifest)
+    done = IndexSet.parse(ranges.widened(todo, RANGES_BYTES)).complement(stage.tasks)
+    return Report(
+        counters=manifest.tally.all_counters(),
+        warning=manifest.tally.latest_warning,
+        next=chosen,
+        done=str(done),
+        input_shards=manifest.briefing.input_shards,
+        reuse=". ".join(account.line(name) for name, account in stage.accounts.items()),
+        details=Details(functions=functions, passed=list(passed)),
+    )
+
+
+def _next_manifest(
+    context: Context, plan: Plan, so_far: SoFar, present: Present, spare_uid: str
+) -> tuple[Manifest, NextStage, str]:
+    """With the tasks that have to run. If the cache has them all, the stage gets `spare_uid`."""
     graph, assignment = Graph(plan.steps), context.assignment
     settings = Settings(
         assignment.parallelism, assignment.placements, plan.split_size, plan.cache is not None
     )
-    check_step_names(graph, assignment.placements)
-    cached = [FIRST_MAP_STAGE] if plan.cache else []
-    earlier, stages = stages, without_garbage(graph, stages, kept=cached)
+    stages = without_garbage(graph, so_far.stages)
+    garbage = [*so_far.garbage, *_newly_dropped(context, so_far.stages, stages)]
     planner = StagePlanner(Standing(graph, stages), settings)
     if stage := planner.standing.due_again():
         briefing = _briefing_of(context, stage)
         stages = [each for each in stages if each is not stage]
         planner, todo = StagePlanner(Standing(graph, stages), settings), stage.redo
     else:
-        briefer = Briefer(context, plan, planner, settings, known)
+        briefer = Briefer(context, plan, planner, settings, so_far.known)
         stage, briefing = briefer.next_stage()
-        tally.warn(briefer.warnings)
+        so_far.tally.warn(briefer.warnings)
+        if plan.cache:
+            inputs = task_inputs(graph, stage, briefing, briefer.entries, briefer.checksums)
+            tickets, receipts, accounts = Lookup(context, plan, present).match(
+                stage, briefing, inputs
+            )
+            is_passed = len(receipts) == stage.tasks and not planner.standing.is_last(stage)
+            uid = spare_uid if is_passed else stage.uid
+            stage = replace(stage, uid=uid, reused=len(receipts), accounts=accounts)
+            write_tickets(context.workdir, uid, tickets, receipts)
+            to_run = [each.position for each in tickets[stage.reused :]]
+        else:
+            to_run = list(range(stage.tasks))
+        briefing = briefer.finished(stage, briefing, to_run)
         todo = str(IndexSet(range(stage.reused, stage.tasks)))
     manifest = Manifest(
         plan=plan,
-        tally=tally,
-        others=list(stages),
+        tally=so_far.tally,
+        others=stages,
         stage=stage,
         briefing=briefing,
-        garbage=[*garbage, *_newly_dropped(context, earlier, stages)],
-        forgotten=list(forgotten),
-        resumed=assignment.resumed,
+        garbage=garbage,
+        forgotten=list(so_far.forgotten),
+        is_resumed=assignment.resumed,
     )
-    save(context.store, context.scratch.manifest(context.uid), manifest)
-    done = IndexSet.parse(ranges.widened(todo, RANGES_BYTES)).complement(stage.tasks)
-    return Report(
-        counters=tally.all_counters(),
-        warning=tally.latest_warning,
-        next=_for_the_master(graph, planner, stage, briefing),
-        done=str(done),
-        input_shards=briefing.input_shards,
-        reuse=plan.reuse if assignment.kind == "plan" else "",
-        details=Details(functions=list(dict.fromkeys(map(graph.function, stage.actions)))),
-    )
+    return manifest, _for_the_master(graph, planner, stage, briefing), todo
 
 
 def check_step_names(graph: Graph, placements: Iterable[str]) -> None:

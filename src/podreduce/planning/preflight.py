@@ -37,7 +37,7 @@ def check_no_overlap(context: Context, spec: TaskSpec) -> None:
                 "InvalidSpec",
                 f"The input {shown_url(given.path)} takes in the scratch folder {root}.",
             )
-        if spec.cache and given.path and would_read(given.path, f"{spec.cache.path}/v1/results"):
+        if spec.cache and given.path and would_read(given.path, f"{spec.cache.path}/v2/results"):
             raise JobError(
                 "InvalidSpec", f"The input {given.path} takes in the cache {spec.cache.path}."
             )

@@ -1,13 +1,18 @@
 """Going on with a job after a loss, or with new code or resources. Results that count are kept."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from podreduce.errors import OutputLost
 from podreduce.planning.launching import launch
+from podreduce.planning.sealing import SoFar
 from podreduce.planning.stages import Settings
 from podreduce.planning.upkeep import surviving
+from podreduce.reuse.folder import CacheFolder
+from podreduce.reuse.tickets import read_reused
+from podreduce.reuse.uses import Present
 from podreduce.spec.names import function_name, owner_name
 from podreduce.spec.protocol import PLAN_STAGE, Loss, Report
 from podreduce.spec.ranges import IndexSet
@@ -34,6 +39,20 @@ def stages_that_count(context: Context, manifest: Manifest) -> list[Stage]:
     return surviving(manifest.graph, reopened, void)
 
 
+def without_lost_entries(context: Context, manifest: Manifest) -> Plan:
+    """The stage that lost them may be planned anew, and must not find them in the cache again."""
+    plan, loss = manifest.plan, context.assignment.loss
+    if not (plan.cache and loss):
+        return plan
+    for stage in (*manifest.others, manifest.stage):
+        if stage.reused and stage.number == loss.stage:
+            with suppress(OutputLost):
+                urls = read_reused(context.workdir, stage).receipts
+                lost = IndexSet.parse(loss.tasks).below(stage.reused)
+                CacheFolder(context.workdir, plan.cache).discard([urls[task] for task in lost])
+    return replace(plan, cache=replace(plan.cache, refresh=True)) if loss.is_repeated else plan
+
+
 def _must_come_apart(context: Context, graph: Graph, stage: Stage) -> bool:
     """Whether a step that is fused into an unfinished stage has since got resources of its own."""
     placements = context.assignment.placements
@@ -57,7 +76,9 @@ def _reopened(context: Context, stage: Stage, loss: Loss | None) -> Stage:
     return replace(stage, seal="", redo=str(redo), redo_since=context.assignment.epoch)
 
 
-def go_on(context: Context, earlier: Manifest, plan: Plan, stages: Sequence[Stage]) -> Report:
+def go_on(
+    context: Context, earlier: Manifest, plan: Plan, stages: Sequence[Stage], present: Present
+) -> Report:
     """Raises `OutputLost` if the plan itself is lost. Other losses that it meets, it allows for."""
     while True:
         try:
@@ -66,7 +87,9 @@ def go_on(context: Context, earlier: Manifest, plan: Plan, stages: Sequence[Stag
             for each in filter(None, [plan.tally, *(results.tally for results in known.values())]):
                 tally.add(each)
             garbage = _void_folders(context, earlier, {stage.uid for stage in stages})
-            return launch(context, plan, stages, tally, known, garbage, earlier.forgotten)
+            return launch(
+                context, plan, SoFar(stages, tally, known, garbage, earlier.forgotten), present
+            )
         except OutputLost as loss:
             if loss.stage is None or loss.stage == PLAN_STAGE:
                 raise

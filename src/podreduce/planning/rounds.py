@@ -78,6 +78,7 @@ class Rounds:
     ) -> None:
         self._context = context
         self._manifest = manifest
+        self._uid = sealed.seal
         self.stages: Sequence[Stage] = [*manifest.others, sealed]
         self.results = results
         self.tally = Tally()  # what ending the rounds has added
@@ -87,17 +88,20 @@ class Rounds:
             self._end_round(at, loop)
 
     def _end_round(self, standing: Standing, number: int) -> None:
-        context, loop = self._context, standing.graph.loops[number]
+        loop = standing.graph.loops[number]
         name, before = step_name(standing.graph.steps[number].label), standing.pasts.get(number)
         if standing.turns_before(loop.last + 1) >= MAX_ROUNDS:
             raise LimitExceeded(f"The loops of a job have at most {MAX_ROUNDS:,} rounds together.")
-        own, total = Tally(), Tally()
+        own, total, uses = Tally(), Tally(), set[tuple[str, str]]()
         for stage in standing.stages_in(number):
-            (total if before and stage.past is before else own).add(self._tally_of(stage))
+            is_own = stage.seal == self._uid
+            results = self.results if is_own else read_results(self._context.workdir, stage)
+            (total if before and stage.past is before else own).add(results.tally)
+            uses.update(results.uses)
         finished, allowed_from = (before.rounds + 1, before.allowed_from) if before else (1, 0)
         is_over = loop.is_over(finished, own.counters)
         if not is_over and finished >= allowed_from + loop.rounds:
-            if context.assignment.resumed == self._manifest.resumed:
+            if not self._manifest.is_resumed:
                 raise loop.not_converged(name, finished, own.counters)
             allowed_from = finished
         doubts = loop.doubts(name, finished, own.counters)
@@ -106,19 +110,17 @@ class Rounds:
             total.add(each)
         self.tally.add(added)
         stored = self.results.files.get(pairs_of(loop.end), [])
-        self.results = StageResults(tally=total, files={pairs_of(number): stored})
+        self.results = StageResults(
+            tally=total, files={pairs_of(number): stored}, uses=sorted(uses)
+        )
         self._take(turn(standing, number, is_over, allowed_from), pairs_of(loop.end))
-
-    def _tally_of(self, stage: Stage) -> Tally:
-        is_own = stage.seal == self._context.uid
-        return (self.results if is_own else read_results(self._context.workdir, stage)).tally
 
     def _take(self, taken: Turn, carried: str) -> None:
         context = self._context
         if taken.summary.has_files:
             files = ChosenFiles(context.workdir, self._manifest.plan)
             files.add_sealed(taken.folded)
-            files.save(files.all())
+            files.save(self._uid, files.all())
         self.stages = [*taken.outside, taken.summary]
         self.forgotten += taken.forgotten
         self.garbage += [

@@ -26,10 +26,12 @@ class Settings(NamedTuple):
     parallelism: int
     placements: Mapping[str, str]  # as in an `Assignment`
     split_size: int | None = None
-    caches_first_stage: bool = False
+    has_cache: bool = False
 
     def split_for(self, size: int) -> int:
-        return self.split_size or sizing.default_split_size(size, self.parallelism)
+        default = sizing.default_split_size(size, self.parallelism)
+        # With a cache, a little more input must not move every cut.
+        return self.split_size or (1 << (default - 1).bit_length() if self.has_cache else default)
 
     def placement(self, graph: Graph, action: Action) -> str | None:
         own = function_name(action.kind, owner_name(graph.label(action)))
@@ -168,8 +170,8 @@ class StagePlanner:
         """Why this map cannot run in the tasks that make its input."""
         graph, settings = self._graph, self._settings
         step, kind = graph.steps[action.step], graph.edge(action).kind
-        if settings.caches_first_stage and head == Action(0, 0):
-            return "the cache keeps the first map's result by itself"
+        if settings.has_cache:
+            return "the cache keeps each function's result by itself"
         if graph.has_loop_edge_between(head.step, action.step):
             return "a loop begins or ends before it"
         if not self.standing.makers.keys() >= set(self.standing.needs_besides(action)):

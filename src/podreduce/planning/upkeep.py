@@ -9,12 +9,12 @@ from podreduce.workdir.ledger import Stage
 from podreduce.workdir.plan import Graph
 
 
-def without_garbage(graph: Graph, stages: Sequence[Stage], kept: Collection[int]) -> list[Stage]:
-    """Marks the results that nothing needs as dropped, except in the stages with these numbers."""
+def without_garbage(graph: Graph, stages: Sequence[Stage]) -> list[Stage]:
+    """Marks the results that nothing needs as dropped."""
     needed = Standing(graph, stages).needed_results()
     return [
         replace(stage, dropped=[result for result in stage.makes if result not in needed])
-        if stage.seal and stage.number not in kept
+        if stage.seal
         else stage
         for stage in stages
     ]

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from podreduce.errors import JobError
 from podreduce.inputs.listing import is_hidden_side_file, list_files
@@ -30,25 +29,43 @@ _JOB_FILE = "job.py"
 _COPY_BYTES = 1 << 20
 
 
-def assemble(context: Context, code: CodeSpec) -> tuple[EntryPoint | None, set[str]]:
-    """Fill the attempt's folder from the spec. Returns where the job is, and the side files."""
+def assemble(context: Context, code: CodeSpec, earlier_plan: str = "") -> FrozenCode:
+    """Fill the attempt's folder from the spec.
+
+    Mended code that names no side files keeps those of the earlier plan, as they were then.
+    """
     entry = _place_program(context, code)
     side_files = {name for path in code.files for name in _place_side_files(context, path)}
+    if earlier_plan and not code.files:
+        side_files = set(_place_frozen_side_files(context, _frozen_by(context, earlier_plan)))
     if code.requirements:
         requirements.install(
             code.requirements, context.packages_folder, context.store, context.progress
         )
-    return entry, side_files
+    return FrozenCode(
+        archive=context.uid, entry=entry, streaming=code.streaming, side_files=sorted(side_files)
+    )
 
 
-def restore(context: Context, plan_uid: str, code: CodeSpec) -> tuple[FrozenCode, set[str]]:
+def restore(context: Context, plan_uid: str) -> FrozenCode:
     """Like `assemble`, from the code that an earlier plan has frozen."""
-    earlier = _frozen_by(context, plan_uid)
-    thaw(context, earlier.archive)
-    folder = context.code_folder
-    # It is not known any more which files were given as side files.
-    names = {in_utf8(path.relative_to(folder).as_posix()) for path in folder.rglob("*")}
-    return replace(earlier, archive=context.uid), names if code.files else set()
+    frozen = _frozen_by(context, plan_uid)
+    thaw(context, frozen.archive)
+    save(context.store, context.scratch.frozen_code(context.uid), frozen)
+    return frozen
+
+
+def _place_frozen_side_files(context: Context, frozen: FrozenCode) -> Iterator[str]:
+    if frozen.side_files:
+        _unpack(
+            context, context.scratch.archive(frozen.archive), old := context.spill_folder / "old"
+        )
+        for name in frozen.side_files:
+            if not (target := context.code_folder / name).exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                (old / context.code_folder.name / name).replace(target)
+                yield name
+        shutil.rmtree(old)
 
 
 class _CodeOfVersion1(Struct):

@@ -15,7 +15,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from podreduce.errors import JobError
-from podreduce.model.context import enter_child_process, params, task_scope
+from podreduce.model.context import enter_child_process, task_scope, unwatched_params
 from podreduce.model.graph import JobDefinition, as_a_line
 from podreduce.model.step import Step
 from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
@@ -23,7 +23,7 @@ from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 # Whatever the file is called, so that a job in `csv.py` or `sort.py` replaces no other module.
-_MODULE_NAME = "podreduce_job"
+MODULE_NAME = "podreduce_job"
 _GUARD_ADVICE = "What is defined under `if __name__ == '__main__':` does not exist in a task."
 
 
@@ -70,12 +70,12 @@ def _require_python(wanted: str | None) -> None:
 
 def _import(entry: EntryPoint, folder: Path) -> ModuleType:
     if entry.module:
-        sys.modules[_MODULE_NAME] = importlib.import_module(entry.module)
+        sys.modules[MODULE_NAME] = importlib.import_module(entry.module)
     elif entry.file:
         _run_file(entry, folder)
     else:  # the job comes from a notebook or the prompt
-        sys.modules[_MODULE_NAME] = ModuleType(_MODULE_NAME)
-    return sys.modules[_MODULE_NAME]
+        sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
+    return sys.modules[MODULE_NAME]
 
 
 def read_carried(folder: Path) -> Any:
@@ -107,7 +107,7 @@ class _CarriedUnpickler(pickle.Unpickler):
 
 def find_in_job_file(name: str | None) -> Any:
     """Carried values refer to this. With no name, it gives the module itself."""
-    module = sys.modules[_MODULE_NAME]
+    module = sys.modules[MODULE_NAME]
     if name and not hasattr(module, name):
         raise JobError("CodeError", f"The job's file does not define `{name}`. {_GUARD_ADVICE}")
     return getattr(module, name) if name else module
@@ -122,9 +122,9 @@ def _run_file(entry: EntryPoint, folder: Path) -> ModuleType:
     if not path.is_file():
         raise JobError("CodeMissing", f"The job's code has no file {entry.file}.")
     # A process that `multiprocessing` spawns finds the job's functions by importing this.
-    stand_in = folder / f"{_MODULE_NAME}.py"
+    stand_in = folder / f"{MODULE_NAME}.py"
     if stand_in != path:
-        call = f"load_in_child({str(path)!r}, {dict(params)!r})"
+        call = f"load_in_child({str(path)!r}, {unwatched_params()!r})"
         stand_in.write_text(f"from {__name__} import load_in_child\n{call}\n", encoding="utf-8")
     return _execute(path)
 
@@ -149,10 +149,10 @@ def _import_namesake(path: Path) -> None:
 
 def _execute(path: Path) -> ModuleType:
     _import_namesake(path)
-    loader = SourceFileLoader(_MODULE_NAME, str(path))
-    spec = spec_from_loader(_MODULE_NAME, loader)
+    loader = SourceFileLoader(MODULE_NAME, str(path))
+    spec = spec_from_loader(MODULE_NAME, loader)
     assert spec is not None
-    module = sys.modules[_MODULE_NAME] = module_from_spec(spec)
+    module = sys.modules[MODULE_NAME] = module_from_spec(spec)
     loader.exec_module(module)
     return module
 

@@ -6,24 +6,31 @@ task's memory, counters and messages to itself, just as if it had a task of its 
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from podreduce.calling.choice import Program, load_code, program_for
+from podreduce.calling.choice import Program, program_for
 from podreduce.calling.ordered import Surroundings
 from podreduce.calling.skipping import Skipper
 from podreduce.formats.records import Batch, Source
 from podreduce.model.context import counters, emitting
 from podreduce.model.sides import side_input, with_sides
 from podreduce.model.step import Pair
+from podreduce.programs import code
+from podreduce.programs.loading import load_steps
 from podreduce.results.emitting import NamedOutputs
 from podreduce.results.reading import LocalPairs, read_ranges
 from podreduce.results.storing import Results
+from podreduce.reuse.recording import Recording
+from podreduce.reuse.tickets import Ticket
+from podreduce.reuse.uses import present_for
 from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
 from podreduce.workdir.manifest import Manifest, MapEntry, PairRange
 from podreduce.workdir.plan import Action
+from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.tally import Tally
 from podreduce.worker import explain
 from podreduce.worker.context import Context
@@ -32,25 +39,44 @@ _NO_ENTRY = MapEntry(0)
 
 
 class Flow:
-    """Use it inside the task's scope. `position` and `cache_key` are as for `Results`."""
+    """Use it inside the task's scope."""
 
-    def __init__(
-        self, context: Context, manifest: Manifest, position: int, cache_key: str = ""
-    ) -> None:
+    def __init__(self, context: Context, manifest: Manifest, head: Action, ticket: Ticket) -> None:
         self._context = context
         self._manifest = manifest
         self._graph = manifest.graph
-        self._steps = load_code(context, manifest.plan.code)
-        self._results = Results(context, manifest, self._steps, position, cache_key)
+        self._head, self._position = head, ticket.position
+        present = present_for(context.workdir, manifest.plan)
+        code.thaw(context, manifest.plan.code.archive)
+        self._recording = Recording(context, present)
+        code.activate(context)
+        with self._recording.loading():
+            entry = manifest.plan.code.entry
+            self._steps = load_steps(entry, context.code_folder) if entry else ()
+        self._results = Results(context, manifest, self._steps, head, ticket)
         self._files_before = _files_in(context.code_folder)
         self._held: dict[int, LocalPairs] = {}  # by step, for the maps that are still to run
         self._seconds: dict[str, float] = {}
         self.skipper = Skipper(context, manifest.tally)
-        # They are read first, so that the sort buffers are sized by what is left.
-        self._sides = {
-            step: side_input(next(self._graph.as_side_input(step)), self._pairs_in(ranges))
-            for step, ranges in manifest.briefing.sides.items()
-        }
+        self._sides: dict[int, Mapping[Any, Any]] = {}
+
+    def run(self, run_head: Callable[[], None]) -> Report:
+        """`run_head` calls `map` or `reduce`."""
+        context = self._context
+        with self._recording.running():
+            # They are read first, so that the sort buffers are sized by what is left.
+            for step, ranges in self._manifest.briefing.sides.items():
+                name = next(self._graph.as_side_input(step))
+                self._sides[step] = side_input(name, self._pairs_in(ranges))
+            run_head()
+            self._run_fused()
+        context.tally.add(Tally(counters=dict(counters)))
+        context.tally.warnings += explain.empty_passes(context.code_folder)
+        uses = self._recording.uses
+        receipt = Receipt(
+            tally=context.tally, seconds=self._seconds, edge=self._head.edge, uses=uses
+        )
+        return self._results.issue_receipt(receipt)
 
     def _pairs_in(self, ranges: Iterable[PairRange]) -> Iterator[Pair]:
         for keys, values, _ in self._context.progress.ticking(read_ranges(self._context, ranges)):
@@ -75,7 +101,7 @@ class Flow:
         with self._running(action) as program:
             self._give(action, pairs_of(program), program)
 
-    def finish(self) -> Report:
+    def _run_fused(self) -> None:
         context, fused = self._context, self._manifest.stage.fused
         for position, action in enumerate(fused):
             origin = self._graph.edge(action).step
@@ -87,9 +113,6 @@ class Flow:
             context.count("input_bytes", pairs.size)
             self.map(action, pairs.batches())
         context.progress.enter_fused("")
-        context.tally.add(Tally(counters=dict(counters)))
-        context.tally.warnings += explain.empty_passes(context.code_folder)
-        return self._results.issue_receipt(self._seconds)
 
     @contextmanager
     def _running(self, action: Action, entry: MapEntry = _NO_ENTRY) -> Iterator[Program]:
@@ -104,6 +127,7 @@ class Flow:
             None if right is None else context.progress.ticking(read_ranges(context, right)),
             self._pairs_in(entry.replies),
             lambda text: context.tally.warn([text]),
+            self._position,
         )
         with with_sides(sides), emitting(named.emit):
             yield program_for(context, manifest, self._steps, action, self.skipper, around)
@@ -111,6 +135,7 @@ class Flow:
         context.subject = lambda: None  # or it would keep the function's buffers alive
         for name, pairs in named.emitted():
             self._results.write_emitted(action, name, pairs)
+            self._recording.note("output", name)
         before, self._files_before = self._files_before, _files_in(context.code_folder)
         if left := sorted(self._files_before - before):
             context.count("files_left", len(left), left[0])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 from podreduce.formats.names import part_name
@@ -10,7 +10,7 @@ from podreduce.formats.records import Writable
 from podreduce.formats.writing import FileShape, write_files
 from podreduce.model.step import Pair
 from podreduce.outputs.partitions import by_partition
-from podreduce.results.keeping import CacheWriter
+from podreduce.reuse.keeping import CacheWriter
 from podreduce.spec.limits import MAX_FILES
 from podreduce.spec.quantity import to_bytes
 from podreduce.store import Pending
@@ -31,7 +31,7 @@ class PartWriter:
         name: str,
         index: int,
         total: int,
-        cache: CacheWriter | None,
+        cache: CacheWriter,
     ) -> None:
         self._context = context
         self._plan = plan
@@ -81,11 +81,7 @@ class PartWriter:
         upload = context.store.begin_upload(f"{output.path}/{folder}{name}", context.uid)
         context.workdir.record_upload(upload.pending)
         try:
-            with (
-                self._cache.copying(upload, self._name, folder, number)
-                if self._cache
-                else nullcontext(upload) as file
-            ):
+            with self._cache.copying_part(upload, self._name, folder, number) as file:
                 yield file
             self._uploads.append(upload.finish())
         except BaseException:

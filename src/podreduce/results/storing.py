@@ -1,29 +1,30 @@
 """Where a task's pairs go: to reducers, to later steps or into parts; and into the cache."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from podreduce.calling.chunks import RowType
 from podreduce.formats.arrow.tables import PairsAndTables
 from podreduce.model.spool import Spool
 from podreduce.model.step import Pair, Step
 from podreduce.planning.boundaries import sampled
-from podreduce.results.keeping import CacheWriter
 from podreduce.results.parts import PartWriter
 from podreduce.results.reading import LocalPairs
+from podreduce.reuse.keeping import CacheWriter, Copying
+from podreduce.reuse.tickets import Ticket
 from podreduce.shuffle import Collector, write_unsorted
 from podreduce.spec.protocol import Report
-from podreduce.store import Writer
 from podreduce.store.documents import Document
 from podreduce.urls import is_remote
 from podreduce.workdir import receipts
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import output_name
-from podreduce.workdir.ledger import Size, pairs_of, shuffle_of
+from podreduce.workdir.ledger import Size, merged_of, pairs_of, shuffle_of
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
 from podreduce.workdir.plan import Action
@@ -37,22 +38,20 @@ _MANY_TASKS, _SEGMENT_OF_MANY = 5000, 64 << 20
 
 
 class Results:
-    """`position` is the task's place in its stage's output. With a key, the cache gets a copy."""
-
     def __init__(
         self,
         context: Context,
         manifest: Manifest,
         steps: Sequence[Step],
-        position: int,
-        cache_key: str,
+        head: Action,
+        ticket: Ticket,
     ) -> None:
         self._context = context
         self._manifest = manifest
         self._stage = manifest.stage
         self._steps = steps
-        self._position = position
-        self._cache = CacheWriter.of(context, manifest.plan, cache_key)
+        self._position = ticket.position
+        self._cache = CacheWriter(context, manifest, head, ticket)
         self._stored: dict[str, Stored] = {}
         self._files: list[TaskFiles] = []
 
@@ -67,6 +66,7 @@ class Results:
         context.count("spills", collector.spills)
         self._stored[result] = Stored(
             name=name,
+            checksum=out.checksum,
             size=Size(out.size, collector.bytes_in, collector.pairs_in),
             sizes=sizes if self._stage.tasks * len(sizes) <= MOST_SIZES_IN_RECEIPTS else [],
             origin=origin,
@@ -75,7 +75,7 @@ class Results:
 
     @property
     def _stays_local(self) -> bool:
-        return not (self._cache or is_remote(self._context.scratch.folder))
+        return not (self._cache.has_cache or is_remote(self._context.scratch.folder))
 
     def write_pairs(
         self, step: int, pairs: Iterable[Pair], schema: Any, maker: str, is_read: bool
@@ -113,15 +113,20 @@ class Results:
         self._files.append(files)
         context.tally.add(Tally(built_in={f"{context.function}.emitted.{name}": records}))
 
-    def issue_receipt(self, seconds: dict[str, float]) -> Report:
-        context = self._context
-        receipt = Receipt(
-            tally=context.tally, results=self._stored, files=self._files, seconds=seconds
+    def write_merged(self, merge: Callable[[Copying], list[int]]) -> int:
+        """`merge` writes the file, and returns its partitions' sizes. This returns its own."""
+        with self._new_file(result := merged_of(self._stage.step)) as (name, out):
+            sizes = merge(out)
+        self._stored[result] = Stored(
+            name=name, checksum=out.checksum, size=Size(out.size), sizes=sizes
         )
-        if self._cache:
-            self._cache.finish(receipt)
-        context.count_requests()
-        return receipts.issue(context.workdir, self._stage, receipt)
+        return out.size
+
+    def issue_receipt(self, receipt: Receipt) -> Report:
+        receipt = replace(receipt, results=self._stored, files=self._files)
+        self._cache.finish(receipt)
+        self._context.count_requests()
+        return receipts.issue(self._context.workdir, self._stage, receipt)
 
     def _count_output(self, records: int, size: int) -> None:
         self._context.count("output_records", records)
@@ -156,7 +161,12 @@ class Results:
                     out.write(chunk)
         size = Size(*map(sum, zip(*segments, strict=True)))
         self._stored[result] = Stored(
-            name=name, size=size, segments=segments, row_type=row_type.serialized(), samples=samples
+            name=name,
+            checksum=out.checksum,
+            size=size,
+            segments=segments,
+            row_type=row_type.serialized(),
+            samples=samples,
         )
         return size.pairs, size.stored
 
@@ -165,10 +175,9 @@ class Results:
             out.write(msgspec.json.encode(sample))
 
     @contextmanager
-    def _new_file(self, result: str, suffix: str = "") -> Iterator[tuple[str, Writer]]:
-        """Later tasks read a cached file from the cache, so it is written only once."""
-        context, stage, cache = self._context, self._stage, self._cache
-        name = cache.new_url() if cache else output_name(context.uid, stage.tasks) + suffix
+    def _new_file(self, result: str, suffix: str = "") -> Iterator[tuple[str, Copying]]:
+        context, stage = self._context, self._stage
+        name = output_name(context.uid, stage.tasks) + suffix
         url = context.scratch.result_file(stage.uid, result, name)
-        with (cache or context.workdir).create(url) as out:
+        with context.workdir.create(url) as file, self._cache.copying_result(file, name) as out:
             yield name, out

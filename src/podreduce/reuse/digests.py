@@ -5,6 +5,7 @@ from pathlib import Path
 
 Fingerprint = dict[str, str]  # a digest for each thing that a user would name
 
+PACKAGE = "the package "  # begins the name of each installed one
 _MOST_NAMED = 3
 
 
@@ -18,11 +19,8 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def differences(old: Fingerprint, new: Fingerprint) -> list[str]:
-    return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
-
-
 def what_changed(old: Fingerprint, new: Fingerprint) -> str:
-    names = differences(old, new)
+    """Empty if nothing did."""
+    names = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return f"{', '.join(names[:_MOST_NAMED])}{more} changed"
+    return f"{', '.join(names[:_MOST_NAMED])}{more} changed" if names else ""

@@ -1,217 +1,197 @@
-"""Fingerprints of the code that each stage of a job runs. When in doubt, code counts."""
+"""A fingerprint of each of a job's functions. When in doubt, all of the job's code counts."""
 
 import ast
-import pickletools
-import re
+import hashlib
+import os
+import platform
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from podreduce.model.aggregates import Aggregate
 from podreduce.model.mappers import Wrapped
-from podreduce.model.ordered import Ordered
 from podreduce.model.step import Step
-from podreduce.programs.loading import read_carried
-from podreduce.programs.sources import file_of, is_installed, is_own
-from podreduce.reuse.digests import Fingerprint, digest, file_digest
-from podreduce.reuse.reachable import ANYTHING, ParsedModule
-from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
-from podreduce.spec.task_spec import StreamingSpec
-from podreduce.store.documents import Document
-from podreduce.urls import in_utf8
+from podreduce.programs.loading import MODULE_NAME
+from podreduce.programs.sources import file_of, is_installed
+from podreduce.reuse.digests import PACKAGE, Fingerprint, digest, file_digest
+from podreduce.reuse.effects import Effects
+from podreduce.reuse.recording import Recording
+from podreduce.reuse.shipped import ShippedFiles
+from podreduce.reuse.uses import Conditions, Present, described, key_of, use
+from podreduce.reuse.values import Digester, Walk
+from podreduce.spec.entry_point import CARRIED_FILE
+from podreduce.spec.task_spec import StreamingSpec, TaskSpec
+from podreduce.workdir.plan import Action
 from podreduce.worker.context import Context
 
-_MOST_PARSED_BYTES = 4 << 20  # beyond that, files count whole
-_PIPS_OWN = ("RECORD", "direct_url.json")  # they name pip's temporary folders
+_READ_BY_THE_C_LIBRARY = ("TZ", "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
+_SYSTEM_PACKAGES = (Path("/var/lib/dpkg/status"), Path("/lib/apk/db/installed"))
 
 
-class StepFingerprints(Struct, frozen=True):
-    shape: str  # a digest of what mended code may not change
-    map: Fingerprint
-    reduce: Fingerprint
-    ordering: Fingerprint  # of what decides a key's reducer and its values' order
+class Fingerprinter:
+    """Make it once the job's files are in place, and load the job inside `recording.loading()`."""
 
+    def __init__(self, context: Context, spec: TaskSpec) -> None:
+        self._context, self._spec = context, spec
+        files = context.progress.ticking(ShippedFiles(context.code_folder).paths.items())
+        self._known = Conditions(shipped={name: file_digest(path) for name, path in files})
+        self.present = Present(spec.params, {}, spec.own_variables, lambda: self._known)
+        self.recording = Recording(context, self.present)
+        self._digester = Digester(str(context.folder), self.recording.is_own)
+        self._common = self._of_the_machine()
 
-class Fingerprints(Document, frozen=True, kw_only=True):
-    steps: list[StepFingerprints]
-
-
-class ShippedCode:
-    """Make it before the job's code runs, which may write in its folder."""
-
-    def __init__(self, context: Context, side_files: Collection[str]) -> None:
-        self._context = context
-        self._modules = set(sys.modules)
-        self._whole: Fingerprint = {}  # files that count byte for byte
-        self._trees: dict[str, ast.Module] = {}
-        self._texts: dict[str, bytes] = {}
-        room = _MOST_PARSED_BYTES
-        for name, path in _files_in(context, context.code_folder):
-            if (size := path.stat().st_size) <= room and (path.suffix == ".py" or size < room // 8):
-                room -= size
-                self._texts[name] = path.read_bytes()
-                with suppress(SyntaxError, ValueError, RecursionError):
-                    if path.suffix == ".py":
-                        self._trees[name] = ast.parse(self._texts[name])
-            if name in side_files or name not in self._trees:
-                self._whole[name] = file_digest(path)
-        # A module that is not parsed could call any function of the others.
-        self._is_opaque = any(
-            name.endswith(".py") for name in self._whole.keys() - self._trees.keys()
-        )
-        installed = _files_in(context, context.packages_folder)
-        if files := [
-            (name, file_digest(path)) for name, path in installed if path.name not in _PIPS_OWN
-        ]:
-            self._whole["the requirements"] = digest(files)
-
-    def words(self) -> set[str]:
-        """Any of them may name an environment variable that the job reads."""
-        return {
-            word.decode() for text in self._texts.values() for word in re.findall(rb"\w+", text)
+    def _of_the_machine(self) -> Fingerprint:
+        """Compiled code reads variables unseen, so those that the job is given count for all."""
+        spec = self._spec
+        given = self.present.variables if spec.has_env_from else spec.variables
+        names = [use("variable", name) for name in (*_READ_BY_THE_C_LIBRARY, *given)]
+        data = [name for name in self._known.shipped if not name.endswith((".py", CARRIED_FILE))]
+        return self._states(names) | {
+            "Python": digest(sys.version, platform.machine()),
+            "the list of shipped files": digest(data),
+            **dict(_packages(self._context)),
         }
 
-    def of_python(self, entry: EntryPoint, steps: Sequence[Step]) -> Fingerprints:
-        every_name = {name for step in steps for f in step.functions() for name in _names_of(f)}
-        source = ParsedModule(self._trees, every_name)
-        shared = {name: each for name, each in self._whole.items() if name != CARRIED_FILE}
-        shared |= self._modules_from_elsewhere(entry)
+    def _states(self, names: Iterable[str]) -> Fingerprint:
+        return {described(name): self.present.state(name) for name in sorted(names)}
 
-        def of(functions: Mapping[str, Any], with_reducers: bool = False) -> Fingerprint:
-            described = _described(functions)
-            names = {name for f in _callables(functions) for name in _names_of(f)}
-            names |= {ANYTHING} if self._is_opaque else set()
-            carried: Fingerprint = {}
-            if entry.carries:
-                data = self._carried(functions)
-                carried = {"a value from the calling program": digest(data)}
-                names.update(
-                    *(
-                        arg.split(".")
-                        for _, arg, _ in pickletools.genops(data)
-                        if isinstance(arg, str)
-                    )
-                )
-            reached = source.reached_from(names, with_reducers)
-            job = digest(described, entry.file, entry.module, entry.variable, entry.arguments)
-            return (
-                {file: digest(texts) for file, texts in reached.items()}
-                | shared
-                | carried
-                | {"the job's definition": job}
-            )
-
-        def of_step(step: Step) -> StepFingerprints:
-            ordering = {"partition_by": step.partition_by, "sort_values_by": step.sort_values_by}
-            mapping: dict[str, Any] = {"map": step.map, "read": step.read, "combine": step.combiner}
-            schema = {"schema": step.schema}
-            if step.aggregate:
-                mapping["combine"] = step.aggregate
-            return StepFingerprints(
-                shape=digest(step.shuffles, step.reducers, step.total_order, _place_of(step)),
-                map=of(
-                    ordering | mapping | ({} if step.shuffles else schema), bool(step.aggregate)
-                ),
-                reduce=of({"reduce": step.reduce} | schema, with_reducers=True),
-                ordering=of(ordering) if any(ordering.values()) else {},
-            )
-
-        return Fingerprints(steps=list(map(of_step, steps)))
-
-    def of_streaming(self, streaming: StreamingSpec) -> Fingerprints:
-        """A file counts for a side unless only the other side's command names it."""
+    def of_streaming(self, streaming: StreamingSpec) -> Conditions:
         settings = {"the -D settings": digest(sorted(streaming.options.items()))}
-
-        def of(own: Sequence[str | None], other: Sequence[str | None]) -> Fingerprint:
-            def is_only_the_others(name: str) -> bool:
-                stem = Path(name).stem
-                is_named = any(
-                    stem.encode() in text for each, text in self._texts.items() if each != name
-                )
-                return name in str(other) and stem not in str(own) and not is_named
-
-            files = self._whole | {name: digest(text) for name, text in self._texts.items()}
-            counted = {name: each for name, each in files.items() if not is_only_the_others(name)}
-            return counted | settings | {"the command": digest(own)}
-
-        mapping, reducing = (streaming.mapper, streaming.combiner), (streaming.reducer,)
-        shape = digest("streaming", streaming.reducer is None)
-        return Fingerprints(
-            steps=[StepFingerprints(shape, of(mapping, reducing), of(reducing, mapping), settings)]
+        common = self._common | settings | {"the params": digest(sorted(self._spec.params.items()))}
+        combiner = {"the combiner": digest(streaming.combiner)}
+        mapping, reducing = key_of(Action(0, 0)), key_of(Action(0))
+        return self._settled(
+            functions={
+                mapping: common | combiner | {"the mapper": digest(streaming.mapper)},
+                reducing: common | {"the reducer": digest(streaming.reducer)},
+            },
+            fixed={mapping: settings | combiner, reducing: {}},
+            shape=digest("streaming", streaming.reducer is None),
         )
 
-    def _carried(self, functions: Mapping[str, Any]) -> bytes:
-        """The caller's pickle holds all steps. This one holds only what the functions use."""
-        import cloudpickle
+    def of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> Conditions:
+        digester, modules = self._digester, self.recording.own_modules()
+        trees = dict(_trees(modules))
+        loaded = set[str]().union(*self.recording.loaded.values())
+        sources = {self._use_of(module): module for module in trees}
+        whole = self._states(loaded - sources.keys()) | {
+            _shown(module): digest(ast.dump(tree)) for module, tree in trees.items()
+        }
+        whole["the command's arguments"] = digest(arguments)
+        effects, read = self._effects(trees)
+        common = self._common | self._states(read - sources.keys() - {use("shipped", CARRIED_FILE)})
 
-        folder = self._context.code_folder
-        try:
-            data: bytes = cloudpickle.dumps((read_carried(folder)[0], functions))
-        except Exception:  # a value's own methods may raise anything
-            return (folder / CARRIED_FILE).read_bytes()
-        return data.replace(bytes(folder), b"/" * len(bytes(folder)))
+        def of(functions: Mapping[str, Any], others: Sequence[Walk] = ()) -> Fingerprint:
+            given = ((role, each) for role, each in functions.items() if each is not None)
+            walks = [digester.of_value(_label(role, each), (role, each)) for role, each in given]
+            found = digester.fingerprint([*walks, *others])
+            if found is None:  # the walks still tell which functions they are, as far as they got
+                return whole | {each.label: each.hash.hexdigest() for each in walks}
+            return found
 
-    def _modules_from_elsewhere(self, entry: EntryPoint) -> Fingerprint:
-        """The user's own packages that the job has imported from the image or the machine."""
-        found = {}
-        for top in sorted({name.partition(".")[0] for name in sys.modules.keys() - self._modules}):
-            module = sys.modules.get(top)
-            places = [Path(each) for each in vars(module).get("__path__", ())] if module else []
-            is_the_job = top == (entry.module or "").partition(".")[0]
-            if (
-                is_the_job
-                or is_own(module)
-                or (places and not any(is_installed(str(p)) for p in places))
-            ):
-                paths = [path for place in places for path in sorted(place.rglob("*.py"))]
-                paths = paths or list(filter(None, [file_of(module)]))
-                outside = [path for path in paths if not path.is_relative_to(self._context.folder)]
-                if outside and top != "podreduce":
-                    found[f"the module {top}"] = digest(*map(file_digest, outside))
-        return found
+        functions, fixed = {}, {}
+        for action, own, unchangeable in _functions(steps):
+            functions[key_of(action)] = common | of(own | unchangeable, effects)
+            fixed[key_of(action)] = of(unchangeable)
+        classes = [v for m in modules for v in vars(m).values() if isinstance(v, type)]
+        return self._settled(
+            functions=functions,
+            fixed=fixed,
+            shape=digest(*map(_place_of, steps)),
+            loaded={name: self.present.state(name) for name in loaded},
+            code=digest(sorted(whole.items())),
+            classes=digest(sorted(of({"classes": classes}).items())),
+        )
+
+    def _settled(self, **found: Any) -> Conditions:
+        self.present.conditions = replace(self._known, **found)
+        return self.present.conditions
+
+    def _use_of(self, module: ModuleType) -> str:
+        path, code = os.path.abspath(str(module.__file__)), f"{self._context.code_folder}/"
+        return (
+            use("shipped", path.removeprefix(code)) if path.startswith(code) else use("file", path)
+        )
+
+    def _effects(self, trees: Mapping[ModuleType, ast.Module]) -> tuple[list[Walk], set[str]]:
+        """The statements that count for every function, and what was read that does."""
+        effects, walks, loaded = Effects(trees), [], self.recording.loaded
+        files = {module.__file__ for module in trees}
+        read = {
+            name for at, names in loaded.items() if not at or at[0] not in files for name in names
+        }
+        for module in trees:
+            for statement in effects.statements(module):
+                code = compile(ast.Module([statement], []), "", "exec", dont_inherit=True)
+                label = f"the top level of {_shown(module)}"
+                walks.append(self._digester.of_code(label, code, vars(module)))
+                lines = [
+                    n.lineno for n in ast.walk(statement) if isinstance(n, ast.expr | ast.stmt)
+                ]
+                for line in range(min(lines), (statement.end_lineno or 0) + 1):
+                    read |= loaded.get((str(module.__file__), line), set())
+        return walks, read
+
+
+def _functions(steps: Sequence[Step]) -> Iterator[tuple[Action, dict[str, Any], dict[str, Any]]]:
+    """For each action: what only it runs, and what its tasks must all agree on."""
+    for number, step in enumerate(steps):
+        schema = {"schema": step.schema}
+        shuffle = {
+            "partition_by": step.partition_by,
+            "sort_values_by": step.sort_values_by,
+            "combine": step.aggregate or step.combiner,
+        }
+        for edge, origin in enumerate(step.origins):
+            is_whole = origin is None and isinstance(step.map, Mapping)
+            own = {"map": step.map if is_whole else step.mapper_for(origin), "read": step.read}
+            yield Action(number, edge), own, shuffle if step.shuffles else schema
+        if step.shuffles:
+            yield Action(number), {"reduce": step.reduce}, schema
+
+
+def _label(role: str, function: Any) -> str:
+    inner = function.function if isinstance(function, Wrapped) else function
+    name = getattr(inner, "__name__", "<")
+    return f"the {role}" if name.startswith("<") or role == "combine" else name
 
 
 def _place_of(step: Step) -> object:
     names = sorted(map(str, step.map)) if isinstance(step.map, Mapping) else None
     loop = step.loop and (step.loop.start, step.loop.end, step.loop.last)
-    return step.label, step.origins, names, step.side, step.outputs, step.spreads, loop
+    order = step.shuffles, step.reducers, step.total_order, step.spreads
+    return step.label, step.origins, names, step.side, step.outputs, loop, order
 
 
-def _files_in(context: Context, folder: Path) -> Iterator[tuple[str, Path]]:
-    for path in context.progress.ticking(sorted(filter(Path.is_file, folder.rglob("*")))):
-        yield in_utf8(path.relative_to(folder).as_posix()), path
+def _trees(modules: Iterable[ModuleType]) -> Iterator[tuple[ModuleType, ast.Module]]:
+    for module in modules:
+        if path := file_of(module):
+            with suppress(SyntaxError, ValueError, RecursionError):
+                yield module, ast.parse(path.read_bytes())
 
 
-def _names_of(function: Any) -> list[str]:
-    code = getattr(function, "__code__", None)
-    return [
-        str(getattr(function, "__name__", type(function).__name__)),
-        *([code.co_name] if code else []),
-    ]
+def _shown(module: ModuleType) -> str:
+    """The name of the job's own file does not count."""
+    return "the job's file" if module.__name__ == MODULE_NAME else f"the module {module.__name__}"
 
 
-def _described(value: Any) -> object:
-    """Says which functions these are. What they do is in the source."""
-    if isinstance(value, Wrapped | Ordered | Aggregate):
-        return type(value).__name__, _described(vars(value))
-    if isinstance(value, Mapping):
-        return [(name, _described(each)) for name, each in value.items()]
-    return (
-        (getattr(value, "__module__", None), _names_of(value)) if callable(value) else _text(value)
-    )
-
-
-def _text(value: object) -> str:
-    return repr(value) if isinstance(value, str) else str(value)
-
-
-def _callables(value: Any) -> Iterator[Any]:
-    if isinstance(value, Wrapped | Ordered | Aggregate | Mapping):
-        for each in (value if isinstance(value, Mapping) else vars(value)).values():
-            yield from _callables(each)
-    elif callable(value):
-        yield value
+def _packages(context: Context) -> Iterator[tuple[str, str]]:
+    """A package's RECORD has a hash of each of its files, so this sees behind an image's tag."""
+    folders = [context.packages_folder, *map(Path, filter(None, sys.path))]
+    for folder in reversed(folders):  # the first that has a package is the one that counts
+        for listing in (*folder.glob("*.dist-info/RECORD"), *folder.glob("*.egg-info/PKG-INFO")):
+            # These lines have the folders that pip happened to work in.
+            lines = listing.read_bytes().splitlines()
+            own = [line for line in lines if not (b"direct_url" in line or line.startswith(b".."))]
+            name = listing.parent.stem.partition("-")[0]
+            yield PACKAGE + name, hashlib.sha256(b"".join(own)).hexdigest()[:32]
+    if not is_installed(__file__):
+        yield (
+            "podreduce",
+            digest(*map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py")))),
+        )
+    yield "the system's packages", digest(*map(file_digest, filter(Path.is_file, _SYSTEM_PACKAGES)))

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, islice
-from zlib import crc32
 
 from podreduce.schedule import backups, cleanup, early_seal, failures, revisions
 from podreduce.schedule.stages import Stage
@@ -134,7 +133,7 @@ def _assignment(
         staged=job.spec.storage.staged,
         placements=job.spec.placements() if stage.kind in ("plan", "seal") else {},
         code=checkpoint.code if is_plan else "",
-        resumed=f"{crc32(checkpoint.resumed.encode(errors='replace')):x}",
+        resumed=is_plan and checkpoint.is_resumed,
         loss=_loss(job) if is_plan else None,
         revising=revisions.for_the_plan(job),
     )

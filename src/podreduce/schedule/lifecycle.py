@@ -43,19 +43,21 @@ def pause_or_go_on(job: JobState) -> None:
 
 def _resume(job: JobState) -> None:
     checkpoint = job.checkpoint
-    checkpoint.epoch += 1
     checkpoint.rewinds, checkpoint.blocked_since = 0, None
-    checkpoint.retry_states = {
-        index: RetryState(attempt=state.attempt, memory=state.memory)
-        for index, state in checkpoint.retry_states.items()
-    }
+    if not checkpoint.manifest:
+        checkpoint.epoch += 1
+        checkpoint.retry_states = {
+            index: RetryState(attempt=state.attempt, memory=state.memory)
+            for index, state in checkpoint.retry_states.items()
+        }
     _go_on(job)
 
 
 def _go_on(job: JobState) -> None:
-    """A step that has got resources of its own may have to leave the stage that it is fused to."""
+    """What finished tasks have read may have changed meanwhile, and so may a step's resources."""
     job.go_on()
-    if job.stage.is_work and job.work.step_settings != job.spec.steps_digest():
+    job.checkpoint.is_resumed = True
+    if job.checkpoint.manifest:
         job.go_back_to(PLAN)
 
 

@@ -108,14 +108,13 @@ def _adopt(job: JobState, winner: Attempt) -> None:
         job.enter_stage(CLEANUP)
         return
     assert report.next
+    job.status.reuse = report.reuse or job.status.reuse
     if job.stage.kind == "plan":
-        job.status.reuse = report.reuse
-        checkpoint.code, checkpoint.loss = winner.uid, None
+        checkpoint.code, checkpoint.loss, checkpoint.is_resumed = winner.uid, None, False
     checkpoint.manifest = winner.uid
     checkpoint.work = Work(
         **msgspec.to_builtins(report.next),
         input_shards=report.input_shards,
-        step_settings=job.spec.steps_digest(),
     )
     if report.next.number > checkpoint.furthest:
         checkpoint.furthest, checkpoint.rewinds = report.next.number, 0

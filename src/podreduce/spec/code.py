@@ -55,7 +55,7 @@ class Code(Model):
 
 class Revision(Model):
     code: Code
-    """The code that replaces the job's."""
+    """The code that replaces the job's. If it has no `files`, the job keeps its side files."""
     keep_finished: bool = False
     """Also keep the finished tasks whose code has changed."""
     token: str = Field(default="", max_length=63)

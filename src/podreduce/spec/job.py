@@ -192,10 +192,6 @@ class JobSpec(Model):
         """Only the tasks that run a step's functions get its settings."""
         return self.steps.get(owner_name(label)) if kind in ("map", "reduce") else None
 
-    def steps_digest(self) -> str:
-        text = self.model_dump_json(include={"steps"})
-        return hashlib.sha256(text.encode()).hexdigest()[:8] if self.steps else ""
-
     def placements(self) -> dict[str, str]:
         """A digest for `map`, `reduce` and each `NAME.map` and `NAME.reduce` that `steps` has.
 

@@ -93,7 +93,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     # For a plan or a seal: a digest of each kind of pod, as `JobSpec.placements` gives them.
     placements: dict[str, str] = {}
     code: str = ""  # for a plan: the UID of the plan before it, which has frozen the code
-    resumed: str = ""  # changes whenever the job is resumed
+    resumed: bool = False  # for a plan: the job goes on after it had failed or was suspended
     loss: Loss | None = None
     revising: Revising | None = None
     step: int = 0  # records of version 1 have this in place of `label`
@@ -163,11 +163,19 @@ class StepOutline(Struct, frozen=True, omit_defaults=True):
     rounds_of: str | None = None  # the loop whose body it is in
 
 
+class PassedStage(Struct, frozen=True):
+    """One that the cache had whole, so that the master never heard of it."""
+
+    stage: NextStage
+    functions: list[str]
+
+
 class Details(Struct, frozen=True, omit_defaults=True):
     """For an attempt's record in the store. The master neither gets nor needs them."""
 
     graph: list[StepOutline] = []  # from a plan
     functions: list[str] = []  # from a plan or a seal: those that the next stage runs
+    passed: list[PassedStage] = []  # from a plan or a seal
     seconds: dict[str, float] = {}  # from a map or a reduce: by function
 
 

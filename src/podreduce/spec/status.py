@@ -73,8 +73,6 @@ class Work(Model):
     """The most bytes that one of its tasks takes in."""
     input_shards: list[int] = []
     """How many of its other tasks read each input."""
-    step_settings: str = ""
-    """A digest of the `spec.steps` under which its steps were fused."""
     earlier: list[int] = [0, 0, 0]
     """The finished maps, merges and reduces of other stages."""
     later: list[int] = [0, 0, 0]
@@ -204,6 +202,8 @@ class Checkpoint(Model):
     """The time since which no pod has been able to start, in seconds since 1970."""
     avoided_nodes: list[str] = []
     """The latest nodes on which a pod did not start or broke. New pods prefer other nodes."""
+    is_resumed: bool = False
+    """The job has gone on, and no plan has yet checked which finished tasks still count."""
     resumed: str = ""
     """The last value of the annotation `podreduce.io/resume` that was seen."""
     purging: bool = False
@@ -242,7 +242,7 @@ class JobStatus(Model):
     counters: dict[str, int] = {}
     """The counters so far. About 70 fit here; `_SUCCESS` has them all, with their final values."""
     reuse: str = ""
-    """How many map tasks came from the cache, and why the others did not."""
+    """How many of the latest stage's tasks came from the cache, and why the others did not."""
     revision: RevisionVerdict | None = None
     """What became of `spec.revision`."""
     warnings: list[str] = []

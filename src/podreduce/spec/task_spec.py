@@ -84,6 +84,10 @@ class TaskSpec(_Part, frozen=True):
     has_env_from: bool = False
 
     @property
+    def own_variables(self) -> list[str]:
+        return [name for name, is_shared in self.variables.items() if not is_shared]
+
+    @property
     def outputs(self) -> dict[str, OutputSpec]:
         return {"": self.output, **self.named_outputs}
 

@@ -2,9 +2,8 @@
 
 from contextlib import suppress
 
-from podreduce.cache.expiry import remove_unused
-from podreduce.cache.folder import CacheFolder
 from podreduce.errors import JobError, OutputLost
+from podreduce.reuse.folder import CacheFolder
 from podreduce.spec.protocol import Report
 from podreduce.tasks import commit
 from podreduce.workdir.commits import stored_intents
@@ -31,4 +30,4 @@ def run(context: Context) -> Report:
 def _expire_cache(context: Context) -> None:
     with suppress(OutputLost, JobError):  # an earlier attempt has done it, or a later job will
         if cache := read_manifest(context.workdir).plan.cache:
-            remove_unused(CacheFolder(context.store, cache.path), cache.keep_days)
+            CacheFolder(context.workdir, cache).remove_expired()

@@ -14,10 +14,10 @@ from podreduce.outputs.lease import Lease, has_lease, leases_on
 from podreduce.outputs.publishing import Intent, publish
 from podreduce.outputs.success import Summary
 from podreduce.outputs.tables import KeptColumns
+from podreduce.planning.sealing import choose_attempts
 from podreduce.reuse.restoring import restored
 from podreduce.spec.protocol import PLAN_STAGE, Report
 from podreduce.store.documents import load, save
-from podreduce.tasks.seal import choose_attempts
 from podreduce.workdir.commits import CommitNotice, stored_intents
 from podreduce.workdir.files import ChosenFiles, TaskFiles
 from podreduce.workdir.manifest import read_manifest
@@ -93,7 +93,7 @@ def _build_intent(context: Context) -> Intent:
         counters=tally.all_counters(),
         skipped=tally.skipped,
         warnings=tally.warnings,
-        notes=plan.notes,
+        notes=[*plan.notes, *(each.line(name) for name, each in tally.accounts.items())],
     )
     *named, main = (
         _intent_for(plan, name, outputs.get(name, []), schemas.get(name), summary)

@@ -3,9 +3,11 @@
 from functools import partial
 
 from podreduce.inputs.reading import limited, read_shard
+from podreduce.inputs.shards import Shard
 from podreduce.model.context import task_scope
 from podreduce.results.flow import Flow
 from podreduce.results.reading import read_ranges
+from podreduce.reuse.tickets import read_ticket
 from podreduce.spec.protocol import Report
 from podreduce.tasks.garbage import begin_work
 from podreduce.workdir.manifest import MapEntry, from_entry, read_entry
@@ -14,24 +16,24 @@ from podreduce.worker.context import Context
 
 
 def run(context: Context) -> Report:
-    manifest, index = begin_work(context), context.assignment.index
-    entry = from_entry(read_entry(context.workdir, manifest, index), MapEntry)
-    action, shard = Action(manifest.stage.step, entry.edge), entry.shard
-    with task_scope(manifest.plan.params):
-        if shard is None:
-            flow = Flow(context, manifest, index)
-            context.count("input_bytes", sum(sum(each.segment_sizes) for each in entry.ranges))
-            flow.map(action, read_ranges(context, entry.ranges), entry=entry)
-            return flow.finish()
-        flow = Flow(
-            context, manifest, index if shard.position is None else shard.position, shard.key
-        )
+    manifest = begin_work(context)
+    ticket = read_ticket(context.workdir, manifest)
+    entry = from_entry(read_entry(context.workdir, manifest, ticket.position), MapEntry)
+    action = Action(manifest.stage.step, entry.edge)
+
+    def map_pairs() -> None:
+        context.count("input_bytes", sum(sum(each.segment_sizes) for each in entry.ranges))
+        flow.map(action, read_ranges(context, entry.ranges), entry=entry)
+
+    def map_shard(shard: Shard) -> None:
         source = manifest.graph.edge(action).sources[shard.input]
         on_blank = partial(context.count, "blank_rows", 1)
         batches = read_shard(context.store, source, shard, flow.skipper.on_bad_record, on_blank)
         if not source.limit:  # or most of those bytes are never read
             context.count("input_bytes", shard.size)
-        flow.map(
-            action, limited(batches, source.limit if source.format != "file" else None), source
-        )
-        return flow.finish()
+        limit = source.limit if source.format != "file" else None
+        flow.map(action, limited(batches, limit), source)
+
+    with task_scope(manifest.plan.params):
+        flow = Flow(context, manifest, action, ticket)
+        return flow.run(partial(map_shard, entry.shard) if entry.shard else map_pairs)

@@ -4,16 +4,15 @@ from functools import partial
 from itertools import accumulate
 
 from podreduce.concurrency import overlapped
+from podreduce.results.storing import Results
+from podreduce.reuse.tickets import read_ticket
 from podreduce.shuffle import DamagedRun, Run, merge_bands
 from podreduce.spec.protocol import Report
 from podreduce.tasks.garbage import begin_work
-from podreduce.workdir import receipts
-from podreduce.workdir.layout import output_name
-from podreduce.workdir.ledger import Size, merged_of
 from podreduce.workdir.manifest import MergeGroup, ShuffleFile, from_entry, read_entry
 from podreduce.workdir.partitions import read_offsets
+from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
-from podreduce.workdir.results import Stored
 from podreduce.worker.context import Context
 
 
@@ -22,7 +21,8 @@ def run(context: Context) -> Report:
     stage, briefing = manifest.stage, manifest.briefing
     assert stage.merge
     reducers = stage.reducers[stage.step]
-    group, band = divmod(context.assignment.index, stage.merge.bands)
+    ticket = read_ticket(workdir, manifest)
+    group, band = divmod(ticket.position, stage.merge.bands)
     partitions = stage.merge.partitions(band, reducers)
     files = from_entry(read_entry(workdir, manifest, group), MergeGroup).files
 
@@ -41,22 +41,19 @@ def run(context: Context) -> Report:
         Run(at[-1] - at[0], partial(context.store.stream, briefing.url_of(file), at[0], at[-1]))
         for file, at in zip(files, offsets, strict=True)
     ]
-    result, name = merged_of(stage.step), output_name(context.uid, stage.tasks)
+    merge = partial(
+        merge_bands,
+        bands,
+        offsets,
+        memory=context.buffer_bytes(),
+        spill_dir=str(context.spill_folder),
+        progress=context.progress,
+        sorted_values=manifest.plan.steps[stage.step].sorts_values,
+    )
+    results = Results(context, manifest, (), Action(stage.step), ticket)
     try:
-        with workdir.create(context.scratch.result_file(stage.uid, result, name)) as out:
-            sizes = merge_bands(
-                bands,
-                offsets,
-                out,
-                memory=context.buffer_bytes(),
-                spill_dir=str(context.spill_folder),
-                progress=context.progress,
-                sorted_values=manifest.plan.steps[stage.step].sorts_values,
-            )
+        context.count("output_bytes", results.write_merged(merge))
     except DamagedRun as damage:
         raise briefing.lost(files[damage.index]) from None
     context.count("input_bytes", sum(each.size for each in bands))
-    context.count("output_bytes", out.size)
-    context.count_requests()
-    stored = Stored(name=name, size=Size(out.size), sizes=sizes)
-    return receipts.issue(workdir, stage, Receipt(tally=context.tally, results={result: stored}))
+    return results.issue_receipt(Receipt(tally=context.tally))

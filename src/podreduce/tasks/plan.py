@@ -1,6 +1,6 @@
 """The plan task: find every mistake that can be found now, and choose the first stage.
 
-It also runs when results were lost or the code was mended, and then keeps all that still counts.
+It also runs when results were lost or the job goes on, and then keeps all that still counts.
 """
 
 from collections.abc import Sequence
@@ -16,18 +16,22 @@ from podreduce.model.context import task_scope
 from podreduce.model.step import Step
 from podreduce.planning import preflight, replanning
 from podreduce.planning.launching import check_step_names, launch
+from podreduce.planning.sealing import SoFar
 from podreduce.planning.shapes import outline_of, shapes_of, streaming_shape
+from podreduce.planning.upkeep import surviving
 from podreduce.programs import code
-from podreduce.reuse.fingerprints import ShippedCode
-from podreduce.reuse.revising import judge
+from podreduce.reuse.fingerprints import Fingerprinter
+from podreduce.reuse.resuming import Judge, what_is_kept
+from podreduce.reuse.uses import output_shapes, present_for
 from podreduce.shuffle import COMPILED
 from podreduce.spec.protocol import PLAN_STAGE, Details, Report, StepOutline
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.task_spec import TaskSpec
 from podreduce.store.documents import save
 from podreduce.tasks.sharding import Sharder, for_new_code
+from podreduce.workdir.commits import stored_intents
 from podreduce.workdir.manifest import Manifest, read_manifest
-from podreduce.workdir.plan import FrozenCode, Graph, Plan
+from podreduce.workdir.plan import Graph, Plan
 from podreduce.workdir.tally import Tally
 from podreduce.worker.context import Context
 
@@ -40,19 +44,19 @@ _NOT_COMPILED = (
 def run(context: Context) -> Report:
     spec, assignment = msgspec.json.decode(context.spec_json, type=TaskSpec), context.assignment
     earlier = _earlier_manifest(context)
-    if earlier and not assignment.revising:
+    # A commit that has begun only goes forward.
+    is_checked = assignment.revising or (assignment.resumed and not stored_intents(context.workdir))
+    if earlier and not is_checked:
         with suppress(OutputLost):
+            plan = replanning.without_lost_entries(context, earlier)
             stages = replanning.stages_that_count(context, earlier)
-            save(context.store, context.scratch.frozen_code(context.uid), earlier.plan.code)
-            return replanning.go_on(context, earlier, earlier.plan, stages)
+            save(context.store, context.scratch.frozen_code(context.uid), plan.code)
+            present = present_for(context.workdir, plan)
+            return replanning.go_on(context, earlier, plan, stages, present)
     with task_scope(spec.params):
         planner = _Planner(context, spec)
-        if earlier and assignment.revising:
-            report = planner.revise(earlier, assignment.revising.keep_finished)
-        else:
-            report = planner.plan_afresh()
-    functions = report.details.functions if report.details else []
-    return replace(report, details=Details(planner.outline, functions))
+        report = planner.go_on(earlier) if earlier and is_checked else planner.plan_afresh()
+    return replace(report, details=replace(report.details or Details(), graph=planner.outline))
 
 
 def _earlier_manifest(context: Context) -> Manifest | None:
@@ -71,41 +75,40 @@ class _Planner:
         self._found = preflight.check_outputs(context, spec)
         preflight.check_scratch(context)
         if assignment.code and not assignment.revising:  # what the spec names may have changed
-            self._code, side_files = code.restore(context, assignment.code, spec.code)
+            self._code = code.restore(context, assignment.code)
         else:
-            entry, side_files = code.assemble(context, spec.code)
-            self._code = FrozenCode(archive=context.uid, entry=entry, streaming=spec.code.streaming)
+            self._code = code.assemble(context, spec.code, assignment.code)
+            code.freeze(context, self._code)
         self._spec = spec = replace(spec, code=replace(spec.code, streaming=self._code.streaming))
-        code.freeze(context, self._code)
-        self._shipped = ShippedCode(context, side_files)
+        fingerprinter = Fingerprinter(context, spec)
+        self._present = fingerprinter.present
         code.activate(context)
         self._steps: Sequence[Step] = ()
         if streaming := self._code.streaming:
             from podreduce.calling.streaming.checks import checked_reducers
 
             self._shapes = [streaming_shape(checked_reducers(spec, context.code_folder))]
-            self._prints = self._shipped.of_streaming(streaming)
+            conditions = fingerprinter.of_streaming(streaming)
             self.outline = [StepOutline("", [], [""], [], [""], self._shapes[0].shuffles)]
         else:
-            assert self._code.entry
-            self._steps = steps = load_python_steps(context, self._code.entry)
+            entry = self._code.entry
+            assert entry
+            with fingerprinter.recording.loading():
+                self._steps = steps = load_python_steps(context, entry)
             preflight.check_steps(steps, spec)
             self._shapes, self.outline = shapes_of(steps, spec.reducers), outline_of(steps)
-            self._prints = self._shipped.of_python(self._code.entry, steps)
+            conditions = fingerprinter.of_python(steps, entry.arguments)
         check_step_names(Graph(self._shapes), assignment.placements)
-        save(context.store, context.scratch.fingerprints(context.uid), self._prints)
+        save(context.store, context.scratch.conditions(context.uid), conditions)
 
-    def plan_afresh(self, account: str = "Keeps no task.") -> Report:
-        """`account` is for mended code."""
+    def plan_afresh(self, why: str = "") -> Report:
         context, spec = self._context, self._spec
         sharder = Sharder(context, spec, self._steps, self._shapes, self._found.values())
-        if spec.cache:
-            sharder.use_cache(spec.cache, self._prints, self._shipped.words())
         shapes, tally = sharder.cut_inputs(), Tally(warnings=[] if COMPILED else [_NOT_COMPILED])
-        notes = [sharder.reuse] if spec.cache else []
+        notes = []
         if left_out := sharder.left_out:
             tally.built_in["plan.files_left_out"] = len(left_out)
-            notes.insert(0, f"Left out as no data: {listed(left_out)}")
+            notes.append(f"Left out as no data: {listed(left_out)}")
         plan = Plan(
             uid=context.uid,
             code=self._code,
@@ -119,30 +122,38 @@ class _Planner:
             schemas=preflight.table_schemas(context, spec, self._found),
             schemas_since=context.assignment.epoch,
             cache=spec.cache,
-            reused=sharder.reused,
-            reuse=sharder.reuse,
+            conditions=context.uid,
+            own_variables=spec.own_variables,
             notes=notes,
             tally=tally,
         )
-        report = launch(context, plan, [], tally, {})
-        if not context.assignment.revising:
-            return report
-        return replace(report, verdict=f"{account} {plan.reuse}".strip())
+        self._present.outputs = output_shapes(plan)
+        report = launch(context, plan, SoFar([], tally, {}), self._present)
+        return self._with_account(report, "Keeps no task.", why)
 
-    def revise(self, earlier: Manifest, keep_finished: bool) -> Report:
-        """If any stage is kept, so are the shards."""
-        context = self._context
-        stages = replanning.stages_that_count(context, earlier)
-        verdict = judge(context, earlier.plan, stages, self._prints, self._shapes, keep_finished)
-        shapes = for_new_code(verdict.plan.steps, self._shapes, self._steps)
-        if verdict.stages and shapes:
-            plan = replace(verdict.plan, code=self._code, steps=shapes)
-            with suppress(OutputLost):
-                report = replanning.go_on(context, earlier, plan, verdict.stages)
-                return replace(report, verdict=verdict.account)
-        if verdict.stages and keep_finished and not shapes:
-            raise JobError(
-                "CodeError",
-                "Adding or removing `read` changes the shards. Leave out --keep-finished.",
-            )
-        return self.plan_afresh() if verdict.stages else self.plan_afresh(verdict.account)
+    def go_on(self, earlier: Manifest) -> Report:
+        """With the stages that still count. If any does, so do the shards."""
+        context, revising = self._context, self._context.assignment.revising
+        keep_finished, why = bool(revising and revising.keep_finished), ""
+        self._present.outputs = output_shapes(earlier.plan)
+        with suppress(OutputLost):
+            stages = replanning.stages_that_count(context, earlier)
+            judge = Judge(context, earlier.plan, self._present, self._shapes)
+            void, why, plan = judge.verdict(stages, keep_finished)
+            stages = [] if void is None else surviving(earlier.graph, stages, void)
+            shapes = for_new_code(plan.steps, self._shapes, self._steps)
+            if stages and shapes:
+                plan = replace(plan, code=self._code, steps=shapes, conditions=context.uid)
+                report = replanning.go_on(context, earlier, plan, stages, self._present)
+                return self._with_account(report, what_is_kept(earlier.graph, stages), why)
+            if stages and keep_finished:
+                raise JobError(
+                    "CodeError",
+                    "Adding or removing `read` changes the shards. Leave out --keep-finished.",
+                )
+        return self.plan_afresh(why)
+
+    def _with_account(self, report: Report, kept: str, why: str) -> Report:
+        if self._context.assignment.revising:
+            return replace(report, verdict=f"{kept} {why or 'Runs only what is left.'}")
+        return replace(report, reuse=f"{why} {report.reuse}".strip())

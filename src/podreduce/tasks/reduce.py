@@ -9,6 +9,7 @@ from podreduce.concurrency import overlapped
 from podreduce.model.context import task_scope
 from podreduce.model.step import Pair
 from podreduce.results.flow import Flow
+from podreduce.reuse.tickets import read_ticket
 from podreduce.shuffle import DamagedRun, Merger, Run
 from podreduce.spec.protocol import Report
 from podreduce.tasks.garbage import begin_work
@@ -21,16 +22,16 @@ _Range = tuple[ShuffleFile, int, int]  # with a start and an end
 
 
 def run(context: Context) -> Report:
-    manifest, index = begin_work(context), context.assignment.index
+    manifest = begin_work(context)
+    ticket, (action,) = read_ticket(context.workdir, manifest), manifest.stage.heads
 
     def pairs_of(program: Program) -> Iterator[Pair]:
-        for partition in manifest.stage.partitions_of(index):
+        for partition in manifest.stage.partitions_of(ticket.position):
             yield from _reduced(context, manifest, program, partition)
 
     with task_scope(manifest.plan.params):
-        flow = Flow(context, manifest, index)
-        flow.reduce(manifest.stage.heads[0], pairs_of)
-        return flow.finish()
+        flow = Flow(context, manifest, action, ticket)
+        return flow.run(partial(flow.reduce, action, pairs_of))
 
 
 def _reduced(

@@ -27,7 +27,7 @@ class Findings(NamedTuple):
 def needs_summary(status: JobStatus) -> bool:
     has_more = _may_lack_counters(status) or _skips(status.counters) or status.warnings
     has_notes = any(name.startswith(("plan.", "commit.")) for name in status.counters)
-    return status.phase == "Succeeded" and bool(has_more or has_notes)
+    return status.phase == "Succeeded" and bool(has_more or has_notes or status.reuse)
 
 
 def findings_of(status: JobStatus, summary: Summary | None) -> Findings:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from podreduce.spec.names import WORK_KINDS, WorkKind, function_name
+from podreduce.spec.protocol import Details, PassedStage
 from podreduce.spec.status import JobStatus
 from podreduce.workdir.history import AttemptRecord
 from podreduce.workdir.ledger import stage_number
@@ -29,8 +30,10 @@ def stages_of(status: JobStatus, records: Sequence[AttemptRecord]) -> dict[int, 
     if work is None:
         return dict(sorted(_of_version_1(status, records).items()))
     for record in records:
-        if chosen := record.next:
-            fused = record.details.functions[1:] if record.details else []
+        details = record.details or Details()
+        own = [PassedStage(record.next, details.functions)] if record.next else []
+        for each in (*details.passed, *own):
+            chosen, fused = each.stage, each.functions[1:]
             number, tasks = chosen.number, chosen.tasks
             stages[number] = StageView(
                 number, chosen.kind, chosen.label, tasks, chosen.reused, fused, chosen.round

@@ -27,7 +27,7 @@ class CachedFile(Struct, frozen=True):
     source: str
     target: str  # in the cache, only the folder of its partition
     number: int | None  # among the task's files in that folder, with `maxFileSize`
-    crc: int
+    checksum: str
 
 
 class TaskFiles(Struct, frozen=True):
@@ -120,16 +120,16 @@ class ChosenFiles:
             raise SchemaWidened(message, tasks_again, stage)
         return schemas
 
-    def hand_on(self, earlier: Iterable[Stage]) -> bool:
+    def hand_on(self, seal: str, earlier: Iterable[Stage]) -> bool:
         """For a seal. Returns whether its stage has any files."""
         if own := self.all():
             self.add_sealed(earlier)
             self.settle()
-            self.save(own)
+            self.save(seal, own)
         return bool(own)
 
-    def save(self, files: list[TaskFiles]) -> None:
-        url = self._workdir.scratch.chosen_files(self._workdir.uid)
+    def save(self, seal: str, files: list[TaskFiles]) -> None:
+        url = self._workdir.scratch.chosen_files(seal)
         save(self._workdir.store, url, _Chosen(files=files))
 
 

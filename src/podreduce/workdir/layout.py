@@ -59,17 +59,14 @@ class Scratch:
     def archive(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/code.zip"
 
-    def fingerprints(self, plan: str) -> str:
-        return f"{self.work}/plans/{plan}/fingerprints.json"
+    def conditions(self, plan: str) -> str:
+        return f"{self.work}/plans/{plan}/conditions.json"
 
     def frozen_code(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/code.json"
 
     def shards(self, plan: str, step: int, edge: int) -> str:
         return f"{self.work}/plans/{plan}/shards-{step}-{edge}.json"
-
-    def reuse(self, plan: str) -> str:
-        return f"{self.work}/plans/{plan}/reuse.json"
 
     def inline_input(self, plan: str, position: int) -> str:
         return f"{self.work}/plans/{plan}/input-{position}"
@@ -79,6 +76,12 @@ class Scratch:
 
     def manifest_entries(self, uid: str) -> str:
         return f"{self.manifests}/{uid}.entries"
+
+    def tickets(self, uid: str) -> str:
+        return f"{self.manifests}/{uid}.tickets"
+
+    def reused(self, uid: str) -> str:
+        return f"{self.manifests}/{uid}.reused"
 
     def stage_results(self, seal: str) -> str:
         return f"{self.manifests}/{seal}.results"

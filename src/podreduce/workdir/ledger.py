@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from podreduce.spec.names import WorkKind
 from podreduce.workdir.plan import Action
+from podreduce.workdir.tally import Account
 
 _STAGES_OF_A_STEP: dict[WorkKind, int] = {"map": 1, "merge": 3, "reduce": 5}  # seals lie between
-FIRST_MAP_STAGE = 1
 _STAGES_OF_A_TURN = 10_000  # more than a job without loops can have
 
 
@@ -95,6 +95,7 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reads: list[str] = []
     makes: list[str] = []
     reused: int = 0  # its first tasks, which have their results in the cache
+    accounts: dict[str, Account] = {}  # with a cache, by function
     # These tasks have had to run again, so only their receipts from that epoch on count.
     redo: str = ""
     redo_since: int = 0

@@ -96,7 +96,7 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
     briefing: Briefing
     garbage: list[str] = []  # folders that the stage's first task deletes
     forgotten: list[Trace] = []  # and stages of old rounds, of which it deletes all traces
-    resumed: str = ""  # as in the assignment of the plan or the seal that wrote this
+    is_resumed: bool = False  # a plan has written it for a job that went on
 
     @cached_property
     def graph(self) -> Graph:
@@ -116,10 +116,10 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
         return rank * _PARTS_OF_AN_ACTION + position, ranks * _PARTS_OF_AN_ACTION
 
 
-def write_entries(workdir: Workdir, entries: Iterable[bytes]) -> int:
+def write_entries(workdir: Workdir, uid: str, entries: Iterable[bytes]) -> int:
     """Returns where their index begins."""
     offsets = [0]
-    with workdir.create(workdir.scratch.manifest_entries(workdir.uid)) as out:
+    with workdir.create(workdir.scratch.manifest_entries(uid)) as out:
         for entry in entries:
             out.write(zlib.compress(entry, 1))
             offsets.append(out.size)

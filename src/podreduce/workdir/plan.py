@@ -133,11 +133,6 @@ class Graph:
         readers = (action for each in steps for action in self.readers_of(each))
         return any(self.edge(action).kind == "tables" for action in readers)
 
-    def sampled_after(self, step: int) -> list[int]:
-        """The steps whose total order may be sampled by the maps of this one."""
-        readers = [] if self.steps[step].shuffles else self.readers_of(step)
-        return [each.step for each in readers if self.steps[each.step].total_order]
-
     @cached_property
     def joins_by_helper(self) -> dict[int | None, Join]:
         joins = filter(None, (step.join for step in self.steps))
@@ -180,6 +175,7 @@ class FrozenCode(Document, frozen=True, kw_only=True):
     archive: str  # the UID of the plan that stored it
     entry: EntryPoint | None  # unless it is a streaming job
     streaming: StreamingSpec | None
+    side_files: list[str] = []
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -195,9 +191,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     schemas: dict[str, bytes] = {}  # by output: the Parquet columns that its table has so far
     schemas_since: int = 0  # what tasks settled before this epoch came from other code
     cache: CacheSpec | None = None
-    fills_cache: bool = True  # false once mended code has made the plan's keys wrong
-    reused: int = 0  # how many of the first step's map tasks the cache has
-    reuse: str = ""  # that, for people
+    conditions: str = ""  # the UID of the plan that has taken the code's fingerprints
+    own_variables: list[str] = []  # those of `pod.env` that differ from pod to pod
+    excused: list[tuple[str, str]] = []  # what finished tasks used, and `keepFinished` lets pass
     notes: list[str] = []  # for the summary
     tally: Tally | None = None  # what the plan itself has counted
 

@@ -45,6 +45,7 @@ def forget(store: Store, scratch: Scratch, stages: Sequence[Trace]) -> None:
         attempts = [ReceiptName.of(each.url).uid for each in store.list(scratch.receipts(uid))]
         silent = [each for each in (*attempts, seal) if scratch.log(each) not in logs]
         documents = [scratch.manifest(uid), scratch.manifest_entries(uid)]
+        documents += [scratch.tickets(uid), scratch.reused(uid)]
         documents += [scratch.stage_results(seal), scratch.chosen_files(seal)]
         store.delete([*map(scratch.attempt_record, silent), *documents])
         remove_folder(store, scratch.results(uid))

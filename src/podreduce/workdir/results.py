@@ -48,6 +48,7 @@ class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str  # for `Scratch.result_file`
     size: Size
     task: int = 0  # the seal sets it
+    checksum: str = ""  # with a cache
     # For a shuffle:
     sizes: list[
         int
@@ -63,6 +64,7 @@ class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class StageResults(Document, frozen=True, kw_only=True):
     tally: Tally
     files: dict[str, list[Stored]]  # by result, in the order of the input
+    uses: list[tuple[str, str]] = []  # of all its tasks
 
 
 def read_results(workdir: Workdir, stage: Stage) -> StageResults:

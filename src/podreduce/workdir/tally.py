@@ -1,7 +1,7 @@
 """What tasks count, and how it adds up."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -33,6 +33,27 @@ BuiltIn = Literal[
 ]
 
 
+class Account(NamedTuple):
+    """How many tasks of a function the cache had, and why it lacked the others."""
+
+    reused: int
+    tasks: int
+    why: str
+    used_the_network: bool = False
+
+    def plus(self, other: "Account") -> "Account":
+        why = self.why if self.reused < self.tasks else other.why
+        is_online = self.used_the_network or other.used_the_network
+        return Account(self.reused + other.reused, self.tasks + other.tasks, why, is_online)
+
+    def line(self, function: str) -> str:
+        line = f"Reused {self.reused:,} of {self.tasks:,} {function} tasks from the cache"
+        if self.used_the_network:
+            line += ", which had used the network"
+        left = self.tasks - self.reused
+        return f"{line}; {left:,} to {function.rpartition('.')[2]}: {self.why}" if left else line
+
+
 class Tally(Struct, kw_only=True):
     built_in: dict[str, int] = {}
     counters: dict[str, int] = {}  # the user's
@@ -40,6 +61,7 @@ class Tally(Struct, kw_only=True):
     skipped: list[str] = []
     warnings: list[str] = []
     examples: dict[str, str] = {}  # for some built-in counters, the first thing that they counted
+    accounts: dict[str, Account] = {}  # with a cache, by function
 
     def add(self, other: "Tally") -> None:
         _add(self.built_in, other.built_in)
@@ -53,6 +75,8 @@ class Tally(Struct, kw_only=True):
                     "yield them and reduce with sum."
                 )
         self.examples = other.examples | self.examples
+        for name, each in other.accounts.items():
+            self.accounts[name] = self.accounts[name].plus(each) if name in self.accounts else each
         self.skips += other.skips
         self.skipped += other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)]
         self.warn(other.warnings)

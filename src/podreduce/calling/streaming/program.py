@@ -20,7 +20,7 @@ class StreamingProgram:
     sorts_values = False
     schema = None
 
-    def __init__(self, context: Context, manifest: Manifest) -> None:
+    def __init__(self, context: Context, manifest: Manifest, position: int) -> None:
         plan, streaming = manifest.plan, manifest.plan.code.streaming
         assert streaming is not None
         self.records_mapped = 0
@@ -31,7 +31,7 @@ class StreamingProgram:
         self._ordering = Ordering(self._settings, self._reducers)
         assignment = context.assignment
         self._variables = as_variables({**plan.params, **streaming.options}) | {
-            "mapreduce_task_partition": str(assignment.index),
+            "mapreduce_task_partition": str(position),
             "mapreduce_task_ismap": str(assignment.kind == "map").lower(),
             "mapreduce_job_reduces": str(self._reducers),
             "mapreduce_job_id": assignment.job_uid,

@@ -65,7 +65,9 @@ def _steps_of(spec: JobSpec) -> "Sequence[Step]":
             stall_seconds=0,
         )
         context = Context(assignment, uuid.uuid4().hex, Path(folder).resolve())
-        entry, _ = code.assemble(context, msgspec.json.decode(spec.to_json(), type=TaskSpec).code)
+        entry = code.assemble(
+            context, msgspec.json.decode(spec.to_json(), type=TaskSpec).code
+        ).entry
         assert entry
         code.activate(context)
         with task_scope(spec.params), contextlib.redirect_stdout(sys.stderr):

@@ -1,1 +1,0 @@
-"""The cache's folder: its names, its documents, and their expiry."""
