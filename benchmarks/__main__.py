@@ -8,7 +8,7 @@ from benchmarks import chart, laptop, made_up, merge, reuse, scale
 PARTS = {
     "peers": "each workload beside Polars and Daft, or PySpark and DuckDB (the default)",
     "large": "ten times the size, with tasks of 512 MiB",
-    "cache": "a hundred days with the cache, one more day, and no cache",
+    "cache": "a hundred days with the cache, one more day, and a corpus run again",
     "merge": "requests and time on a real S3 server, with and without the merge stage",
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
     "cluster": "a 1 GB word count through S3; this and the next four need `dev/cluster run`",

@@ -126,7 +126,7 @@ def main(maps: int, reducers: int, size: int = 0) -> None:
         code = FrozenCode(archive="", entry=None, streaming=None)
         plan = Plan(uid="plan", code=code, params={}, steps=[step], output=output)
         planner = StagePlanner(Standing(Graph([step]), []), Settings(_SLOTS, {}))
-        stage = planner.map_stage("plan", planner.next_heads(), maps, 0)
+        stage = planner.map_stage("plan", planner.standing.next_heads(), maps, 0)
         manifest = Manifest(plan=plan, tally=Tally(), others=[], stage=stage, briefing=Briefing())
         save(store, Scratch(_SCRATCH).manifest("plan"), manifest)
 

@@ -1,17 +1,38 @@
-"""The cache: 100 days of input, a map that takes most of the time, and one more day."""
+"""The cache: one more day after 100, and a corpus pipeline that is run again unchanged."""
 
 import os
 import shutil
 from collections import defaultdict
 
 from benchmarks import data, laptop
-from benchmarks.measure import median
+from benchmarks.measure import Cost, median
 
 _DAYS = 100
+_CORPUS_SCALE = 8  # which takes about a minute
 _LINES_A_DAY = 20_000
 
 
 def main(repeats: int) -> None:
+    one_more_day(repeats)
+    unchanged_corpus(repeats)
+
+
+def unchanged_corpus(repeats: int) -> None:
+    (corpus,) = (each for each in laptop.WORKLOADS if each.name == "corpus")
+    plain = laptop.ours("corpus", data.generated("crawl", _CORPUS_SCALE), *corpus.options.split())
+    cache, costs, digests = data.FOLDER / "cache", defaultdict(list), set()
+    cached = [*plain, "--cache", cache]
+    for _ in range(repeats):
+        shutil.rmtree(cache, ignore_errors=True)
+        for name, command in (("no cache", plain), ("the first run", cached), ("a rerun", cached)):
+            costs[name].append(laptop.run(command))
+            digests.add(data.digest(laptop.OUTPUT, ordered=True))
+    if len(digests) > 1:
+        raise SystemExit("The cache changed the output")
+    _report(costs)
+
+
+def one_more_day(repeats: int) -> None:
     days, cache = data.FOLDER / "days", data.FOLDER / "cache"
     lines = b"".join(
         path.read_bytes() for path in sorted(data.generated("text").iterdir())
@@ -35,6 +56,10 @@ def main(repeats: int) -> None:
         costs["no cache"].append(laptop.run(plain))
         if data.digest(laptop.OUTPUT, ordered=True) != found:
             raise SystemExit("The cache changed the output")
+    _report(costs)
+
+
+def _report(costs: dict[str, list[Cost]]) -> None:
     for name, each in costs.items():
         wall = median(each).wall
         print(f"{name:30}{wall:7.2f} s{wall / median(costs['no cache']).wall:8.3f} × no cache")

@@ -1,6 +1,7 @@
 """kopf's part: it watches jobs and pods, and hands each event to that job's loop."""
 
 import asyncio
+import dataclasses
 import itertools
 import logging
 import threading
@@ -26,6 +27,7 @@ class Watcher:
         self.loops: dict[str, JobLoop] = {}  # by the job's UID
         self._api, self._settings, self._timing = api, settings, timing
         self._tasks: set[asyncio.Task[None]] = set()
+        self._logins = 0
 
     async def run(self, stop: threading.Event | None = None) -> None:
         """Runs until `stop` is set or a signal arrives."""
@@ -33,7 +35,7 @@ class Watcher:
             try:
                 await self._watch(stop)
                 break
-            except Exception as error:  # kopf ends at most errors in a watch, and at a 401
+            except Exception as error:  # kopf ends at most errors in a watch
                 logging.getLogger("podreduce").error("Watching again after: %r", error)
                 await self._end_loops()
                 await asyncio.sleep(self._timing.backoff(failures))
@@ -56,7 +58,11 @@ class Watcher:
         )
 
     async def _login(self, **_: Any) -> kopf.ConnectionInfo:
-        return self._api.login()
+        """kopf would take no token again that was once refused, and end in a way that can hang."""
+        self._logins += 1
+        if self._logins > 1:
+            await asyncio.sleep(self._timing.backoff(2))
+        return dataclasses.replace(self._api.login(), priority=self._logins)
 
     async def _await_definition(self, **_: Any) -> None:
         """kopf looks for the resource once, and would then run on with nothing to watch."""

@@ -77,7 +77,7 @@ def test_mended_code_keeps_the_branches_that_it_does_not_touch(tmp_path):
     job = InlineJob(job_spec(DIAMOND.replace("== 1", "== one"), ["a", "b"], tmp_path / "out"))
     assert job.run().status.reason == "UserError"
     assert job.resume(DIAMOND).lines() == RIGHT
-    assert job.ran == ["plan", "both-reduce-0", "commit", "cleanup"]
+    assert job.ran == ["plan", "plan", "both-reduce-0", "commit", "cleanup"]
 
 
 def test_a_fused_step_that_gets_its_own_resources_gets_its_own_tasks(tmp_path):

@@ -122,7 +122,7 @@ async def test_a_failed_job_keeps_its_last_pod_and_can_be_resumed(rig):
     job["metadata"]["annotations"] = {names.RESUME_ANNOTATION: "1"}
     rig.api.publish(names.PLURAL, job)
     await rig.settled(job)
-    assert rig.tasks_run("map", "reduce") == [*EACH_ONCE, ("reduce", 1)]
+    assert [each["resumed"] for each in rig.created if each["kind"] == "plan"] == [False, True]
     assert "Resumed" in rig.events()
 
 

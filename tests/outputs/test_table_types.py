@@ -128,7 +128,7 @@ def test_the_refusal_names_both_types_and_works_in_every_store(root, podreduce):
     job = day(f"{root}/t", "2", 2.6).run()
     assert "'v' is int64 in day=1/part-00000.parquet, but double in this job" in job.status.message
     assert podreduce(*advised_command(job)).err == f"Rewrote 1 part of {root}/t\n"
-    assert job.resume().ran == ["commit", "cleanup"]
+    assert job.resume().ran == ["plan", "commit", "cleanup"]
     assert column(f"{root}/t") == ("double", [2.0, 2.6])
 
 

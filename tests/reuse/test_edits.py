@@ -170,6 +170,13 @@ def test_what_a_task_does_not_read_does_not_count(reused, tmp_path, monkeypatch)
     assert found
 
 
+def test_a_module_that_a_late_one_imports_counts_though_it_was_loaded(reused, tmp_path):
+    (tmp_path / "lib/late.py").write_text("from early import N")
+    for value in "12":
+        (tmp_path / "lib/early.py").write_text(f"N = {value}")
+        assert not reused(job_that_gives("importlib.import_module('late').N", "import early"))
+
+
 def test_a_module_that_appears_counts(reused, tmp_path):
     source = job_that_gives("bool(importlib.util.find_spec('maybe'))", "import importlib.util")
     reused(source)

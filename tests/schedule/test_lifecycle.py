@@ -4,7 +4,7 @@ import pytest
 
 from podreduce.errors import JobError
 from podreduce.schedule import Obstacle, State, format_duration
-from tests.support.scheduling import MEMORY, Table
+from tests.support.scheduling import Table
 
 BAD_IMAGE = Obstacle("ErrImagePull: not found")
 QUOTA = Obstacle("exceeded quota", queued=True)
@@ -21,7 +21,8 @@ def test_suspending_stops_attempts_and_keeps_finished_tasks():
     assert (table.status.phase, table.status.maps, table.live) == ("Suspended", "1/3", [])
     assert [condition.type for condition in table.status.conditions] == ["Suspended"]
     assert not table.decision.settled
-    assert table.edit(suspend=False).started == ["map-1/1", "map-2/1"]
+    assert table.edit(suspend=False).assignment("plan/0").resumed
+    assert table.succeed("plan/0", done="0").started == ["map-1/0", "map-2/0"]
     assert (table.status.phase, table.status.conditions, table.status.retries) == ("Mapping", [], 0)
 
 
@@ -54,20 +55,23 @@ def test_time_spent_suspended_does_not_count():
     assert table.edit(suspend=False).decision.wake_at == table.now + 30
 
 
-def test_resume_goes_on_with_fresh_attempts_and_the_memory_that_was_needed():
+def test_resume_has_a_plan_check_what_is_finished_and_gives_fresh_attempts():
     table = Table.planned((2, 1), maxAttempts=2).succeed("map-0/0")
-    table.fail("map-1/0", "OutOfMemory").fail("map-1/1").wake().fail("map-1/2")
-    assert table.status.phase == "Failed"
-    assert table.show(resume_token="1").live == ["map-1/3"]
-    assert table.assignment("map-1/3").memory == 2 * MEMORY
+    assert table.fail("map-1/0").wake().fail("map-1/1").status.phase == "Failed"
+    assert table.show(resume_token="1").assignment("plan/0").resumed
     assert (table.status.conditions, table.status.completion_time) == ([], None)
-    assert table.fail("map-1/3").wake().finish().status.phase == "Succeeded"
+    assert table.succeed("plan/0", done="0").live == ["map-1/0"]
+    assert not table.status.checkpoint.is_resumed
+    assert table.fail("map-1/0").wake().finish().status.phase == "Succeeded"
 
 
 def test_one_request_resumes_once_and_only_a_job_that_had_failed():
     table = Table.planned((1, 1), maxAttempts=1).show(resume_token="early").fail("map-0/0")
     assert table.decide().status.phase == "Failed"
-    assert table.show(resume_token="1").fail("map-0/1").decide().status.phase == "Failed"
+    assert (
+        table.show(resume_token="1").succeed("plan/0").fail("map-0/0").decide().status.phase
+        == "Failed"
+    )
 
 
 def test_a_pod_that_cannot_start_says_why_and_fails_the_job_at_the_deadline():

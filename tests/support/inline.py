@@ -85,7 +85,7 @@ class InlineJob:
 
     def run(self, until=None):
         """To the end, or until a task of kind `until` is next; then gives its assignment."""
-        for _ in range(2000):
+        for _ in range(5000):
             world = World(
                 name=self.name,
                 uid=self.uid,

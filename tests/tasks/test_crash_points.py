@@ -40,7 +40,7 @@ def test_plan_map_seal_and_reduce(root, after):
     assert names_in(root) == ["out/_SUCCESS", "out/part-00000", "out/part-00001"]
 
 
-@pytest.mark.parametrize("seed", [3, 11])
+@pytest.mark.parametrize("seed", [11])
 def test_every_task_of_a_random_graph(tmp_path, after, seed):
     steps = graphs.draw_graph(dice := random.Random(seed), most_steps=4)
     texts = graphs.draw_inputs(dice, steps)

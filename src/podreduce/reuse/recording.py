@@ -184,6 +184,15 @@ class Recording:
             with suppress(ValueError):  # it is no bytecode
                 path = source_from_cache(path) if path.endswith(".pyc") else path
             self._note_path(path, is_folder=False)
+            if path.endswith(".py") and self.is_own(path) and self._may_import_the_job(path):
+                self.note("code")
+
+    def _may_import_the_job(self, path: str) -> bool:
+        """Importing a module that is already loaded reads no file, and raises no event."""
+        names = {part for name in self._own_modules for part in name.split(".")}
+        with suppress(OSError):
+            return not names.isdisjoint(re.findall(r"\w+", Path(path).read_text(errors="replace")))
+        return False
 
     def on_folder(self, path: str) -> None:
         caller = next(self._frames()).f_code.co_filename

@@ -140,13 +140,13 @@ class NextStage(Struct, frozen=True, omit_defaults=True):
     tasks: Annotated[int, Meta(ge=1, le=limits.MAX_TASKS)]
     label: Annotated[str, Meta(pattern=r"^([A-Za-z][-.A-Za-z0-9_]{0,39})?$")] = ""
     steps: Annotated[str, Meta(max_length=LONGEST_STEPS)] = ""  # that its tasks run, for people
-    round: _Count = 0
     is_last: bool = False
     reused: _Tasks = 0  # how many of its tasks the cache has. They are numbered first.
     largest_input: _Count = 0  # the most bytes that one of its tasks reads
     # The maps, merges and reduces of other stages: those that are done, and those known to come.
     earlier: tuple[_Count, _Count, _Count] = (0, 0, 0)
     later: tuple[_Count, _Count, _Count] = (0, 0, 0)
+    round: _Count = 0  # of its loop, from 1
 
 
 class StepOutline(Struct, frozen=True, omit_defaults=True):
