@@ -131,7 +131,8 @@ class JobFlags:
         _Text, Option(metavar="SIZE", help="Start another output file near this size.")
     ] = None
     cache: Annotated[
-        _Text, Option(metavar="PATH", help="Keep map results here, and reuse those that are there.")
+        _Text,
+        Option(metavar="PATH", help="Keep tasks' results here, and reuse those that are there."),
     ] = None
     refresh: Annotated[bool, Option("--refresh", help="Replace what the cache has.")] = False
     scratch: Annotated[

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 
+from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
 from podreduce.formats.records import Writable
@@ -24,13 +25,14 @@ from podreduce.worker.context import Context
 class Copying:
     """Writes to a file, and to its copy for as long as that works."""
 
-    def __init__(self, file: Writable, keeper: "CacheWriter", suffix: str) -> None:
+    def __init__(self, file: Writable, keeper: "CacheWriter", suffix: str, is_result: bool) -> None:
         self.suffix = suffix
-        self.size = 0
+        self.size = self.crc = 0
+        self.copy: Writable | None = None
         self._file = file
         self._keeper = keeper
-        self._hash = hashlib.sha256() if keeper.has_cache else None
-        self.copy: Writable | None = None
+        # Later tasks are looked up by a result's checksum. A part's only has to show damage.
+        self._hash = hashlib.sha256() if keeper.has_cache and is_result else None
 
     @property
     def checksum(self) -> str:
@@ -42,6 +44,7 @@ class Copying:
         if self._hash:
             self._hash.update(data)
         if self.copy and self._keeper.is_keeping:
+            self.crc = crc32(data, self.crc)
             with self._keeper.giving_up_on_trouble():
                 self.copy.write(data)
 
@@ -81,8 +84,8 @@ class CacheWriter:
             self._context.tally.warn(["The cache cannot be written, so it keeps nothing new."])
 
     @contextmanager
-    def _copying(self, file: Writable) -> Iterator[Copying]:
-        both = Copying(file, self, str(next(self._suffixes)))
+    def _copying(self, file: Writable, is_result: bool) -> Iterator[Copying]:
+        both = Copying(file, self, str(next(self._suffixes)), is_result)
         with ExitStack() as stack:
             if self.is_keeping:
                 with self.giving_up_on_trouble():
@@ -95,7 +98,7 @@ class CacheWriter:
 
     @contextmanager
     def copying_result(self, file: Writable, name: str) -> Iterator[Copying]:
-        with self._copying(file) as both:
+        with self._copying(file, is_result=True) as both:
             yield both
         self._copies[name] = both.suffix
 
@@ -106,9 +109,9 @@ class CacheWriter:
         if not self.is_keeping:
             yield file
             return
-        with self._copying(file) as both:
+        with self._copying(file, is_result=False) as both:
             yield both
-        self._parts[output].append(CachedFile(both.suffix, folder, number, both.checksum))
+        self._parts[output].append(CachedFile(both.suffix, folder, number, both.crc))
 
     def finish(self, receipt: Receipt) -> None:
         """The cache's receipt names nothing that belongs to this job.

@@ -1,10 +1,10 @@
 """Taking reused tasks from the cache: their receipts for a seal, and their parts for the commit."""
 
-import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
 from podreduce.concurrency import overlapped
@@ -149,12 +149,12 @@ def _copied(context: Context, file: CachedFile, schema: bytes | None) -> Pending
 
 
 def _checked_chunks(context: Context, file: CachedFile) -> Iterator[bytes]:
-    total = hashlib.sha256()
+    crc = 0
     try:
         for chunk in context.store.stream(file.source):
-            total.update(chunk)
+            crc = crc32(chunk, crc)
             yield chunk
     except NotFound:
         raise _Unusable from None
-    if not total.hexdigest().startswith(file.checksum):
+    if crc != file.crc:
         raise _Unusable

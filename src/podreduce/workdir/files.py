@@ -27,7 +27,7 @@ class CachedFile(Struct, frozen=True):
     source: str
     target: str  # in the cache, only the folder of its partition
     number: int | None  # among the task's files in that folder, with `maxFileSize`
-    checksum: str
+    crc: int
 
 
 class TaskFiles(Struct, frozen=True):
