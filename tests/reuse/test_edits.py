@@ -52,6 +52,7 @@ KEPT = {
         REDUCER,
     ],
     "beside a dataclass": [("job = mr.Job(map=words", f"{CLASS}job = mr.Job(map=M(1).f"), REDUCER],
+    "a printed constant": [("job = ", "print(CUT)\njob = "), ("CUT = 0", "CUT = 1")],
     "beside a method called eval": [("return line", "return line or line.eval()"), REDUCER],
 }
 STALE = {
@@ -73,6 +74,21 @@ STALE = {
             "import csv\ndef setup(): return csv.field_size_limit()+CUT\nX = setup()\njob = ",
         ),
         ("CUT = 0", "CUT = 1"),
+    ],
+    "CUT  ": [("helper(line):", "helper(line: 'Literal[CUT]'):"), ("CUT = 0", "CUT = 1")],
+    "CUT   ": [
+        ("job = mr.Job(map=words", f"{CLASS}job = mr.Job(map=M(1).f"),
+        ("n: int", "n: 'Literal[CUT]'"),
+        ("CUT = 0", "CUT = 1"),
+    ],
+    "LIMIT  ": [("), LIMIT", "), len(LIMIT)"), ("= 3", "= A = []"), ("= A =", "=")],
+    "helper ": [
+        ("def helper(line): return line", "import msgspec\ndef helper(_):\n 'a'\n msgspec"),
+        ("'a'", "'b'"),
+    ],
+    "the job's file ": [
+        ("return line", "return __import__('inspect').getsource(fold)[:3]"),
+        ("+ CUT", "+ CUT  # a remark"),
     ],
     "helper, len": [
         ("reduce=total", "reduce=total, partition_by=helper"),
@@ -122,6 +138,12 @@ READS = {
     "the file  ": "importlib.import_module('lazy').VALUE",
     "the file   ": "(sys.path.append('{lib}/z.zip'), importlib.import_module('zipped').VALUE)",
     "the file    ": "subprocess.check_output('cat {lib}/data', shell=True)",
+    "the file     ": "subprocess.check_output('cat {lib}/da*', shell=True)",
+    "the file      ": "subprocess.check_output('cd $PYTHONPATH && cat data', shell=True)",
+    "the folder ": "subprocess.check_output(['grep', '-r', '.', '{lib}/folder'])",
+    "the file       ": "os.path.exists('{lib}/folder/new') and 'new'",
+    "the file        ": "os.path.getsize('{lib}/sized') > 0 and 'new'",
+    "the file side  ": "os.path.getsize('side') and 'new'",
     "the program tool": "subprocess.check_output(['tool'])",
     "a module in": "subprocess.check_output([sys.executable, '-S', '-m', 'lazy'])",
     "the file side": "subprocess.check_output('cat s*e', shell=True)",
@@ -146,6 +168,7 @@ def test_what_a_task_reads_counts_by_its_name(reused, tmp_path, monkeypatch, cau
     def run(value):
         for name in ("data", "side", f"folder/{value}"):
             (lib / name).write_text(value)
+        (lib / "sized").write_text(value.removeprefix("old"))
         (lib / "lazy.py").write_text(f"print(VALUE := '{value}')")
         (lib / "tool").write_text(f"#!/bin/sh\necho {value}")
         (lib / "tool").chmod(0o755)
@@ -155,7 +178,8 @@ def test_what_a_task_reads_counts_by_its_name(reused, tmp_path, monkeypatch, cau
         if "APP_X" in cause:
             monkeypatch.setenv("APP_X", value)
         source = job_that_gives(READS[cause].format(lib=lib))
-        return reused(source, params={"p": value}, code={"files": [f"{lib}/side"]})
+        params = {"p": value} if "param" in cause else {}
+        return reused(source, params=params, code={"files": [f"{lib}/side"]})
 
     assert [run("old"), run("old"), run("new")] == [False, True, False], reused.account
     assert "new" in reused.lines[0] and cause.strip() in reused.account
@@ -175,6 +199,17 @@ def test_a_module_that_a_late_one_imports_counts_though_it_was_loaded(reused, tm
     for value in "12":
         (tmp_path / "lib/early.py").write_text(f"N = {value}")
         assert not reused(job_that_gives("importlib.import_module('late').N", "import early"))
+
+
+def test_a_file_that_a_spawned_worker_reads_counts(reused, tmp_path):
+    read = f"pathlib.Path('{tmp_path}/data').read_text"
+    top = "import multiprocessing, pathlib"
+    source = job_that_gives(f"multiprocessing.get_context('spawn').Pool(1).apply({read})", top)
+    found = []
+    for value in ("old", "old", "new"):
+        (tmp_path / "data").write_text(value)
+        found.append(reused(source))
+    assert found == [False, True, False] and reused.lines == ["k\tnew"]
 
 
 def test_a_module_that_appears_counts(reused, tmp_path):

@@ -20,6 +20,7 @@ _HARMLESS = (
     *("textwrap", "tomllib", "typing", "_functools", "_operator", "_struct", "numpy.array"),
     *("pyarrow.schema", "pyarrow.field", "pyarrow.struct", "pyarrow.list_", "pyarrow.string"),
     *("pyarrow.int32", "pyarrow.int64", "pyarrow.float32", "pyarrow.float64", "pyarrow.bool_"),
+    *("numpy.dtype", "numpy.int32", "numpy.int64", "numpy.float32", "numpy.float64"),
 )
 _POWERFUL = {"exec", "eval", "setattr", "delattr", "__import__", "globals", "vars"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -41,6 +42,8 @@ class Effects:
 
     def _at_top(self, node: ast.AST, module: ModuleType) -> bool:
         match node:
+            case ast.Expr(ast.Call(ast.Name("print"), _, [])) if "print" not in vars(module):
+                return False
             case ast.Expr(ast.Call()) | ast.AugAssign():
                 return True
             case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store() | ast.Del()):

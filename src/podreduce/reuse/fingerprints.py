@@ -79,7 +79,7 @@ class Fingerprinter:
         loaded = set[str]().union(*self.recording.loaded.values())
         sources = {self._use_of(module): module for module in trees}
         whole = self._states(loaded - sources.keys()) | {
-            _shown(module): digest(ast.dump(tree)) for module, tree in trees.items()
+            _shown(module): _of_source(module, tree) for module, tree in trees.items()
         }
         whole["the command's arguments"] = digest(arguments)
         effects, read = self._effects(trees)
@@ -172,6 +172,12 @@ def _trees(modules: Iterable[ModuleType]) -> Iterator[tuple[ModuleType, ast.Modu
         if path := file_of(module):
             with suppress(SyntaxError, ValueError, RecursionError):
                 yield module, ast.parse(path.read_bytes())
+
+
+def _of_source(module: ModuleType, tree: ast.Module) -> str:
+    """Comments and layout count only if the code may read them."""
+    code = ast.dump(tree)
+    return file_digest(Path(str(module.__file__))) if "getsource" in code else digest(code)
 
 
 def _shown(module: ModuleType) -> str:

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, wraps
 from typing import Any, Protocol
 
 from podreduce.model import context
@@ -16,6 +16,7 @@ class Listener(Protocol):
     def on_param(self, name: str | None) -> None: ...
     def on_variable(self, name: str | None) -> None: ...
     def on_file(self, path: str, flags: int = ...) -> None: ...
+    def on_status(self, path: str) -> None: ...
     def on_folder(self, path: str) -> None: ...
     def on_import(self, name: str) -> None: ...
     def on_look_up(self, module: str, name: str = ...) -> None: ...
@@ -42,6 +43,12 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener = earlier
 
 
+def listen_for_good(listener: Listener) -> None:
+    global _listener
+    _install()
+    _listener = listener
+
+
 def _tell(method: str, *arguments: Any) -> None:
     if _listener and not getattr(_is_busy, "now", False):
         _is_busy.now = True
@@ -61,7 +68,8 @@ def _file(path: Any, flags: int = os.O_RDONLY) -> None:
 
 
 def _folder(path: Any) -> None:
-    if path is None or _is_path(path):
+    is_by_an_import = sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
+    if (path is None or _is_path(path)) and not is_by_an_import:
         _tell("on_folder", os.fsdecode(path or "."))
 
 
@@ -79,6 +87,7 @@ _EVENTS: dict[str, Callable[..., None]] = {
     "import": lambda name, file, *_: _file(file),  # of a compiled module
     "ctypes.dlopen": _file,
     "sqlite3.connect": _file,
+    "os.mkdir": lambda path, *_: _file(path, os.O_EXCL),
     "os.listdir": _folder,
     "os.scandir": _folder,
     "pickle.find_class": lambda module, name: _tell("on_look_up", module, name),
@@ -117,10 +126,27 @@ class _Finder:
             _tell("on_program", [sys.executable, name], None)
 
 
+def _hearing_status(plain: Callable[..., os.stat_result]) -> Any:
+    """`os.stat` raises no event, and `exists`, `getsize` and `realpath` rest on it."""
+
+    @wraps(plain)
+    def heard(path: Any, **options: Any) -> os.stat_result:
+        if _listener and _is_path(path) and options.get("dir_fd") is None:
+            _tell("on_status", os.fsdecode(path))
+        return plain(path, **options)
+
+    heard.__module__ = "os"  # where pickle will find it
+    for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        if plain in able:
+            able.add(heard)
+    return heard
+
+
 @cache
 def _install() -> None:
     """For good, since an audit hook cannot be removed."""
     sys.addaudithook(_audit)
+    os.stat, os.lstat = _hearing_status(os.stat), _hearing_status(os.lstat)
     os.environ.__class__ = os.environb.__class__ = _Environ
     sys.meta_path.insert(0, _Finder)
     # `import_module` raises no event, and libraries hold it under names of their own.

@@ -1,5 +1,6 @@
 """Recording what users' code reads: files, variables, params, modules and programs."""
 
+import glob
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import source_from_cache
+from itertools import chain
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -19,6 +21,7 @@ from podreduce.programs.sources import is_installed
 from podreduce.reuse import hooks
 from podreduce.reuse.shipped import ShippedFiles
 from podreduce.reuse.uses import Kind, Present, Uses, described, file_use, use
+from podreduce.reuse.workers import Relay
 from podreduce.worker.context import Context
 
 Statement = tuple[str, int] | None  # the file and the line, at the top level of a user's module
@@ -31,9 +34,12 @@ _OURS = (
 )
 _WITHOUT_EFFECT = ("tempfile", "linecache")  # modules whose reads change no result
 _VOLATILE = ("/proc/", "/sys/", "/dev/", "/run/", "/var/run/")
-_CHANGEABLE = ("file:", "large:", "folder:", "modules:", "program:")  # while the attempt runs
+# These may change while the attempt runs.
+_CHANGEABLE = ("file:", "large:", "status:", "folder:", "modules:", "program:")
 _MOST_HASHED_FILES = 1000
 _MOST_USES = 100_000
+_MOST_NAMED_FILES = 10_000  # in a folder on a command line
+_BEFORE_A_PATTERN = re.compile(r"[^*?[]*(?=[*?[])")
 _WORD = re.compile(r"""[^\s'"=;|&<>()]+""")
 
 
@@ -46,7 +52,7 @@ class Recording:
         self.uses: Uses = {}
         self._context = context
         self._shipped = ShippedFiles(context.code_folder)
-        self._is_loading = False
+        self._is_loading = self._is_replaying = False
         self._own_modules: set[str] = set()  # that loading has imported
         self._written: set[str] = set()
         self._has_started_a_program = False
@@ -54,6 +60,8 @@ class Recording:
         self._temporary = f"{os.path.realpath(tempfile.gettempdir())}/"
         self._process = os.getpid()
         self._log = context.spill_folder / "uses"  # of forked processes
+        self._relay = Relay(context.spill_folder / "events")
+        self._named: set[str] = set()  # by programs' command lines
 
     def is_own(self, file: str) -> bool:
         is_shipped_package = file.startswith(f"{self._context.packages_folder}/")
@@ -78,6 +86,8 @@ class Recording:
     def running(self) -> Iterator[None]:
         with self._listening():
             yield
+        self._is_replaying = True
+        self._relay.replay(self)
         for name in self._read_unseen():
             self._keep(use("shipped", name))
         with suppress(FileNotFoundError):
@@ -94,6 +104,7 @@ class Recording:
     @contextmanager
     def _listening(self) -> Iterator[None]:
         self._shipped.reset()
+        self._relay.follow_workers()
         with hooks.listening(self):
             yield
 
@@ -146,6 +157,8 @@ class Recording:
 
     def _is_by_the_job(self) -> bool:
         """The nearest frame that is the user's or ours tells."""
+        if self._is_replaying:
+            return True
         is_ours = False
         for frame in self._frames():
             module = str(frame.f_globals.get("__name__"))
@@ -180,12 +193,26 @@ class Recording:
         path = os.path.abspath(path)
         if flags & (os.O_TRUNC | os.O_EXCL):
             self._written.add(path)
+            if flags == os.O_EXCL:  # a folder is looked for only in order to make it
+                for names in self.loaded.values():
+                    names.discard(use("status", path))
+                self.uses.pop(use("status", path), None)
         elif not flags & os.O_WRONLY and path not in self._written and self._is_by_the_job():
             with suppress(ValueError):  # it is no bytecode
                 path = source_from_cache(path) if path.endswith(".pyc") else path
             self._note_path(path, is_folder=False)
             if path.endswith(".py") and self.is_own(path) and self._may_import_the_job(path):
                 self.note("code")
+
+    def on_status(self, path: str) -> None:
+        """Of the job's own files, which there are and the modules count in other ways."""
+        path = os.path.abspath(path)
+        if path.endswith((".py", ".pyc")) or path in self._written or not self._is_by_the_job():
+            return
+        if (name := path.removeprefix(f"{self._context.code_folder}/")) in self._shipped.paths:
+            self.note("shipped", name)
+        elif self._is_lasting(path) and not self._context.folder.is_relative_to(path):
+            self.note("status", path)
 
     def _may_import_the_job(self, path: str) -> bool:
         """Importing a module that is already loaded reads no file, and raises no event."""
@@ -195,8 +222,7 @@ class Recording:
         return False
 
     def on_folder(self, path: str) -> None:
-        caller = next(self._frames()).f_code.co_filename
-        if not caller.startswith("<frozen importlib") and self._is_by_the_job():
+        if self._is_by_the_job():
             self._note_path(os.path.abspath(path), is_folder=True)
 
     def _note_path(self, path: str, is_folder: bool) -> None:
@@ -239,9 +265,12 @@ class Recording:
         if any("multiprocessing" in each for each in arguments):  # it loads the whole job anew
             self.on_param(None)
             self.note("code")
-        words = dict.fromkeys([*arguments, *_WORD.findall(" ".join(arguments))])
-        files = [os.path.abspath(os.path.join(folder or "", word)) for word in words]
-        files = list(filter(os.path.isfile, files))
+        line = os.path.expandvars(" ".join(arguments))
+        words = dict.fromkeys([".", *arguments, *_WORD.findall(line)])
+        paths = [os.path.abspath(os.path.join(folder or "", os.path.expanduser(w))) for w in words]
+        files = list(filter(os.path.isfile, paths))
+        for path in paths:
+            self._note_all_in(path)
         for word in (word for word in words if "/" not in word):
             if found := shutil.which(word, path=self.present.variables.get("PATH")):
                 self.note("program", word)
@@ -249,8 +278,24 @@ class Recording:
         for file in files:
             self._note_path(file, is_folder=False)
         if scripts := list(filter(_is_python, files)):
-            path = self.present.variables.get("PYTHONPATH", "").split(os.pathsep)
-            self._note_modules([*filter(None, path), *map(os.path.dirname, scripts)])
+            folders = self.present.variables.get("PYTHONPATH", "").split(os.pathsep)
+            self._note_modules([*filter(None, folders), *map(os.path.dirname, scripts)])
+
+    def _note_all_in(self, path: str) -> None:
+        """What a folder holds, or a pattern matches. Access times show that for shipped files."""
+        if path in self._named:
+            return
+        self._named.add(path)
+        top = os.path.dirname(match[0]) if (match := _BEFORE_A_PATTERN.match(path)) else path
+        is_too_wide = self._context.folder.is_relative_to(top) or f"{top}/" == self._temporary
+        if not os.path.isdir(top) or is_too_wide or not self._is_lasting(f"{top}/"):
+            return
+        found = glob.iglob(path if match else f"{path}/**", recursive=True, include_hidden=True)
+        for count, each in enumerate(chain([top], found)):
+            if count > _MOST_NAMED_FILES:
+                self.note("unsettled", f"one of the many files in {top}")
+                break
+            self._note_path(each.rstrip("/"), os.path.isdir(each))
 
     def _note_modules(self, folders: Iterable[str]) -> None:
         for folder in map(os.path.abspath, folders):

@@ -29,6 +29,7 @@ Kind = Literal[
     "params",
     "file",  # by its content
     "large",  # a file, by its size and times
+    "status",  # whether a path exists, its size, and where it leads
     "folder",
     "shipped",  # a file of the job's own folder
     "module",  # where an import finds it
@@ -46,6 +47,7 @@ _DESCRIPTIONS = {
     "variables": "the set of variables",
     "params": "the set of params",
     "large": "the file {}",
+    "status": "the file {}",
     "shipped": "the file {}",
     "modules": "a module in {}",
     "code": "the job's code",
@@ -142,6 +144,9 @@ class Present:
                 return file_digest(Path(subject)) if os.path.isfile(subject) else None
             case "large":
                 return _version(subject)
+            case "status":
+                size = os.path.isfile(subject) and os.path.getsize(subject)
+                return os.path.exists(subject), size, os.path.realpath(subject)
             case "folder":
                 return sorted(os.listdir(subject))
             case "shipped":

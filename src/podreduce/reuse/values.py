@@ -8,15 +8,17 @@ import copyreg
 import dis
 import functools
 import hashlib
+import inspect
 import os
+import re
 import sys
 from abc import ABCMeta
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from enum import EnumType
 from pathlib import PurePath
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CodeType, FunctionType, GenericAlias, MappingProxyType, ModuleType
 from typing import Any
 
 from podreduce.model.graph import JobDefinition
@@ -92,7 +94,10 @@ class Digester:
         if (key := (id(namespace), name)) not in self._globals:
             module = namespace.get("__name__")
             label = name if module in (MODULE_NAME, "__main__") else f"{module}.{name}"
-            self._globals[key] = self.of_value(label, namespace[name])
+            value = namespace[name]
+            if isinstance(value, list | dict | set):  # a change under one name shows under all
+                value = value, [other for other, each in namespace.items() if each is value]
+            self._globals[key] = self.of_value(label, value)
         return self._globals[key]
 
 
@@ -173,6 +178,8 @@ class Walk:
             self._add_all("job", value.steps)
         elif value is os.environ:  # what is read from it is recorded
             self._note("environ")
+        elif kind is GenericAlias and str in map(type, value.__args__):  # as `list["Row"]`
+            raise _Opaque
         else:
             self._add_as_pickled(value)
 
@@ -195,7 +202,7 @@ class Walk:
 
     def _add_module(self, module: ModuleType) -> None:
         if not self._digester.is_own_module(module):
-            self._note("module", module.__name__)
+            self._add_from_a_library(module.__name__)
             return
         names = [name for name in vars(module) if not name.startswith("__") or "getattr" in name]
         self._note("own module", names)
@@ -209,8 +216,20 @@ class Walk:
             found = getattr(found, name, None)
         if found is not value or self._digester.is_own_module(module):
             return False
-        self._note("from a library", value.__module__, value.__qualname__)
+        self._add_from_a_library(value.__module__, value.__qualname__)
         return True
+
+    def _add_from_a_library(self, module: str, name: str = "") -> None:
+        """A package may put docstrings to use, as in the schema for a language model."""
+        self._note("from a library", module, name)
+        top = module.partition(".")[0]
+        self.reads_docs |= not (top in sys.stdlib_module_names or top == "podreduce")
+
+    def _add_annotations(self, annotations: Mapping[str, object], namespace: _Namespace) -> None:
+        """A validator looks up the names in those that are only text."""
+        self.add(annotations)
+        text = " ".join(each for each in annotations.values() if isinstance(each, str))
+        self.named += [(namespace, name) for name in re.findall(r"\w+", text) if name in namespace]
 
     def _add_function(self, function: FunctionType) -> None:
         if self._is_a_librarys(function):
@@ -223,7 +242,8 @@ class Walk:
         else:
             self.add_code(function.__code__, function.__globals__)
             self.docs.append(function.__doc__)
-            self._add_all(function.__name__, [function.__annotations__])
+            self._note(function.__name__)
+            self._add_annotations(function.__annotations__, function.__globals__)
         cells = []
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # the variable has no value yet
@@ -244,6 +264,8 @@ class Walk:
         if type(kind) not in (type, ABCMeta, EnumType):  # what it has made may differ each time
             raise _Opaque
         self.docs.append(kind.__doc__)
+        home = getattr(sys.modules.get(kind.__module__), "__dict__", {})
+        self._add_annotations(inspect.get_annotations(kind), home)
         members = [(name, each) for name, each in vars(kind).items() if name not in _BOOKKEEPING]
         self._add_all(("class", kind.__qualname__), [kind.__bases__, *sorted(members)])
 
