@@ -174,6 +174,8 @@ spec:
                       - parquet
                       - records
                       - pairs
+                      - bytes
+                      - tar
                       type: string
                       description: How to cut the files into records. By default it follows their extension.
                     encoding:
@@ -268,6 +270,19 @@ spec:
                     pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
                     x-kubernetes-int-or-string: true
                     description: A task starts another file when one is about this large.
+                  rowsPerFile:
+                    minimum: 1
+                    type: integer
+                    description: Every file but the last has exactly this many rows, whatever the tasks
+                      were.
+                  formulas:
+                    enum:
+                    - refuse
+                    - escape
+                    - keep
+                    type: string
+                    description: What to do with a CSV cell that a spreadsheet would run. The default
+                      is to refuse it.
                   format:
                     default: text
                     description: How pairs are written.
@@ -277,6 +292,9 @@ spec:
                     - parquet
                     - pairs
                     - raw
+                    - csv
+                    - tar
+                    - files
                     type: string
                   overwrite:
                     default: false
@@ -317,6 +335,19 @@ spec:
                       pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
                       x-kubernetes-int-or-string: true
                       description: A task starts another file when one is about this large.
+                    rowsPerFile:
+                      minimum: 1
+                      type: integer
+                      description: Every file but the last has exactly this many rows, whatever the tasks
+                        were.
+                    formulas:
+                      enum:
+                      - refuse
+                      - escape
+                      - keep
+                      type: string
+                      description: What to do with a CSV cell that a spreadsheet would run. The default
+                        is to refuse it.
                     format:
                       enum:
                       - text
@@ -324,6 +355,9 @@ spec:
                       - parquet
                       - pairs
                       - raw
+                      - csv
+                      - tar
+                      - files
                       type: string
                       description: How pairs are written. The format and the compression default to the
                         main output's.
@@ -340,7 +374,7 @@ spec:
               cache:
                 properties:
                   path:
-                    description: The folder that keeps the first step's map results for later jobs.
+                    description: The folder that keeps the results of tasks for later jobs.
                     maxLength: 2048
                     minLength: 1
                     pattern: ^s3a?://[^/]+/+[^/].*$

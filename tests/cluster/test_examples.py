@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.jobs import PATIENCE, unique, word_count
+from tests.cluster.test_command import podreduce
 from tests.support.cluster import kubectl, worker_image
 from tests.support.examples import ON_THE_CLUSTER_TOO, parts_of
 from tests.support.wheels import wheel_of
@@ -37,6 +38,46 @@ def test_an_example_gives_the_local_result(cluster, example):
         here, there = parts_of(f"{folder}/here"), parts_of(f"{folder}/there")
         check(there)
         assert list(map(Path.read_bytes, there)) == list(map(Path.read_bytes, here))
+
+
+FILES = """
+import podreduce as mr
+
+def samples(path, data):
+    name = path.removeprefix("in/")
+    mr.emit("copies", name, data)
+    mr.emit("sizes", name, {f"size {len(data)}": len(data)})
+    yield name, {"bin": data}
+
+def save(pairs, file):
+    file.writelines(key.encode() for key, _ in pairs)
+
+first = mr.Job(map=samples)
+job = first.also(names=first.then(write=save, suffix=".txt"))
+"""
+NAMED = "{copies: {path: X/copies, format: files}, sizes: {path: X/sizes, format: csv}, "
+NAMED += "names: {path: X/names}}"
+
+
+def test_files_have_the_same_bytes_here_and_there(cluster):
+    given = {"a": b"", "b c+d%20?#&é": b"\x1f\x8b", "e/f": b"1"}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in/e").mkdir(parents=True)
+        Path(folder, "job.py").write_text(FILES)
+        for name, data in given.items():
+            Path(folder, "in", name).write_bytes(data)
+        found = {}
+        for how in ("run", "submit"):
+            Path(folder, "spec.yaml").write_text(f"namedOutputs: {NAMED.replace('X', how)}")
+            options = "job.py -i in --format bytes --output-format tar --rows-per-file 2"
+            words = f"{how} {options} --spec spec.yaml -o {how}/main"
+            podreduce(words, *["--name", unique("files")] * (how == "submit"), cwd=folder)
+            files = (
+                p for p in Path(folder, how).rglob("*") if p.is_file() and p.name != "_SUCCESS"
+            )
+            found[how] = {str(p.relative_to(f"{folder}/{how}")): p.read_bytes() for p in files}
+    assert found["submit"] == found["run"] and "main/part-00001.tar" in found["run"]
+    assert {name: found["run"][f"copies/{name}"] for name in given} == given
 
 
 def test_code_from_a_config_map_with_a_sibling(cluster):

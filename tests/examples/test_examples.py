@@ -10,8 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pytest
 import yaml
+from PIL import Image
 from warcio import StatusAndHeaders, WARCWriter
 
 from podreduce.spec.job import STAND_IN, parse_spec
@@ -167,3 +169,33 @@ def test_shares():
         "c": (0.2, 0),
     }
     assert lines_of(parts_of("total")) == ["words\t5"]
+
+
+def test_thumbnails():
+    Path("photos/2026").mkdir(parents=True)
+    Path("photos/notes.txt").write_text("no image")
+    for name, size in {"a.png": (400, 200), "a.jpg": (90, 300), "2026/é.gif": (20, 10)}.items():
+        Image.new("RGB", size, "red").save(f"photos/{name}")
+    options = ["--format", "bytes", "--output-format", "files", "--param", "root=photos"]
+    run(EXAMPLES / "thumbnails.py", "-i", "photos", *options)
+    sizes = {}
+    for path in Path("out").rglob("*.jpg"):
+        with Image.open(path) as image:
+            sizes[str(path)] = image.size
+    assert sizes == {
+        "out/a.png.jpg": (128, 64),
+        "out/a.jpg.jpg": (38, 128),
+        "out/2026/é.gif.jpg": (20, 10),
+    }
+
+
+def test_training_shards():
+    texts = [" ".join(some_words(seed % 30, seed)) for seed in range(100)]
+    write_pages({"text": text} for text in texts)
+    options = ["--rows-per-file", 64, "--param", "length=16", "--split-size", 2000]
+    shards = list(map(np.load, run(EXAMPLES / "training_shards.py", "-i", "pages.jsonl", *options)))
+    assert {shard.shape for shard in shards[:-1]} == {(64, 16)}
+    found = [[token for token in row if token != 257] for row in np.concatenate(shards).tolist()]
+    documents = ([*text.encode(), 256] for text in texts)
+    expected = [each[at : at + 16] for each in documents for at in range(0, len(each), 16)]
+    assert sorted(found) == sorted(expected) and found != expected

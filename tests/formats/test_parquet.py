@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from podreduce.errors import BadPair, JobError
 from podreduce.formats.arrow.values import MapValue, NanoDatetime
 from podreduce.formats.parquet import writer as parquet_writer
-from podreduce.formats.parquet.writer import empty_part, settle_schema
+from podreduce.formats.parquet.writer import empty_parquet, settle_schema
 from podreduce.shuffle import core
 from tests.support.files import MemoryStore, batches, plan, read, values, write
 
@@ -152,7 +152,7 @@ def schema_of(*values):
 def test_empty_parts_take_the_schema_of_the_rest():
     assert settle_schema([schema_of()]) is None
     schema = settle_schema([schema_of(), schema_of(Decimal("1.5")), schema_of(Decimal("100.5"))])
-    table = pq.read_table(io.BytesIO(empty_part(schema, "zstd")))
+    table = pq.read_table(io.BytesIO(empty_parquet(schema, "zstd")))
     assert (table.column_names, len(table)) == (["key", "value"], 0)
     assert write([], "parquet", schema=SCHEMA)[1].types.own is not None
 

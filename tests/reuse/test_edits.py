@@ -208,8 +208,9 @@ def test_a_file_that_a_spawned_worker_reads_counts(reused, tmp_path):
     found = []
     for value in ("old", "old", "new"):
         (tmp_path / "data").write_text(value)
-        found.append(reused(source))
-    assert found == [False, True, False] and reused.lines == ["k\tnew"]
+        found.append((reused(source), reused.account))
+    assert [kept for kept, _ in found] == [False, True, False], found
+    assert reused.lines == ["k\tnew"]
 
 
 def test_a_module_that_appears_counts(reused, tmp_path):

@@ -15,9 +15,10 @@ from podreduce.calling.ordered import Surroundings
 from podreduce.calling.python import collector_for
 from podreduce.errors import FilledOutput
 from podreduce.formats.arrow.tables import is_table
+from podreduce.formats.custom import CustomEncoder
 from podreduce.formats.records import Batch
 from podreduce.model.context import counters, emitting, task_scope
-from podreduce.model.graph import check_inputs
+from podreduce.model.graph import check_functions, check_inputs
 from podreduce.model.loops import Loop
 from podreduce.model.mappers import Tables
 from podreduce.model.ordered import Attaching
@@ -47,8 +48,7 @@ def run_in_process(
     inputs: dict[str | None, Iterable[Pair]] = (
         {**pairs} if isinstance(pairs, Mapping) else {None: pairs}  # type: ignore[dict-item]
     )
-    for step in steps:
-        step.check_signatures()
+    check_functions(steps)
     inputs = {name: _checked(given) for name, given in inputs.items()}
     _check_names(steps, list(inputs))
     with task_scope(params), tempfile.TemporaryDirectory() as spill_dir:
@@ -56,6 +56,7 @@ def run_in_process(
         with emitting(run.emit):
             run.through(0, len(steps) - 1)
         result = Pairs(run.named.pop(""), counters, run.named)
+        result.written = run.written.get("")
     for warning in (*run.warnings, *empty_passes()):
         warnings.warn(warning, stacklevel=3)
     return result
@@ -81,6 +82,7 @@ class _Run:
         }
         self._filled = {name for step in steps for name in step.outputs}
         self.named: dict[str, list[Pair]] = {}
+        self.written: dict[str, bytes] = {}  # by output, for steps with `write`
         self.warnings: list[str] = []
 
     def emit(self, name: str, key: Any, value: Any) -> None:
@@ -116,6 +118,10 @@ class _Run:
             if step.shuffles:
                 reducers = step.reducers or self._reducers
                 pairs = _copied(_shuffled(step, pairs, reducers, self._spill_dir))
+            for name in step.outputs if pairs else ():
+                if step.write:
+                    chunks = CustomEncoder(step.write, self._spill_dir).chunks(_copied(pairs))
+                    self.written[name] = b"".join(chunks)
         self.named |= {name: _copied(pairs) for name in step.outputs}
         return pairs
 

@@ -1,7 +1,7 @@
 """A job, as users write it."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
@@ -11,7 +11,7 @@ from podreduce.model.aggregates import Aggregate
 from podreduce.model.graph import JobDefinition
 from podreduce.model.loops import checked_rounds
 from podreduce.model.nodes import LoopEnd, LoopStart, Node
-from podreduce.model.step import SETTINGS, Mapper, Pair, Reducer, Step
+from podreduce.model.step import SETTINGS, WRITING, Mapper, Pair, Reducer, Step
 from podreduce.outputs.result import Result
 
 if TYPE_CHECKING:
@@ -28,8 +28,9 @@ class Job(JobDefinition):
     a dict of those. `combine` is a `reduce` that may run on the map side. Keys with equal
     `partition_by(key)` go to one part; a key's values arrive in `sort_values_by(value)` order; with
     `total_order`, keys ascend across the parts too. `read(path, file)` yields the pairs of a format
-    of your own; `schema` is for Parquet output. The step's functions find the pairs of each job in
-    `side` as a dict in `mr.side`. `name` is the step's in counters, messages and `spec.steps`.
+    of your own, and `write(pairs, file)` writes a part, whose name ends in `suffix`. `schema` is
+    for Parquet output. The step's functions find the pairs of each job in `side` as a dict in
+    `mr.side`. `name` is the step's in counters, messages and `spec.steps`.
     """
 
     def __init__(
@@ -44,6 +45,8 @@ class Job(JobDefinition):
         reducers: int | None = None,
         read: Callable[[str, BinaryIO], Iterable[Pair]] | None = None,
         schema: Any = None,
+        write: Callable[[Iterator[Pair], BinaryIO], object] | None = None,
+        suffix: str = "",
         side: "Mapping[str, Job] | None" = None,
         name: str | None = None,
     ) -> None:
@@ -57,6 +60,8 @@ class Job(JobDefinition):
             reducers=reducers,
             read=read,
             schema=schema,
+            write=write,
+            suffix=suffix,
         )
         self._end_with(step, name, None, side)
         self.defined_in = _calling_module()
@@ -71,7 +76,7 @@ class Job(JobDefinition):
     ) -> "Job":
         """This job with one more step, which takes what `Job` takes and maps this one's pairs."""
         step = Step(map=map, **functions)
-        if unknown := functions.keys() - set(SETTINGS):
+        if unknown := functions.keys() - {*SETTINGS, *WRITING}:
             raise TypeError(f"then() takes no argument {min(unknown)!r}")
         if step.read or isinstance(step.map, Mapping):
             raise TypeError(

@@ -15,6 +15,8 @@ _OF_THE_OUTPUT = (
     "output_format",
     "compression",
     "max_file_size",
+    "rows_per_file",
+    "formulas",
     "overwrite",
     "overwrite_partitions",
     "partition_output_by",
@@ -23,6 +25,8 @@ _OF_THE_OUTPUT = (
 
 class Pairs(list[Pair]):
     """The main output's pairs. `outputs` has those of each named output."""
+
+    written: bytes | None = None  # in `job.test`, what `write` makes of them as one part
 
     def __init__(
         self, pairs: Iterable[Pair], counters: Mapping[str, int], outputs: Mapping[str, list[Pair]]

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
-from podreduce.model.spool import Spool
+from podreduce.spool import Spool
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 """What a map or reduce task runs: Python functions, or streaming programs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from podreduce.calling.ordered import Surroundings
 from podreduce.calling.python import PythonProgram
@@ -20,7 +20,6 @@ from podreduce.worker.context import Context
 
 class Program(Protocol):
     sorts_values: bool
-    schema: Any
 
     @property
     def records_mapped(self) -> int: ...
@@ -40,7 +39,7 @@ def program_for(
     skipper: Skipper,
     around: Surroundings,
 ) -> Program:
-    if not steps:
+    if manifest.plan.code.streaming and not steps[action.step].rows_per_file:
         from podreduce.calling.streaming.program import StreamingProgram
 
         return StreamingProgram(context, manifest, around.position)

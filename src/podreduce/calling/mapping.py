@@ -21,10 +21,10 @@ from podreduce.model.attribution import Call, overlapping, running
 from podreduce.model.context import release
 from podreduce.model.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
 from podreduce.model.ordered import Ordered
-from podreduce.model.spool import Spool
 from podreduce.model.step import MapFunction, Mapper, Pair
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import Collector, checked_pairs, mapped_pairs
+from podreduce.spool import Spool
 
 if TYPE_CHECKING:
     from podreduce.calling.calls import Calls

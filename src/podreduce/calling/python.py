@@ -13,10 +13,10 @@ from podreduce.inputs.reading import limited
 from podreduce.messages import brief
 from podreduce.model.attribution import Call, running
 from podreduce.model.context import release
-from podreduce.model.spool import Spool
 from podreduce.model.step import BUILT_IN_REDUCERS, Pair, Reducer, Step
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import Collector, Merger, checked_pairs, encode_key
+from podreduce.spool import Spool
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Action
 from podreduce.worker.context import Context
@@ -40,7 +40,6 @@ class PythonProgram:
         self._around = around
         self._records_before = context.progress.records
         self.sorts_values = step.sort_values_by is not None
-        self.schema = step.schema
 
     @property
     def records_mapped(self) -> int:

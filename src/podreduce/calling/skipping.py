@@ -9,9 +9,9 @@ from podreduce.errors import BadRecord, LimitExceeded, WrongOutput
 from podreduce.messages import shortened
 from podreduce.model.attribution import Call, running
 from podreduce.model.context import release
-from podreduce.model.spool import Spool
 from podreduce.model.step import BUILT_IN_REDUCERS, MapFunction, Pair, Reducer
 from podreduce.shuffle import Values, built_in, checked_pairs
+from podreduce.spool import Spool
 from podreduce.workdir.tally import Tally, too_many_skips
 from podreduce.worker import explain
 from podreduce.worker.context import Context

@@ -86,7 +86,8 @@ class JobFlags:
         _Text,
         Option(
             metavar="F",
-            help="The input's format: lines, whole, csv, json, jsonl, parquet, records or pairs.",
+            help="The input's format: lines, whole, csv, json, jsonl, parquet, records, pairs, "
+            "bytes or tar.",
         ),
     ] = None
     encoding: Annotated[
@@ -115,7 +116,11 @@ class JobFlags:
         int | None, Option(metavar="N", help="Bytes per record, for the records format.")
     ] = None
     output_format: Annotated[
-        _Text, Option(metavar="F", help="The output's format: text, jsonl, parquet, pairs or raw.")
+        _Text,
+        Option(
+            metavar="F",
+            help="The output's format: text, jsonl, csv, parquet, pairs, raw, tar or files.",
+        ),
     ] = None
     compression: Annotated[
         _Text, Option(metavar="C", help="Compress the output with gzip or zstd.")
@@ -129,6 +134,13 @@ class JobFlags:
     ] = False
     max_file_size: Annotated[
         _Text, Option(metavar="SIZE", help="Start another output file near this size.")
+    ] = None
+    rows_per_file: Annotated[
+        int | None, Option(metavar="N", help="Give each output file but the last this many rows.")
+    ] = None
+    formulas: Annotated[
+        _Text,
+        Option(metavar="HOW", help="CSV cells that a spreadsheet runs: refuse, escape or keep."),
     ] = None
     cache: Annotated[
         _Text,

@@ -1,14 +1,16 @@
-"""The formats that leave bytes as they are: records of one size, and the open file."""
+"""The formats that leave bytes as they are: records of one size, whole files, open files."""
 
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 
 from podreduce.formats.compression import slices
-from podreduce.formats.faults import BadInput
+from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.file import File
 from podreduce.formats.records import Batch, Source
 from podreduce.formats.text import BLOCK_BYTES
 from podreduce.progress import Place
+
+BYTES_ADVICE = "a `read` function can take such a file in pieces"
 
 
 def record_size(source: Source) -> int:
@@ -48,3 +50,8 @@ def read_file(file: File) -> Iterator[Batch]:
     """The file stays open until the next batch is asked for."""
     with file.open() as opened:
         yield Batch([file.path], [opened], Place(file.path))
+
+
+def read_bytes(file: File) -> Iterator[Batch]:
+    check_record_size(file.piece.size, file.path, BYTES_ADVICE)
+    yield Batch([file.path], [b"".join(file.content())], Place(file.path))

@@ -16,6 +16,7 @@ from podreduce.formats.records import Piece, Source
 from podreduce.formats.signatures import HEAD_BYTES, Signature, is_plain_text, signature_of
 from podreduce.progress import Place, Prefix
 
+_USERS_BYTES = ("records", "file", "bytes")
 _OVERRUN_BYTES = 1 << 14
 _MOST_BYTES_IN_MEMORY = 16 << 20
 
@@ -35,13 +36,13 @@ class File(ABC):
     @cached_property
     def signature(self) -> Signature | None:
         """None for formats whose bytes are the user's own, and might look like anything."""
-        return None if self.source.format in ("records", "file") else signature_of(self.head)
+        return None if self.source.format in _USERS_BYTES else signature_of(self.head)
 
     @property
     def compression(self) -> str | None:
         if self.signature and self.signature.compression:
             return self.signature.compression
-        if not (named := compression_of(self.piece.url)):
+        if self.source.format == "bytes" or not (named := compression_of(self.piece.url)):
             return None
         # A browser may decompress a file and keep its name, and `df.parquet.gzip` is Parquet.
         found = signature_of(self.head)

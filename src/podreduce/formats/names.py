@@ -28,10 +28,11 @@ _FORMATS = {
     ".parq": "parquet",
     ".pq": "parquet",
     ".pairs": "pairs",
+    **dict.fromkeys((".tar", ".tgz", ".tbz2", ".txz"), "tar"),
 }
 _PART_NAME = re.compile(
     r"([^./\\=\0][^/\\=\0]*=[^/\\=\0]*/)*"  # the folders of a partition
-    r"part-[0-9]{5,}(-[0-9]{5})?(\.parquet|(\.jsonl|\.pairs)?(\.gz|\.zst)?)"
+    r"part-[0-9]{5,}(-[0-9]{5})?(\.parquet|(\.jsonl|\.pairs|\.csv|\.tar)?(\.gz|\.zst)?)"
 )
 
 
@@ -52,14 +53,18 @@ def format_of(url: str) -> str:
 
 
 def part_name(
-    index: int, format: str, compression: str | None, parts: int = 1, file: int | None = None
+    index: int,
+    format: str,
+    compression: str | None,
+    parts: int = 1,
+    file: int | None = None,
+    suffix: str = "",
 ) -> str:
     digits = max(5, len(str(parts - 1)))  # so that names sort as the parts do
     name = f"part-{index:0{digits}}" + ("" if file is None else f"-{file:05}")
     if format == "parquet":  # compressed inside
         return f"{name}.parquet"
-    if format in ("jsonl", "pairs"):
-        name += f".{format}"
+    name += f".{format}" if format in ("jsonl", "pairs", "csv", "tar") else suffix
     return name + {None: "", "gzip": ".gz", "zstd": ".zst"}[compression]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from podreduce.errors import BadRecord
-from podreduce.formats import binary, json_files, lines, pairs, text
+from podreduce.formats import binary, json_files, lines, pairs, tar, text
 from podreduce.formats.columns import added_columns, no_columns_in, with_columns
 from podreduce.formats.csv import boundaries as csv_boundaries
 from podreduce.formats.csv import rows as csv_rows
@@ -31,6 +31,8 @@ READERS: dict[str | None, Reader] = {
     "csv": Reader(csv_rows.read_csv, csv_boundaries.cuts, is_text=True, has_columns=True),
     "whole": Reader(lines.read_whole),
     "records": Reader(binary.read_records, binary.cuts),
+    "bytes": Reader(binary.read_bytes),
+    "tar": Reader(tar.read_tar),
     "file": Reader(binary.read_file),
     "parquet": Reader(parquet_reader.read_parquet, parquet_reader.cuts, has_columns=True),
     "pairs": Reader(pairs.read_pairs, pairs.cuts),

@@ -21,7 +21,7 @@ _PAGE = re.compile(
     ( <!doctype\s+html | <html[\s>] | <head[\s>] | <Error>\s*<Code> )"""
 )
 _PAGE_EXTENSIONS = (".html", ".htm", ".xhtml", ".shtml", ".php", ".asp", ".aspx", ".jsp", ".xml")
-_ANY_TEXT = ("lines", "whole", "bytelines", "file", "records")  # formats that can take a page
+_ANY_TEXT = ("lines", "whole", "bytelines", "file", "records", "bytes")  # these can take a page
 
 
 def require_data(file: File) -> None:

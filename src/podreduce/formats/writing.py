@@ -1,17 +1,25 @@
 """Writing a task's share of an output. Each pair is encoded before the next is asked for."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from typing import Any, NamedTuple, Protocol
 
 from podreduce.formats.compression import compress
+from podreduce.formats.csv.writer import CsvEncoder, CsvRows, empty_csv
+from podreduce.formats.custom import CustomEncoder, Write
 from podreduce.formats.faults import Unwritable, bad_pair
+from podreduce.formats.named import OnName, PackEncoder
 from podreduce.formats.pairs import Encoder
-from podreduce.formats.parquet.writer import ParquetFiles, PartTypes
+from podreduce.formats.parquet.writer import ParquetFiles, PartTypes, empty_parquet
 from podreduce.formats.records import OpenFile, Writable
 from podreduce.formats.rows import as_json, as_row
+from podreduce.formats.tar import TarEncoder
 from podreduce.shuffle import join_pairs
+from podreduce.spool import Spool
 
+WITH_COLUMNS = ("parquet", "csv")  # the formats whose parts must agree on them
 _CHUNK_BYTES = 1 << 18
 
 Pair = tuple[Any, Any]
@@ -19,16 +27,26 @@ Pair = tuple[Any, Any]
 
 class Written(NamedTuple):
     records: int
-    types: PartTypes = PartTypes()  # of Parquet
+    types: PartTypes = PartTypes()  # of Parquet and CSV
 
 
 class FileShape(NamedTuple):
-    format: str  # a public one, or `bytelines`, whose keys are undecoded lines
+    format: str  # a public one, `custom`, or `bytelines`, whose keys are undecoded lines
     compression: str | None = None
     most_bytes: int | None = None  # another file is started near this size
     schema: Any = None
-    settled: bytes | None = None  # the Parquet schema of the job's other parts
+    settled: bytes | None = None  # the schema of the job's other parts
     kept: bytes | None = None  # and that of the table's parts that stay
+    formulas: str | None = None
+    write: Write | None = None  # for `custom`
+    on_name: OnName = lambda name, placed: None  # hears the names of `files` and `tar`
+
+
+class _Encoder(Protocol):
+    @property
+    def records(self) -> int: ...
+
+    def chunks(self, pairs: Iterable[Pair], chunk_bytes: int = ..., /) -> Iterator[bytes]: ...
 
 
 def write_files(
@@ -41,18 +59,50 @@ def write_files(
     if shape.format == "parquet":
         parquet = ParquetFiles(open_file, shape.compression, shape.most_bytes)
         return Written(*parquet.write(groups, shape.schema, shape.settled, shape.kept, spill_dir))
+    if shape.format != "csv":
+        return Written(_write_groups(groups, open_file, shape, _encoder_for(shape, spill_dir)))
+    rows = CsvRows(shape.settled, shape.formulas)
+    # The last row may add a column, so all rows wait on disk for the header.
+    held = Spool(((at, rows.cells(*pair)) for at, pairs in groups for pair in pairs), spill_dir)
+    again = groupby(held, itemgetter(0)) if held.count else [("", held)]
+    records = _write_groups(again, open_file, shape, partial(CsvEncoder, rows.header))
+    return Written(records, PartTypes(rows.schema() if records else None))
+
+
+def _encoder_for(shape: FileShape, spill_dir: str) -> Callable[[], _Encoder]:
+    match shape.format:
+        case "pairs":
+            return Encoder
+        case "tar":
+            return partial(TarEncoder, shape.on_name)
+        case "files":
+            return partial(PackEncoder, shape.on_name)
+        case "custom" if shape.write:
+            return partial(CustomEncoder, shape.write, spill_dir)
+    return partial(_PlainEncoder, shape.format)
+
+
+def _write_groups(
+    groups: Iterable[tuple[str, Iterable[Pair]]],
+    open_file: OpenFile,
+    shape: FileShape,
+    new_encoder: Callable[[], _Encoder],
+) -> int:
     records = 0
     for folder, pairs in groups:
-        remaining, first = iter(pairs), list[Pair]()
-        while True:
+        remaining = iter(pairs)
+        # Users' own writers need not cope with no pairs.
+        first = list(islice(remaining, 1)) if shape.write else []
+        while first or not shape.write:
             with open_file(folder) as out:
-                records += _write_file(chain(first, remaining) if first else remaining, out, shape)
+                some = chain(first, remaining) if first else remaining
+                records += _write_file(some, out, shape, new_encoder())
             if not (shape.most_bytes and (first := list(islice(remaining, 1)))):
                 break
-    return Written(records)
+    return records
 
 
-def _write_file(pairs: Iterator[Pair], out: Writable, shape: FileShape) -> int:
+def _write_file(pairs: Iterator[Pair], out: Writable, shape: FileShape, encoder: _Encoder) -> int:
     size = 0
 
     def until_full(most: int) -> Iterator[Pair]:
@@ -61,7 +111,6 @@ def _write_file(pairs: Iterator[Pair], out: Writable, shape: FileShape) -> int:
             if size >= most:
                 return
 
-    encoder = Encoder() if shape.format == "pairs" else _PlainEncoder(shape.format)
     if most := shape.most_bytes:
         chunks = encoder.chunks(until_full(most), min(_CHUNK_BYTES // 2, most // 8))
     else:
@@ -131,3 +180,8 @@ _ENCODINGS: dict[str, Callable[[Any, Any], bytes]] = {
     "jsonl": _json_line,
     "bytelines": lambda line, _: line + b"\n",
 }
+
+
+def empty_part(format: str, schema: bytes | None, compression: str | None) -> bytes:
+    """For the formats with columns."""
+    return (empty_csv if format == "csv" else empty_parquet)(schema, compression)

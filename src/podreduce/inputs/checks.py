@@ -115,8 +115,9 @@ def _check_options(source: Source, files: list[Piece]) -> None:
             binary.check_whole_records(
                 file.size, file.shown or shown_path(source, file.url), source
             )
-        elif source.format == "whole":
-            check_record_size(file.size, file.shown or shown_path(source, file.url), WHOLE_ADVICE)
+        elif source.format in ("whole", "bytes"):
+            advice = WHOLE_ADVICE if source.format == "whole" else binary.BYTES_ADVICE
+            check_record_size(file.size, file.shown or shown_path(source, file.url), advice)
 
 
 def _check_parts_have_headers(store: Store, source: Source, files: list[Piece]) -> None:

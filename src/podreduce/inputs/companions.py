@@ -29,7 +29,7 @@ _TEXT_FORMATS = ("lines", "whole", "bytelines")
 
 def without_companions(source: Source, files: list[Piece]) -> tuple[list[Piece], list[str]]:
     """The files that are data, and what to call the others. A file that the path names is data."""
-    if source.is_list or source.format == "file":
+    if source.is_list or source.format in ("file", "bytes"):
         return files, []
     suspects = {file for file in files if _is_tools(file) or _USUAL_NAMES.fullmatch(_name(file))}
     if suspects:

@@ -24,6 +24,8 @@ _FILES_AT_ONCE = 8
 
 
 def is_as_planned(store: Store, piece: Piece) -> bool:
+    if not piece.file_size:  # it has no byte to ask for
+        return (entry := store.stat(piece.url)) is not None and not entry.size
     try:
         with closing(store.stream(piece.url, 0, 1, piece.etag)) as chunks:
             next(chunks, None)

@@ -113,7 +113,8 @@ def would_read(path: str, folder: str, columns: Sequence[str] = ()) -> bool:
     for column in columns:  # a partition that the pattern would name, if it names any
         named = (re.sub("[*?]", "0", each) for each in pattern if each.startswith(f"{column}="))
         names.append(next(named, f"{column}=0"))
-    parts = product(range(10), ("text", "jsonl", "parquet", "pairs"), (None, "gzip", "zstd"))
+    formats = ("text", "jsonl", "parquet", "pairs", "csv", "tar")
+    parts = product(range(10), formats, (None, "gzip", "zstd"))
     return any(_matches(pattern, [*names, part_name(*part)], is_hidden_input) for part in parts)
 
 

@@ -25,11 +25,12 @@ from podreduce.urls import is_web, shown_url
 
 _LIKELY_EXPANSION = 4
 _LIKELY_RECORD_BYTES = 1000
+_COST_OF_A_FILE = 4096  # as a record, however small it is
 _SMALL_SHARE = 8  # a file under this share of a shard is not worth cutting
 
 _NOT_TEXT = {
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet; export it to CSV"),
-    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z"), "an archive; unpack it"),
+    **dict.fromkeys((".zip", ".7z"), "an archive; unpack it"),
     ".snappy": "compressed with Hadoop's Snappy; decompress it",
 }
 
@@ -101,19 +102,21 @@ def _likely_size(source: Source, files: list[Piece]) -> int:
 
 def weight(source: Source, piece: Piece) -> int:
     """About how many bytes of records it holds."""
+    if source.format == "bytes":
+        return piece.size + _COST_OF_A_FILE
     is_compressed = source.format == "parquet" or compression_of(piece.url)
     return piece.size * (_LIKELY_EXPANSION if is_compressed else 1)
 
 
 def _list_input(store: Store, source: Source) -> tuple[Source, list[Piece], list[str]]:
-    """The source with its format, its files that are not empty, and those that are no data."""
+    """The source with its format, its files that have records, and those that are no data."""
     try:
         files = _files(store, source)
     except JobError as error:
         shown = shown_path(source, source.path)
         raise JobError(error.reason, error.message.replace(source.path, shown)) from None
     files, left_out = without_companions(source, files)
-    files = [file for file in files if file.size]
+    files = [file for file in files if file.size or source.format == "bytes"]
     if source.format is None:
         source = replace(source, format=_common_format(source, files), format_is_guessed=True)
     check_input(store, source, files)

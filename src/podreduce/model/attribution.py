@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from podreduce.model.spool import Spool
+from podreduce.spool import Spool
 
 
 class Call:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from podreduce.errors import JobError
 from podreduce.model.loops import Loop
@@ -10,7 +11,8 @@ from podreduce.model.nodes import LEAKED, LoopEnd, LoopStart, Node, in_order
 from podreduce.model.ordered import Attaching
 from podreduce.model.step import Step
 from podreduce.spec.limits import MAX_STEPS
-from podreduce.spec.names import default_label, step_name
+from podreduce.spec.names import WRITER_ROLE, default_label, step_name
+from podreduce.spec.task_spec import OutputSpec
 
 
 class JobDefinition:
@@ -99,8 +101,37 @@ def as_a_line(steps: Sequence[Step]) -> tuple[Step, ...]:
     )
 
 
+def with_writers(steps: Sequence[Step], outputs: Mapping[str, OutputSpec]) -> tuple[Step, ...]:
+    """An output with `rowsPerFile` gets a step of its own, which is told where each pair stands."""
+    rows = {name: each.rows_per_file for name, each in outputs.items() if each.rows_per_file}
+    makers, writers = list(steps), list[Step]()
+    for number, step in enumerate(steps):
+        if own := [name for name in step.outputs if name in rows]:
+            label, side = f"{step_name(step.label)}.{WRITER_ROLE}", step.side if step.write else ()
+            writer = Step(schema=step.schema, write=step.write, suffix=step.suffix, side=side)
+            writers += [
+                replace(writer, label=label, after=number, outputs=(n,), rows_per_file=rows[n])
+                for n in own
+            ]
+            left = tuple(name for name in step.outputs if name not in own)
+            unused: dict[str, Any] = {} if left else {"schema": None, "write": None, "suffix": ""}
+            makers[number] = replace(step, outputs=left, **unused)
+    return (*makers, *writers)
+
+
 def main_step(steps: Iterable[Step]) -> Step:
     return next(step for step in steps if "" in step.outputs)
+
+
+def check_functions(steps: Sequence[Step]) -> None:
+    for step in steps:
+        step.check_signatures()
+        if step.write and not step.outputs:
+            raise JobError(
+                "CodeError",
+                f"{step_name(step.label)} has write, but its pairs go to no output. Give write to "
+                "the last step, as in job.then(write=..., suffix=...).",
+            )
 
 
 def check_inputs(steps: Sequence[Step], names: Sequence[str | None]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any
 
-from podreduce.model.spool import Spool
+from podreduce.spool import Spool
 
 On = Callable[[Any, Any], Any] | None
 _Pair = tuple[Any, Any]

@@ -1,7 +1,8 @@
 """One round of map and reduce."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
 from types import FunctionType
@@ -32,12 +33,15 @@ SETTINGS = (
     "read",
     "schema",
 )
+WRITING = ("write", "suffix")
+_SUFFIX = re.compile(r"(\.[\w-]{1,20}){0,3}", re.ASCII)
 _PARAMETERS = {
     "combine": ("key", "values"),
     "reduce": ("key", "values"),
     "partition_by": ("key",),
     "sort_values_by": ("value",),
     "read": ("path", "file"),
+    "write": ("pairs", "file"),
 }
 
 
@@ -54,6 +58,8 @@ class Step:
     reducers: int | None = None
     read: Callable[[str, BinaryIO], Iterable[Pair]] | None = None
     schema: Any = None
+    write: Callable[[Iterator[Pair], BinaryIO], object] | None = None
+    suffix: str = ""
 
     label: str = ""  # begins the names of its tasks and counters
     after: int | None = None  # the step that it reads, unless `map` is a dict
@@ -61,13 +67,14 @@ class Step:
     outputs: tuple[str, ...] = ()  # that its pairs go to; the main one's name is empty
     only_sorts: bool = False  # the step before it has run its map
     spreads: bool = False  # its keys lie evenly from 0 to 1, and its parts are in their order
+    rows_per_file: int = 0  # then it only writes the pairs of the step before it
     loop: Loop | None = None  # then it has no functions, and stands for the latest round's pairs
 
     def __post_init__(self) -> None:
         if isinstance(reduce := cast(object, self.reduce), Mapping):
             object.__setattr__(self, "reduce", Several(dict(reduce)))
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
-        named = ("combine", "reduce", "partition_by", "sort_values_by", "read")
+        named = ("combine", "reduce", "partition_by", "sort_values_by", "read", "write")
         functions = [("map", f) for f in mappers] + [(n, getattr(self, n)) for n in named]
         for name, function in functions:
             if isinstance(function, Ordered):
@@ -88,6 +95,10 @@ class Step:
             raise TypeError("an aggregate combines its values by itself, so give no combine")
         if self.combine and not self.reduce:
             raise TypeError("combine may run any number of times, so it needs a reduce after it")
+        if not (isinstance(self.suffix, str) and _SUFFIX.fullmatch(self.suffix)):
+            raise ValueError(f"suffix is an extension such as '.npy', not {self.suffix!r}")
+        if (self.suffix and not self.write) or (self.write and self.schema is not None):
+            raise TypeError("write makes the whole file, so it takes a suffix, and no schema")
         reducers = self.reducers
         if reducers is not None and not (isinstance(reducers, int) and 0 < reducers <= MAX_TASKS):
             raise ValueError(f"reducers must be from 1 to {MAX_TASKS:,}, not {reducers!r}")
@@ -174,7 +185,8 @@ class Step:
 
     def outline(self) -> str:
         """Equal in every process that makes this step from the same lines of the same file."""
-        settings = {name: _outline(getattr(self, name)) for name in SETTINGS}
+        names = SETTINGS + WRITING if self.write else SETTINGS
+        settings = {name: _outline(getattr(self, name)) for name in names}
         return repr(self.loop or settings)
 
 

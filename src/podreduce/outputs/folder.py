@@ -21,12 +21,13 @@ LEASE_PREFIX = "_claim-"
 
 
 class Replacing(Document, frozen=True, kw_only=True):
-    """Stands in for `_SUCCESS` while some partitions are replaced, and says which are whole."""
+    """Stands in for `_SUCCESS` while partitions are replaced, or files that users have named."""
 
     uid: str
     kept: list[str]  # parts
     partitions: list[str]  # that may be half replaced
     earlier: Summary | None = None  # what `_SUCCESS` last held
+    names: list[str] = []  # of the files that are ours, though they do not look like parts
 
 
 class Contents(NamedTuple):
@@ -45,6 +46,13 @@ class Contents(NamedTuple):
     def latest_summary(self) -> Summary | None:
         """Also while partitions are being replaced."""
         return self.replacing.earlier if self.replacing else self.summary
+
+    @property
+    def users_names(self) -> list[str]:
+        """The files of earlier jobs that only a list can tell from other people's."""
+        if self.replacing:
+            return self.replacing.names
+        return self.summary.parts if self.summary and self.summary.has_users_names else []
 
     @property
     def inner_folders(self) -> set[str]:
@@ -81,6 +89,7 @@ def require_replaceable(
         ours = {SUCCESS, REPLACING, *HISTORY_NAMES, *contents.summary.parts}
     elif interrupted or contents.replacing:
         ours = {REPLACING, *HISTORY_NAMES, *filter(is_part_name, contents.files)}
+        ours.update(contents.users_names)
     else:
         ours = set()
     foreign = [name for name in contents.files if name not in ours]

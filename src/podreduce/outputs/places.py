@@ -5,7 +5,9 @@ On a disk, one folder can have two names: through a link, or where case does not
 
 import os
 import posixpath
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from itertools import permutations, product
 from pathlib import Path, PurePosixPath
@@ -13,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from podreduce.errors import JobError
 from podreduce.inputs.listing import would_read
 from podreduce.spec.task_spec import OutputSpec
+from podreduce.store import Store
 from podreduce.urls import is_remote
 
 _Identity = tuple[int, int] | str  # a device and an inode, or the real path of what is not there
@@ -77,8 +80,7 @@ def require_real_folders(output: str, inner: Iterable[str]) -> None:
     if is_remote(output):
         return
     names_in = cache(lambda folder: set(os.listdir(folder)))
-    paths = {path for name in set(inner) for path in PurePosixPath(name, "-").parents if path.name}
-    for path in sorted(Path(output, path) for path in paths):
+    for path in sorted(Path(output, path) for path in _with_parents(inner)):
         if path.is_symlink():
             raise JobError(
                 "OutputExists",
@@ -93,6 +95,39 @@ def require_real_folders(output: str, inner: Iterable[str]) -> None:
                 "ignores case or accents' forms. Give such values one spelling, or write to "
                 "another disk or to S3.",
             )
+
+
+def require_distinct_on_disk(output: str, names: Iterable[str]) -> None:
+    """Refuses two names that the disk would take for one. The folder must hold a lease."""
+    if is_remote(output) or not _ignores_case(output):
+        return
+    seen: dict[str, str] = {}
+    for name in sorted(map(str, _with_parents(names))):
+        if (twin := seen.setdefault(unicodedata.normalize("NFD", name).casefold(), name)) != name:
+            raise JobError(
+                "BadPair",
+                f"This disk takes the names {twin!r} and {name!r} for one, as it ignores case or "
+                "accents' forms. Give them other names, or write to another disk or to S3.",
+            )
+
+
+def _ignores_case(folder: str) -> bool:
+    names = set(os.listdir(folder))
+    others = (name.swapcase() for name in names if name.startswith("_"))
+    return any(name not in names and os.path.exists(f"{folder}/{name}") for name in others)
+
+
+def remove_files(store: Store, output: str, names: Sequence[str]) -> None:
+    """As on S3, a folder goes with its last file."""
+    store.delete([f"{output}/{name}" for name in names])
+    folders = () if is_remote(output) else _with_parents(map(posixpath.dirname, names))
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            Path(output, folder).rmdir()
+
+
+def _with_parents(names: Iterable[str]) -> set[PurePosixPath]:
+    return {path for name in set(names) for path in PurePosixPath(name, "-").parents if path.name}
 
 
 def _is_below(folders: set[_Identity], path: str) -> bool:

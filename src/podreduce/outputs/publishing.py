@@ -1,4 +1,4 @@
-"""Making a job's parts visible and writing `_SUCCESS`, copying no byte."""
+"""Making a job's parts visible and writing `_SUCCESS`. Only the format `files` is copied."""
 
 import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,7 +17,8 @@ from podreduce.outputs.folder import (
     whole_parts,
 )
 from podreduce.outputs.lease import Lease
-from podreduce.outputs.places import require_real_folders
+from podreduce.outputs.packs import Pack, require_packs, unpack
+from podreduce.outputs.places import remove_files, require_distinct_on_disk, require_real_folders
 from podreduce.outputs.success import SUCCESS, Summary
 from podreduce.outputs.tables import KeptColumns
 from podreduce.store import NotFound, Pending, Store
@@ -34,7 +35,8 @@ class Intent(Document, frozen=True, kw_only=True):
     replaces: str | None
     summary: Summary
     uploads: dict[int, Pending]  # by position in the summary's parts
-    empty_part: bytes = b""  # for the other parts: a Parquet file with the settled schema
+    empty_part: bytes = b""  # for the other parts: a file with the settled columns and no rows
+    packs: list[Pack] = []  # in place of all that, for the format `files`
     makers: list[Maker] = []  # of each part. Without them, part N is from the last stage's task N.
     # The columns and the format, if partitions that the job did not write are kept.
     partitioning: tuple[list[str], str] | None = None
@@ -88,6 +90,8 @@ class _Change:
         self._partitions = set(self._written)  # with those of this job's earlier commit
         self._kept: list[str] = []
         self._replaced: list[str] = []
+        own = intent.summary.parts if intent.summary.has_users_names else []
+        self._users_names = sorted({*contents.users_names, *own})
 
     def check(self, resumed: bool, follows_a_dead_lease: bool) -> None:
         intent, contents = self._intent, self._contents
@@ -107,6 +111,8 @@ class _Change:
             self._replaced = self._find_replaced()
         changing = contents.inner_folders - set(map(posixpath.dirname, self._kept))
         require_real_folders(self.folder, changing | self._partitions)
+        if intent.summary.format == "files":
+            require_distinct_on_disk(self.folder, intent.summary.parts)
         if resumed and intent.schema:  # other days may have come since the intent was stored
             KeptColumns(self._store, self.folder, self._kept).require_agreement(intent.schema)
 
@@ -129,12 +135,13 @@ class _Change:
 
     def withdraw(self) -> None:
         store, uid = self._store, self._intent.summary.uid
-        if self._intent.partitioning:
+        if self._intent.partitioning or self._users_names:
             record = Replacing(
                 uid=uid,
                 kept=self._kept,
-                partitions=sorted(self._partitions),
-                earlier=self._contents.latest_summary,
+                partitions=sorted(self._partitions) if self._intent.partitioning else [],
+                earlier=self._contents.latest_summary if self._intent.partitioning else None,
+                names=self._users_names,
             )
             save(store, f"{self.folder}/{REPLACING}", record, durably=True)
         if SUCCESS in self._contents.files:
@@ -146,7 +153,12 @@ class _Change:
         store, summary = self._store, self._intent.summary
         if summary.is_empty and self._kept:
             summary = replace(summary, parts=[], is_empty=False)
-        list(overlapped(self._place_part, range(len(summary.parts))))
+        if self._users_names:  # an old file may have the name of a new folder, or the reverse
+            stale = sorted(set(self._contents.users_names) - set(summary.parts))
+            remove_files(store, self.folder, stale)
+        for pack in self._intent.packs:
+            unpack(store, pack, self.folder)
+        list(overlapped(self._place_part, () if self._intent.packs else range(len(summary.parts))))
         if self._intent.partitioning:
             summary = self._with_kept(summary)
         if tables := [change for change in (self, *named) if change._intent.partitioning]:
@@ -157,11 +169,12 @@ class _Change:
                 notes=[*summary.notes, *(table._account() for table in tables)],
             )
         surplus = set(self._contents.files) - {SUCCESS, REPLACING, *summary.parts}
+        surplus -= set(self._users_names)
         store.delete([f"{self.folder}/{name}" for name in sorted(surplus)])
         if self._partitions:
             store.sync(self._touched())
         save(store, f"{self.folder}/{SUCCESS}", summary, durably=True)
-        if self._intent.partitioning or REPLACING in self._contents.files:
+        if self._intent.partitioning or self._users_names or REPLACING in self._contents.files:
             store.delete([f"{self.folder}/{REPLACING}"])
         return summary
 
@@ -202,6 +215,7 @@ def _require_uploads(store: Store, intent: Intent) -> None:
         upload = part[0].uploads[part[1]]
         return store.is_pending(upload) or store.is_completed(upload)
 
+    require_packs(store, [pack for each in (*intent.named, intent) for pack in each.packs])
     parts = [(each, position) for each in (*intent.named, intent) for position in each.uploads]
     if lost := [
         part for part, there in zip(parts, overlapped(is_there, parts), strict=True) if not there

@@ -71,8 +71,18 @@ def part_as_text(store: Store, url: str, name: str = "") -> Iterator[bytes]:
 
 
 def result_as_text(store: Store, result: Result) -> Iterator[bytes]:
-    for url in result.parts:
-        yield from part_as_text(store, url, url.removeprefix(f"{result.output}/"))
+    """Named files come as they are, whatever they are called. A CSV's header comes once."""
+    for number, url in enumerate(result.parts):
+        name = url.removeprefix(f"{result.output}/")
+        chunks = store.stream(url) if result.format == "files" else part_as_text(store, url, name)
+        yield from _without_first_line(chunks) if number and result.format == "csv" else chunks
+
+
+def _without_first_line(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        if b"\n" in chunk:
+            yield chunk.partition(b"\n")[2]
+            yield from chunks
 
 
 def open_part(store: Store, url: str) -> File:

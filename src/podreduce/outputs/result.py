@@ -15,6 +15,7 @@ class Result:
         default_factory=list
     )  # on what was reused, mended code, and partitions
     partitions: list[str] | None = None  # those that it wrote, if it kept the others
+    format: str = ""  # the output's, which is `custom` for a job with `write`
 
     @property
     def own_parts(self) -> list[str]:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from podreduce.errors import JobError
+from podreduce.formats.named import checked_name
 from podreduce.formats.names import is_part_name
 from podreduce.messages import brief
 from podreduce.outputs.result import Result
@@ -27,10 +28,17 @@ class Summary(Document, frozen=True, kw_only=True):
     writers: dict[str, str] = {}
     replaced: list[str] | None = None
     is_empty: bool = False  # its one part has no rows, and is there so that readers find a file
+    format: str = ""  # unknown for the outputs of 0.1.0
+
+    @property
+    def has_users_names(self) -> bool:
+        return self.format in ("files", "custom")
 
     def __post_init__(self) -> None:
         for part in self.parts:
-            if not is_part_name(part):  # it could lead out of the folder
+            if self.has_users_names:
+                checked_name(part)
+            elif not is_part_name(part):  # it could lead out of the folder
                 raise ValueError(f"{brief(part)} is not the name of a part")
 
 
@@ -53,6 +61,7 @@ def result_of(summary: Summary, folder: str) -> Result:
         summary.outputs,
         summary.notes,
         None if summary.replaced is None else own,
+        summary.format,
     )
 
 

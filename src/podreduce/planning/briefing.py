@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from podreduce.calling.chunks import common_row_type
 from podreduce.errors import LimitExceeded
+from podreduce.inputs.sizing import divide_up
 from podreduce.inputs.splitting import weight
 from podreduce.model.sides import check_side_size
 from podreduce.planning.boundaries import step_boundaries
-from podreduce.planning.cutting import PairFile, cut, in_runs
+from podreduce.planning.cutting import PairFile, cut, in_files, in_runs
 from podreduce.planning.merging import Shuffle, choose_merge
 from podreduce.planning.stages import Settings, StagePlanner
-from podreduce.spec.limits import MAX_TASKS
+from podreduce.spec.limits import MAX_FILES, MAX_TASKS
 from podreduce.urls import is_remote
+from podreduce.workdir.files import check_file_count
 from podreduce.workdir.ledger import (
     MergeShape,
     Stage,
@@ -160,7 +162,13 @@ class Briefer:
         edge = self._graph.edge(action)
         assert edge.step is not None
         files, result = self._pair_files(edge.step), self._standing.pairs(edge.step)
-        if self._planner.keeps_parts(action):
+        if edge.kind == "rows":
+            (name,) = self._graph.steps[action.step].outputs
+            rows = self._plan.outputs[name].rows_per_file or 1
+            count = divide_up(sum(file.pairs for file in files), rows)
+            check_file_count(count, MAX_FILES)
+            tasks, briefing = in_files(files, rows, split_size), replace(briefing, row_files=count)
+        elif self._planner.keeps_parts(action):
             tasks = [file.whole() for file in files]
         else:
             _check_task_count(min(size // split_size, sum(f.pairs for f in files)), split_size)

@@ -11,6 +11,8 @@ from podreduce.shuffle import Segment
 from podreduce.workdir.manifest import PairRange
 from podreduce.workdir.results import Maker
 
+_MOST_FILES_OF_A_TASK = 1024
+
 
 class PairFile(NamedTuple):
     url: str
@@ -64,6 +66,15 @@ def _placed(
                 yield task, number, before + start, before + end
                 start = end
             position, before = position + size, before + pairs
+
+
+def in_files(files: Sequence[PairFile], rows: int, split_size: int) -> list[list[PairRange]]:
+    """What each task reads, if it is to write whole files of so many rows."""
+    total = sum(file.pairs for file in files)
+    size = sum(segment.plain_size for file in files for segment in file.segments)
+    fitting = min(_MOST_FILES_OF_A_TASK, max(1, split_size * total // max(1, size * rows)))
+    share = rows << (fitting.bit_length() - 1)  # a power of two seldom changes, for the cache
+    return list(in_runs(files, (min(share, total - start) for start in range(0, total, share))))
 
 
 def in_runs(files: Sequence[PairFile], counts: Iterable[int]) -> Iterator[list[PairRange]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from podreduce.messages import listed
+from podreduce.model.graph import with_writers
 from podreduce.model.step import Step
 from podreduce.planning.launching import check_step_names
 from podreduce.planning.rounds import loop_at_its_turn, turn
@@ -13,6 +14,7 @@ from podreduce.planning.stages import Settings, StagePlanner
 from podreduce.planning.standing import Standing
 from podreduce.spec.names import function_name, step_name
 from podreduce.spec.protocol import StepOutline
+from podreduce.spec.task_spec import OutputSpec
 from podreduce.workdir.ledger import Stage
 from podreduce.workdir.plan import Action, Graph
 
@@ -23,9 +25,13 @@ _WITH_MORE_DATA = (
 
 
 def explanation(
-    steps: Sequence[Step], reducers: int | None, placements: Mapping[str, str], has_cache: bool
+    steps: Sequence[Step],
+    outputs: Mapping[str, OutputSpec],
+    reducers: int | None,
+    placements: Mapping[str, str],
+    has_cache: bool,
 ) -> Iterator[str]:
-    graph = Graph(shapes_of(steps, reducers))
+    graph = Graph(shapes_of(with_writers(steps, outputs), reducers))
     check_step_names(graph, placements)
     outlines = outline_of(steps)
     width = max(len(step_name(outline.label)) for outline in outlines)

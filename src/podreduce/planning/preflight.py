@@ -4,10 +4,12 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from podreduce.errors import JobError
 from podreduce.inputs.listing import is_hidden_input, would_read
 from podreduce.inputs.shards import InputPlan
-from podreduce.model.graph import check_inputs
+from podreduce.model.graph import check_functions, check_inputs
 from podreduce.model.step import Step
 from podreduce.outputs.folder import Contents, contents_of, require_free
 from podreduce.outputs.places import (
@@ -19,7 +21,7 @@ from podreduce.outputs.places import (
 )
 from podreduce.outputs.success import SUCCESS
 from podreduce.outputs.tables import likely_columns
-from podreduce.spec.task_spec import TaskSpec
+from podreduce.spec.task_spec import OutputSpec, TaskSpec
 from podreduce.store import NotFound, temporary_stamp
 from podreduce.urls import shown_url
 from podreduce.workdir.commits import stored_intents
@@ -103,13 +105,19 @@ def check_scratch(context: Context) -> None:
 
 
 def check_steps(steps: Sequence[Step], spec: TaskSpec) -> None:
-    for step in steps:
-        step.check_signatures()
+    check_functions(steps)
     check_inputs(steps, [given.name for given in spec.inputs])
     for step in steps:
         _check_own_reader(step, spec)
         for name in step.outputs:
             _check_output(step, name, spec)
+    filled = {name for step in steps for name in step.outputs}
+    for name in (n for n, each in spec.outputs.items() if each.rows_per_file and n not in filled):
+        raise JobError(
+            "InvalidSpec",
+            f"The output {name} has rowsPerFile, but what mr.emit writes has no order across "
+            f"tasks. Fill it with job.also({name}=...).",
+        )
     if spec.reducers == 0 and any(step.shuffles and not step.reducers for step in steps):
         raise JobError("InvalidSpec", "reducers is 0, but the job is not map-only.")
 
@@ -136,6 +144,24 @@ def _check_output(step: Step, name: str, spec: TaskSpec) -> None:
             f"The job has a schema, but its output format is {format}. {flag}"
             + (" to parquet." if name else " (output.format)."),
         )
+
+
+def outputs_for(steps: Sequence[Step], spec: TaskSpec) -> dict[str, OutputSpec]:
+    """With the formats that the code decides. `pairs` passes `write` by, as a preview must."""
+    outputs = spec.outputs if steps else {"": replace(spec.output, format="bytelines")}
+    for step, name in ((each, name) for each in steps if each.write for name in each.outputs):
+        output = outputs[name]
+        if output.format == "pairs" and not output.inherits_format:
+            continue
+        if not (output.format == "text" or output.inherits_format):
+            problem = f"give no output format, not {output.format}"
+        elif output.max_file_size or output.partition_by:
+            problem = "give neither maxFileSize nor partitionBy; rowsPerFile sets their size"
+        else:
+            outputs[name] = replace(output, format="custom", suffix=step.suffix)
+            continue
+        raise JobError("InvalidSpec", f"The job writes its files itself (write=), so {problem}.")
+    return outputs
 
 
 def check_files_read(

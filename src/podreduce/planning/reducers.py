@@ -9,9 +9,9 @@ from podreduce.workdir.plan import Action, Graph
 
 
 def default_reducers(graph: Graph, step: int, size: int, maps: int) -> int:
-    if len(graph.steps) == 1:
+    if graph.has_one_step:
         return sizing.default_reducers(size, maps)
-    return sizing.reducers_in_a_graph(size, maps, bool(graph.steps[step].outputs))
+    return sizing.reducers_in_a_graph(size, maps, graph.writes_parts(step))
 
 
 def reducers_of(standing: Standing, step: int, maps: int = 1) -> int:

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from podreduce.model.graph import map_label
+from podreduce.model.graph import map_label, with_writers
 from podreduce.model.mappers import PerTask, Tables
 from podreduce.model.ordered import Asking, Attaching, Numbering
 from podreduce.model.step import Origin, Step
 from podreduce.spec.names import owner_name, step_name
 from podreduce.spec.protocol import StepOutline
+from podreduce.spec.task_spec import TaskSpec
 from podreduce.workdir.plan import Edge, Join, MapKind, StepPlan
 
 JOIN_VARIABLE = "PODREDUCE_JOIN"  # chooses the method, for tests and the benchmark
@@ -50,15 +51,10 @@ def _shape(step: Step, reducers: int | None) -> StepPlan:
     )
 
 
-def streaming_shape(reducers: int | None) -> StepPlan:
+def streaming_shapes(reducers: int | None, spec: TaskSpec) -> list[StepPlan]:
     """With 0 reducers the job is map-only, and None leaves their number to us."""
-    return StepPlan(
-        edges=[Edge()],
-        outputs=[""],
-        shuffles=reducers != 0,
-        reducers=reducers or None,
-        has_own_reducers=bool(reducers),
-    )
+    own, *writers = shapes_of(with_writers([Step(outputs=("",))], spec.outputs), reducers)
+    return [replace(own, shuffles=reducers != 0), *writers]
 
 
 def outline_of(steps: Sequence[Step]) -> list[StepOutline]:
@@ -105,6 +101,8 @@ def outline_of(steps: Sequence[Step]) -> list[StepOutline]:
 def _edge(step: Step, origin: Origin) -> Edge:
     if not isinstance(origin, int):
         return Edge()
+    if step.rows_per_file:
+        return Edge(origin, "rows")
     mapper = step.mapper_for(origin)
     if isinstance(mapper, Numbering | Asking):
         return Edge(origin, "numbered")

@@ -75,7 +75,7 @@ class StagePlanner:
 
     def _packs_partitions(self, step: int) -> bool:
         shape = self._graph.steps[step]
-        return not (shape.has_own_reducers or shape.outputs)
+        return not (shape.has_own_reducers or self._graph.writes_parts(step))
 
     def map_stage(self, uid: str, heads: list[Action], tasks: int, size: int) -> Stage:
         """`size` is that of all that its tasks read."""
@@ -102,7 +102,7 @@ class StagePlanner:
             if graph.edge(each := waiting.pop()).kind == "per_task":
                 return True
             if graph.gives_pairs(each) and (each == action or each.step not in seen):
-                if graph.steps[each.step].outputs:
+                if graph.writes_parts(each.step):
                     return True
                 seen.add(each.step)
                 waiting += graph.readers_of(each.step)
@@ -176,7 +176,7 @@ class StagePlanner:
             return "a loop begins or ends before it"
         if not self.standing.makers.keys() >= set(self.standing.needs_besides(action)):
             return "it waits for the right side" if step.join else "it waits for a side input"
-        if any(edge.kind == "numbered" for edge in step.edges):
+        if any(edge.kind in ("numbered", "rows") for edge in step.edges):
             return "it needs to know each pair's position"
         if len(step.edges) > 1 and not step.shuffles:
             return "it gives the pairs of several steps, one after another"

@@ -4,7 +4,7 @@ import threading
 from typing import Any
 
 from podreduce.errors import FilledOutput, UndeclaredOutput
-from podreduce.model.spool import Spool
+from podreduce.spool import Spool
 from podreduce.workdir.manifest import Manifest
 from podreduce.worker.context import Context
 

@@ -16,8 +16,9 @@ from podreduce.calling.ordered import Surroundings
 from podreduce.calling.skipping import Skipper
 from podreduce.formats.records import Batch, Source
 from podreduce.model.context import counters, emitting
+from podreduce.model.graph import with_writers
 from podreduce.model.sides import side_input, with_sides
-from podreduce.model.step import Pair
+from podreduce.model.step import Pair, Step
 from podreduce.programs import code
 from podreduce.programs.loading import load_steps
 from podreduce.results.emitting import NamedOutputs
@@ -52,7 +53,8 @@ class Flow:
         code.activate(context)
         with self._recording.loading():
             entry = manifest.plan.code.entry
-            self._steps = load_steps(entry, context.code_folder) if entry else ()
+            steps = load_steps(entry, context.code_folder) if entry else [Step(outputs=("",))]
+        self._steps = with_writers(steps, manifest.plan.outputs)
         self._results = Results(context, manifest, self._steps, head, ticket)
         self._files_before = _files_in(context.code_folder)
         self._held: dict[int, LocalPairs] = {}  # by step, for the maps that are still to run
@@ -91,7 +93,7 @@ class Flow:
     ) -> None:
         with self._running(action, entry) as program:
             if self._graph.gives_pairs(action):
-                self._give(action, program.map_only(batches, source), program)
+                self._give(action, program.map_only(batches, source), entry.before)
             else:
                 origin = source.name if source else self._graph.origin_name(action)
                 self._results.write_partitions(action, program.collect(batches, source), origin)
@@ -99,7 +101,7 @@ class Flow:
 
     def reduce(self, action: Action, pairs_of: Callable[[Program], Iterable[Pair]]) -> None:
         with self._running(action) as program:
-            self._give(action, pairs_of(program), program)
+            self._give(action, pairs_of(program))
 
     def _run_fused(self) -> None:
         context, fused = self._context, self._manifest.stage.fused
@@ -142,11 +144,11 @@ class Flow:
         seconds = self._seconds.get(context.function, 0) + time.monotonic() - began
         self._seconds[context.function] = round(seconds, 3)
 
-    def _give(self, action: Action, pairs: Iterable[Pair], program: Program) -> None:
+    def _give(self, action: Action, pairs: Iterable[Pair], before: int = 0) -> None:
         graph, index = self._graph, self._context.assignment.index
         is_read = any(graph.edge(each).step == action.step for each in self._manifest.stage.fused)
         maker = task_name(action.kind, graph.label(action), index)
-        if held := self._results.write_pairs(action.step, pairs, program.schema, maker, is_read):
+        if held := self._results.write_pairs(action.step, pairs, maker, is_read, before):
             self._held[action.step] = held
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from podreduce.calling.chunks import RowType
 from podreduce.formats.arrow.tables import PairsAndTables
-from podreduce.model.spool import Spool
 from podreduce.model.step import Pair, Step
 from podreduce.planning.boundaries import sampled
 from podreduce.results.parts import PartWriter
@@ -19,6 +17,7 @@ from podreduce.reuse.keeping import CacheWriter, Copying
 from podreduce.reuse.tickets import Ticket
 from podreduce.shuffle import Collector, write_unsorted
 from podreduce.spec.protocol import Report
+from podreduce.spool import Spool
 from podreduce.store.documents import Document
 from podreduce.urls import is_remote
 from podreduce.workdir import receipts
@@ -78,16 +77,17 @@ class Results:
         return not (self._cache.has_cache or is_remote(self._context.scratch.folder))
 
     def write_pairs(
-        self, step: int, pairs: Iterable[Pair], schema: Any, maker: str, is_read: bool
+        self, step: int, pairs: Iterable[Pair], maker: str, is_read: bool, before: int
     ) -> LocalPairs | None:
-        """If a fused map is to read them, it gets them back."""
+        """If a fused map is to read them, it gets them back. Earlier tasks have `before` pairs."""
         context, outputs = self._context, self._manifest.plan.steps[step].outputs
         is_stored = step in self._stage.stores
         if not (is_read or outputs):
             self._count_output(*self._store(step, pairs, None))
             return None
-        if len(outputs) == 1 and not (is_read or is_stored):
-            self._count_output(*self._write_parts(outputs[0], pairs, schema))
+        # `write` comes after the step's function, which may fail or change what it has given.
+        if len(outputs) == 1 and not (is_read or is_stored or self._steps[step].write):
+            self._count_output(*self._write_parts(outputs[0], pairs, step, before))
             return None
         tables = None
         if outputs and isinstance(pairs, PairsAndTables):  # Parquet takes their types as they are
@@ -101,15 +101,15 @@ class Results:
         context.progress.leave()
         for name in outputs:
             again = tables or context.progress.ticking(local.pairs())
-            counts = self._write_parts(name, again, schema)
+            counts = self._write_parts(name, again, step, before)
         self._count_output(*counts)
         return local if is_read else None
 
     def write_emitted(self, action: Action, name: str, pairs: Iterable[Pair]) -> None:
         context = self._context
         index, total = self._manifest.emitted_part(action, self._position)
-        writer = PartWriter(context, self._manifest.plan, name, index, total, self._cache)
-        records, files = writer.write(context.progress.ticking(pairs))
+        writer = PartWriter(context, self._manifest, name, index, total, self._cache)
+        records, files = writer.write(context.progress.ticking(pairs), Step())
         self._files.append(files)
         context.tally.add(Tally(built_in={f"{context.function}.emitted.{name}": records}))
 
@@ -132,12 +132,14 @@ class Results:
         self._context.count("output_records", records)
         self._context.count("output_bytes", size)
 
-    def _write_parts(self, name: str, pairs: Iterable[Pair], schema: Any) -> tuple[int, int]:
-        context, plan = self._context, self._manifest.plan
-        writer = PartWriter(context, plan, name, self._position, self._stage.tasks, self._cache)
-        records, files = writer.write(pairs, schema)
+    def _write_parts(
+        self, name: str, pairs: Iterable[Pair], step: int, before: int
+    ) -> tuple[int, int]:
+        index, total = self._position, self._stage.tasks
+        writer = PartWriter(self._context, self._manifest, name, index, total, self._cache)
+        records, files = writer.write(pairs, self._steps[step], before)
         self._files.append(files)
-        return records, sum(upload.size for upload in files.uploads)
+        return records, sum(each.size for each in (*files.uploads, files.pack) if each)
 
     def _store(self, step: int, pairs: Iterable[Pair], copy: LocalPairs | None) -> tuple[int, int]:
         graph, stage, result = self._manifest.graph, self._stage, pairs_of(step)

@@ -63,13 +63,14 @@ class Fingerprinter:
         settings = {"the -D settings": digest(sorted(streaming.options.items()))}
         common = self._common | settings | {"the params": digest(sorted(self._spec.params.items()))}
         combiner = {"the combiner": digest(streaming.combiner)}
-        mapping, reducing = key_of(Action(0, 0)), key_of(Action(0))
+        mapping, reducing, writing = map(key_of, (Action(0, 0), Action(0), Action(1, 0)))
         return self._settled(
             functions={
                 mapping: common | combiner | {"the mapper": digest(streaming.mapper)},
                 reducing: common | {"the reducer": digest(streaming.reducer)},
+                writing: self._common,  # with `rowsPerFile`
             },
-            fixed={mapping: settings | combiner, reducing: {}},
+            fixed={mapping: settings | combiner, reducing: {}, writing: {}},
             shape=digest("streaming", streaming.reducer is None),
         )
 
@@ -140,7 +141,7 @@ class Fingerprinter:
 def _functions(steps: Sequence[Step]) -> Iterator[tuple[Action, dict[str, Any], dict[str, Any]]]:
     """For each action: what only it runs, and what its tasks must all agree on."""
     for number, step in enumerate(steps):
-        schema = {"schema": step.schema}
+        schema = {"schema": step.schema, "write": step.write}
         shuffle = {
             "partition_by": step.partition_by,
             "sort_values_by": step.sort_values_by,
@@ -164,7 +165,8 @@ def _place_of(step: Step) -> object:
     names = sorted(map(str, step.map)) if isinstance(step.map, Mapping) else None
     loop = step.loop and (step.loop.start, step.loop.end, step.loop.last)
     order = step.shuffles, step.reducers, step.total_order, step.spreads
-    return step.label, step.origins, names, step.side, step.outputs, loop, order
+    suffix = step.suffix if step.write else None
+    return step.label, step.origins, names, step.side, step.outputs, loop, order, suffix
 
 
 def _trees(modules: Iterable[ModuleType]) -> Iterator[tuple[ModuleType, ast.Module]]:

@@ -103,6 +103,12 @@ class CacheWriter:
         self._copies[name] = both.suffix
 
     @contextmanager
+    def copying_pack(self, file: Writable, url: str) -> Iterator[Copying]:
+        with self._copying(file, is_result=False) as both:
+            yield both
+        self._copies[url] = both.suffix
+
+    @contextmanager
     def copying_part(
         self, file: Writable, output: str, folder: str, number: int | None
     ) -> Iterator[Writable]:
@@ -136,7 +142,9 @@ class CacheWriter:
                 for result, stored in receipt.results.items()
             },
             files=[
-                replace(files, uploads=[], cached=self._parts[files.output], misfits=None)
+                replace(
+                    files, uploads=[], cached=self._parts[files.output], misfits=None
+                ).with_working(lambda file: replace(file, url=self._copies[file.url]))
                 for files in receipt.files
             ],
         )

@@ -53,7 +53,8 @@ def task_inputs(
             return TaskInput(
                 action, entry.shard.key and digest(entry.edge, entry.shard.key, besides)
             )
-        is_numbered, is_asking = graph.edge(action).kind == "numbered", len(step.edges) > 1
+        is_numbered = graph.edge(action).kind in ("numbered", "rows")
+        is_asking = len(step.edges) > 1
         place = (entry.before, entry.total if is_asking else 0) if is_numbered else None
         own = of_pairs(entry.ranges), of_pairs(entry.replies)
         return TaskInput(action, digest(entry.edge, own, place, besides))

@@ -30,7 +30,7 @@ Statement = tuple[str, int] | None  # the file and the line, at the top level of
 _OURS = (
     *("podreduce.store", "podreduce.workdir", "podreduce.worker", "podreduce.reuse"),
     *("podreduce.programs.code", "podreduce.results.flow", "podreduce.tasks"),
-    *("podreduce.model.spool", "podreduce.shuffle.spill"),
+    *("podreduce.spool", "podreduce.shuffle.spill"),
 )
 _WITHOUT_EFFECT = ("tempfile", "linecache")  # modules whose reads change no result
 _VOLATILE = ("/proc/", "/sys/", "/dev/", "/run/", "/var/run/")

@@ -1,22 +1,28 @@
 """Taking reused tasks from the cache: their receipts for a seal, and their parts for the commit."""
 
+import gzip
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import IO, Any
 
+import zstandard
 from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import BadPair, NotFound, OutputLost
 from podreduce.formats.arrow.schemas import deserialized
+from podreduce.formats.compression import compress
+from podreduce.formats.csv.writer import with_columns_of
 from podreduce.formats.faults import Unwritable
-from podreduce.formats.names import part_name
 from podreduce.formats.parquet.rewriting import rewrite
 from podreduce.outputs.publishing import earliest
 from podreduce.reuse.folder import CacheFolder, stem_of
 from podreduce.reuse.tickets import read_reused
 from podreduce.spec.names import function_name
+from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Pending
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.files import CachedFile, TaskFiles
@@ -74,10 +80,11 @@ def _in_this_job(
                 file,
                 source=f"{stem}.{file.source}",
                 target=f"{output.path}/{file.target}"
-                + part_name(index, output.format, output.compression, total, file.number),
+                + manifest.part_name(output, index, total, file.number),
             )
             for file in files.cached
         ]
+        files = files.with_working(lambda f: replace(f, url=f"{stem}.{f.url}", is_cached=True))
         return replace(files, stage=stage.number, task=task, rank=index, cached=cached)
 
     return replace(
@@ -104,7 +111,9 @@ def restored(
         try:
             is_right = name not in schemas or task.has_columns(schemas[name])
             wanted = None if is_right else schemas[name]
-            uploads = [_copied(context, file, wanted) for file in task.cached]
+            uploads = [_copied(context, file, plan.outputs[name], wanted) for file in task.cached]
+            for file in (each for each in (task.names, task.pack) if each and each.is_cached):
+                deque(_checked_chunks(context, file.url, file.crc), maxlen=0)
         except (_Unusable, BadPair, Unwritable):
             lost.append((task.stage, task.task))
             return task
@@ -124,7 +133,9 @@ def restored(
     return found
 
 
-def _copied(context: Context, file: CachedFile, schema: bytes | None) -> Pending:
+def _copied(
+    context: Context, file: CachedFile, output: OutputSpec, schema: bytes | None
+) -> Pending:
     upload = context.store.begin_upload(file.target, context.uid)
     context.workdir.record_upload(upload.pending)
 
@@ -132,13 +143,14 @@ def _copied(context: Context, file: CachedFile, schema: bytes | None) -> Pending
         context.progress.tick()
         upload.write(data)
 
+    chunks = _checked_chunks(context, file.source, file.crc)
     try:
         if schema:
             with tempfile.TemporaryFile(dir=context.spill_folder) as local:
-                local.writelines(_checked_chunks(context, file))
-                rewrite(local, deserialized(schema), write)
+                local.writelines(chunks)
+                _convert(local, output, schema, write)
         else:
-            for chunk in _checked_chunks(context, file):
+            for chunk in chunks:
                 upload.write(chunk)
         finished = upload.finish()
     except BaseException:
@@ -148,13 +160,26 @@ def _copied(context: Context, file: CachedFile, schema: bytes | None) -> Pending
     return finished
 
 
-def _checked_chunks(context: Context, file: CachedFile) -> Iterator[bytes]:
+def _convert(
+    part: IO[bytes], output: OutputSpec, schema: bytes, write: Callable[[bytes], None]
+) -> None:
+    if output.format == "parquet":
+        rewrite(part, deserialized(schema), write)
+        return
+    part.seek(0)
+    opener: Any = {"gzip": gzip.open, "zstd": zstandard.open}.get(output.compression or "")
+    rows = with_columns_of(schema, opener(part) if opener else part)
+    for chunk in compress(rows, output.compression):
+        write(chunk)
+
+
+def _checked_chunks(context: Context, url: str, wanted_crc: int) -> Iterator[bytes]:
     crc = 0
     try:
-        for chunk in context.store.stream(file.source):
+        for chunk in context.store.stream(url):
             crc = crc32(chunk, crc)
             yield chunk
     except NotFound:
         raise _Unusable from None
-    if crc != file.crc:
+    if crc != wanted_crc:
         raise _Unusable

@@ -49,8 +49,8 @@ class Judge:
         if self._old.shape != self._new.shape:
             raise JobError(
                 "CodeError",
-                "The new code has other steps, or other `reducers` or `total_order`. Start a new "
-                "job.",
+                "The new code has other steps, or other `reducers`, `total_order` or `suffix`. "
+                "Start a new job.",
             )
         if file := self._changed_input():
             if keep_finished:
@@ -146,8 +146,8 @@ class Judge:
                 raise JobError(
                     "CodeError",
                     f"The finished tasks of {name_of(self._graph, action)} cannot be kept, since "
-                    "the partitioning, the sort order, the combiner or the schema may differ: "
-                    f"{change}. Leave out --keep-finished.",
+                    "the partitioning, the sort order, the combiner, the schema or `write` may "
+                    f"differ: {change}. Leave out --keep-finished.",
                 )
 
     def _input_maps(self) -> list[Action]:

@@ -147,7 +147,7 @@ class _EarlierShards:
             return [Stretch(list(files), is_shard=False)]
         pieces, spans = [], []
         for file, (identity, _, size) in zip(files, whole, strict=True):
-            for start, end in pairwise(sorted(self._edges.get(identity) or (0, size))):
+            for start, end in pairwise(sorted((size and self._edges.get(identity)) or (0, size))):
                 pieces.append(replace(file, start=start, end=end))
                 spans.append((identity, start, end))
         stretches: list[Stretch] = []

@@ -18,8 +18,10 @@ from podreduce.spec.base import Model, Quantity, exactly_one_rule, require_exact
 from podreduce.spec.quantity import to_bytes
 from podreduce.urls import in_utf8, is_web, shown_url, with_s3_scheme, without_queries
 
-InputFormat = Literal["lines", "whole", "csv", "json", "jsonl", "parquet", "records", "pairs"]
-OutputFormat = Literal["text", "jsonl", "parquet", "pairs", "raw"]
+InputFormat = Literal[
+    "lines", "whole", "csv", "json", "jsonl", "parquet", "records", "pairs", "bytes", "tar"
+]
+OutputFormat = Literal["text", "jsonl", "parquet", "pairs", "raw", "csv", "tar", "files"]
 
 # The fields of an input that say how to read it. Each is also a flag, and an option of `job.run`.
 READING_OPTIONS = (
@@ -165,6 +167,10 @@ class _AnyOutput(Model):
     """Replace only the partitions that this job writes, and keep the others."""
     max_file_size: Quantity | None = None
     """A task starts another file when one is about this large."""
+    rows_per_file: int | None = Field(default=None, ge=1)
+    """Every file but the last has exactly this many rows, whatever the tasks were."""
+    formulas: Literal["refuse", "escape", "keep"] | None = None
+    """What to do with a CSV cell that a spreadsheet would run. The default is to refuse it."""
 
     def check_shape(self, format: OutputFormat) -> None:
         if self.partition_by and format not in ("jsonl", "parquet"):
@@ -175,6 +181,13 @@ class _AnyOutput(Model):
             raise ValueError("overwritePartitions needs partitionBy (--partition-output-by)")
         if self.max_file_size is not None and to_bytes(self.max_file_size) < 1024:
             raise ValueError("maxFileSize must be at least 1Ki")
+        if self.rows_per_file and (self.max_file_size or self.partition_by):
+            raise ValueError("rowsPerFile goes with neither maxFileSize nor partitionBy")
+        if format == "files" and (self.compression or self.max_file_size or self.rows_per_file):
+            raise ValueError(
+                "the format files writes each value as it is, so it takes no compression, "
+                "maxFileSize or rowsPerFile"
+            )
 
 
 class Output(_AnyOutput):
@@ -191,13 +204,15 @@ class NamedOutput(_AnyOutput):
     """Replace an earlier job's output there. The default is the main output's choice."""
 
     def beside(self, main: Output) -> Output:
-        inherited = main.model_dump(include={"format", "compression", "overwrite"})
+        inherited = main.model_dump(include={"format", "compression", "overwrite", "formulas"})
+        if self.format == "files":
+            del inherited["compression"]
         return Output.model_validate(inherited | self.to_fields())
 
 
 class Cache(Model):
     path: Folder
-    """The folder that keeps the first step's map results for later jobs."""
+    """The folder that keeps the results of tasks for later jobs."""
     refresh: bool = False
     """Ignore what the cache has, and replace it."""
     keep_days: int = Field(default=14, ge=1)

@@ -215,7 +215,11 @@ class JobSpec(Model):
     def to_json(self) -> str:
         """What the plan task needs of the spec, with every default spelled out."""
         needed = {"code", "inputs", "output", "params", "reducers", "split_size", "cache"}
-        named = {name: each.model_dump(mode="json") for name, each in self.outputs.items() if name}
+        named = {
+            name: each.beside(self.output).model_dump(mode="json")
+            | {"inheritsFormat": each.format is None}
+            for name, each in self.named_outputs.items()
+        }
         # A variable such as the pod's own name says nothing about the job.
         variables = {
             str(each.get("name")): {"fieldRef", "resourceFieldRef"}.isdisjoint(

@@ -34,7 +34,8 @@ WORK_KINDS: tuple[WorkKind, ...] = ("map", "merge", "reduce")
 
 STEP_NAME = f"[A-Za-z][-A-Za-z0-9_]{{0,{MAX_STEP_NAME - 1}}}"
 
-JOIN_ROLES = ("copy", "keys", "back")
+WRITER_ROLE = "write"  # for `rowsPerFile`
+HELPER_ROLES = ("copy", "keys", "back", WRITER_ROLE)
 
 _LABEL_LENGTH = 63
 
@@ -51,7 +52,7 @@ def step_name(label: str) -> str:
 def owner_name(label: str) -> str:
     """The step that users know: the steps that help the join `big` are `big.keys` and so on."""
     name, _, role = step_name(label).partition(".")
-    return name if role in JOIN_ROLES else step_name(label)
+    return name if role in HELPER_ROLES else step_name(label)
 
 
 def task_name(kind: TaskKind, label: str, index: int) -> str:

@@ -19,6 +19,8 @@ _PLACES: dict[str, list[tuple[str, ...]]] = {
     "partition_output_by": [("output", "partitionBy")],
     "overwrite_partitions": [("output", "overwritePartitions")],
     "max_file_size": [("output", "maxFileSize")],
+    "rows_per_file": [("output", "rowsPerFile")],
+    "formulas": [("output", "formulas")],
     "refresh": [("cache", "refresh")],
     "scratch": [("storage", "scratch")],
     "memory": [("map", *_MEMORY), ("reduce", *_MEMORY)],

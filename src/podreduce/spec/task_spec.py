@@ -63,6 +63,10 @@ class OutputSpec(_Part, frozen=True):
     partition_by: list[str] = []
     overwrite_partitions: bool | None = None
     max_file_size: int | str | None = None
+    rows_per_file: int | None = None
+    formulas: str | None = None
+    inherits_format: bool = False  # from the main output
+    suffix: str = ""  # the plan sets it, and the format `custom`, for a step with `write`
 
 
 class CacheSpec(_Part, frozen=True):

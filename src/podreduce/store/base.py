@@ -116,7 +116,7 @@ class Store(ABC):
 
     @abstractmethod
     def sync(self, folders: Sequence[str]) -> None:
-        """Make the names that were added to or removed from these folders survive a power cut."""
+        """Make the changes to these folders' names, or these files' bytes, survive a power cut."""
 
     @abstractmethod
     def sync_upload(self, upload: Pending) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from podreduce.errors import JobError, OutputLost, TypeConflict
 from podreduce.formats.names import part_name
-from podreduce.formats.parquet.writer import empty_part
+from podreduce.formats.writing import WITH_COLUMNS, empty_part
 from podreduce.outputs.folder import contents_of
 from podreduce.outputs.lease import Lease, has_lease, leases_on
 from podreduce.outputs.publishing import Intent, publish
@@ -21,8 +21,11 @@ from podreduce.store.documents import load, save
 from podreduce.workdir.commits import CommitNotice, stored_intents
 from podreduce.workdir.files import ChosenFiles, TaskFiles
 from podreduce.workdir.manifest import read_manifest
+from podreduce.workdir.names import packs_of, require_distinct
 from podreduce.workdir.plan import Plan
 from podreduce.worker.context import Context
+
+_MERGE_BYTES = 32 << 20
 
 
 def run(context: Context) -> Report:
@@ -96,7 +99,7 @@ def _build_intent(context: Context) -> Intent:
         notes=[*plan.notes, *(each.line(name) for name, each in tally.accounts.items())],
     )
     *named, main = (
-        _intent_for(plan, name, outputs.get(name, []), schemas.get(name), summary)
+        _intent_for(context, plan, name, outputs.get(name, []), schemas.get(name), summary)
         for name in plan.outputs
     )
     folders = {name: output.path for name, output in plan.named_outputs.items()}
@@ -115,25 +118,37 @@ def _kept_columns(
 
 
 def _intent_for(
-    plan: Plan, name: str, tasks: list[TaskFiles], schema: bytes | None, summary: Summary
+    context: Context,
+    plan: Plan,
+    name: str,
+    tasks: list[TaskFiles],
+    schema: bytes | None,
+    summary: Summary,
 ) -> Intent:
     output = plan.outputs[name]
     files = sorted(((u, task) for task in tasks for u in task.uploads), key=lambda f: f[0].url)
     keeps = output.overwrite_partitions
     parts = [upload.url.removeprefix(f"{output.path}/") for upload, _ in files]
-    is_parquet = output.format == "parquet"
-    is_empty = is_parquet and not parts
+    has_columns = output.format in WITH_COLUMNS
+    is_empty = has_columns and not parts
     if is_empty:
         parts = [part_name(0, output.format, output.compression)]
-    # A Parquet part with no rows is written now, when the others' columns are known.
-    uploads = {at: u for at, (u, task) in enumerate(files) if task.schema or not is_parquet}
+    # A part with no rows is written now, when the others' columns are known.
+    uploads = {at: u for at, (u, task) in enumerate(files) if task.schema or not has_columns}
+    public_format = "text" if output.format == "bytelines" else output.format
+    has_blank = len(uploads) < len(parts)
+    memory, spill = _MERGE_BYTES, str(context.spill_folder)
+    require_distinct(context.store, tasks, memory, spill, context.progress)
+    if packs := packs_of(context.store, output.path, tasks, memory, spill):
+        parts = sorted(name for pack in packs for name, _, _ in pack.files)
     return Intent(
         folder=output.path,
         overwrite=bool(output.overwrite or keeps),
         replaces=plan.named_replace[name] if name else plan.replaces,
-        summary=replace(summary, parts=parts, is_empty=is_empty),
+        summary=replace(summary, parts=parts, is_empty=is_empty, format=public_format),
         uploads=uploads,
-        empty_part=empty_part(schema, output.compression) if len(uploads) < len(parts) else b"",
+        empty_part=empty_part(output.format, schema, output.compression) if has_blank else b"",
+        packs=packs,
         schema=schema if keeps and files else None,
         makers=[(task.stage, task.task) for _, task in files],
         partitioning=(output.partition_by, output.format) if keeps else None,

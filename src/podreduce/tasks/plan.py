@@ -13,11 +13,12 @@ from podreduce.calling.choice import load_python_steps
 from podreduce.errors import JobError, OutputLost
 from podreduce.messages import listed
 from podreduce.model.context import task_scope
+from podreduce.model.graph import with_writers
 from podreduce.model.step import Step
 from podreduce.planning import preflight, replanning
 from podreduce.planning.launching import check_step_names, launch
 from podreduce.planning.sealing import SoFar
-from podreduce.planning.shapes import outline_of, shapes_of, streaming_shape
+from podreduce.planning.shapes import outline_of, shapes_of, streaming_shapes
 from podreduce.planning.upkeep import surviving
 from podreduce.programs import code
 from podreduce.reuse.fingerprints import Fingerprinter
@@ -87,17 +88,19 @@ class _Planner:
         if streaming := self._code.streaming:
             from podreduce.calling.streaming.checks import checked_reducers
 
-            self._shapes = [streaming_shape(checked_reducers(spec, context.code_folder))]
+            self._shapes = streaming_shapes(checked_reducers(spec, context.code_folder), spec)
             conditions = fingerprinter.of_streaming(streaming)
             self.outline = [StepOutline("", [], [""], [], [""], self._shapes[0].shuffles)]
         else:
             entry = self._code.entry
             assert entry
             with fingerprinter.recording.loading():
-                self._steps = steps = load_python_steps(context, entry)
+                steps = load_python_steps(context, entry)
             preflight.check_steps(steps, spec)
-            self._shapes, self.outline = shapes_of(steps, spec.reducers), outline_of(steps)
-            conditions = fingerprinter.of_python(steps, entry.arguments)
+            self._steps, self.outline = with_writers(steps, spec.outputs), outline_of(steps)
+            self._shapes = shapes_of(self._steps, spec.reducers)
+            conditions = fingerprinter.of_python(self._steps, entry.arguments)
+        self._outputs = preflight.outputs_for(self._steps, spec)
         check_step_names(Graph(self._shapes), assignment.placements)
         save(context.store, context.scratch.conditions(context.uid), conditions)
 
@@ -115,9 +118,9 @@ class _Planner:
             params=spec.params,
             steps=shapes,
             split_size=None if spec.split_size is None else to_bytes(spec.split_size),
-            output=spec.output if self._steps else replace(spec.output, format="bytelines"),
+            output=self._outputs[""],
             replaces=self._found[""].uid,
-            named_outputs=spec.named_outputs,
+            named_outputs={name: self._outputs[name] for name in spec.named_outputs},
             named_replace={name: self._found[name].uid for name in spec.named_outputs},
             schemas=preflight.table_schemas(context, spec, self._found),
             schemas_since=context.assignment.epoch,

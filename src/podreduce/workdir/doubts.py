@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podreduce.spec.names import JOIN_ROLES
+from podreduce.spec.names import HELPER_ROLES
 from podreduce.workdir.tally import Tally
 
 
@@ -32,5 +32,5 @@ def doubts_about(tally: Tally) -> Iterator[str]:
 
 def _ran_for_nothing(counts: dict[str, int], stage: str) -> bool:
     has_emitted = any(name.startswith(f"{stage}.emitted.") for name in counts)
-    is_ours = any(f".{role}." in stage for role in JOIN_ROLES)
+    is_ours = any(f".{role}." in stage for role in HELPER_ROLES)
     return bool(counts.get(f"{stage}.input_records")) and not (has_emitted or is_ours)

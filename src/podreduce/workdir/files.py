@@ -2,7 +2,8 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,8 +27,15 @@ class CachedFile(Struct, frozen=True):
 
     source: str
     target: str  # in the cache, only the folder of its partition
-    number: int | None  # among the task's files in that folder, with `maxFileSize`
+    number: int | None  # for `Manifest.part_name`
     crc: int
+
+
+class WorkingFile(Struct, frozen=True):
+    url: str
+    size: int
+    crc: int  # only the cache needs it
+    is_cached: bool = False
 
 
 class TaskFiles(Struct, frozen=True):
@@ -42,6 +50,12 @@ class TaskFiles(Struct, frozen=True):
     cached: list[CachedFile] = []  # in place of `uploads`, for a task that was reused
     stored: bytes | None = None
     misfits: bytes | None = None
+    names: WorkingFile | None = None  # of its files or members, in order
+    pack: WorkingFile | None = None  # the contents of its files, in place of `uploads`
+
+    def with_working(self, change: Callable[[WorkingFile], WorkingFile]) -> Self:
+        names, pack = (each and change(each) for each in (self.names, self.pack))
+        return replace(self, names=names, pack=pack)
 
     def has_columns(self, schema: bytes) -> bool:
         """Files with no rows have any, since the commit writes those itself."""
@@ -57,7 +71,7 @@ class _Chosen(Document, frozen=True, kw_only=True):
 
 
 class Settled(Document, frozen=True, kw_only=True):
-    """The Parquet columns that tasks must allow for, by output."""
+    """The columns that tasks must allow for, by output."""
 
     schemas: dict[str, bytes] = {}  # those of the job's other parts
     kept: dict[str, bytes] = {}  # those of the table's parts that stay, as far as is known
@@ -93,7 +107,7 @@ class ChosenFiles:
             tasks.sort(key=lambda files: files.rank)
 
     def settle(self, tables: Mapping[str, KeptColumns] = {}) -> dict[str, bytes]:
-        """Returns each Parquet output's schema, or sends the tasks whose files differ back.
+        """Returns the schema of each output that has one, or sends back tasks whose files differ.
 
         Only the commit knows which parts of its `tables` stay. Until then, the plan's guess serves.
         """
@@ -116,7 +130,7 @@ class ChosenFiles:
         if differing:
             save(workdir.store, workdir.scratch.settled(workdir.assignment.epoch), known)
             stage, tasks_again = earliest([(files.stage, files.task) for files in differing])
-            message = "Some Parquet parts need columns or types that other parts have"
+            message = "Some parts need columns or types that other parts have"
             raise SchemaWidened(message, tasks_again, stage)
         return schemas
 
@@ -146,5 +160,5 @@ def check_file_count(count: int, limit: int) -> None:
     if count > limit:
         raise LimitExceeded(
             f"An output has at most {MAX_FILES:,} files, and half that from one task. Raise "
-            "maxFileSize, or write fewer partitions from fewer tasks."
+            "maxFileSize or rowsPerFile, or write fewer partitions from fewer tasks."
         )

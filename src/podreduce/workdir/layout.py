@@ -106,6 +106,9 @@ class Scratch:
     def result_file(self, stage: str, result: str, name: str) -> str:
         return file_in(self.result(stage, result), name)
 
+    def new_pack(self) -> str:
+        return f"{self.work}/packs/{uuid.uuid4().hex}"
+
     def new_upload_record(self) -> str:
         return f"{self.uploads}/{uuid.uuid4().hex}.json"
 

@@ -11,9 +11,11 @@ import msgspec
 from msgspec import Struct
 
 from podreduce.errors import OutputLost
+from podreduce.formats.names import part_name
 from podreduce.inputs.shards import Shard
 from podreduce.spec.limits import MAX_ROUNDS
 from podreduce.spec.protocol import PLAN_STAGE
+from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import NotFound
 from podreduce.store.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
@@ -72,6 +74,7 @@ class Briefing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     largest_input: int = 0
     input_shards: list[int] = []  # how many of its tasks read each of the spec's inputs
     earlier_tasks: int = 0  # in a job of one step
+    row_files: int = 0  # how many files its tasks write in all, with `rowsPerFile`
     boundaries: list[bytes] | None = None  # for map tasks, with total order
     row_types: dict[int, bytes] = {}  # by edge: the schema of the tables of `mr.tables`
     sides: dict[int, list[PairRange]] = {}  # by step
@@ -101,6 +104,12 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
     @cached_property
     def graph(self) -> Graph:
         return Graph(self.plan.steps)
+
+    def part_name(self, output: OutputSpec, index: int, total: int, file: int | None) -> str:
+        """With `rowsPerFile`, `file` counts the files of all tasks, and else those of this one."""
+        if output.rows_per_file:
+            index, total, file = file or 0, self.briefing.row_files, None
+        return part_name(index, output.format, output.compression, total, file, output.suffix)
 
     def emitted_part(self, action: Action, position: int) -> tuple[int, int]:
         """The number of the part that `mr.emit` fills, and a bound on all such numbers.

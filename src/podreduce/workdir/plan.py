@@ -16,7 +16,7 @@ from podreduce.workdir.tally import Tally
 
 REDUCE = -1
 
-MapKind = Literal["absent", "plain", "tables", "per_task", "numbered"]
+MapKind = Literal["absent", "plain", "tables", "per_task", "numbered", "rows"]
 
 
 class Action(NamedTuple):
@@ -101,6 +101,17 @@ class Graph:
             if action.kind == "map":
                 readers.setdefault(self.edge(action).step, []).append(action)
         return readers
+
+    def writes_parts(self, step: int) -> bool:
+        """Itself, or through the step that `rowsPerFile` adds, which must change no default."""
+        kinds = (self.edge(action).kind for action in self.readers_of(step))
+        return bool(self.steps[step].outputs) or "rows" in kinds
+
+    @property
+    def has_one_step(self) -> bool:
+        return all(
+            edge.kind == "rows" for step in self.steps[1:] for edge in step.edges or [Edge()]
+        )
 
     def as_side_input(self, step: int) -> Iterator[str]:
         """The names by which other steps have its pairs in `mr.side`."""

@@ -18,7 +18,6 @@ _LINE_OVERHEAD_BYTES = 150  # what Python spends on holding one
 
 class StreamingProgram:
     sorts_values = False
-    schema = None
 
     def __init__(self, context: Context, manifest: Manifest, position: int) -> None:
         plan, streaming = manifest.plan, manifest.plan.code.streaming

@@ -26,11 +26,15 @@ def explain(job: JobFlags) -> None:
     It takes the flags of `run`, and needs neither inputs nor an output. It loads the job's code
     here, and reads no input.
     """
+    import msgspec
+
     from podreduce.planning.explaining import explanation
+    from podreduce.spec.task_spec import TaskSpec
 
     with read_request(job, is_only_read=True) as request:
         spec = resolve(request.spec)
-        lines = explanation(_steps_of(spec), spec.reducers, spec.placements(), bool(spec.cache))
+        steps, outputs = _steps_of(spec), msgspec.json.decode(spec.to_json(), type=TaskSpec).outputs
+        lines = explanation(steps, outputs, spec.reducers, spec.placements(), bool(spec.cache))
         show("\n".join(lines))
 
 

@@ -114,7 +114,7 @@ def is_same_schema(one: bytes, other: bytes) -> bool:
     return one == other or bool(deserialized(one) == deserialized(other))
 
 
-def empty_part(schema: bytes | None, compression: str | None) -> bytes:
+def empty_parquet(schema: bytes | None, compression: str | None) -> bytes:
     """DuckDB opens no file without a column, so with no schema it has a pair's two."""
     import pyarrow as pa
 
