@@ -21,6 +21,10 @@ from tests.support.cluster import kubectl, worker_image
 _IMPORTS = "import podreduce.worker.supervisor, podreduce.tasks.map, podreduce.store.s3.store"
 _COPY = "import podreduce as mr\njob = mr.Job()"
 _LOOP = _COPY + ".repeat(lambda job: job.then(lambda k, v: [(k, 1)], reduce=sum), times={})"
+_MAKE_FILES = """import podreduce as mr
+job = mr.Job(lambda _, line: ((f"{n % 100}/{n}", b"%01000d" % n) for n in range(int(line))))"""
+_COPY_FILES = """import podreduce as mr
+job = mr.Job(lambda path, data: [("/".join(path.split("/")[-2:]), data)])"""
 _GIGABYTE_SCALE = 5
 _SORT_FILES = 200  # of 25 MB
 _SPARK = "PySpark tuned"  # by far the better of the two at word count
@@ -74,6 +78,29 @@ def sort(repeats: int) -> None:
     print(f"Sort of {size:.1f} GB into {len(result.parts)} parts, checked: {seconds:.0f} s")
 
 
+def files(repeats: int) -> None:
+    """One job makes the files, and the next reads each and writes it again."""
+    store = open_store()
+    for count in (10_000, 100_000):
+        making = _mrjob(_MAKE_FILES, [{"text": str(count)}])
+        made = making["spec"]["output"]["path"]
+        copying = _mrjob(_COPY_FILES, [{"path": made, "format": "bytes"}], parallelism=2)
+        for title, job in (("out", making), ("in and out", copying)):
+            job["spec"]["output"]["format"] = "files"
+            seconds = _seconds_to_complete(job)
+            result = read_result(store, job["spec"]["output"]["path"])
+            reads = result.counters["map.store_requests"]
+            print(
+                f"{count:,} files {title}: {seconds:.0f} s; the maps' requests {reads:,}",
+                flush=True,
+            )
+        numbers = range(0, count, 997)
+        found = [store.get(f"{result.output}/{number % 100}/{number}") for number in numbers]
+        if len(result.parts) != count or found != [b"%01000d" % number for number in numbers]:
+            raise SystemExit("The copies differ")
+    store.delete([entry.url for entry in store.list("s3://podreduce/bench")])
+
+
 def rounds(repeats: int) -> None:
     _side_by_side(
         "Loops of one map and one reduce",
@@ -117,7 +144,14 @@ def operator(repeats: int) -> None:
     print(f"The operator's peak memory: {operator_peak_mebibytes():.0f} MiB")
 
 
-PARTS = {"cluster": word_count, "sort": sort, "pods": pods, "rounds": rounds, "operator": operator}
+PARTS = {
+    "cluster": word_count,
+    "sort": sort,
+    "files": files,
+    "pods": pods,
+    "rounds": rounds,
+    "operator": operator,
+}
 
 
 def _side_by_side(title: str, repeats: int, **manifests: Callable[[], dict]) -> None:

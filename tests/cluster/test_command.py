@@ -69,7 +69,7 @@ def test_a_cronjob_submits_with_the_charts_role(cluster):
     kubectl("create", "job", second := f"{name}-2", f"--from=cronjob/{name}")
     wait_for(lambda: store.stat(f"{folder}/counts/{second}/_SUCCESS"), "the output", PATIENCE)
     job = adopt(cluster, second)
-    assert job.output()[0] == ["be", "3"] and job.status["reuse"].startswith("Reused 1 of 2 ")
+    assert job.output()[0] == ["be", "3"] and job.status["counters"]["map.reused_tasks"] == 1
 
 
 def test_a_failure_is_found_replayed_and_resumed(cluster):

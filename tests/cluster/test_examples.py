@@ -60,7 +60,7 @@ NAMED += "names: {path: X/names}}"
 
 
 def test_files_have_the_same_bytes_here_and_there(cluster):
-    given = {"a": b"", "b c+d%20?#&é": b"\x1f\x8b", "e/f": b"1"}
+    given = {"_a": b"", "b c+d%20?#&é": b"\x1f\x8b", "e/f": b"1"}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "in/e").mkdir(parents=True)
         Path(folder, "job.py").write_text(FILES)

@@ -41,6 +41,7 @@ def read(tmp_path):
 LONG = "é" * 100
 MEMBERS = [
     ("./d.x", [tarfile.DIRTYPE]),
+    ("label", [b"V"]),
     ("./d.x/._a.txt", b"of a Mac"),
     ("./d.x/a.txt", b"1"),
     ("./d.x/a.seg.png", b""),
@@ -87,7 +88,13 @@ def test_a_damaged_tar_is_an_error_that_names_it(read, tmp_path, damage):
 
 
 def test_bytes_are_the_file_as_it_is_stored_also_with_the_cache(read):
-    files = {"README.md": b"a", "b.gz": gzip.compress(b"b", mtime=0), "c.tar": b"\xff", "d": b""}
+    files = {
+        "README.md": b"a",
+        "_DSC.jpg": b"",
+        "b.gz": gzip.compress(b"b", mtime=0),
+        "c.tar": b"\xff",
+        "d": b"",
+    }
     expected = [f"{name}\t{data!r}" for name, data in files.items()]
     assert read(files, cache=True, format="bytes").lines() == expected
     again = read({"e": b""}, cache=True, format="bytes")

@@ -85,7 +85,7 @@ def test_what_planning_refuses(options, message):
         plan(MemoryStore({"a.csv": b"a\n1\n", "b.txt": b"x"}), alias="", **options)
 
 
-@pytest.mark.parametrize(("name", "advice"), [("a.XLSX", "export"), ("a.tar.gz", "unpack")])
+@pytest.mark.parametrize(("name", "advice"), [("a.XLSX", "export"), ("a.zip", "unpack")])
 def test_a_spreadsheet_or_an_archive_is_not_taken_for_lines(name, advice):
     with pytest.raises(JobError, match=f"{name} is .*{advice}"):
         plan(MemoryStore({name: b"x"}))

@@ -90,6 +90,7 @@ def test_a_name_that_leaves_the_output_or_is_ours_is_refused(write, tmp_path, na
         ("files", ("a", b"1"), ("a", b"2")),
         ("files", ("a", b"1"), ("a/b/c", b"2")),
         ("tar", ("a", b"1"), ("a", b"2")),
+        ("tar", ("a", b"1"), ("a/b", b"2")),
         ("tar", ("a", {"x": b"1"}), ("a.x", b"2")),
     ],
 )
@@ -97,7 +98,7 @@ def test_a_name_given_twice_is_refused_and_the_earlier_output_stays(
     write, tmp_path, format, one, other
 ):
     write("files", [("old", b"0")])
-    for tasks in ([[one, ("b", b""), other]], [[one], [other]]):
+    for tasks in ([[one, ("a-b", b""), other]], [[one], [other]]):
         status = write(format, *tasks).status
         assert status.reason == "BadPair" and repr(other) in status.message
         assert names_in(tmp_path / "out") == ["_SUCCESS", "old"]
@@ -119,6 +120,8 @@ def test_a_commit_that_is_cut_short_is_finished_or_replaced(write, tmp_path, goe
     job = write.later("files", [("b", b"1"), ("new/c", b"1")], [("d", b"1")])
     run_attempt(job.spec, job.run(until="commit"), router=interrupting("put", "out/d", die))
     assert "_SUCCESS" not in (names := names_in(tmp_path / "out")) and "new/c" in names
+    reader = run_inline("job = mr.Job()", [{"path": f"{tmp_path}/out"}], tmp_path / "next")
+    assert "has not finished writing" in reader.status.message
     if goes_on:
         job.run().result()
         assert tree(tmp_path / "out") == {"b": b"1", "new": False, "new/c": b"1", "d": b"1"}
@@ -127,6 +130,17 @@ def test_a_commit_that_is_cut_short_is_finished_or_replaced(write, tmp_path, goe
             lease.unlink()
         write("files", [("e", b"2")]).result()
         assert tree(tmp_path / "out") == {"e": b"2"}
+
+
+def test_the_next_job_reads_all_named_files(write, tmp_path):
+    folder = write("files", [(".a", "1"), ("_b/_c", "2"), ("d", "3")]).result().output
+    source = "job = mr.Job(lambda path, line: [(line, None)])"
+    assert run_inline(source, [{"path": folder}], tmp_path / "next").lines() == ["1", "2", "3"]
+
+
+def test_a_second_pass_of_a_writer_gets_a_warning(write):
+    settings = ", write=lambda pairs, f: f.write(repr([len([*pairs]),\n[*pairs]]).encode())"
+    assert "A second pass" in write("text", [(0, 1)], settings=settings).result().warnings[0]
 
 
 def test_a_file_of_the_users_own_is_never_replaced(write, tmp_path):

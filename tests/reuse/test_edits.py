@@ -201,16 +201,19 @@ def test_a_module_that_a_late_one_imports_counts_though_it_was_loaded(reused, tm
         assert not reused(job_that_gives("importlib.import_module('late').N", "import early"))
 
 
-def test_a_file_that_a_spawned_worker_reads_counts(reused, tmp_path):
-    read = f"pathlib.Path('{tmp_path}/data').read_text"
-    top = "import multiprocessing, pathlib"
-    source = job_that_gives(f"multiprocessing.get_context('spawn').Pool(1).apply({read})", top)
+def test_a_file_that_a_spawned_worker_reads_counts(podreduce, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    call = f"multiprocessing.get_context('spawn').Pool(1).apply(Path('{tmp_path}/data').read_text)"
+    top = "import multiprocessing, podreduce as mr\nfrom pathlib import Path"
+    Path("job.py").write_text(job_that_gives(call, top))
+    Path("in").write_text("a")
     found = []
     for value in ("old", "old", "new"):
-        (tmp_path / "data").write_text(value)
-        found.append((reused(source), reused.account))
-    assert [kept for kept, _ in found] == [False, True, False], found
-    assert reused.lines == ["k\tnew"]
+        Path("data").write_text(value)
+        found.append(
+            "Reused 1" in podreduce("run job.py -i in -o out --overwrite --cache kept").err
+        )
+    assert found == [False, True, False] and podreduce("cat out").out == "k\tnew\n"
 
 
 def test_a_module_that_appears_counts(reused, tmp_path):

@@ -35,6 +35,9 @@ class MemoryStore:
         self.lookups += 1
         return self._entry(url) if url in self.files else None
 
+    def get(self, url):
+        return self.files[url]
+
     def stream(self, url, start=0, end=None, etag=None):
         if url not in self.files:
             raise NotFound(url)

@@ -8,8 +8,9 @@ from typing import NoReturn
 from podreduce.cli.stores import open_store
 from podreduce.cli.targets import ClusterTarget, is_path, open_target
 from podreduce.errors import JobError
+from podreduce.formats.names import SUCCESS
 from podreduce.local.leftovers import latest_run
-from podreduce.outputs.success import SUCCESS, holds_output_of, output_gone
+from podreduce.outputs.success import holds_output_of, output_gone
 from podreduce.store import Store
 from podreduce.urls import location
 from podreduce.views.advice import path_address

@@ -9,9 +9,12 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 
 from podreduce.errors import JobError
+from podreduce.formats.names import SUCCESS
 from podreduce.inputs.braces import expanded
+from podreduce.inputs.earlier_outputs import holds_named_files
 from podreduce.inputs.listing import (
     IsHidden,
+    hidden_in,
     is_hidden_input,
     is_hidden_side_file,
     list_files,
@@ -70,7 +73,7 @@ class Staging:
                 links = [ListedPath(url, shown_url(url)) for url in expanded(source.pop("path"))]
                 source["pathsFrom"] = self._add_list(links, place)
             elif "path" in source:
-                source["path"] = self._add(source["path"], place)
+                source["path"] = self._add(source["path"], place, hidden_in(source.get("format")))
         holds_an_output = any(o.path.startswith(f"{folder}/") for o in spec.outputs.values())
         if (holds_an_output or not self.is_empty) and not is_in_scratch:
             fields.setdefault("storage", {})["staged"] = folder
@@ -155,6 +158,9 @@ class Staging:
         # Names are kept, since they choose a file's format, its order and whether a glob fits it.
         root = root_of(path).rstrip("/")
         new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
-        for entry in list_files(self._local, path, is_hidden):
+        entries = list_files(self._local, path, is_hidden)
+        if is_hidden is not is_hidden_side_file and holds_named_files(self._local, root):
+            entries.append(require_file(self._local, f"{root}/{SUCCESS}"))  # it tells the plan so
+        for entry in entries:
             self._copies[new_root + in_utf8(entry.url.removeprefix(root))] = entry
         return new_root + path.removeprefix(root)

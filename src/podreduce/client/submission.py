@@ -98,7 +98,10 @@ class Submission:
         own = f"{job_label(self._name)}-{secrets.token_hex(6)}"
         folder = f"{root}/staged/{self._cluster.namespace}/{own}"
         if self._downloads:
-            named = {name: NamedOutput(**dict(spec.outputs[name])) for name in spec.named_outputs}
+            named = {  # a format that is only inherited gives way to a step's `write`
+                name: NamedOutput.model_validate(dict(spec.outputs[name]) | {"format": each.format})
+                for name, each in spec.named_outputs.items()
+            }
             spec = spec.model_copy(update={"named_outputs": named}, deep=True)
             for name in self._downloads:
                 output = named[name] if name else spec.output

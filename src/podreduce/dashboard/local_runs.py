@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from podreduce.dashboard.catalog import Listed, Listing
 from podreduce.errors import JobError
+from podreduce.formats.names import SUCCESS
 from podreduce.local.leftovers import remembered
 from podreduce.local.runs import RunRecord, history_in, scratch_runs
-from podreduce.outputs.success import SUCCESS
 from podreduce.store import Router
 from podreduce.store.documents import load
 from podreduce.views.advice import path_address

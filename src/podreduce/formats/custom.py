@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from podreduce.errors import JobError
+from podreduce.shuffle import Values
 
 Write = Callable[[Iterator[tuple[Any, Any]], BinaryIO], object]
 
@@ -35,7 +36,7 @@ class CustomEncoder:
 
         with tempfile.NamedTemporaryFile(dir=self._spill_dir) as written:
             with open(written.name, "w+b") as file:  # which `write` may close
-                self._write(counted(), file)
+                self._write(Values(counted().__next__), file)  # which notes a second pass
             for fault in faults:
                 raise fault
             if list(islice(remaining, 1)):

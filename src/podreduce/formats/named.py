@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from isal.isal_zlib import crc32
 
 from podreduce.formats.faults import Unwritable, bad_pair
+from podreduce.formats.names import is_ours
 from podreduce.messages import brief
 
 _LONGEST_PIECE = 255  # bytes between two slashes, on most disks
 _SHOWN_BYTES = 20
 _UNFIT = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff\ufffe\uffff]")
-_OURS = re.compile(r"(?i)_SUCCESS|_history\.json|_podreduce|(\.podreduce|_claim-).*")
 
 
 class Placed(NamedTuple):
@@ -22,6 +22,7 @@ class Placed(NamedTuple):
     offset: int = 0
     size: int = 0
     crc: int = 0
+    is_file: bool = True  # and not only the name of a tar's sample
 
 
 OnName = Callable[[str, Placed], None]
@@ -39,7 +40,7 @@ def checked_name(key: Any) -> str:
                 "a name must lead to a file inside the output, so it has no `.` or `..`, and no "
                 "slash at its start, at its end or after another"
             )
-        if _OURS.fullmatch(piece):
+        if is_ours(piece):
             raise Unwritable(f"podreduce keeps the name {piece} for itself")
         if len(piece.encode()) > _LONGEST_PIECE:
             raise Unwritable(f"a name has at most {_LONGEST_PIECE} bytes between two slashes")

@@ -8,6 +8,12 @@ from podreduce.urls import without_query
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
+# What podreduce puts in an output folder, besides the data.
+SUCCESS = "_SUCCESS"
+REPLACING = ".podreduce-replacing"
+LEASE_PREFIX = "_claim-"
+_OURS = re.compile(r"(?i)_SUCCESS|_history\.json|_podreduce|(\.podreduce|_claim-).*")
+
 _COMPRESSIONS = {
     ".gz": "gzip",
     ".gzip": "gzip",
@@ -66,6 +72,10 @@ def part_name(
         return f"{name}.parquet"
     name += f".{format}" if format in ("jsonl", "pairs", "csv", "tar") else suffix
     return name + {None: "", "gzip": ".gz", "zstd": ".zst"}[compression]
+
+
+def is_ours(name: str) -> bool:
+    return _OURS.fullmatch(name) is not None
 
 
 def is_part_name(name: str) -> bool:

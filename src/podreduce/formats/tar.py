@@ -19,6 +19,7 @@ from podreduce.urls import in_utf8
 
 _READ_BYTES = 1 << 15
 _OF_A_MAC = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$)")
+_GNU_NOTES = (b"V", b"D")  # a volume's label, and a folder of an incremental backup
 _ADVICE = "a `read` function can take such a sample in pieces"
 
 
@@ -47,7 +48,7 @@ def _members(file: File) -> Iterator[tuple[str, str, bytes]]:
         while member := archive.next():
             vars(archive)["members"].clear()  # or it would keep every header
             path = in_utf8(posixpath.normpath(member.name).lstrip("/"))
-            if member.isdir() or _OF_A_MAC.search(path):
+            if member.isdir() or member.type in _GNU_NOTES or _OF_A_MAC.search(path):
                 continue
             if not member.isfile() or not (content := archive.extractfile(member)):
                 raise BadInput(
@@ -104,7 +105,7 @@ class TarEncoder:
                 raise bad_pair(key, value, "tar", error) from None
             placed, blocks = Placed(shown_start(value)), []
             for name in dict.fromkeys([str.__str__(key), *members]):
-                self._on_name(name, placed)
+                self._on_name(name, placed._replace(is_file=name in members))
             for name, content in members.items():
                 header = tarfile.TarInfo(name)
                 header.size = len(content)
@@ -118,6 +119,8 @@ class TarEncoder:
 
 
 def _members_of(name: str, value: Any) -> dict[str, bytes]:
+    if _OF_A_MAC.search(name):
+        raise Unwritable("readers take this name for a Mac's own file, and pass over it")
     if not isinstance(value, dict):
         return {name: content_of(value)}
     if "." in posixpath.basename(name):

@@ -10,9 +10,10 @@ from itertools import chain, product
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError
-from podreduce.formats.names import is_column_folder, part_name
+from podreduce.formats.names import is_column_folder, is_ours, part_name
 from podreduce.formats.records import Source
 from podreduce.inputs.braces import BRACES, expanded
+from podreduce.inputs.earlier_outputs import holds_named_files, refuse_unfinished
 from podreduce.inputs.tables import refuse_tables
 from podreduce.store import Entry, Store
 from podreduce.urls import in_utf8, is_remote, is_web, shown_url
@@ -24,6 +25,15 @@ IsHidden = Callable[[str, bool], bool]  # given a name, and whether it is a fold
 
 def is_hidden_input(name: str, is_folder: bool) -> bool:
     return name.startswith(("_", ".")) and not (is_folder and is_column_folder(name))
+
+
+def hidden_in(format: str | None) -> IsHidden:
+    return _is_hidden_among_bytes if format == "bytes" else is_hidden_input
+
+
+def _is_hidden_among_bytes(name: str, is_folder: bool) -> bool:
+    """A camera calls its photos `_DSC0001.jpg`."""
+    return name.startswith(".") or is_ours(name) or name in ("__MACOSX", "_temporary")
 
 
 def is_hidden_side_file(name: str, is_folder: bool) -> bool:
@@ -83,9 +93,13 @@ def require_file(store: Store, url: str) -> Entry:
 def _matching(
     store: Store, path: str, root: str, pattern: list[str], is_hidden: IsHidden
 ) -> list[Entry]:
-    if is_remote(root):
-        entries = list(store.list(root))
-    else:
+    entries = list(store.list(root)) if is_remote(root) else []
+    if is_hidden is not is_hidden_side_file:
+        if not (pattern and is_column_folder(pattern[0])):  # a table's other days may be whole
+            refuse_unfinished(root, entries)
+        if holds_named_files(store, root, entries):
+            is_hidden = _is_ours
+    if not is_remote(root):
         entries = list(set(_local_matches(store, root, pattern, is_hidden, frozenset())))
     files = [entry for entry in entries if _matches(pattern, _names(entry.url, root), is_hidden)]
     if not files:
@@ -95,6 +109,10 @@ def _matching(
     if is_hidden is is_hidden_input:
         refuse_tables(store, root, files, entries)
     return files
+
+
+def _is_ours(name: str, is_folder: bool) -> bool:
+    return is_ours(name)
 
 
 def would_read(path: str, folder: str, columns: Sequence[str] = ()) -> bool:

@@ -16,7 +16,7 @@ from podreduce.formats.records import Piece, Source
 from podreduce.inputs.checks import check_input
 from podreduce.inputs.companions import without_companions
 from podreduce.inputs.fetching import whole_file
-from podreduce.inputs.listing import list_files, shown_path
+from podreduce.inputs.listing import hidden_in, list_files, shown_path
 from podreduce.inputs.lists import look_up, read_list
 from podreduce.inputs.reading import cut
 from podreduce.inputs.shards import InputPlan, Shard
@@ -141,7 +141,7 @@ def _told_apart(inputs: Listed) -> Listed:
 
 def _files(store: Store, source: Source) -> list[Piece]:
     if not source.is_list:
-        return list(map(whole_file, list_files(store, source.path)))
+        return list(map(whole_file, list_files(store, source.path, hidden_in(source.format))))
     if not (listed := read_list(store, source.path)):
         raise JobError("InputMissing", f"{shown_url(source.path)} lists no file")
     entries = look_up(store, [path.url for path in listed])

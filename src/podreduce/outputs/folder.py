@@ -6,9 +6,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from podreduce.errors import JobError
-from podreduce.formats.names import folder_columns, format_of, is_part_name
+from podreduce.formats.names import (
+    LEASE_PREFIX,
+    REPLACING,
+    SUCCESS,
+    folder_columns,
+    format_of,
+    is_part_name,
+)
 from podreduce.outputs.places import require_real_folders
-from podreduce.outputs.success import SUCCESS, Summary, read_summary
+from podreduce.outputs.success import Summary, read_summary
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Entry, NotFound, Store
 from podreduce.store.documents import Document, Unreadable, load
@@ -16,8 +23,6 @@ from podreduce.store.documents import Document, Unreadable, load
 # Hidden, and with no extension, so that no other program takes it for data.
 LOCAL_HISTORY = ".podreduce-history"
 HISTORY_NAMES = (LOCAL_HISTORY, "_history.json")  # the second is what 0.1.0 wrote
-REPLACING = ".podreduce-replacing"
-LEASE_PREFIX = "_claim-"
 
 
 class Replacing(Document, frozen=True, kw_only=True):

@@ -13,7 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from podreduce.errors import JobError
-from podreduce.outputs.folder import LEASE_PREFIX, list_leases
+from podreduce.formats.names import LEASE_PREFIX
+from podreduce.outputs.folder import list_leases
 from podreduce.store import Entry, Store, StoreError, Unavailable
 from podreduce.store.documents import Document, save
 

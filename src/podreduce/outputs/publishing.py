@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError, OutputLost
+from podreduce.formats.names import REPLACING, SUCCESS
 from podreduce.messages import listed
 from podreduce.outputs.folder import (
-    REPLACING,
     Contents,
     Replacing,
     contents_of,
@@ -19,7 +19,7 @@ from podreduce.outputs.folder import (
 from podreduce.outputs.lease import Lease
 from podreduce.outputs.packs import Pack, require_packs, unpack
 from podreduce.outputs.places import remove_files, require_distinct_on_disk, require_real_folders
-from podreduce.outputs.success import SUCCESS, Summary
+from podreduce.outputs.success import Summary
 from podreduce.outputs.tables import KeptColumns
 from podreduce.store import NotFound, Pending, Store
 from podreduce.store.documents import Document, save

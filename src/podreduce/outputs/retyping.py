@@ -10,15 +10,15 @@ from podreduce.concurrency import overlapped
 from podreduce.errors import JobError, TypeConflict
 from podreduce.formats.arrow import schemas
 from podreduce.formats.faults import Unwritable
-from podreduce.formats.names import format_of
+from podreduce.formats.names import REPLACING, SUCCESS, format_of
 from podreduce.formats.parquet.reader import schema_of
 from podreduce.formats.parquet.rewriting import rewrite
 from podreduce.messages import brief
-from podreduce.outputs.folder import REPLACING, Contents, Replacing, contents_of
+from podreduce.outputs.folder import Contents, Replacing, contents_of
 from podreduce.outputs.lease import leases_on
 from podreduce.outputs.places import require_real_folders
 from podreduce.outputs.reading import open_part
-from podreduce.outputs.success import SUCCESS, Summary
+from podreduce.outputs.success import Summary
 from podreduce.store import Pending, Store, temporary_stamp
 from podreduce.store.documents import save
 

@@ -4,13 +4,11 @@ from contextlib import suppress
 
 from podreduce.errors import JobError
 from podreduce.formats.named import checked_name
-from podreduce.formats.names import is_part_name
+from podreduce.formats.names import SUCCESS, is_part_name
 from podreduce.messages import brief
 from podreduce.outputs.result import Result
 from podreduce.store import NotFound, Store
 from podreduce.store.documents import Document, Unreadable, load
-
-SUCCESS = "_SUCCESS"
 
 
 class Summary(Document, frozen=True, kw_only=True):

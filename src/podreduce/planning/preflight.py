@@ -7,6 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from podreduce.errors import JobError
+from podreduce.formats.names import SUCCESS
 from podreduce.inputs.listing import is_hidden_input, would_read
 from podreduce.inputs.shards import InputPlan
 from podreduce.model.graph import check_functions, check_inputs
@@ -19,7 +20,6 @@ from podreduce.outputs.places import (
     require_no_overlap,
     require_unread,
 )
-from podreduce.outputs.success import SUCCESS
 from podreduce.outputs.tables import likely_columns
 from podreduce.spec.task_spec import OutputSpec, TaskSpec
 from podreduce.store import NotFound, temporary_stamp

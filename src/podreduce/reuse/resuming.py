@@ -146,7 +146,7 @@ class Judge:
                 raise JobError(
                     "CodeError",
                     f"The finished tasks of {name_of(self._graph, action)} cannot be kept, since "
-                    "the partitioning, the sort order, the combiner, the schema or `write` may "
+                    "the partitioning, the sort order, `write`, the combiner or the schema may "
                     f"differ: {change}. Leave out --keep-finished.",
                 )
 

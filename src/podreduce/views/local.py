@@ -2,8 +2,9 @@
 
 import time
 
+from podreduce.formats.names import SUCCESS
 from podreduce.local.runs import RunRecord
-from podreduce.outputs.success import SUCCESS, own_summary
+from podreduce.outputs.success import own_summary
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Store
 from podreduce.views import units

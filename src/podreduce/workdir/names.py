@@ -1,9 +1,7 @@
 """The names that tasks give to files and to a tar's members. The commit merges them all."""
 
-import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 from podreduce.errors import BadPair, LimitExceeded, OutputLost
@@ -36,40 +34,39 @@ def check_named_files(count: int) -> None:
 def require_distinct(
     store: Store, tasks: Sequence[TaskFiles], memory: int, spill: str, progress: Progress
 ) -> None:
-    names = progress.ticking(_merged(store, tasks, memory, spill))
-    for (name, one), (following, other) in pairwise(names):
-        if name == following:
-            raise BadPair(
-                f"cannot write both ({brief(name)}, {one[0]}) and ({brief(name)}, {other[0]}): "
-                "they have one name. Give each pair a key of its own."
-            )
+    starts: list[tuple[str, Placed]] = []  # the earlier names that the current one starts with
+    for name, fields in progress.ticking(_merged(store, tasks, memory, spill)):
+        while starts and not name.startswith(starts[-1][0]):
+            starts.pop()
+        placed = Placed(*fields)
+        for other, earlier in starts:
+            if other == name or (earlier.is_file and name[len(other)] == "/"):
+                why = "they have one name" if other == name else "one is the other's folder"
+                raise BadPair(
+                    f"cannot write both ({brief(other)}, {earlier.shown}) and ({brief(name)}, "
+                    f"{placed.shown}): {why}. Give each pair a key of its own."
+                )
+        starts.append((name, placed))
 
 
 def packs_of(
     store: Store, folder: str, tasks: Sequence[TaskFiles], memory: int, spill: str
 ) -> list[Pack]:
-    packs, values = [], dict[str, str]()
+    packs, count = [], 0
     for task in tasks:
         if task.pack and task.names:
             placed = {name: Placed(*each) for name, each in _merged(store, [task], memory, spill)}
-            values |= {name: each.shown for name, each in placed.items()}
-            check_named_files(len(values))
+            check_named_files(count := count + len(placed))
+            for name, each in placed.items():
+                if len(f"{folder}/{name}".encode(errors="replace")) > _LONGEST_URL:
+                    raise BadPair(
+                        f"cannot write the pair ({brief(name)}, {each.shown}) as a file: with the "
+                        f"output's path, a name has at most {_LONGEST_URL:,} bytes."
+                    )
             in_order = sorted(placed.items(), key=lambda item: (item[1].offset, item[1].size))
             files = [(name, each.size, each.crc) for name, each in in_order]
             packs.append(Pack(task.pack.url, (task.stage, task.task), files))
-    for name, value in values.items():
-        if why := _obstacle(folder, name, values):
-            raise BadPair(f"cannot write the pair ({brief(name)}, {value}) as a file: {why}.")
     return packs
-
-
-def _obstacle(folder: str, name: str, values: dict[str, str]) -> str | None:
-    if len(f"{folder}/{name}".encode(errors="replace")) > _LONGEST_URL:
-        return f"with the output's path, a name has at most {_LONGEST_URL:,} bytes"
-    while name := posixpath.dirname(name):
-        if name in values:
-            return f"its folder is the file of the pair ({brief(name)}, {values[name]})"
-    return None
 
 
 def _merged(

@@ -42,8 +42,10 @@ class CsvRows:
         try:
             row = as_row(key, value)
             cells = {self._position(name): self._cell(item) for name, item in row.items()}
-            if not row or len(cells) < len(row):
-                raise Unwritable("a row needs a column, and each column a name of its own")
+            if not row:
+                raise Unwritable("it has no field at all; give it a key, or a field that is None")
+            if len(cells) < len(row):
+                raise Unwritable("two of its fields have one name, once formulas are escaped")
         except (ValueError, RecursionError) as error:
             raise bad_pair(key, value, "csv", error) from None
         return [cells.get(at, "") for at in range(len(self._positions))]
@@ -73,8 +75,8 @@ class CsvRows:
         if self._formulas == "escape":
             return f"'{text}"
         raise Unwritable(
-            f"a spreadsheet would run {brief(text)} as a formula; set --formulas "
-            "(output.formulas) to escape, which puts ' before it, or to keep"
+            f"a spreadsheet would run {brief(text)} as a formula; start the job again with "
+            "--formulas (output.formulas) escape, which puts ' before it, or keep"
         )
 
 
