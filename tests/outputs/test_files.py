@@ -29,6 +29,7 @@ from tests.support.inline import (
     run_attempt,
     run_inline,
 )
+from tests.support.memory import peak_mebibytes
 
 # Each input is one task, and gives the pairs that it lists.
 GIVE = "from datetime import date\njob = mr.Job(map=lambda path, line: eval(line){})"
@@ -344,3 +345,17 @@ def test_all_of_them_work_as_named_outputs_and_come_from_the_cache(tmp_path):
 def test_options_that_do_not_go_together_are_refused(output):
     with pytest.raises(JobError, match="rowsPerFile"):
         job_spec("", ["a"], {"path": "/out", **output})
+
+
+def test_memory_follows_the_largest_record(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in").write_text("".join(f"{n}\n" for n in range(300)))
+    Path("pack.py").write_text(
+        "import podreduce as mr\njob = mr.Job(lambda _, n: [(n, {'bin': bytes(1 << 20)})])"
+    )
+    Path("unpack.py").write_text(
+        "import podreduce as mr\njob = mr.Job(lambda k, v: [(k.split('/')[-1], v['bin'])])"
+    )
+    assert peak_mebibytes("run pack.py -i in -o tar --output-format tar") < 150
+    assert peak_mebibytes("run unpack.py -i tar -o files --output-format files") < 150
+    assert [path.stat().st_size for path in Path("files").glob("[0-9]*")] == [1 << 20] * 300
