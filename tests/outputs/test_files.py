@@ -135,6 +135,7 @@ def test_a_commit_that_is_cut_short_is_finished_or_replaced(write, tmp_path, goe
 
 def test_the_next_job_reads_all_named_files(write, tmp_path):
     folder = write("files", [(".a", "1"), ("_b/_c", "2"), ("d", "3")]).result().output
+    Path(folder, ".DS_Store").write_text("of the Finder")
     source = "job = mr.Job(lambda path, line: [(line, None)])"
     assert run_inline(source, [{"path": folder}], tmp_path / "next").lines() == ["1", "2", "3"]
 

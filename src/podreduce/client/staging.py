@@ -11,7 +11,7 @@ from contextlib import suppress
 from podreduce.errors import JobError
 from podreduce.formats.names import SUCCESS
 from podreduce.inputs.braces import expanded
-from podreduce.inputs.earlier_outputs import holds_named_files
+from podreduce.inputs.earlier_outputs import names_of_users
 from podreduce.inputs.listing import (
     IsHidden,
     hidden_in,
@@ -159,7 +159,7 @@ class Staging:
         root = root_of(path).rstrip("/")
         new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
         entries = list_files(self._local, path, is_hidden)
-        if is_hidden is not is_hidden_side_file and holds_named_files(self._local, root):
+        if is_hidden is not is_hidden_side_file and names_of_users(self._local, root):
             entries.append(require_file(self._local, f"{root}/{SUCCESS}"))  # it tells the plan so
         for entry in entries:
             self._copies[new_root + in_utf8(entry.url.removeprefix(root))] = entry

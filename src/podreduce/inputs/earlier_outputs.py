@@ -14,6 +14,7 @@ from podreduce.urls import is_remote
 
 class _Summary(Document, frozen=True, kw_only=True):
     format: str = ""
+    parts: list[str] = []
 
 
 def refuse_unfinished(root: str, listed: Sequence[Entry]) -> None:
@@ -26,12 +27,14 @@ def refuse_unfinished(root: str, listed: Sequence[Entry]) -> None:
         )
 
 
-def holds_named_files(store: Store, root: str, listed: Sequence[Entry] = ()) -> bool:
-    """Whether it has the format `files`. All its files are then data, whatever their names."""
+def names_of_users(store: Store, root: str, listed: Sequence[Entry] = ()) -> set[str]:
+    """Of the files and folders in an output of the format `files`. All are data, even `_a`."""
     with suppress(NotFound, Unreadable):
         if SUCCESS in _names_in(root, listed):
-            return load(store, f"{root.rstrip('/')}/{SUCCESS}", _Summary).format == "files"
-    return False
+            summary = load(store, f"{root.rstrip('/')}/{SUCCESS}", _Summary)
+            parts = summary.parts if summary.format == "files" else []
+            return {name for part in parts for name in part.split("/")}
+    return set()
 
 
 def _names_in(root: str, listed: Sequence[Entry]) -> list[str]:

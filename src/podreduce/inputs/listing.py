@@ -13,7 +13,7 @@ from podreduce.errors import JobError
 from podreduce.formats.names import is_column_folder, is_ours, part_name
 from podreduce.formats.records import Source
 from podreduce.inputs.braces import BRACES, expanded
-from podreduce.inputs.earlier_outputs import holds_named_files, refuse_unfinished
+from podreduce.inputs.earlier_outputs import names_of_users, refuse_unfinished
 from podreduce.inputs.tables import refuse_tables
 from podreduce.store import Entry, Store
 from podreduce.urls import in_utf8, is_remote, is_web, shown_url
@@ -97,8 +97,8 @@ def _matching(
     if is_hidden is not is_hidden_side_file:
         if not (pattern and is_column_folder(pattern[0])):  # a table's other days may be whole
             refuse_unfinished(root, entries)
-        if holds_named_files(store, root, entries):
-            is_hidden = _is_ours
+        if names := names_of_users(store, root, entries):
+            is_hidden = partial(_is_hidden_unless_in, names, is_hidden)
     if not is_remote(root):
         entries = list(set(_local_matches(store, root, pattern, is_hidden, frozenset())))
     files = [entry for entry in entries if _matches(pattern, _names(entry.url, root), is_hidden)]
@@ -111,8 +111,8 @@ def _matching(
     return files
 
 
-def _is_ours(name: str, is_folder: bool) -> bool:
-    return is_ours(name)
+def _is_hidden_unless_in(names: set[str], is_hidden: IsHidden, name: str, is_folder: bool) -> bool:
+    return name not in names and is_hidden(name, is_folder)
 
 
 def would_read(path: str, folder: str, columns: Sequence[str] = ()) -> bool:
