@@ -23,12 +23,17 @@ TEXTS = ["the quick brown fox\njumps over the lazy dog\n", "the dog barks\n", "a
 GATE = """
 import json, os, time
 
-ASSIGNMENT = json.loads(os.environ.get("PODREDUCE_ASSIGNMENT", "{}"))
-TASK = f"{ASSIGNMENT.get('kind')}-{ASSIGNMENT.get('index')}".replace("commit-0", "commit")
-TASK = f"{ASSIGNMENT['label']}-{TASK}" if ASSIGNMENT.get("label") else TASK
+# Functions, since a value that differs from pod to pod would make a resume run its readers again.
+def assignment():
+    return json.loads(os.environ.get("PODREDUCE_ASSIGNMENT", "{}"))
+
+def task():
+    own = assignment()
+    name = f"{own.get('kind')}-{own.get('index')}".replace("commit-0", "commit")
+    return f"{own['label']}-{name}" if own.get("label") else name
 
 def hold():
-    if TASK in os.environ["HELD"].split() and ASSIGNMENT["attempt"] == 0:
+    if task() in os.environ["HELD"].split() and assignment()["attempt"] == 0:
         while not os.path.exists("/tmp/open"):
             time.sleep(0.05)
 """

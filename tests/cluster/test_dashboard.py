@@ -16,7 +16,7 @@ pytestmark = pytest.mark.cluster
 
 
 def test_a_job_is_followed_from_a_live_pod_through_a_retry_to_its_end(cluster, podreduce, tmp_path):
-    failing_once = 'assert ASSIGNMENT["attempt"], "only the first time"'
+    failing_once = 'assert assignment()["attempt"], "only the first time"'
     job = cluster.submit("dashboard", code=word_count(failing_once), texts=["a b\n"], held="map-0")
     with watching(job) as showing:
         showing(f">{job.name}</a>", path="")

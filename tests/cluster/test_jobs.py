@@ -65,7 +65,10 @@ def test_the_example_runs_as_the_readme_says_and_again_with_a_pod_deleted(cluste
 
 
 def test_suspending_keeps_finished_tasks_and_parallelism_can_change(cluster):
-    job = cluster.submit("paused", texts=TEXTS, held="map-1 map-2", parallelism=1)
+    code = word_count()["python"].replace("    hold()", "    assignment()['epoch'] or hold()")
+    job = cluster.submit(
+        "paused", code={"python": code}, texts=TEXTS, held="map-1 map-2", parallelism=1
+    )
     job.wait(maps="1/3")
     job.running_pod("map-1")
     assert job.pods("map-2") == []
@@ -79,10 +82,11 @@ def test_suspending_keeps_finished_tasks_and_parallelism_can_change(cluster):
     assert job.status["maps"] == "1/3"
     job.edit(suspend=False)
     assert job.check_counts()["retries"] == 0
+    assert [record.assignment.task for record in job.history()].count("map-0") == 1
 
 
 def test_a_failed_job_names_the_cause_keeps_its_pod_and_can_be_resumed(cluster):
-    fault = "assert TASK != 'map-1' or ASSIGNMENT['epoch'] > 0, 'not yet'"
+    fault = "assert task() != 'map-1' or assignment()['epoch'] > 0, 'not yet'"
     job = cluster.submit("raises", code=word_count(fault), maxAttempts=2, parallelism=1)
     status = job.wait(phase="Failed")
     assert re.match("map-1 failed 2 times: .*AssertionError: not yet", status["message"])

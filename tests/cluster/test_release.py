@@ -69,7 +69,7 @@ def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_delete
 def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
     if not (chart := dev_cluster("load-release").strip()):
         pytest.skip("this clone lacks the released commit: git fetch --unshallow")
-    fails_once = word_count("assert (TASK, ASSIGNMENT['epoch']) != ('map-1', 0)")
+    fails_once = word_count("assert (task(), assignment()['epoch']) != ('map-1', 0)")
     fails_once["python"] += "job = job.then(reduce=sum)"
     try:
         helm("uninstall", "podreduce", "--namespace", "podreduce", "--wait")
@@ -79,7 +79,8 @@ def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
         install("--set=worker.image.tag=released,operator.image.tag=released", chart=chart)
         running, suspended = (
             cluster.submit(
-                name, code=word_count("ASSIGNMENT['epoch'] or TASK == 'map-0' or time.sleep(999)")
+                name,
+                code=word_count("assignment()['epoch'] or task() == 'map-0' or time.sleep(999)"),
             )
             for name in ("going", "paused")
         )

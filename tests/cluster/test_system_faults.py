@@ -19,7 +19,7 @@ ONE_AT_A_TIME = threading.Lock()
 
 def test_the_operator_is_killed_mid_map_and_mid_commit(cluster):
     # A commit runs none of the job's code, so its gate is in Python's own start-up.
-    start_up = {"sitecustomize.py": GATE + "if TASK == 'commit': hold()"}
+    start_up = {"sitecustomize.py": GATE + "if task() == 'commit': hold()"}
     gate = cluster.create("ConfigMap", unique("gate"), data=start_up)
     pod = {
         "volumes": [{"name": "gate", "configMap": {"name": gate}}],

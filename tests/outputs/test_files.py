@@ -113,7 +113,7 @@ def test_names_that_the_disk_takes_for_one_are_refused(write, monkeypatch):
 
 
 @pytest.mark.parametrize("goes_on", [True, False])
-def test_a_commit_that_is_cut_short_is_finished_or_replaced(write, tmp_path, goes_on):
+def test_a_commit_that_is_cut_short_is_finished_or_replaced(write, tmp_path, clock, goes_on):
     def die():
         raise Unavailable("cut short")
 
@@ -153,7 +153,7 @@ def test_a_file_of_the_users_own_is_never_replaced(write, tmp_path):
 
 @pytest.mark.parametrize("fate", [Path.unlink, lambda p: p.write_bytes(bytes(p.stat().st_size))])
 @pytest.mark.parametrize("size", ["pack", "names"])
-def test_a_lost_pack_or_list_runs_its_task_again(write, tmp_path, fate, size):
+def test_a_lost_pack_or_list_runs_its_task_again(write, tmp_path, clock, fate, size):
     job = write.later("files", [("a", b"123")])
     job.run(until="commit")
     files = sorted(Path(job.scratch, "work/packs").iterdir(), key=lambda p: p.stat().st_size)
