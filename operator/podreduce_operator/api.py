@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import random
+import ssl
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ import msgspec
 
 from podreduce.kube.api import Body, is_transient
 from podreduce.spec import names
+from podreduce.tls import lenient
 from podreduce_operator import metrics
 
 Login = Callable[[], kopf.ConnectionInfo]
@@ -40,13 +42,18 @@ def events_path(namespace: str) -> str:
     return f"/api/v1/namespaces/{namespace}/events"
 
 
+class _Credentials(kopf.ConnectionInfo):
+    def as_ssl_context(self) -> ssl.SSLContext:
+        return lenient(super().as_ssl_context())
+
+
 def login() -> kopf.ConnectionInfo:
     """The pod's service account, or else the kubeconfig."""
     credentials = kopf.login_via_client(
         logger=logging.getLogger("kopf.login"), settings=kopf.OperatorSettings()
     )
     assert credentials is not None
-    return credentials
+    return _Credentials(**vars(credentials))
 
 
 @dataclass

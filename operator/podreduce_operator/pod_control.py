@@ -11,6 +11,7 @@ from podreduce.messages import shortened
 from podreduce.schedule import Attempt, Launch, Obstacle
 from podreduce_operator.api import Api, ApiError, events_path, pods_path
 from podreduce_operator.cache import PodCache
+from podreduce_operator.disk import DiskAsk, names_disk
 from podreduce_operator.timing import Timing
 
 _CALLS_PER_JOB = 8  # so that a large job cannot fill the API's queue ahead of the others
@@ -30,6 +31,7 @@ class PodControl:
         self._refusals = 0
         self._retry_at = 0.0
         self._inquired_at = 0.0
+        self._disk_ask: DiskAsk | None = None  # the first way that is worth trying
 
     async def relist(self) -> None:
         uids: set[str] = set()
@@ -53,7 +55,7 @@ class PodControl:
         errors: dict[str, ApiError] = {}
 
         async def create(launch: Launch) -> None:
-            if not errors and (error := await self._create(pod_for(launch))):
+            if not errors and (error := await self._create(pod_for(launch), launch.disk)):
                 errors[launch.assignment.name] = error
 
         await _each(create, launches[: 1 if was_refused else _STARTS_PER_PASS])
@@ -90,15 +92,30 @@ class PodControl:
             self.cache.note_warning(uid, Obstacle(shortened(message)))
         return now
 
-    async def _create(self, pod: Body) -> ApiError | None:
+    async def _create(self, pod: Body, disk: int) -> ApiError | None:
         try:
-            # Strict, so that a misspelt field in `spec.pod` is an error.
-            self.cache.note(await self._api.create(self._path, pod, fieldValidation="Strict"))
+            self.cache.note(
+                await (self._post(pod) if names_disk(pod) else self._post_with(pod, disk))
+            )
         except ApiError as error:
             if error.reason != "AlreadyExists":
                 return error
             self.cache.note_listed([await self._api.get(f"{self._path}/{pod['metadata']['name']}")])
         return None
+
+    async def _post_with(self, pod: Body, disk: int) -> Body:
+        self._disk_ask = ask = self._disk_ask or DiskAsk.given(await self._post(pod, dryRun="All"))
+        while True:
+            try:
+                return await self._post(ask.added_to(pod, disk))
+            except ApiError as error:
+                if not (following := ask.after(error.message)):
+                    raise
+                ask = following
+
+    async def _post(self, pod: Body, **query: str) -> Body:
+        # Strict, so that a misspelt field in `spec.pod` is an error.
+        return await self._api.create(self._path, pod, fieldValidation="Strict", **query)
 
     def _note_refusal(self, launch: Launch, error: ApiError) -> None:
         assignment = launch.assignment

@@ -1,6 +1,7 @@
 """The pod that runs an attempt."""
 
 import hashlib
+import re
 
 from podreduce.kube.api import Body
 from podreduce.schedule import Launch
@@ -14,11 +15,8 @@ from podreduce_operator.settings import ChartSettings
 RESOURCES_ANNOTATION = f"{names.GROUP}/resources"
 
 _FIXED_USER = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), 65532)
-# Otherwise autoscalers evict running tasks to pack their nodes, and a long task may never end.
-_DO_NOT_EVICT = {
-    "karpenter.sh/do-not-disrupt": "true",
-    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-}
+# GKE Autopilot adds no node of these kinds for a pod that may not be evicted.
+_ONLY_FOR_EVICTABLE = re.compile(r"cloud\.google\.com/(gke-spot|gke-provisioning|compute-class)")
 _GRACE_SECONDS = 5
 _LOST_NODE_SECONDS = 15  # Kubernetes would wait 300
 _LOST_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
@@ -54,9 +52,14 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
             "name": assignment.name,
             "labels": _labels(assignment, chosen)
             | ({names.QUEUE_LABEL: spec.queue} if spec.queue else {}),
-            "annotations": _DO_NOT_EVICT
+            "annotations": _eviction_annotations(chosen)
             | chosen.annotations
-            | {RESOURCES_ANNOTATION: resources_digest(spec)},
+            | {RESOURCES_ANNOTATION: resources_digest(spec)}
+            | (
+                {names.AVOIDS_ANNOTATION: ",".join(launch.avoid_nodes)}
+                if launch.avoid_nodes
+                else {}
+            ),
             "ownerReferences": [_owner(assignment)],
         },
         "spec": {
@@ -87,6 +90,14 @@ def resources_digest(spec: JobSpec) -> str:
     return hashlib.sha256(
         spec.model_dump_json(include={"plan", "map", "reduce", "steps"}).encode()
     ).hexdigest()[:8]
+
+
+def _eviction_annotations(chosen: PodSettings) -> dict[str, str]:
+    """Otherwise autoscalers evict running tasks to pack nodes, and a long one may never end."""
+    annotations = {"karpenter.sh/do-not-disrupt": "true"}
+    if not _ONLY_FOR_EVICTABLE.search(f"{chosen.node_selector} {chosen.affinity}"):
+        annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
+    return annotations
 
 
 def _owner(assignment: Assignment) -> Body:
@@ -165,28 +176,30 @@ def _resources(launch: Launch, spec: JobSpec, settings: ChartSettings) -> Body:
         request = to_bytes(requests["memory"]) * assignment.memory // usual
         requests["memory"] = format_bytes(min(request, assignment.memory))
     limits["memory"] = format_bytes(assignment.memory)
-    if launch.disk and "ephemeral-storage" not in requests | limits:
-        requests["ephemeral-storage"] = format_bytes(launch.disk)
     return {"requests": requests, "limits": limits}
 
 
 def _affinity(launch: Launch, chosen: PodSettings) -> Body | None:
-    preferences = []
+    nodes, pods = [], []
     if launch.near:
         labels = [{"key": k, "operator": "In", "values": [v]} for k, v in launch.near.items()]
-        preferences.append({"weight": 50, "preference": {"matchExpressions": labels}})
+        nodes.append({"weight": 50, "preference": {"matchExpressions": labels}})
     if launch.avoid_nodes:
         others = [
             {"key": "metadata.name", "operator": "NotIn", "values": [node]}
             for node in launch.avoid_nodes
         ]
-        preferences.append({"weight": 100, "preference": {"matchFields": others}})
-    if not preferences:
-        return chosen.affinity
-    affinity = chosen.affinity or {}
-    nodes = affinity.get("nodeAffinity") or {}
-    preferred = [*(nodes.get(_PREFERRED) or []), *preferences]
-    return affinity | {"nodeAffinity": nodes | {_PREFERRED: preferred}}
+        nodes.append({"weight": 100, "preference": {"matchFields": others}})
+    if (assignment := launch.assignment).backup:
+        slow = {names.JOB_UID_LABEL: assignment.job_uid, names.TASK_LABEL: assignment.task}
+        term = {"labelSelector": {"matchLabels": slow}, "topologyKey": "kubernetes.io/hostname"}
+        pods.append({"weight": 100, "podAffinityTerm": term})
+    affinity = dict(chosen.affinity or {})
+    for kind, added in (("nodeAffinity", nodes), ("podAntiAffinity", pods)):
+        if added:
+            own = affinity.get(kind) or {}
+            affinity[kind] = own | {_PREFERRED: [*(own.get(_PREFERRED) or []), *added]}
+    return affinity or None
 
 
 def _tolerations(chosen: PodSettings) -> list[Body]:

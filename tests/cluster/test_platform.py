@@ -8,6 +8,7 @@ from podreduce.spec.names import QUEUE_LABEL
 from tests.cluster.jobs import open_store, unique
 from tests.cluster.test_command import podreduce
 from tests.support.cluster import kubectl
+from tests.support.platforms import kueue_refuses
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
 
@@ -18,11 +19,11 @@ def test_doctor_passes_and_leaves_nothing(cluster):
     assert list(open_store().list(folder)) == []
 
 
-def test_a_preempted_pod_spends_no_attempt(cluster):
+def test_a_queued_pod_is_admitted_and_its_preemption_spends_no_attempt(cluster):
     job = cluster.submit("queued", queue="batch", held="map-0", texts=["a\n"], maxAttempts=1)
     pod = job.running_pod("map-0")
     assert pod["metadata"]["labels"][QUEUE_LABEL] == "batch"
-    assert pod["spec"]["containers"][0]["resources"]["requests"]["ephemeral-storage"] == "1Gi"
+    assert not kueue_refuses(pod)
 
     def patch(body, *options):
         kubectl("patch", "pod", pod["metadata"]["name"], "-p", json.dumps(body), *options)

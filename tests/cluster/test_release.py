@@ -1,5 +1,6 @@
 """Restarting the store, and upgrading and removing the release, under jobs. These run last."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -11,6 +12,13 @@ from tests.support.cluster import CHART, dev_cluster, helm, kubectl
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.cluster
+
+SMALL_DISKS = {
+    "apiVersion": "v1",
+    "kind": "LimitRange",
+    "metadata": {"name": "small-disks"},
+    "spec": {"limits": [{"type": "Container", "max": {"ephemeral-storage": "500Mi"}}]},
+}
 
 
 def install(*options, chart=CHART):
@@ -54,10 +62,12 @@ def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_delete
     kubectl("create", "namespace", namespace)
     try:
         install("--set", f"jobNamespaces={{default,{namespace}}}")
+        kubectl("create", "-n", namespace, "-f", "-", input=json.dumps(SMALL_DISKS))
         doomed = cluster.submit("doomed", namespace=namespace, held="map-1")
         job.open_gate("map-1")
         assert job.check_counts()["retries"] == 0
-        doomed.running_pod("map-1")
+        resources = doomed.running_pod("map-1")["spec"]["containers"][0]["resources"]
+        assert resources["limits"]["ephemeral-storage"] == "500Mi"
         kubectl("delete", "namespace", namespace, f"--timeout={PATIENCE}s")
         assert doomed.read() is None
         job.delete()  # the operator goes on without that namespace

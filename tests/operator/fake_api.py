@@ -52,6 +52,7 @@ class FakeApi:
         self.definition_delay = 0  # how many more times the CRD will not be found
         self.intercept = None
         self.on_pod_created = None
+        self.mutate_pod = lambda pod: None  # as a webhook does
         self._version = 0
         self._history = []
         self._changed = asyncio.Event()
@@ -120,6 +121,10 @@ class FakeApi:
         body = await request.json() if request.can_read_body else dict(request.query)
         if request.method == "POST":
             name = body["metadata"]["name"]
+            if plural == "pods":
+                self.mutate_pod(body)
+            if "dryRun" in request.query:
+                return web.json_response(body)
         call = Call(request.method, plural, name, copy.deepcopy(body))
         self.calls.append(call)
         answer = self.intercept and self.intercept(call)

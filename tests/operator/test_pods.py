@@ -10,13 +10,14 @@ from podreduce.spec.status import JobStatus
 from podreduce_operator.admission import admit
 from podreduce_operator.pods import pod_for
 from tests.operator.rig import SETTINGS, SPEC
+from tests.support.platforms import old_karpenter_ignores
 
 
-def first_pod(fields, near=None, avoid_nodes=(), settings=SETTINGS, disk=0, **changes):
+def first_pod(fields, near=None, avoid_nodes=(), settings=SETTINGS, **changes):
     spec = admit(SPEC | fields, "default", settings).spec
     world = World(name="job", uid="uid", defaults=SETTINGS.defaults, attempts=[])
     (launch,) = schedule(spec, JobStatus(), world, now=1).start
-    launch = Launch(replace(launch.assignment, **changes), near or {}, avoid_nodes, disk)
+    launch = Launch(replace(launch.assignment, **changes), near or {}, avoid_nodes)
     return pod_for(launch, spec, "worker:1", settings)
 
 
@@ -162,17 +163,13 @@ def test_a_queue_is_a_label_and_autoscalers_are_told_to_keep_off():
     assert metadata["annotations"]["karpenter.sh/do-not-disrupt"] == "false"
 
 
-@pytest.mark.parametrize(
-    ("chosen", "requested"),
-    [
-        ({}, "3Gi"),
-        ({"requests": {"ephemeral-storage": "1Gi"}}, "1Gi"),
-        ({"limits": {"ephemeral-storage": "1Gi"}}, None),
-    ],
-)
-def test_a_task_requests_its_disk_unless_the_job_has_chosen(chosen, requested):
-    pod = first_pod({"map": {"resources": chosen}}, disk=3 << 30, kind="map")
-    assert worker(pod)["resources"]["requests"].get("ephemeral-storage") == requested
+def test_a_backup_keeps_away_from_the_slow_attempt_and_names_no_node():
+    pod = first_pod({}, backup=True, kind="map")
+    ((term,),) = pod["spec"]["affinity"]["podAntiAffinity"].values()
+    slow = term["podAffinityTerm"]["labelSelector"]["matchLabels"]
+    assert slow.items() <= first_pod({}, kind="map")["metadata"]["labels"].items()
+    assert not slow.items() <= first_pod({}, kind="map", index=1)["metadata"]["labels"].items()
+    assert not old_karpenter_ignores(pod)
 
 
 @pytest.mark.parametrize(

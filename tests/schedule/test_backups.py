@@ -11,13 +11,12 @@ def with_one_left(seconds=20, **spec):
 
 
 @pytest.mark.parametrize(("usual", "backup_at"), [(1, 11), (20, 40), (300, 600)])
-def test_a_straggler_gets_one_backup_on_another_node(usual, backup_at):
+def test_a_straggler_gets_one_backup(usual, backup_at):
     table = with_one_left(usual)
     assert not table.started
     assert table.wake().now == 1000 + backup_at
     assert table.started == ["map-3/1"]
     assert table.assignment("map-3/1").backup
-    assert table.launches["map-3/1"].avoid_nodes == [table.attempts["map-3/0"].node]
     assert not table.wait(9999).started
 
 

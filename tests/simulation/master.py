@@ -72,7 +72,8 @@ class _SimulatedApi(Api):
         self._calls = asyncio.Semaphore(32)
 
     async def _send(self, verb, path, query, data, content_type):
-        return await self._master.call(verb, path, data and msgspec.json.decode(data))
+        body = data and msgspec.json.decode(data)
+        return body if "dryRun" in query else await self._master.call(verb, path, body)
 
 
 class _WatchedLoop(JobLoop):

@@ -65,6 +65,7 @@ def attempt_of(pod: Body) -> Attempt | None:
         ended_at=seconds_of(run and run.get("finishedAt")),
         report=report or Report(),
         obstacle=_obstacle(pod, worker) if state is State.WAITING else None,
+        avoids_nodes=names.AVOIDS_ANNOTATION in metadata.get("annotations", {}),
         leaving="deletionTimestamp" in metadata,
     )
 

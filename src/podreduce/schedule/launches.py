@@ -41,7 +41,7 @@ def choose(job: JobState) -> list[Launch]:
 
     if job.stage.is_work and len(busy) == len(unfinished):
         launches += [
-            _launch(job, slow.index, slow.number + 1, backup_of=slow)
+            _launch(job, slow.index, slow.number + 1, is_backup=True)
             for slow in backups.stragglers(job, live)[:free]
         ]
         backups.set_timers(job, live)
@@ -78,12 +78,9 @@ def _occupied(job: JobState) -> int:
     return sum(attempt.live and attempt.kind in WORK_KINDS for attempt in job.world.attempts)
 
 
-def _launch(job: JobState, index: int, number: int, backup_of: Attempt | None = None) -> Launch:
-    assignment = _assignment(job, job.stage, index, number, backup_of is not None)
-    avoided = job.checkpoint.avoided_nodes
-    if backup_of and backup_of.node and backup_of.node not in avoided:
-        avoided = [*avoided, backup_of.node]
-    return Launch(assignment, _near(job, index), avoided, _disk(job, index))
+def _launch(job: JobState, index: int, number: int, is_backup: bool = False) -> Launch:
+    assignment = _assignment(job, job.stage, index, number, is_backup)
+    return Launch(assignment, _near(job, index), job.checkpoint.avoided_nodes, _disk(job, index))
 
 
 def _disk(job: JobState, index: int) -> int:

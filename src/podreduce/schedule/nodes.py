@@ -20,6 +20,22 @@ def note_success(job: JobState, attempt: Attempt) -> None:
         job.checkpoint.avoided_nodes = [node for node in avoided if node != attempt.node]
 
 
+def give_up_avoiding(job: JobState) -> set[str]:
+    """The UIDs of pods to make again, because they wait for a node while they avoid some.
+
+    Karpenter before 1.5 adds no node for such a pod. Nothing is lost: where no node has room, a
+    pod takes the first that has, whatever it prefers.
+    """
+    waiting = {
+        attempt.uid
+        for attempt in job.live_attempts()
+        if attempt.avoids_nodes and attempt.obstacle and attempt.obstacle.needs_a_node
+    }
+    if waiting:
+        job.checkpoint.avoided_nodes = []
+    return waiting
+
+
 def replacements_due(job: JobState) -> list[tuple[float, Attempt]]:
     """When each pod that has a node, but has not started there, is to be replaced."""
     return [

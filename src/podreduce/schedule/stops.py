@@ -11,8 +11,9 @@ from podreduce.spec.stops import StopReason, with_stops
 def choose(job: JobState) -> list[Attempt]:
     live = job.live_attempts()
     wanted = launches.within_parallelism(job, live) if job.wants_attempts else []
-    stuck = _stuck(job, wanted)
-    kept = {a.uid for a in (*wanted, *early_seal.kept(job))} - job.world.outdated - stuck
+    replaced = dict.fromkeys(nodes.give_up_avoiding(job), StopReason.NO_NODE)
+    replaced |= dict.fromkeys(_stuck(job, wanted), StopReason.STUCK)
+    kept = {a.uid for a in (*wanted, *early_seal.kept(job))} - job.world.outdated - set(replaced)
     for attempt in live:
         if attempt.uid not in kept:
             job.note_retry(attempt)  # so that its end is not taken for a disruption
@@ -25,9 +26,7 @@ def choose(job: JobState) -> list[Attempt]:
         and (attempt.live or attempt.name != evidence)
         and not _is_ahead(job, attempt)
     ]
-    if reasons := {
-        a.id: StopReason.STUCK if a.uid in stuck else _reason(job, a) for a in unwanted if a.live
-    }:
+    if reasons := {a.id: replaced.get(a.uid) or _reason(job, a) for a in unwanted if a.live}:
         job.checkpoint.stops = with_stops(job.checkpoint.stops, reasons)
     return unwanted
 

@@ -43,6 +43,7 @@ class Attempt:
     ended_at: float | None = None
     report: Report = field(default_factory=Report)
     obstacle: Obstacle | None = None
+    avoids_nodes: bool = False
     leaving: bool = False  # already being removed, or gone
 
     @classmethod

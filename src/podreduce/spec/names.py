@@ -23,6 +23,7 @@ TASK_LABEL = f"{GROUP}/task"
 BACKUP_LABEL = f"{GROUP}/backup"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
+AVOIDS_ANNOTATION = f"{GROUP}/avoids"  # the nodes that a pod would rather not run on
 RESUME_ANNOTATION = f"{GROUP}/resume"
 FINALIZER = f"{GROUP}/cleanup"
 WORKER_CONTAINER = "worker"

@@ -13,6 +13,7 @@ class StopReason(StrEnum):
     BEATEN = "Beaten"
     MADE_WAY = "MadeWay"
     STUCK = "Stuck"
+    NO_NODE = "NoNode"
     PARALLELISM = "Parallelism"
     RESIZED = "Resized"
     SUSPENDED = "Suspended"

@@ -20,6 +20,7 @@ _STOP_SENTENCES: dict[str, str] = {
     StopReason.MADE_WAY: "It made way for a task that had to run again",
     StopReason.STUCK: "Its pod did not start, and was replaced on another node",
     StopReason.PARALLELISM: "The job's parallelism was lowered",
+    StopReason.NO_NODE: "It waited for a node, so it was made again with no node to avoid",
     StopReason.RESIZED: "The job's resources were edited while it waited for a node",
     StopReason.SUSPENDED: "The job was suspended",
     StopReason.WENT_BACK: "The job went back to an earlier point",
