@@ -44,7 +44,7 @@ chaos: .venv/has-dev-tools cluster-up ## Try random mixes of features, then faul
 	$(BIN)/python -m tests.differential.trial
 	dev/cluster run python -m tests.cluster.chaos $(ARGS)
 
-compat: .venv/has-dev-tools ## Run the slow repeats, and test on other stores, Helm 3 and old Kubernetes.
+compat: .venv/has-dev-tools ## Run the slow repeats, and test on other versions, stores and Kubernetes.
 	dev/compat $(ARGS)
 
 generate: .venv/has-podreduce ## Write the CRD and docs/spec.md from the models.

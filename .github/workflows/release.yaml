@@ -28,7 +28,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: pipx run cibuildwheel --output-dir dist
         env:
-          CIBW_BUILD: cp311-* cp312-* cp313-*
+          CIBW_BUILD: cp311-* cp312-* cp313-* cp314-* cp315-*
           CIBW_SKIP: "*-musllinux_*"
           CIBW_TEST_COMMAND: python -c "from podreduce.shuffle import COMPILED; assert COMPILED"
       - uses: actions/upload-artifact@v4
@@ -41,7 +41,7 @@ jobs:
     runs-on: ubuntu-24.04
     strategy:
       matrix:
-        python: ["3.11", "3.12", "3.13"]
+        python: ["3.11", "3.12", "3.13", "3.14", "3.15"]
     permissions:
       contents: read
       packages: write

@@ -25,3 +25,16 @@ jobs:
           cache-dependency-path: constraints.txt
       # The runner has Docker, so the cluster is kind, and it has conda to install the tools with.
       - run: make test
+
+  versions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        versions: [lowest, newest]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: dev/versions ${{ matrix.versions }}

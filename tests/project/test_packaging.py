@@ -45,6 +45,13 @@ def test_every_dependency_is_pinned_within_its_range(extra):
             assert pins[canonicalize_name(requirement.name)] in requirement.specifier
 
 
+def test_a_release_builds_for_every_python_that_the_package_names():
+    jobs = yaml.safe_load((ROOT / ".github/workflows/release.yaml").read_text())["jobs"]
+    named = [classifier.split()[-1] for classifier in PROJECT["classifiers"]]
+    assert jobs["images"]["strategy"]["matrix"]["python"] == named
+    assert re.findall(r"cp3(\d+)-", str(jobs["wheels"])) == [each[2:] for each in named]
+
+
 def test_the_workflows_pass_actionlint():
     workflows = sorted((ROOT / ".github/workflows").iterdir())
     done = subprocess.run([tool("actionlint"), *workflows], capture_output=True, text=True)
