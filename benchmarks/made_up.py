@@ -53,7 +53,7 @@ class MadeUpStore(Router):
         self.sizes = collector.finish(out := io.BytesIO())
         self.runs, self.footer = out.getvalue(), footer(self.sizes)
 
-    def list(self, folder: str) -> Iterator[Entry]:
+    def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
         kind, stage = folder.split("/")[-2:]
         for task in range(self.tasks.get(stage, 0)):
             if kind == "receipts":

@@ -25,11 +25,14 @@ settings.load_profile("podreduce")
 def pytest_configure():
     """Hide the developer's own storage from every test, and from the processes they start."""
     for name in list(os.environ):
-        if name.startswith(("AWS_", "PODREDUCE_CA_PEM", "PODREDUCE_METADATA_CREDENTIALS")):
+        if name.startswith(
+            ("AWS_", "HF_TOKEN", "PODREDUCE_CA_PEM", "PODREDUCE_METADATA_CREDENTIALS")
+        ):
             del os.environ[name]
     os.environ["AWS_CONFIG_FILE"] = os.devnull
     os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    os.environ["HF_ENDPOINT"] = "http://127.0.0.1:9"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,10 +1,11 @@
 """Making several slow calls at once, such as store requests."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -41,3 +42,22 @@ def overlapped(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         wait([call for call in started if not call.done()], patience)
+
+
+class Recent(Generic[T, U]):
+    """The entries that were put last. Safe to use from several threads."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._entries: dict[T, U] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: T) -> U | None:
+        return self._entries.get(key)
+
+    def put(self, key: T, value: U) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
+            self._entries[key] = value
+            if len(self._entries) > self._size:
+                del self._entries[next(iter(self._entries))]

@@ -86,8 +86,8 @@ class _ReadOnly(Router):
 
         return connect
 
-    def list(self, folder: str) -> Iterator[Entry]:
-        return self._source.list(folder)
+    def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
+        return self._source.list(folder, prefix)
 
     def stat(self, url: str) -> Entry | None:
         return self._source.stat(url)

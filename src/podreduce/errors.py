@@ -110,6 +110,11 @@ class ProgramFailed(Exception):
     """A streaming program ended badly. The message says how."""
 
 
+def storage_error(message: str) -> JobError:
+    """A refusal that waiting cannot mend."""
+    return JobError("StorageError", message)
+
+
 class StoreError(Exception):
     """A store call failed; the message names the object or the endpoint."""
 

@@ -1,7 +1,23 @@
-"""A location is `s3://bucket/key`, a path on this machine, or for an input `https://...`."""
+"""A location is `s3://bucket/key`, a path on this machine, or for an input a web address.
+
+An input on Hugging Face is `hf://datasets/OWNER/NAME/path`.
+"""
 
 import os
 import re
+from typing import NamedTuple
+
+_HUB_PATH = re.compile(
+    r"(hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:@(refs/(?:convert|pr)/[\w.-]+|[^/]+))?)(?:/(.*))?",
+    re.ASCII | re.DOTALL,
+)
+
+
+class HubPath(NamedTuple):
+    root: str  # the URL up to the path
+    dataset: str
+    revision: str
+    path: str
 
 
 def is_s3(url: str) -> bool:
@@ -12,8 +28,24 @@ def is_web(url: str) -> bool:
     return url.startswith(("https://", "http://"))
 
 
+def is_hub(url: str) -> bool:
+    return url.startswith("hf://")
+
+
+def is_read_only(url: str) -> bool:
+    return is_web(url) or is_hub(url)
+
+
 def is_remote(url: str) -> bool:
-    return is_s3(url) or is_web(url)
+    return is_s3(url) or is_read_only(url)
+
+
+def hub_path(url: str) -> HubPath:
+    if not (parts := _HUB_PATH.fullmatch(url)):
+        raise ValueError(f"{url!r} does not begin with hf://datasets/OWNER/NAME")
+    # `~parquet` is what DuckDB and Polars call the Hub's own conversion.
+    revision = {None: "main", "~parquet": "refs/convert/parquet"}.get(parts[3], parts[3])
+    return HubPath(parts[1], parts[2], revision, parts[4] or "")
 
 
 def without_query(url: str) -> str:

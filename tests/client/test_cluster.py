@@ -2,14 +2,20 @@ import os
 import re
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.request import urlopen
 
+import kopf
 import pytest
 import yaml
+from websocket import WebSocketBadStatusException
 
 from podreduce.client import Cluster
-from podreduce.client.api import Unreachable
+from podreduce.client.api import KubeClient, Unreachable
+from podreduce.client.tunnel import _open_websocket
 from podreduce.errors import JobError
+from podreduce_operator.api import login
 from tests.client.fake_cluster import HANG_UP, NOW, refusal
+from tests.support.certificates import private_ca
 from tests.support.loopback import Answer, serving
 
 
@@ -197,3 +203,29 @@ def test_a_refused_port_forward_is_said_at_once(fake):
     fake.fault = lambda request: "portforward" in request.path and refusal(403, "Forbidden")
     with pytest.raises(JobError, match=r"may not port-forward .* system/store-0"):
         Cluster().store_of("podreduce-storage")
+
+
+def test_a_ca_without_key_identifiers_is_trusted_as_by_kubectl(tmp_path, monkeypatch):
+    context, ca = private_ca(tmp_path)
+    config = yaml.safe_load((path := Path(os.environ["KUBECONFIG"])).read_text())
+    with serving(lambda request: Answer(200, b'{"items": []}'), context) as url:
+        config["clusters"][0]["cluster"] = {"server": url, "certificate-authority": str(ca)}
+        path.write_text(yaml.safe_dump(config))
+        assert Cluster().jobs() == []
+        with pytest.raises(WebSocketBadStatusException):  # so TLS has been agreed on
+            _open_websocket(KubeClient().configuration, "/")
+        given = kopf.ConnectionInfo(server=url, ca_path=str(ca))
+        monkeypatch.setattr(kopf, "login_via_client", lambda **_: given)
+        urlopen(url, context=login().as_ssl_context()).close()  # as the operator connects
+
+
+def test_a_secrets_keys_leave_the_users_own_ca_trusted(fake, tmp_path, monkeypatch):
+    context, ca = private_ca(tmp_path)
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(ca))
+    with serving(lambda request: Answer(200, b"x"), context) as url:
+        fake.secret = {
+            "AWS_ACCESS_KEY_ID": "id",
+            "AWS_SECRET_ACCESS_KEY": "s",
+            "AWS_ENDPOINT_URL": url,
+        }
+        assert Cluster().store_of("podreduce-storage").get("s3://b/a") == b"x"

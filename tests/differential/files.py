@@ -74,7 +74,14 @@ def _rows(path):
     if path.suffix == ".zst":
         data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
     lines = (gzip.decompress(data) if path.suffix == ".gz" else data).splitlines()
+    if ".csv" in path.suffixes:
+        rows = csv.DictReader(map(bytes.decode, lines))
+        return [{name: _cell(cell) for name, cell in row.items()} for row in rows]
     return [json.loads(line.removeprefix(b"null\t")) for line in lines]
+
+
+def _cell(text):
+    return text if text.isalpha() else json.loads(text or "null")
 
 
 def _check_one_table(folder, parts, rows):

@@ -32,6 +32,7 @@ from podreduce.worker.context import Context
 from tests.differential import files, functions
 from tests.differential.graph_trial import GraphTrial
 from tests.differential.oracle import expected
+from tests.support import web
 from tests.support.dying import Death
 from tests.support.inline import InlineJob, job_spec
 from tests.support.waiting import SkippingClock
@@ -64,6 +65,8 @@ class Mix:
     has_cache: bool
     kills: int
     has_outage: bool
+    is_on_the_hub: bool
+    rows_per_file: int | None
 
     @classmethod
     def draw(cls, dice):
@@ -73,8 +76,11 @@ class Mix:
         format = dice.choice(["lines", "csv", "jsonl", "array", "parquet", "pairs"])
         has_columns = format in files.HAS_COLUMNS
         kind = dice.choice([*KINDS, "executor", "per task", *["tables"] * 2 * has_columns])
-        output_format = dice.choice(["text", "pairs", "jsonl", "jsonl", "parquet", "parquet"])
+        output_format = dice.choice(
+            ["text", "pairs", "jsonl", "jsonl", "parquet", "parquet", "csv"]
+        )
         can_partition = output_format in ("jsonl", "parquet")
+        partitioning = dice.choice([None, "whole", "days", "days"]) if can_partition else None
         return cls(
             shape=dice.choice(SHAPES),
             kind=kind,
@@ -87,7 +93,7 @@ class Mix:
             skips=kind != "per task" and chance(0.5),
             output_format=output_format,
             compression=dice.choice([None, None, "gzip", "zstd"]),
-            partitioning=dice.choice([None, "whole", "days", "days"]) if can_partition else None,
+            partitioning=partitioning,
             split_size=dice.choice([150, 400, 1000, 10**6]) * (10 if format == "parquet" else 1),
             reducers=dice.randint(1, 3),
             buffer=dice.choice([1, 400, 1 << 20]),
@@ -95,6 +101,8 @@ class Mix:
             has_cache=chance(0.4),
             kills=dice.choice([0, 0, 1, 3]),
             has_outage=chance(0.3),
+            is_on_the_hub=chance(0.2),
+            rows_per_file=None if partitioning else dice.choice([None, None, 1, 5]),
         )
 
 
@@ -124,6 +132,7 @@ class Trial:
                 mock.patch.object(plain_blocks, "_LEAST_BYTES", 100),
             ):
                 stack.enter_context(patch)
+            self._hub = stack.enter_context(web.hub()) if mix.is_on_the_hub else None
             for _ in range(1 + (mix.has_cache or mix.partitioning == "days")):
                 for _ in range(self.dice.randint(1, 2)):
                     self._write_file()
@@ -141,8 +150,12 @@ class Trial:
         hidden = {"day"} if mix.has_day_folders else set()
         stored = [row and {k: v for k, v in row.items() if k not in hidden} for row in rows]
         places = files.write_input(path, mix.format, stored, mix.ending)
+        places = list(map(self._as_given, places))
         self._records[path] = list(zip(places, rows, strict=True))
         self._latest_day = inner
+
+    def _as_given(self, path):
+        return str(path).replace(str(self._folder), "hf://datasets/o/d") if self._hub else str(path)
 
     def _row(self, day, step):
         amount = self.dice.randrange(12) * step  # quarters add up exactly, in any grouping
@@ -158,14 +171,16 @@ class Trial:
     def _run_job(self):
         mix, folder = self.mix, self._folder
         self._input = folder / "in" / (self._latest_day if mix.partitioning == "days" else "")
+        if self._hub:
+            self._hub.commit({str(p.relative_to(folder)): p.read_bytes() for p in self._records})
         shape = {"partitionBy": ["day"]} if mix.partitioning else {}
         shape |= {"overwritePartitions": True} if mix.partitioning == "days" else {}
         main = {"format": mix.output_format, "compression": mix.compression, "overwrite": True}
         arguments = mix.shape, mix.kind, mix.later_kind, mix.total_order
         spec = job_spec(
             f"{SOURCE}\njob = job_of{arguments!r}",
-            [{"path": str(self._input), "header": mix.format == "csv" or None}],
-            {"path": f"{folder}/out", **main, **shape},
+            [{"path": self._as_given(self._input), "header": mix.format == "csv" or None}],
+            {"path": f"{folder}/out", **main, **shape, "rowsPerFile": mix.rows_per_file},
             namedOutputs={"side": {"path": f"{folder}/side", **shape}},
             cache={"path": f"{folder}/cache"} if mix.has_cache else None,
             params={"outage": str(self._outage)},

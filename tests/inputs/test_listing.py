@@ -3,7 +3,7 @@ import os
 import pytest
 
 from podreduce.errors import JobError
-from podreduce.formats.names import is_part_name, part_name
+from podreduce.formats.names import folder_columns, is_part_name, part_name
 from podreduce.inputs.listing import list_files, root_of, would_read
 from podreduce.store import Router
 from tests.support.files import BUCKET, MemoryStore, batches, plan
@@ -130,6 +130,27 @@ def test_would_read_sees_through_links(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "in")
     assert would_read(f"{tmp_path}/link/*", f"{tmp_path}/in/out")
     assert would_read(f"{tmp_path}/in", f"{tmp_path}/link/out")
+
+
+def test_a_glob_lists_only_what_begins_as_it_does(s3):
+    store, listed = Router(), []
+    for name in ("day=1/a", "day=20/a", "day=21/a", "day=3/a"):
+        store.put(f"{s3}/{name}", b"x")
+    list_all = store.list
+    store.list = lambda *place: iter(listed.extend(found := list(list_all(*place))) or found)
+    assert list_files(store, f"{s3}/day=2*/*") == listed and len(listed) == 2
+
+
+@pytest.mark.parametrize(
+    ("mark", "words"), [("_claim-1", "not finished"), ("_delta_log/0.json", "Delta")]
+)
+def test_such_a_glob_still_sees_what_marks_its_folder(mark, words):
+    with pytest.raises(JobError, match=words):
+        list_files(MemoryStore({f"in/{mark}": b"", "in/part-0": b"x"}), f"{BUCKET}in/part-*")
+
+
+def test_a_folder_named_null_is_that_word():
+    assert folder_columns("t/a=NULL/b=__HIVE_DEFAULT_PARTITION__/x") == {"a": "NULL", "b": None}
 
 
 def test_part_names():

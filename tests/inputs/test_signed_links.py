@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from podreduce.store import web
+from podreduce.store import backoff
 from podreduce.worker import context
 from tests.support.inline import run_inline
 from tests.support.loopback import Answer, serving
@@ -21,7 +21,7 @@ job = mr.Job(map=lambda path, row: [(path, sorted(os.listdir()))] if row["n"] el
 @pytest.fixture(autouse=True)
 def on_loopback(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(web, "sleep", lambda seconds: None)
+    monkeypatch.setattr(backoff, "sleep", lambda seconds: None)
     monkeypatch.chdir(tmp_path)
 
 

@@ -15,7 +15,7 @@ def proxy(s3_server):
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("podreduce.store.s3.faults._FIRST_PAUSE_SECONDS", 0.002)
+    monkeypatch.setattr("podreduce.store.backoff._FIRST_PAUSE_SECONDS", 0.002)
 
 
 @pytest.fixture

@@ -26,9 +26,9 @@ class MemoryStore:
     def _entry(self, url):
         return Entry(url, len(self.files[url]), str(hash(self.files[url])))
 
-    def list(self, folder):
+    def list(self, folder, prefix=""):
         self.lookups += 1
-        prefix = folder.rstrip("/") + "/"
+        prefix = f"{folder.rstrip('/')}/{prefix}"
         return iter([self._entry(url) for url in sorted(self.files) if url.startswith(prefix)])
 
     def stat(self, url):

@@ -144,8 +144,8 @@ spec:
                       maxLength: 2048
                       minLength: 1
                       type: string
-                      description: A file, folder, glob or web address. Names in it that start with `_`
-                        or `.` are left out.
+                      description: A file, folder, glob, web address or `hf://` path. Hidden files in
+                        it are left out.
                     text:
                       maxLength: 262144
                       type: string

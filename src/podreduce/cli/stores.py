@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from podreduce.errors import JobError
 from podreduce.spec.data import Storage
 from podreduce.store import Router, Store, StoreError
-from podreduce.urls import is_remote
+from podreduce.urls import is_s3
 
 _RETRY_TIMEOUT = 30
 _BUNDLED_BUCKET = "podreduce"
@@ -26,7 +26,7 @@ def open_store(url: str, namespace: str | None, context: str | None) -> Iterator
     own = Router(retry_timeout=_RETRY_TIMEOUT)
     is_asked_for = bool(namespace or context)
     has_own = any(map(os.environ.get, _OWN_STORE_VARIABLES))
-    if not is_remote(url) or (has_own and not is_asked_for):
+    if not is_s3(url) or (has_own and not is_asked_for):
         yield own
         return
 

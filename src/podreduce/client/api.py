@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import ssl
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -13,10 +14,12 @@ from typing import Any
 import urllib3
 import yaml
 from kubernetes import client, config
+from urllib3.util import create_urllib3_context
 
 from podreduce.errors import JobError
 from podreduce.kube.api import is_transient
 from podreduce.store import Unavailable
+from podreduce.tls import lenient
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _CONNECT_AND_READ_SECONDS = (5, 20)
@@ -42,6 +45,9 @@ class KubeClient:
         try:
             self.namespace = self._load_pod() if self.in_pod else self._load_file(paths, context)
             self._client = client.ApiClient(self.configuration)
+            if self.configuration.verify_ssl:
+                pools = self._client.rest_client.pool_manager
+                pools.connection_pool_kw["ssl_context"] = self._tls_context()
         except Exception as error:  # the loader checks little, so a wrong file raises anything
             source = "this pod's service account" if self.in_pod else f"the kubeconfig {paths}"
             raise JobError("NoCluster", f"Cannot use {source}: {error}") from None
@@ -51,6 +57,13 @@ class KubeClient:
     def core(self) -> Any:
         """Made on first use, because its models take half a second to import."""
         return client.CoreV1Api(self._client)
+
+    def _tls_context(self) -> ssl.SSLContext:
+        """urllib3 adds the kubeconfig's CA and the user's own certificate to it."""
+        context = lenient(create_urllib3_context())
+        if not (self.configuration.ssl_ca_cert or self.configuration.ca_cert_data):
+            context.load_default_certs()
+        return context
 
     def _load_pod(self) -> str:
         config.load_incluster_config(self.configuration)

@@ -18,6 +18,7 @@ from podreduce.spec import names
 from podreduce.spec.data import Storage
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Router, Store
+from podreduce.store.network import network_settings
 from podreduce.urls import with_s3_scheme
 
 _STORE_PORT = 8333
@@ -203,8 +204,9 @@ class Cluster:
                 # Without keys, the Secret says only where S3 is. It has no say in how the user
                 # signs in, or it could have the user's token sent to a server of its choice.
                 has_keys = "AWS_ACCESS_KEY_ID" in shared
-                proxies = {n: v for n, v in os.environ.items() if n.upper().endswith("_PROXY")}
-                settings = {**(proxies if has_keys else os.environ), **shared}
+                settings = {**(network_settings(os.environ) if has_keys else os.environ), **shared}
+                if any(name.startswith("AWS_ENDPOINT_URL") for name in shared):
+                    settings["AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"] = "false"
                 if (pod := settings.get("PODREDUCE_STORE_POD")) and not self._api.in_pod:
                     namespace, _, name = pod.partition("/")
                     tunnel = Tunnel(self._api, namespace, name, _STORE_PORT)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from podreduce.errors import JobError
 from podreduce.formats.names import SUCCESS
 from podreduce.inputs.braces import expanded
-from podreduce.inputs.earlier_outputs import names_of_users
+from podreduce.inputs.earlier_outputs import marks_in, names_of_users
 from podreduce.inputs.listing import (
     IsHidden,
     hidden_in,
@@ -22,6 +22,7 @@ from podreduce.inputs.listing import (
     root_of,
 )
 from podreduce.inputs.lists import ListedPath, read_list
+from podreduce.programs.side_files import split_alias
 from podreduce.programs.wheels import wheel_in
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.store import Entry, Router, Store, StoreError, Unavailable
@@ -59,9 +60,7 @@ class Staging:
         code = fields["code"]
         if spec.code.bundle:
             code["bundle"] = self._add(spec.code.bundle, "code")
-        code["files"] = [
-            self._add(p, f"files/{n}", is_hidden_side_file) for n, p in enumerate(spec.code.files)
-        ]
+        code["files"] = [self._add_side(p, f"files/{n}") for n, p in enumerate(spec.code.files)]
         for number, wheel in enumerate(map(wheel_in, spec.code.requirements)):
             if wheel:
                 code["requirements"][number] = self._add(wheel[0], f"wheels/{number}") + wheel[1]
@@ -148,6 +147,13 @@ class Staging:
         self._lists[listing := f"{self.folder}/{place}/paths.txt"] = "".join(lines)
         return listing
 
+    def _add_side(self, typed: str, place: str) -> str:
+        if typed not in self._local_paths and not may_be_signed(typed):
+            return typed
+        path, alias = split_alias(self._local, typed)
+        self._local_paths += [] if is_remote(path) else [path]
+        return self._add(path, place, is_hidden_side_file) + (alias and f"#{alias}")
+
     def _add(self, path: str, place: str, is_hidden: IsHidden = is_hidden_input) -> str:
         if may_be_signed(path):
             copy = f"{self.folder}/{place}/{posixpath.basename(shown_url(path))}"
@@ -159,7 +165,8 @@ class Staging:
         root = root_of(path).rstrip("/")
         new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
         entries = list_files(self._local, path, is_hidden)
-        if is_hidden is not is_hidden_side_file and names_of_users(self._local, root):
+        marks = set() if is_hidden is is_hidden_side_file else marks_in(self._local, root)
+        if names_of_users(self._local, root, marks):
             entries.append(require_file(self._local, f"{root}/{SUCCESS}"))  # it tells the plan so
         for entry in entries:
             self._copies[new_root + in_utf8(entry.url.removeprefix(root))] = entry

@@ -44,6 +44,8 @@ def read_piece(
     on_bad: Callable[[BadRecord], None],
     on_blank: Callable[[str], None] = lambda path: None,
 ) -> Iterator[Batch]:
+    if not file.piece.file_size and file.source.format != "bytes":
+        return
     reader = reader_of(file)
     if file.compression and not file.piece.is_whole:
         # The plan cut it, since its name did not say that it is compressed.

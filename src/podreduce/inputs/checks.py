@@ -14,16 +14,16 @@ from podreduce.formats.columns import no_columns_in, require_columns
 from podreduce.formats.csv.header import HEADER_ADVICE, read_header
 from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.file import File
-from podreduce.formats.lines import WHOLE_ADVICE
-from podreduce.formats.names import compression_of, folder_columns
+from podreduce.formats.names import folder_columns
 from podreduce.formats.parquet.reader import column_names
 from podreduce.formats.readers import READERS, read_piece, reader_of
 from podreduce.formats.records import Piece, Source
 from podreduce.formats.text import head_blocks
-from podreduce.inputs.fetching import StoredFile
+from podreduce.inputs.fetching import StoredFile, check_size
 from podreduce.inputs.listing import shown_path
 from podreduce.inputs.reading import limited
 from podreduce.store import Store
+from podreduce.store.versions import UNPROBED
 
 _PART_OF_A_JOB = re.compile(r"/(part-(\w-)?\d{5}|\d{6}_\d)[^/]*$")  # as Spark and Hive name them
 _JSON_ROWS_AT_THE_START = 100_000
@@ -59,7 +59,7 @@ def _found_columns(
 
     def at_top(piece: Piece) -> list[str]:
         file = StoredFile(store, source, piece)
-        names = _column_names(file)
+        names = _column_names(file) if file.piece.size else []
         return [*names, *folder_columns(file.path)] if names else []
 
     yield from map(at_top, pieces[:1])
@@ -111,13 +111,8 @@ def _check_options(source: Source, files: list[Piece]) -> None:
     if source.format == "records":
         check_record_size(binary.record_size(source), shown, "lower `recordSize`")
     for file in files:
-        if source.format == "records" and not compression_of(file.url):
-            binary.check_whole_records(
-                file.size, file.shown or shown_path(source, file.url), source
-            )
-        elif source.format in ("whole", "bytes"):
-            advice = WHOLE_ADVICE if source.format == "whole" else binary.BYTES_ADVICE
-            check_record_size(file.size, file.shown or shown_path(source, file.url), advice)
+        if file.etag != UNPROBED:
+            check_size(source, file)
 
 
 def _check_parts_have_headers(store: Store, source: Source, files: list[Piece]) -> None:

@@ -1,7 +1,7 @@
 """An input folder that is another job's output."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from podreduce.errors import NotFound
@@ -11,35 +11,40 @@ from podreduce.store import Entry, Store
 from podreduce.store.documents import Document, Unreadable, load
 from podreduce.urls import is_remote
 
+_MARKS = (SUCCESS, REPLACING, LEASE_PREFIX)
+
 
 class _Summary(Document, frozen=True, kw_only=True):
     format: str = ""
     parts: list[str] = []
 
 
-def refuse_unfinished(root: str, listed: Sequence[Entry]) -> None:
-    """`listed` is what a remote folder holds."""
-    names = _names_in(root, listed)
-    if SUCCESS not in names and any(n == REPLACING or n.startswith(LEASE_PREFIX) for n in names):
+def marks_in(store: Store, root: str, listed: Sequence[Entry] | None = None) -> set[str]:
+    """Which of our own files are in the folder. `listed` is all that it holds, if that is known."""
+    names: Iterable[str] = ()
+    if is_remote(root):
+        if listed is None:
+            listed = [entry for mark in _MARKS for entry in store.list(root, mark)]
+        names = (entry.url.removeprefix(f"{root.rstrip('/')}/") for entry in listed)
+    else:
+        with suppress(OSError):  # listing the input will say what is wrong
+            names = os.listdir(root)
+    return {name for name in names if name in _MARKS or name.startswith(LEASE_PREFIX)}
+
+
+def refuse_unfinished(root: str, marks: set[str]) -> None:
+    if marks and SUCCESS not in marks:
         raise BadInput(
             f"{root} is an output that a job has not finished writing, so it may lack files; wait "
             "for that job, or resume it"
         )
 
 
-def names_of_users(store: Store, root: str, listed: Sequence[Entry] = ()) -> set[str]:
+def names_of_users(store: Store, root: str, marks: set[str]) -> set[str]:
     """Of the files and folders in an output of the format `files`. All are data, even `_a`."""
     with suppress(NotFound, Unreadable):
-        if SUCCESS in _names_in(root, listed):
+        if SUCCESS in marks:
             summary = load(store, f"{root.rstrip('/')}/{SUCCESS}", _Summary)
             parts = summary.parts if summary.format == "files" else []
             return {name for part in parts for name in part.split("/")}
     return set()
-
-
-def _names_in(root: str, listed: Sequence[Entry]) -> list[str]:
-    if is_remote(root):
-        return [entry.url.removeprefix(f"{root.rstrip('/')}/") for entry in listed]
-    with suppress(OSError):  # listing the input will say what is wrong
-        return os.listdir(root)
-    return []

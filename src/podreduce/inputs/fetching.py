@@ -8,13 +8,17 @@ from typing import Self
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError
-from podreduce.formats import text
+from podreduce.formats import binary, text
+from podreduce.formats.faults import check_record_size
 from podreduce.formats.file import File
+from podreduce.formats.lines import WHOLE_ADVICE
+from podreduce.formats.names import compression_of
 from podreduce.formats.records import Piece, Source
-from podreduce.inputs.listing import shown_path
+from podreduce.inputs.listing import require_file, shown_path
 from podreduce.progress import Prefix
 from podreduce.store import Changed, Entry, NotFound, Store, StoreError
-from podreduce.urls import is_remote
+from podreduce.store.versions import UNPROBED
+from podreduce.urls import is_hub, is_remote
 
 _SMALL_BYTES = 1 << 20
 _CHUNKS_AHEAD = 4
@@ -24,6 +28,8 @@ _FILES_AT_ONCE = 8
 
 
 def is_as_planned(store: Store, piece: Piece) -> bool:
+    if is_hub(piece.url) or piece.etag == UNPROBED:  # a commit never changes, and a guess cannot
+        return True
     if not piece.file_size:  # it has no byte to ask for
         return (entry := store.stat(piece.url)) is not None and not entry.size
     try:
@@ -36,6 +42,10 @@ def is_as_planned(store: Store, piece: Piece) -> bool:
 
 class StoredFile(File):
     def __init__(self, store: Store, source: Source, piece: Piece) -> None:
+        if piece.etag == UNPROBED:
+            store.expect(piece.url)
+            piece = whole_file(require_file(store, piece.url), piece.shown)
+            check_size(source, piece)
         super().__init__(source, piece, piece.shown or shown_path(source, piece.url))
         self._store = store
         self._fetched: bytes | None = None
@@ -85,10 +95,22 @@ def lines_in(store: Store, prefix: Prefix) -> int | None:
 def open_pieces(store: Store, source: Source, pieces: Iterable[Piece]) -> Iterator[File]:
     """Small remote files are fetched several at a time: their cost is the round trip."""
     pieces = list(pieces)
-    files = (StoredFile(store, source, piece) for piece in pieces)
     if source.limit or not any(is_remote(piece.url) for piece in pieces):
-        return files
-    return overlapped(StoredFile.fetch_if_small, files, _FILES_AT_ONCE, _FILES_AHEAD)
+        return (StoredFile(store, source, piece) for piece in pieces)
+
+    def fetch(piece: Piece) -> File:
+        return StoredFile(store, source, piece).fetch_if_small()
+
+    return overlapped(fetch, pieces, _FILES_AT_ONCE, _FILES_AHEAD)
+
+
+def check_size(source: Source, file: Piece) -> None:
+    """Some formats cannot have a file of every size."""
+    if source.format == "records" and not compression_of(file.url):
+        binary.check_whole_records(file.size, file.shown or shown_path(source, file.url), source)
+    elif source.format in ("whole", "bytes"):
+        advice = WHOLE_ADVICE if source.format == "whole" else binary.BYTES_ADVICE
+        check_record_size(file.size, file.shown or shown_path(source, file.url), advice)
 
 
 def whole_file(entry: Entry, shown: str = "") -> Piece:

@@ -13,10 +13,10 @@ from podreduce.errors import JobError
 from podreduce.formats.names import is_column_folder, is_ours, part_name
 from podreduce.formats.records import Source
 from podreduce.inputs.braces import BRACES, expanded
-from podreduce.inputs.earlier_outputs import names_of_users, refuse_unfinished
+from podreduce.inputs.earlier_outputs import marks_in, names_of_users, refuse_unfinished
 from podreduce.inputs.tables import refuse_tables
 from podreduce.store import Entry, Store
-from podreduce.urls import in_utf8, is_remote, is_web, shown_url
+from podreduce.urls import in_utf8, is_read_only, is_remote, is_web, shown_url
 
 _WILDCARD = re.compile(r"[*?\[{]")
 
@@ -93,11 +93,13 @@ def require_file(store: Store, url: str) -> Entry:
 def _matching(
     store: Store, path: str, root: str, pattern: list[str], is_hidden: IsHidden
 ) -> list[Entry]:
-    entries = list(store.list(root)) if is_remote(root) else []
+    prefix = _WILDCARD.split(pattern[0])[0] if pattern else ""
+    entries = list(store.list(root, prefix)) if is_remote(root) else []
+    marks = marks_in(store, root, None if prefix else entries)
     if is_hidden is not is_hidden_side_file:
         if not (pattern and is_column_folder(pattern[0])):  # a table's other days may be whole
-            refuse_unfinished(root, entries)
-        if names := names_of_users(store, root, entries):
+            refuse_unfinished(root, marks)
+        if names := names_of_users(store, root, marks):
             is_hidden = partial(_is_hidden_unless_in, names, is_hidden)
     if not is_remote(root):
         entries = list(set(_local_matches(store, root, pattern, is_hidden, frozenset())))
@@ -107,7 +109,7 @@ def _matching(
         hint = "; names that start with _ or . are passed over" if all_hidden else ""
         raise JobError("InputMissing", f"no input file matches {path}{hint}")
     if is_hidden is is_hidden_input:
-        refuse_tables(store, root, files, entries)
+        refuse_tables(store, root, prefix, files, entries)
     return files
 
 
@@ -117,7 +119,7 @@ def _is_hidden_unless_in(names: set[str], is_hidden: IsHidden, name: str, is_fol
 
 def would_read(path: str, folder: str, columns: Sequence[str] = ()) -> bool:
     """Does the input `path` overlap the output `folder`, which is partitioned by `columns`?"""
-    if is_web(path):
+    if is_read_only(path):
         return False
     if BRACES.search(path) and any(would_read(each, folder, columns) for each in expanded(path)):
         return True

@@ -2,23 +2,27 @@
 
 import posixpath
 import re
-from collections import Counter
-from functools import partial
 from typing import NamedTuple
 
-from podreduce.concurrency import overlapped
-from podreduce.errors import BadRecord, LimitExceeded
+from podreduce.errors import BadRecord, JobError, LimitExceeded
 from podreduce.formats.lines import read_lines
 from podreduce.formats.records import Source
 from podreduce.formats.stand_ins import require_data
 from podreduce.inputs.fetching import StoredFile, whole_file
 from podreduce.inputs.listing import require_file
-from podreduce.store import Entry, Store
-from podreduce.urls import is_remote, is_s3, is_web, shown_url, with_s3_scheme, without_query
+from podreduce.store import Store
+from podreduce.urls import (
+    is_hub,
+    is_remote,
+    is_web,
+    shown_url,
+    with_s3_scheme,
+    without_query,
+)
 
 MOST_PATHS = 1_000_000
-_WORTH_A_LISTING = 100  # files in one S3 folder
-_LOOKUPS_AT_ONCE = 16
+_COMMON_CRAWL = "https://data.commoncrawl.org/"
+_COMMON_CRAWL_FOLDERS = ("crawl-data/CC-", "cc-index/")
 
 
 class ListedPath(NamedTuple):
@@ -27,23 +31,22 @@ class ListedPath(NamedTuple):
 
 
 def read_list(store: Store, url: str) -> list[ListedPath]:
-    """Relative paths start at the list's folder. After a tab comes what `map` calls the file."""
+    """After a tab comes what `map` calls the file."""
     file = StoredFile(
         store,
         Source(path=url, format="lines", format_is_guessed=True),
         whole_file(require_file(store, url)),
     )
     require_data(file)
-    paths = []
+    paths, base = [], ""
     for batch in read_lines(file):
         if isinstance(batch, BadRecord):
             raise batch
         for typed, _, shown in (line.strip().partition("\t") for line in batch.values):
             path = with_s3_scheme(typed)
-            if not is_remote(path) and not path.startswith("/"):
-                path = posixpath.join(
-                    posixpath.dirname(without_query(url)), path.removeprefix("./")
-                )
+            if path and not is_remote(path) and not path.startswith("/"):
+                base = base or _base_of(store, url, path)
+                path = posixpath.join(base, path.removeprefix("./"))
             if is_web(path):  # it may be relative to a list on the web
                 typed = shown_url(re.split("[?#]", typed)[0])
             if typed:
@@ -53,16 +56,19 @@ def read_list(store: Store, url: str) -> list[ListedPath]:
     return paths
 
 
-def look_up(store: Store, urls: list[str]) -> list[Entry]:
-    """One listing stands in for many look-ups in the same folder."""
-    folders = Counter(posixpath.dirname(url) for url in urls if is_s3(url))
-    crowded = [folder for folder, count in folders.items() if count >= _WORTH_A_LISTING]
-    wanted = set(urls)
-    found = {e.url: e for folder in crowded for e in store.list(folder) if e.url in wanted}
-    rest = [url for url in dict.fromkeys(urls) if url not in found]
-    look = partial(require_file, store)
-    is_slow = any(map(is_remote, rest))
-    found |= zip(
-        rest, overlapped(look, rest, _LOOKUPS_AT_ONCE) if is_slow else map(look, rest), strict=True
-    )
-    return [found[url] for url in urls]
+def _base_of(store: Store, url: str, first: str) -> str:
+    """Where relative paths start: at the list's folder, but Common Crawl's at the server's root."""
+    folder, name = posixpath.split(without_query(url))
+    root = "/".join(folder.split("/")[:3])
+    if not is_remote(url):
+        if first.startswith(_COMMON_CRAWL_FOLDERS) and not store.stat(f"{folder}/{first}"):
+            raise JobError(
+                "InputMissing",
+                f"there is no input file {folder}/{first}; if {name} is a list of Common Crawl's, "
+                f"give its address in place of a copy, or begin each line with {_COMMON_CRAWL}",
+            )
+        return folder
+    may_start_at_root = ".paths" in name or f"{root}/{first}".startswith(f"{folder}/")
+    if may_start_at_root and root != folder and not is_hub(url) and store.stat(f"{root}/{first}"):
+        return root
+    return folder

@@ -20,9 +20,15 @@ def read_shard(
     shard: Shard,
     on_bad: Callable[[BadRecord], None],
     on_blank: Callable[[str], None] = lambda path: None,
+    on_bytes: Callable[[int], None] = lambda size: None,
 ) -> Iterator[Batch]:
-    """`on_bad` raises, or returns to have the record skipped. `on_blank` hears of blank rows."""
+    """`on_bad` raises, or returns to have the record skipped.
+
+    `on_blank` hears of blank rows, and `on_bytes` of each piece's size.
+    """
     for file in open_pieces(store, source, shard.pieces):
+        if not source.limit:  # or most of those bytes are never read
+            on_bytes(file.piece.size)
         yield from read_piece(file, on_bad, on_blank)
 
 

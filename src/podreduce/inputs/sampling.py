@@ -54,7 +54,8 @@ def sample_records(
     def sample(probe: tuple[Piece, float]) -> Iterable[tuple[Batch, float]]:
         piece, stands_for = probe
         file = files.setdefault(piece.url, _Probed(store, source, piece))  # read its head once
-        batches = read_piece(file.part(piece.start, piece.end), on_bad=lambda bad: None)
+        part = file.part(piece.start, file.piece.file_size if piece.is_whole else piece.end)
+        batches = read_piece(part, on_bad=lambda bad: None)
         scale = stands_for / piece.size
         if source.format == "file":  # open only until the next is asked for
             return ((batch, scale) for batch in batches)

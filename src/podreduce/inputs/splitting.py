@@ -13,11 +13,13 @@ from podreduce.formats.faults import BadInput
 from podreduce.formats.names import compression_of, extension_of, format_of
 from podreduce.formats.readers import can_cut
 from podreduce.formats.records import Piece, Source
+from podreduce.inputs.braces import expanded
 from podreduce.inputs.checks import check_input
 from podreduce.inputs.companions import without_companions
 from podreduce.inputs.fetching import whole_file
 from podreduce.inputs.listing import hidden_in, list_files, shown_path
-from podreduce.inputs.lists import look_up, read_list
+from podreduce.inputs.lists import read_list
+from podreduce.inputs.lookups import look_up
 from podreduce.inputs.reading import cut
 from podreduce.inputs.shards import InputPlan, Shard
 from podreduce.store import Store
@@ -55,8 +57,9 @@ def plan_inputs(
     """`split_size` is given the size of all inputs, and returns the size to aim at.
 
     `stretches` is given their files and that size, and may say which shards each input keeps.
+    For that, every file's version must be known.
     """
-    listed = [_list_input(store, source) for source in sources]
+    listed = [_list_input(store, source, may_guess=not stretches) for source in sources]
     inputs = _told_apart([(source, files) for source, files, _ in listed])
     size = sum(_likely_size(source, files) for source, files in inputs)
     target = max(1, split_size(size))
@@ -108,10 +111,12 @@ def weight(source: Source, piece: Piece) -> int:
     return piece.size * (_LIKELY_EXPANSION if is_compressed else 1)
 
 
-def _list_input(store: Store, source: Source) -> tuple[Source, list[Piece], list[str]]:
+def _list_input(
+    store: Store, source: Source, may_guess: bool
+) -> tuple[Source, list[Piece], list[str]]:
     """The source with its format, its files that have records, and those that are no data."""
     try:
-        files = _files(store, source)
+        files = _files(store, source, may_guess)
     except JobError as error:
         shown = shown_path(source, source.path)
         raise JobError(error.reason, error.message.replace(source.path, shown)) from None
@@ -139,12 +144,14 @@ def _told_apart(inputs: Listed) -> Listed:
     return [(source, list(map(numbered, files))) for source, files in inputs] if links else inputs
 
 
-def _files(store: Store, source: Source) -> list[Piece]:
+def _files(store: Store, source: Source, may_guess: bool) -> list[Piece]:
+    if is_web(source.path) and not source.is_list:
+        return list(map(whole_file, look_up(store, expanded(source.path), may_guess)))
     if not source.is_list:
         return list(map(whole_file, list_files(store, source.path, hidden_in(source.format))))
     if not (listed := read_list(store, source.path)):
         raise JobError("InputMissing", f"{shown_url(source.path)} lists no file")
-    entries = look_up(store, [path.url for path in listed])
+    entries = look_up(store, [path.url for path in listed], may_guess)
     return [whole_file(entry, path.shown) for entry, path in zip(entries, listed, strict=True)]
 
 

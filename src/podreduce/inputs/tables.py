@@ -18,8 +18,10 @@ _MARKS: dict[str, tuple[str, str | tuple[str, ...]]] = {
 }
 
 
-def refuse_tables(store: Store, root: str, files: Sequence[Entry], listed: Sequence[Entry]) -> None:
-    """`listed` is what was found below `root`. A table may also be a folder above it."""
+def refuse_tables(
+    store: Store, root: str, prefix: str, files: Sequence[Entry], listed: Sequence[Entry]
+) -> None:
+    """`listed` is what begins with `prefix` in `root`. A table may also be a folder above that."""
     folders = {above for url in {posixpath.dirname(f.url) for f in files} for above in _up(url)}
     for table, (mark, endings) in _MARKS.items():
         if f"/{mark}/" in f"{root}/":
@@ -30,7 +32,9 @@ def refuse_tables(store: Store, root: str, files: Sequence[Entry], listed: Seque
             if f"/{mark}/" in entry.url and entry.url.endswith(endings)
         }
         for folder in sorted(folders):
-            was_listed = is_remote(folder) and f"{folder}/".startswith(f"{root.rstrip('/')}/")
+            was_listed = is_remote(folder) and f"{folder}/".startswith(
+                f"{root.rstrip('/')}/{prefix}"
+            )
             # Any folder may hold a large `metadata`. An Iceberg table's rows are in `data`.
             is_likely = mark != "metadata" or f"{folder}/data" in folders
             if folder in marked or (
@@ -43,7 +47,7 @@ def refuse_tables(store: Store, root: str, files: Sequence[Entry], listed: Seque
 
 
 def _up(folder: str) -> Iterator[str]:
-    while folder not in ("/", "", "s3:"):
+    while folder not in ("/", "", "s3:", "hf:"):
         yield folder
         folder = posixpath.dirname(folder)
 

@@ -22,7 +22,7 @@ from podreduce.outputs.result import Result
 from podreduce.outputs.success import read_summary
 from podreduce.store import Router, Store
 from podreduce.store.documents import Unreadable
-from podreduce.urls import absolute, is_web
+from podreduce.urls import absolute, is_read_only
 
 
 def read_pairs(
@@ -47,7 +47,7 @@ def read_pairs(
 
 def _is_output_without_parts(store: Store, url: str) -> bool:
     with suppress(NotFound, Unreadable):
-        return not is_web(url) and not read_summary(store, url.rstrip("/")).parts
+        return not is_read_only(url) and not read_summary(store, url.rstrip("/")).parts
     return False
 
 

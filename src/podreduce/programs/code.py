@@ -7,21 +7,20 @@ import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from podreduce.errors import JobError
-from podreduce.inputs.listing import is_hidden_side_file, list_files
 from podreduce.programs import requirements
+from podreduce.programs.side_files import side_files
 from podreduce.spec.entry_point import ENTRY_FILE, EntryPoint
 from podreduce.spec.protocol import CONFIG_MAP_FOLDER
 from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec, StreamingSpec
 from podreduce.store import NotFound
 from podreduce.store.documents import Document, Unreadable, load, save
-from podreduce.urls import in_utf8, shown_url, without_query
+from podreduce.urls import shown_url
 from podreduce.workdir.plan import FrozenCode
 from podreduce.worker.context import Context
 
@@ -35,15 +34,15 @@ def assemble(context: Context, code: CodeSpec, earlier_plan: str = "") -> Frozen
     Mended code that names no side files keeps those of the earlier plan, as they were then.
     """
     entry = _place_program(context, code)
-    side_files = {name for path in code.files for name in _place_side_files(context, path)}
+    placed = {name for path in code.files for name in _place_side_files(context, path)}
     if earlier_plan and not code.files:
-        side_files = set(_place_frozen_side_files(context, _frozen_by(context, earlier_plan)))
+        placed = set(_place_frozen_side_files(context, _frozen_by(context, earlier_plan)))
     if code.requirements:
         requirements.install(
             code.requirements, context.packages_folder, context.store, context.progress
         )
     return FrozenCode(
-        archive=context.uid, entry=entry, streaming=code.streaming, side_files=sorted(side_files)
+        archive=context.uid, entry=entry, streaming=code.streaming, side_files=sorted(placed)
     )
 
 
@@ -153,26 +152,18 @@ def _place_config_map(context: Context, config_map: ConfigMapSpec) -> EntryPoint
 
 
 def _place_side_files(context: Context, path: str) -> Iterator[str]:
-    for entry in list_files(context.store, path, is_hidden_side_file):
-        name = _side_name(without_query(path), without_query(entry.url))
+    for name, entry in side_files(context.store, path):
         target = context.code_folder / name
-        if not target.resolve().is_relative_to(context.code_folder.resolve()):
+        if context.code_folder.resolve() not in target.resolve().parents:
             raise JobError(
                 "InvalidSpec", f"The side file {shown_url(entry.url)} has no usable name."
             )
         fetched = _download(context, entry.url)
-        if target.exists() and not filecmp.cmp(target, fetched, shallow=False):
+        if target.is_dir() or (target.exists() and not filecmp.cmp(target, fetched, shallow=False)):
             raise JobError("InvalidSpec", f"Two of the job's files are both called {name}.")
         target.parent.mkdir(parents=True, exist_ok=True)
         fetched.replace(target)
         yield name
-
-
-def _side_name(path: str, url: str) -> str:
-    """A file or a folder keeps its name; a glob's matches lose the folders above the wildcard."""
-    above, names = path.rstrip("/").split("/")[:-1], url.split("/")
-    shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(above, names, strict=False)))
-    return in_utf8("/".join(names[len(shared) :]))
 
 
 def _download(context: Context, url: str) -> Path:

@@ -20,6 +20,7 @@ from podreduce.reuse.folder import CacheFolder
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.task_spec import CacheSpec
 from podreduce.store.documents import Document
+from podreduce.store.versions import lasting_version
 from podreduce.urls import is_remote, is_web
 from podreduce.worker.context import Context
 
@@ -117,7 +118,7 @@ class SteadyShards:
         def identity(piece: Piece) -> str:
             shown = piece.shown or shown_path(source, piece.url)
             name = piece.url if is_web(piece.url) else posixpath.basename(piece.url)
-            version = self._contents.get(piece.etag, piece.etag)
+            version = self._contents.get(piece.etag) or lasting_version(piece.url, piece.etag)
             return digest(options, shown, name, version, piece.file_size)
 
         return tuple((identity(piece), piece.start, piece.end) for piece in pieces)
@@ -128,8 +129,7 @@ def _options(source: Source) -> str:
 
 
 def _has_a_version(piece: Piece) -> bool:
-    """A web server may send neither an ETag nor a time."""
-    return not (is_web(piece.url) and piece.etag.endswith(" None"))
+    return lasting_version(piece.url, piece.etag) is not None
 
 
 class _EarlierShards:

@@ -16,7 +16,16 @@ from pydantic import (
 
 from podreduce.spec.base import Model, Quantity, exactly_one_rule, require_exactly_one, rules
 from podreduce.spec.quantity import to_bytes
-from podreduce.urls import in_utf8, is_web, shown_url, with_s3_scheme, without_queries
+from podreduce.urls import (
+    hub_path,
+    in_utf8,
+    is_hub,
+    is_read_only,
+    is_web,
+    shown_url,
+    with_s3_scheme,
+    without_queries,
+)
 
 InputFormat = Literal[
     "lines", "whole", "csv", "json", "jsonl", "parquet", "records", "pairs", "bytes", "tar"
@@ -43,9 +52,12 @@ _S3_FOLDER = r"^s3a?://[^/]+/+[^/].*$"
 
 def _normalized(path: str) -> str:
     path = with_s3_scheme(path)
-    if re.match(r"\w+://", path) and not re.match("(s3|https?)://[^/]", path):
+    if is_hub(path):
+        hub_path(path)
+    elif re.match(r"\w+://", path) and not re.match("(s3|https?)://[^/]", path):
         raise ValueError(
-            f"{without_queries(path)!r} is neither s3://BUCKET/..., https://... nor a local path"
+            f"{without_queries(path)!r} is neither s3://BUCKET/..., https://..., "
+            "hf://datasets/... nor a local path"
         )
     if is_web(path) and not re.match(
         r"\w+://([^/?#]*@)?(\[[^]]*\]|[^:/?#]+)(:\d*)?([/?#]|$)", path
@@ -70,7 +82,7 @@ Location = Annotated[
 
 def _folder(path: str) -> str:
     folder = path.rstrip("/")
-    if is_web(path):
+    if is_read_only(path):
         raise ValueError(f"{shown_url(path)!r} is on a web server, so it can only be an input")
     if not folder or re.fullmatch("s3://[^/]+", folder):
         raise ValueError(f"name a folder below {path}, such as {folder}/results")
@@ -89,7 +101,7 @@ class Input(Model):
     )
 
     path: Location | None = None
-    """A file, folder, glob or web address. Names in it that start with `_` or `.` are left out."""
+    """A file, folder, glob, web address or `hf://` path. Hidden files in it are left out."""
     text: str | None = Field(default=None, max_length=256 * 1024)
     """Small inline input, in place of `path`."""
     paths_from: Location | None = None

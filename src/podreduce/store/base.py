@@ -58,8 +58,11 @@ class Store(ABC):
     """Safe to use from several threads. A refusal that waiting cannot mend is a `JobError`."""
 
     @abstractmethod
-    def list(self, folder: str) -> Iterator[Entry]:
-        """Every object below `folder`, at any depth, by name. Folder markers are left out."""
+    def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
+        """Every object below `folder` whose path from there begins with `prefix`, by name.
+
+        Folder markers are left out.
+        """
 
     def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
         """The objects right in `folder`, and the folders in it."""
@@ -71,6 +74,9 @@ class Store(ABC):
     @abstractmethod
     def stat(self, url: str) -> Entry | None:
         """None if there is no such object; a folder is not one."""
+
+    def expect(self, url: str) -> None:  # noqa: B027
+        """Hear that an earlier task has reached this web server."""
 
     @abstractmethod
     def stream(

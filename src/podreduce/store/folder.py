@@ -127,9 +127,13 @@ class FolderStore(Store):
     def __init__(self, on_activity: Callable[[], None] = lambda: None) -> None:
         self._on_activity = on_activity
 
-    def list(self, folder: str) -> Iterator[Entry]:
+    def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
         self._on_activity()
-        return iter(sorted(self._walk(folder.rstrip("/") or "/", frozenset())))
+        start, entries = (
+            f"{folder.rstrip('/')}/{prefix}",
+            self._walk(folder.rstrip("/") or "/", frozenset()),
+        )
+        return iter(sorted(entry for entry in entries if entry.url.startswith(start)))
 
     def _walk(self, folder: str, ancestors: frozenset[str]) -> Iterator[Entry]:
         real = os.path.realpath(folder)

@@ -2,26 +2,37 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import groupby
 from os import environ
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from podreduce.errors import JobError
+from podreduce.errors import JobError, storage_error
+from podreduce.store.backoff import Patience
 from podreduce.store.base import Entry, Pending, Store, Upload
 from podreduce.store.folder import FolderStore
-from podreduce.urls import is_remote, is_web, shown_url
+from podreduce.store.network import network_settings
+from podreduce.store.versions import WebVersion
+from podreduce.urls import hub_path, is_hub, is_read_only, is_remote, is_web, shown_url
 
 if TYPE_CHECKING:
     from podreduce.store.s3.store import S3Store
-    from podreduce.store.web import WebFiles
+    from podreduce.store.web.client import WebClient
+    from podreduce.store.web.files import WebFiles
+    from podreduce.store.web.hub import Hub
+
+
+class _Web(NamedTuple):
+    client: "WebClient"
+    files: "WebFiles"
+    hub: "Hub"
 
 
 class Router(Store):
-    """Sends each call to S3 or to the local disk, and imports minio only if S3 is used.
+    """Sends each call to S3, the web or the local disk, and imports minio only if S3 is used.
 
     `on_activity` runs before every try of a request and for every chunk read; by raising, it
-    can forbid the request. `retry_timeout` is how many seconds a call keeps trying.
+    can forbid the request. `retry_timeout` is how many seconds a call keeps trying. With
+    `outwaits_limits`, it tries for longer if a server only asks it to slow down.
 
     `settings` say where S3 is. `identity` says who we are and where our token goes, if that
     comes from elsewhere.
@@ -35,15 +46,16 @@ class Router(Store):
         remote_only: bool = False,
         on_activity: Callable[[], None] = lambda: None,
         retry_timeout: float = 120,
+        outwaits_limits: bool = False,
     ) -> None:
         self._settings = settings
         self._identity = settings if identity is None else identity
         self._remote_only = remote_only
-        self._on_activity = on_activity
-        self._retry_timeout = retry_timeout
+        self._patience = Patience(retry_timeout, on_activity, outwaits_limits)
         self._folder = FolderStore(on_activity)
         self._s3: dict[bool, S3Store] = {}  # by whether it is for the public buckets
         self._public = settings.get("PODREDUCE_PUBLIC_BUCKETS", "").replace(",", " ").split()
+        self._on_the_web: _Web | None = None
         self._lock = threading.Lock()
 
     @property
@@ -51,18 +63,29 @@ class Router(Store):
         """How many S3 requests were sent, retries included."""
         return sum(store.requests for store in self._s3.values())
 
-    @cached_property
-    def _web(self) -> "WebFiles":
-        from podreduce.store.web import WebFiles
+    def _web(self) -> "_Web":
+        with self._lock:
+            if self._on_the_web is None:
+                from podreduce.store.web.client import WebClient
+                from podreduce.store.web.files import WebFiles
+                from podreduce.store.web.hub import Hub
 
-        return WebFiles(self._on_activity, self._retry_timeout)
+                client = WebClient(self._patience)
+                self._on_the_web = _Web(client, WebFiles(client), Hub(client))
+            return self._on_the_web
+
+    def _for_reading(self, url: str) -> "Store | Hub":
+        if not is_hub(url):
+            return self._for(url)
+        try:
+            hub_path(url)
+        except ValueError as error:
+            raise storage_error(str(error)) from None
+        return self._web().hub
 
     def _for(self, url: str) -> Store:
-        if is_web(url):
-            raise JobError(
-                "StorageError",
-                f"{shown_url(url)} is on a web server, so it can only be an input file",
-            )
+        if is_read_only(url):
+            raise storage_error(f"{shown_url(url)} is on a web server, so it can only be an input")
         if not is_remote(url):
             if self._remote_only:
                 raise JobError("StorageError", f"A job on a cluster names the local path {url}")
@@ -74,30 +97,36 @@ class Router(Store):
             return self._s3[is_public]
 
     def _connect(self, is_public: bool) -> "S3Store":
+        from podreduce.store.s3.settings import S3Settings
         from podreduce.store.s3.store import S3Store
 
         if not is_public:
-            return S3Store(self._settings, self._identity, self._on_activity, self._retry_timeout)
-        # Public buckets are Amazon's by default, and get none of the job's own store's settings.
-        settings = {
-            name: value for name, value in self._settings.items() if name.upper().endswith("_PROXY")
-        }
+            return S3Store(self._settings, self._identity, self._patience)
+        # Public buckets are Amazon's by default. Only the way there is that of the job's own store.
+        settings = network_settings(S3Settings(self._settings).values)
         settings["AWS_ENDPOINT_URL"] = self._settings.get("PODREDUCE_PUBLIC_ENDPOINT_URL", "")
-        return S3Store(settings, None, self._on_activity, self._retry_timeout)
+        return S3Store(settings, None, self._patience)
 
-    def list(self, folder: str) -> Iterator[Entry]:
-        return self._for(folder).list(folder)
+    def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
+        return self._for_reading(folder).list(folder, prefix)
 
     def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
-        return self._for(folder).list_level(folder)
+        return self._for_reading(folder).list_level(folder)
 
     def stat(self, url: str) -> Entry | None:
-        return (self._web if is_web(url) else self._for(url)).stat(url)
+        return (self._web().files if is_web(url) else self._for_reading(url)).stat(url)
+
+    def expect(self, url: str) -> None:
+        self._web().client.expect(url)
 
     def stream(
         self, url: str, start: int = 0, end: int | None = None, etag: str | None = None
     ) -> Generator[bytes, None, None]:
-        return (self._web if is_web(url) else self._for(url)).stream(url, start, end, etag)
+        if is_web(url):
+            return self._web().files.stream(
+                url, start, end, WebVersion.parse(etag) if etag else None
+            )
+        return self._for_reading(url).stream(url, start, end, etag)
 
     def put(self, url: str, data: bytes) -> None:
         self._for(url).put(url, data)

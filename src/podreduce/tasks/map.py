@@ -28,9 +28,9 @@ def run(context: Context) -> Report:
     def map_shard(shard: Shard) -> None:
         source = manifest.graph.edge(action).sources[shard.input]
         on_blank = partial(context.count, "blank_rows", 1)
-        batches = read_shard(context.store, source, shard, flow.skipper.on_bad_record, on_blank)
-        if not source.limit:  # or most of those bytes are never read
-            context.count("input_bytes", shard.size)
+        on_bytes = partial(context.count, "input_bytes")
+        on_bad = flow.skipper.on_bad_record
+        batches = read_shard(context.store, source, shard, on_bad, on_blank, on_bytes)
         limit = source.limit if source.format != "file" else None
         flow.map(action, limited(batches, limit), source)
 

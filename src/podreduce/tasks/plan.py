@@ -108,7 +108,9 @@ class _Planner:
         context, spec = self._context, self._spec
         sharder = Sharder(context, spec, self._steps, self._shapes, self._found.values())
         shapes, tally = sharder.cut_inputs(), Tally(warnings=[] if COMPILED else [_NOT_COMPILED])
-        notes = []
+        notes = [f"Reads {root} at commit {commit}" for root, commit in sharder.commits.items()]
+        if notes:
+            tally.built_in["plan.pinned_datasets"] = len(notes)
         if left_out := sharder.left_out:
             tally.built_in["plan.files_left_out"] = len(left_out)
             notes.append(f"Left out as no data: {listed(left_out)}")

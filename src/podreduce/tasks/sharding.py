@@ -20,6 +20,8 @@ from podreduce.reuse.shards import SteadyShards
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.task_spec import TaskSpec
+from podreduce.store.versions import HubVersion
+from podreduce.urls import hub_path, is_hub
 from podreduce.workdir.plan import Action, Graph, StepPlan
 from podreduce.workdir.shards import Shards, write_shards
 from podreduce.worker.context import Context
@@ -45,6 +47,7 @@ class Sharder:
         # So that steps with the same inputs see the same.
         self._listed: dict[str, tuple[InputPlan, SteadyShards | None]] = {}
         self.left_out: list[str] = []
+        self.commits: dict[str, str] = {}  # of datasets on Hugging Face
 
     def cut_inputs(self) -> list[StepPlan]:
         """Stores the shards, and returns the steps with what is now known of their inputs."""
@@ -98,6 +101,8 @@ class Sharder:
             preflight.check_files_read(context, self._spec, inputs, self._outputs)
             self._listed[key] = inputs, steady
             self.left_out += [name for name in inputs.left_out if name not in self.left_out]
+            for piece in (p for shard in inputs.shards for p in shard.pieces if is_hub(p.url)):
+                self.commits[hub_path(piece.url).root] = HubVersion.parse(piece.etag).commit
         return self._listed[key]
 
     def _source(self, step: Step | None, position: int) -> Source:

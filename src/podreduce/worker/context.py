@@ -41,7 +41,11 @@ class Context:
         self.progress = progress or Progress()
         self.crashed_on = crashed_on  # records, counted from 1, that keep killing the process
         self.suspects = suspects  # runs of records, of which some record killed it
-        self.store = router(on_activity=self._on_activity, retry_timeout=_retry_timeout(assignment))
+        self.store = router(
+            on_activity=self._on_activity,
+            retry_timeout=_retry_timeout(assignment),
+            outwaits_limits=not assignment.purge,
+        )
         self.progress.count_lines = partial(lines_in, self.store)
         self.workdir = Workdir(self.store, assignment, uid)
         self.scratch = self.workdir.scratch

@@ -1,10 +1,7 @@
 """Finding the store, proving who we are, and trusting its certificate."""
 
 import select
-import shutil
 import socket
-import ssl
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,8 +9,8 @@ import pytest
 
 from podreduce.store import Router
 from podreduce.store.s3.settings import S3Settings
+from tests.support.certificates import private_ca
 from tests.support.faulty_proxy import FaultyProxy
-from tests.support.layers import unavailable
 from tests.support.loopback import Answer, serving
 from tests.support.recorder import refusal
 
@@ -65,6 +62,31 @@ def test_which_endpoint_is_chosen():
     assert (both.endpoint("s3"), both.endpoint("sts")) == ("http://s3:1", "http://all")
 
 
+@pytest.mark.parametrize(
+    ("config", "variables", "endpoint"),
+    [
+        ("services = own\n[services own]\ns3 =\n  endpoint_url = http://own:1", {}, "http://own:1"),
+        ("endpoint_url = http://all", {}, "http://all"),
+        ("endpoint_url = http://all", {"AWS_ENDPOINT_URL": "http://set"}, "http://set"),
+        (
+            "endpoint_url = http://all\nignore_configured_endpoint_urls = true",
+            {},
+            "https://s3.us-east-1.amazonaws.com",
+        ),
+        ("region = eusc-de-east-1", {}, "https://s3.eusc-de-east-1.amazonaws.eu"),
+        ("use_fips_endpoint = true", {}, "https://s3-fips.us-east-1.amazonaws.com"),
+    ],
+)
+def test_a_profile_chooses_the_endpoint(tmp_path, config, variables, endpoint):
+    (path := tmp_path / "config").write_text(f"[default]\n{config}\n")
+    assert S3Settings({"AWS_CONFIG_FILE": str(path)} | variables).endpoint("s3") == endpoint
+
+
+def test_a_missing_services_section_is_never_taken_for_amazon(tmp_path):
+    (path := tmp_path / "config").write_text("[default]\nservices = own\n")
+    assert '"own"' in refusal(S3Settings({"AWS_CONFIG_FILE": str(path)}).endpoint, "s3")
+
+
 def test_variables_may_end_in_line_breaks(recorder):
     extra = {"AWS_ENDPOINT_URL": recorder.url, "AWS_REGION": "auto", "AWS_SESSION_TOKEN": "t"}
     Router({name: f"{value}\r\n" for name, value in (KEYS | extra).items()}).put("s3://b/a", b"")
@@ -74,7 +96,7 @@ def test_variables_may_end_in_line_breaks(recorder):
 def test_profiles(recorder, tmp_path):
     (tmp_path / ".aws").mkdir()
     (tmp_path / ".aws/config").write_text(
-        "\ufeff[default]\r\nregion = eu-west-1\r\n[profile work]\r\nregion = eu-west-2\r\n"
+        "[default]\r\nregion = eu-west-1\r\n[profile work]\r\nregion = eu-west-2\r\n"
     )
     (tmp_path / ".aws/credentials").write_text(
         "[default]\naws_access_key_id = home\naws_secret_access_key = 100%\n"
@@ -96,17 +118,9 @@ def test_profiles(recorder, tmp_path):
 @pytest.fixture
 def tls(s3_server, tmp_path):
     """Settings for SeaweedFS behind TLS, and the file of the certificate to trust."""
-    if not shutil.which("openssl"):
-        unavailable("openssl is not on PATH")
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
-        "-subj /CN=tests -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
-    )
-    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    context, ca = private_ca(tmp_path)
     with serving(FaultyProxy(s3_server.port).handle, context) as url:
-        yield {**s3_server.settings, "AWS_ENDPOINT_URL": url}, tmp_path / "ca.pem"
+        yield {**s3_server.settings, "AWS_ENDPOINT_URL": url}, ca
 
 
 def test_a_private_ca_is_trusted_by_path_or_by_text(tls, s3):
@@ -160,6 +174,18 @@ def test_a_public_bucket_gets_no_credentials(recorder):
     public = {"PODREDUCE_PUBLIC_BUCKETS": "x, open", "PODREDUCE_PUBLIC_ENDPOINT_URL": recorder.url}
     Router(KEYS | public | {"AWS_SESSION_TOKEN": "t"}).get("s3://open/a")
     assert {"Authorization", "X-Amz-Security-Token"}.isdisjoint(recorder.seen[0].headers)
+
+
+@pytest.mark.parametrize("variable", ["AWS_CA_BUNDLE", "SSL_CERT_FILE", "PODREDUCE_CA_PEM"])
+def test_a_private_ca_also_serves_public_buckets_and_the_web(tmp_path, monkeypatch, variable):
+    context, ca = private_ca(tmp_path)
+    with serving(lambda request: Answer(200, b"x"), context) as url:
+        monkeypatch.setenv("PODREDUCE_PUBLIC_BUCKETS", "open")
+        monkeypatch.setenv("PODREDUCE_PUBLIC_ENDPOINT_URL", url)
+        for file in ("s3://open/a", f"{url}/a"):
+            assert "is not trusted" in refusal(Router().get, file)
+        monkeypatch.setenv(variable, ca.read_text() if variable.endswith("PEM") else str(ca))
+        assert Router().get("s3://open/a") == Router().get(f"{url}/a") == b"x"
 
 
 def test_requester_pays_and_a_kms_key(recorder):

@@ -62,3 +62,19 @@ def test_on_r2_a_larger_file_is_refused_before_the_commit(s3, monkeypatch):
     upload.write(b"x")
     with pytest.raises(LimitExceeded, match="maxFileSize"):
         upload.finish()
+
+
+def test_r2_gives_a_gzipped_object_as_it_is_stored():
+    stored = gzip.compress(b"a\n" * 50)
+
+    def r2(request):
+        if "gzip" in request.headers.get("Accept-Encoding", ""):
+            return Answer(200, stored, {"ETag": '"1"', "Content-Encoding": "gzip"})
+        return Answer(200, gzip.decompress(stored), {"ETag": 'W/"1"'}, is_chunked=True)
+
+    with serving(r2) as url:
+        keys = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret"}
+        store = Router({**keys, "AWS_ENDPOINT_URL": url})
+        entry = store.stat("s3://b/a.gz")
+        assert (entry.size, entry.etag) == (len(stored), "1")
+        assert b"".join(store.stream(entry.url, etag=entry.etag)) == stored

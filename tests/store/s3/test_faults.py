@@ -81,7 +81,7 @@ def test_an_outage_is_outlasted(store, proxy, s3):
 
 
 def test_a_silent_server_times_out_and_is_asked_again(proxy, s3, monkeypatch):
-    monkeypatch.setattr("podreduce.store.s3.transport.TIMEOUT", urllib3.Timeout(0.5))
+    monkeypatch.setattr("podreduce.store.connections.TIMEOUT", urllib3.Timeout(0.5))
     done = threading.Event()
     proxy.inject(lambda forward: done.wait() and None)
     assert list(Router(proxy.settings).list(s3)) == []
@@ -112,7 +112,7 @@ def test_progress_renews_retry_timeout(proxy, s3, monkeypatch):
     store.put(f"{s3}/a", DATA)
     clock = iter(range(1000))
     # One tick at each fault, between setting the deadline and looking at it.
-    monkeypatch.setattr("podreduce.store.s3.faults.monotonic", lambda: next(clock) // 2)
+    monkeypatch.setattr("podreduce.store.backoff.monotonic", lambda: next(clock) // 2)
     proxy.inject(*[cut_at(10)] * 9)
     assert store.get(f"{s3}/a") == DATA
 

@@ -4,12 +4,13 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, repeat
-from typing import Any
+from typing import IO, Any
 
 from podreduce.formats.arrow.values import to_rows
 from podreduce.formats.columns import chosen_columns
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
+from podreduce.formats.parquet.ranges import RangeFile
 from podreduce.formats.records import Batch
 from podreduce.progress import Place
 
@@ -38,7 +39,7 @@ def column_names(file: File) -> list[str]:
 
 
 def read_parquet(file: File) -> Iterator[Batch]:
-    with _opened(file) as parquet:
+    with _stored(file) as stored, _parsed(file, stored) as parquet:
         names = parquet.schema_arrow.names
         if len(set(names)) < len(names):
             raise BadInput(f"{file.path} has two columns of one name; read it with `read`")
@@ -49,7 +50,10 @@ def read_parquet(file: File) -> Iterator[Batch]:
             if not (group.num_rows and file.piece.start <= start < file.piece.end):
                 row += group.num_rows
                 continue
-            size = _rows_per_batch(file, parquet.metadata, index, chosen)
+            columns = _columns_in(group, chosen)
+            if isinstance(stored, RangeFile):
+                stored.expect(map(_range_of, columns))
+            size = _rows_per_batch(file, stored, parquet.metadata, index, columns)
             for batch in parquet.iter_batches(size, [index], chosen, use_threads=False):
                 rows = batch.select(chosen)  # a name with a dot also brings the struct of its start
                 values = rows if file.source.as_tables else to_rows(rows)
@@ -57,12 +61,20 @@ def read_parquet(file: File) -> Iterator[Batch]:
                 row += batch.num_rows
 
 
-def _rows_per_batch(file: File, metadata: Any, index: int, chosen: list[str]) -> int:
-    """Stored sizes mislead: a dictionary holds a long string once, however many rows have it."""
-    group = metadata.row_group(index)
+def _columns_in(group: Any, chosen: list[str]) -> list[Any]:
     columns = [group.column(number) for number in range(group.num_columns)]
     prefixes = tuple(f"{name}." for name in chosen)
-    columns = [column for column in columns if f"{column.path_in_schema}.".startswith(prefixes)]
+    return [column for column in columns if f"{column.path_in_schema}.".startswith(prefixes)]
+
+
+def _range_of(column: Any) -> range:
+    start = min(filter(None, [column.dictionary_page_offset, column.data_page_offset]), default=0)
+    return range(start, start + column.total_compressed_size)
+
+
+def _rows_per_batch(file: File, stored: Any, metadata: Any, index: int, columns: list[Any]) -> int:
+    """Stored sizes mislead: a dictionary holds a long string once, however many rows have it."""
+    group = metadata.row_group(index)
     scale = _TABLE_SCALE if file.source.as_tables else 1
     usual = sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in columns)
     rows = scale * min(_BATCH_BYTES * group.num_rows // max(usual, 1), _BATCH_ROWS)
@@ -70,12 +82,12 @@ def _rows_per_batch(file: File, metadata: Any, index: int, chosen: list[str]) ->
         per_row = max(1, column.num_values // group.num_rows)
         may_be_long = rows * per_row * column.total_uncompressed_size > _MOST_BATCH_BYTES
         if may_be_long and column.has_dictionary_page and column.physical_type == "BYTE_ARRAY":
-            longest = _longest_string(file, metadata, index, column.path_in_schema)
+            longest = _longest_string(file, stored, metadata, index, column.path_in_schema)
             rows = min(rows, _MOST_BATCH_BYTES // (per_row * max(longest, 1)))
     return int(max(1, rows))
 
 
-def _longest_string(file: File, metadata: Any, index: int, path: str) -> int:
+def _longest_string(file: File, stored: Any, metadata: Any, index: int, path: str) -> int:
     """Read as a dictionary, a column's first row comes with all the dictionary's strings."""
     import pyarrow as pa
 
@@ -86,7 +98,7 @@ def _longest_string(file: File, metadata: Any, index: int, path: str) -> int:
             return max(map(longest, array.flatten()), default=0)
         return longest(array.values) if hasattr(array, "values") else 0
 
-    with _opened(file, metadata=metadata, read_dictionary=[path]) as parquet:
+    with _parsed(file, stored, metadata=metadata, read_dictionary=[path]) as parquet:
         name = next(
             name for name in parquet.schema_arrow.names if f"{path}.".startswith(f"{name}.")
         )
@@ -101,22 +113,31 @@ def _starts(metadata: Any, file_size: int) -> list[int]:
 
 
 @contextmanager
-def _opened(file: File, **options: Any) -> Iterator[Any]:
+def _opened(file: File) -> Iterator[Any]:
+    with _stored(file) as stored, _parsed(file, stored) as parquet:
+        yield parquet
+
+
+def _stored(file: File) -> IO[bytes] | RangeFile:
+    return RangeFile(file) if file.piece.has_ranges and not file.compression else file.open()
+
+
+@contextmanager
+def _parsed(file: File, stored: Any, **options: Any) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with file.open() as opened:
-        try:
-            # In nanoseconds, Spark's INT96 dates would wrap around outside 1677 to 2262.
-            yield pq.ParquetFile(
-                opened,
-                buffer_size=_BUFFER_BYTES,
-                pre_buffer=False,
-                page_checksum_verification=True,
-                coerce_int96_timestamp_unit="us",
-                **options,
-            )
-        except MemoryError:
-            raise
-        except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise BadInput(f"{file.path} cannot be read as Parquet: {error}") from None
+    try:
+        # In nanoseconds, Spark's INT96 dates would wrap around outside 1677 to 2262.
+        yield pq.ParquetFile(
+            stored,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",
+            **options,
+        )
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise BadInput(f"{file.path} cannot be read as Parquet: {error}") from None

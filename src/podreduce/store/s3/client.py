@@ -12,9 +12,11 @@ from xml.etree.ElementTree import Element
 from minio import Minio
 from urllib3 import BaseHTTPResponse
 
+from podreduce.errors import storage_error
+from podreduce.store.backoff import Backoff, Patience
 from podreduce.store.s3.credentials import Botocore, find_credentials
-from podreduce.store.s3.faults import Backoff, Fault
-from podreduce.store.s3.settings import S3Settings, storage_error
+from podreduce.store.s3.faults import Fault
+from podreduce.store.s3.settings import S3Settings
 from podreduce.store.s3.transport import Transport
 
 T = TypeVar("T")
@@ -44,19 +46,15 @@ def _region_in(host: str) -> str:
 
 class Client:
     def __init__(
-        self,
-        settings: S3Settings,
-        identity: S3Settings | None,
-        on_activity: Callable[[], None],
-        retry_timeout: float,
+        self, settings: S3Settings, identity: S3Settings | None, patience: Patience
     ) -> None:
         """With no identity, requests are not signed."""
         endpoint = settings.endpoint("s3")
         self._credentials = find_credentials(identity, settings) if identity else None
-        pays = settings.get("PODREDUCE_REQUESTER_PAYS").lower() == "true"
+        pays = settings.is_on("PODREDUCE_REQUESTER_PAYS")
         self._headers = {"x-amz-request-payer": "requester"} if pays else {}
-        self.transport = Transport(endpoint, settings, on_activity)
-        self._retry_timeout = retry_timeout
+        self.transport = Transport(endpoint, settings, patience.on_activity)
+        self._patience = patience
         scheme, _, host = endpoint.partition("://")
         try:
             self._minio = Minio(
@@ -73,7 +71,7 @@ class Client:
         self._regions: dict[str, str] = {}
 
     def backoff(self, url: str) -> Backoff:
-        return Backoff(url, self._retry_timeout)
+        return Backoff(url, self._patience)
 
     def retrying(self, url: str, try_once: Callable[[], T]) -> T:
         backoff = self.backoff(url)
@@ -81,7 +79,7 @@ class Client:
             try:
                 return try_once()
             except Fault as fault:
-                backoff.wait(fault)
+                fault.wait_or_raise(url, backoff)
 
     def ask(self, method: str, url: str, root: str, **request: Any) -> Element:
         """Keep trying until the answer is an XML document named `root`."""

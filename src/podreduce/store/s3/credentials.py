@@ -13,11 +13,11 @@ from typing import Any
 from minio.credentials.credentials import Credentials
 from minio.credentials.providers import Provider, StaticProvider
 
+from podreduce.errors import storage_error
 from podreduce.store.s3.faults import Fault
-from podreduce.store.s3.settings import S3Settings, storage_error
+from podreduce.store.s3.settings import S3Settings
 
 _KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-_SIGN_IN_OPTIONS = {"role_arn", "sso_session", "sso_start_url", "credential_process"}
 _REFUSALS_RETRIED = 4  # STS now and then refuses a good token
 _SIGNS_OF_DOUBT = ("InvalidIdentityToken", "container-role", "Unable to parse response")
 _AMAZON = re.compile(r"https://s3(\.[a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com(\.cn)?")
@@ -55,32 +55,25 @@ class _WithoutToken(Provider):
 
 def _find(settings: S3Settings, endpoint: str) -> Provider:
     keys = [settings.get(name) for name in _KEY_VARIABLES]
-    if keys[0] or keys[1]:
-        return _plain_keys(keys, "")
-    keys = [settings.profile.get(name.lower(), "") for name in _KEY_VARIABLES]
-    signs_in = settings.get("AWS_WEB_IDENTITY_TOKEN_FILE") or _SIGN_IN_OPTIONS & set(
-        settings.profile
-    )
-    if (keys[0] or keys[1]) and not signs_in:
-        return _plain_keys(keys, f" in the AWS profile {settings.profile_name!r}")
-    return Botocore(settings, endpoint)
+    return _plain_keys(keys) if keys[0] or keys[1] else Botocore(settings, endpoint)
 
 
-def _plain_keys(keys: list[str], where: str) -> Provider:
+def _plain_keys(keys: list[str]) -> StaticProvider:
     for name, value in zip(_KEY_VARIABLES, keys, strict=True):
         if not value and name != "AWS_SESSION_TOKEN":
-            raise storage_error(f"{name} is not set{where}, though the other key is")
+            raise storage_error(f"{name} is not set, though the other key is")
         # These two go into headers, and a refused header is quoted in its error.
         if name != "AWS_SECRET_ACCESS_KEY" and not (value.isascii() and value.isprintable()):
-            raise storage_error(f"{name}{where} holds a line break or a character outside ASCII")
+            raise storage_error(f"{name} holds a line break or a character outside ASCII")
     return StaticProvider(keys[0], keys[1], keys[2] or None)
 
 
 class Botocore(Provider):
-    """It reads this process's own environment, and renews what it finds."""
+    """Besides the profile, it reads this process's own environment. It renews what it finds."""
 
     def __init__(self, settings: S3Settings, endpoint: str) -> None:
-        self._may_ask_the_node = settings.get("PODREDUCE_METADATA_CREDENTIALS").lower() == "true"
+        self._may_ask_the_node = settings.is_on("PODREDUCE_METADATA_CREDENTIALS")
+        self._new_session = settings.new_session
         self._endpoint = endpoint
         self._region = settings.region or "us-east-1"
         self._lock = threading.Lock()
@@ -92,16 +85,14 @@ class Botocore(Provider):
             self._found = self._found or self._find()
             keys = self._found.get_frozen_credentials()
             self._refusals = 0
-        return Credentials(keys.access_key, keys.secret_key, keys.token)
+        return _plain_keys([keys.access_key, keys.secret_key, keys.token or ""]).retrieve()
 
     def expire(self) -> None:
         with self._lock:
             self._found = None
 
     def _find(self) -> Any:
-        from botocore.session import Session
-
-        session = Session()
+        session = self._new_session()
         session.set_config_variable("region", self._region)  # botocore does not read AWS_REGION
         chain = session.get_component("credential_provider")
         if not self._may_ask_the_node:

@@ -1,14 +1,9 @@
-"""What a failed request means, and how long to keep trying."""
+"""What a failed request to S3 means."""
 
-import random
-from time import monotonic, sleep
 from xml.etree import ElementTree
 
-from podreduce.errors import Changed, NotFound, Unavailable
-from podreduce.store.s3.settings import storage_error
-
-_FIRST_PAUSE_SECONDS = 0.05
-_LONGEST_PAUSE_SECONDS = 5
+from podreduce.errors import Changed, NotFound, storage_error
+from podreduce.store.backoff import Backoff, Setback
 
 _TRANSIENT_CODES = {
     "BadDigest",
@@ -35,14 +30,13 @@ _GARAGES_REFUSALS = {
 }
 
 
-class Fault(Exception):
+class Fault(Setback):
     """One try failed. `status` is 0 if no whole answer came."""
 
     def __init__(
         self, endpoint: str, cause: str, status: int = 0, code: str = "", region: str = ""
     ) -> None:
-        super().__init__(cause)
-        self.endpoint = endpoint
+        super().__init__(endpoint, cause)
         self.status = status
         self.code = code
         self.region = region  # the bucket's, if the answer names it
@@ -72,33 +66,9 @@ class Fault(Exception):
         if self.status == 412:
             return Changed(f"{url} has changed")
         advice = f"; {_ADVICE[self.code]}" if self.code in _ADVICE else ""
-        return storage_error(f"{self.endpoint} refused a request for {url}: {self}{advice}")
+        return storage_error(f"{self.server} refused a request for {url}: {self}{advice}")
 
-
-class Backoff:
-    """Paces the tries of one call, until `retry_timeout` seconds after its first fault."""
-
-    def __init__(self, url: str, retry_timeout: float) -> None:
-        self._url = url
-        self._retry_timeout = retry_timeout
-        self.reset()
-
-    def reset(self) -> None:
-        self._deadline: float | None = None
-        self._pause = _FIRST_PAUSE_SECONDS
-
-    def wait(self, fault: Fault) -> None:
-        """Return when it is time for another try, or raise if there should be none."""
-        if not fault.is_transient:
-            raise fault.explained(self._url) from None
-        if self._deadline is None:
-            self._deadline = monotonic() + self._retry_timeout
-        left = self._deadline - monotonic()
-        if left <= 0:
-            raise Unavailable(
-                f"{fault.endpoint} was unavailable for {self._retry_timeout:g} s "
-                f"({self._url}): {fault}"
-            ) from None
-        # Not the shared generator, which the user's code may have seeded.
-        sleep(min(left, self._pause * random.SystemRandom().uniform(0.5, 1)))
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+    def wait_or_raise(self, url: str, backoff: Backoff) -> None:
+        if not self.is_transient:
+            raise self.explained(url) from None
+        backoff.wait(self)

@@ -18,8 +18,8 @@ _DEEP_LISTERS = ("AmazonS3", "MinIO")
 _FOLDERS_AT_ONCE = 8
 
 
-def list_objects(client: Client, folder: str) -> list[Entry]:
-    return sorted(_Listing(client, folder).entries())
+def list_objects(client: Client, folder: str, prefix: str) -> list[Entry]:
+    return sorted(_Listing(client, folder).entries(prefix))
 
 
 def list_level(client: Client, folder: str) -> tuple[list[Entry], list[str]]:
@@ -32,10 +32,10 @@ class _Listing:
         self._folder = folder
         self._bucket, self._prefix = split_url(folder.rstrip("/") + "/")
 
-    def entries(self) -> list[Entry]:
-        entries, folders = self._read(self._prefix)
+    def entries(self, start: str) -> list[Entry]:
+        entries, folders = self._read(self._prefix + start)
         if folders and self._client.transport.server in _DEEP_LISTERS:
-            return self._read(self._prefix, deep=True)[0]
+            return self._read(self._prefix + start, deep=True)[0]
         while folders:
             level = list(overlapped(self._read, folders, _FOLDERS_AT_ONCE))
             entries += [entry for found, _ in level for entry in found]

@@ -1,21 +1,25 @@
-"""Where S3 is, from the standard AWS_* variables and the profile in ~/.aws."""
+"""Where S3 is, from the standard AWS_* variables and the profile in ~/.aws.
 
-import configparser
+botocore reads the profile and knows Amazon's addresses. It is slow to import, so a store that the
+variables alone describe does without it.
+"""
+
+import os
 import re
 from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import Any
 from urllib.parse import urlsplit
 
-from podreduce.errors import JobError
+from podreduce.errors import storage_error
 
 _PROFILE_OPTIONS = {
-    "endpoint_url": "AWS_ENDPOINT_URL",
     "region": "AWS_DEFAULT_REGION",
     "ca_bundle": "AWS_CA_BUNDLE",
+    "ignore_configured_endpoint_urls": "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
+    "use_dualstack_endpoint": "AWS_USE_DUALSTACK_ENDPOINT",
+    "use_fips_endpoint": "AWS_USE_FIPS_ENDPOINT",
 }
-
-
-def storage_error(message: str) -> JobError:
-    return JobError("StorageError", message)
 
 
 class S3Settings:
@@ -23,50 +27,114 @@ class S3Settings:
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         # A Secret made from a file often ends in a line break.
-        self._values = {name: text.strip() for name, text in variables.items() if text.strip()}
-        self.profile_name = self.get("AWS_PROFILE") or "default"
-        self.profile = self._read_profile()
+        self.values = {name: text.strip() for name, text in variables.items() if text.strip()}
+        self._profile_name = self.get("AWS_PROFILE") or self.get("AWS_DEFAULT_PROFILE")
+        self._files = {
+            "config_file": self._path("AWS_CONFIG_FILE", "config"),
+            "credentials_file": self._path("AWS_SHARED_CREDENTIALS_FILE", "credentials"),
+        }
+        has_profile = self._profile_name or any(map(os.path.isfile, self._files.values()))
+        self._profile = self._read_profile() if has_profile else {}
         for option, name in _PROFILE_OPTIONS.items():
-            if self.profile.get(option):
-                self._values.setdefault(name, self.profile[option])
+            if self._profile.get(option):
+                self.values.setdefault(name, self._profile[option])
         self.region = self.get("AWS_REGION") or self.get("AWS_DEFAULT_REGION")
         if not re.fullmatch(r"[\w-]*", self.region, re.ASCII):
             raise storage_error(f"AWS_REGION is {self.region!r}; write one such as eu-west-1")
 
     def get(self, name: str) -> str:
-        return self._values.get(name, "")
+        return self.values.get(name, "")
+
+    def is_on(self, name: str) -> bool:
+        return self.get(name).lower() == "true"
+
+    def new_session(self) -> Any:
+        """For the profile that these variables name. They need not be this process's own."""
+        from botocore.configprovider import ConstantProvider
+        from botocore.session import Session
+
+        session = Session()
+        for name, value in {**self._files, "profile": self._profile_name or None}.items():
+            session.get_component("config_store").set_config_provider(name, ConstantProvider(value))
+        return session
 
     def endpoint(self, service: str) -> str:
-        """The URL of a service such as `s3`: Amazon's, unless a variable names another."""
-        for name in (f"AWS_ENDPOINT_URL_{service.upper()}", "AWS_ENDPOINT_URL"):
-            if url := self.get(name):
-                return _checked_url(name, url)
-        region = self.region or "us-east-1"
-        return f"https://{service}.{region}.amazonaws.com{'.cn' if region[:3] == 'cn-' else ''}"
+        """The URL of a service such as `s3`: Amazon's, unless the settings name another."""
+        if not self.is_on("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"):
+            for name in (f"AWS_ENDPOINT_URL_{service.upper()}", "AWS_ENDPOINT_URL"):
+                if url := self.get(name):
+                    return _checked_url(name, url)
+            if self._profile and (named := self._endpoint_in_profile(service)):
+                return _checked_url("The profile's endpoint_url", named)
+        return self._amazons_endpoint(service)
 
-    def _read_profile(self) -> dict[str, str]:
-        name = self.profile_name
-        config = self._read_file("AWS_CONFIG_FILE", "config")
-        credentials = self._read_file("AWS_SHARED_CREDENTIALS_FILE", "credentials")
-        sections = [
-            config.get("default") if name == "default" else None,
-            config.get(f"profile {name}"),
-            credentials.get(name),
-        ]
-        if name != "default" and all(section is None for section in sections):
-            raise storage_error(f"AWS_PROFILE is {name!r}, but ~/.aws holds no such profile")
-        return {key: value for section in sections for key, value in (section or {}).items()}
+    @cached_property
+    def _session(self) -> Any:
+        return self.new_session()
 
-    def _read_file(self, variable: str, name: str) -> dict[str, Mapping[str, str]]:
+    def _path(self, variable: str, name: str) -> str:
         home = self.get("HOME")
-        path = self.get(variable) or (home and f"{home}/.aws/{name}")
-        parser = configparser.RawConfigParser(strict=False)
+        return self.get(variable) or (f"{home}/.aws/{name}" if home else os.devnull)
+
+    def _read_profile(self) -> dict[str, Any]:
+        from botocore.exceptions import ConfigParseError, ProfileNotFound
+
         try:
-            parser.read(re.sub("^~(?=/)", lambda _: home, path), encoding="utf-8-sig")
-        except (configparser.Error, UnicodeError):
-            # The parser's message quotes the line, which may hold a key.
-            raise storage_error(f"{path} is not UTF-8 text of [profiles] and options") from None
-        return dict(parser)
+            return dict(self._session.get_scoped_config())
+        except ProfileNotFound:
+            if self._profile_name == "default":
+                self._profile_name = ""
+                return {}
+            raise storage_error(
+                f"AWS_PROFILE is {self._profile_name!r}, but ~/.aws holds no such profile"
+            ) from None
+        except ConfigParseError as error:
+            raise storage_error(
+                f"{error.kwargs['path']} is not a list of distinct [profiles] and options, in "
+                "UTF-8 with no byte-order mark"
+            ) from None
+
+    def _endpoint_in_profile(self, service: str) -> str | None:
+        from botocore.configprovider import ConfiguredEndpointProvider
+        from botocore.exceptions import BotoCoreError
+
+        config = self._session.full_config
+        try:
+            url: str | None = ConfiguredEndpointProvider(
+                config, self._profile, service, {}
+            ).provide()
+        except BotoCoreError as error:
+            raise storage_error(str(error)) from None
+        except AttributeError:
+            raise storage_error(
+                f"in the profile's services, write endpoint_url indented below `{service} =`"
+            ) from None
+        return url
+
+    def _amazons_endpoint(self, service: str) -> str:
+        from botocore.exceptions import BotoCoreError
+
+        region = self.region or "us-east-1"
+        variant = {
+            "use_dualstack_endpoint": self.is_on("AWS_USE_DUALSTACK_ENDPOINT"),
+            "use_fips_endpoint": self.is_on("AWS_USE_FIPS_ENDPOINT"),
+        }
+        resolve = _resolver().construct_endpoint
+        try:
+            found = resolve(service, region, **variant) or resolve(
+                service, region, "aws", **variant
+            )
+        except BotoCoreError as error:
+            raise storage_error(str(error)) from None
+        return f"https://{found['hostname']}"
+
+
+@cache
+def _resolver() -> Any:
+    from botocore.loaders import create_loader
+    from botocore.regions import EndpointResolver
+
+    return EndpointResolver(create_loader().load_data("endpoints"))
 
 
 def _checked_url(name: str, url: str) -> str:

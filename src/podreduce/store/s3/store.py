@@ -3,20 +3,21 @@
 import base64
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from urllib3 import BaseHTTPResponse
 
-from podreduce.errors import Changed, NotFound
+from podreduce.errors import Changed, NotFound, storage_error
+from podreduce.store.backoff import Patience
 from podreduce.store.base import CHUNK_BYTES, Entry, Pending, Store, Upload
 from podreduce.store.s3 import listing
 from podreduce.store.s3.client import Client, names_an_object, split_url, text
 from podreduce.store.s3.faults import Fault
 from podreduce.store.s3.multipart import MultipartUpload
-from podreduce.store.s3.settings import S3Settings, storage_error
+from podreduce.store.s3.settings import S3Settings
 
 _STAMP_HEADER = "x-amz-meta-podreduce-stamp"
 _STAMP_HEADER_OF_GCS = "x-goog-meta-podreduce-stamp"
@@ -27,31 +28,25 @@ class S3Store(Store):
     """Keeps connections, so a process may fork before its first use but not after."""
 
     def __init__(
-        self,
-        settings: Mapping[str, str],
-        identity: Mapping[str, str] | None,
-        on_activity: Callable[[], None],
-        retry_timeout: float,
+        self, settings: Mapping[str, str], identity: Mapping[str, str] | None, patience: Patience
     ) -> None:
         given = S3Settings(settings)
-        self._client = Client(
-            given, None if identity is None else S3Settings(identity), on_activity, retry_timeout
-        )
+        self._client = Client(given, None if identity is None else S3Settings(identity), patience)
         self._new_object = {"Content-Type": "application/octet-stream"}
         if key := given.get("PODREDUCE_KMS_KEY_ID"):
             self._new_object |= {
                 _ENCRYPTION_HEADER: "aws:kms",
                 f"{_ENCRYPTION_HEADER}-aws-kms-key-id": key,
             }
-        self._on_activity = on_activity
+        self._on_activity = patience.on_activity
         self._sync_url = settings.get("PODREDUCE_SYNC_URL")
 
     @property
     def requests(self) -> int:
         return self._client.transport.requests
 
-    def list(self, folder: str) -> Iterator[Entry]:
-        return iter(listing.list_objects(self._client, folder))
+    def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
+        return iter(listing.list_objects(self._client, folder, prefix))
 
     def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
         return listing.list_level(self._client, folder)
@@ -106,7 +101,7 @@ class S3Store(Store):
             except Fault as fault:
                 if fault.status == 416:  # the range starts past the end
                     return
-                backoff.wait(fault)
+                fault.wait_or_raise(url, backoff)
 
     def _open(self, url: str, start: int, end: int | None, etag: str | None) -> BaseHTTPResponse:
         headers = {"If-Match": f'"{etag}"'} if etag else {}
@@ -293,7 +288,9 @@ def _require_plain_name(url: str) -> None:
 
 def _size(response: BaseHTTPResponse) -> int:
     headers = response.headers
-    return int(headers.get("x-goog-stored-content-length") or headers["Content-Length"])
+    if not (size := headers.get("x-goog-stored-content-length") or headers.get("Content-Length")):
+        raise storage_error("the store does not tell an object's size; is it behind a proxy?")
+    return int(size)
 
 
 def _etag(response: BaseHTTPResponse) -> str:

@@ -1,23 +1,22 @@
-"""Kept HTTP connections. Sends a request once, and turns every failure into a `Fault`."""
+"""Sends a request to S3 once, and turns every failure into a `Fault`."""
 
-import ssl
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
-import certifi
 import urllib3
 from urllib3 import BaseHTTPResponse
 
+from podreduce.errors import storage_error
+from podreduce.store import connections
+from podreduce.store.backoff import told_seconds
 from podreduce.store.s3.faults import Fault
-from podreduce.store.s3.settings import S3Settings, storage_error
+from podreduce.store.s3.settings import S3Settings
 from podreduce.store.s3.throttle import Throttle
 
-TIMEOUT = urllib3.Timeout(connect=10, read=30)
-_KEPT_CONNECTIONS = 16
 _SEND_BYTES = 128 << 10  # a socket's timeout covers a whole send, however well it is going
 
 
@@ -27,10 +26,10 @@ class Transport(urllib3.PoolManager):
     def __init__(
         self, endpoint: str, settings: S3Settings, on_activity: Callable[[], None]
     ) -> None:
-        # One TLS context for all: left alone, urllib3 loads the CAs again for each connection.
-        tls = _tls_context(settings) if endpoint.startswith("https:") else None
-        super().__init__(maxsize=_KEPT_CONNECTIONS, timeout=TIMEOUT, ssl_context=tls)
-        self._pools = _proxy_for(endpoint, settings, tls) or self
+        super().__init__()
+        # A plain store is near, as the bundled one and its tunnel are, so it is never proxied.
+        values = settings.values if endpoint.startswith("https:") else {}
+        self._pools = connections.Connections(values, connections.TIMEOUT).manager_for(endpoint)
         self.endpoint = endpoint
         self.requests = 0
         self.server = ""  # what the endpoint last called itself
@@ -64,9 +63,17 @@ class Transport(urllib3.PoolManager):
             self._throttle.note_answer(response.status)
             if response.status not in (200, 204, 206):
                 region = response.headers.get("x-amz-bucket-region", "")
-                raise Fault.answered(self.endpoint, response.status, _parse(response.data), region)
+                fault = Fault.answered(
+                    self.endpoint, response.status, _parse(response.data), region
+                )
+                fault.told = told_seconds(response.headers)
+                raise fault
         self.server = response.headers.get("Server", "")
-        if _is_transcoded(response) and "Accept-Encoding" not in headers:
+        if (
+            method in ("GET", "HEAD")
+            and _is_transcoded(response)
+            and "Accept-Encoding" not in headers
+        ):
             # Asked of other stores, this could make them compress what is stored plain.
             response.close()
             return self.urlopen(
@@ -91,47 +98,20 @@ class Transport(urllib3.PoolManager):
         try:
             yield
         except urllib3.exceptions.HTTPError as error:
-            cause: Any = error.__cause__ or (error.args[-1] if error.args else error)
-            if isinstance(cause, ssl.SSLCertVerificationError):
-                raise storage_error(
-                    f"the certificate of {self.endpoint} is not trusted: {cause.verify_message}; "
-                    "for a private CA, set AWS_CA_BUNDLE (a path) or PODREDUCE_CA_PEM (the text)"
-                ) from None
-            if getattr(cause, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
-                raise storage_error(f"{self.endpoint} does not speak TLS; is it http://?") from None
-            raise Fault(self.endpoint, str(cause)) from None
+            cause = connections.cause_of(error)
+            refusal = connections.lasting_refusal(cause, self.endpoint)
+            raise refusal or Fault(self.endpoint, str(cause)) from None
 
 
 def _is_transcoded(response: BaseHTTPResponse) -> bool:
-    """Google Cloud Storage decompresses an object that was stored with `Content-Encoding: gzip`."""
+    """Some stores decompress an object that was stored with `Content-Encoding: gzip`.
+
+    Google's says so in a header. R2 only gives the object's ETag as a weak one.
+    """
     headers = response.headers
-    return (
-        headers.get("x-goog-stored-content-encoding") == "gzip" != headers.get("Content-Encoding")
-    )
-
-
-def _proxy_for(
-    endpoint: str, settings: S3Settings, tls: ssl.SSLContext | None
-) -> urllib3.ProxyManager | None:
-    proxy = settings.get("https_proxy") or settings.get("HTTPS_PROXY")
-    if not (proxy and tls):
-        return None
-    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-
-    exceptions = settings.get("no_proxy") or settings.get("NO_PROXY")
-    if proxy_bypass_environment(urlsplit(endpoint).netloc, {"no": exceptions}):
-        return None
-    try:
-        url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-        return urllib3.ProxyManager(
-            url._replace(auth=None).url,
-            proxy_headers=urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth)),
-            maxsize=_KEPT_CONNECTIONS,
-            timeout=TIMEOUT,
-            ssl_context=tls,
-        )
-    except ValueError:  # its message would quote the password
-        raise storage_error("HTTPS_PROXY is not a URL such as http://proxy:3128") from None
+    is_marked = headers.get("x-goog-stored-content-encoding") == "gzip"
+    is_weak = headers.get("ETag", "").startswith("W/") and "Content-Length" not in headers
+    return (is_marked or is_weak) and headers.get("Content-Encoding") != "gzip"
 
 
 def _slices(body: bytes) -> Iterator[Any]:
@@ -144,17 +124,3 @@ def _parse(data: bytes) -> ElementTree.Element:
         return ElementTree.fromstring(data.lstrip())  # S3 sends spaces while it works
     except ElementTree.ParseError:
         return ElementTree.Element("")
-
-
-def _tls_context(settings: S3Settings) -> ssl.SSLContext:
-    bundle = settings.get("AWS_CA_BUNDLE") or settings.get("SSL_CERT_FILE") or certifi.where()
-    try:
-        context = ssl.create_default_context(cafile=bundle)
-    except OSError as error:
-        raise storage_error(f"cannot load the CA bundle {bundle}: {error.strerror}") from None
-    if pem := settings.get("PODREDUCE_CA_PEM"):
-        try:
-            context.load_verify_locations(cadata=pem.encode("ascii", "ignore").decode())
-        except (ssl.SSLError, ValueError):
-            raise storage_error("PODREDUCE_CA_PEM does not hold a PEM certificate") from None
-    return context

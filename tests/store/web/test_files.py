@@ -1,12 +1,14 @@
 """Inputs on web servers."""
 
-import re
 from contextlib import nullcontext
+from email.utils import formatdate
+from itertools import count
 
 import pytest
 
 from podreduce.errors import Changed, JobError
-from podreduce.store import Router, web
+from podreduce.store import Router
+from tests.support import web
 from tests.support.files import plan, values
 from tests.support.inline import WORD_COUNT, run_inline
 from tests.support.loopback import Answer, serving
@@ -14,23 +16,16 @@ from tests.support.loopback import Answer, serving
 LINES = [f"line {number}" for number in range(1000)]
 BODY = "\n".join(LINES).encode()
 
-
-@pytest.fixture(autouse=True)
-def pauses(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(web, "sleep", (asked := []).append)
-    return asked
+LARGE = BODY * 20
+OLD = "Mon, 01 Jan 2024 00:00:00 GMT"
 
 
 def whole(request):
     return Answer(200, BODY, {"ETag": '"1"'})
 
 
-def ranged(request, etag='"1"'):
-    start, last = re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers["Range"]).groups()
-    body = BODY[int(start) : int(last) + 1 if last else None]
-    span = f"bytes {start}-{int(start) + len(body) - 1}/{len(BODY)}"
-    return Answer(206, body, {"ETag": etag, "Content-Range": span})
+def ranged(request):
+    return web.ranged(request, BODY)
 
 
 @pytest.mark.parametrize(("answer", "shards"), [(ranged, 9), (whole, 1)])
@@ -41,7 +36,7 @@ def test_a_file_is_cut_where_the_server_has_ranges(answer, shards):
 
 
 @pytest.mark.parametrize("answer", [ranged, whole])
-def test_a_broken_answer_is_resumed_and_a_busy_server_is_waited_for(answer, pauses):
+def test_a_broken_answer_is_resumed_and_a_busy_server_is_waited_for(answer, waited):
     def flaky(request):
         return next(faults, None) or answer(request)
 
@@ -49,15 +44,55 @@ def test_a_broken_answer_is_resumed_and_a_busy_server_is_waited_for(answer, paus
     faults = iter([Answer(429, headers={"Retry-After": "7"}), cut, Answer(503)])
     with serving(flaky) as url:
         assert Router().get(f"{url}/a.txt") == BODY
-    assert len(pauses) == 3 and pauses[0] == 7
+    assert 7 < waited.now < 8
 
 
-def test_a_file_that_changes_is_noticed():
-    with serving(lambda request: ranged(request, next(versions))) as url:
-        versions = iter("12")
-        entry = Router().stat(f"{url}/a.txt")
-        with pytest.raises(Changed):
-            list(Router().stream(entry.url, etag=entry.etag))
+@pytest.mark.parametrize("body", [BODY, LARGE], ids=["small", "large"])
+@pytest.mark.parametrize("mark", ["ETag", "Last-Modified"])
+def test_a_change_that_keeps_the_size_is_noticed(body, mark):
+    marks = {mark: OLD}
+    with serving(lambda request: web.ranged(request, body, marks)) as url:
+        planned = plan(Router(), f"{url}/a.txt")
+        body, marks = body[:-1] + b"!", {mark: OLD.replace("2024", "2025")}
+        with pytest.raises(JobError, match="changed after the job began"):
+            values(Router(), planned)
+
+
+def test_so_is_one_to_a_file_that_was_written_just_before_the_plan():
+    body, marks = LARGE, {"Last-Modified": OLD, "Date": OLD}
+    with serving(lambda request: web.ranged(request, body, marks)) as url:
+        planned = plan(Router(), f"{url}/a.txt")
+        marks["Date"] = formatdate()
+        assert len(values(Router(), planned)) == LARGE.count(b"\n") + 1
+        body, marks["Last-Modified"] = LARGE[:-1] + b"!", OLD.replace("2024", "2025")
+        with pytest.raises(JobError, match="changed after the job began"):
+            values(Router(), planned)
+
+
+MARKS = {
+    "always new": lambda n: dict.fromkeys(["Last-Modified", "Date"], formatdate(n // 2 * 60)),
+    "an ETag each time": lambda n: {"ETag": f'"{n}"'},
+    "mirrors with one time": lambda n: {"ETag": f'"{n // 2}"', "Last-Modified": OLD},
+    "mirrors in turn": lambda n: {"ETag": f'"{n // 2 % 2}"'},
+}
+
+
+@pytest.mark.parametrize("body", [BODY, LARGE], ids=["small", "large"])
+@pytest.mark.parametrize("marks", MARKS)
+def test_new_marks_on_the_same_bytes_are_no_change(body, marks):
+    ticks = count(2)
+    with serving(lambda request: web.ranged(request, body, MARKS[marks](next(ticks)))) as url:
+        planned = plan(Router(), f"{url}/a.txt", len(body) // 3)
+        assert values(Router(), planned) == body.decode().split("\n")
+        body = b"!" + body[1:]
+        if marks != "mirrors in turn" or len(body) < len(LARGE):  # or an ETag would lie
+            with pytest.raises(JobError, match="changed after the job began"):
+                values(Router(), planned)
+
+
+def test_an_empty_file_may_refuse_every_range():
+    with web.site({"a.txt": BODY, "empty.txt": b""}) as site:
+        assert values(Router(), plan(Router(), f"{site.url}/{{a,empty}}.txt")) == LINES
 
 
 @pytest.mark.parametrize(("status", "error"), [(404, "no input file"), (403, "HTTP status 403")])
