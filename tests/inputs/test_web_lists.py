@@ -30,6 +30,12 @@ def test_paths_start_where_their_files_are(line, path):
             assert values(store, plan(store, root + LIST, is_list=True)) == ["a"]
 
 
+def test_a_list_on_the_web_names_no_local_file(tmp_path):
+    (own := tmp_path / "own.txt").write_text("private")
+    with site({"list": str(own).encode(), str(own)[1:]: b"public"}) as served:
+        assert values(Router(), plan(Router(), f"{served.url}/list", is_list=True)) == ["public"]
+
+
 def test_a_downloaded_list_says_what_its_lines_lack(tmp_path):
     (path := tmp_path / "wet.paths").write_text("crawl-data/CC-1/a.gz")
     with pytest.raises(JobError, match="begin each line with https://data"):

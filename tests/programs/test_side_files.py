@@ -5,6 +5,7 @@ from podreduce.errors import JobError
 from podreduce.programs.side_files import side_files
 from podreduce.store import Router
 from tests.support.inline import job_spec, run_inline
+from tests.support.web import site
 
 
 @pytest.fixture
@@ -46,3 +47,10 @@ def test_several_files_cannot_share_a_name(folder):
 def test_the_name_stays_in_the_working_folder(folder, tmp_path, name):
     code = {"files": [f"{folder}/a.txt#{name}"]}
     assert "no usable name" in run_inline("", ["x"], tmp_path / "out", code=code).status.message
+
+
+def test_a_sign_in_page_is_no_side_file():
+    with site({"a.txt": b"<!DOCTYPE html><html>Sign in", "m.bin": b"PK\3\4\0"}) as served:
+        assert side_files(Router(), f"{served.url}/m.bin#model")[0][0] == "model"
+        with pytest.raises(JobError, match="HTML"):
+            side_files(Router(), f"{served.url}/a.txt")

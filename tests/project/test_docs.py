@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,11 @@ def test_the_readmes_laptop_commands(tmp_path):
 
 
 def test_make_demo():
-    assert re.search(r"^the\t\d+$", shell("make -s -o .venv/has-podreduce demo", ROOT), re.M)
+    assert re.search(
+        r"^the\t\d+$",
+        shell(f"make -s -o .venv/has-podreduce demo BIN={Path(sys.executable).parent}", ROOT),
+        re.M,
+    )
 
 
 @pytest.mark.parametrize(("page", "count"), [("jobs.md", 6), ("steps.md", 1), ("pipelines.md", 3)])

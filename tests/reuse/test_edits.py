@@ -153,7 +153,9 @@ READS = {
     "the param p": "mr.params['p']",
     "the param p ": "'{{p}}'.format(**mr.params)",
     "the param p  ": "__import__('json').dumps(mr.params)",
-    "the variable APP_X  ": "__import__('multiprocessing').Pool(1).apply(os.getenv, ['APP_X'])",
+    "the variable APP_X  ": (
+        "__import__('multiprocessing').get_context('fork').Pool(1).apply(os.getenv, ['APP_X'])"
+    ),
 }
 
 

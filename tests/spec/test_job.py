@@ -17,7 +17,7 @@ from tests.support.scheduling import spec_with
         ({"inputs": [{"text": ""}, {}]}, "spec.inputs[1]: give exactly one of path, text"),
         (
             {"inputs": [{"path": "gs://b/x"}]},
-            "'gs://b/x' is neither s3://BUCKET/..., https://... nor",
+            "'gs://b/x' is neither s3://BUCKET/..., https://..., hf://datasets/... nor",
         ),
         ({"inputs": [{"path": "x", "format": "xml"}]}, "format: should be 'lines', 'whole'"),
         ({"inputs": [{"path": "x", "encoding": "hex"}]}, "Python knows no text encoding 'hex'"),

@@ -12,7 +12,9 @@ from podreduce.inputs.fetching import StoredFile, whole_file
 from podreduce.inputs.listing import require_file
 from podreduce.store import Store
 from podreduce.urls import (
+    hub_path,
     is_hub,
+    is_read_only,
     is_remote,
     is_web,
     shown_url,
@@ -47,6 +49,8 @@ def read_list(store: Store, url: str) -> list[ListedPath]:
             if path and not is_remote(path) and not path.startswith("/"):
                 base = base or _base_of(store, url, path)
                 path = posixpath.join(base, path.removeprefix("./"))
+            elif path.startswith("/") and is_read_only(url):  # its author has no say over our disk
+                path = _root_of(url) + path
             if is_web(path):  # it may be relative to a list on the web
                 typed = shown_url(re.split("[?#]", typed)[0])
             if typed:
@@ -59,7 +63,6 @@ def read_list(store: Store, url: str) -> list[ListedPath]:
 def _base_of(store: Store, url: str, first: str) -> str:
     """Where relative paths start: at the list's folder, but Common Crawl's at the server's root."""
     folder, name = posixpath.split(without_query(url))
-    root = "/".join(folder.split("/")[:3])
     if not is_remote(url):
         if first.startswith(_COMMON_CRAWL_FOLDERS) and not store.stat(f"{folder}/{first}"):
             raise JobError(
@@ -68,7 +71,12 @@ def _base_of(store: Store, url: str, first: str) -> str:
                 f"give its address in place of a copy, or begin each line with {_COMMON_CRAWL}",
             )
         return folder
+    root = _root_of(url)
     may_start_at_root = ".paths" in name or f"{root}/{first}".startswith(f"{folder}/")
-    if may_start_at_root and root != folder and not is_hub(url) and store.stat(f"{root}/{first}"):
+    if may_start_at_root and root != folder and store.stat(f"{root}/{first}"):
         return root
     return folder
+
+
+def _root_of(url: str) -> str:
+    return hub_path(url).root if is_hub(url) else "/".join(without_query(url).split("/")[:3])

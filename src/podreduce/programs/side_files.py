@@ -5,6 +5,9 @@ from contextlib import suppress
 from itertools import takewhile
 
 from podreduce.errors import JobError
+from podreduce.formats.records import Source
+from podreduce.formats.stand_ins import require_data
+from podreduce.inputs.fetching import StoredFile, whole_file
 from podreduce.inputs.listing import is_hidden_side_file, list_files
 from podreduce.store import Entry, Store
 from podreduce.urls import in_utf8, is_web, shown_url, without_query
@@ -24,6 +27,9 @@ def split_alias(store: Store, typed: str) -> tuple[str, str]:
 def side_files(store: Store, typed: str) -> list[tuple[str, Entry]]:
     path, alias = split_alias(store, typed)
     entries = list_files(store, path, is_hidden_side_file)
+    for entry in entries if is_web(path) else ():
+        source = Source(path=entry.url, format="lines", format_is_guessed=True)
+        require_data(StoredFile(store, source, whole_file(entry)))  # and no sign-in page
     names = [_own_name(without_query(path), without_query(entry.url)) for entry in entries]
     if alias:
         if len({name.partition("/")[0] for name in names}) > 1:

@@ -116,6 +116,10 @@ class Router(Store):
     def stat(self, url: str) -> Entry | None:
         return (self._web().files if is_web(url) else self._for_reading(url)).stat(url)
 
+    def pin(self, root: str, commit: str) -> None:
+        """Have a dataset on Hugging Face stand for that commit, whatever its branch says now."""
+        self._web().hub.pin(root, commit)
+
     def expect(self, url: str) -> None:
         self._web().client.expect(url)
 

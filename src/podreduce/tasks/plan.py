@@ -45,6 +45,8 @@ _NOT_COMPILED = (
 def run(context: Context) -> Report:
     spec, assignment = msgspec.json.decode(context.spec_json, type=TaskSpec), context.assignment
     earlier = _earlier_manifest(context)
+    for root, commit in earlier.plan.commits.items() if earlier else ():
+        context.store.pin(root, commit)
     # A commit that has begun only goes forward.
     is_checked = assignment.revising or (assignment.resumed and not stored_intents(context.workdir))
     if earlier and not is_checked:
@@ -129,6 +131,7 @@ class _Planner:
             cache=spec.cache,
             conditions=context.uid,
             own_variables=spec.own_variables,
+            commits=sharder.commits,
             notes=notes,
             tally=tally,
         )

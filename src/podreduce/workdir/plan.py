@@ -205,6 +205,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     conditions: str = ""  # the UID of the plan that has taken the code's fingerprints
     own_variables: list[str] = []  # those of `pod.env` that differ from pod to pod
     excused: list[tuple[str, str]] = []  # what finished tasks used, and `keepFinished` lets pass
+    commits: dict[str, str] = {}  # of the datasets on Hugging Face that it reads
     notes: list[str] = []  # for the summary
     tally: Tally | None = None  # what the plan itself has counted
 

@@ -75,7 +75,9 @@ def test_a_redirect_is_remembered_until_its_target_expires():
         assert store.get(f"{url}/a") == BODY
 
 
-@pytest.mark.parametrize("location", ["/a", "file:///a"])
+@pytest.mark.parametrize(
+    "location", ["/a", "file:///a", "http://[bad/a", "http://127.0.0.1:99999/a"]
+)
 def test_a_redirect_that_leads_nowhere_is_refused(location):
     with serving(lambda request: Answer(302, headers={"Location": location})) as url:
         assert "redirects" in refusal(Router().get, f"{url}/a")

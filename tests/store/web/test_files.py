@@ -82,12 +82,21 @@ MARKS = {
 def test_new_marks_on_the_same_bytes_are_no_change(body, marks):
     ticks = count(2)
     with serving(lambda request: web.ranged(request, body, MARKS[marks](next(ticks)))) as url:
-        planned = plan(Router(), f"{url}/a.txt", len(body) // 3)
+        planned = plan(Router(), f"{url}/a.txt", len(body) // (1 if "time" in marks else 3))
         assert values(Router(), planned) == body.decode().split("\n")
         body = b"!" + body[1:]
         if marks != "mirrors in turn" or len(body) < len(LARGE):  # or an ETag would lie
             with pytest.raises(JobError, match="changed after the job began"):
                 values(Router(), planned)
+
+
+def test_an_unchanged_time_never_joins_two_versions():
+    body, marks = LARGE, {"ETag": '"1"', "Last-Modified": OLD}
+    with serving(lambda request: web.ranged(request, body, marks)) as url:
+        planned = plan(Router(), f"{url}/a.txt", len(body) // 2)
+        body, marks["ETag"] = LARGE[:-1] + b"!", '"2"'
+        with pytest.raises(JobError, match="changed after the job began"):
+            values(Router(), planned)
 
 
 def test_an_empty_file_may_refuse_every_range():

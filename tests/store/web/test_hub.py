@@ -68,6 +68,22 @@ def test_a_job_reads_one_commit_and_names_it(hub, tmp_path):
     assert job.result().notes == [f"Reads {DATASET} at commit {first}"]
 
 
+def test_it_keeps_that_commit_when_mended_code_maps_again(hub, tmp_path):
+    hub.commit({"a.txt": b"old"})
+    job = run_inline(
+        "job = mr.Job(map=lambda p, line: 1 / 0, reduce=sum)", [{"path": DATASET}], tmp_path / "o"
+    )
+    hub.commit({"a.txt": b"new"})
+    assert job.resume(WORD_COUNT).lines() == ["old\t1"]
+
+
+def test_a_listing_that_never_ends_is_refused(hub):
+    endless = Answer(200, b"[]", {"Link": '<?again>; rel="next"'})
+    hub.fault = lambda request: endless if "/tree/" in request.path else None
+    with pytest.raises(JobError, match="never ends"):
+        plan(Router(), DATASET)
+
+
 def test_a_new_commit_costs_a_cached_job_only_its_new_files(hub, tmp_path):
     def run(files):
         hub.commit(files)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from time import monotonic
 from typing import TypeVar
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
 import urllib3
 from urllib3 import BaseHTTPResponse
@@ -85,6 +85,10 @@ class WebClient:
                 yield response
             finally:
                 _close(response)
+        except urllib3.exceptions.LocationValueError:
+            raise storage_error(
+                f"{shown_url(url)} has no valid host and port, or redirects to none"
+            ) from None
         except urllib3.exceptions.HTTPError as error:
             self.forget_redirect(url)
             cause = connections.cause_of(error)
@@ -110,7 +114,11 @@ class WebClient:
                     self._targets.put(url, target)
                 return response
             _close(response)
-            if not is_web(target := urljoin(target, location)):
+            try:
+                target = urljoin(target, location)
+            except ValueError:
+                break
+            if not is_web(target):
                 break
         raise storage_error(f"{shown_url(url)} redirects without end, or not to the web")
 
@@ -156,8 +164,7 @@ def _gives_a_reason(response: BaseHTTPResponse) -> bool:
 
 
 def _server(url: str) -> str:
-    parts = urlsplit(shown_url(url))
-    return f"{parts.scheme}://{parts.netloc.lower()}"
+    return "/".join(shown_url(url).split("/")[:3]).lower()
 
 
 def _close(response: BaseHTTPResponse) -> None:

@@ -99,8 +99,7 @@ class WebFiles:
             with self._range(url, 0, 1) as response:
                 return _version(response)
 
-        second = self._client.retrying(url, ask_again)
-        return second.mark == first.mark or bool(first.time and first.time == second.time)
+        return self._client.retrying(url, ask_again).mark == first.mark
 
     def _checked_head(self, url: str, planned: WebVersion) -> bytes:
         kept = self._probes.get(url)
@@ -119,7 +118,7 @@ class WebFiles:
             try:
                 with self._range(url, start + given - reread, end) as response:
                     planned = planned or _version(response)
-                    self._require_version(url, response, planned)
+                    self._require_version(url, response, planned, start + given - reread, end)
                     body = self._body(url, response, start + given - reread, end, planned.size)
                     for chunk in _after(body, reread, checksum, url):
                         given, checksum = given + len(chunk), crc32(chunk, checksum)
@@ -133,14 +132,19 @@ class WebFiles:
                 if (mirrors := mirrors + 1) > _MIRRORS_TRIED:
                     raise
 
-    def _require_version(self, url: str, response: BaseHTTPResponse, planned: WebVersion) -> None:
+    def _require_version(
+        self, url: str, response: BaseHTTPResponse, planned: WebVersion, start: int, end: int | None
+    ) -> None:
         found = _version(response)
         if None not in (planned.size, found.size) and planned.size != found.size:
             raise _changed(url)
         if planned.mark and planned.mark in (found.mark, IMMUTABLE):
             return
-        # Mirrors mostly agree on a file's time, though not on its ETag.
-        if planned.mark and not (planned.head and planned.time and planned.time == found.time):
+        # Mirrors mostly agree on a file's time, though not on its ETag. A time may also lie, so it
+        # is enough only for an answer that is joined to no other.
+        stands_alone = not start and (end is None or end <= HEAD_BYTES or end == planned.size)
+        has_its_time = planned.head and planned.time and planned.time == found.time
+        if planned.mark and not (stands_alone and has_its_time):
             raise _OtherMark(f"{shown_url(url)} has changed")
         if not planned.mark and planned.fresh and found.time not in ("", planned.fresh):
             raise _changed(url)  # it was not generated, but had just been written
@@ -181,6 +185,8 @@ class WebFiles:
             given = response.headers.get("Content-Range", "")
             if response.status == 206 and not given.startswith(f"bytes {start}-"):
                 raise storage_error(f"{shown_url(url)} sent other bytes than were asked for")
+            if response.status == 206 and not re.search(r"/\d+$", given):
+                raise storage_error(f"{shown_url(url)} sent a part of its file without its size")
             yield response
 
 
@@ -190,15 +196,11 @@ def _chunks(response: BaseHTTPResponse) -> Iterator[bytes]:
 
 def _size(response: BaseHTTPResponse) -> int | None:
     """The size of the whole file, if the answer tells it."""
-    total = re.search(r"/(\d+)$", response.headers.get("Content-Range", ""))
-    if response.status == 416:  # it has no first byte, and S3 says no more than that
-        return int(total[1]) if total else 0
     if response.status == 200:
         length = response.headers.get("Content-Length", "")
         return int(length) if length.isdecimal() else None
-    if not total:
-        raise storage_error("a web server sent part of a file without its size")
-    return int(total[1])
+    total = re.search(r"/(\d+)$", response.headers.get("Content-Range", ""))
+    return int(total[1]) if total else 0  # of an empty file, S3 says only that it has no such range
 
 
 def _version(response: BaseHTTPResponse) -> WebVersion:

@@ -51,6 +51,10 @@ class Hub:
         self._kept_tree = cache(self._read_tree)
         self._lock = threading.Lock()  # so that threads share one commit, and each listing
 
+    def pin(self, root: str, commit: str) -> None:
+        where = hub_path(root)
+        self._commits[where.dataset, unquote(where.revision)] = commit
+
     def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
         start = f"{folder.rstrip('/')}/{prefix}"
         trees = [self._tree(folder, is_deep=not prefix)]
@@ -92,7 +96,11 @@ class Hub:
         commit = self._commit(where)
         path = f"{commit}/{quote(where.path, safe='')}".rstrip("/")
         page: str | None = f"{_api(where)}/tree/{path}?recursive={str(is_deep).lower()}"
+        asked = set[str]()
         while page:
+            if page in asked:
+                raise storage_error(f"the Hub's listing of {folder} never ends")
+            asked.add(page)
             try:
                 items, page = self._ask(page, list[_Item])
             except NotFound:
