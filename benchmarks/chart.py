@@ -6,8 +6,7 @@ _WIDTH, _LABELS, _ROW = 720, 220, 22
 _COLOURS = {
     "podreduce": "#0b7a75",
     "PySpark": "#d9822b",
-    "Polars elements": "#4a6fd0",
-    "Polars batches": "#9db2ea",
+    "Polars": "#4a6fd0",
     "Daft": "#8a94a0",
 }
 
@@ -45,9 +44,7 @@ def draw(results: dict[str, dict[str, Cost]]) -> str:
 def _walls(costs: dict[str, Cost]) -> dict[str, float]:
     """The best way of each system."""
     ways = {
-        system: [
-            c.wall for name, c in costs.items() if name.startswith(system) and "by hand" not in name
-        ]
+        system: [c.wall for name, c in costs.items() if name.startswith(system)]
         for system in _COLOURS
     }
     return {system: min(walls) for system, walls in ways.items() if walls}

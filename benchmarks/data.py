@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
+from pyarrow import csv
 
 FOLDER = Path(os.environ.get("PODREDUCE_BENCH_FOLDER", "build/bench")).resolve()
 _FILES = 8
@@ -88,6 +89,14 @@ def _orders(draw: np.random.Generator, seed: int) -> bytes:
         for n, (day, who, where, sku, count, cents) in enumerate(numbers)
     )
     return b"order,date,customer,country,product,quantity,price\n" + b"".join(rows)
+
+
+def _quoted_orders(draw: np.random.Generator, seed: int) -> bytes:
+    """The same rows as R and pyarrow write them, with every string in quotes."""
+    as_text = csv.ConvertOptions(column_types={"date": pa.string()})
+    table = csv.read_csv(pa.py_buffer(_orders(draw, seed)), convert_options=as_text)
+    csv.write_csv(table, out := pa.BufferOutputStream())
+    return out.getvalue().to_pybytes()
 
 
 def _events(draw: np.random.Generator, seed: int) -> bytes:
@@ -183,6 +192,7 @@ _MAKERS = {
     "records": records,
     "clicks": _clicks,
     "orders": _orders,
+    "quoted": _quoted_orders,
     "events": _events,
     "documents": _documents,
     "users": _users,
@@ -191,6 +201,7 @@ _MAKERS = {
 }
 _EXTENSIONS = {
     "orders": "csv",
+    "quoted": "csv",
     "events": "parquet",
     "documents": "jsonl.zst",
     "users": "jsonl",

@@ -1,4 +1,4 @@
-"""`podreduce run` beside its peers, and at ten times the size. Two workers, four reducers."""
+"""`podreduce run` with no flags for speed, beside its peers and at ten times the size."""
 
 import shutil
 import sys
@@ -13,7 +13,6 @@ JOBS = Path(__file__).with_name("jobs")
 OUTPUT = data.FOLDER / "output"
 PODREDUCE = Path(sys.executable).with_name("podreduce")
 PEERS_PYTHON = Path("build/peers/bin/python").absolute()
-BY_HAND = "podreduce by hand"
 
 # A peer gets a network of its own, with only loopback, and sends no statistics.
 _ISOLATED = [
@@ -39,8 +38,8 @@ PEERS = {
     "Daft processes": (PEERS_PYTHON, "daft_frames", "processes"),
     "pyarrow": (sys.executable, "arrow_script"),
 }
-# These two ways were never the better ones, and take minutes.
-USUAL_PEERS = [name for name in PEERS if name not in ("PySpark", "Daft threads")]
+# These ways were never their system's fastest, and take minutes.
+USUAL_PEERS = [name for name in PEERS if name not in ("PySpark", "Daft threads", "Polars elements")]
 _ON_TEXT = ("PySpark", "PySpark tuned", "floor", "DuckDB")
 _ON_ROWS = ("Daft threads", "Daft processes", "Polars elements", "Polars batches")
 _ON_PIPELINES = ("PySpark tuned",)
@@ -56,11 +55,17 @@ class Workload(NamedTuple):
     peers: tuple[str, ...]  # the last is the quickest way to the right answer
     options: str = ""
     ordered: bool = False
+    job: str = ""  # if it is not called as the workload is
+
+    @property
+    def program(self) -> str:
+        return self.job or self.name
 
 
 WORKLOADS = [
-    Workload("orders", "orders", _ON_ROWS, _ORDERS),
-    Workload("events", "events", _ON_ROWS, f"{_PARQUET} --columns device,url,milliseconds"),
+    Workload("orders", "orders", _ON_ROWS, _PARQUET),
+    Workload("quoted", "quoted", _ON_ROWS, _PARQUET, job="orders"),
+    Workload("events", "events", _ON_ROWS, _PARQUET),
     Workload("documents", "documents", _ON_ROWS, _PARQUET),
     Workload("convert", "users", _ON_ROWS, _PARQUET),
     Workload("orders_tables", "orders", ("pyarrow",), _ORDERS),
@@ -75,11 +80,9 @@ WORKLOADS = [
 
 
 def ours(job: str, source: Path, *options: object) -> list[object]:
-    """A pipeline that has no file here is the example of that name, and chooses its reducers."""
-    is_pipeline = any(each.name == job and each.peers == _ON_PIPELINES for each in WORKLOADS)
+    """A job that has no file here is the example of that name."""
     file = next(filter(Path.exists, (JOBS / f"{job}.py", Path(f"examples/{job}.py"))))
-    where = ["-i", source, "-o", OUTPUT, "--parallelism", 2]
-    return [PODREDUCE, "run", file, *where, *([] if is_pipeline else ["--reducers", 4]), *options]
+    return [PODREDUCE, "run", file, "-i", source, "-o", OUTPUT, *options]
 
 
 def peer(name: str, workload: str, source: Path) -> list[object]:
@@ -96,11 +99,9 @@ def run(command: list[object]) -> Cost:
 
 def compare(workload: Workload, peers: list[str], repeats: int) -> dict[str, Cost]:
     source = data.generated(workload.input)
-    commands = {"podreduce": ours(workload.name, source, *workload.options.split())}
-    if (JOBS / f"{workload.name}_by_hand.py").exists():
-        commands[BY_HAND] = ours(f"{workload.name}_by_hand", source, *workload.options.split())
+    commands = {"podreduce": ours(workload.program, source, *workload.options.split())}
     commands |= {
-        name: peer(name, workload.name, source) for name in workload.peers if name in peers
+        name: peer(name, workload.program, source) for name in workload.peers if name in peers
     }
     costs, digests = defaultdict(list), {}
     for _ in range(repeats):  # interleaved, so that a slow spell falls on all alike
@@ -126,13 +127,13 @@ def _print_table(title: str, costs: dict[str, Cost]) -> None:
 
 def ten_times(workload: Workload, repeats: int) -> None:
     small, large = data.generated(workload.input), data.generated(workload.input, 10)
-    run(peer(workload.peers[-1], workload.name, large))
+    run(peer(workload.peers[-1], workload.program, large))
     expected = data.digest(OUTPUT, workload.ordered)
     costs = defaultdict(list)
     for _ in range(repeats):
         for source in (small, large):
             costs[source].append(
-                run(ours(workload.name, source, "--memory", "512Mi", *workload.options.split()))
+                run(ours(workload.program, source, "--memory", "512Mi", *workload.options.split()))
             )
         if data.digest(OUTPUT, workload.ordered) != expected:
             raise SystemExit(f"{workload.name}: the output differs from {workload.peers[-1]}'s")
