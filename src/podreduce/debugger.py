@@ -32,7 +32,13 @@ def debug_attempt(store: Store, assignment: Assignment) -> bool:
             "That attempt is from before an upgrade. Resume the job, and debug its next failure.",
         )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        context = Context(assignment, "debug", Path(folder).resolve(), router=_ReadOnly.of(store))
+        context = Context(
+            assignment,
+            "debug",
+            Path(folder).resolve(),
+            router=_ReadOnly.of(store),
+            needs_whole_rows=True,
+        )
         try:
             run_task(context)
         except OutputLost as error:

@@ -134,6 +134,15 @@ def test_debug_opens_pdb_at_the_bad_record(failed):
     assert files() == before
 
 
+def test_explain_names_the_used_columns_and_debug_shows_them_all(podreduce):
+    Path("j.py").write_text("import podreduce as mr\njob = mr.Job(lambda p, row: int(row['a']))")
+    Path("in.csv").write_text("a,b\nx,unused\n")
+    assert "uses only the columns 'a'" in podreduce("explain j.py").out
+    assert podreduce("run j.py -i in.csv -o out --max-attempts 1").status == 1
+    done = subprocess.run([*COMMAND, "debug", "out"], input="p row", capture_output=True, text=True)
+    assert "{'a': 'x', 'b': 'unused'}" in done.stdout
+
+
 def test_a_terminated_run_leaves_nothing():
     Path("slow.py").write_text(NUMBERS.replace("yield", "__import__('time').sleep(100); yield"))
     Path("in.txt").write_text("1\n")

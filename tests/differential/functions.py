@@ -75,6 +75,11 @@ def as_map(function, kind):
     def plain(key, value):
         return function(mr, key, value)
 
+    def by_column(key, row):
+        """Its code shows which columns it uses, so it gets no others."""
+        fields = row["id"], row["group"], row["day"], row.get("amount")
+        return function(mr, key, " ".join(map(str, fields)))
+
     def in_executor(key, value):
         with ThreadPoolExecutor(1) as pool:
             yield from function(mr, key, value, lambda *call: pool.submit(*call).result())
@@ -91,6 +96,7 @@ def as_map(function, kind):
 
     return {
         "plain": lambda: plain,
+        "by column": lambda: by_column,
         "batched": lambda: mr.batched(many, 4),
         "concurrent": lambda: mr.concurrent(plain, 3),
         "concurrent batches": lambda: mr.concurrent(mr.batched(many, 3), 2),

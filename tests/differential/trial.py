@@ -75,7 +75,9 @@ class Mix:
 
         format = dice.choice(["lines", "csv", "jsonl", "array", "parquet", "pairs"])
         has_columns = format in files.HAS_COLUMNS
-        kind = dice.choice([*KINDS, "executor", "per task", *["tables"] * 2 * has_columns])
+        kind = dice.choice(
+            [*KINDS, "executor", "per task", *["tables", "by column"] * 2 * has_columns]
+        )
         output_format = dice.choice(
             ["text", "pairs", "jsonl", "jsonl", "parquet", "parquet", "csv"]
         )
@@ -166,6 +168,7 @@ class Trial:
             "group": self.dice.choice("xyz"),
             "day": day,
             "amount": amount,
+            **({"unused": "u"} if self.mix.kind == "by column" else {}),
         }
 
     def _run_job(self):

@@ -10,7 +10,7 @@ from podreduce.errors import JobError
 from podreduce.formats import json_blocks
 from podreduce.formats.arrow.tables import is_table
 from podreduce.formats.arrow.values import to_rows
-from podreduce.formats.csv import plain_blocks
+from podreduce.formats.csv import boundaries, plain_blocks
 from tests.support.files import BUCKET, MemoryStore, batches, plan
 
 
@@ -30,7 +30,19 @@ def outcome(name, data, split, **options):
 cells = st.sampled_from(
     ["x", "é", "1.0", "NA"] * 4
     + ["", " ", "\u00a0", "\ufeff", '"q"', '""', '"a,b"', '"a""b"', '"a\nb"', '"a\r\nb"', "\0"]
-    + ['a"b', '"a"b', ' "a"', '"', '"a\\"b"', "\t", "\udcff", "a,b"]
+    + [
+        'a"b',
+        '"a"b',
+        ' "a"',
+        '"',
+        '"a\\"b"',
+        "\t",
+        "\udcff",
+        "a,b",
+        "\u3000",
+        "\x1c",
+        '"longer, than ""a"" word"',
+    ]
 )
 csv_lines = st.lists(cells, min_size=2, max_size=2).map(",".join) | st.just("")
 line_ends = st.sampled_from(["\n"] * 8 + ["\r\n", "\r"])
@@ -47,12 +59,17 @@ def files_of(lines):
     st.sampled_from([7, 1000]),
     st.sampled_from([None, "double", "none", "backslash"]),
     st.sampled_from([[], ["b"]]),
+    st.booleans(),
 )
-def test_csv(rows, split, quoting, columns):
+def test_csv(rows, split, quoting, columns, as_tables):
     options = {"quoting": quoting, "columns": columns, "header": True, "delimiter": ","}
-    slowly = outcome("t.csv", b"a,b\n" + rows, split, **options)
+    with (
+        mock.patch.object(plain_blocks.PlainParser, "parse", return_value=None),
+        mock.patch.object(boundaries, "has_only_quoted_cells", return_value=False),
+    ):
+        slowly = outcome("t.csv", b"a,b\n" + rows, split, **options)
     with mock.patch.object(plain_blocks, "_LEAST_BYTES", 0):
-        assert outcome("t.csv", b"a,b\n" + rows, split, **options) == slowly
+        assert outcome("t.csv", b"a,b\n" + rows, split, as_tables=as_tables, **options) == slowly
 
 
 values = st.sampled_from(
@@ -62,8 +79,14 @@ values = st.sampled_from(
 )
 json_lines = st.one_of(
     *[st.tuples(values, values).map(lambda both: '{{"a":{},"b":{}}}'.format(*both))] * 3,
-    st.sampled_from(["", " ", "{}", "7", '{"a":1,"a":2}', '{"a":1} {"a":2}', '{"a":', "1}"]),
+    st.sampled_from(
+        ["", " ", "{}", "7", '{"é":1,"a":2}', '{"a":1,"a":2}', '{"a":1} {"a":2}', '{"a":', "1}"]
+    ),
 )
+
+
+def test_a_json_field_may_have_any_name():
+    assert outcome("t.jsonl", b'{"\\u00e9":1,"b":2}', 99, columns=["é"])[0][1] == {"é": 1}
 
 
 def read_json_slowly(data, split, **options):
@@ -72,7 +95,7 @@ def read_json_slowly(data, split, **options):
 
 
 @settings(max_examples=1000)
-@given(files_of(json_lines), st.sampled_from([20, 1000]), st.sampled_from([[], ["a"]]))
+@given(files_of(json_lines), st.sampled_from([20, 1000]), st.sampled_from([[], ["a"], ["é"]]))
 def test_json(data, split, columns):
     found = outcome("t.jsonl", data, split, columns=columns)
     assert repr(found) == repr(read_json_slowly(data, split, columns=columns))

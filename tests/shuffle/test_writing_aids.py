@@ -74,3 +74,33 @@ def test_names_that_share_a_place_in_the_cache_stay_apart(core):
     names = [f"a{middle}bbc" for middle in "xyé"] + ["", "n" * 200]
     values = [{name: 1} for name in names * 2]
     assert core.unpack_pairs(core.pack_pairs(zip(values, values, strict=True))[1])[1] == values
+
+
+edges = [
+    base + step
+    for bits in (0, 5, 7, 8, 15, 16, 31, 32, 63)
+    for base in (2**bits, -(2**bits))
+    for step in (-1, 0)
+]
+sized = st.sampled_from([0, 1, 2, 3, 7, 14, 15, 16, 31, 32, 254, 255, 256, 65535, 65536]).flatmap(
+    lambda size: st.sampled_from(
+        ["x" * size, bytes(size), [0] * size, dict.fromkeys(map(str, range(size % 300)))]
+    )
+)
+nested = st.recursive(
+    anything | st.sampled_from(edges) | sized,
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.tuples(inner)
+        | st.tuples(inner, inner)
+        | st.dictionaries(texts | ints, inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=400, suppress_health_check=list(HealthCheck))
+@given(nested, nested)
+def test_the_format_pairs_has_the_same_bytes(native, key, value):
+    arguments = "pairs", pairs_format._packed_pair, 1
+    assert native.join_pairs(iter([(key, value)]), *arguments)[1] == arguments[1](key, value)

@@ -57,8 +57,13 @@ class MapRun:
         spill_dir: str | None = None,
         lift: Callable[[Any], Any] | None = None,
         around: Surroundings | None = None,
+        whole_row: Callable[[Place], Any] | None = None,
     ) -> None:
-        """`lift` turns each value into the state of an aggregate."""
+        """`lift` turns each value into the state of an aggregate.
+
+        `whole_row` finds a record for a message, if the batches have only some of its columns.
+        """
+        self._whole_row = whole_row
         self.subject: Callable[[], str] | None = None
         self._progress = progress
         self._skipper = skipper if skipper and skipper.allowed else None
@@ -131,7 +136,8 @@ class MapRun:
 
     def _current(self, keys: Iterable[Any], values: Sequence[Any], place: Place) -> str:
         offset = self._progress.offset() or 0
-        return _shown(keys[offset] if isinstance(keys, list) else place.path, values[offset], place)
+        value = (self._whole_row and self._whole_row(place.after(offset))) or values[offset]
+        return _shown(keys[offset] if isinstance(keys, list) else place.path, value, place)
 
     def _enter(self, chunk: Chunk, others: int = 0) -> None:
         self._progress.enter_call(*chunk.ends, chunk.numbers[-1], chunk.size + others)

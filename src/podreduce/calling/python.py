@@ -82,6 +82,7 @@ class PythonProgram:
             spill_dir=str(context.spill_folder),
             lift=self._step.lifter(),
             around=self._around,
+            whole_row=context.whole_row if source else None,
         )
         context.subject = lambda: run.subject() if run.subject else None
         return run

@@ -1,20 +1,49 @@
 """Choosing a row's columns, and adding those that its file's folders stand for."""
 
-from collections.abc import Collection, Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from podreduce.formats.arrow import buffers
+from podreduce.formats.arrow.values import rows_of
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
 from podreduce.formats.names import folder_columns
+from podreduce.formats.records import Source
 from podreduce.messages import shortened
+from podreduce.shuffle import refilled_rows
 
 
 def chosen_columns(file: File, names: Sequence[str]) -> list[str]:
     """Which of the file's own columns to read. The plan has seen that some file has each."""
-    if not (wanted := file.source.columns):
-        return list(names)
-    return [name for name in wanted if name in names]
+    return [name for name in wanted_columns(file.source, names) if name in names]
+
+
+def wanted_columns(source: Source, names: Sequence[str]) -> list[str]:
+    """`names` stand in if the job gives no `columns`."""
+    return [name for name in source.columns or names if source.used is None or name in source.used]
+
+
+class UsedColumns(Sequence[Any]):
+    """Rows for a map that only looks some columns up. They need not each be a new dict."""
+
+    def __init__(self, columns: dict[str, list[Any]], count: int) -> None:
+        self.columns = columns
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        names = tuple(map(sys.intern, self.columns))  # as the names in the map's code are
+        return refilled_rows(names, tuple(self.columns.values()), self._count)
+
+    def __getitem__(self, index: Any) -> Any:
+        return rows_of(self.columns, self._count)[index]
+
+
+def as_records(source: Source, columns: dict[str, list[Any]], count: int) -> Sequence[Any]:
+    return rows_of(columns, count) if source.used is None else UsedColumns(columns, count)
 
 
 def require_columns(wanted: Sequence[str], real: Collection[str], where: str) -> None:
@@ -33,12 +62,14 @@ def added_columns(file: File) -> dict[str, str | None]:
 
 
 def with_columns(rows: Any, added: Mapping[str, str | None]) -> Any:
-    """`rows` is a list or an Arrow table. A column that it has already is kept."""
+    """`rows` are records or an Arrow table. A column that it has already is kept."""
     for name, value in added.items():
         if isinstance(rows, list):
             for row in rows:
                 if isinstance(row, dict):
                     row.setdefault(name, value)
+        elif isinstance(rows, UsedColumns):
+            rows.columns.setdefault(name, [value] * len(rows))
         elif name not in rows.schema.names:
             import pyarrow as pa
 

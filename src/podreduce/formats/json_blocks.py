@@ -6,8 +6,9 @@ from typing import Any, TypedDict
 import msgspec
 
 from podreduce.formats import text
-from podreduce.formats.columns import added_columns
+from podreduce.formats.columns import added_columns, wanted_columns
 from podreduce.formats.file import File
+from podreduce.shuffle import count_object_lines
 
 _LEAST_TABLE_BYTES = 1 << 16
 
@@ -16,9 +17,10 @@ class JsonParser:
     def __init__(self, file: File) -> None:
         self._source = source = file.source
         self._added = added_columns(file).keys()
-        fields = dict.fromkeys(source.columns, Any)
-        # With a type, msgspec makes no object for the other fields.
-        kind: Any = TypedDict("Row", fields, total=False) if fields else Any  # type: ignore[operator]
+        fields = dict.fromkeys(wanted_columns(source, source.used or ()) or source.columns, Any)
+        # With a type, msgspec makes no object for the other fields. It finds only names in ASCII.
+        self._is_typed = bool(fields) and "".join(fields).isascii()
+        kind: Any = TypedDict("Row", fields, total=False) if self._is_typed else Any  # type: ignore[operator]
         self._decoder = msgspec.json.Decoder(kind)
 
     def parse(self, block: bytes) -> Any:
@@ -34,12 +36,15 @@ class JsonParser:
                 return table
         try:
             # `decode_lines` would also take two values on a line, or one on two lines.
-            if lines := _count_object_lines(utf8):
+            if lines := count_object_lines(utf8):
                 values = self._decoder.decode_lines(utf8)
-                return values if len(values) == lines else None
-            return list(map(self._decoder.decode, utf8.splitlines()))
+            else:
+                values = list(map(self._decoder.decode, utf8.splitlines()))
         except (ValueError, RecursionError):
             return None
+        if lines and len(values) != lines:
+            return None
+        return values if self._is_typed else self.chosen(values)
 
     def chosen(self, values: Sequence[Any]) -> Sequence[Any]:
         if not (names := self._source.columns):
@@ -48,16 +53,6 @@ class JsonParser:
             {name: row[name] for name in row if name in names} if isinstance(row, dict) else row
             for row in values
         ]
-
-
-def _count_object_lines(block: bytes) -> int:
-    """0 unless every line break lies between `}` and `{`, which no one JSON value can hold."""
-    ending = b"\r\n" if b"\r" in block else b"\n"
-    if ending == b"\r\n" and block.count(b"\r") != block.count(b"\n"):
-        return 0
-    lines = block.count(b"\n") + (not block.endswith(b"\n"))
-    is_regular = block.startswith(b"{") and block.count(b"}%b{" % ending) == lines - 1
-    return lines if is_regular and block.endswith((b"}", b"}" + ending)) else 0
 
 
 def _table(block: bytes, columns: list[str]) -> Any:
@@ -70,7 +65,7 @@ def _table(block: bytes, columns: list[str]) -> Any:
             pa.BufferReader(block), options, json.ParseOptions(explicit_schema=schema)
         )
 
-    if not (lines := _count_object_lines(block)):
+    if not (lines := count_object_lines(block)):
         return None
     try:
         table = read()

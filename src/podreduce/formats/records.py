@@ -32,6 +32,7 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     columns: list[str] = []
     limit: int | None = None
     is_list: bool = False  # `path` is a list of the files
+    used: list[str] | None = None  # all that the map can ask a row for; others may be left out
     as_tables: bool = False  # a batch's values may then be one Arrow table
 
 

@@ -1,16 +1,20 @@
 """Reading a shard and cutting a piece, whatever the format."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import pairwise
+from contextlib import suppress
+from itertools import chain, pairwise
+from typing import Any
 
 from msgspec.structs import replace
 
-from podreduce.errors import BadRecord
+from podreduce.errors import BadRecord, JobError, StoreError
 from podreduce.formats import lines
 from podreduce.formats.readers import READERS, can_cut, read_piece, reader_of
 from podreduce.formats.records import Batch, Piece, Source
 from podreduce.inputs.fetching import StoredFile, open_pieces
+from podreduce.inputs.listing import shown_path
 from podreduce.inputs.shards import Shard
+from podreduce.progress import Place
 from podreduce.store import Store
 
 
@@ -57,3 +61,35 @@ def limited(batches: Iterable[Batch], limit: int | None) -> Iterator[Batch]:
         yield batch._replace(values=batch.values[:limit])
         if (limit := limit - len(batch.values)) <= 0:
             return
+
+
+class WholeRows:
+    """Reads a shard again with all its columns, as far as messages need to show a record."""
+
+    def __init__(self, store: Store, source: Source, shard: Shard) -> None:
+        self._store, self._source, self._shard = store, source, shard
+        self._batches: Iterator[Batch] = iter(())
+        self._batch: Batch | None = None
+
+    def at(self, place: Place) -> Any:
+        """None if it can no longer be read. The message that asks has another cause to tell."""
+        latest = self._batch.place if self._batch else None
+        if not (latest and _in_one_piece(latest, place) and latest.first <= place.first):
+            self._batch, self._batches = None, self._read(place.path)
+        with suppress(JobError, StoreError):
+            for batch in chain(filter(None, [self._batch]), self._batches):
+                self._batch = _, values, start = batch
+                if _in_one_piece(start, place) and 0 <= place.first - start.first < len(values):
+                    return values[place.first - start.first]
+        return None
+
+    def _read(self, path: str) -> Iterator[Batch]:
+        for piece in self._shard.pieces:
+            if path == (piece.shown or shown_path(self._source, piece.url)):
+                yield from read_piece(
+                    StoredFile(self._store, self._source, piece), lambda bad: None
+                )
+
+
+def _in_one_piece(one: Place, other: Place) -> bool:
+    return (one.path, one.above) == (other.path, other.above)

@@ -44,6 +44,8 @@ def preload(libraries: list[str]) -> None:
         import_module("podreduce.store.s3.store")
     if "arrow" in libraries:
         prefer_small_arrow_pool()
+        # NumPy's new threads would otherwise spin for a tenth of a second, as the run starts.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         for module in ("compute", "csv", "json", "parquet"):
             import_module(f"pyarrow.{module}")
         # Arrow's and NumPy's idle threads are made to be forked.

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 # What the server imports for its attempts, by a hint in the job's description.
-_HINTS = {"arrow": re.compile("parquet|csv"), "s3": re.compile("s3a?://")}
+_HINTS = {"arrow": re.compile("parquet"), "s3": re.compile("s3a?://")}
 
 _early: list[tuple["subprocess.Popen[bytes]", list[str]]] = []
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from podreduce.calling.used_columns import used_columns
 from podreduce.messages import listed
 from podreduce.model.graph import with_writers
 from podreduce.model.step import Step
@@ -36,8 +37,8 @@ def explanation(
     outlines = outline_of(steps)
     width = max(len(step_name(outline.label)) for outline in outlines)
     yield "Steps:"
-    for outline in outlines:
-        yield f"  {step_name(outline.label):<{width}}  {_described(outline)}"
+    for step, outline in zip(steps, outlines, strict=True):
+        yield f"  {step_name(outline.label):<{width}}  {_described(outline)}{_columns_of(step)}"
     yield "Stages, each a wave of tasks:"
     stages, reasons = _stages(graph, Settings(1, placements, None, has_cache))
     for number, stage in enumerate(stages, 1):
@@ -66,6 +67,17 @@ def _described(outline: StepOutline) -> str:
     facts += ["shuffles"] if outline.shuffles else []
     facts += [f"writes the output {name}".strip() for name in outline.outputs]
     return "; ".join(facts)
+
+
+def _columns_of(step: Step) -> str:
+    """For each map that reads inputs, and whose code shows which columns it uses."""
+    reads_inputs = not step.read and not all(isinstance(each, int) for each in step.origins)
+    mappers = step.map if isinstance(step.map, Mapping) else {None: step.map}
+    return "".join(
+        f"; uses only the columns {', '.join(map(repr, used))}" + (f" of {name}" if name else "")
+        for name, mapper in mappers.items()
+        if reads_inputs and not isinstance(name, int) and (used := used_columns(mapper))
+    )
 
 
 def _stages(graph: Graph, settings: Settings) -> tuple[list[Stage], dict[Action, str]]:

@@ -14,6 +14,8 @@ from typing import Any
 from podreduce.calling.choice import Program, program_for
 from podreduce.calling.ordered import Surroundings
 from podreduce.calling.skipping import Skipper
+from podreduce.calling.used_columns import used_columns
+from podreduce.formats.readers import READERS
 from podreduce.formats.records import Batch, Source
 from podreduce.model.context import counters, emitting
 from podreduce.model.graph import with_writers
@@ -83,6 +85,13 @@ class Flow:
     def _pairs_in(self, ranges: Iterable[PairRange]) -> Iterator[Pair]:
         for keys, values, _ in self._context.progress.ticking(read_ranges(self._context, ranges)):
             yield from zip(keys, values, strict=True)
+
+    def used_columns(self, action: Action, source: Source) -> list[str] | None:
+        """None if the map gets whole rows."""
+        step = self._steps[action.step]
+        if self._context.needs_whole_rows or step.read or not READERS[source.format].has_columns:
+            return None
+        return used_columns(step.mapper_for(source.name))
 
     def map(
         self,

@@ -20,12 +20,16 @@ Merge = _core.Merge
 Table = _core.Table
 checked_pairs = _core.checked_pairs
 columns_of = _core.columns_of
+count_object_lines = _core.count_object_lines
 encode_key = _core.encode_key
+has_only_quoted_cells = _core.has_only_quoted_cells
 is_plain = _core.is_plain
 join_pairs = _core.join_pairs
 mapped_pairs = _core.mapped_pairs
 pack_pairs = _core.pack_pairs
 quick_sum = _core.quick_sum
+refilled_rows = _core.refilled_rows
+split_csv = _core.split_csv
 unpack_pairs = _core.unpack_pairs
 
 

@@ -9,14 +9,13 @@ from podreduce.spec import quantity
 
 
 class Model(BaseModel):
-    """Snake case in Python, camel case in YAML. Docstrings become `kubectl explain`."""
+    """Snake case in Python, camel case in YAML. Fields' docstrings become `kubectl explain`."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
         extra="forbid",
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 

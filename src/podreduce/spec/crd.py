@@ -1,5 +1,9 @@
 """The CustomResourceDefinition, made from the models."""
 
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from podreduce.spec import names
@@ -77,6 +81,7 @@ def structural_schema(model: type[Model], *, defaults: bool = True) -> Schema:
     """The model's JSON Schema in the subset that Kubernetes takes: no references, no nulls."""
     root = model.model_json_schema()
     definitions = root.pop("$defs")
+    _describe_fields({model.__name__: root, **definitions}, Model)
 
     def convert(schema: Schema) -> Schema:
         schema = dict(schema)
@@ -97,3 +102,26 @@ def structural_schema(model: type[Model], *, defaults: bool = True) -> Schema:
         return schema
 
     return convert(root)
+
+
+def _describe_fields(schemas: dict[str, Schema], model: type[Model]) -> None:
+    """pydantic could read the docstrings itself, but would then slow every start by a tenth."""
+    if model.__name__ in schemas:
+        properties = schemas[model.__name__]["properties"]
+        for owner in reversed([each for each in model.__mro__ if issubclass(each, Model)]):
+            for name, text in _docstrings(owner):
+                alias = model.model_fields[name].alias
+                properties[alias] = dict(
+                    sorted((properties[alias] | {"description": text}).items())
+                )
+    for derived in model.__subclasses__():
+        _describe_fields(schemas, derived)
+
+
+def _docstrings(model: type[Model]) -> Iterator[tuple[str, str]]:
+    (definition,) = ast.parse(inspect.getsource(model)).body
+    assert isinstance(definition, ast.ClassDef)
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                yield name, inspect.cleandoc(text)

@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from podreduce.inputs.reading import limited, read_shard
+from msgspec.structs import replace
+
+from podreduce.inputs.reading import WholeRows, limited, read_shard
 from podreduce.inputs.shards import Shard
 from podreduce.model.context import task_scope
 from podreduce.results.flow import Flow
@@ -30,7 +32,10 @@ def run(context: Context) -> Report:
         on_blank = partial(context.count, "blank_rows", 1)
         on_bytes = partial(context.count, "input_bytes")
         on_bad = flow.skipper.on_bad_record
-        batches = read_shard(context.store, source, shard, on_bad, on_blank, on_bytes)
+        narrowed = replace(source, used=flow.used_columns(action, source))
+        if narrowed.used is not None:
+            context.whole_row = WholeRows(context.store, source, shard).at
+        batches = read_shard(context.store, narrowed, shard, on_bad, on_blank, on_bytes)
         limit = source.limit if source.format != "file" else None
         flow.map(action, limited(batches, limit), source)
 

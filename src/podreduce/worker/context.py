@@ -5,10 +5,11 @@ import sys
 from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from podreduce.inputs.fetching import lines_in
 from podreduce.messages import shortened
-from podreduce.progress import Progress
+from podreduce.progress import Place, Progress
 from podreduce.spec.protocol import Assignment
 from podreduce.store import Router
 from podreduce.workdir.access import Workdir
@@ -34,6 +35,7 @@ class Context:
         crashed_on: Collection[int] = (),
         suspects: Collection[range] = (),
         router: Callable[..., Router] = Router,
+        needs_whole_rows: bool = False,
     ) -> None:
         self.assignment = assignment
         self.uid = uid
@@ -41,6 +43,7 @@ class Context:
         self.progress = progress or Progress()
         self.crashed_on = crashed_on  # records, counted from 1, that keep killing the process
         self.suspects = suspects  # runs of records, of which some record killed it
+        self.needs_whole_rows = needs_whole_rows
         self.store = router(
             on_activity=self._on_activity,
             retry_timeout=_retry_timeout(assignment),
@@ -62,6 +65,7 @@ class Context:
 
         self.guard: Callable[[], None] = lambda: None  # forbids store requests, by raising
         self.subject: Callable[[], str | None] = lambda: None  # the record or key, for messages
+        self.whole_row: Callable[[Place], Any] | None = None  # if the map gets only some columns
 
     def _on_activity(self) -> None:
         self.progress.tick()

@@ -1,6 +1,6 @@
 """From Arrow arrays to Python values, the same whether or not pandas is installed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from typing import Any, Self
@@ -46,18 +46,24 @@ def to_values(array: Any) -> list[Any]:
     return [None if value is None else mend(value) for value in values] if mend else values
 
 
-def to_rows(table: Any) -> list[dict[str, Any]]:
-    columns = []
+def to_columns(table: Any) -> dict[str, list[Any]]:
+    columns = {}
     for name, array in zip(table.schema.names, table.columns, strict=True):
         try:
-            columns.append(to_values(array))
+            columns[name] = to_values(array)
         except (ValueError, OverflowError, KeyError) as error:
             raise ValueError(f"the column {name!r} does not fit Python's types: {error}") from None
-    return rows_of(table.schema.names, columns) if columns else [{} for _ in range(len(table))]
+    return columns
 
 
-def rows_of(names: Sequence[str], columns: Sequence[Iterable[Any]]) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = _row_maker(len(names))(*names, *columns)
+def to_rows(table: Any) -> list[dict[str, Any]]:
+    return rows_of(to_columns(table), len(table))
+
+
+def rows_of(columns: Mapping[str, Iterable[Any]], count: int) -> list[dict[str, Any]]:
+    if not columns:
+        return [{} for _ in range(count)]
+    rows: list[dict[str, Any]] = _row_maker(len(columns))(*columns, *columns.values())
     return rows
 
 

@@ -10,6 +10,7 @@ from podreduce.formats.csv.header import Header, read_header
 from podreduce.formats.csv.quoting import quoting_of_tabs, require_no_backslashes
 from podreduce.formats.faults import check_record_size
 from podreduce.formats.file import File
+from podreduce.shuffle import has_only_quoted_cells
 
 # Follows `csv.reader`, and stops at a quote that opens a cell which is never closed.
 _CLOSED_CELLS = rb"""(?x) [^"]*+ (?: (?:
@@ -28,11 +29,12 @@ class Quotes:
         self.open_bytes = 0  # of the cell that is open; 0 between rows
         self._file = file
         self._header = header
-        self._gap = re.escape(text.encode(header.dialect.delimiter, file.source))
+        self._delimiter = text.encode(header.dialect.delimiter, file.source)
+        self._gap = re.escape(self._delimiter)
         self._start = rb"(?:(?<![^\r\n])|(?<=%b))" % self._gap
 
     def scan(self, lines: bytes) -> None:
-        if b'"' in lines and self._has_quoted_cells(lines):
+        if b'"' in lines and self._has_quoted_cells(lines) and not self._is_usual(lines):
             if self.dialect.is_padded:
                 lines = re.sub(self._start + b"[ ]+", b"", lines)
             scanned = b'"' + lines if self.open_bytes else lines
@@ -47,16 +49,22 @@ class Quotes:
             self.open_bytes += len(lines)
             check_record_size(self.open_bytes, self._file.path, _ADVICE)
 
+    def _is_usual(self, lines: bytes) -> bool:
+        """The compiled check, which spares most blocks the regular expression."""
+        is_simple = self.dialect.quoting == "double" and not self.dialect.is_padded
+        can_tell = is_simple and not self.open_bytes and len(self._delimiter) == 1
+        return can_tell and has_only_quoted_cells(lines, self._delimiter)
+
     def _has_quoted_cells(self, lines: bytes) -> bool:
         file, dialect = self._file, self.dialect
         if dialect.quoting is None and (lines[:1] == b'"' or re.search(rb'[\t\r\n]"', lines)):
             self.dialect = dialect = dialect._replace(quoting=quoting_of_tabs(file, self._header))
-        if dialect.quoting == "double" and not file.source.quoting and b'\\"' in lines:
+        if dialect.quoting == "double" and not file.source.quoting and b"\\" in lines:
             width = len(self._header.names)
             require_no_backslashes(
                 text.decode(lines, file.source), file.path, dialect.delimiter, width
             )
-        return dialect.quoting in QUOTED_CELL
+        return dialect.has_quotes
 
 
 def row_blocks(blocks: Iterable[bytes], quotes: Quotes) -> Iterator[bytes]:

@@ -23,6 +23,10 @@ class Dialect(NamedTuple):
     is_padded: bool  # typed as `a, b, c`, so the spaces are no part of the cells
     quoting: str | None  # None until a file of tabs has shown what its quotes mean
 
+    @property
+    def has_quotes(self) -> bool:
+        return self.quoting in QUOTED_CELL
+
     def parse(self, lines: Iterable[str]) -> "Reader":
         """With backslashes, the lines must have come through `with_doubled_quotes`."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
@@ -30,7 +34,7 @@ class Dialect(NamedTuple):
             lines,
             delimiter=self.delimiter,
             skipinitialspace=self.is_padded,
-            quoting=csv.QUOTE_NONE if self.quoting in (None, "none") else csv.QUOTE_MINIMAL,
+            quoting=csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE,
             strict=True,
         )
 

@@ -1,28 +1,44 @@
-"""Parsing a block of plain CSV rows with pyarrow.
+"""Parsing a block of CSV in one go, if every line is one well-formed row.
 
-pyarrow forgives what we refuse, and does not say on which line a row is. So it gets only blocks in
-which every line is one well-formed row. Any other block is for `rows.py`, which has all the rules.
+Any other block is for `rows.py`, which has all the rules. pyarrow, which makes tables, would
+forgive what we refuse, and does not say on which line a row is.
 """
 
-import re
 from typing import Any
 
-from podreduce.formats.csv.dialect import QUOTED_CELL, Dialect
+from podreduce.formats.columns import as_records
+from podreduce.formats.csv.dialect import Dialect
+from podreduce.formats.records import Source
+from podreduce.shuffle import has_only_quoted_cells, split_csv
 
-_LEAST_BYTES = 1 << 16  # for a small file, importing pyarrow would take longer
+_LEAST_BYTES = 1 << 16  # for a smaller table, starting pyarrow's parser would take longer
 
 
-class ArrowParser:
-    def __init__(self, names: list[str], chosen: list[str]) -> None:
-        # By position, since a name may be empty.
-        self._names = [str(position) for position in range(len(names))]
-        self._chosen = [str(names.index(name)) for name in chosen]
-        self._chosen_names = chosen
+class PlainParser:
+    def __init__(self, source: Source, names: list[str], chosen: list[str]) -> None:
+        self._source = source
+        self._names = names
+        self._chosen = chosen
 
     def parse(self, block: bytes, dialect: Dialect) -> Any:
-        """The block must be valid UTF-8. Returns None if it is not plain."""
-        if len(block) < _LEAST_BYTES or not self._chosen or not _is_plain(block, dialect):
+        """Records or a table, from valid UTF-8. None if the block is not plain."""
+        has_escapes = dialect.quoting == "backslash" and b"\\" in block
+        if dialect.is_padded or not dialect.delimiter.isascii() or has_escapes:
             return None
+        return (self._table if self._source.as_tables else self._records)(block, dialect)
+
+    def _records(self, block: bytes, dialect: Dialect) -> Any:
+        columns: dict[str, list[str]] = {name: [] for name in self._chosen}
+        by_position = tuple(map(columns.get, self._names))
+        count = split_csv(block, dialect.delimiter.encode(), dialect.has_quotes, by_position)
+        return as_records(self._source, columns, count) if count else None
+
+    def _table(self, block: bytes, dialect: Dialect) -> Any:
+        if len(block) < _LEAST_BYTES or not self._chosen or not _suits_arrow(block, dialect):
+            return None
+        # By position, since a name may be empty.
+        positions = {name: str(position) for position, name in enumerate(self._names)}
+        chosen = [positions[name] for name in self._chosen]
         import pyarrow as pa
         from pyarrow import csv
 
@@ -30,17 +46,19 @@ class ArrowParser:
             table = csv.read_csv(
                 pa.py_buffer(block),
                 csv.ReadOptions(
-                    use_threads=False, block_size=len(block) + 1, column_names=self._names
+                    use_threads=False,
+                    block_size=len(block) + 1,
+                    column_names=list(positions.values()),
                 ),
                 csv.ParseOptions(
                     delimiter=dialect.delimiter,
-                    quote_char='"' if dialect.quoting == "double" else False,
+                    quote_char='"' if dialect.has_quotes else False,
                     newlines_in_values=True,
                 ),
                 csv.ConvertOptions(
                     check_utf8=False,
-                    column_types=dict.fromkeys(self._chosen, pa.string()),
-                    include_columns=self._chosen,
+                    column_types=dict.fromkeys(chosen, pa.string()),
+                    include_columns=chosen,
                 ),
             )
         except pa.ArrowInvalid:
@@ -48,19 +66,14 @@ class ArrowParser:
         lines = block.count(b"\n") + (not block.endswith(b"\n"))
         if len(table) != lines or _may_have_a_blank_row(table):
             return None
-        return table.rename_columns(self._chosen_names)
+        return table.rename_columns(self._chosen)
 
 
-def _is_plain(block: bytes, dialect: Dialect) -> bool:
-    if dialect.is_padded or not dialect.delimiter.isascii() or block.startswith(b"\xef\xbb\xbf"):
+def _suits_arrow(block: bytes, dialect: Dialect) -> bool:
+    has_lone_returns = b"\r" in block and block.count(b"\r") != block.count(b"\r\n")
+    if has_lone_returns or block.startswith(b"\xef\xbb\xbf"):
         return False
-    if b"\r" in block and block.count(b"\r") != block.count(b"\r\n"):
-        return False
-    if b'"' not in block or dialect.quoting in (None, "none"):
-        return True
-    ends = re.escape(dialect.delimiter) + r"\r\n"
-    cells = rf'[^"]*+(?:(?<![^{ends}]){QUOTED_CELL["double"]}(?![^{ends}])[^"]*+)*+'
-    return dialect.quoting == "double" and re.fullmatch(cells.encode(), block) is not None
+    return not dialect.has_quotes or has_only_quoted_cells(block, dialect.delimiter.encode())
 
 
 def _may_have_a_blank_row(table: Any) -> bool:

@@ -4,17 +4,15 @@ import csv
 import io
 from collections.abc import Iterator
 from itertools import repeat, tee
-from typing import Any
 
 from podreduce.errors import BadRecord
 from podreduce.formats import text
-from podreduce.formats.arrow.values import to_rows
 from podreduce.formats.columns import chosen_columns
 from podreduce.formats.csv import escapes
 from podreduce.formats.csv.boundaries import Quotes, row_blocks
-from podreduce.formats.csv.dialect import QUOTED_CELL, Dialect
+from podreduce.formats.csv.dialect import Dialect
 from podreduce.formats.csv.header import ROW_NAMES_ADVICE, Header, read_header, title_advice
-from podreduce.formats.csv.plain_blocks import ArrowParser
+from podreduce.formats.csv.plain_blocks import PlainParser
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
 from podreduce.formats.records import Batch, BlankRow
@@ -25,7 +23,7 @@ _QUOTING_ADVICE = "if quotes are plain text or escaped by a backslash, set `quot
 
 
 def read_csv(file: File) -> Iterator[Batch | BadRecord | BlankRow]:
-    start, blocks = text.piece_blocks(file, for_arrow=True)
+    start, blocks = text.piece_blocks(file, for_arrow=file.source.as_tables)
     if file.piece.is_whole:
         blocks, top = tee(blocks)
         header = read_header(file, top)
@@ -46,26 +44,18 @@ class _Rows:
         self._header = header
         self._place = place  # of the block that is being read
         self._chosen = chosen_columns(file, header.names)
-        self._arrow = ArrowParser(header.names, self._chosen)
+        self._parser = PlainParser(file.source, header.names, self._chosen)
         self._last_block = b""
 
     def read(self, block: bytes, dialect: Dialect) -> Iterator[Batch | BadRecord | BlankRow]:
         utf8 = text.valid_utf8(block, self._file.source)
-        table = None if utf8 is None else self._arrow.parse(utf8, dialect)
-        if table is None:
+        values = None if utf8 is None else self._parser.parse(utf8, dialect)
+        if values is None:
             yield from self._read_slowly(block, dialect)
         else:
-            yield from self._batches_of(table)
+            yield Batch(repeat(self._file.path), values, self._place)
+            self._place = self._place.after(len(values))
         self._last_block = block
-
-    def _batches_of(self, table: Any) -> Iterator[Batch]:
-        if self._file.source.as_tables:
-            yield Batch(repeat(self._file.path), table, self._place)
-        else:
-            for start in range(0, len(table), _BATCH_ROWS):
-                values = to_rows(table.slice(start, _BATCH_ROWS))
-                yield Batch(repeat(self._file.path), values, self._place.after(start))
-        self._place = self._place.after(len(table))
 
     def _read_slowly(
         self, block: bytes, dialect: Dialect
@@ -112,7 +102,7 @@ class _Rows:
         """What keeps a row from being a record. `own` says which of the block's lines are its."""
         width, source, joined = len(self._header.names), self._file.source, "".join(row)
         if not joined.strip():
-            is_quoted = dialect.quoting in QUOTED_CELL and '"' in lines[own.start]
+            is_quoted = dialect.has_quotes and '"' in lines[own.start]
             return None if is_quoted and len(row) >= width else BlankRow()
         if text.UNDECODED in joined:
             return text.undecodable(joined, self._where(own.start), source)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from itertools import accumulate, repeat
 from typing import IO, Any
 
-from podreduce.formats.arrow.values import to_rows
-from podreduce.formats.columns import chosen_columns
+from podreduce.formats.arrow.values import to_columns
+from podreduce.formats.columns import as_records, chosen_columns
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
 from podreduce.formats.parquet.ranges import RangeFile
@@ -43,7 +43,7 @@ def read_parquet(file: File) -> Iterator[Batch]:
         names = parquet.schema_arrow.names
         if len(set(names)) < len(names):
             raise BadInput(f"{file.path} has two columns of one name; read it with `read`")
-        chosen = chosen_columns(file, names)
+        source, chosen = file.source, chosen_columns(file, names)
         row = 1
         for index, start in enumerate(_starts(parquet.metadata, file.piece.file_size)):
             group = parquet.metadata.row_group(index)
@@ -56,7 +56,9 @@ def read_parquet(file: File) -> Iterator[Batch]:
             size = _rows_per_batch(file, stored, parquet.metadata, index, columns)
             for batch in parquet.iter_batches(size, [index], chosen, use_threads=False):
                 rows = batch.select(chosen)  # a name with a dot also brings the struct of its start
-                values = rows if file.source.as_tables else to_rows(rows)
+                values = (
+                    rows if source.as_tables else as_records(source, to_columns(rows), len(batch))
+                )
                 yield Batch(repeat(file.path), values, Place(file.path, "row", row))
                 row += batch.num_rows
 

@@ -1,4 +1,4 @@
-/* Writes the commonest pairs of the formats `text` and `raw`, and asks Python about the rest. */
+/* Writes the commonest pairs of `text`, `raw` and `pairs`, and asks Python about the rest. */
 #include "module.h"
 
 #define DECIMAL_BYTES 20
@@ -66,13 +66,16 @@ PyObject *join_pairs(PyObject *module, PyObject *args) {
     if (!PyIter_Check(pairs)) return PyErr_Format(PyExc_TypeError, "join_pairs takes an iterator");
     PyObject *name = PyUnicode_FromString("the job");
     if (!name) return NULL;
-    bool is_text = !strcmp(format, "text"), is_raw = !strcmp(format, "raw");
+    int (*put_pair)(Buffer *, PyObject *, PyObject *) = !strcmp(format, "text")    ? put_line
+                                                        : !strcmp(format, "raw")   ? put_raw
+                                                        : !strcmp(format, "pairs") ? put_packed_pair
+                                                                                   : NULL;
     Buffer out = {0};
     int status = 0;
     while (!status && (Py_ssize_t)out.size < least_bytes && (pair = next_pair(pairs, name))) {
         PyObject *key = PyTuple_GET_ITEM(pair, 0), *value = PyTuple_GET_ITEM(pair, 1);
         size_t start = out.size;
-        status = is_text ? put_line(&out, key, value) : is_raw ? put_raw(&out, key, value) : RARE;
+        status = put_pair ? put_pair(&out, key, value) : RARE;
         if (status == RARE) {
             out.size = start;
             status = put_encoded(&out, encode, pair);

@@ -58,13 +58,17 @@ static bool load_helpers(void) {
 static PyMethodDef functions[] = {
     {"checked_pairs", (PyCFunction)(void (*)(void))checked_pairs, METH_FASTCALL, NULL},
     {"columns_of", columns_of, METH_O, NULL},
+    {"count_object_lines", count_object_lines, METH_O, NULL},
     {"encode_key", encode_key, METH_O, NULL},
+    {"has_only_quoted_cells", has_only_quoted_cells, METH_VARARGS, NULL},
     {"is_plain", is_plain, METH_O, NULL},
     {"join_pairs", join_pairs, METH_VARARGS, NULL},
     {"mapped_pairs", mapped_pairs, METH_VARARGS, NULL},
     {"pack_pairs", pack_pairs, METH_O, NULL},
     {"quick_sum", (PyCFunction)(void (*)(void))quick_sum, METH_FASTCALL, NULL},
+    {"refilled_rows", refilled_rows, METH_VARARGS, NULL},
     {"set_pulse", set_pulse, METH_O, NULL},
+    {"split_csv", split_csv, METH_VARARGS, NULL},
     {"unpack_pairs", unpack_pairs, METH_O, NULL},
     {0},
 };
@@ -81,7 +85,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     partition_init();
     if (!load_helpers() || times_init() < 0 || PyType_Ready(&CheckedPairsType) < 0 ||
         PyType_Ready(&MappedPairsType) < 0 || PyType_Ready(&DrainType) < 0 ||
-        PyType_Ready(&ValuesType) < 0)
+        PyType_Ready(&RefilledRowsType) < 0 || PyType_Ready(&ValuesType) < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module &&

@@ -3,15 +3,23 @@
 
 #include "codec.h"
 
-extern PyTypeObject CheckedPairsType, MappedPairsType, TableType, DrainType, MergeType, ValuesType;
+extern PyTypeObject CheckedPairsType, MappedPairsType, RefilledRowsType;
+extern PyTypeObject TableType, DrainType, MergeType, ValuesType;
 
 PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *columns_of(PyObject *module, PyObject *block);
+PyObject *count_object_lines(PyObject *module, PyObject *block);
+PyObject *has_only_quoted_cells(PyObject *module, PyObject *args);
 PyObject *join_pairs(PyObject *module, PyObject *args);
 PyObject *mapped_pairs(PyObject *module, PyObject *args);
 PyObject *pack_pairs(PyObject *module, PyObject *pairs);
 PyObject *quick_sum(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *refilled_rows(PyObject *module, PyObject *args);
+PyObject *split_csv(PyObject *module, PyObject *args);
 PyObject *unpack_pairs(PyObject *module, PyObject *block);
+
+/* msgpack.c */
+int put_packed_pair(Buffer *out, PyObject *key, PyObject *value);
 
 /* See watch.py. */
 extern volatile uint64_t *pulse;
