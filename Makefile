@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
 # A job starts many processes, and PYTHONDONTWRITEBYTECODE would have each compile the package.
 COMPILE := $(BIN)/python -m compileall -q src operator
+# Editors and mypy do not follow the import hook of an editable install.
+SHOW_SOURCE = echo "$$PWD/src" >"$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/podreduce.pth"
 unexport PYTHONDONTWRITEBYTECODE
 PACKAGE := pyproject.toml setup.py constraints.txt $(wildcard src/podreduce/shuffle/native/*.[ch])
 
@@ -57,11 +59,13 @@ $(BIN)/python:
 .venv/has-podreduce: $(PACKAGE) | $(BIN)/python
 	$(INSTALL) --constraint constraints.txt --editable .
 	@$(COMPILE)
+	@$(SHOW_SOURCE)
 	@touch $@
 
 .venv/has-dev-tools: $(PACKAGE) | $(BIN)/python
 	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	@$(COMPILE)
+	@$(SHOW_SOURCE)
 	@touch $@ .venv/has-podreduce
 
 build/peers/installed: benchmarks/requirements.txt

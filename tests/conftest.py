@@ -37,8 +37,11 @@ def pytest_configure():
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_state_folder(tmp_path_factory):
-    """Where local runs that left nothing else are remembered."""
+    """Where local runs that left nothing else are remembered, and their packages are kept."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    tools = os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    os.environ.setdefault("PODREDUCE_DEV_CACHE", f"{tools}/podreduce")
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 def _is_a_repeat(item):

@@ -38,7 +38,7 @@ RUN python -c 'import podreduce_operator.__main__'
 CMD ["python", "-m", "podreduce_operator"]
 
 FROM base AS worker
-RUN pip install --no-cache-dir --constraint /opt/constraints.txt botocore cloudpickle isal jinja2 lz4 minio pyarrow rich typer zstandard \
+RUN pip install --no-cache-dir --constraint /opt/constraints.txt botocore cloudpickle isal jinja2 lz4 minio packaging pyarrow rich typer zstandard \
     && rm -rf /opt/venv/lib/python*/site-packages/pyarrow/include /opt/venv/lib/python*/site-packages/pyarrow/tests
 # Streaming scripts often begin with #!/usr/bin/python3, which the public Python images lack.
 RUN test -e /usr/bin/python3 || ln -s "$(readlink -f /opt/venv/bin/python)" /usr/bin/python3

@@ -64,7 +64,11 @@ cluster_remove() {
   remove_cgroups
 }
 
-cluster_exec() { exec nsenter --target "$(machine_pid control)" --net "$@"; }
+# bin/podreduce needs a process that is still in this machine's own network, as our caller is.
+cluster_exec() {
+  export PATH=$ROOT/dev/native/bin:$PATH PODREDUCE_DEV_OUTSIDE=${PODREDUCE_DEV_OUTSIDE:-$PPID}
+  exec nsenter --target "$(machine_pid control)" --net "$@"
+}
 
 node_start() {
   local name=node$1

@@ -181,6 +181,7 @@ class JobLoop:
         return World(
             name=job.name,
             uid=job.uid,
+            namespace=job.namespace,
             defaults=self._defaults,
             attempts=self._pods.cache.attempts(),
             outdated=self._pods.cache.unplaced_with_other(resources_digest(admission.spec)),

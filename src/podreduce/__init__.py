@@ -17,11 +17,10 @@ if TYPE_CHECKING:
     from podreduce import agg
     from podreduce.api.components import components
     from podreduce.api.job import Job
+    from podreduce.api.result import Result, read_pairs
     from podreduce.model.context import count, emit, params
     from podreduce.model.mappers import batched, concurrent, per_task, tables
     from podreduce.model.sides import side
-    from podreduce.outputs.reading import read_pairs
-    from podreduce.outputs.result import Result
 
 __all__ = [
     "Job",
@@ -43,21 +42,29 @@ __all__ = [
 # Imported on first use: the operator lives in this distribution too, and needs none of them.
 _HOMES = {
     "Job": "podreduce.api.job",
-    "Result": "podreduce.outputs.result",
+    "Result": "podreduce.api.result",
     "components": "podreduce.api.components",
     "count": "podreduce.model.context",
     "emit": "podreduce.model.context",
     "params": "podreduce.model.context",
     **dict.fromkeys(("batched", "concurrent", "per_task", "tables"), "podreduce.model.mappers"),
-    "read_pairs": "podreduce.outputs.reading",
+    "read_pairs": "podreduce.api.result",
     "side": "podreduce.model.sides",
 }
 
 
-def __getattr__(name: str) -> Any:
+def _import_on_first_use(name: str) -> Any:
     if name == "agg":
         return import_module("podreduce.agg")
     if name not in _HOMES:
         raise AttributeError(f"podreduce has no {name!r}; it has {', '.join(__all__)}")
     globals()[name] = getattr(import_module(_HOMES[name]), name)
     return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = _import_on_first_use

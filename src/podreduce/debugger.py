@@ -17,6 +17,7 @@ from podreduce.store import Entry, Pending, Router, Store, Upload
 from podreduce.tasks.dispatch import run_task
 from podreduce.worker import explain
 from podreduce.worker.context import Context
+from podreduce.worker.frames import chained, file_of, is_ours, levels_of
 
 
 def debug_attempt(store: Store, assignment: Assignment) -> bool:
@@ -62,7 +63,8 @@ def _inspect(error: BaseException, context: Context) -> None:
         print(f"At {position}", file=sys.stderr)
     if level:
         level.tb_next = None  # pdb opens in the last frame
-    pdb.post_mortem(error.__traceback__)
+    levels = levels_of(error.__traceback__)
+    pdb.post_mortem(chained([each for each in levels if not is_ours(file_of(each))] or levels))
 
 
 class _Discarded(Upload):

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from podreduce import pickling
+
 SPOOL_BYTES = 4 << 20
 
 
@@ -31,7 +33,7 @@ class Spool:
             self.add(item)
 
     def add(self, item: Any) -> None:
-        self._buffer += pickle.dumps(item)
+        self._buffer += pickling.dumps(item)
         self.count += 1
         if len(self._buffer) > self._memory:
             self._flush()

@@ -50,7 +50,7 @@ def test_a_users_exception_reaches_the_caller():
         (lambda: mr.Job(map="words"), "map must be a function"),
         (lambda: mr.Job(combine=sum), "needs a reduce"),
         (lambda: mr.Job(reducers=0), "from 1 to"),
-        (lambda: mr.Job().then(read=open), "neither read nor a dict"),
+        (lambda: mr.Job().then(read=open), "keyword argument 'read'"),
         (lambda: mr.Job().test(["a line"]), "takes pairs"),
         (lambda: mr.count("n", 0.5), "float"),
     ],

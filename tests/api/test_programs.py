@@ -340,3 +340,18 @@ def test_a_file_that_was_not_shipped_gets_advice():
     run = "if __name__ == '__main__': mr.Job(look_up).run('in.txt', 'out', max_attempts=1)"
     write({"a.py": f"def look_up(path, line): open('in.txt')\n{run}"})
     assert "put files there with --file" in python("a.py")
+
+
+def test_a_class_that_a_function_makes_as_the_file_loads_is_the_same_in_each_task(podreduce):
+    source = """
+    def stage(job, factor):
+        class Size:
+            def __init__(self, n):
+                self.n = n * factor
+        def total(key, sizes):
+            yield key, sum(size.n for size in sizes if type(size) is Size)
+        return job.then(lambda key, value: [("n", Size(len(str(value))))], reduce=total)
+    job = stage(stage(mr.Job(), 2), 10)
+    """
+    write({"a.py": source})
+    assert podreduce("run a.py -i in.txt --limit 9").out == "n\t20\n"

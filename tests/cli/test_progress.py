@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
-from podreduce.cli.plain import PlainDisplay
-from podreduce.cli.rates import RateEstimator
+from podreduce.display.plain import PlainDisplay
+from podreduce.display.rates import RateEstimator
 from podreduce.spec.status import JobStatus
 
 

@@ -9,8 +9,8 @@ import pytest
 import yaml
 from websocket import WebSocketBadStatusException
 
-from podreduce.client import Cluster
 from podreduce.client.api import KubeClient, Unreachable
+from podreduce.client.cluster import Cluster
 from podreduce.client.tunnel import _open_websocket
 from podreduce.errors import JobError
 from podreduce_operator.api import login

@@ -1,7 +1,8 @@
 import pytest
 
-from podreduce.client import Cluster, Handle
 from podreduce.client.api import Unreachable
+from podreduce.client.cluster import Cluster
+from podreduce.client.handle import Handle
 from podreduce.errors import JobError, JobFailed
 from tests.client.fake_cluster import HANG_UP, refusal
 from tests.support.inline import InlineJob, job_spec, run_inline

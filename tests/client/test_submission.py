@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from podreduce.client import submit
+import podreduce as mr
+from podreduce.client.cluster import Cluster
+from podreduce.client.submission import Submission, submit
 from podreduce.errors import JobError
 from podreduce.local import runner
 from podreduce.programs.bundle import bundle_named
@@ -204,3 +206,28 @@ def test_a_local_output_is_kept_apart_through_links(fake, bucket):
     spec.output.overwrite = True
     with pytest.raises(JobError, match="which is in the output"):
         submit(spec)
+
+
+def test_an_unchanged_large_file_is_uploaded_once(fake, bucket):
+    def sent():
+        code, heard = {"python": "x", "files": ["model"]}, []
+        with Cluster() as cluster:
+            spec = spec_of(output=f"{bucket}/out", code=code)
+            job = Submission(cluster, spec, {"name": uuid.uuid4().hex}).send(heard.extend).job
+        (copy,) = job.spec["code"]["files"]
+        assert Router().get(copy) == Path("model").read_bytes()
+        return len(heard), Router().stat(copy).etag
+
+    Path("model").write_bytes(b"1" * (9 << 20))
+    (first, etag), (second, same_etag) = sent(), sent()
+    assert (first, second, same_etag) == (1, 0, etag)
+    Path("model").write_bytes(b"2" * (9 << 20))
+    assert sent()[0] == 1
+
+
+def test_a_result_is_read_from_the_clusters_store(fake, bucket, monkeypatch):
+    handle = mr.Job().submit("s3://bucket/in", f"{bucket}/out", name="a")
+    fake.succeed(fake.jobs["a"], {"part-00000": b"a\t1\n"}, {})
+    result = handle.wait()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+    assert list(result.pairs()) == [("a", "1")]

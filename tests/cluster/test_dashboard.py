@@ -4,6 +4,8 @@ The tests that take the store or a node away look at it too.
 """
 
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -50,3 +52,15 @@ def test_the_api_server_refuses_a_viewer_for_a_while(cluster, tmp_path, monkeypa
             subjects=[{"kind": "ServiceAccount", "name": account}],
         )
         showing("Suspended", "The store cannot be read")
+
+
+def test_the_printed_address_opens_outside_the_clusters_network():
+    if not (outside := os.getenv("PODREDUCE_DEV_OUTSIDE")):
+        pytest.skip("this cluster has no network of its own")
+    with subprocess.Popen(["podreduce", "dashboard"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            fetch = ["curl", "--silent", "--noproxy", "*", server.stdout.readline().strip()]
+            command = ["nsenter", "--target", outside, "--net", *fetch]
+            assert "Jobs</h1>" in subprocess.check_output(command, text=True, timeout=60)
+        finally:
+            server.terminate()

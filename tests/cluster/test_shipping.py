@@ -9,7 +9,7 @@ from jupyter_client.manager import run_kernel
 
 from tests.cluster.jobs import PATIENCE, unique
 from tests.cluster.test_command import adopt, podreduce
-from tests.support.wheels import write_project
+from tests.support.wheels import write_project, write_wheel
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
 
@@ -18,7 +18,9 @@ CELLS = [
     "def scaled(paths, lines):\n    return [('total', factor * int(line)) for line in lines]",
     "factor = 10",
     "job = mr.Job(map=mr.batched(scaled, 2), reduce=sum)",
-    "job.submit('in', 'out', name={name!r}).wait(timeout={timeout})",
+    "out = 's3://podreduce/tests/{name}/out'",
+    "result = job.submit('in', out, name={name!r}, output_format='pairs').wait({timeout})",
+    "assert list(result.pairs()) == list(mr.read_pairs(out)) == [('total', 60)]",
 ]
 PACKAGE = {
     "acme/__init__.py": "",
@@ -38,6 +40,12 @@ def words(path, line):
 counting = mr.Job(map=words, reduce=sum)
 """,
 }
+SCRIPT = """# /// script
+# dependencies = ["podreduce", "tool"]
+# ///
+import os, podreduce as mr, tool
+job = mr.Job(map=lambda path, line: [(tool.N, os.path.getsize("model"))])
+"""
 
 
 def test_a_function_from_a_jupyter_kernel(cluster):
@@ -49,7 +57,6 @@ def test_a_function_from_a_jupyter_kernel(cluster):
             reply = kernel.execute(code, reply=True, timeout=PATIENCE)["content"]
             assert reply["status"] == "ok", json.dumps(reply)
         adopt(cluster, name)
-        assert Path(here, "out/part-00000").read_text() == "total\t60\n"
 
 
 def test_a_package_with_data_files_and_a_local_project(cluster):
@@ -63,3 +70,23 @@ def test_a_package_with_data_files_and_a_local_project(cluster):
         podreduce(f"submit acme.jobs.wc:counting {options}", cwd=here)
         adopt(cluster, name)
         assert Path(here, "out/part-00000").read_text() == "cat\t4\nhat\t2\n"
+
+
+def test_a_script_block_and_a_model_are_installed_and_uploaded_once(cluster):
+    folder = f"s3://podreduce/tests/{unique('kept')}"
+    with tempfile.TemporaryDirectory() as here:
+        write_wheel(Path(here, "wheels"), "tool", "from base import N", needs=["base"])
+        write_wheel(Path(here, "wheels"), "base", "N = 7")
+        Path(here, "model").write_text("m" * 10_000_000)
+        Path(here, "job.py").write_text(SCRIPT)
+        podreduce(f"put job.py {folder}/in/", cwd=here)
+        for is_first in (True, False):
+            name = unique("kept")
+            flags = f"--limit 1 --file model --find-links wheels --name {name} --wait"
+            said = podreduce(f"submit job.py -i {folder}/in -o {folder}/{name} {flags}", cwd=here)
+            adopt(cluster, name)
+            assert ("10 MB" in said.stderr.partition("\n")[0]) == is_first
+            assert ("by an earlier job" in podreduce(f"logs {name} --task plan").stdout) != is_first
+            assert podreduce(f"cat {name}").stdout == "7\t10000000\n"
+    podreduce(f"rm -r --yes {folder}/in")
+    podreduce(f"ls {folder}/in", status=2)

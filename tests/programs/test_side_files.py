@@ -34,7 +34,7 @@ def test_a_file_may_be_given_another_name(folder, tmp_path, s3, typed, name):
     assert job.lines() == [entry.url.removeprefix(f"{folder}/")]
 
     staging = Staging(job_spec(source, ["x"], f"{s3}/out", code=code), f"{s3}/_podreduce/staged/1")
-    staging.upload(Router())
+    staging.upload(Router(), str(tmp_path / "kept"))
     assert [found for found, _ in side_files(Router(), staging.spec.code.files[0])] == [name]
 
 

@@ -1,5 +1,6 @@
 """The manual's samples run, and its links lead somewhere. tests/cluster runs the README's rest."""
 
+import json
 import os
 import re
 import subprocess
@@ -26,10 +27,16 @@ def shell(commands, folder):
     return done.stdout
 
 
-def test_the_readmes_job(tmp_path):
-    (tmp_path / "job.py").write_text(blocks("README.md", "python")[0])
-    commands = "echo b a b > in; podreduce run job.py -i in -o out; podreduce cat out"
-    assert shell(commands, tmp_path) == "a\t1\nb\t2\n"
+def test_the_readmes_pipeline(tmp_path):
+    (tmp_path / "clean.py").write_text(blocks("README.md", "python")[0])
+    given = [("a", "x " * 50), ("b", "x " * 50), ("c", "short"), ("spam", "y " * 50)]
+    pages = [{"site": site, "text": text} for site, text in given]
+    (tmp_path / "crawl").mkdir()
+    (tmp_path / "crawl/1.jsonl").write_text("\n".join(map(json.dumps, pages)))
+    (tmp_path / "blocked.txt").write_text("spam\n")
+    assert (
+        json.loads(shell(readme_commands("# Run") + "podreduce cat shards", tmp_path)) == pages[0]
+    )
 
 
 def test_the_readmes_laptop_commands(tmp_path):

@@ -128,3 +128,11 @@ def test_the_duration_adds_up_over_suspensions_and_resumes_without_the_pauses():
     assert table.status.seconds_run(table.now) == 15
     table.show(resume_token="again").wait(7)
     assert table.status.seconds_run(table.now) == 22
+
+
+def test_after_a_resume_numbers_go_on_and_failures_are_marked():
+    table = Table.planned((2, 1), maxAttempts=2).fail("map-1/0").wake().fail("map-1/1")
+    table.show(resume_token="1").succeed("plan/0").fail("map-1/0")
+    assert [table.assignment(name).attempt for name in ("plan/0", "map-0/0")] == [1, 2]
+    listed = [(each.attempt, each.before_resume) for each in table.status.failures]
+    assert (listed, table.status.phase) == ([(0, True), (1, True), (2, False)], "Mapping")

@@ -62,7 +62,7 @@ def choice_of(steps, kind, stage, loss=None):
 
 
 class Table:
-    """Attempts are named `task/number`, as in `map-3/0`. Each move ends with one pass."""
+    """Attempts are named as in `map-3/0`, from 0 in each epoch. Each move ends with one pass."""
 
     def __init__(self, *, early_seal=False, **spec):
         self.spec = spec_with(**spec)
@@ -104,7 +104,8 @@ class Table:
 
     def _start(self, launch):
         assignment, serial = launch.assignment, next(self._serials)
-        name = f"{assignment.task}/{assignment.attempt}"
+        first = self.status.checkpoint.first_attempts.get(assignment.kind, 0)
+        name = f"{assignment.task}/{assignment.attempt - first}"
         self.launches[name] = launch
         self.attempts[name] = Attempt.of(assignment, f"uid-{serial}", state=State.WAITING)
         if self.starts_at_once:

@@ -2,15 +2,23 @@ import io
 import zipfile
 
 
-def wheel_of(module, source):
+def wheel_of(module, source, version="1.0", needs=()):
     """The file name and the bytes of a wheel that holds one module."""
-    info, wheel = f"{module}-1.0.dist-info", io.BytesIO()
+    info, wheel = f"{module}-{version}.dist-info", io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr(f"{module}.py", source)
-        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.0")
+        fields = ["Metadata-Version: 2.1", f"Name: {module}", f"Version: {version}"]
+        fields += [f"Requires-Dist: {each}" for each in needs]
+        archive.writestr(f"{info}/METADATA", "\n".join(fields))
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         archive.writestr(f"{info}/RECORD", "")
-    return f"{module}-1.0-py3-none-any.whl", wheel.getvalue()
+    return f"{module}-{version}-py3-none-any.whl", wheel.getvalue()
+
+
+def write_wheel(folder, *described, **more):
+    name, wheel = wheel_of(*described, **more)
+    folder.mkdir(exist_ok=True)
+    (folder / name).write_bytes(wheel)
 
 
 _PROJECT = """

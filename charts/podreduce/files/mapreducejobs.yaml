@@ -968,7 +968,7 @@ spec:
                       description: The task's name, as `podreduce logs --task` takes it.
                       type: string
                     attempt:
-                      description: The attempt's number, counted from 0.
+                      description: The attempt's number, from 0. After a resume, the numbers go on.
                       type: integer
                     reason:
                       description: The class of failure, such as `UserError`.
@@ -986,6 +986,9 @@ spec:
                       description: When the attempt ended.
                       format: date-time
                       type: string
+                    beforeResume:
+                      description: Whether the job has been resumed since.
+                      type: boolean
                   required:
                   - task
                   - attempt
@@ -1093,6 +1096,19 @@ spec:
                     description: It rises when the job goes back or is resumed. Attempts of earlier epochs
                       are ignored.
                     type: integer
+                  resumedEpoch:
+                    description: The epoch in which the job last went on after it had failed or was suspended.
+                    type: integer
+                  firstAttempts:
+                    additionalProperties:
+                      type: integer
+                    description: By kind of task, the number of a task's first attempt in this epoch.
+                    type: object
+                  unusedAttempts:
+                    additionalProperties:
+                      type: integer
+                    description: By kind of task, the lowest number above those of all attempts so far.
+                    type: object
                   manifest:
                     description: The pod UID of the latest plan or seal that counts.
                     type: string
@@ -1175,7 +1191,8 @@ spec:
                               description: The task's name, as `podreduce logs --task` takes it.
                               type: string
                             attempt:
-                              description: The attempt's number, counted from 0.
+                              description: The attempt's number, from 0. After a resume, the numbers go
+                                on.
                               type: integer
                             reason:
                               description: The class of failure, such as `UserError`.
@@ -1193,6 +1210,9 @@ spec:
                               description: When the attempt ended.
                               format: date-time
                               type: string
+                            beforeResume:
+                              description: Whether the job has been resumed since.
+                              type: boolean
                           required:
                           - task
                           - attempt

@@ -2,26 +2,22 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from podreduce.api.options import Inputs, Location
 from podreduce.errors import JobError, JobFailed
 from podreduce.model.context import in_task
 from podreduce.model.graph import JobDefinition
 from podreduce.programs.bundle import bundle_job
-from podreduce.programs.wheels import with_wheels
+from podreduce.programs.requirements import further_lines, with_wheels
 from podreduce.spec.data import READING_OPTIONS, Input
 from podreduce.spec.job import JobSpec, parse_spec
-from podreduce.spec.options import Fields, fields_of, reading_fields
-
-# A path, or a dict of the fields that the spec has for it.
-Location = str | os.PathLike[str] | Mapping[str, Any]
-# One location, several, or a dict of input name to location.
-Inputs = Location | Sequence[Location] | None
+from podreduce.spec.options import Fields, fields_of, merged, reading_fields
 
 _CODE_OPTIONS = ("requirements", "files")
 
@@ -49,7 +45,10 @@ def spec_for(
 def _fields(bundle: Path, inputs: Any, output: Any, options: dict[str, Any]) -> Fields:
     reading = reading_fields(options)
     options = {name: value for name, value in options.items() if name not in READING_OPTIONS}
-    code = options.pop("code", {}) | {n: options.pop(n) for n in _CODE_OPTIONS if n in options}
+    code = merged(options.pop("code", None) or {}, {n: options.pop(n, None) for n in _CODE_OPTIONS})
+    further = further_lines(options.pop("requirements_from", None), options.pop("find_links", None))
+    if further and isinstance(named_first := code.get("requirements", []), list):
+        code["requirements"] = named_first + further
     if isinstance(code.get("requirements"), list):
         code["requirements"] = with_wheels(code["requirements"], bundle.parent)
     inputs = _each_input(inputs) if inputs is not None else []

@@ -3,21 +3,21 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Unpack, cast
 
+from podreduce.api.tracebacks import WithoutOurFrames
 from podreduce.model import ordered
 from podreduce.model.aggregates import Aggregate
 from podreduce.model.graph import JobDefinition
 from podreduce.model.loops import checked_rounds
 from podreduce.model.nodes import LoopEnd, LoopStart, Node
-from podreduce.model.step import SETTINGS, WRITING, Mapper, Pair, Reducer, Step
-from podreduce.outputs.result import Result
+from podreduce.model.step import Mapper, Pair, Reducer, Step
 
-if TYPE_CHECKING:
-    from podreduce.api.arguments import Inputs, Location
+if TYPE_CHECKING:  # every task loads this module, and needs none of these
+    from podreduce.api.options import Inputs, Location, Options, PreviewOptions
+    from podreduce.api.result import Result
+    from podreduce.api.running import SubmittedJob
     from podreduce.api.trial import Pairs
-    from podreduce.client import Handle
 
 
 class Job(JobDefinition):
@@ -70,18 +70,35 @@ class Job(JobDefinition):
         self,
         map: Mapper | None = None,
         *,
+        combine: Reducer | None = None,
+        reduce: Reducer | Mapping[Any, Aggregate] | None = None,
+        partition_by: Callable[[Any], Any] | None = None,
+        sort_values_by: Callable[[Any], Any] | None = None,
+        total_order: bool = False,
+        reducers: int | None = None,
+        schema: Any = None,
+        write: Callable[[Iterator[Pair], BinaryIO], object] | None = None,
+        suffix: str = "",
         side: "Mapping[str, Job] | None" = None,
         name: str | None = None,
-        **functions: Any,
     ) -> "Job":
         """This job with one more step, which takes what `Job` takes and maps this one's pairs."""
-        step = Step(map=map, **functions)
-        if unknown := functions.keys() - {*SETTINGS, *WRITING}:
-            raise TypeError(f"then() takes no argument {min(unknown)!r}")
-        if step.read or isinstance(step.map, Mapping):
+        step = Step(
+            map=map,
+            combine=combine,
+            reduce=cast(Reducer, reduce),
+            partition_by=partition_by,
+            sort_values_by=sort_values_by,
+            total_order=total_order,
+            reducers=reducers,
+            schema=schema,
+            write=write,
+            suffix=suffix,
+        )
+        if isinstance(step.map, Mapping):
             raise TypeError(
-                "then() reads only this job's pairs, so it takes neither read nor a dict; to read "
-                "more, write mr.Job(map={job: f, ...})"
+                "then() reads only this job's pairs, so it takes no dict; to read more, write "
+                "mr.Job(map={job: f, ...})"
             )
         longer = object.__new__(type(self))
         longer._end_with(step, name, self, side)
@@ -185,30 +202,35 @@ class Job(JobDefinition):
         """
         from podreduce.api.in_process import run_in_process
 
-        return run_in_process(self.steps, pairs, params or {}, reducers)
+        with WithoutOurFrames():
+            return run_in_process(self.steps, pairs, params or {}, reducers)
 
-    def preview(self, inputs: "Inputs", limit: int = 20, **options: Any) -> "Pairs":
+    def preview(
+        self, inputs: "Inputs", limit: int = 20, **options: "Unpack[PreviewOptions]"
+    ) -> "Pairs":
         """Run on this machine on the first `limit` records of each input, and return the pairs.
 
         It takes the options of `run`, but writes to none of the outputs that they name.
         """
         from podreduce.api.trial import previewed
 
-        return previewed(self.run, self.steps, inputs, {**options, "limit": limit})
+        with WithoutOurFrames():
+            return previewed(self, inputs, {**options, "limit": limit})
 
-    def run(self, inputs: "Inputs", output: "Location", **options: Any) -> Result:
-        """Run on this machine. Options are the spec's fields in snake case."""
+    def run(
+        self,
+        inputs: "Inputs",
+        output: "Location",
+        *,
+        name: str = "job",
+        **options: "Unpack[Options]",
+    ) -> "Result":
+        """Run on this machine. Options are the spec's fields in snake case, and the flags."""
         from podreduce.api.arguments import spec_for
-        from podreduce.local.runner import run
+        from podreduce.api.running import run_here
 
-        name = options.pop("name", "job")
-        with spec_for(self, inputs, output, options) as spec:
-            return run(
-                spec,
-                name,
-                folder=Path(str(spec.code.bundle)).parent,
-                on_log=lambda task, text: print(text, end="", file=sys.stderr),
-            )
+        with WithoutOurFrames(), spec_for(self, inputs, output, options) as spec:
+            return run_here(spec, name)
 
     def submit(
         self,
@@ -218,14 +240,25 @@ class Job(JobDefinition):
         name: str | None = None,
         namespace: str | None = None,
         context: str | None = None,
-        **options: Any,
-    ) -> "Handle":
+        **options: "Unpack[Options]",
+    ) -> "SubmittedJob":
         """Create a MapReduceJob, and return a handle with `wait(timeout=)` and `cancel()`."""
         from podreduce.api.arguments import spec_for
-        from podreduce.client import submit
+        from podreduce.api.running import SubmittedJob
+        from podreduce.client.submission import submit
 
-        with spec_for(self, inputs, output, options) as spec:
-            return submit(spec, name=name, namespace=namespace, context=context)
+        with WithoutOurFrames(), spec_for(self, inputs, output, options) as spec:
+            return SubmittedJob(submit(spec, name=name, namespace=namespace, context=context))
+
+    def __repr__(self) -> str:
+        from podreduce.display.steps import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from podreduce.display.notebook import of_job
+
+        return of_job(self)
 
 
 def _require_jobs(role: str, jobs: object) -> None:

@@ -1,15 +1,11 @@
 """What `job.test` and `job.preview` return."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from podreduce.formats.arrow.tables import PairsAndTables
-from podreduce.model.step import Pair, Step
-from podreduce.outputs.reading import read_pairs
-from podreduce.outputs.result import Result
-from podreduce.outputs.success import read_result
-from podreduce.store import Router
+from podreduce.model.graph import JobDefinition
+from podreduce.model.step import Pair
 
 _OF_THE_OUTPUT = (
     "output_format",
@@ -36,13 +32,14 @@ class Pairs(list[Pair]):
         self.outputs = dict(outputs)
 
 
-def previewed(
-    run: Callable[..., Result], steps: Sequence[Step], inputs: Any, options: dict[str, Any]
-) -> Pairs:
+def previewed(job: JobDefinition, inputs: Any, options: dict[str, Any]) -> Pairs:
+    from podreduce.api.arguments import spec_for
+    from podreduce.api.running import run_here
+
     kept = {name: value for name, value in options.items() if name not in _OF_THE_OUTPUT}
-    formats = dict.fromkeys(kept.pop("named_outputs", ()), "pairs") | {
+    formats = dict.fromkeys(kept.pop("named_outputs", None) or (), "pairs") | {
         name: "pairs" if step.schema is None else "parquet"
-        for step in steps
+        for step in job.steps
         for name in step.outputs
     }
     with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
@@ -51,18 +48,7 @@ def previewed(
             name: {"path": f"{folder}/named/{name}", "format": format}
             for name, format in formats.items()
         }
-        result = run(inputs, main, named_outputs=named, **kept)
-        outputs = {name: _pairs_in(path) for name, path in result.outputs.items()}
-        return Pairs(_pairs_in(result.output), result.counters, outputs)
-
-
-def _pairs_in(folder: str) -> list[Pair]:
-    pairs: list[Pair] = []
-    for part in read_result(Router(), folder).parts:
-        if part.endswith(".parquet"):
-            import pyarrow.parquet as pq
-
-            pairs += PairsAndTables([pq.ParquetFile(part).read()])
-        else:
-            pairs += read_pairs(part)
-    return pairs
+        with spec_for(job, inputs, main, {**kept, "named_outputs": named}) as spec:
+            result = run_here(spec, "preview", is_trial=True)
+        outputs = {name: list(result.pairs(name)) for name in result.outputs}
+        return Pairs(result.pairs(), result.counters, outputs)

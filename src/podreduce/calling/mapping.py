@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any
 
+from podreduce import pickling
 from podreduce.calling.chunks import Chunk, in_lists, in_tables
 from podreduce.calling.folding import collect_table
 from podreduce.calling.ordered import Surroundings, ordered_pairs
@@ -194,7 +195,7 @@ class MapRun:
     def _held(self, chunk: Chunk, call: _Function) -> _Result:
         arguments = chunk.keys, chunk.values
         if self._skipper and not is_table(chunk.values):  # a failed try may change them
-            arguments = pickle.loads(pickle.dumps(arguments))
+            arguments = pickle.loads(pickling.dumps(arguments))
         with running(Call(self._new_spool()), is_alone=self._is_alone) as held:
             return self._new_spool(call(*arguments)), held
 

@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from podreduce import pickling
 from podreduce.errors import BadRecord, LimitExceeded, WrongOutput
 from podreduce.messages import shortened
 from podreduce.model.attribution import Call, running
@@ -40,7 +41,7 @@ class Skipper:
         def skipping(key: Any, value: Any) -> Iterable[Pair]:
             if isinstance(value, str | bytes) and isinstance(key, str):
                 return self._pairs_of(lambda: mapper(key, value), "map")
-            record = pickle.dumps((key, value))  # a failed try may have changed it
+            record = pickling.dumps((key, value))  # a failed try may have changed it
             return self._pairs_of(lambda: mapper(*pickle.loads(record)), "map")
 
         return skipping if self.allowed else mapper

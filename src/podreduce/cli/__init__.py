@@ -16,14 +16,16 @@ from podreduce.cli.commands import (
     get,
     logs,
     ls,
+    put,
     resume,
     retype,
+    rm,
     run,
     status,
     submit,
 )
 from podreduce.cli.flags import JobCommand
-from podreduce.cli.terminal import ExitStatus, complain
+from podreduce.display.terminal import ExitStatus, complain
 from podreduce.errors import JobError
 from podreduce.store import StoreError, Unavailable
 
@@ -42,7 +44,9 @@ app.command()(status.status)
 app.command()(logs.logs)
 app.command()(cat.cat)
 app.command()(get.get)
+app.command()(put.put)
 app.command()(ls.ls)
+app.command()(rm.rm)
 app.command()(debug.debug)
 app.command()(resume.resume)
 app.command()(retype.retype)

@@ -1,6 +1,6 @@
 """Choosing among a job's attempts, for `podreduce logs` and `podreduce debug`."""
 
-from podreduce.cli.terminal import say
+from podreduce.display.terminal import say
 from podreduce.errors import JobError
 from podreduce.views.attempts import AttemptView, Outcome
 from podreduce.views.job import JobView
@@ -34,4 +34,5 @@ def latest_failure(job: JobView, attempts: list[AttemptView]) -> list[AttemptVie
 def title(attempt: AttemptView) -> str:
     node = f" on {attempt.node}" if attempt.node else ""
     loop = f" of round {attempt.round:,}" if attempt.round else ""
-    return f"{attempt.task}{loop}, attempt {attempt.number}{node}"
+    when = ", before the resume" if attempt.before_resume else ""
+    return f"{attempt.task}{loop}, attempt {attempt.number}{node}{when}"

@@ -27,6 +27,12 @@ MaxAttempts = Annotated[int | None, Option(metavar="N", help="How often one task
 SkipBadRecords = Annotated[
     int | None, Option(metavar="N", help="How many records that always fail may be skipped.")
 ]
+RequirementsFile = Annotated[
+    str | None, Option("--requirements", metavar="FILE", help="A requirements file of pip's.")
+]
+FindLinks = Annotated[
+    str | None, Option(metavar="DIR", help="A folder of wheels, which pip tries before any index.")
+]
 NAME_OR_PATH_HELP = "A job on the cluster, or a local run's output folder."
 NameOrPath = Annotated[str, Argument(metavar="NAME|PATH", help=NAME_OR_PATH_HELP)]
 OutputOrPart = Annotated[
@@ -37,7 +43,7 @@ Task = Annotated[
     Option("--task", metavar="TASK", help="A task's name, such as plan, map-3 or reduce-0."),
 ]
 AttemptNumber = Annotated[
-    int | None, Option(metavar="N", help="One attempt of that task, counted from 0.")
+    int | None, Option(metavar="N", help="One attempt of that task, as `logs` numbers it.")
 ]
 
 NAME_MARK = "\0"  # between an input's name and its path; no argument can hold it
@@ -165,6 +171,8 @@ class JobFlags:
             "--requirement", metavar="PACKAGE", help="A package for pip to install for the tasks."
         ),
     ] = None
+    requirements_from: RequirementsFile = None
+    find_links: FindLinks = None
     reducers: Annotated[
         int | None, Option(metavar="N", help="The number of reduce tasks, and so of parts.")
     ] = None

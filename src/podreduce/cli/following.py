@@ -5,8 +5,8 @@ from collections import defaultdict
 
 from podreduce.cli.attempts import matching
 from podreduce.cli.targets import Target
-from podreduce.cli.terminal import say, show
 from podreduce.concurrency import overlapped
+from podreduce.display.terminal import say, show
 from podreduce.messages import without_colours
 from podreduce.views.attempts import AttemptView
 from podreduce.views.job import START_LEFT_OUT

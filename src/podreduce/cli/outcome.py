@@ -3,16 +3,16 @@
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from podreduce.cli import wording
-from podreduce.cli.progress import showing_progress
-from podreduce.cli.terminal import ExitStatus, say, show
+from podreduce.display import wording
+from podreduce.display.progress import showing_progress
+from podreduce.display.terminal import ExitStatus, say, show
 from podreduce.errors import JobError, JobFailed
 from podreduce.outputs.result import Result
 from podreduce.spec.status import JobStatus
 from podreduce.store import StoreError
 
 if TYPE_CHECKING:
-    from podreduce.client import Handle
+    from podreduce.client.handle import Handle
 
 
 def follow(handle: "Handle", address: str, as_json: bool) -> None:

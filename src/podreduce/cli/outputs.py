@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from podreduce.cli.stores import open_store
 from podreduce.cli.targets import ClusterTarget, is_path, open_target
+from podreduce.client.stores import open_store
 from podreduce.errors import JobError
 from podreduce.formats.names import SUCCESS
 from podreduce.local.leftovers import latest_run

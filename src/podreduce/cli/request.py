@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from podreduce.cli.flags import LIST_MARK, NAME_MARK, JobFlags
 from podreduce.errors import JobError
 from podreduce.programs.bundle import bundle_named
-from podreduce.programs.wheels import with_wheels
+from podreduce.programs.requirements import further_lines, with_wheels
 from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
 from podreduce.spec.options import NESTED_OPTIONS, Fields, fields_of, merged, reading_fields
@@ -78,7 +78,11 @@ def mended_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> Fi
         source = _source(flags, flags.job, folder)
     if not isinstance(source, dict):
         raise _wrong_call(f"{flags.job} has no `code`.")
-    requirements = flags.requirements or source.get("requirements")
+    named = [*(flags.requirements or ()), *further_lines(flags.requirements_from, None)]
+    requirements = named or source.get("requirements")
+    if flags.find_links:
+        others = requirements or current.get("requirements", [])
+        requirements = [*others, *further_lines(None, flags.find_links)]
     given = {
         "files": flags.files,
         "requirements": requirements and with_wheels(requirements, folder),
@@ -157,7 +161,9 @@ def _code(flags: JobFlags, source: Fields, code: Any) -> Any:
         return code
     if source:
         code = merged({k: v for k, v in code.items() if k in (*source, *_EXTRAS)}, source)
-    for key, added in zip(_EXTRAS, (flags.files, flags.requirements), strict=True):
+    further = further_lines(flags.requirements_from, flags.find_links)
+    requirements = [*(flags.requirements or ()), *further]
+    for key, added in zip(_EXTRAS, (flags.files, requirements), strict=True):
         if added and isinstance(listed := code.get(key, []), list):
             code[key] = [*listed, *added]
     return code

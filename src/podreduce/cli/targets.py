@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from podreduce.cli.stores import open_store
+from podreduce.client.stores import open_store
 from podreduce.errors import JobError
 from podreduce.local.leftovers import latest_run, remembered
 from podreduce.local.runs import RunRecord, find_run, stopped_runs
@@ -20,7 +20,7 @@ from podreduce.views.job import JobView, as_seen
 from podreduce.views.local import status_of_run, view_of_run
 
 if TYPE_CHECKING:
-    from podreduce.client import Cluster, ClusterJob
+    from podreduce.client.cluster import Cluster, ClusterJob
 
 
 class LocalTarget:
@@ -113,7 +113,7 @@ def open_target(
             yield LocalTarget(store, run, target)
         return
 
-    from podreduce.client import Cluster
+    from podreduce.client.cluster import Cluster
 
     with ExitStack() as stack:
         try:

@@ -10,6 +10,7 @@ from typing import Any
 from podreduce.client.api import Unreachable
 from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.client.staging import Staging
+from podreduce.client.stores import ClusterStore
 from podreduce.errors import JobError, JobFailed
 from podreduce.outputs.download import copy_outputs
 from podreduce.outputs.result import Result
@@ -27,6 +28,7 @@ from podreduce.spec.status import JobStatus
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Router, StoreError
 from podreduce.workdir.commits import summary_of_job
+from podreduce.workdir.kept import kept_folder
 from podreduce.workdir.layout import Scratch
 
 _RETRY_TIMEOUT = 600
@@ -55,10 +57,19 @@ class Handle:
         self._cluster = cluster
         self._kept_seconds = _KEPT_AFTER_DOWNLOAD_SECONDS if kept_seconds is None else kept_seconds
 
-    def wait(self, timeout: float | None = None) -> Result:
-        """Raises `JobFailed`, or `TimeoutError` while the job goes on."""
+    @property
+    def store(self) -> ClusterStore:
+        cluster = self._cluster
+        return ClusterStore(cluster.namespace, cluster.context, self.job.storage.secret_name)
+
+    def wait(
+        self,
+        timeout: float | None = None,
+        on_status: Callable[[JobStatus], None] = _ignore,
+        on_notice: Callable[[str], None] = _ignore,
+    ) -> Result:
         with self._cluster:
-            self.follow(timeout)
+            self.follow(timeout, on_status, on_notice)
             return self.result()
 
     def cancel(self) -> None:
@@ -90,7 +101,10 @@ class Handle:
             is_in_scratch=True,
         )
         if not staging.is_empty:
-            staging.upload(self._cluster.store(self.job))
+            root = self.job.storage.scratch_root(self.job.output)
+            staging.upload(
+                self._cluster.store(self.job), kept_folder(root, self._cluster.namespace)
+            )
         revision = revision.model_copy(
             update={"code": staging.spec.code, "token": secrets.token_hex(6)}
         )
@@ -146,7 +160,9 @@ class Handle:
         if not summary and holds_output_of(store, job.output, job.uid):
             # The job has been deleted, and the table's `_SUCCESS` is another day's by now.
             parts = read_result(store, job.output).parts
-            return Result(job.output, parts, job.status.counters, [], job.status.warnings)
+            return Result(
+                job.output, parts, job.status.counters, [], job.status.warnings, uid=job.uid
+            )
         if not summary:
             raise output_gone(self.name, job.output)
         if not is_here:

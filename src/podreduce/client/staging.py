@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import os
 import posixpath
-import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache, partial
 
+from podreduce.client.uploading import OnUpload, Uploader, digest_of
 from podreduce.errors import JobError
 from podreduce.formats.names import SUCCESS
 from podreduce.inputs.braces import expanded
@@ -22,19 +21,18 @@ from podreduce.inputs.listing import (
     root_of,
 )
 from podreduce.inputs.lists import ListedPath, read_list
+from podreduce.programs.requirements import located
 from podreduce.programs.side_files import split_alias
-from podreduce.programs.wheels import wheel_in
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.store import Entry, Router, Store, StoreError, Unavailable
 from podreduce.urls import in_utf8, is_remote, may_be_signed, shown_url
-
-_UPLOADS_AT_ONCE = 6
+from podreduce.workdir.kept import Kept
 
 
 def local_paths(spec: JobSpec) -> list[str]:
     """What the job reads from this machine. Paths in the pods' volumes are left out."""
-    wheels = [wheel[0] for wheel in map(wheel_in, spec.code.requirements) if wheel]
-    paths = [spec.code.bundle, *spec.code.files, *filter(os.path.exists, wheels)]
+    required = [found.path for found in map(located, spec.code.requirements) if found]
+    paths = [spec.code.bundle, *spec.code.files, *required]
     paths += [source.path or source.paths_from for source in spec.inputs]
     return [p for p in paths if p and not is_remote(p) and not f"{p}/".startswith(_mounts(spec))]
 
@@ -55,15 +53,17 @@ class Staging:
         self._local_paths = local_paths(spec)
         self._mounts = _mounts(spec)
         self._copies: dict[str, Entry] = {}  # by the copy's URL
+        self._digest = cache(partial(digest_of, self._local))
         self._lists: dict[str, str] = {}  # lists of paths that name the copies, by URL
         fields = spec.to_fields()
         code = fields["code"]
         if spec.code.bundle:
             code["bundle"] = self._add(spec.code.bundle, "code")
         code["files"] = [self._add_side(p, f"files/{n}") for n, p in enumerate(spec.code.files)]
-        for number, wheel in enumerate(map(wheel_in, spec.code.requirements)):
-            if wheel:
-                code["requirements"][number] = self._add(wheel[0], f"wheels/{number}") + wheel[1]
+        for number, found in enumerate(map(located, spec.code.requirements)):
+            if found:
+                copy = self._add(found.path, f"wheels/{number}", is_hidden_side_file)
+                code["requirements"][number] = found.at(copy)
         for number, source in enumerate(fields["inputs"]):
             listing, place = source.get("pathsFrom", ""), f"inputs/{number}"
             if listing in self._local_paths or may_be_signed(listing):
@@ -77,10 +77,6 @@ class Staging:
         if (holds_an_output or not self.is_empty) and not is_in_scratch:
             fields.setdefault("storage", {})["staged"] = folder
         self.spec = parse_spec(fields)
-
-    @property
-    def files(self) -> list[Entry]:
-        return list(self._copies.values())
 
     @property
     def input_files(self) -> list[str]:
@@ -100,39 +96,25 @@ class Staging:
         anywhere = described.replace(json.dumps(self.folder).strip('"'), "")
         return hashlib.sha256(anywhere.encode()).hexdigest()
 
-    def upload(self, store: Store) -> None:
-        """All of the files, or none."""
-        stop = threading.Event()
-
-        def copy(url: str, entry: Entry) -> None:
-            with store.create(url) as writer:
-                for chunk in self._local.stream(entry.url, etag=entry.etag):
-                    if stop.is_set():
-                        raise CancelledError
-                    writer.write(chunk)
-
-        pool = ThreadPoolExecutor(_UPLOADS_AT_ONCE)
+    def upload(
+        self, store: Store, kept_folder: str, on_upload: OnUpload = lambda files: None
+    ) -> None:
+        """All of the files, or none. `on_upload` hears of those that no earlier job has left."""
         try:
             for url, listed in self._lists.items():
                 store.put(url, listed.encode())
-            list(pool.map(copy, self._copies, self._copies.values()))
+            uploader = Uploader(self._local, store)
+            uploader.send_unless_kept(
+                self._copies, Kept(store, kept_folder), self._digest, on_upload
+            )
         except BaseException as error:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
             if not isinstance(error, Unavailable):  # deleting would only wait as long again
                 self.discard(store)
             raise
-        pool.shutdown()
 
     def discard(self, store: Store) -> None:
         with suppress(JobError, StoreError):  # the first error is the one to report
             store.delete([*self._copies, *self._lists])
-
-    def _digest(self, entry: Entry) -> str:
-        digest = hashlib.sha256()
-        for chunk in self._local.stream(entry.url, etag=entry.etag):
-            digest.update(chunk)
-        return digest.hexdigest()
 
     def _add_list(self, paths: list[ListedPath], place: str) -> str:
         lines = []

@@ -12,6 +12,7 @@ from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.client.handle import Handle
 from podreduce.client.resource import made_up_name, resource_of
 from podreduce.client.staging import Staging
+from podreduce.client.uploading import OnUpload
 from podreduce.errors import JobError
 from podreduce.outputs.folder import require_free
 from podreduce.outputs.places import (
@@ -26,8 +27,9 @@ from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import GROUP, job_label
 from podreduce.spec.paths import resolve
 from podreduce.spec.task_spec import OutputSpec
-from podreduce.store import Entry, Router, Store
+from podreduce.store import Router, Store
 from podreduce.urls import is_remote
+from podreduce.workdir.kept import kept_folder
 
 _FINGERPRINT = f"{GROUP}/submitted"  # of the spec as it was first given, and of the local files
 _DELETION_SECONDS = 900
@@ -67,13 +69,16 @@ class Submission:
         require_no_overlap((given.path for given in spec.inputs), self._downloads.values())
         require_apart(named_folders(self._downloads))
         self._staging = self._plan_staging(spec)
+        staged = self._staging.spec
+        root = staged.storage.scratch_root(staged.output.path)
+        self._kept_folder = kept_folder(root, cluster.namespace)
         self._fingerprint = self._staging.fingerprint()
         annotations = {**metadata.get("annotations", {}), _FINGERPRINT: self._fingerprint}
         self._resource = resource_of(self._staging.spec, {**metadata, "annotations": annotations})
 
     def send(
         self,
-        on_upload: Callable[[list[Entry]], None] = lambda files: None,
+        on_upload: OnUpload = lambda files: None,
         on_notice: Callable[[str], None] = lambda text: None,
     ) -> Handle:
         job = self._existing(on_notice)
@@ -146,13 +151,12 @@ class Submission:
             return parse_spec(job.spec) == self._staging.spec
         return False
 
-    def _create(self, on_upload: Callable[[list[Entry]], None]) -> ClusterJob:
+    def _create(self, on_upload: OnUpload) -> ClusterJob:
         if self._staging.is_empty:
             return self._create_once()
         self._create_once(dry_run=True)
         store = self._cluster.store_of(self._secret)
-        on_upload(self._staging.files)
-        self._staging.upload(store)
+        self._staging.upload(store, self._kept_folder, on_upload)
         try:
             job = self._create_once()
         except JobError:

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from podreduce.client import Cluster, ClusterJob
+from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.dashboard.catalog import Listed, Listing
 from podreduce.dashboard.slow import SlowRead
 from podreduce.views.cluster import Sighting, look_at, status_of_job, view_of_job

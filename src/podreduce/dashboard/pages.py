@@ -106,7 +106,9 @@ def _overview(job: JobView, query: Query) -> dict[str, Any]:
     clock = charts.Clock.covering(job.attempts)
     return {
         "failures": job.failure_groups()[:_MOST_FAILURES],
+        "earlier_failures": job.failure_groups(before_resume=True)[:_MOST_FAILURES],
         "failure_count": sum(attempt.went_wrong for attempt in job.attempts),
+        "retry_count": sum(attempt.retry for attempt in job.attempts),
         "skipped": job.findings.skipped[:_MOST_SKIPS],
         "backup_count": sum(attempt.backup for attempt in job.attempts),
         "clock": clock,

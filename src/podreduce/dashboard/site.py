@@ -58,7 +58,7 @@ def _site_of(name: str, source: Catalog, key: str) -> Site:
 
 def _cluster_jobs(namespace: str | None, context: str | None) -> Catalog:
     # Imported late, so that looking at a local run does not wait for the Kubernetes client.
-    from podreduce.client import Cluster
+    from podreduce.client.cluster import Cluster
     from podreduce.dashboard.cluster_jobs import ClusterJobs
 
     return ClusterJobs(lambda: Cluster(namespace=namespace, context=context))

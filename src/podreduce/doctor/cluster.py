@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
 
-from podreduce.client import Cluster, ClusterJob
+from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.client.resource import made_up_name, resource_of
 from podreduce.doctor.findings import Finding, Unmet, check, require
 from podreduce.errors import JobError, StoreError

@@ -27,6 +27,12 @@ def as_row(key: Any, value: Any) -> dict[Any, Any]:
     return {"key": key, **fields}
 
 
+def as_pair(row: dict[Any, Any]) -> tuple[Any, Any]:
+    """The pair that `as_row` writes as this row."""
+    key = row.pop("key", None)
+    return key, row["value"] if row.keys() == {"value"} else row
+
+
 def as_json(value: Any) -> bytes:
     value = value if is_plain(value) else _checked(value)
     try:

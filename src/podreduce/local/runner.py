@@ -16,6 +16,7 @@ from podreduce.local.runs import RunRecord
 from podreduce.local.traces import Traces
 from podreduce.outputs.result import Result
 from podreduce.outputs.success import output_gone, result_of
+from podreduce.programs.script_block import may_have_a_block
 from podreduce.schedule import Attempt, Defaults, World, format_duration, schedule
 from podreduce.spec.job import JobSpec
 from podreduce.spec.names import WORK_KINDS
@@ -91,8 +92,9 @@ def _mastering(
     on_status: Callable[[JobStatus], None],
     on_log: Callable[[str, str], None],
 ) -> Iterator["_Master"]:
-    has_requirements = bool(
-        spec.code.requirements or spec.revised().code.requirements or status.revision
+    has_requirements = bool(status.revision) or any(
+        code.requirements or may_have_a_block(code.python, code.bundle)
+        for code in (spec.code, spec.revised().code)
     )
     server = fork_server(spec.to_json(), has_requirements)
     with (
@@ -167,9 +169,10 @@ class _Master:
         if not revision or (verdict and verdict.id == revision.id):
             return None
         on_status, self._on_status = self._on_status, lambda status: None
+        duration = self._status.duration  # checking code is no part of the job's time
         self._traces.begin(self._status)
         self._drive()
-        self._on_status, self._last_failed = on_status, None
+        self._on_status, self._last_failed, self._status.duration = on_status, None, duration
         self._traces.keep_for_debugging(self._status)
         return self._status.revision
 

@@ -14,7 +14,7 @@ from podreduce.local import leftovers
 from podreduce.local.runs import RUN_RECORD, RunRecord, lock_run, remove_unrecorded, scratch_runs
 from podreduce.outputs.folder import LOCAL_HISTORY
 from podreduce.outputs.success import holds_output_of
-from podreduce.programs.wheels import wheel_in
+from podreduce.programs.requirements import located
 from podreduce.spec.job import JobSpec
 from podreduce.spec.protocol import Reason
 from podreduce.spec.status import JobStatus
@@ -67,9 +67,9 @@ class Traces:
         code = self._spec["code"]
         if "bundle" in code:
             code["bundle"] = self._kept(code["bundle"])
-        for number, wheel in enumerate(map(wheel_in, code.get("requirements", ()))):
-            if wheel:
-                code["requirements"][number] = self._kept(wheel[0]) + wheel[1]
+        for number, found in enumerate(map(located, code.get("requirements", ()))):
+            if found and not found.option:
+                code["requirements"][number] = found.at(self._kept(found.path))
 
     def _kept(self, path: str) -> str:
         if not os.path.isfile(path) or path.startswith(self._scratch.folder):

@@ -1,7 +1,6 @@
 """Reading a finished job's output."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, time
@@ -20,17 +19,12 @@ from podreduce.inputs.fetching import StoredFile, open_pieces, whole_file
 from podreduce.inputs.listing import list_files
 from podreduce.outputs.result import Result
 from podreduce.outputs.success import read_summary
-from podreduce.store import Router, Store
+from podreduce.store import Store
 from podreduce.store.documents import Unreadable
-from podreduce.urls import absolute, is_read_only
+from podreduce.urls import is_read_only
 
 
-def read_pairs(
-    path: str | os.PathLike[str], store: Store | None = None
-) -> Iterator[tuple[Any, Any]]:
-    """The pairs that a job wrote in the `pairs` format: a file, a folder or a glob."""
-    store = store or Router()
-    url = absolute(path)
+def pairs_at(store: Store, url: str) -> Iterator[tuple[Any, Any]]:
     try:
         pieces = map(whole_file, list_files(store, url))
     except JobError:

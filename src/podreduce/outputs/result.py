@@ -11,11 +11,10 @@ class Result:
     skipped: list[str]  # where each skipped record is, and why it failed
     warnings: list[str]
     outputs: dict[str, str] = field(default_factory=dict)  # each named output's folder
-    notes: list[str] = field(
-        default_factory=list
-    )  # on what was reused, mended code, and partitions
+    notes: list[str] = field(default_factory=list)  # on reuse, mended code and partitions
     partitions: list[str] | None = None  # those that it wrote, if it kept the others
     format: str = ""  # the output's, which is `custom` for a job with `write`
+    uid: str = ""  # the job's
 
     @property
     def own_parts(self) -> list[str]:

@@ -60,6 +60,7 @@ def result_of(summary: Summary, folder: str) -> Result:
         summary.notes,
         None if summary.replaced is None else own,
         summary.format,
+        summary.uid,
     )
 
 

@@ -10,6 +10,7 @@ from itertools import groupby, repeat
 from operator import itemgetter
 from typing import Any
 
+from podreduce import pickling
 from podreduce.calling.mapping import MapRun
 from podreduce.calling.python import read_by_user
 from podreduce.calling.skipping import RECORD_FAULTS
@@ -52,7 +53,7 @@ class Sample:
 
     def offer(self, item: object, weight: float = 1) -> None:
         if (draw := self._draw()) < self._share:
-            self._kept.append((draw, pickle.dumps(item), weight))
+            self._kept.append((draw, pickling.dumps(item), weight))
             self._bytes += len(self._kept[-1][1])
             if len(self._kept) > 2 * self._size or self._bytes > _MOST_BYTES:
                 self._share /= 2

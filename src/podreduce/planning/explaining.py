@@ -37,8 +37,9 @@ def explanation(
     outlines = outline_of(steps)
     width = max(len(step_name(outline.label)) for outline in outlines)
     yield "Steps:"
-    for step, outline in zip(steps, outlines, strict=True):
-        yield f"  {step_name(outline.label):<{width}}  {_described(outline)}{_columns_of(step)}"
+    for outline in outlines:
+        step = next(each for each in steps if each.label == outline.label)
+        yield f"  {step_name(outline.label):<{width}}  {described(outline)}{_columns_of(step)}"
     yield "Stages, each a wave of tasks:"
     stages, reasons = _stages(graph, Settings(1, placements, None, has_cache))
     for number, stage in enumerate(stages, 1):
@@ -57,7 +58,7 @@ def explanation(
         yield "A join with a large right side takes three more stages, for its keys."
 
 
-def _described(outline: StepOutline) -> str:
+def described(outline: StepOutline) -> str:
     inputs = (f"the input {name}" if name else "the inputs" for name in outline.inputs)
     facts = [f"reads {', '.join([*map(step_name, outline.reads), *inputs])}"]
     facts += [f"side input {step_name(label)}" for label in outline.side]

@@ -108,7 +108,9 @@ def _can_be_set(owner: Any, name: str, value: object) -> bool:
         return False
     if isinstance(owner, ModuleType):
         return file_of(owner) is not None
-    return not isinstance(owner, EnumType) and not isinstance(value, property | cached_property)
+    return not isinstance(owner, EnumType) and not (
+        inspect.isdatadescriptor(value) or isinstance(value, cached_property)
+    )
 
 
 def _is_data(value: object) -> bool:

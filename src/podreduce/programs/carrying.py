@@ -17,6 +17,7 @@ import cloudpickle
 from podreduce.errors import JobError, LimitExceeded
 from podreduce.model.step import Step
 from podreduce.programs.caller import Caller
+from podreduce.programs.cells import SourceCollector, code_in_file
 from podreduce.programs.loading import cached_again, find_in_job_file
 from podreduce.programs.sources import file_of, root_of_module
 
@@ -31,7 +32,7 @@ class Pickled(NamedTuple):
 
 
 def carried(caller: Caller, steps: Sequence[Step] | None) -> Pickled | None:
-    """A pickle of the changed globals, then the steps. None if there is nothing to carry."""
+    """The changed globals, the steps and their source. None if there is nothing to carry."""
     changed = []
     for (owner, name), value in sorted(caller.changed_values().items(), key=_by_name):
         try:
@@ -57,6 +58,7 @@ def holds_changes(caller: Caller) -> bool:
 def pickled(caller: Caller, value: object) -> Pickled:
     pickler = _Pickler(buffer := _BoundedBuffer(), caller)
     pickler.dump(value)
+    pickler.dump(pickler.cells.sources)
     return Pickled(buffer.getvalue(), pickler.has_bytecode, pickler.modules)
 
 
@@ -100,6 +102,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file, protocol=5)
         self.has_bytecode = False
         self.modules: set[str] = set()
+        self.cells = SourceCollector()
         main = sys.modules["__main__"]
         self._main = main if file_of(main) else None
         self._top_level = {
@@ -123,7 +126,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(getattr(value, "__module__", None) or "")
         elif isinstance(value, ModuleType):
             self.modules.add(value.__name__)
-        self.has_bytecode |= isinstance(value, CodeType)
+        elif isinstance(value, CodeType):
+            self.has_bytecode = True
+            if file := self.cells.add(value):
+                return code_in_file, (file, *self.dispatch_table[CodeType](value))
         if id(value) in self._top_level or (self._main and value is self._main):
             return find_in_job_file, (self._top_level.get(id(value)),)
         if isinstance(value, _CachedFunction) and not _has_a_name(value):

@@ -4,7 +4,6 @@ import filecmp
 import os
 import shutil
 import sys
-import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from podreduce.errors import JobError
-from podreduce.programs import requirements
+from podreduce.programs.archives import download, pack, unpack
+from podreduce.programs.script_block import missing_dependencies
 from podreduce.programs.side_files import side_files
 from podreduce.spec.entry_point import ENTRY_FILE, EntryPoint
 from podreduce.spec.protocol import CONFIG_MAP_FOLDER
@@ -25,7 +25,6 @@ from podreduce.workdir.plan import FrozenCode
 from podreduce.worker.context import Context
 
 _JOB_FILE = "job.py"
-_COPY_BYTES = 1 << 20
 
 
 def assemble(context: Context, code: CodeSpec, earlier_plan: str = "") -> FrozenCode:
@@ -37,26 +36,31 @@ def assemble(context: Context, code: CodeSpec, earlier_plan: str = "") -> Frozen
     placed = {name for path in code.files for name in _place_side_files(context, path)}
     if earlier_plan and not code.files:
         placed = set(_place_frozen_side_files(context, _frozen_by(context, earlier_plan)))
-    if code.requirements:
-        requirements.install(
-            code.requirements, context.packages_folder, context.store, context.progress
-        )
+    listed = missing_dependencies(entry, context.code_folder) if entry else []
+    if requirements := [*listed, *code.requirements]:
+        from podreduce.programs import packages
+
+        packages.provide(context, requirements)
     return FrozenCode(
-        archive=context.uid, entry=entry, streaming=code.streaming, side_files=sorted(placed)
+        archive=context.uid,
+        entry=entry,
+        streaming=code.streaming,
+        side_files=sorted(placed),
+        has_packages=bool(requirements),
     )
 
 
 def restore(context: Context, plan_uid: str) -> FrozenCode:
     """Like `assemble`, from the code that an earlier plan has frozen."""
     frozen = _frozen_by(context, plan_uid)
-    thaw(context, frozen.archive)
+    thaw(context, frozen)
     save(context.store, context.scratch.frozen_code(context.uid), frozen)
     return frozen
 
 
 def _place_frozen_side_files(context: Context, frozen: FrozenCode) -> Iterator[str]:
     if frozen.side_files:
-        _unpack(
+        unpack(
             context, context.scratch.archive(frozen.archive), old := context.spill_folder / "old"
         )
         for name in frozen.side_files:
@@ -91,22 +95,14 @@ def _frozen_by(context: Context, plan_uid: str) -> FrozenCode:
 
 def freeze(context: Context, frozen: FrozenCode) -> None:
     """Call before users' code runs: it may write in its folder."""
-    path = context.spill_folder / "code.zip"
-    with zipfile.ZipFile(
-        path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-    ) as archive:
-        for file in [*context.code_folder.rglob("*"), *context.packages_folder.rglob("*")]:
-            context.progress.tick()
-            archive.write(file, file.relative_to(context.folder))
-    url = context.scratch.archive(context.uid)
-    with path.open("rb") as source, context.workdir.create(url) as out:
-        shutil.copyfileobj(source, out, _COPY_BYTES)
-    path.unlink()
+    pack(context, context.code_folder, context.scratch.archive(context.uid))
     save(context.store, context.scratch.frozen_code(context.uid), frozen)
 
 
-def thaw(context: Context, plan_uid: str) -> None:
-    _unpack(context, context.scratch.archive(plan_uid), context.folder)
+def thaw(context: Context, frozen: FrozenCode) -> None:
+    unpack(context, context.scratch.archive(frozen.archive), context.folder)
+    if frozen.has_packages:
+        unpack(context, context.scratch.packages(frozen.archive), context.folder)
 
 
 def activate(context: Context) -> None:
@@ -129,7 +125,7 @@ def _place_program(context: Context, code: CodeSpec) -> EntryPoint | None:
         module, _, variable = code.module.partition(":")
         return EntryPoint(module=module, variable=variable or "job")
     if code.bundle:
-        _unpack(context, code.bundle, context.code_folder)
+        unpack(context, code.bundle, context.code_folder)
         described = context.code_folder / ENTRY_FILE
         if not described.exists():
             return EntryPoint(file=_JOB_FILE)
@@ -158,34 +154,9 @@ def _place_side_files(context: Context, path: str) -> Iterator[str]:
             raise JobError(
                 "InvalidSpec", f"The side file {shown_url(entry.url)} has no usable name."
             )
-        fetched = _download(context, entry.url)
+        fetched = download(context, entry.url)
         if target.is_dir() or (target.exists() and not filecmp.cmp(target, fetched, shallow=False)):
             raise JobError("InvalidSpec", f"Two of the job's files are both called {name}.")
         target.parent.mkdir(parents=True, exist_ok=True)
         fetched.replace(target)
         yield name
-
-
-def _download(context: Context, url: str) -> Path:
-    path = context.spill_folder / "download"
-    with path.open("wb") as file:
-        file.writelines(context.store.stream(url))
-    return path
-
-
-def _unpack(context: Context, url: str, folder: Path) -> None:
-    try:
-        path = _download(context, url)
-        with zipfile.ZipFile(path) as archive:
-            for member in archive.infolist():
-                context.progress.tick()
-                extracted = archive.extract(member, folder)
-                if member.external_attr >> 16 & 0o100:  # zipfile drops the right to execute
-                    os.chmod(extracted, 0o755)
-    except NotFound:
-        raise JobError("CodeMissing", f"The job's code {shown_url(url)} does not exist.") from None
-    except zipfile.BadZipFile as error:
-        raise JobError(
-            "CodeError", f"The job's code {shown_url(url)} is no whole zip: {error}"
-        ) from None
-    path.unlink()

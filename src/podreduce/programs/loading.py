@@ -18,6 +18,9 @@ from podreduce.errors import JobError
 from podreduce.model.context import enter_child_process, task_scope, unwatched_params
 from podreduce.model.graph import JobDefinition, as_a_line
 from podreduce.model.step import Step
+from podreduce.pickling import note_loaded_classes
+from podreduce.programs.cells import show_sources
+from podreduce.programs.sources import is_own
 from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -35,6 +38,7 @@ def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     module = _import(entry, folder)
     where = entry.module or entry.file
     steps: tuple[Step, ...] | None = _take_carried(folder) if entry.carries else None
+    _note_classes()
     if entry.steps:
         steps = _StepUnpickler(entry, module).load()
     if steps:
@@ -78,14 +82,17 @@ def _import(entry: EntryPoint, folder: Path) -> ModuleType:
     return sys.modules[MODULE_NAME]
 
 
-def read_carried(folder: Path) -> Any:
-    """The globals that the caller had changed, and the steps if they came too."""
-    return _CarriedUnpickler(folder).load()
+def _note_classes() -> None:
+    """`dataclasses.make_dataclass` says that its classes are from `types`."""
+    note_loaded_classes(lambda name: name == "types" or is_own(sys.modules.get(name)))
 
 
 def _take_carried(folder: Path) -> Any:
     """Sets the globals that the caller had changed, and returns the steps if they came too."""
-    changed, steps = read_carried(folder)
+    unpickler = _CarriedUnpickler(folder)
+    changed, steps = unpickler.load()
+    with suppress(EOFError):  # a bundle may be from before sources came along
+        show_sources(unpickler.load())
     for owner, name, value in changed:
         if isinstance(owner, FunctionType) and name in owner.__code__.co_freevars:
             cells = owner.__closure__ or ()
@@ -134,6 +141,7 @@ def load_in_child(path: str, task_params: dict[str, str]) -> None:
         _execute(Path(path))
         if Path(path).with_name(CARRIED_FILE).exists():
             _take_carried(Path(path).parent)
+    _note_classes()
     enter_child_process(task_params)
 
 

@@ -1,81 +1,115 @@
-"""Installing a job's `requirements` with pip, which takes its index from `PIP_*` variables."""
+"""A job's requirements as they are given, and the files of this machine that travel with them."""
 
 import json
-import posixpath
+import os
+import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from podreduce.errors import JobError
-from podreduce.inputs.listing import require_file
-from podreduce.programs.wheels import wheel_in
-from podreduce.progress import Progress
-from podreduce.store import Store
-from podreduce.urls import is_remote, without_queries
 
-_ERRORS_SHOWN = 3
+LINKS, CONSTRAINTS = "--find-links ", "--constraint "
+
+_OPTIONS = {"-f": LINKS, "--find-links": LINKS, "-c": CONSTRAINTS, "--constraint": CONSTRAINTS}
+_WITH_A_PATH = re.compile(r"(-[fcr]|--find-links|--constraint|--requirement)[\s=]*(.+)")
+_PATH = re.compile(r"(?:-e\s+)?(?P<path>[^\[\]]+?)(?P<extras>\[[\w,.\s-]*\])?")
+_WHEEL = re.compile(r"(?P<path>(/|s3://).+\.whl)(?P<extras>\[[\w,.\s-]*\])?")
+_PASSWORD = re.compile(r"https?://(?![^/@]*\$\{)[^/@\s]+@")
+_FIXED_TIME = "315532800"  # so that the same project gives the same wheel
 
 
-def install(lines: Sequence[str], target: Path, store: Store, progress: Progress) -> None:
-    wheels, others = [], []
-    for number, line in enumerate(lines):
-        if found := wheel_in(line):
-            wheels.append(
-                (_fetched(store, found[0], target.with_name(f"wheel-{number}")), found[1])
+class Located(NamedTuple):
+    """A requirement that names a wheel, a folder of them, or a file of constraints."""
+
+    option: str  # empty for a wheel
+    path: str
+    extras: str = ""  # such as `[gpu]`
+
+    def at(self, path: str) -> str:
+        return f"{self.option}{path}{self.extras}"
+
+
+def located(line: str) -> Located | None:
+    """Only for a path in S3, or one that this machine has."""
+    if wheel := _WHEEL.fullmatch(line):
+        found = Located("", wheel["path"], wheel["extras"] or "")
+    elif (option := _WITH_A_PATH.fullmatch(line)) and option[1] in _OPTIONS:
+        found = Located(_OPTIONS[option[1]], option[2])
+    else:
+        return None
+    is_here = os.path.isabs(found.path) and os.path.exists(found.path)
+    return found if is_here or found.path.startswith("s3://") else None
+
+
+def further_lines(listing: str | None, links: str | None) -> list[str]:
+    """Those that `--requirements FILE` and `--find-links DIR` stand for."""
+    lines = list(_lines_in(Path(listing), ())) if listing else []
+    if links and "://" not in links:
+        links = os.path.abspath(os.path.expanduser(typed := links))
+        if not os.path.isdir(links):
+            raise JobError("CodeMissing", f"The folder of wheels {typed} does not exist.")
+    return [*lines, LINKS + links] if links else lines
+
+
+def _lines_in(file: Path, above: tuple[Path, ...]) -> Iterator[str]:
+    if file.resolve() in above:
+        raise JobError("CodeError", f"The requirements file {file} includes itself.")
+    try:
+        data = file.read_bytes()
+        text = data.decode(json.detect_encoding(data))  # PowerShell writes UTF-16
+    except (OSError, UnicodeError) as error:
+        raise JobError(
+            "CodeMissing", f"Cannot read the requirements file {file}: {error}"
+        ) from None
+    uncommented = (re.sub(r"(^|\s)#.*", "", line) for line in text.splitlines())
+    for line in map(str.strip, "\n".join(uncommented).replace("\\\n", " ").split("\n")):
+        if _PASSWORD.search(line):
+            raise JobError(
+                "CodeError",
+                f"{file} has a password in an address, and all who see a job can read its "
+                "requirements. Write ${NAME} in its place, and give tasks that variable.",
             )
+        option = _WITH_A_PATH.fullmatch(line)
+        if not option or "://" in line:
+            yield from filter(None, [line])
+        elif option[1] in _OPTIONS:
+            yield _OPTIONS[option[1]] + os.path.abspath(file.parent / option[2])
         else:
-            others.append(line)
-    listing = target.with_name("requirements.txt")
-    listing.write_text("\n".join(others), encoding="utf-8")
-    wanted = ["--requirement", str(listing)]
-    if wheels:
-        # With --target, pip fetches even what the image has, such as podreduce itself. A job's own
-        # wheel must not need an index, so a dry run first finds what is really missing.
-        report = target.with_name("report.json")
-        _pip(["--dry-run", "--report", str(report), *wanted, *map("".join, wheels)], progress)
-        missing = [_pinned(item) for item in json.loads(report.read_bytes())["install"]]
-        paths = [path for path, _ in wheels]
-        own = {Path(path).as_uri() for path in paths}
-        options = [line for line in others if line.startswith("--")]
-        listing.write_text(
-            "\n".join([*options, *(m for m in missing if m not in own)]), encoding="utf-8"
-        )
-        wanted += ["--no-deps", *paths]
-    _pip(["--target", str(target), "--no-compile", *wanted], progress)
+            yield from _lines_in(file.parent / option[2], (*above, file.resolve()))
 
 
-def _fetched(store: Store, url: str, folder: Path) -> str:
-    if not is_remote(url):
-        return url
-    folder.mkdir()
-    with (folder / posixpath.basename(url)).open("wb") as file:
-        file.writelines(store.stream(require_file(store, url).url))
-    return file.name
+def with_wheels(requirements: Iterable[object], folder: Path) -> list[object]:
+    """Local projects are built into `folder`, and local wheels get absolute paths."""
+    return [
+        _built(line, folder / f"wheel-{n}") if isinstance(line, str) else line
+        for n, line in enumerate(requirements)
+    ]
 
 
-def _pinned(item: dict[str, Any]) -> str:
-    source = item["download_info"]
-    if not item["is_direct"]:
-        return f"{item['metadata']['name']}=={item['metadata']['version']}"
-    if vcs := source.get("vcs_info"):
-        return f"{vcs['vcs']}+{source['url']}@{vcs['commit_id']}"
-    return str(source["url"])
-
-
-def _pip(arguments: list[str], progress: Progress) -> None:
-    command = [sys.executable, "-m", "pip", "install", "--no-input", "--no-cache-dir"]
-    command += ["--disable-pip-version-check", "--no-warn-conflicts", *arguments]
-    output = []
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
-    ) as pip:
-        for line in map(without_queries, pip.stdout or ()):
-            progress.tick()
-            output.append(line.strip())
-            print(line, end="")
-    if pip.returncode:
-        errors = [line for line in output if line.startswith("ERROR")] or output
-        cause = " ".join(errors[-_ERRORS_SHOWN:])
-        raise JobError("CodeError", f"pip could not install the job's requirements. {cause}")
+def _built(line: str, folder: Path) -> str:
+    found = _PATH.fullmatch(line.strip())
+    if not found or "://" in line or _WITH_A_PATH.fullmatch(line):
+        return line
+    typed, extras = found["path"], found["extras"] or ""
+    is_path = typed.startswith((".", "/", "~")) or typed.endswith((".whl", ".tar.gz", "/"))
+    path = Path(os.path.abspath(os.path.expanduser(typed)))
+    if not is_path or (typed.startswith("/") and not path.exists()):  # it may be the pods' path
+        return line
+    if not path.exists():
+        raise JobError("CodeMissing", f"The requirement {typed} does not exist.")
+    if path.suffix == ".whl":
+        return f"{path}{extras}"
+    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-input", "--quiet"]
+    built = subprocess.run(
+        [*command, "--disable-pip-version-check", "--wheel-dir", folder, path],
+        env={"SOURCE_DATE_EPOCH": _FIXED_TIME, **os.environ},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if built.returncode:
+        raise JobError("CodeError", f"pip could not build {typed}: {built.stderr.strip()[-1000:]}")
+    return f"{next(folder.glob('*.whl'))}{extras}"

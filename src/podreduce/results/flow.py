@@ -50,7 +50,7 @@ class Flow:
         self._graph = manifest.graph
         self._head, self._position = head, ticket.position
         present = present_for(context.workdir, manifest.plan)
-        code.thaw(context, manifest.plan.code.archive)
+        code.thaw(context, manifest.plan.code)
         self._recording = Recording(context, present)
         code.activate(context)
         with self._recording.loading():

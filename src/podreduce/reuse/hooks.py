@@ -10,6 +10,7 @@ from functools import cache, wraps
 from typing import Any, Protocol
 
 from podreduce.model import context
+from podreduce.pickling import FOUND_CLASS
 
 
 class Listener(Protocol):
@@ -20,6 +21,7 @@ class Listener(Protocol):
     def on_folder(self, path: str) -> None: ...
     def on_import(self, name: str) -> None: ...
     def on_look_up(self, module: str, name: str = ...) -> None: ...
+    def on_unnamed_class(self) -> None: ...
     def on_connection(self) -> None: ...
     def on_program(self, arguments: Sequence[str], folder: str | None) -> None: ...
 
@@ -91,6 +93,7 @@ _EVENTS: dict[str, Callable[..., None]] = {
     "os.listdir": _folder,
     "os.scandir": _folder,
     "pickle.find_class": lambda module, name: _tell("on_look_up", module, name),
+    FOUND_CLASS: lambda: _tell("on_unnamed_class"),
     "socket.connect": lambda *_: _tell("on_connection"),
     "subprocess.Popen": lambda program, arguments, folder, _: _program(program, arguments, folder),
     "os.system": lambda command: _program(None, command),

@@ -252,6 +252,9 @@ class Recording:
             is_class = isinstance(vars(sys.modules[module]).get(name.partition(".")[0]), type)
             self.note("classes" if is_class else "code")
 
+    def on_unnamed_class(self) -> None:
+        self.note("code")
+
     def on_connection(self) -> None:
         if self._is_by_the_job():
             self.note("network")

@@ -60,7 +60,7 @@ class Relay:
     def _ignore(self, *_: object, **__: object) -> None:
         pass
 
-    on_param = on_variable = on_look_up = _ignore
+    on_param = on_variable = on_look_up = on_unnamed_class = _ignore
 
 
 def _in_a_worker(log: Path) -> Relay:

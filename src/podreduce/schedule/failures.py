@@ -30,7 +30,7 @@ def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
         job.note_retry(attempt)
     elif failure.reason == Reason.DISRUPTED:
         _list(job, attempt, failure)
-        excess = attempt.number - _DISRUPTIONS_WITHOUT_BACKOFF
+        excess = attempt.number - job.first_attempt - _DISRUPTIONS_WITHOUT_BACKOFF
         job.note_retry(attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0)
     elif failure.reason == Reason.OUT_OF_MEMORY:
         _record_memory_kill(job, attempt, failure)

@@ -104,12 +104,14 @@ def _assignment(
 ) -> Assignment:
     world, checkpoint = job.world, job.checkpoint
     is_current, is_plan = stage == job.stage, stage.kind == "plan"
+    job.note_number(stage.kind, number)
     return Assignment(
         name=attempt_name(
             world.name, world.uid, stage.kind, stage.position, checkpoint.epoch, index, number
         ),
         job=world.name,
         job_uid=world.uid,
+        namespace=world.namespace,
         scratch=job.scratch,
         kind=stage.kind,
         label=stage.label,

@@ -59,6 +59,10 @@ def _go_on(job: JobState) -> None:
     job.checkpoint.is_resumed = True
     if job.checkpoint.manifest:
         job.go_back_to(PLAN)
+    job.checkpoint.resumed_epoch = job.checkpoint.epoch
+    job.status.failures = [
+        failure.model_copy(update={"before_resume": True}) for failure in job.status.failures
+    ]
 
 
 def _only_rolls_forward(job: JobState) -> bool:

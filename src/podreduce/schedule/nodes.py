@@ -50,4 +50,4 @@ def _allowed_seconds(job: JobState, attempt: Attempt) -> float:
     # Another node must get its chance before the job's deadline. If no node will do, each new
     # pod waits longer than the last.
     first = min(seconds, job.spec.start_deadline_seconds / 3) if attempt.obstacle else seconds
-    return first * 2.0 ** min(attempt.number, _MOST_DOUBLINGS)
+    return first * 2.0 ** min(attempt.number - job.first_attempt, _MOST_DOUBLINGS)

@@ -15,7 +15,6 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.spec.retries import RetryState
 from podreduce.spec.status import Condition, ConditionType, JobStatus, Work
 
-_FIRST_TRY = RetryState()
 _MOST_WARNINGS = 3
 
 
@@ -42,6 +41,7 @@ class JobState:
         self._live: dict[tuple[int, int, int], list[Attempt]] = {}
         for attempt in world.attempts:
             self._attempts[attempt.epoch, attempt.stage].append(attempt)
+            self.note_number(attempt.kind, attempt.number)
 
     @property
     def work(self) -> Work:
@@ -88,7 +88,16 @@ class JobState:
         return self._live[position]
 
     def retry_state(self, index: int) -> RetryState:
-        return self.checkpoint.retry_states.get(index, _FIRST_TRY)
+        return self.checkpoint.retry_states.get(index) or RetryState(self.first_attempt)
+
+    @property
+    def first_attempt(self) -> int:
+        """Numbers go on from one epoch to the next, so that no two attempts of a task share one."""
+        return self.checkpoint.first_attempts.get(self.stage.kind, 0)
+
+    def note_number(self, kind: str, number: int) -> None:
+        if number >= (unused := self.checkpoint.unused_attempts).get(kind, 0):
+            self.checkpoint.unused_attempts = unused | {kind: number + 1}
 
     def note_retry(self, attempt: Attempt, **changes: Any) -> None:
         """Record that `attempt` is over, so that its end is not counted a second time."""
@@ -111,6 +120,7 @@ class JobState:
 
     def go_back_to(self, stage: Stage, done: IndexSet | None = None) -> None:
         self.checkpoint.epoch += 1
+        self.checkpoint.first_attempts = self.checkpoint.unused_attempts
         self.enter_stage(stage, done)
 
     def stop_the_clock(self) -> None:

@@ -59,10 +59,10 @@ def _holdup(job: JobState) -> tuple[Holdup | None, str]:
         if obstacle.queued:
             return "Queued", f"Waiting: {cause}"
         return "CannotStart", f"A pod cannot start: {cause}"
-    if job.status.failures and any(
+    if job.status.current_failures and any(
         s.spent or s.memory for s in job.checkpoint.retry_states.values()
     ):
-        latest = job.status.failures[-1]
+        latest = job.status.current_failures[-1]
         return "Retrying", f"Retrying {latest.task}: {latest.message}"
     return None, ""
 

@@ -92,6 +92,7 @@ class World:
     uid: str
     defaults: Defaults
     attempts: Sequence[Attempt]
+    namespace: str = ""  # none for a local run
     outdated: frozenset[str] = frozenset()  # UIDs of attempts that wait for since-edited resources
     refusal: Obstacle | None = None  # why the last launch was turned away
     violation: JobError | None = None  # why this job may not run here at all

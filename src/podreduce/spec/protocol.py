@@ -72,6 +72,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     name: str  # of the attempt, and of its pod
     job: str
     job_uid: str
+    namespace: str = ""  # none for a local run
     scratch: str  # this job's own folder
     kind: TaskKind
     label: str = ""  # of its step

@@ -103,7 +103,7 @@ class FailedAttempt(Model):
     task: str
     """The task's name, as `podreduce logs --task` takes it."""
     attempt: int
-    """The attempt's number, counted from 0."""
+    """The attempt's number, from 0. After a resume, the numbers go on."""
     reason: str
     """The class of failure, such as `UserError`."""
     message: str
@@ -114,6 +114,8 @@ class FailedAttempt(Model):
     """The node that the attempt ran on."""
     time: datetime
     """When the attempt ended."""
+    before_resume: bool = False
+    """Whether the job has been resumed since."""
 
 
 class RevisionVerdict(Model):
@@ -174,6 +176,12 @@ class Checkpoint(Model):
     """The latest stage of maps, merges or reduces."""
     epoch: int = 0
     """It rises when the job goes back or is resumed. Attempts of earlier epochs are ignored."""
+    resumed_epoch: int = 0
+    """The epoch in which the job last went on after it had failed or was suspended."""
+    first_attempts: dict[str, int] = {}
+    """By kind of task, the number of a task's first attempt in this epoch."""
+    unused_attempts: dict[str, int] = {}
+    """By kind of task, the lowest number above those of all attempts so far."""
     manifest: str = ""
     """The pod UID of the latest plan or seal that counts."""
     code: str = ""
@@ -273,6 +281,10 @@ class JobStatus(Model):
     @property
     def ended(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def current_failures(self) -> list[FailedAttempt]:
+        return [failure for failure in self.failures if not failure.before_resume]
 
     def seconds_run(self, now: float) -> float:
         end = self.completion_time.timestamp() if self.completion_time else now

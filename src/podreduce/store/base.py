@@ -12,6 +12,7 @@ from podreduce.errors import JobError, StoreError, Unavailable
 
 CHUNK_BYTES = 1 << 20
 PART_BYTES = 8 << 20
+MOST_COPIED_BYTES = 5 << 30  # by one request to S3
 TEMPORARY = "temporary-"
 
 
@@ -109,6 +110,12 @@ class Store(ABC):
         except BaseException:
             writer._discard()
             raise
+
+    def copy(self, source: str, url: str) -> None:
+        """S3 does it without sending the bytes here."""
+        with self.create(url) as writer:
+            for chunk in self.stream(source):
+                writer.write(chunk)
 
     def put_durably(self, url: str, data: bytes) -> None:
         """The object appears only once all earlier changes to its folder would survive a power cut.

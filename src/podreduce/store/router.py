@@ -135,6 +135,12 @@ class Router(Store):
     def put(self, url: str, data: bytes) -> None:
         self._for(url).put(url, data)
 
+    def copy(self, source: str, url: str) -> None:
+        if (store := self._for(url)) is self._for(source):
+            store.copy(source, url)
+        else:
+            super().copy(source, url)
+
     def put_durably(self, url: str, data: bytes) -> None:
         self._for(url).put_durably(url, data)
 

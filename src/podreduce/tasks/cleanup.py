@@ -18,6 +18,7 @@ def run(context: Context) -> Report:
         commit.finish_interrupted_commit(context)
     else:
         _expire_cache(context)
+    context.kept().make_room()
     # The intents go first, so that no late commit follows one whose uploads are being aborted.
     store.delete(stored_intents(context.workdir))
     abort_uploads(store, context.scratch)

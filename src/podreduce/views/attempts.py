@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import zip_longest
 
 from podreduce.spec.names import WORK_KINDS, TaskKind
 from podreduce.spec.protocol import Failure, Reason
@@ -52,6 +53,7 @@ class AttemptView:
     id: AttemptId | None = None  # None if only the status remembers it
     backup: bool = False
     retry: bool = False
+    before_resume: bool = False
     failure: Failure | None = None
     stopped_because: str = ""
     has_started: bool = True
@@ -81,6 +83,11 @@ class AttemptView:
             return 0
         begun = self.record.values if self.kind == "reduce" else self.record.records
         return self.count("input_records") or begun
+
+    @property
+    def follows_a_pause(self) -> bool:
+        told = self.record and self.record.assignment
+        return bool(told and (told.resumed or told.revising))
 
     @property
     def may_have_a_log(self) -> bool:
@@ -140,7 +147,11 @@ def piece_together(
         if attempt.kind == "seal":
             attempt.sealing = sealed.get(attempt.stage or 0, "")
         by_task[attempt.task, attempt.stage].append(attempt)
+        if attempt.id and attempt.id.epoch < status.checkpoint.resumed_epoch:
+            attempt.before_resume = True
     for siblings in by_task.values():
+        if pods is None:
+            _excuse_interrupted(siblings, status)
         _mark_retries(siblings)
     return attempts
 
@@ -212,6 +223,7 @@ def _apply_failures(
             traceless.append(attempt)
         attempt.until = max(attempt.started, ended) if attempt.is_live else attempt.until
         attempt.fail(Failure(listed.reason, listed.message))
+        attempt.before_resume = listed.before_resume
     return traceless
 
 
@@ -225,10 +237,29 @@ def _apply_stop(attempt: AttemptView, reason: str | None) -> None:
         attempt.stop(_STOP_SENTENCES.get(reason, reason))
 
 
+def _excuse_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> None:
+    """A local run that is interrupted or killed takes its attempts along, and cannot record why."""
+    listed = {failure.pod for failure in status.failures}
+    for attempt, following in zip_longest(siblings, siblings[1:]):
+        is_over = attempt.before_resume or status.phase == "Failed"
+        was_replaced = following and following.before_resume == attempt.before_resume
+        if (
+            attempt.outcome is Outcome.LOST
+            and is_over
+            and not (was_replaced or attempt.name in listed)
+        ):
+            attempt.stop("The run was interrupted")
+
+
 def _mark_retries(siblings: Sequence[AttemptView]) -> None:
-    # An attempt's number does not tell whether it is a retry. Numbers start again when the job
-    # goes back, and an early seal that was stopped has used up a number.
-    ran_before = siblings[0].number > 0 and siblings[0].kind != "seal"
-    for attempt in siblings:
-        attempt.retry = ran_before and not attempt.backup
-        ran_before = ran_before or attempt.outcome is not Outcome.STOPPED
+    # An attempt's number does not tell whether it is a retry. Numbers leap when the job goes back,
+    # and an early seal that was stopped has used up a number.
+    first = siblings[0]
+    is_due = first.number > 0 and first.kind != "seal" and not (first.id and first.id.epoch)
+    for attempt, following in zip_longest(siblings, siblings[1:]):
+        attempt.retry = is_due and not attempt.backup
+        if attempt.outcome is Outcome.SUCCEEDED:  # then only lost results make the next a retry
+            is_anew = following and following.before_resume != attempt.before_resume
+            is_due = not (is_anew or attempt.kind == "plan")
+        elif attempt.outcome is not Outcome.STOPPED:
+            is_due = True

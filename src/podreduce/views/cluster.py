@@ -4,8 +4,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from podreduce.client import Cluster, ClusterJob
-from podreduce.client.cluster import LOG_LINES
+from podreduce.client.cluster import LOG_LINES, Cluster, ClusterJob
 from podreduce.outputs.success import Summary
 from podreduce.spec.status import JobStatus
 from podreduce.views.advice import cluster_address

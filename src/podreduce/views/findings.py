@@ -1,5 +1,6 @@
 """Counters, skipped records and warnings. The status has room for some, and `_SUCCESS` has all."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from podreduce.outputs.success import Summary
 from podreduce.spec.protocol import MESSAGE_BYTES, REPORT_BYTES
 from podreduce.spec.status import JobStatus
 
+_SKIPPED = re.compile(r"(.+\.)?(map|reduce)\.skipped")
 _SURE_ROOM = REPORT_BYTES - MESSAGE_BYTES - 400  # beside a warning, and short of one long name
 
 
@@ -42,6 +44,4 @@ def _may_lack_counters(status: JobStatus) -> bool:
 
 
 def _skips(counters: Mapping[str, int]) -> int:
-    return sum(
-        n for name, n in counters.items() if name.endswith(("map.skipped", "reduce.skipped"))
-    )
+    return sum(count for name, count in counters.items() if _SKIPPED.fullmatch(name))

@@ -66,13 +66,15 @@ class JobView:
         choice = shlex.join(["--task", attempt.task, "--attempt", str(attempt.number)])
         reason = attempt.failure.reason if steps else ""  # only a failed job is replayed
         own = advice.about_attempt(self.address, reason, choice, choice)
-        return own | dict(list(steps.items())[-1:])
+        return own | {
+            why: step for why, step in steps.items() if step.startswith("podreduce resume")
+        }
 
-    def failure_groups(self) -> list[list[AttemptView]]:
+    def failure_groups(self, *, before_resume: bool = False) -> list[list[AttemptView]]:
         """Attempts that failed in the same words, the latest first."""
         groups = defaultdict(list)
         for attempt in sorted(self.attempts, key=lambda attempt: attempt.until, reverse=True):
-            if attempt.went_wrong and attempt.failure:
+            if attempt.went_wrong and attempt.failure and attempt.before_resume == before_resume:
                 groups[attempt.failure.reason, attempt.failure.message].append(attempt)
         return list(groups.values())
 

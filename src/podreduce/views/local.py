@@ -14,6 +14,8 @@ from podreduce.views.findings import needs_summary
 from podreduce.views.history import History
 from podreduce.views.job import JobView
 
+_PAUSE_SECONDS = 10  # a run that is under way stores its record every second
+
 
 def view_of_run(store: Store, run: RunRecord, history: History | None = None) -> JobView:
     """`history` has the records of a run in progress that were read before."""
@@ -42,4 +44,6 @@ def status_of_run(run: RunRecord) -> JobStatus:
     if run.was_killed(SILENCE_SECONDS):
         status.phase = "Failed"
         status.message = f"Silent since {units.moment(run.updated)}: it was probably killed"
+    elif not status.ended and time.time() - run.updated > _PAUSE_SECONDS:
+        status.message = f"Nothing has moved since {units.moment(run.updated)}: is the run paused?"
     return status

@@ -59,6 +59,9 @@ class Scratch:
     def archive(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/code.zip"
 
+    def packages(self, plan: str) -> str:
+        return f"{self.work}/plans/{plan}/packages.zip"
+
     def conditions(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/conditions.json"
 

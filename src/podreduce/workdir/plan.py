@@ -187,6 +187,7 @@ class FrozenCode(Document, frozen=True, kw_only=True):
     entry: EntryPoint | None  # unless it is a streaming job
     streaming: StreamingSpec | None
     side_files: list[str] = []
+    has_packages: bool = False  # in a zip of their own
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """What one attempt has to work with."""
 
+import posixpath
 import resource
 import sys
 from collections.abc import Callable, Collection
@@ -13,6 +14,7 @@ from podreduce.progress import Place, Progress
 from podreduce.spec.protocol import Assignment
 from podreduce.store import Router
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.kept import Kept, kept_folder
 from podreduce.workdir.tally import BuiltIn, Tally
 
 # A plan that cannot reach the store is most likely misconfigured, and a deletion must not hang.
@@ -70,6 +72,10 @@ class Context:
     def _on_activity(self) -> None:
         self.progress.tick()
         self.guard()
+
+    def kept(self) -> Kept:
+        root = posixpath.dirname(self.scratch.folder)
+        return Kept(self.store, kept_folder(root, self.assignment.namespace))
 
     def count(self, quantity: BuiltIn, amount: int, example: str | None = None) -> None:
         name = f"{self.function}.{quantity}"

@@ -8,11 +8,11 @@ from types import TracebackType
 from podreduce.messages import shortened
 from podreduce.shuffle import take_empty_passes
 from podreduce.worker.context import Context
+from podreduce.worker.frames import file_of, is_of_the_job, is_ours, levels_of
 
 SIDE_FILE_ADVICE = "a task has a folder of its own, so put files there with --file (code.files)"
 VALUES_ADVICE = "`values` is an iterator that can be read once; begin with values = list(values)"
 
-_OURS = f"{Path(__file__).parents[1]}/"
 _LONGEST_TEXT = 400
 _LONGEST_RECORD = 120
 
@@ -51,7 +51,7 @@ def empty_passes(code_folder: Path | None = None) -> list[str]:
     return [
         f"A second pass over `values` found nothing ({where}): {VALUES_ADVICE}."
         for file, line in take_empty_passes()
-        if not file.startswith(_OURS)
+        if not is_ours(file)
         for where in [_located(file, line, "", linecache.getline(file, line), code_folder)]
     ]
 
@@ -64,7 +64,7 @@ def _lacks_side_file(error: BaseException, code_folder: Path) -> bool:
 
 def user_line(error: BaseException, code_folder: Path, *, own_files_only: bool = False) -> str:
     level = user_level(error, code_folder)
-    if level is None or (own_files_only and not _file(level).startswith(f"{code_folder}/")):
+    if level is None or (own_files_only and not is_of_the_job(file_of(level), code_folder)):
         return ""
     (frame,) = traceback.extract_tb(level, limit=1)
     return f" ({_located(frame.filename, level.tb_lineno, frame.name, frame.line, code_folder)})"
@@ -72,12 +72,9 @@ def user_line(error: BaseException, code_folder: Path, *, own_files_only: bool =
 
 def user_level(error: BaseException, code_folder: Path) -> TracebackType | None:
     """The deepest frame in the job's own files, or else the first that we called."""
-    levels, level = [], error.__traceback__
-    while level:
-        levels.append(level)
-        level = level.tb_next
-    own = [level for level in levels if _file(level).startswith(f"{code_folder}/")]
-    foreign = [level for level in levels if not _file(level).startswith((_OURS, "<"))]
+    levels = levels_of(error.__traceback__)
+    own = [level for level in levels if is_of_the_job(file_of(level), code_folder)]
+    foreign = [level for level in levels if not is_ours(file_of(level))]
     return own[-1] if own else next(iter(foreign), None)
 
 
@@ -91,13 +88,9 @@ def position(context: Context) -> str | None:
 def trace(error: BaseException, code_folder: Path) -> str:
     """A traceback for the log. Our own frames are left out, unless there are no others."""
     described = traceback.TracebackException.from_exception(original(error))
-    foreign = [f for f in described.stack if not f.filename.startswith((_OURS, "<"))]
+    foreign = [f for f in described.stack if not is_ours(f.filename)]
     described.stack = traceback.StackSummary.from_list(foreign or described.stack)
     return "".join(described.format()).replace(f"{code_folder}/", "")
-
-
-def _file(level: TracebackType) -> str:
-    return level.tb_frame.f_code.co_filename
 
 
 def _located(

@@ -2,7 +2,7 @@
 
 from podreduce.cli import flags
 from podreduce.cli.outputs import open_output
-from podreduce.cli.terminal import show_data
+from podreduce.display.terminal import show_data
 from podreduce.outputs.reading import part_as_text, result_as_text
 from podreduce.outputs.success import read_result
 

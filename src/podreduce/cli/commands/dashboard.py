@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from podreduce.cli import flags
-from podreduce.cli.terminal import say, show
+from podreduce.display.terminal import say, show
 
 
 def dashboard(

@@ -3,7 +3,7 @@
 from podreduce.cli import flags
 from podreduce.cli.attempts import latest_failure, matching, title
 from podreduce.cli.targets import Target, open_target
-from podreduce.cli.terminal import say
+from podreduce.display.terminal import say
 from podreduce.errors import JobError
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from podreduce.cli import flags
-from podreduce.cli.terminal import ExitStatus, show
+from podreduce.display.terminal import ExitStatus, show
 from podreduce.doctor.findings import Finding
 from podreduce.doctor.store import check_store
 from podreduce.errors import JobError
@@ -44,7 +44,7 @@ def doctor(
 def _check_the_cluster(
     folder: str | None, queue: str | None, namespace: str | None, context: str | None
 ) -> bool:
-    from podreduce.client import Cluster
+    from podreduce.client.cluster import Cluster
     from podreduce.doctor.cluster import check_a_job, check_access
 
     secret = Storage().secret_name

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.request import read_request
-from podreduce.cli.terminal import show
+from podreduce.display.terminal import show
 from podreduce.errors import JobError
 from podreduce.spec.job import JobSpec
 from podreduce.spec.paths import resolve

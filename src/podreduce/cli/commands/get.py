@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from podreduce.cli import flags, wording
+from podreduce.cli import flags
 from podreduce.cli.outputs import open_output
-from podreduce.cli.terminal import say
+from podreduce.display import wording
+from podreduce.display.terminal import say
 from podreduce.errors import JobError
 from podreduce.outputs.download import copy_outputs
 from podreduce.spec.task_spec import OutputSpec

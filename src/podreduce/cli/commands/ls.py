@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from podreduce.cli import flags
-from podreduce.cli.stores import open_store
 from podreduce.cli.targets import open_target
-from podreduce.cli.terminal import show
+from podreduce.client.stores import open_store
+from podreduce.display.terminal import show
 from podreduce.errors import JobError
 from podreduce.spec.data import Storage
 from podreduce.store import Store
@@ -47,7 +47,7 @@ def _open_folder(
     target: str | None, namespace: str | None, context: str | None
 ) -> Iterator[tuple[Store, str]]:
     if target is None:
-        from podreduce.client import Cluster
+        from podreduce.client.cluster import Cluster
 
         secret = Storage().secret_name
         with Cluster(namespace, context) as cluster:

@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from podreduce.cli import flags, wording
+from podreduce.cli import flags
 from podreduce.cli.flags import JobFlags
 from podreduce.cli.outcome import fail, follow, succeed
-from podreduce.cli.progress import showing_progress
 from podreduce.cli.request import mended_code
 from podreduce.cli.targets import ClusterTarget, LocalTarget, open_target
-from podreduce.cli.terminal import say, show
+from podreduce.display import wording
+from podreduce.display.progress import showing_progress
+from podreduce.display.terminal import say, show
 from podreduce.errors import JobError, JobFailed
 from podreduce.spec.code import Revision
 from podreduce.spec.job import STAND_IN, check_changes, parse_spec
@@ -42,6 +43,8 @@ def resume(
             "--requirement", metavar="PACKAGE", help="With --code: in place of the job's packages."
         ),
     ] = None,
+    requirements_from: flags.RequirementsFile = None,
+    find_links: flags.FindLinks = None,
     parallelism: flags.Parallelism = None,
     memory: flags.Memory = None,
     max_attempts: flags.MaxAttempts = None,
@@ -55,8 +58,8 @@ def resume(
 
     Finished tasks are kept. A local run is always followed to its end.
     """
-    if not code and (keep_finished or files or requirements):
-        raise JobError("WrongCall", "--keep-finished, --file and --requirement need --code JOB.")
+    if not code and (keep_finished or files or requirements or requirements_from or find_links):
+        raise JobError("WrongCall", "--keep-finished, files and requirements need --code JOB.")
     changes = fields_of(
         {
             "parallelism": parallelism,
@@ -72,7 +75,13 @@ def resume(
         check_changes(changes)
         revision = None
         if code and job.status.phase != "Succeeded":
-            given = JobFlags(job=code, files=files, requirements=requirements)
+            given = JobFlags(
+                job=code,
+                files=files,
+                requirements=requirements,
+                requirements_from=requirements_from,
+                find_links=find_links,
+            )
             fields = mended_code(given, _current_code(job.spec, job.status), Path(folder))
             revision = Revision(
                 code=resolve(parse_spec(STAND_IN | {"code": fields})).code,
@@ -130,7 +139,7 @@ def _resume_on_the_cluster(
     wait: bool,
     as_json: bool,
 ) -> None:
-    from podreduce.client import Handle
+    from podreduce.client.handle import Handle
 
     handle = Handle(job.cluster, job.job)
     if handle.job.deleting:

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Argument
 
-from podreduce.cli import flags, wording
-from podreduce.cli.stores import open_store
-from podreduce.cli.terminal import say
+from podreduce.cli import flags
+from podreduce.client.stores import open_store
+from podreduce.display import wording
+from podreduce.display.terminal import say
 from podreduce.errors import JobError
 from podreduce.formats.arrow.type_names import parse_type
 from podreduce.outputs import retyping

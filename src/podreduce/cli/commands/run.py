@@ -2,17 +2,17 @@
 
 import uuid
 
-from podreduce.cli import flags, wording
+from podreduce.cli import flags
 from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.outcome import fail, succeed
-from podreduce.cli.progress import showing_progress
 from podreduce.cli.request import read_request
-from podreduce.cli.terminal import say, show_data
+from podreduce.display import wording
+from podreduce.display.progress import showing_progress
+from podreduce.display.terminal import say, show_data
 from podreduce.errors import JobFailed
 from podreduce.outputs.reading import result_as_text
-from podreduce.spec.task_spec import keeps_partitions
 from podreduce.store import Router
-from podreduce.views.advice import path_address
+from podreduce.views.advice import run_address
 
 
 @with_job_flags
@@ -39,9 +39,7 @@ def run(job: JobFlags, as_json: flags.Json = False) -> None:
                     on_log=progress.log,
                 )
         except JobFailed as failure:
-            is_shared = keeps_partitions(request.spec.to_fields())
-            address = path_address(request.spec.scratch_folder(uid) if is_shared else output)
-            steps = wording.next_steps(progress.status, address)
+            steps = wording.next_steps(progress.status, run_address(request.spec, uid))
             if request.is_trial and steps:
                 steps = ["  To keep the run for `podreduce debug`, give it an output with -o."]
             fail(name, output, progress.status, failure, steps, as_json)

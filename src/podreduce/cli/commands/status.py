@@ -7,12 +7,13 @@ from typing import Annotated
 
 from typer import Option
 
-from podreduce.cli import flags, wording
+from podreduce.cli import flags
 from podreduce.cli.outcome import fail, follow, result_from, succeed
-from podreduce.cli.progress import showing_progress
-from podreduce.cli.rates import RateEstimator
 from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_target
-from podreduce.cli.terminal import show
+from podreduce.display import wording
+from podreduce.display.progress import showing_progress
+from podreduce.display.rates import RateEstimator
+from podreduce.display.terminal import show
 from podreduce.errors import JobFailed
 from podreduce.local.runs import RunRecord
 from podreduce.outputs.success import result_of
@@ -54,7 +55,7 @@ def _show(job: Target, as_json: bool) -> None:
     show(", ".join(filter(None, facts)))
     bars = RateEstimator().bars(status)
     if sys.stdout.isatty():
-        from podreduce.cli.bars import show_bars
+        from podreduce.display.bars import show_bars
 
         show_bars(bars)
     elif bars:
@@ -86,8 +87,10 @@ def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
         caveat = " (some may be missing; _SUCCESS has all)" if findings.may_lack_counters else ""
         lines += [f"Counters{caveat}:", *wording.counter_lines(findings.counters)]
     lines += wording.skip_lines(findings.skipped)
-    if status.failures:
+    if status.current_failures:
         lines += ["Latest failures:", *(f"  {line}" for line in wording.failure_lines(status))]
+    if earlier := [failure.task for failure in status.failures if failure.before_resume]:
+        lines.append(f"Failed before the resume: {', '.join(dict.fromkeys(earlier))}")
     if steps := wording.next_steps(status, job.address):
         lines += ["Next:", *steps]
     if isinstance(job, LocalTarget):
@@ -97,7 +100,7 @@ def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
 
 def _watch(job: Target, as_json: bool) -> None:
     if isinstance(job, ClusterTarget):
-        from podreduce.client import Handle
+        from podreduce.client.handle import Handle
 
         follow(Handle(job.cluster, job.job), job.address, as_json)
     elif (status := _final_status(job)).phase == "Succeeded":
@@ -113,7 +116,7 @@ def _final_status(job: LocalTarget) -> JobStatus:
     with showing_progress(job.name) as progress:
         while not job.status.ended:
             _require_life(job.run)
-            progress.update(job.status)
+            progress.update(job.seen_status())
             time.sleep(_POLL_SECONDS)
             job.refresh()
     return job.status

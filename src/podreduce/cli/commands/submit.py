@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from podreduce.cli import flags, wording
+from podreduce.cli import flags
 from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.outcome import follow
 from podreduce.cli.request import Request, read_request
-from podreduce.cli.terminal import say, show
+from podreduce.display import wording
+from podreduce.display.terminal import say, show
 from podreduce.spec.options import merged
 from podreduce.store import Entry
 from podreduce.views import units
 from podreduce.views.advice import cluster_address
 
 if TYPE_CHECKING:
-    from podreduce.client import ClusterJob
+    from podreduce.client.cluster import ClusterJob
 
 
 @with_job_flags
@@ -37,8 +38,9 @@ def submit(
 
     Local code and inputs are uploaded. With a local output, it waits and downloads.
     """
-    from podreduce.client import Cluster, Submission
+    from podreduce.client.cluster import Cluster
     from podreduce.client.resource import as_yaml, resource_of, self_contained
+    from podreduce.client.submission import Submission
 
     with read_request(job) as request:
         metadata = _metadata(request, name, namespace)

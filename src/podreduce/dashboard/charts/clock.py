@@ -14,22 +14,32 @@ _INSTANT = 1e-6  # of a slice
 
 
 class Clock(NamedTuple):
+    """It stands still while the job waits to be resumed."""
+
     start: float
     seconds: float
     slices: int = 200
+    pauses: Sequence[tuple[float, float]] = ()  # from when, and until when
 
     @classmethod
     def covering(cls, attempts: Sequence[AttemptView]) -> "Clock":
-        start = min((attempt.started for attempt in attempts), default=0)
-        end = max((attempt.until for attempt in attempts), default=0)
-        return cls(start, max(end - start, _SHORTEST_SECONDS))
+        """`attempts` are in order of start."""
+        start = end = attempts[0].started if attempts else 0
+        pauses = []
+        for attempt in attempts:
+            if attempt.follows_a_pause and attempt.started > end:
+                pauses.append((end, attempt.started))
+            end = max(end, attempt.until)
+        seconds = end - start - sum(until - since for since, until in pauses)
+        return cls(start, max(seconds, _SHORTEST_SECONDS), pauses=pauses)
 
     @property
     def slice_seconds(self) -> float:
         return self.seconds / self.slices
 
     def share(self, moment: float) -> float:
-        return min(1, (moment - self.start) / self.seconds)
+        paused = sum(min(moment, until) - since for since, until in self.pauses if moment > since)
+        return min(1, (moment - self.start - paused) / self.seconds)
 
     def ticks(self, most: int) -> list[tuple[float, str]]:
         least = self.seconds / most

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from podreduce.dashboard.charts.clock import Clock, area
-from podreduce.spec.names import function_name
+from podreduce.spec.names import WRITER_ROLE, function_name, step_name
+from podreduce.spec.protocol import StepOutline
 from podreduce.views.job import JobView
 from podreduce.views.steps import steps_of
 from podreduce.workdir.tally import BuiltIn
@@ -12,6 +13,7 @@ from podreduce.workdir.tally import BuiltIn
 class Rate(NamedTuple):
     name: str
     total: int  # bytes
+    reused: int  # of those, by tasks that did not run
     peak: float  # bytes a second
     area: str
 
@@ -21,8 +23,7 @@ def rates(job: JobView, clock: Clock) -> list[Rate]:
     inputs, outputs = functions[:1], functions[-1:]
     if outlines := [step.outline for step in steps_of(job)]:
         inputs = [function_name("map", step.label) for step in outlines if not step.reads]
-        writing = (step for step in outlines if step.outputs)
-        outputs = [function_name("reduce" if s.shuffles else "map", s.label) for s in writing]
+        outputs = [_writer_of(step, functions) for step in outlines if step.outputs]
     flows: list[tuple[str, list[str], BuiltIn]] = [
         ("input", inputs, "input_bytes"),
         ("shuffle", [each for each in functions if each.endswith("reduce")], "input_bytes"),
@@ -35,6 +36,13 @@ def rates(job: JobView, clock: Clock) -> list[Rate]:
     ]
 
 
+def _writer_of(step: StepOutline, functions: list[str]) -> str:
+    """With `rowsPerFile`, a step of its own writes the output."""
+    helper = function_name("map", f"{step_name(step.label)}.{WRITER_ROLE}")
+    own = function_name("reduce" if step.shuffles else "map", step.label)
+    return helper if helper in functions else own
+
+
 def _rate(name: str, job: JobView, counters: set[str], clock: Clock) -> Rate:
     amounts = [
         (attempt, sum(attempt.record.counters.get(counter, 0) for counter in counters))
@@ -43,4 +51,9 @@ def _rate(name: str, job: JobView, counters: set[str], clock: Clock) -> Rate:
         if attempt.record
     ]
     speeds = [amount / clock.slice_seconds for amount in clock.spread(amounts)]
-    return Rate(name, sum(amount for _, amount in amounts), max(speeds), area(speeds, max(speeds)))
+    ran = sum(amount for _, amount in amounts)
+    total = max(ran, sum(job.findings.counters.get(counter, 0) for counter in counters))
+    # A loop's earlier rounds leave no records, though they ran.
+    has_lost_records = name == "shuffle" and any(each.round for each in job.work_stages.values())
+    reused = total - ran if job.status.reuse and not has_lost_records else 0
+    return Rate(name, total, reused, max(speeds), area(speeds, max(speeds)))

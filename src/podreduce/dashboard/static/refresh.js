@@ -23,6 +23,7 @@ function tellStale(cause) {
 
 // Elements are kept where they can be, and with them their scroll positions.
 function morph(old, fresh) {
+  if (old.nodeName === "DETAILS" && fresh.nodeName === "DETAILS") fresh.open = old.open;
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE || old.nodeName !== fresh.nodeName) {
     old.replaceWith(fresh);

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 from itertools import chain
 from typing import Any
 
+from podreduce import pickling
 from podreduce.errors import BadPair
 from podreduce.messages import brief
 from podreduce.shuffle.pure.wire import field, read_field, read_varint, varint
@@ -57,7 +58,7 @@ def is_plain(value: Any, depth: int = 0, /) -> bool:
 
 def pickled(value: Any) -> bytes:
     try:
-        return pickle.dumps(value, 5)
+        return pickling.dumps(value)
     except (pickle.PicklingError, TypeError, AttributeError, ValueError, RecursionError) as error:
         raise BadPair(
             f"{brief(value)} cannot be passed on, because it cannot be pickled: {error}"

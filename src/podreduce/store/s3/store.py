@@ -136,6 +136,11 @@ class S3Store(Store):
         client, headers = self._client, self._new_object | headers
         client.retrying(url, lambda: client.send("PUT", url, headers=headers, body=data))
 
+    def copy(self, source: str, url: str) -> None:
+        _require_plain_name(url)
+        headers = {"x-amz-copy-source": quote(source.removeprefix("s3:/"))}
+        self._client.ask("PUT", url, "CopyObjectResult", headers=self._new_object | headers)
+
     def delete(self, urls: Sequence[str]) -> None:
         batches = defaultdict(list)
         for url in urls:

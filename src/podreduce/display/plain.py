@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
-from podreduce.cli import wording
-from podreduce.cli.rates import RateEstimator
-from podreduce.cli.terminal import say
-from podreduce.cli.wording import PhaseBar
+from podreduce.display import wording
+from podreduce.display.rates import RateEstimator
+from podreduce.display.terminal import say
+from podreduce.display.wording import PhaseBar
 from podreduce.spec.status import JobStatus
 
 _LINE_SECONDS = 5  # between plain lines within one phase
@@ -29,7 +29,7 @@ class PlainDisplay:
         if status.ended:
             return
         self._tell_once(status.reuse, status.reuse)
-        for failure in status.failures:
+        for failure in status.current_failures:
             self._tell_once((failure.task, failure.message), wording.failure_line(failure))
         if status.holdup != "Retrying":  # that message repeats the latest failure
             self._tell_once(status.message, status.message)
@@ -60,3 +60,10 @@ class PlainDisplay:
         if status.phase not in (None, "Pending", "Planning") and (activity != phase or is_due):
             self._drawn = (activity, counts, now)
             self.tell(", ".join([f"{self.name}: {activity}", *map(str, bars)]))
+
+
+class QuietDisplay(PlainDisplay):
+    """For a program whose output nobody watches. It passes on only what it is told."""
+
+    def update(self, status: JobStatus) -> None:
+        self.status = status

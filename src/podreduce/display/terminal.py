@@ -1,4 +1,4 @@
-"""Everything that the command prints goes through here, so that users' text stays text."""
+"""Everything that we print goes through here, so that users' text stays text."""
 
 import codecs
 import os

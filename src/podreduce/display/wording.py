@@ -11,10 +11,12 @@ from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.status import FailedAttempt, JobStatus
 from podreduce.views.advice import after_failure
 
+MOST_LIVE_COUNTERS = 12
 _MOST_SKIPS_SHOWN = 10
 # These counters come after the job's own.
 _BUILT_IN = re.compile(r"(plan|commit)\.|([\w-]+\.(\w+\.)?)?(map|merge|reduce)\.|[\w-]+\.rounds$")
-_RARE = (".skipped", ".spills")  # counters that are worth a line only once they count
+# These are worth a line only once they count.
+_RARE = re.compile(r"(.+\.)?(map|merge|reduce)\.(skipped|spills)")
 
 
 class PhaseBar(NamedTuple):
@@ -47,7 +49,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def counter_lines(counters: Mapping[str, int]) -> Iterator[str]:
-    counters = {n: count for n, count in counters.items() if count or not n.endswith(_RARE)}
+    counters = {n: count for n, count in counters.items() if count or not _RARE.fullmatch(n)}
     width = max(map(len, counters), default=0)
     digits = max((len(f"{count:,}") for count in counters.values()), default=0)
     for name in sorted(counters, key=lambda name: (bool(_BUILT_IN.match(name)), name)):
@@ -63,7 +65,7 @@ def failure_line(failure: FailedAttempt) -> str:
 def failure_lines(status: JobStatus) -> list[str]:
     """The job's own message is not repeated, and nor is any other."""
     groups = defaultdict(list)
-    for failure in status.failures:
+    for failure in status.current_failures:
         groups[failure.reason, failure.message].append(failure)
     lines = []
     for *earlier, latest in groups.values():
@@ -77,9 +79,16 @@ def failure_lines(status: JobStatus) -> list[str]:
 
 def summary(name: str, result: Result, duration: str) -> str:
     took = f" in {duration}" if duration not in ("", "0s") else ""
+    return "\n".join([f"{name} succeeded{took}: {written(result)}", *findings(result)])
+
+
+def written(result: Result) -> str:
     own = result.own_parts
-    parts = f"{counted(len(own), 'part')} in " if own else "its output is "
-    return "\n".join([f"{name} succeeded{took}: {parts}{result.output}", *findings(result)])
+    return (
+        f"{counted(len(own), 'part')} in {result.output}"
+        if own
+        else f"its output is {result.output}"
+    )
 
 
 def findings(result: Result) -> list[str]:

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from podreduce.cli import wording
-from podreduce.cli.wording import PhaseBar
+from podreduce.display import wording
+from podreduce.display.wording import PhaseBar
 from podreduce.schedule import format_duration
 from podreduce.spec.status import JobStatus
 from podreduce.views import units

@@ -8,18 +8,19 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from podreduce.cli import wording
-from podreduce.cli.plain import PlainDisplay
-from podreduce.cli.wording import PhaseBar
+from podreduce.display import wording
+from podreduce.display.plain import PlainDisplay
+from podreduce.display.wording import PhaseBar
 from podreduce.messages import printable
-
-_MOST_COUNTERS = 12
 
 
 class LiveDisplay(PlainDisplay):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
+        console = Console(stderr=True)
+        self._live = Live(
+            console=console, auto_refresh=False, transient=True, redirect_stdout=False
+        )
 
     def __enter__(self) -> Self:
         self._live.start()
@@ -37,7 +38,7 @@ class LiveDisplay(PlainDisplay):
             (printable(self.name), "bold"),
             f"  {printable(wording.activity(status))}  {status.duration}",
         )
-        counters = list(wording.counter_lines(status.counters))[:_MOST_COUNTERS]
+        counters = list(wording.counter_lines(status.counters))[: wording.MOST_LIVE_COUNTERS]
         lines = [Text(printable(line), "dim", no_wrap=True) for line in counters]
         self._live.update(Group(heading, _table(bars), *lines), refresh=True)
 

@@ -1,11 +1,11 @@
-"""Which store a path on the command line is in."""
+"""Which store a path that the user gives is in."""
 
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 from podreduce.errors import JobError
-from podreduce.spec.data import Storage
 from podreduce.store import Router, Store, StoreError
 from podreduce.urls import is_s3
 
@@ -20,6 +20,21 @@ _OWN_STORE_VARIABLES = (
 )
 
 
+class ClusterStore(NamedTuple):
+    """The store that a Secret describes. This holds no key, so it may be kept or pickled."""
+
+    namespace: str
+    context: str | None
+    secret_name: str
+
+    @contextmanager
+    def open(self) -> Iterator[Store]:
+        from podreduce.client.cluster import Cluster
+
+        with Cluster(self.namespace, self.context) as cluster:
+            yield cluster.store_of(self.secret_name)
+
+
 @contextmanager
 def open_store(url: str, namespace: str | None, context: str | None) -> Iterator[Store]:
     """The user's own, or the cluster's: when asked for, or for its bucket if the user has none."""
@@ -30,7 +45,8 @@ def open_store(url: str, namespace: str | None, context: str | None) -> Iterator
         yield own
         return
 
-    from podreduce.client import Cluster
+    from podreduce.client.cluster import Cluster
+    from podreduce.spec.data import Storage
 
     bucket, secret = url.split("/")[2], Storage().secret_name
     with ExitStack() as stack:

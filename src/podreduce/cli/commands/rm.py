@@ -1,0 +1,57 @@
+"""`podreduce rm`."""
+
+import posixpath
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from podreduce.cli import flags
+from podreduce.client.stores import open_store
+from podreduce.display import wording
+from podreduce.display.terminal import say
+from podreduce.errors import JobError
+from podreduce.formats.names import SUCCESS
+from podreduce.urls import is_s3, location
+from podreduce.views import units
+
+
+def rm(
+    target: Annotated[str, Argument(metavar="PATH", help="A file or folder, as s3://...")],
+    recursive: Annotated[
+        bool, Option("--recursive", "-r", help="Remove a folder with all that is in it.")
+    ] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    namespace: flags.Namespace = None,
+    context: flags.KubeContext = None,
+) -> None:
+    """Remove a file or a folder, also from the cluster's own store."""
+    if not is_s3(url := location(target)):
+        raise JobError(
+            "WrongCall",
+            f"{target} is no s3:// path. Use rm for a local file, and kubectl delete for a job.",
+        )
+    names = url.split("/")[3:]
+    if not names or {"", ".", ".."} & set(names):  # some stores would take it for a folder above
+        raise JobError("WrongCall", "Name a file or a folder in the bucket, without //, . or ..")
+    with open_store(url, namespace, context) as store:
+        file, below = None if target.endswith("/") else store.stat(url), list(store.list(url))
+        if below and not (recursive or file):
+            raise JobError("WrongCall", f"{url} is a folder. Remove all that is in it with -r.")
+        if not (entries := [*filter(None, [file]), *(below if recursive else [])]):
+            raise JobError("NotFound", f"There is nothing at {url}")
+        size = units.size(sum(entry.size for entry in entries))
+        what = f"{wording.counted(len(entries), 'file')}, {size}, at {url}"
+        if not yes:
+            _confirm(what)
+        # What is left after a break must not pass for a whole output.
+        urls = [entry.url for entry in entries]
+        store.delete([each for each in urls if posixpath.basename(each) == SUCCESS])
+        store.delete(urls)
+    say(f"Removed {what}")
+
+
+def _confirm(what: str) -> None:
+    say(f"Remove {what}? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise JobError("WrongCall", "Nothing was removed. Answer y, or give --yes.")

@@ -1,0 +1,1 @@
+"""Showing jobs to people: in a terminal, a log file or a notebook."""

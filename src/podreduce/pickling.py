@@ -1,0 +1,108 @@
+"""Pickling values whose class pickle cannot find by its name, as one from a notebook or a function.
+
+A class that loading the job has made exists in every task, so a pickle only refers to it. Any other
+is made while a task runs, and travels whole.
+"""
+
+import gc
+import io
+import os
+import pickle
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+# An audit event. It tells the cache that a result depends on a class that it cannot name.
+FOUND_CLASS = "podreduce.find_class"
+
+_Signature = tuple[str, ...]
+_Reduced = tuple[Callable[..., type], tuple[Any, ...]]
+
+_loaded: dict[_Signature, list[type]] = {}  # a function that is called twice makes namesakes
+_references: WeakKeyDictionary[type, _Reduced] = WeakKeyDictionary()
+_by_token: WeakValueDictionary[bytes, type] = WeakValueDictionary()
+
+
+def dumps(value: Any) -> bytes:
+    with suppress(pickle.PicklingError, AttributeError):
+        return pickle.dumps(value, 5)
+    _Pickler(buffer := io.BytesIO(), 5).dump(value)
+    return buffer.getvalue()
+
+
+def note_loaded_classes(is_own: Callable[[str], bool]) -> None:
+    """Call it once the job is loaded. `is_own` takes the name of a module."""
+
+    def unnamed() -> list[type]:
+        return [
+            each for each in _all_classes() if not _has_a_name(each) and is_own(each.__module__)
+        ]
+
+    if unnamed():
+        gc.collect()  # a class that is garbage would count in some tasks and not in others
+        by_signature = defaultdict(list)
+        for kind in unnamed():
+            by_signature[_signature(kind)].append(kind)
+        _loaded.update(by_signature)
+        for signature, kinds in by_signature.items():
+            for number, kind in enumerate(kinds):
+                _references[kind] = _loaded_class, (signature, number, len(kinds))
+
+
+def _all_classes() -> Iterator[type]:
+    """Those with the same base come in the order in which they were made."""
+    waiting: list[type] = [object]
+    seen = set()
+    for kind in waiting:
+        if id(kind) not in seen:
+            seen.add(id(kind))
+            waiting += type.__subclasses__(kind)
+            if isinstance(vars(kind).get("__module__"), str):  # or it is compiled
+                yield kind
+
+
+def _has_a_name(kind: type) -> bool:
+    found: object = sys.modules.get(kind.__module__)
+    for name in kind.__qualname__.split("."):
+        found = getattr(found, "__dict__", {}).get(name)
+    return found is kind
+
+
+def _signature(kind: type) -> _Signature:
+    fields = (vars(kind).get(name, ()) for name in ("_fields", "__slots__"))
+    return kind.__qualname__, *(str(name) for each in fields for name in each)
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, type) or value.__module__ == "builtins" or _has_a_name(value):
+            return NotImplemented
+        if value not in _references:
+            import cloudpickle
+
+            _by_token[token := os.urandom(16)] = value
+            _references[value] = _sent_class, (token, cloudpickle.dumps(value))
+        elif len(_loaded.get(_signature(value), ())) > 1:  # its number depends on other code
+            sys.audit(FOUND_CLASS)
+        return _references[value]
+
+
+def _loaded_class(signature: _Signature, number: int, count: int) -> type:
+    sys.audit(FOUND_CLASS)
+    if len(kinds := _loaded.get(signature, [])) != count:
+        raise pickle.UnpicklingError(
+            f"a value has the class {signature[0]}, which this task did not make as the one before "
+            "it did; define the class at the top level of a file"
+        )
+    return kinds[number]
+
+
+def _sent_class(token: bytes, pickled: bytes) -> type:
+    """Unpickling a class in the process that made it would replace its methods with copies."""
+    if (kind := _by_token.get(token)) is None:
+        kind = _by_token[token] = pickle.loads(pickled)
+        _references[kind] = _sent_class, (token, pickled)
+    return kind

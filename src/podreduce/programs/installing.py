@@ -1,0 +1,154 @@
+"""Installing a job's requirements with pip, which takes its index from `PIP_*` variables."""
+
+import hashlib
+import json
+import os
+import platform
+import posixpath
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from podreduce.errors import JobError
+from podreduce.inputs.listing import is_hidden_side_file, list_files
+from podreduce.programs.requirements import LINKS, Located, located
+from podreduce.progress import Progress
+from podreduce.store import Store
+from podreduce.urls import is_remote, without_queries
+
+_ERRORS_SHOWN = 3
+_OURSELVES = re.compile(r"(?i)podreduce\s*($|[\[<>=!~;@])")  # a task has it already
+_PINNED = re.compile(r"[\w.-]+(\[[^]]*\])?\s*===?\s*[\w.!+-]+\s*($|;|--hash)")
+_OF_THE_INDEX = re.compile(
+    r"-i\b|--((extra-)?index-url|no-index|trusted-host|pre|prefer-binary|(only|no)-binary)\b"
+    r"|(-f|--find-links)[\s=]*https?://"
+)
+
+
+class Installation:
+    """Making one fetches the files that the lines name, into `folder`."""
+
+    def __init__(
+        self, lines: Sequence[str], folder: Path, store: Store, progress: Progress
+    ) -> None:
+        self._folder, self._progress = folder, progress
+        self._lines: list[str] = []
+        self._files: list[Located] = []
+        folder.mkdir()
+        for number, line in enumerate(lines):
+            if found := located(line):
+                self._files.append(_fetched(store, found, folder / str(number)))
+            elif not _OURSELVES.match(line):
+                self._lines.append(line)
+        self._wheels = [each for each in self._files if not each.option]
+        self._options = [line for line in self._lines if _OF_THE_INDEX.match(line)]
+
+    def digest(self) -> str | None:
+        """Of all that decides what is installed, except newer versions of what is not named.
+
+        None if a line names what may change unseen, such as a folder.
+        """
+        loose = [line for line in self._lines if not (_PINNED.match(line) or line in self._options)]
+        found = self._resolved([*self._options, *loose], "--no-deps", "-I") if loose else []
+        versions = [_version_of(item) for item in found]
+        if None in versions or any(line.startswith("-") for line in loose):
+            return None
+        facts = [
+            [sys.version, platform.machine(), platform.libc_ver()],
+            sorted(f"{each.name} {each.version}" for each in metadata.distributions()),
+            sorted(item for item in os.environ.items() if item[0].startswith("PIP_")),
+            [os.path.expandvars(line) for line in self._lines],
+            [(each.option, each.extras, self._content_of(Path(each.path))) for each in self._files],
+            versions,
+        ]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def _content_of(self, path: Path) -> list[tuple[str, str]]:
+        found = []
+        for each in filter(Path.is_file, [path, *sorted(path.glob("*"))]):
+            self._progress.tick()
+            with each.open("rb") as file:
+                found.append((each.name, hashlib.file_digest(file, "sha256").hexdigest()))
+        return found
+
+    def install(self, target: Path) -> None:
+        lines, arguments = self._lines, list[str]()
+        if self._wheels or self._has_links:
+            # With --target, pip fetches even what the image has, such as podreduce itself. A job's
+            # own wheels must not need an index, so a dry run first finds what is really missing.
+            wanted = (wheel.at(wheel.path) for wheel in self._wheels)
+            own = {Path(wheel.path).as_uri() for wheel in self._wheels}
+            missing = [_pinned(item) for item in self._resolved(lines, *wanted)]
+            lines = [*self._options, *(each for each in missing if each not in own)]
+            arguments = ["--no-deps", *(wheel.path for wheel in self._wheels)]
+        target.mkdir()
+        if self._wheels or lines != self._options:
+            self._pip(lines, "--target", str(target), "--no-compile", *arguments)
+
+    @property
+    def _has_links(self) -> bool:
+        return any(each.option == LINKS for each in self._files)
+
+    def _resolved(self, lines: list[str], *arguments: str) -> list[dict[str, Any]]:
+        report = self._folder / "report.json"
+        self._pip(lines, "--dry-run", "--report", str(report), *arguments)
+        return list(json.loads(report.read_bytes())["install"])
+
+    def _pip(self, lines: list[str], *arguments: str) -> None:
+        """The job's own folder of wheels is tried alone first, since there may be no index."""
+        listing = self._folder / "requirements.txt"
+        listing.write_text("\n".join(lines), encoding="utf-8")
+        options = (
+            w for each in self._files if each.option for w in (each.option.strip(), each.path)
+        )
+        wanted = ["--requirement", str(listing), *options, *arguments]
+        if self._has_links and not _errors_of([*wanted, "--no-index"], self._progress):
+            return
+        if errors := _errors_of(wanted, self._progress):
+            raise JobError("CodeError", f"pip could not install the job's requirements. {errors}")
+
+
+def _fetched(store: Store, found: Located, folder: Path) -> Located:
+    if not is_remote(found.path):
+        return found
+    folder.mkdir()
+    for entry in list_files(store, found.path, is_hidden_side_file):
+        with (path := folder / posixpath.basename(entry.url)).open("wb") as file:
+            file.writelines(store.stream(entry.url))
+    return found._replace(path=str(folder if found.option == LINKS else path))
+
+
+def _version_of(item: dict[str, Any]) -> str | None:
+    source = item["download_info"]
+    if not item["is_direct"] or "vcs_info" in source:
+        return _pinned(item)
+    content: str | None = source.get("archive_info", {}).get("hash")
+    return content
+
+
+def _pinned(item: dict[str, Any]) -> str:
+    source = item["download_info"]
+    if not item["is_direct"]:
+        return f"{item['metadata']['name']}=={item['metadata']['version']}"
+    if vcs := source.get("vcs_info"):
+        return f"{vcs['vcs']}+{source['url']}@{vcs['commit_id']}"
+    return str(source["url"])
+
+
+def _errors_of(arguments: list[str], progress: Progress) -> str:
+    command = [sys.executable, "-m", "pip", "install", "--no-input", "--no-cache-dir"]
+    command += ["--disable-pip-version-check", "--no-warn-conflicts", *arguments]
+    output = []
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    ) as pip:
+        for line in map(without_queries, pip.stdout or ()):
+            progress.tick()
+            output.append(line.strip())
+            print(line, end="")
+    errors = [line for line in output if line.startswith("ERROR")] or output or ["It said nothing."]
+    return " ".join(errors[-_ERRORS_SHOWN:]) if pip.returncode else ""
