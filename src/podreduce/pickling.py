@@ -11,7 +11,7 @@ import pickle
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -33,39 +33,45 @@ def dumps(value: Any) -> bytes:
     return buffer.getvalue()
 
 
-def note_loaded_classes(is_own: Callable[[str], bool]) -> None:
-    """Call it once the job is loaded. `is_own` takes the name of a module."""
+@contextmanager
+def noting_classes(is_own: Callable[[str], bool]) -> Iterator[None]:
+    """Load the job inside it. `is_own` takes the name of a module."""
+    before = _all_classes()
+    yield
 
-    def unnamed() -> list[type]:
-        return [
-            each for each in _all_classes() if not _has_a_name(each) and is_own(each.__module__)
-        ]
+    def made() -> dict[_Signature, list[type]]:
+        found = defaultdict(list)
+        for identity, kind in _all_classes().items():
+            if identity not in before and not _has_a_name(kind) and is_own(_module_of(kind)):
+                found[_signature(kind)].append(kind)
+        return found
 
-    if unnamed():
-        gc.collect()  # a class that is garbage would count in some tasks and not in others
-        by_signature = defaultdict(list)
-        for kind in unnamed():
-            by_signature[_signature(kind)].append(kind)
-        _loaded.update(by_signature)
-        for signature, kinds in by_signature.items():
-            for number, kind in enumerate(kinds):
-                _references[kind] = _loaded_class, (signature, number, len(kinds))
+    found = made()
+    if any(len(kinds) > 1 for kinds in found.values()):
+        found.clear()
+        gc.collect()  # a namesake that is garbage would count in some tasks and not in others
+        found = made()
+    for signature, kinds in found.items():
+        _loaded[signature] = kinds
+        for number, kind in enumerate(kinds):
+            _references[kind] = _loaded_class, (signature, number, len(kinds))
 
 
-def _all_classes() -> Iterator[type]:
+def _all_classes() -> dict[int, type]:
     """Those with the same base come in the order in which they were made."""
-    waiting: list[type] = [object]
-    seen = set()
-    for kind in waiting:
-        if id(kind) not in seen:
-            seen.add(id(kind))
-            waiting += type.__subclasses__(kind)
-            if isinstance(vars(kind).get("__module__"), str):  # or it is compiled
-                yield kind
+    found: list[type] = [object]
+    for kind in found:
+        found += type.__subclasses__(kind)
+    return dict(zip(map(id, found), found, strict=True))
+
+
+def _module_of(kind: type) -> str:
+    """A compiled class may have none, or something else under that name."""
+    return str(getattr(kind, "__module__", ""))
 
 
 def _has_a_name(kind: type) -> bool:
-    found: object = sys.modules.get(kind.__module__)
+    found: object = sys.modules.get(_module_of(kind))
     for name in kind.__qualname__.split("."):
         found = getattr(found, "__dict__", {}).get(name)
     return found is kind

@@ -137,3 +137,14 @@ def test_values_after_a_map_only_step_do_not_depend_on_the_split_size(tmp_path):
         assert output_at(split, tmp_path / "b", source, rows, cache=cache).lines() == expected
     failed = output_at(9, tmp_path, source, rows + '{"n": "text"}')
     assert "mr.tables cannot take these pairs" in failed.status.message
+
+
+def test_a_json_list_keeps_its_leading_null(tmp_path, monkeypatch):
+    """pyarrow up to 26 drops it, and shifts the later values between rows."""
+    monkeypatch.setattr(json_blocks, "_LEAST_TABLE_BYTES", 0)
+    (path := tmp_path / "in.jsonl").write_text('{"a": [null, 1]}\n{"a": [2, 3]}\n')
+    source = "job = mr.Job(map=mr.tables(lambda p, t: [(a, None) for a in t['a'].to_pylist()]))"
+    assert run_inline(source, [{"path": str(path)}], tmp_path / "out").lines() == [
+        "[null,1]",
+        "[2,3]",
+    ]

@@ -18,7 +18,7 @@ from podreduce.errors import JobError
 from podreduce.model.context import enter_child_process, task_scope, unwatched_params
 from podreduce.model.graph import JobDefinition, as_a_line
 from podreduce.model.step import Step
-from podreduce.pickling import note_loaded_classes
+from podreduce.pickling import noting_classes
 from podreduce.programs.cells import show_sources
 from podreduce.programs.sources import is_own
 from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
@@ -35,10 +35,10 @@ def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     _require_python(entry.python)
     if entry.arguments is not None:
         sys.argv[1:] = entry.arguments
-    module = _import(entry, folder)
+    with noting_classes(_may_be_the_jobs):
+        module = _import(entry, folder)
+        steps: tuple[Step, ...] | None = _take_carried(folder) if entry.carries else None
     where = entry.module or entry.file
-    steps: tuple[Step, ...] | None = _take_carried(folder) if entry.carries else None
-    _note_classes()
     if entry.steps:
         steps = _StepUnpickler(entry, module).load()
     if steps:
@@ -82,9 +82,9 @@ def _import(entry: EntryPoint, folder: Path) -> ModuleType:
     return sys.modules[MODULE_NAME]
 
 
-def _note_classes() -> None:
+def _may_be_the_jobs(module: str) -> bool:
     """`dataclasses.make_dataclass` says that its classes are from `types`."""
-    note_loaded_classes(lambda name: name == "types" or is_own(sys.modules.get(name)))
+    return module == "types" or is_own(sys.modules.get(module))
 
 
 def _take_carried(folder: Path) -> Any:
@@ -137,11 +137,10 @@ def _run_file(entry: EntryPoint, folder: Path) -> ModuleType:
 
 
 def load_in_child(path: str, task_params: dict[str, str]) -> None:
-    with task_scope(task_params):
+    with task_scope(task_params), noting_classes(_may_be_the_jobs):
         _execute(Path(path))
         if Path(path).with_name(CARRIED_FILE).exists():
             _take_carried(Path(path).parent)
-    _note_classes()
     enter_child_process(task_params)
 
 
