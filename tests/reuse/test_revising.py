@@ -66,15 +66,11 @@ def test_keep_finished_is_refused_if_the_order_may_differ(tmp_path, ordering):
 )
 def test_refused_code_leaves_the_job_as_it_was(tmp_path, source, cause):
     job = failed(tmp_path)
-    before = job.status.model_dump(
-        exclude={"revision": True, "checkpoint": {"epoch", "retry_states"}}
-    )
+    moved = {"epoch", "retry_states", "first_attempts", "unused_attempts"}
+    before = job.status.model_dump(exclude={"revision": True, "checkpoint": moved})
     verdict = job.resume(source).status.revision
     assert not verdict.accepted and cause in verdict.message
-    assert (
-        job.status.model_dump(exclude={"revision": True, "checkpoint": {"epoch", "retry_states"}})
-        == before
-    )
+    assert job.status.model_dump(exclude={"revision": True, "checkpoint": moved}) == before
     assert "valeus" in job.resume().status.message
     assert job.resume(MENDED).lines() == ["n\t3"] and "map-0" not in job.ran
 
