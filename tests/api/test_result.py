@@ -87,3 +87,8 @@ def test_a_later_jobs_output_is_not_taken_for_this_ones():
     for pairs in (begun, first.pairs()):
         with pytest.raises(JobError, match="has since been replaced"):
             list(pairs)
+
+
+def test_text_that_looks_compressed_is_text():
+    odd = mr.Job(map=lambda path, line: [("BZh91AY&SY\0", line)])
+    assert next(odd.run("in", "out").pairs()) == ("BZh91AY&SY\0", "1")

@@ -131,3 +131,15 @@ def test_a_script_block_asks_only_for_what_this_python_lacks():
 def test_a_wrong_script_block_is_named(source):
     with pytest.raises(JobError, match=r"The script block of job\.py is wrong"):
         missing_in(source)
+
+
+@pytest.mark.parametrize("way", ["--requirement {wheel}", "--requirements r.txt", ""])
+def test_a_rebuilt_wheel_meets_a_script_block_and_is_never_stale(podreduce, monkeypatch, way):
+    wheel = Path("wheels", wheel_of("tool", "")[0]).absolute()
+    Path("r.txt").write_text(f"tool @ {wheel.as_uri()}")
+    Path("job.py").write_text(block('dependencies = ["tool"]') + JOB)
+    monkeypatch.setenv("PIP_FIND_LINKS", "" if way else str(wheel.parent))
+    for n in "78":
+        write_wheel(wheel.parent, "tool", f"N = {n}")
+        ran = podreduce(f"run job.py -i in -o out --overwrite --cache c {way.format(wheel=wheel)}")
+        assert podreduce("cat out").out == f"a\t{n}\n", ran.err

@@ -35,7 +35,7 @@ def test_the_readmes_pipeline(tmp_path):
     (tmp_path / "crawl/1.jsonl").write_text("\n".join(map(json.dumps, pages)))
     (tmp_path / "blocked.txt").write_text("spam\n")
     assert (
-        json.loads(shell(readme_commands("# Run") + "podreduce cat shards", tmp_path)) == pages[0]
+        json.loads(shell(readme_commands("# With") + "podreduce cat shards", tmp_path)) == pages[0]
     )
 
 
@@ -66,6 +66,11 @@ def test_the_guides_samples(page, count):
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (file or page)).read_text(), re.M)
+        assert anchor in [
+            re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+        ]
 
 
 def test_the_architectures_modules_exist():

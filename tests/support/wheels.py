@@ -11,7 +11,7 @@ def wheel_of(module, source, version="1.0", needs=()):
         fields += [f"Requires-Dist: {each}" for each in needs]
         archive.writestr(f"{info}/METADATA", "\n".join(fields))
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        archive.writestr(f"{info}/RECORD", "")
+        archive.writestr(f"{info}/RECORD", f"{module}.py,,")
     return f"{module}-{version}-py3-none-any.whl", wheel.getvalue()
 
 

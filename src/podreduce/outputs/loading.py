@@ -109,7 +109,9 @@ def _pairs_of(store: Store, folder: str, summary: Summary) -> Iterator[Pair]:
 
 
 def _pairs_of_text(store: Store, url: str) -> Iterator[Pair]:
-    for block in line_blocks(open_part(store, url).content(), url):
+    # As the format `file`, only its name says whether it is compressed.
+    file = StoredFile(store, Source(path=url, format="file"), whole_file(require_file(store, url)))
+    for block in line_blocks(file.content(), url):
         for line in block.decode().removesuffix("\n").split("\n"):
             key, tab, value = line.partition("\t")
             yield key, value if tab else None

@@ -37,7 +37,8 @@ def assemble(context: Context, code: CodeSpec, earlier_plan: str = "") -> Frozen
     if earlier_plan and not code.files:
         placed = set(_place_frozen_side_files(context, _frozen_by(context, earlier_plan)))
     listed = missing_dependencies(entry, context.code_folder) if entry else []
-    if requirements := [*listed, *code.requirements]:
+    # pip must see a wheel before a line that only names its package.
+    if requirements := [*code.requirements, *listed]:
         from podreduce.programs import packages
 
         packages.provide(context, requirements)

@@ -53,7 +53,8 @@ class Installation:
         None if a line names what may change unseen, such as a folder.
         """
         loose = [line for line in self._lines if not (_PINNED.match(line) or line in self._options)]
-        found = self._resolved([*self._options, *loose], "--no-deps", "-I") if loose else []
+        alone = ["--no-deps", "--ignore-installed", *(wheel.path for wheel in self._wheels)]
+        found = self._resolved([*self._options, *loose], *alone) if loose else []
         versions = [_version_of(item) for item in found]
         if None in versions or any(line.startswith("-") for line in loose):
             return None
@@ -64,6 +65,7 @@ class Installation:
             [os.path.expandvars(line) for line in self._lines],
             [(each.option, each.extras, self._content_of(Path(each.path))) for each in self._files],
             versions,
+            _wheels_in_variables(),
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
@@ -120,6 +122,13 @@ def _fetched(store: Store, found: Located, folder: Path) -> Located:
         with (path := folder / posixpath.basename(entry.url)).open("wb") as file:
             file.writelines(store.stream(entry.url))
     return found._replace(path=str(folder if found.option == LINKS else path))
+
+
+def _wheels_in_variables() -> list[tuple[str, int, int]]:
+    """Such a folder may be a large volume, so its files count by their size and time."""
+    folders = map(Path, os.getenv("PIP_FIND_LINKS", "").replace("file://", "").split())
+    files = (file for folder in folders for file in sorted(folder.glob("*")) if file.is_file())
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 def _version_of(item: dict[str, Any]) -> str | None:

@@ -195,6 +195,9 @@ def _packages(context: Context) -> Iterator[tuple[str, str]]:
             # These lines have the folders that pip happened to work in.
             lines = listing.read_bytes().splitlines()
             own = [line for line in lines if not (b"direct_url" in line or line.startswith(b".."))]
+            if folder == context.packages_folder:  # pip takes a wheel that lists no hashes
+                bare = (folder / os.fsdecode(line[:-2]) for line in own if line.endswith(b",,"))
+                own += [file_digest(p).encode() for p in bare if p != listing and p.is_file()]
             name = listing.parent.stem.partition("-")[0]
             yield PACKAGE + name, hashlib.sha256(b"".join(own)).hexdigest()[:32]
     if not is_installed(__file__):

@@ -41,7 +41,7 @@ def to_array(values: Sequence[Any]) -> Any:
         return _from_numpy(values)
     if families == {int, float}:
         if any(isinstance(value, int) and abs(value) > 2**53 for value in values):
-            raise Unwritable("a column holds floats, and an int that is too large for a float")
+            raise Unwritable("a column holds floats, and an int that no float holds exactly")
         families = {float}
     if families in ({Decimal}, {int, Decimal}):
         found = pa.array([None if value is None else Decimal(value) for value in values])
