@@ -355,3 +355,18 @@ def test_a_class_that_a_function_makes_as_the_file_loads_is_the_same_in_each_tas
     """
     write({"a.py": source})
     assert podreduce("run a.py -i in.txt --limit 9").out == "n\t20\n"
+
+
+def test_the_cache_sees_an_edit_to_such_a_class_though_reduce_never_names_it(podreduce):
+    source = """
+    def sizes():
+        class Size:
+            def get(self):
+                return {}
+        return lambda path, line: [("n", Size())]
+    job = mr.Job(map=sizes(), reduce=lambda key, sizes: [(key, next(sizes).get())])
+    """
+    for n in (1, 2):
+        write({"a.py": source.format(n)})
+        podreduce("run a.py -i in.txt -o out --overwrite --cache cache")
+        assert podreduce("cat out").out == f"n\t{n}\n"

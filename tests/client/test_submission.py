@@ -231,3 +231,10 @@ def test_a_result_is_read_from_the_clusters_store(fake, bucket, monkeypatch):
     result = handle.wait()
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
     assert list(result.pairs()) == [("a", "1")]
+
+
+def test_of_a_folder_of_wheels_only_the_packages_are_uploaded(fake, bucket):
+    write({"all/a.whl": "", "all/.env": "", "all/notes.txt": "", "all/old/b.whl": "", "pins": ""})
+    lines = [f"--find-links {Path('all').absolute()}", f"-c {Path('pins').absolute()}"]
+    submit(spec_of(output=f"{bucket}/out", code={"python": "x", "requirements": lines}), name="a")
+    assert [url.rpartition("/")[2] for url in objects(bucket)] == ["a.whl", "pins"]

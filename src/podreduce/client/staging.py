@@ -21,7 +21,7 @@ from podreduce.inputs.listing import (
     root_of,
 )
 from podreduce.inputs.lists import ListedPath, read_list
-from podreduce.programs.requirements import located
+from podreduce.programs.requirements import is_no_package, located
 from podreduce.programs.side_files import split_alias
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.store import Entry, Router, Store, StoreError, Unavailable
@@ -62,7 +62,7 @@ class Staging:
         code["files"] = [self._add_side(p, f"files/{n}") for n, p in enumerate(spec.code.files)]
         for number, found in enumerate(map(located, spec.code.requirements)):
             if found:
-                copy = self._add(found.path, f"wheels/{number}", is_hidden_side_file)
+                copy = self._add(found.path, f"wheels/{number}", is_no_package)
                 code["requirements"][number] = found.at(copy)
         for number, source in enumerate(fields["inputs"]):
             listing, place = source.get("pathsFrom", ""), f"inputs/{number}"

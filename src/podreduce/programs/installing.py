@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from podreduce.errors import JobError
-from podreduce.inputs.listing import is_hidden_side_file, list_files
-from podreduce.programs.requirements import LINKS, Located, located
+from podreduce.inputs.listing import list_files
+from podreduce.programs.requirements import LINKS, Located, is_no_package, located
 from podreduce.progress import Progress
 from podreduce.store import Store
 from podreduce.urls import is_remote, without_queries
@@ -71,7 +71,8 @@ class Installation:
 
     def _content_of(self, path: Path) -> list[tuple[str, str]]:
         found = []
-        for each in filter(Path.is_file, [path, *sorted(path.glob("*"))]):
+        within = (each for each in path.glob("*") if not is_no_package(each.name, each.is_dir()))
+        for each in filter(Path.is_file, [path, *sorted(within)]):
             self._progress.tick()
             with each.open("rb") as file:
                 found.append((each.name, hashlib.file_digest(file, "sha256").hexdigest()))
@@ -118,7 +119,7 @@ def _fetched(store: Store, found: Located, folder: Path) -> Located:
     if not is_remote(found.path):
         return found
     folder.mkdir()
-    for entry in list_files(store, found.path, is_hidden_side_file):
+    for entry in list_files(store, found.path, is_no_package):
         with (path := folder / posixpath.basename(entry.url)).open("wb") as file:
             file.writelines(store.stream(entry.url))
     return found._replace(path=str(folder if found.option == LINKS else path))

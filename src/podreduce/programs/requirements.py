@@ -44,6 +44,11 @@ def located(line: str) -> Located | None:
     return found if is_here or found.path.startswith("s3://") else None
 
 
+def is_no_package(name: str, is_folder: bool) -> bool:
+    """What pip passes over in a folder of wheels. That may be a whole project, with its secrets."""
+    return is_folder or not name.endswith((".whl", ".tar.gz", ".zip"))
+
+
 def further_lines(listing: str | None, links: str | None) -> list[str]:
     """Those that `--requirements FILE` and `--find-links DIR` stand for."""
     lines = list(_lines_in(Path(listing), ())) if listing else []
