@@ -46,7 +46,7 @@ def located(line: str) -> Located | None:
 
 def is_no_package(name: str, is_folder: bool) -> bool:
     """What pip passes over in a folder of wheels. That may be a whole project, with its secrets."""
-    return is_folder or not name.endswith((".whl", ".tar.gz", ".zip"))
+    return not name.endswith((".whl", ".tar.gz", ".zip"))
 
 
 def further_lines(listing: str | None, links: str | None) -> list[str]:
