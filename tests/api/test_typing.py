@@ -36,7 +36,12 @@ def test_then_takes_all_that_a_job_does_but_read():
 
 def test_mypy_finds_a_wrong_name_or_value(monkeypatch):
     monkeypatch.setenv("MYPYPATH", str(Path(mr.__file__).parents[1]))
-    options = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports"]
+    options = [
+        "--config-file=",
+        "--follow-imports=silent",
+        "--no-site-packages",
+        "--ignore-missing-imports",
+    ]
     report = api.run([*options, "--cache-dir=/dev/null", "-c", PROGRAM])[0]
     found = {int(line.split(":")[1]) for line in report.splitlines() if ": error:" in line}
     assert found == {n for n, line in enumerate(PROGRAM.splitlines(), 1) if "# wrong" in line}

@@ -71,14 +71,14 @@ def test_a_failed_job_has_its_error_once_and_the_terminals_commands(look, podred
     write_job(map=r"print('\x1b[31mred\x1b[0m'); 1 / 0")
     printed = podreduce(RUN).err.replace("./out", str(Path("out").absolute()))
     commands = look("#next code")
-    assert [command.split()[1] for command in commands] == ["logs", "debug", "resume"]
+    assert [command.split()[1] for command in commands] == ["logs", "debug", "resume", "resume"]
     assert all(command in printed for command in commands)
     assert texts(browser, "main")[0].count("ZeroDivisionError") == 1
     assert "and 3 more like it" in texts(browser, "#failures")[0]
 
     browser.get(browser.find_element("css selector", "#failures td a").get_attribute("href"))
     assert texts(browser, "pre")[0].startswith("red Traceback")
-    log, debug, _ = texts(browser, "#next code")
+    log, debug, *_ = texts(browser, "#next code")
     assert debug.endswith("--task map-0 --attempt 3")
     assert podreduce(log.removeprefix("podreduce ")).out.splitlines()[1] == "red"
 

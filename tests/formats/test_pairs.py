@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from podreduce import read_pairs
 from podreduce.errors import JobError
 from podreduce.formats import pairs
+from podreduce.outputs.reading import pairs_at
 from tests.support.files import BUCKET, MemoryStore, batches, plan, read, write
 
 EVERY_TYPE = [
@@ -27,7 +28,7 @@ VERSION_1 = bytes.fromhex(
 
 
 def read_back(data):
-    return list(read_pairs(BUCKET + "a", MemoryStore({"a": data})))
+    return list(pairs_at(MemoryStore({"a": data}), BUCKET + "a"))
 
 
 def test_version_1_is_read_and_written():

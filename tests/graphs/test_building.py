@@ -105,7 +105,7 @@ def test_steps_without_a_name_are_numbered_as_they_were_made(counts):
         (lambda a: a.also(x=[]), "also takes names and jobs"),
         (lambda a: a.then(side=a), "side takes a dict"),
         (lambda a: a.then(map={a: None}), r"write mr.Job\(map="),
-        (lambda a: a.then(outputs=("x",)), "takes no argument 'outputs'"),
+        (lambda a: a.then(outputs=("x",)), "keyword argument 'outputs'"),
         (lambda a: mr.Job(map={3: None}), "an input's name or a job"),
         (lambda a: mr.Job(map={a: None, a.also(x=a): None}), "the same pairs"),
         (lambda a: mr.Job(map={a: None}, read=print), "this step reads none"),
