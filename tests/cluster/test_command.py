@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from podreduce import client
+from podreduce.client.cluster import Cluster
 from tests.cluster.jobs import PATIENCE, manifest, open_store, unique, word_count
 from tests.support.cluster import ROOT, dev_cluster, kubectl
 from tests.support.shared_data import shared_data
@@ -130,7 +130,7 @@ def test_a_dry_run_can_be_applied_and_a_running_attempt_has_a_log(cluster):
 
 def test_a_large_object_passes_through_the_port_forward_both_ways(cluster):
     url, data = f"s3://podreduce/tests/{unique('large')}", random.Random(0).randbytes(20 << 20)
-    with client.Cluster() as reached:
+    with Cluster() as reached:
         store = reached.store_of("podreduce-storage")
         with store.create(url) as writer:
             writer.write(data)

@@ -6,6 +6,7 @@ import os
 import platform
 import posixpath
 import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
+from podreduce.concurrency import overlapped
 from podreduce.errors import JobError
 from podreduce.inputs.listing import list_files
 from podreduce.programs.requirements import LINKS, Located, is_no_package, located
@@ -21,6 +25,8 @@ from podreduce.store import Store
 from podreduce.urls import is_remote, without_queries
 
 _ERRORS_SHOWN = 3
+_PIP = [sys.executable, "-m", "pip", "--no-input", "--no-cache-dir", "--disable-pip-version-check"]
+_NAMED = re.compile(r"(\w[\w.-]*)\s*(\[[^]]*\])?\s*($|[<>=!~;(]|--hash)")  # and no address or path
 _OURSELVES = re.compile(r"(?i)podreduce\s*($|[\[<>=!~;@])")  # a task has it already
 _PINNED = re.compile(r"[\w.-]+(\[[^]]*\])?\s*===?\s*[\w.!+-]+\s*($|;|--hash)")
 _OF_THE_INDEX = re.compile(
@@ -50,13 +56,16 @@ class Installation:
     def digest(self) -> str | None:
         """Of all that decides what is installed, except newer versions of what is not named.
 
-        None if a line names what may change unseen, such as a folder.
+        None if a line names what may change unseen, such as a folder, or the index does not tell.
         """
         loose = [line for line in self._lines if not (_PINNED.match(line) or line in self._options)]
-        alone = ["--no-deps", "--ignore-installed", *(wheel.path for wheel in self._wheels)]
-        found = self._resolved([*self._options, *loose], *alone) if loose else []
-        versions = [_version_of(item) for item in found]
-        if None in versions or any(line.startswith("-") for line in loose):
+        if any(line.startswith("-") for line in loose):
+            return None
+        names = [found[1] for found in map(_NAMED.match, loose) if found]
+        addresses = [line for line in loose if not _NAMED.match(line)]
+        found = self._resolved([*self._options, *addresses], "--no-deps", "-I") if addresses else []
+        versions = [*map(_version_of, found), *overlapped(self._versions_on_offer, names, 4)]
+        if None in versions:
             return None
         facts = [
             [sys.version, platform.machine(), platform.libc_ver()],
@@ -68,6 +77,20 @@ class Installation:
             _wheels_in_variables(),
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def _versions_on_offer(self, name: str) -> str | None:
+        """Only the index's page is read. A dry run would download the package, however large."""
+        own = (Path(wheel.path).name.partition("-")[0] for wheel in self._wheels)
+        if canonicalize_name(name) in map(canonicalize_name, own):
+            return ""
+        words = (word for line in self._options for word in shlex.split(os.path.expandvars(line)))
+        command = [*_PIP, "index", "versions", name, *(w for w in words if w != "--prefer-binary")]
+        links = [f"--find-links={each.path}" for each in self._files if each.option == LINKS]
+        for source in ([*links, "--no-index"], []) if links else ([],):
+            self._progress.tick()
+            if not (asked := subprocess.run([*command, *source], capture_output=True)).returncode:
+                return asked.stdout.decode(errors="replace")
+        return None
 
     def _content_of(self, path: Path) -> list[tuple[str, str]]:
         found = []
@@ -150,8 +173,7 @@ def _pinned(item: dict[str, Any]) -> str:
 
 
 def _errors_of(arguments: list[str], progress: Progress) -> str:
-    command = [sys.executable, "-m", "pip", "install", "--no-input", "--no-cache-dir"]
-    command += ["--disable-pip-version-check", "--no-warn-conflicts", *arguments]
+    command = [*_PIP, "install", "--no-warn-conflicts", *arguments]
     output = []
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
