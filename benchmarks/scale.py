@@ -52,15 +52,7 @@ class Cluster:
         self._changes: dict[int, list[Attempt]] = defaultdict(list)
 
     def start(self, told: Assignment, now: int) -> None:
-        waiting = self.attempts[told.name] = Attempt(
-            name=told.name,
-            uid=told.name,
-            stage=told.stage,
-            epoch=told.epoch,
-            index=told.index,
-            number=told.attempt,
-            state=State.WAITING,
-        )
+        waiting = self.attempts[told.name] = Attempt.of(told, told.name, state=State.WAITING)
         seconds, report = self._fate(told)
         start, end = now + _START_SECONDS, now + _START_SECONDS + max(1, round(seconds))
         running = replace(waiting, state=State.RUNNING, started_at=start)
