@@ -21,7 +21,7 @@ class StepRow(NamedTuple):
 
 
 def rows_of(job: JobDefinition) -> list[StepRow]:
-    """None for the pairs of a loop's round, which are no whole job."""
+    """Empty for the pairs of a loop's round, which are no whole job."""
     try:
         steps = job.steps
     except ValueError:

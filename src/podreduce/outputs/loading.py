@@ -22,11 +22,10 @@ from podreduce.formats.rows import as_pair, as_row
 from podreduce.formats.text import line_blocks
 from podreduce.inputs.fetching import StoredFile, whole_file
 from podreduce.inputs.listing import require_file
+from podreduce.model.step import Pair
 from podreduce.outputs.reading import open_part
-from podreduce.outputs.success import Summary, holds_output_of, output_gone, read_summary
+from podreduce.outputs.success import Summary, output_gone, summary_with_output_of
 from podreduce.store import Store
-
-Pair = tuple[Any, Any]
 
 _ROWS_AT_ONCE = 4096
 
@@ -54,14 +53,13 @@ def table_in(store: Store, folder: str, uid: str) -> Any:
 @contextmanager
 def _unchanged(store: Store, folder: str, uid: str) -> Iterator[Summary]:
     """A later job's parts have the same names, so `_SUCCESS` is read before and after them."""
-    if not holds_output_of(store, folder, uid):
+    if (summary := summary_with_output_of(store, folder, uid)) is None:
         raise output_gone("the job", folder)
-    summary = read_summary(store, folder)
     if summary.format or not summary.parts:
         yield summary
     else:  # `_SUCCESS` of 0.1.0 does not tell
         yield replace(summary, format=format_of(summary.parts[0]).replace("lines", "text"))
-    if not holds_output_of(store, folder, uid) or read_summary(store, folder) != summary:
+    if summary_with_output_of(store, folder, uid) != summary:
         raise output_gone("the job", folder)
 
 

@@ -72,12 +72,17 @@ def own_summary(store: Store, folder: str, uid: str) -> Summary | None:
     return None
 
 
-def holds_output_of(store: Store, folder: str, uid: str) -> bool:
+def summary_with_output_of(store: Store, folder: str, uid: str) -> Summary | None:
     """In a table, later jobs may have written other partitions since."""
     with suppress(NotFound, Unreadable):
         summary = read_summary(store, folder)
-        return uid == summary.uid or uid in summary.writers.values()
-    return False
+        if uid == summary.uid or uid in summary.writers.values():
+            return summary
+    return None
+
+
+def holds_output_of(store: Store, folder: str, uid: str) -> bool:
+    return summary_with_output_of(store, folder, uid) is not None
 
 
 def output_gone(job: str, folder: str) -> JobError:
