@@ -56,7 +56,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: submit
-              image: localhost/podreduce-worker:0.2.0
+              image: localhost/podreduce-worker:0.3.0
               command:
                 - podreduce
                 - submit

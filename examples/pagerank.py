@@ -19,7 +19,7 @@ def outgoing(page, targets):
 
 
 def share(page, joined):
-    targets, (rank,) = joined
+    targets, rank = joined
     yield page, 0.0  # so that a page with no link to it keeps a rank
     amount = rank / max(1, len(targets))
     for target in targets:
@@ -27,7 +27,7 @@ def share(page, joined):
 
 
 def damp(page, joined):
-    received, (before,) = joined
+    received, before = joined
     rank = 1 - DAMPING + DAMPING * received
     if abs(rank - before) > float(mr.params.get("tolerance", 0.001)):
         mr.count("moved")
@@ -35,8 +35,8 @@ def damp(page, joined):
 
 
 def one_round(ranks):
-    received = links.join(ranks).then(map=share, reduce=sum, name="share")
-    return received.join(ranks).then(map=damp, name="damp")
+    received = links.join(ranks, how="inner").then(map=share, reduce=sum, name="share")
+    return received.join(ranks, how="inner").then(map=damp, name="damp")
 
 
 links = mr.Job(map=edge, reduce=outgoing, name="links")

@@ -8,25 +8,23 @@ podreduce run examples/revenue.py --named-input orders orders.parquet \
 import podreduce as mr
 
 
-def customer(path, row):
+def by_customer_id(path, row):
     yield int(row["id"]), row["country"]  # a CSV's cells are strings
 
 
-def product(path, row):
+def by_product_id(path, row):
     yield row["id"], row
 
 
 def with_country(path, joined):
-    order, countries = joined
-    for country in countries:  # an order without a customer is left out, as in an inner join
-        yield order["product_id"], {**order, "country": country}
+    order, country = joined
+    yield order["product_id"], {**order, "country": country}
 
 
 def with_product(product_id, joined):
-    order, products = joined
-    for each in products:
-        amount = order["quantity"] * each["price"]
-        yield (order["country"], each["category"]), {**order, "amount": amount}
+    order, product = joined
+    amount = order["quantity"] * product["price"]
+    yield (order["country"], product["category"]), {**order, "amount": amount}
 
 
 def as_row(key, figures):
@@ -41,11 +39,13 @@ FIGURES = {
     "largest": mr.agg.max("amount"),
 }
 
+customers = mr.Job(map={"customers": by_customer_id})
+products = mr.Job(map={"products": by_product_id})
 job = (
     mr.Job(map={"orders": None})
-    .join(mr.Job(map={"customers": customer}), on=lambda path, order: order["customer_id"])
+    .join(customers, on=lambda path, order: order["customer_id"], how="inner")
     .then(map=with_country)
-    .join(mr.Job(map={"products": product}))
+    .join(products, how="inner")
     .then(map=with_product, reduce=FIGURES)
     .then(map=as_row)
 )

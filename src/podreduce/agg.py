@@ -21,23 +21,23 @@ def count(of: Of = None) -> Aggregate:
 
 
 def sum(of: Of = None) -> Aggregate:
-    """Floats give what `math.fsum` gives."""
+    """The exact sum of numbers, NumPy arrays or time spans, as `reduce=sum` gives it."""
     return aggregates.Sum(of)
 
 
 def mean(of: Of = None) -> Aggregate:
-    """The exact sum, divided by the count."""
+    """The exact sum, divided by the count. A mean of Decimals has at least 18 places."""
     return aggregates.Mean(of)
 
 
-def min(of: Of = None) -> Aggregate:
-    """The least."""
-    return aggregates.Min(of)
+def min(of: Of = None, *, as_text: bool = False) -> Aggregate:
+    """The least. Only with `as_text` may "100" be less than "9"."""
+    return aggregates.Min(of, as_text)
 
 
-def max(of: Of = None) -> Aggregate:
-    """The greatest. NaN is greater than any number."""
-    return aggregates.Max(of)
+def max(of: Of = None, *, as_text: bool = False) -> Aggregate:
+    """The greatest, which NaN is among numbers. Only with `as_text` may "9" beat "100"."""
+    return aggregates.Max(of, as_text)
 
 
 def first(of: Of = None) -> Aggregate:
@@ -50,9 +50,9 @@ def count_distinct(of: Of = None) -> Aggregate:
     return aggregates.CountDistinct(of)
 
 
-def top(n: int, by: Of = None) -> Aggregate:
+def top(n: int, by: Of = None, *, as_text: bool = False) -> Aggregate:
     """A list of the `n` largest values, whole and largest first. Ties are in input order."""
-    return aggregates.Top(by, n)
+    return aggregates.Top(by, n, as_text)
 
 
 def quantile(q: float, of: Of = None) -> Aggregate:

@@ -16,10 +16,11 @@ class JobError(Exception):
 
 
 class BadRecord(JobError):
-    """An input record does not decode or parse. The message says where it is."""
+    """An input record does not decode or parse. `position` has its file and its line."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__("BadRecord", message)
+    def __init__(self, position: str, problem: str) -> None:
+        super().__init__("BadRecord", f"{position}: {problem}")
+        self.position = position
 
 
 class BadPair(JobError):
@@ -33,23 +34,25 @@ class LateBadPair(BadPair):
     """It was found in a batch, so the record that is being read is not the one that gave it."""
 
 
-class WrongOutput(JobError):
-    """`mr.emit` names an output that it cannot write to. No record is to blame."""
+class CodeError(JobError):
+    """A mistake in the job's code. No record is to blame for it, so none is skipped."""
+
+    def __init__(self, message: str, reason: str = "CodeError") -> None:
+        super().__init__(reason, message)
 
 
-class UndeclaredOutput(WrongOutput):
+class UndeclaredOutput(CodeError):
     def __init__(self, name: object) -> None:
         super().__init__(
-            "InvalidSpec",
             f"The job emits to {name!r}, but has no output of that name. "
             f"Add --named-output {name} PATH (namedOutputs).",
+            "InvalidSpec",
         )
 
 
-class FilledOutput(WrongOutput):
+class FilledOutput(CodeError):
     def __init__(self, name: str) -> None:
         super().__init__(
-            "CodeError",
             f"The job emits to {name!r}, which holds the pairs of one of its steps. Emit to an "
             "output of another name.",
         )
@@ -113,6 +116,10 @@ class ProgramFailed(Exception):
 def storage_error(message: str) -> JobError:
     """A refusal that waiting cannot mend."""
     return JobError("StorageError", message)
+
+
+class DiskError(OSError):
+    """One of our own temporary files could not be written or read."""
 
 
 class StoreError(Exception):

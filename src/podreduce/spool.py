@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from podreduce import pickling
+from podreduce.errors import DiskError
 
 SPOOL_BYTES = 4 << 20
 
@@ -28,7 +29,7 @@ class Spool:
         self._memory = memory
         self._buffer = bytearray()
         self._path: str | None = None
-        self._process = 0
+        self._process = self._written = 0
         for item in items:
             self.add(item)
 
@@ -41,17 +42,26 @@ class Spool:
     def __iter__(self) -> Iterator[Any]:
         if self._path:
             self._flush()
-        with open(self._path, "rb") if self._path else io.BytesIO(self._buffer) as file:
-            for _ in range(self.count):
-                yield pickle.load(file)
+        try:
+            with open(self._path, "rb") if self._path else io.BytesIO(self._buffer) as file:
+                for _ in range(self.count):
+                    yield pickle.load(file)
+        except OSError as error:
+            raise DiskError(*error.args) from None
 
     def _flush(self) -> None:
-        if self._path is None:
-            descriptor, self._path = tempfile.mkstemp(dir=self._folder)
-            os.close(descriptor)
-            self._process = os.getpid()
-        with open(self._path, "ab") as file:
-            file.write(self._buffer)
+        try:
+            if self._path is None:
+                descriptor, self._path = tempfile.mkstemp(dir=self._folder)
+                os.close(descriptor)
+                self._process = os.getpid()
+            with open(self._path, "r+b") as file:
+                # After a write that failed halfway, the next one starts where that did.
+                file.seek(self._written)
+                file.write(self._buffer)
+        except OSError as error:
+            raise DiskError(*error.args) from None
+        self._written += len(self._buffer)
         self._buffer = bytearray()
 
     def __del__(self) -> None:

@@ -7,6 +7,8 @@ import textwrap
 
 import pytest
 
+import podreduce as mr
+from podreduce.errors import CodeError
 from podreduce.inputs import sizing
 from podreduce.store import Router
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, run_inline
@@ -210,7 +212,7 @@ def test_default_sizes(total, parallelism, maps, reducers):
 
 
 @pytest.mark.parametrize("skips", [0, 1])
-def test_a_second_pass_over_values_is_a_warning_with_its_line(out, skips):
+def test_a_second_pass_over_values_fails_the_job_at_its_line(out, skips):
     source = """
     def mean(key, values):
         total = sum(values)
@@ -218,9 +220,14 @@ def test_a_second_pass_over_values_is_a_warning_with_its_line(out, skips):
     job = mr.Job(map=lambda path, line: [(line, 1)], reduce=mean)
     """
     job = run_inline(source, ["a\nb\nc\nd"], out, reducers=2, skipBadRecords=skips)
-    [warning] = job.result().warnings
-    assert "second pass" in warning and "job.py:5" in warning and "list(values)" in warning
-    assert job.status.warnings == [warning]
+    assert job.status.reason == "CodeError"
+    assert all(words in job.status.message for words in ("line 4", "job.py:5", "list(values)"))
+
+
+def test_so_does_one_over_the_records_of_a_task():
+    job = mr.Job(map=mr.per_task(lambda records: [(len([*records]), len([*records]))]))
+    with pytest.raises(CodeError, match="only once"):
+        job.test([("a", "b")])
 
 
 @pytest.mark.parametrize(

@@ -65,3 +65,18 @@ def test_a_record_that_fails_once_is_tried_again_as_it_was(tmp_path):
     inputs = [{"text": '{"n": 1}', "format": "jsonl"}]
     job = run_inline(source, inputs, tmp_path / "out", skipBadRecords=1)
     assert (job.lines(), job.result().skipped) == (["n\t2"], [])
+
+
+@pytest.mark.parametrize("mapper", ["fail", "mr.batched(fail, 2)", "mr.concurrent(fail, 2)"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "raise OSError(errno.EFBIG, 'File too large')",
+        "raise RuntimeError('a library failed') from OSError(errno.EIO, 'Input/output error')",
+        "shutil.rmtree('../spills'); yield from [(1, bytes(5 << 20))] * 2",
+    ],
+)
+def test_no_record_is_skipped_for_a_fault_of_the_disk(tmp_path, mapper, fault):
+    source = f"import errno, shutil\ndef fail(key, value): {fault}\njob = mr.Job(map={mapper})"
+    job = run_inline(source, ["a"], tmp_path / "out", skipBadRecords=5, maxAttempts=1)
+    assert job.status.phase == "Failed" and "map.skipped" not in job.status.counters

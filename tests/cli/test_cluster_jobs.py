@@ -1,10 +1,13 @@
 """The commands against a fake API server. tests/cluster has them against a real one."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 
+from podreduce.local.history import history_of
+from podreduce.store import Router
 from tests.client.fake_cluster import HANG_UP, NOW
 
 
@@ -85,7 +88,7 @@ def test_local_output_wins_over_a_job_of_its_name_unless_a_namespace_is_given(fa
     podreduce("run wordcount.py -i in.txt -o out")
     assert podreduce("status out").out.startswith("wordcount: Succeeded")
     assert podreduce("status out -n team").out.startswith("out: Pending")
-    Path("out/.podreduce-history").unlink()  # as in a download
+    Path(history_of(Router(), os.path.abspath("out")).url).unlink()  # as in a download
     assert podreduce("status out").out.startswith("out: Pending")
     assert "to\t2" in podreduce("cat out").out
 

@@ -73,9 +73,7 @@ def test_files_have_the_same_bytes_here_and_there(cluster):
             words = f"{how} {options} --spec spec.yaml -o {how}/main"
             podreduce(words, *["--name", unique("files")] * (how == "submit"), cwd=folder)
             files = (
-                p
-                for p in Path(folder, how).rglob("*")
-                if p.is_file() and p.name not in ("_SUCCESS", ".podreduce-history")
+                p for p in Path(folder, how).rglob("*") if p.is_file() and p.name != "_SUCCESS"
             )
             found[how] = {str(p.relative_to(f"{folder}/{how}")): p.read_bytes() for p in files}
     assert found["submit"] == found["run"] and "main/part-00001.tar" in found["run"]

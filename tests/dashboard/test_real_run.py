@@ -9,7 +9,7 @@ from podreduce.dashboard.local_runs import LocalRuns
 from podreduce.dashboard.site import open_site
 from podreduce.errors import JobFailed
 from podreduce.local import runner
-from podreduce.local.runs import find_run
+from podreduce.local.history import find_run
 from podreduce.store import Router
 from podreduce.views.local import view_of_run
 from tests.support.dashboard import log_link, page, serving

@@ -1,17 +1,26 @@
-"""Draws a graph of steps, its settings and its faults, and compares it with a sequential run."""
+"""Draws a graph of steps, its settings and its faults, and compares it with a sequential run.
 
+Each graph runs at two split sizes, and its reducers must write the same bytes in both.
+"""
+
+import io
 import os
 import random
+import tarfile
+import uuid
 from pathlib import Path
 from unittest import mock
 
 import podreduce as mr
 from podreduce.outputs import lease
+from podreduce.planning import boundaries
 from podreduce.planning.merging import OVERRIDE_VARIABLE
 from podreduce.planning.shapes import JOIN_VARIABLE
+from podreduce.spec.names import WORK_KINDS
+from tests.differential import endings
 from tests.support import graphs
 from tests.support.dying import Death
-from tests.support.inline import InlineJob, job_spec
+from tests.support.inline import InlineJob, interrupting, job_spec, run_attempt
 from tests.support.waiting import SkippingClock
 
 _OWN_NODES = {"nodeSelector": {"pool": "own"}}
@@ -23,10 +32,15 @@ class GraphTrial:
         self.dice = dice = random.Random(seed)
         self._folder = Path(folder).resolve()
         self._steps = graphs.draw_graph(dice)
+        graphs.enrich(dice, self._steps)
         self._inputs = graphs.draw_inputs(dice, self._steps)
         self._right = graphs.Oracle(self._steps, self._inputs)
-        self.mix = self._steps
-        self.happened = set()
+        self._ending = dice.choice(["pairs"] * 4 + list(endings.STEPS))
+        self.mix = self._steps, self._ending
+        self.happened = {f"the ending {self._ending}"}
+        for step in graphs.with_bodies(self._steps):
+            self.happened |= {step["detour"], step["right"] and step["how"]}
+            self.happened |= {name for name, is_set in step.items() if is_set is True}
 
     def run(self):
         dice, right = self.dice, self._right
@@ -34,49 +48,81 @@ class GraphTrial:
         tested = graphs.job_of(mr, self._steps).test(pairs)
         assert {"emitted": [], "": tested} | tested.outputs == right.outputs
         has_cache = dice.random() < 0.3
+        self._paths = {name: self._write_input(name, text) for name, text in self._inputs.items()}
+        with (
+            mock.patch.object(lease, "time", SkippingClock()),
+            # So that a few pairs are sampled as many would be.
+            mock.patch.object(boundaries, "_RECORDS_PER_PARTITION", 2),
+        ):
+            split_sizes = dice.sample([60, 200, None], 2)
+            first, second = (self._check(self._run_job(has_cache, each)) for each in split_sizes)
+        assert first == second, "the parts' bytes follow the split size"
+
+    def _write_input(self, name, text):
+        reads_itself = any(step["reads_itself"] for step in graphs.with_bodies(self._steps))
+        if reads_itself or self.dice.random() < 0.7:
+            (path := self._folder / name).write_text(text)
+            return str(path)
+        self.happened.add("a tar input")
+        with tarfile.open(path := self._folder / f"{name}.tar", "w") as archive:
+            for number, line in enumerate(text.splitlines()):
+                (header := tarfile.TarInfo(f"{number}.txt")).size = len(line)
+                archive.addfile(header, io.BytesIO(line.encode()))
+        return str(path)
+
+    def _run_job(self, has_cache, split_size):
+        dice, folder = self.dice, self._folder
+        named = [step["name"] for step in self._steps if not step["is_unnamed"]]
+        format = "text" if self._ending == "write" else self._ending
+        spec = job_spec(
+            graphs.source_of(self._steps) + endings.source_of(self._ending),
+            [{"name": name, "path": path} for name, path in self._paths.items()],
+            {"path": f"{folder}/out-", "format": format, "overwrite": True},
+            namedOutputs={
+                name: {"path": f"{folder}/out-{name}", "format": "pairs"}
+                for name in self._right.outputs
+                if name
+            },
+            cache={"path": f"{folder}/cache"} if has_cache else None,
+            params={"skips": "yes"},
+            skipBadRecords=10**5 * ("has_bad_records" in self.happened),
+            splitSize=split_size,
+            parallelism=dice.choice([1, 2, 8]),
+            steps={name: _OWN_NODES for name in named if dice.random() < 0.2},
+        )
         overrides = {
             OVERRIDE_VARIABLE: dice.choice(["always", "never"]),
             JOIN_VARIABLE: dice.choice(["shuffle", "broadcast"]),
         }
-        with (
-            mock.patch.dict(os.environ, overrides),
-            mock.patch.object(lease, "time", SkippingClock()),
-        ):
-            for _ in range(1 + has_cache):
-                self._check(self._run_job(has_cache))
-
-    def _run_job(self, has_cache):
-        dice, folder = self.dice, self._folder
-        for name, text in self._inputs.items():
-            if not (folder / name).exists():
-                (folder / name).write_text(text)
-        spec = job_spec(
-            graphs.source_of(self._steps),
-            [{"name": name, "path": str(folder / name)} for name in self._inputs],
-            {"path": f"{folder}/out-", "format": "pairs", "overwrite": True},
-            namedOutputs={n: {"path": f"{folder}/out-{n}"} for n in self._right.outputs if n},
-            cache={"path": f"{folder}/cache"} if has_cache else None,
-            splitSize=dice.choice([60, 200, None]),
-            parallelism=dice.choice([1, 2, 8]),
-            steps={step["name"]: _OWN_NODES for step in self._steps if dice.random() < 0.2},
-        )
-        job = InlineJob(spec)
-        self._arm_faults(job)
-        return job.run()
+        self._arm_faults(job := InlineJob(spec))
+        with mock.patch.dict(os.environ, overrides):
+            return job.run()
 
     def _arm_faults(self, job):
-        """Before some attempts a file of working data is lost, and some attempts die."""
+        """Before some attempts a file of working data is lost. Others die, or meet a backup."""
         dice, survive = self.dice, job.execute
-        losses = dice.sample(range(1, 40), dice.choice([0, 1, 3]))
-        kills = dice.sample(range(1, 40), dice.choice([0, 1, 3]))
+        losses, kills, backups = (
+            dice.sample(range(1, 40), dice.choice([0, 1, 3])) for _ in range(3)
+        )
 
         def execute(assignment, uid):
             if len(job.ran) in losses:
                 self._lose_a_file(Path(job.scratch, "work", dice.choice(_LOSABLE)))
             self.happened |= {"a plan after a loss"} if assignment.loss else set()
-            if len(job.ran) not in kills:
+            if len(job.ran) in kills:
+                return Death(dice.randint(1, 15), dice.random() < 0.5).run(
+                    job.spec, assignment, uid
+                )
+            if len(job.ran) not in backups or assignment.kind not in (*WORK_KINDS, "seal"):
                 return survive(assignment, uid)
-            return Death(dice.randint(1, 15), dice.random() < 0.5).run(job.spec, assignment, uid)
+
+            def back_up():
+                self.happened.add("attempts that overlap")
+                survive(assignment, uuid.uuid4().hex)
+
+            # The other attempt runs whole, just before this one stores its last document.
+            last = "/receipts/" if assignment.kind in WORK_KINDS else f"/manifests/{uid}.json"
+            return run_attempt(job.spec, assignment, uid, interrupting("put", last, back_up))
 
         job.execute = execute
 
@@ -88,12 +134,17 @@ class GraphTrial:
             files[int(share * len(files))].unlink()
 
     def _check(self, job):
+        """Returns the bytes of the parts that reducers have written."""
         result, right = job.result(), self._right
-        found = {name: list(mr.read_pairs(f"{self._folder}/out-{name}")) for name in right.outputs}
-        assert found == right.outputs
+        found = {name: list(mr.read_pairs(folder)) for name, folder in result.outputs.items()}
+        assert found | {"": endings.pairs_in(self._ending, result)} == right.outputs
         assert {n: count for n, count in result.counters.items() if "." not in n} == right.counters
         assert not list(self._folder.rglob(".podreduce-pending-*"))
         maps = {name.partition(".")[0] for name in result.counters if ".map." in name}
         if maps - {task.partition("-")[0] for task in job.ran if "-map-" in task}:
             self.happened.add("a fused map")
-        self.happened |= {name.partition(".")[2] for name in result.counters}
+        self.happened |= {name.partition(".")[2] for name, n in result.counters.items() if n}
+        names = [step["name"] for step in self._steps if step["reduce"] and step.get("is_output")]
+        names += [""] if self._steps[-1]["reduce"] and self._ending == "pairs" else []
+        parts = (part for name in names for part in self._folder.glob(f"out-{name}/part-*"))
+        return {part: part.read_bytes() for part in parts}

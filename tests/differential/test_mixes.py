@@ -1,7 +1,9 @@
 """The short form. `make chaos` tries 2,000 seeds."""
 
+from tests.differential import endings
 from tests.differential.graph_trial import GraphTrial
 from tests.differential.trial import try_seed
+from tests.support.detours import DETOURS
 
 
 def test_random_mixes_of_features_give_what_a_sequential_run_gives():
@@ -19,4 +21,7 @@ def test_random_graphs_give_what_a_sequential_run_gives():
     assert happened >= {
         *("a fused map", "a plan after a loss", "merge.input_bytes"),
         *("map.reused_tasks", "map.emitted.emitted", "sort.map.input_records"),
+        *("inner", "semi", "anti", "has_partition_by", "reads_itself", "map.skipped"),
+        *("attempts that overlap", "a tar input", *DETOURS),
+        *(f"the ending {each}" for each in endings.STEPS),
     }

@@ -235,7 +235,7 @@ class Trial:
         has_order = mix.shape.startswith("map") or is_sorted or mix.reducers == 1
         for name, rows in (("out", right.rows), ("side", right.side)):
             if mix.partitioning == "days":
-                days = {row["day"] for row in rows}
+                days = {row["day"] for row in right.rows + right.side}
                 rows = self._kept[name] = [
                     r for r in self._kept[name] if r["day"] not in days
                 ] + rows

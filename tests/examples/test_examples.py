@@ -20,6 +20,7 @@ from podreduce.spec.job import STAND_IN, parse_spec
 from tests.support.examples import (
     EXAMPLES,
     ON_THE_CLUSTER_TOO,
+    customers,
     daily_logs,
     lines_of,
     parts_of,
@@ -48,7 +49,7 @@ def write_pages(pages):
     Path("pages.jsonl").write_text("".join(json.dumps(page) + "\n" for page in pages))
 
 
-@pytest.mark.parametrize("example", ON_THE_CLUSTER_TOO)
+@pytest.mark.parametrize("example", [*ON_THE_CLUSTER_TOO, customers])
 def test_here(example):
     arguments, check = example()
     check(run(*arguments))

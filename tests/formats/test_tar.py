@@ -6,7 +6,9 @@ import os
 import tarfile
 
 import pytest
+import webdataset
 
+from podreduce.store import Router
 from tests.support.inline import run_inline
 
 SHOW = "job = mr.Job(map=lambda path, value: [(path.split('/in/')[1], repr(value))])"
@@ -100,3 +102,27 @@ def test_bytes_are_the_file_as_it_is_stored_also_with_the_cache(read):
     again = read({"e": b""}, cache=True, format="bytes")
     assert again.lines() == [*expected, "e\tb''"]
     assert again.result().counters["map.reused_tasks"] == 1
+
+
+def test_members_that_lie_apart_are_refused_before_map_meets_half_a_sample(tmp_path):
+    (tmp_path / "s.tar").write_bytes(
+        packed((f"{n}.{e}", b"x") for e in ("jpg", "txt") for n in "01")
+    )
+    source = "job = mr.Job(map=lambda name, sample: [(name, sample['txt'])])"
+    job = run_inline(source, [{"path": f"{tmp_path}/s.tar"}], tmp_path / "out")
+    assert job.status.reason == "BadInput"
+    assert "0.jpg and 0.txt apart" in job.status.message and "--sort=name" in job.status.message
+
+
+def test_tars_that_were_joined_may_repeat_a_name(read):
+    shard = packed([("0.jpg", b"1"), ("0.txt", b"2"), ("1.txt", b"3")])
+    assert len(read({"s.tar": shard + shard}).lines()) == 4
+
+
+def test_tar_to_tar_gives_what_webdataset_reads(root, tmp_path):
+    Router().put(f"{root}/in/s.tar", packed([("a/7.jpg", b"1"), ("a/7.txt", b"2")]))
+    source = "job = mr.Job(map=lambda name, sample: [(name, {'__key__': name, **sample})])"
+    job = run_inline(source, [{"path": f"{root}/in"}], {"path": f"{tmp_path}/out", "format": "tar"})
+    (sample,) = webdataset.WebDataset(job.result().parts, shardshuffle=False)
+    assert sample["__key__"] == f"{root}/in/s.tar/a/7".removeprefix("s3://").lstrip("/")
+    assert (sample["jpg"], sample["txt"]) == (b"1", b"2")

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import duckdb
 import numpy as np
+import polars as pl
 import pytest
 
 import podreduce as mr
@@ -118,6 +119,12 @@ def test_values_that_go_to_the_disk_give_the_same(monkeypatch):
         (mr.agg.sum(), [Decimal("0.1")] * 3, Decimal("0.3")),
         (mr.agg.mean(), [timedelta(1), timedelta(2)], timedelta(1.5)),
         (mr.agg.sum(), [np.float32(0.5), np.int8(100), np.int8(100)], 200.5),
+        (mr.agg.sum(), [np.True_] * 3, 3),
+        (mr.agg.sum(), [np.uint8([200, 1])] * 70, np.array([14000, 70])),
+        (mr.agg.mean(), [np.uint8([200, 1]), None, np.uint8([200, 2])], np.array([200, 1.5])),
+        (mr.agg.mean(), [np.float32([0.5])], np.array([0.5])),
+        (mr.agg.mean(), [Decimal("1.00"), Decimal("0.00"), 1], Decimal("0.666666666666666667")),
+        (mr.agg.mean(), [Decimal("1e-20"), Decimal("3e-20")], Decimal("2e-20")),
         (mr.agg.min(), [math.nan, 2.0, 1.0], 1.0),
         (mr.agg.max(), [1.0, math.nan, 2.0], math.nan),
         (mr.agg.top(2), [1.0, math.nan, 2.0], [math.nan, 2.0]),
@@ -130,6 +137,20 @@ def test_values_that_go_to_the_disk_give_the_same(monkeypatch):
 )
 def test_edges(aggregate, values, result):
     assert repr(one(aggregate, values)) == repr(result)
+
+
+def test_means_of_decimals_form_one_table_that_polars_reads(tmp_path):
+    source = """
+    from decimal import Decimal
+    means = mr.Job(map=lambda _, line: [(line[0], Decimal(line[1:]))], reduce=mr.agg.mean())
+    job = means.then(lambda day, mean: [(None, {"day": day, "mean": mean})])
+    """
+    table = {"format": "parquet", "partitionBy": ["day"], "overwritePartitions": True}
+    for text in ("a19.99\na5.00\na7.51", "b1.99\nb5.00\nb7.51", "c2"):
+        run_inline(source, [text], {"path": f"{tmp_path}/t", **table}).result()
+    means = pl.read_parquet(f"{tmp_path}/t/*/*.parquet")["mean"]
+    assert means.dtype == pl.Decimal(38, 18)
+    assert means.to_list() == [Decimal("10.8" + "3" * 17), Decimal("4.8" + "3" * 17), 2]
 
 
 def test_first_follows_sort_values_by():

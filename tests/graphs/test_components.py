@@ -69,3 +69,8 @@ def test_rounds_grow_with_the_logarithm_of_a_chain(tmp_path, edges):
 def test_nodes_compare_as_keys_do():
     edges = [("ann", 7), (["a", 1], "ann"), (("a", 1), b"x")]
     assert [least for _, least in mr.components(mr.Job()).test(edges)] == [7] * 4
+
+
+def test_none_is_no_neighbour():
+    edges = [("a", "b"), ("c", None), (None, "d"), (None, None), ("b", None)]
+    assert mr.components(mr.Job()).test(edges) == [("a", "a"), ("b", "a"), ("c", "c"), ("d", "d")]

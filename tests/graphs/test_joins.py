@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 import podreduce as mr
+from podreduce.errors import JobError
 from podreduce.planning.shapes import JOIN_VARIABLE
 from tests.support.inline import run_inline
 
@@ -86,12 +87,82 @@ def test_an_empty_side(tmp_path, method, empty):
     source = f"{empty} = {empty}.then(lambda *_: None)\njob = left.join(right)"
     job = run(tmp_path, source, [(0, 1)])
     assert pairs_of(job) == ([] if empty == "left" else [(0, (1, []))])
-    assert not any("keys" in warning for warning in job.result().warnings)
+    warned = [warning for warning in job.result().warnings if "join" in warning]
+    assert [("right side" in each and "is empty" in each) for each in warned] == [True] * (
+        empty == "right"
+    )
 
 
-def test_keys_that_can_never_match_get_a_warning(tmp_path, method):
-    (warning,) = run(tmp_path, "job = left.join(right)", [("1", 0)], [(1, 0)]).result().warnings
-    assert "different kinds" in warning and "gives str" in warning and "gives number" in warning
+def by_job_test(source, left, right):
+    scope = {"mr": mr}
+    exec(f"{SIDES}\n{source}", scope)
+    sides = {"left": left, "right": right}
+    return scope["job"].test(
+        {name: [("", repr(p)) for p in pairs] for name, pairs in sides.items()}
+    )
+
+
+@pytest.mark.parametrize(("one", "other"), [("1", 1), (("a", "1"), ("a", 1))])
+def test_keys_that_can_never_match_fail_the_job(tmp_path, method, one, other):
+    source, shared = "job = left.join(right)", [(None, 0), (("a", None), 0)] * 4
+    job = run(
+        tmp_path, source, left := [*shared, (one, 0)], right := [*shared, (other, 0)], splitSize=30
+    )
+    assert job.status.reason == "BadJoin" and "str" in job.status.message
+    with pytest.raises(JobError, match="different kinds") as refusal:
+        by_job_test(source, left, right)
+    assert job.status.message.endswith(str(refusal.value))
+
+
+def test_one_kind_in_common_is_enough_in_whichever_task(tmp_path, method):
+    left = [*((str(n), 0) for n in range(20)), (2, 0)]
+    job = run(tmp_path, "job = left.join(right, how='semi')", left, [(2.0, 0)], splitSize=30)
+    assert pairs_of(job) == [(2, 0)] and not job.result().warnings
+
+
+@pytest.mark.parametrize(
+    ("how", "pairs"),
+    [
+        (
+            "inner",
+            [("a", (1, "x")), ("a", (1, None)), ("c", (3, "z")), ("d", (1, "x")), ("d", (1, None))],
+        ),
+        ("semi", [("a", 1), ("c", 3), ("d", 1)]),
+        ("anti", [("b", 2)]),
+    ],
+)
+@pytest.mark.parametrize("split_size", [20, None])
+def test_inner_semi_and_anti(tmp_path, method, how, pairs, split_size):
+    source = f"job = left.join(right, lambda key, value: value, how={how!r})"
+    left, right = [("a", 1), ("b", 2), ("c", 3), ("d", 1)], [(1, "x"), (3, "z"), (1, None), (9, 0)]
+    assert pairs_of(run(tmp_path, source, left, right, splitSize=split_size)) == pairs
+    assert by_job_test(source, left, right) == pairs
+
+
+def test_a_skipped_record_is_in_no_anti_join(tmp_path, method):
+    source = "job = left.join(right, lambda key, value: 1 // value, how='anti')"
+    assert pairs_of(run(tmp_path, source, [(1, 0), (2, 1)], skipBadRecords=1)) == [(2, 1)]
+
+
+def test_another_how_is_refused():
+    with pytest.raises(ValueError, match="'inner', 'semi' or 'anti', not 'left'"):
+        mr.Job().join(mr.Job(), how="left")
+
+
+@pytest.mark.parametrize("settings", ["", ", reducers=3"])
+def test_a_keys_matches_are_stored_once_for_each_left_task(tmp_path, monkeypatch, settings):
+    monkeypatch.setenv(JOIN_VARIABLE, "shuffle")
+    source = f"""
+import random
+heavy = right.then(lambda key, n: [(key, random.Random(n).randbytes(100_000))])
+joined = left.then(lambda key, n: [(n, key)]{settings}).join(heavy, lambda n, key: key, name="j")
+job = joined.then(lambda n, both: [(n, [match[:1] for match in both[1]])])
+"""
+    left, right = [(n % 2, n) for n in range(300)], [(0, 1), (1, 2), (0, 3)]
+    job = run(tmp_path, source, left, right, splitSize=250)
+    assert sorted(pairs_of(job)) == sorted(by_job_test(source, left, right))
+    tasks = sum(task.startswith("j-map") for task in job.ran)
+    assert 1 < tasks < 9 and job.result().counters["j.back.map.input_bytes"] < tasks * 310_000
 
 
 def test_a_job_joins_itself(tmp_path, method):

@@ -56,7 +56,7 @@ def listed(request, tmp_path):
         ("in/_SUCCESS", ["in/_SUCCESS"]),
         ("in/_*", ["in/_SUCCESS"]),
         ("in/sub/_tmp", ["in/sub/_tmp/d.txt"]),
-        ("hive", ["hive/_day=1/x"]),
+        ("hive", ["hive/_day=1/x", "hive/_day=2"]),
         ("hive/*/x", ["hive/_day=1/x"]),
         ("plain/data", ["plain/data/x.parquet"]),
         ("odd[1]", ["odd[1]/e[2].txt"]),

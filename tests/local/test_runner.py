@@ -10,7 +10,7 @@ import pytest
 
 from podreduce import JobFailed
 from podreduce.local import runner
-from podreduce.local.runs import find_run
+from podreduce.local.history import find_run
 from podreduce.programs.bundle import bundle_named
 from podreduce.spec.job import parse_spec
 from podreduce.store import Router
@@ -47,7 +47,7 @@ def test_success_leaves_only_the_output_and_clears_earlier_failures():
     assert logs == [("map-0", "in.txt 1\nin.txt two\nin.txt 3\n")]
     assert {"Mapping", "Committing", "Succeeded"} <= set(phases)
     assert sorted(os.listdir()) == ["in.txt", "out"]
-    assert sorted(os.listdir("out")) == [".podreduce-history", "_SUCCESS", "part-00000"]
+    assert sorted(os.listdir("out")) == ["_SUCCESS", "part-00000"]
     run = find_run(Router(), os.path.abspath("out"))
     assert [a.assignment.task for a in run.attempts] == ["plan", "map-0", "commit", "cleanup"]
     assert run.log_of(Router(), run.attempts[1].uid) == logs[0][1]
@@ -56,7 +56,7 @@ def test_success_leaves_only_the_output_and_clears_earlier_failures():
 def test_a_run_through_s3(s3):
     result = runner.run(job_spec(WORD_COUNT, INPUT, f"{s3}/out"), "remote")
     assert Router().get(result.parts[0]) == b"1\t1\n3\t1\ntwo\t1\n"
-    assert names_in(s3) == ["out/.podreduce-history", "out/_SUCCESS", "out/part-00000"]
+    assert names_in(s3) == ["out/_SUCCESS", "out/part-00000"]
 
 
 def test_a_log_is_bounded():

@@ -8,7 +8,7 @@ import pytest
 
 from podreduce import JobFailed
 from podreduce.local import runner
-from podreduce.local.runs import find_run
+from podreduce.local.history import find_run
 from podreduce.programs.bundle import bundle_named
 from podreduce.spec.job import parse_spec
 from podreduce.store import Router

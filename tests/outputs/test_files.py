@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import polars as pl
 import pyarrow.parquet as pq
 import pytest
 import webdataset
@@ -140,9 +141,9 @@ def test_the_next_job_reads_all_named_files(write, tmp_path):
     assert run_inline(source, [{"path": folder}], tmp_path / "next").lines() == ["1", "2", "3"]
 
 
-def test_a_second_pass_of_a_writer_gets_a_warning(write):
+def test_a_second_pass_of_a_writer_fails_the_job(write):
     settings = ", write=lambda pairs, f: f.write(repr([len([*pairs]),\n[*pairs]]).encode())"
-    assert "A second pass" in write("text", [(0, 1)], settings=settings).result().warnings[0]
+    assert "only once" in write("text", [(0, 1)], settings=settings).status.message
 
 
 def test_a_file_of_the_users_own_is_never_replaced(write, tmp_path):
@@ -360,3 +361,16 @@ def test_memory_follows_the_largest_record(tmp_path, monkeypatch):
     assert peak_mebibytes("run pack.py -i in -o tar --output-format tar") < 150
     assert peak_mebibytes("run unpack.py -i tar -o files --output-format files") < 150
     assert [path.stat().st_size for path in Path("files").glob("[0-9]*")] == [1 << 20] * 300
+
+
+def test_none_is_always_the_empty_cell(write, tmp_path):
+    rows = [
+        {"name": "Ada", "age": 36},
+        {"name": "O'Brien;", "age": None},
+        {"name": None, "age": None},
+    ]
+    job = write("csv", [(None, row) for row in rows])
+    assert cat(job) == b'name,age\nAda,36\n"O\'Brien;",\n,\n'
+    assert pl.read_csv(job.result().parts[0]).to_dicts() == rows
+    again = run_inline("job = mr.Job()", [{"path": f"{tmp_path}/out"}], tmp_path / "again")
+    assert len(again.lines()) == 3

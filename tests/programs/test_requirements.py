@@ -1,10 +1,13 @@
 """Requirements: those on this machine, in files and in script blocks, and keeping them."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from podreduce.errors import JobError
+from podreduce.programs.own_libraries import LIBRARIES, REPLACEABLE
 from podreduce.programs.requirements import further_lines
 from podreduce.programs.script_block import missing_dependencies
 from podreduce.spec.entry_point import EntryPoint
@@ -143,3 +146,33 @@ def test_a_rebuilt_wheel_meets_a_script_block_and_is_never_stale(podreduce, monk
         write_wheel(wheel.parent, "tool", f"N = {n}")
         ran = podreduce(f"run job.py -i in -o out --overwrite --cache c {way.format(wheel=wheel)}")
         assert podreduce("cat out").out == f"a\t{n}\n", ran.err
+
+
+@pytest.mark.parametrize("through", ["itself", "a dependency"])
+@pytest.mark.parametrize(("library", "version"), [("pyarrow", "22.0"), ("msgspec", "99.0")])
+def test_a_conflict_with_our_own_libraries_is_refused_by_name(podreduce, library, version, through):
+    write_wheel(Path("wheels"), library, "", version)
+    write_wheel(Path("wheels"), "tool", "N = 7", needs=[pin := f"{library}=={version}"])
+    wanted = pin if through == "itself" else "tool"
+    ran = podreduce(f"run job.py -i in -o out --find-links wheels --requirement {wanted}")
+    assert f"conflict with podreduce, which needs {library}" in ran.err
+
+
+def test_a_library_that_can_be_replaced_is_the_jobs_own(podreduce):
+    write_wheel(Path("wheels"), "packaging", "N = 7", "0.1")
+    Path("job.py").write_text(JOB.replace("tool\n", "packaging as tool\n"))
+    ran = podreduce("run job.py -i in --limit 1 --find-links wheels --requirement packaging==0.1")
+    assert ran.out == "a\t7\n", ran.err
+
+
+def test_every_library_that_a_task_imports_is_known():
+    modules = ["tasks.plan", "tasks.map", "tasks.reduce", "store.s3.store", "programs.packages"]
+    program = f"""
+import sys
+before = set(sys.modules)
+import {", ".join(f"podreduce.{name}" for name in modules)}
+new = (m for name, m in sys.modules.items() if name not in before and "." not in name)
+print(*(m.__name__ for m in new if "site-packages" in str(getattr(m, "__file__", ""))))
+"""
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert set(imported) - {*LIBRARIES, *REPLACEABLE} <= {"_argon2_cffi_bindings"}

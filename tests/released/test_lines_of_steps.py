@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from podreduce.local.runs import find_run
+from podreduce.local.history import find_run
 from podreduce.model.step import SETTINGS, Step
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import podreduce as mr
-from podreduce.local.runs import find_run
+from podreduce.local.history import find_run
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router
 from tests.released.copying import copy_release

@@ -34,9 +34,9 @@ def lazily():
     return library.KNOB
 knobs = {knobs}
 plain = mapped
-def mapped(effects, step, key, value):
+def mapped(effects, step, *record):
     knob = knobs[step["name"]]()
-    return [(key, (value + knob) % 1000) for key, value in plain(effects, step, key, value)]
+    return [(key, (value + knob) % 1000) for key, value in plain(effects, step, *record)]
 """
 
 

@@ -27,10 +27,10 @@ def test_values_kept_past_their_key_raise(core):
 
 def test_spent_values_stay_spent(core):
     def twice(key, values):
-        yield list(values), list(values)
+        yield list(values), next(values, None)
 
     runs = partitions([("a", 1), ("b", 2)])
-    assert list(merger(runs).reduce(twice)) == [([1], []), ([2], [])]
+    assert list(merger(runs).reduce(twice)) == [([1], None), ([2], None)]
 
 
 def test_output_is_lazy_and_tells_its_place(core):

@@ -8,6 +8,8 @@ from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from tests.support.shuffle import merger, partitions
@@ -52,6 +54,29 @@ def test_floats_give_what_fsum_gives(spread, count):
         ([np.float64(0.1)] * 10, 1.0),
         ([2, Fraction(1, 3), 1], Fraction(10, 3)),
         ([Decimal("1e30"), Decimal("0.1"), Decimal("-1e30"), 1], Decimal("1.1")),
+        ([np.True_, np.False_, np.True_, np.True_], 3),
+        ([np.int32(10**9)] * 3, 3 * 10**9),
+        ([np.uint8(200), np.uint8(200), np.uint64(2**64 - 1), np.int8(-1)], 2**64 + 398),
+        ([np.float32(2**24), np.float32(1), np.float32(1)], 2.0**24 + 2),
+        (
+            [Decimal("12345678901234.123456789012345678"), 1],
+            Decimal("12345678901235.123456789012345678"),
+        ),
+        ([np.array([True, False])] * 3, np.array([3, 0])),
+        ([np.array([200, 1], np.uint8)] * 2 + [1], np.array([401, 3])),
+        ([np.array([2**62])] * 2 + [np.array([-(2**62)])], np.array([2**62])),
+        ([np.array([2**63], np.uint64)] * 2, np.array([2**64], object)),
+        ([np.array([2**53 + 1, 1]), np.array([1.0, 0.5])], np.array([2.0**53 + 2, 1.5])),
+        (
+            [np.array([np.inf, np.nan, 1e16]), np.ones(3), np.ones(3)],
+            np.array([np.inf, np.nan, 1e16 + 2]),
+        ),
+        ([Counter(a=np.uint8(200))] * 2, Counter(a=400)),
+        ([pd.Series([True, False])] * 3, pd.Series([3, 0])),
+        (
+            [pd.DataFrame({"a": np.uint8([200]), "b": [0.5]})] * 2,
+            pd.DataFrame({"a": [400], "b": [1.0]}),
+        ),
         ([Counter(a=0.1, b=1)] * 40 + [Counter(b=-40)], Counter(a=4.0, b=0)),
     ],
 )
@@ -59,10 +84,18 @@ def test_edges(values, total):
     assert repr(sums(values)) == repr([total])
 
 
-def test_arrays_of_floats_are_added_in_input_order():
-    arrays = list(np.random.default_rng(0).normal(size=(200, 3)))
-    (total,) = sums(arrays)
-    assert total.tolist() == sum(arrays).tolist()
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("spread", [0, 30])
+def test_arrays_of_floats_give_what_fsum_gives_for_each_element(kind, spread):
+    dice = np.random.default_rng(0)
+    arrays = dice.normal(size=(600, 5)) * 10.0 ** dice.integers(-spread, spread + 1, (600, 5))
+    (total,) = sums(list(arrays := arrays.astype(kind)))
+    assert total.tolist() == list(map(math.fsum, arrays.T.tolist()))
+
+
+def test_an_array_that_cannot_be_widened_is_refused():
+    with pytest.raises(TypeError, match="Series of UInt8, whose sum would wrap"):
+        sums([pl.Series([200], dtype=pl.UInt8)] * 2)
 
 
 def test_a_map_leaves_only_a_few_floats_of_a_key():

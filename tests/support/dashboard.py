@@ -13,7 +13,7 @@ import urllib3
 from podreduce.dashboard.pages import Pages
 from podreduce.dashboard.server import Server
 from podreduce.local.runs import RUN_RECORD, RunRecord
-from podreduce.outputs.folder import LOCAL_HISTORY
+from podreduce.outputs.folder import HISTORY_NAMES
 from podreduce.spec.names import WORK_KINDS, task_name
 from podreduce.spec.protocol import CLEANUP_STAGE, Assignment
 from podreduce.spec.ranges import IndexSet
@@ -118,7 +118,7 @@ def write_run(output, job_status, records=(), logs=None, **changes):
     fields |= {"updated": time.time(), "status": job_status.to_fields(), **changes}
     if job_status.phase == "Succeeded":
         run = RunRecord(**fields, scratch=None, attempts=list(records), logs=logs or {})
-        save(Router(), str(output / LOCAL_HISTORY), run)
+        save(Router(), str(output / HISTORY_NAMES[0]), run)
     else:
         write_history(scratch, records, logs)
         save(Router(), str(scratch / RUN_RECORD), RunRecord(**fields, scratch=str(scratch)))

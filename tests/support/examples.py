@@ -172,7 +172,7 @@ def tfidf():
     return [EXAMPLES / "tfidf.py", "-i", "*.zst", "--output-format", "jsonl"], check
 
 
-def revenue():
+def _shop():
     tables = {
         "customers.csv": "select range id, 'land ' || range % 3 country from range(40)",
         "products.jsonl": "select range id, 'c' || range % 4 category, range / 4 price "
@@ -182,6 +182,23 @@ def revenue():
     }
     for name, query in tables.items():
         duckdb.sql(f"copy ({query}) to '{name}'")
+    return [word for name in tables for word in ("--named-input", name.split(".")[0], name)]
+
+
+def customers():
+    inputs = _shop()
+    duckdb.sql("copy (select range * 3 customer_id from range(99)) to 'orders.parquet'")
+
+    def check(parts):
+        assert [json.loads(line)["key"] for line in lines_of(parts)] == list(range(0, 40, 3))
+        assert len(lines_of(sorted(Path("idle").glob("part-*")))) == 26
+
+    outputs = ["--named-output", "idle", "idle", "--output-format", "jsonl"]
+    return [EXAMPLES / "customers.py", *inputs[:3], *inputs[6:], *outputs], check
+
+
+def revenue():
+    inputs = _shop()
     expected = duckdb.sql(
         "select country, category, count(*), count(distinct customer_id), sum(quantity * price), "
         "median(quantity * price), max(quantity * price) from 'orders.parquet' "
@@ -193,7 +210,6 @@ def revenue():
         assert duckdb.read_parquet(list(map(str, parts))).order("all").fetchall() == expected
         assert len(expected) == 12
 
-    inputs = [word for name in tables for word in ("--named-input", name.split(".")[0], name)]
     return [EXAMPLES / "revenue.py", *inputs, "--output-format", "parquet"], check
 
 

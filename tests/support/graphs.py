@@ -5,6 +5,10 @@ Every function shows the order of its values. Keys and values are ints.
 
 import inspect
 from collections import Counter
+from functools import cache
+
+from tests.support import detours
+from tests.support.detours import after_detour, with_detour
 
 KINDS = ["plain", "plain", "absent", "batched", "concurrent", "per task", "tables"]
 _BEFORE = [None, None, None, "join", "join on", "numbered", "loop", "loop"]
@@ -61,6 +65,20 @@ def _draw_steps(dice, count, outer, prefix):
     return steps
 
 
+def enrich(dice, steps):
+    """Adds the features that only the differential test draws."""
+    for step in with_bodies(steps):
+        reads_a_step = next(iter(step["origins"])) not in ("x", "y")
+        step["detour"] = (
+            dice.choice(detours.DETOURS) if reads_a_step and dice.random() < 0.4 else None
+        )
+        step["how"] = dice.choice([None, "inner", "semi", "anti"])
+        step["is_unnamed"] = dice.random() < 0.4
+        step["has_partition_by"] = (step["reducers"] or 1) > 1 and dice.random() < 0.3
+        step["has_bad_records"] = "per task" not in step["origins"].values() and dice.random() < 0.2
+        step["reads_itself"] = not reads_a_step and dice.random() < 0.3
+
+
 def with_bodies(steps):
     return [each for step in steps for each in (step, *with_bodies(step.get("body", [])))]
 
@@ -74,17 +92,32 @@ def joined(key, pair):
     return [(key, (value + sum(at * each for at, each in enumerate(matches, 1))) % 1000)]
 
 
+def joined_once(key, pair):
+    return [(key, (pair[0] + 2 * pair[1]) % 1000)]
+
+
+def read_lines(path, file):
+    return ((path, line) for line in file.read().decode().splitlines())
+
+
 def renumbered(number, pair):
     return [(pair[0], (pair[1] + number) % 1000)]
 
 
-def mapped(effects, step, key, value):
+def mapped(effects, step, key, value, side_table):
+    if isinstance(value, dict):  # a sample from a tar
+        value = value["txt"].decode()
     if isinstance(value, str):
         key, value = map(int, value.split())
+    is_bad = step.get("has_bad_records") and value % 5 == 0
+    if is_bad and "skips" not in effects.params:
+        return []
     effects.count(f"mapped by {step['name']}")
     if step["emits"] and value % 3 == 0:
         effects.emit("emitted", step["name"], value)
-    extra = 0 if step["side"] is None else effects.side["s"].get(key, -1)
+    if is_bad:
+        raise ValueError("this record is bad")
+    extra = 0 if step["side"] is None else side_table().get(key, -1)
     return [((key + value * n) % 7, (value * 3 + n + extra) % 1000) for n in range(1 + value % 2)]
 
 
@@ -100,9 +133,13 @@ def reduced(effects, step, key, values):
 
 
 def job_of(mr, steps):
+    @cache
+    def side_table():
+        return dict(mr.side["s"])
+
     def map_of(step, kind):
         def plain(key, value):
-            return mapped(mr, step, key, value)
+            return mapped(mr, step, key, value, side_table)
 
         def many(pairs):
             return (pair for each in pairs for pair in plain(*each))
@@ -121,9 +158,11 @@ def job_of(mr, steps):
         return own.get(step["reduce"], lambda key, values: reduced(mr, step, key, values))
 
     def before(step, job):
+        job = with_detour(mr, step["detour"], job) if step.get("detour") else job
         if step["right"]:
-            on = join_key if step["before"] == "join on" else None
-            return job.join(jobs[step["right"]], on).then(joined)
+            on, how = join_key if step["before"] == "join on" else None, step.get("how")
+            job = job.join(jobs[step["right"]], on, how=how)
+            return job if how in ("semi", "anti") else job.then(joined_once if how else joined)
         if "body" in step:
 
             def body(latest):
@@ -144,8 +183,11 @@ def job_of(mr, steps):
                 "reducers": step["reducers"],
                 "total_order": (step["reducers"] or 1) > 1,
                 "side": None if step["side"] is None else {"s": jobs[step["side"]]},
-                "name": step["name"],
+                "name": None if step.get("is_unnamed") else step["name"],
+                # It rises with the key, so that the order of all parts is still known.
+                "partition_by": (lambda key: key // 2) if step.get("has_partition_by") else None,
             }
+            settings |= {"read": read_lines} if step.get("reads_itself") else {}
             if others or isinstance(first, str):
                 job = mr.Job(dict(zip([first, *others], mappers, strict=True)), **settings)
             else:
@@ -159,8 +201,9 @@ def job_of(mr, steps):
 
 
 def source_of(steps):
-    functions = (join_key, joined, renumbered, mapped, reduced, job_of)
-    return "\n".join([*map(inspect.getsource, functions), f"job = job_of(mr, {steps!r})\n"])
+    functions = (join_key, joined, joined_once, read_lines, renumbered, mapped, reduced, job_of)
+    sources = map(inspect.getsource, (detours, *functions))
+    return "\n".join(["from functools import cache", *sources, f"job = job_of(mr, {steps!r})\n"])
 
 
 def draw_inputs(dice, steps):
@@ -178,7 +221,7 @@ class Oracle:
     """A plain sequential run, with none of podreduce's code. The main output's name is empty."""
 
     def __init__(self, steps, inputs):
-        self.counters, self.outputs = Counter(), {"emitted": []}
+        self.counters, self.outputs, self.params = Counter(), {"emitted": []}, {}
         self._results = {
             n: [("", line) for line in text.splitlines()] for n, text in inputs.items()
         }
@@ -194,18 +237,28 @@ class Oracle:
                 pair
                 for some, kind in zip(given, step["origins"].values(), strict=True)
                 for each in some
-                for pair in ([each] if kind == "absent" else mapped(self, step, *each))
+                for pair in (
+                    [each]
+                    if kind == "absent"
+                    else mapped(self, step, *each, lambda: self.side["s"])
+                )
             ]
             results[step["name"]] = pairs = self._reduced(step, pairs) if step["reduce"] else pairs
             self.outputs |= {step["name"]: pairs} if step.get("is_output") else {}
         return pairs
 
     def _before(self, step, pairs):
+        pairs = after_detour(self, step["detour"], pairs) if step.get("detour") else pairs
         if step["right"]:
             right = self._results[step["right"]]
             keys = [join_key(*pair) if step["before"] == "join on" else pair[0] for pair in pairs]
             found = ([value for key, value in right if key == wanted] for wanted in keys)
-            return [joined(k, (v, each))[0] for (k, v), each in zip(pairs, found, strict=True)]
+            matched, how = zip(pairs, found, strict=True), step.get("how")
+            if how == "inner":
+                return [joined_once(k, (v, m))[0] for (k, v), each in matched for m in each]
+            if how:
+                return [pair for pair, each in matched if bool(each) == (how == "semi")]
+            return [joined(k, (v, each))[0] for (k, v), each in matched]
         for _ in range(step.get("times", 0)):
             self._results[f"{step['name']}L"] = pairs
             pairs = self._run(step["body"])

@@ -7,13 +7,14 @@ import textwrap
 import uuid
 from pathlib import Path
 
-from podreduce.outputs.success import read_result
+from podreduce.outputs.success import read_result, result_of
 from podreduce.schedule import Attempt, Defaults, State, World, schedule
 from podreduce.spec.code import Revision
 from podreduce.spec.job import parse_spec
 from podreduce.spec.status import JobStatus
 from podreduce.store import Router
 from podreduce.tasks.dispatch import run_task
+from podreduce.workdir.commits import summary_of_job
 from podreduce.worker.context import Context
 from podreduce.worker.ending import attempt
 
@@ -126,7 +127,9 @@ class InlineJob:
 
     def result(self):
         assert self.status.phase == "Succeeded", self.status.message
-        return read_result(Router(), self.spec.output.path)
+        output = self.spec.output.path
+        summary = summary_of_job(Router(), output, self.uid, self.scratch)
+        return result_of(summary, output) if summary else read_result(Router(), output)
 
     def lines(self):
         return [line for part in self.parts() for line in part.decode().splitlines()]

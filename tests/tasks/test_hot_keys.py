@@ -1,7 +1,5 @@
 import pytest
 
-from podreduce.outputs.success import read_summary
-from podreduce.store import Router
 from podreduce.tasks import hot_keys
 from tests.support.inline import run_inline
 
@@ -18,7 +16,7 @@ EVEN = " ".join(f"w{n} " * 1000 for n in range(40))
 
 def warnings_of(tmp_path, reduce, text):
     job = run_inline(JOB.format(reduce), [text], tmp_path / "out", reducers=8)
-    assert job.status.warnings == read_summary(Router(), str(tmp_path / "out")).warnings
+    assert job.status.warnings == job.result().warnings
     return job.status.warnings
 
 

@@ -23,7 +23,8 @@ _NODE_BYTES = 190  # besides its own length, twice
 def components(edges: Job) -> Job:
     """From pairs `(node, node)`, gives `(node, least node of its component)` for every node.
 
-    Nodes are anything that can be a key, and they compare as keys do.
+    Nodes are anything that can be a key, and they compare as keys do. None is no node, so the
+    other end of such an edge stands alone.
     """
     if not isinstance(edges, Job):
         raise TypeError(f"components takes a job whose pairs are edges, not {edges!r}")
@@ -96,13 +97,16 @@ def _joined(edges: Iterable[Pair]) -> Iterator[Pair]:
     for edge in edges:
         roots = []
         for node in edge:
+            if node is None:
+                continue
             if (rank := order(node)) in nodes:
                 roots.append(root(rank))
             else:
                 parents[rank], nodes[rank] = rank, node
                 size += _NODE_BYTES + 2 * len(rank)
                 roots.append(rank)
-        parents[max(roots)] = min(roots)
+        if roots:
+            parents[max(roots)] = min(roots)
         if size > _FOREST_BYTES:
             yield from flush()
             size = 0

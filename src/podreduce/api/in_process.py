@@ -4,6 +4,7 @@ import io
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from itertools import accumulate, pairwise, repeat
 from typing import Any
@@ -19,11 +20,12 @@ from podreduce.formats.custom import CustomEncoder
 from podreduce.formats.records import Batch
 from podreduce.model.context import counters, emitting, task_scope
 from podreduce.model.graph import check_functions, check_inputs
+from podreduce.model.joins import Attaching, KeyKinds
 from podreduce.model.loops import Loop
 from podreduce.model.mappers import Tables
-from podreduce.model.ordered import Attaching
-from podreduce.model.sides import check_side_size, side_input, with_sides
-from podreduce.model.step import Mapper, Pair, Step
+from podreduce.model.sides import SideInput, check_side_size, with_sides
+from podreduce.model.step import Pair, Step
+from podreduce.programs.memos import fresh_memos
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import (
     Merger,
@@ -34,7 +36,6 @@ from podreduce.shuffle import (
     packed_blocks,
 )
 from podreduce.spec.names import step_name
-from podreduce.worker.explain import empty_passes
 
 _MEMORY = 256 << 20
 
@@ -57,7 +58,7 @@ def run_in_process(
             run.through(0, len(steps) - 1)
         result = Pairs(run.named.pop(""), counters, run.named)
         result.written = run.written.get("")
-    for warning in (*run.warnings, *empty_passes()):
+    for warning in run.warnings:
         warnings.warn(warning, stacklevel=3)
     return result
 
@@ -84,6 +85,7 @@ class _Run:
         self.named: dict[str, list[Pair]] = {}
         self.written: dict[str, bytes] = {}  # by output, for steps with `write`
         self.warnings: list[str] = []
+        self._rounds = 0  # that are under way, one for each loop
 
     def emit(self, name: str, key: Any, value: Any) -> None:
         if name in self._filled:
@@ -103,7 +105,9 @@ class _Run:
         name, self._results[number] = self._steps[number].label, self._results[loop.start]
         for finished in range(1, loop.rounds + 1):
             before = dict(counters)
+            self._rounds += 1
             self.through(number + 1, loop.last)
+            self._rounds -= 1
             self._results[number] = self._results[loop.end]
             counted = {n: count - before.get(n, 0) for n, count in counters.items()}
             if loop.is_over(finished, counted):
@@ -113,7 +117,8 @@ class _Run:
         raise loop.not_converged(name, loop.rounds, counted)
 
     def _pairs_of(self, step: Step) -> list[Pair]:
-        with with_sides({name: _side(name, self._results[each]) for name, each in step.side}):
+        sides = {name: _side(name, self._results[each]) for name, each in step.side}
+        with fresh_memos(step.functions()) if sides else nullcontext(), with_sides(sides):
             pairs = _copied(self._mapped(step))
             if step.shuffles:
                 reducers = step.reducers or self._reducers
@@ -122,6 +127,8 @@ class _Run:
                 if step.write:
                     chunks = CustomEncoder(step.write, self._spill_dir).chunks(_copied(pairs))
                     self.written[name] = b"".join(chunks)
+        for side in sides.values():
+            side.require_unchanged()
         self.named |= {name: _copied(pairs) for name in step.outputs}
         return pairs
 
@@ -130,7 +137,7 @@ class _Run:
         lift = step.lifter()
         for origin in step.origins:
             if isinstance(origin, int):
-                yield from self._of_earlier_step(step.mapper_for(origin), origin, lift)
+                yield from self._of_earlier_step(step, origin, lift)
             for name, given in self._inputs.items():
                 if step.reads_input(origin, name):
                     mapper, pairs = step.mapper_for(name), list(map(_own_copy, given))
@@ -143,21 +150,24 @@ class _Run:
                     yield from MapRun(mapper, Progress(), lift=lift).pairs(batches)
 
     def _of_earlier_step(
-        self, mapper: Mapper | None, origin: int, lift: Callable[[Any], Any] | None
-    ) -> Iterable[Pair]:
-        pairs, row_type = self._results[origin], RowType()
+        self, step: Step, origin: int, lift: Callable[[Any], Any] | None
+    ) -> Iterator[Pair]:
+        mapper, pairs, row_type = step.mapper_for(origin), self._results[origin], RowType()
         for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
             row_type.note(block)
         right = [_batch(self._results[mapper.right])] if isinstance(mapper, Attaching) else None
+        around = Surroundings(0, len(pairs), right, kinds=KeyKinds())
         run = MapRun(
             mapper,
             Progress(),
             row_type=row_type.serialized(),
             earlier_step=step_name(self._steps[origin].label),
             lift=lift,
-            around=Surroundings(0, len(pairs), right, warn=self.warnings.append),
+            around=around,
         )
-        return run.pairs([_batch(_copied(pairs))])
+        yield from run.pairs([_batch(_copied(pairs))])
+        if right and (warning := around.kinds.checked(step_name(step.label))) and not self._rounds:
+            self.warnings.append(warning)
 
 
 def _checked(given: Iterable[Pair]) -> list[Pair]:
@@ -178,9 +188,9 @@ def _copied(pairs: Iterable[Pair]) -> list[Pair]:
     return [pair for block in copied_blocks(pairs) for pair in zip(*block, strict=True)]
 
 
-def _side(name: str, pairs: list[Pair]) -> Mapping[Any, Any]:
+def _side(name: str, pairs: list[Pair]) -> SideInput:
     check_side_size(name, len(pairs), sum(len(block) for _, block in packed_blocks(pairs)))
-    return side_input(name, _copied(pairs))
+    return SideInput(name, _copied(pairs))
 
 
 def _own_copy(pair: Pair) -> Pair:

@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, BinaryIO, Unpack, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Unpack, cast, get_args
 
 from podreduce.api.tracebacks import WithoutOurFrames
-from podreduce.model import ordered
+from podreduce.model import joins, ordered
 from podreduce.model.aggregates import Aggregate
 from podreduce.model.graph import JobDefinition
 from podreduce.model.loops import checked_rounds
@@ -112,23 +112,36 @@ class Job(JobDefinition):
         return self._standing_for(self._node, outputs.values(), further)
 
     def join(
-        self, right: "Job", on: Callable[[Any, Any], Any] | None = None, *, name: str | None = None
+        self,
+        right: "Job",
+        on: Callable[[Any, Any], Any] | None = None,
+        *,
+        how: joins.How | None = None,
+        name: str | None = None,
     ) -> "Job":
         """`(key, (value, matches))` for each pair of this job, in its order.
 
         `matches` lists the values of `right` under that key, or under `on(key, value)`, and may be
-        empty. This job's values are never shuffled.
+        empty. With `how="inner"` it gives `(key, (value, match))` for each match. `"semi"` gives
+        the pairs that have a match as they are, and `"anti"` those that have none. This job's
+        values are never shuffled.
         """
         _require_jobs("join", {"right": right})
         if not (on is None or callable(on)):
             raise TypeError(f"on must be a function of a key and a value, not {on!r}")
-        left, other = self._node, right._node
+        if how not in (None, *get_args(joins.How)):
+            raise ValueError(
+                f"how is 'inner', 'semi' or 'anti', not {how!r}; left out, it keeps every pair of "
+                "the left side, with the list of its matches"
+            )
+        left, other, has_values = self._node, right._node, how in (None, "inner")
         if other is left:  # a dict cannot have it twice
             other = Node(Step(), after=left, role="copy")
-        maps: dict[Node, Mapper] = {other: ordered.offering, left: ordered.Asking(on)}
-        matched = Node(Step(map=maps, reduce=ordered.replying), role="keys")
+        maps: dict[Node, Mapper] = {other: joins.Offering(has_values), left: joins.Asking(on)}
+        reply = joins.replying if has_values else joins.replying_whether
+        matched = Node(Step(map=maps, reduce=reply), role="keys")
         replies = Node(Step(spreads=True), after=matched, role="back")
-        joined = Node(Step(map=ordered.Attaching(on, other, replies)), name, left)
+        joined = Node(Step(map=joins.Attaching(on, other, replies, how)), name, left)
         return self._standing_for(joined, [right])
 
     def repeat(

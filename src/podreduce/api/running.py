@@ -1,6 +1,5 @@
 """Running a job from a program, here or on a cluster, with progress for whoever watches."""
 
-import sys
 import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from podreduce.api.result import Result
 from podreduce.api.tracebacks import WithoutOurFrames
 from podreduce.display import wording
 from podreduce.display.progress import showing_progress
+from podreduce.display.terminal import say
 from podreduce.errors import JobFailed
 from podreduce.spec.job import JobSpec
 from podreduce.spec.status import JobStatus
@@ -30,7 +30,7 @@ def run_here(spec: JobSpec, name: str, is_trial: bool = False) -> Result:
                 uid=uid,
                 folder=Path(str(spec.code.bundle)).parent,
                 on_status=progress.update,
-                on_log=lambda task, text: print(text, end="", file=sys.stderr),
+                on_log=lambda task, text: say(text.removesuffix("\n")),
             )
         except JobFailed as failure:
             if not is_trial:  # which leaves nothing to go on from

@@ -1,6 +1,7 @@
 """Running the calls of `mr.concurrent`: in threads, on one event loop, at a bounded rate."""
 
 import asyncio
+import decimal
 import inspect
 import os
 import threading
@@ -21,7 +22,7 @@ class Calls:
         self, at_once: int, per_second: float | None, new_spool: Callable[[], Spool]
     ) -> None:
         self._new_spool = new_spool
-        self._pool = ThreadPoolExecutor(at_once, "map")
+        self._pool = ThreadPoolExecutor(at_once, "map", _round_as, (decimal.getcontext(),))
         self._interval = 1 / per_second if per_second else 0
         # The first call waits too, or a job of many short tasks would pass its rate.
         self._latest = time.monotonic()
@@ -52,6 +53,11 @@ class Calls:
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _round_as(context: decimal.Context) -> None:
+    """A new thread would start from Python's default."""
+    decimal.setcontext(context.copy())
 
 
 @cache

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from podreduce import pickling
 from podreduce.calling.chunks import Chunk, in_lists, in_tables
 from podreduce.calling.folding import collect_table
-from podreduce.calling.ordered import Surroundings, ordered_pairs
-from podreduce.calling.skipping import KILLER, RECORD_FAULTS, TRIES, Skipper
+from podreduce.calling.joins import joined_pairs
+from podreduce.calling.ordered import Surroundings
+from podreduce.calling.skipping import RECORD_FAULTS, TRIES, Skipper
 from podreduce.errors import JobError
 from podreduce.formats.arrow.tables import PairsAndTables, is_table, is_table_type, stretches_of
 from podreduce.formats.arrow.values import to_rows
@@ -20,11 +21,12 @@ from podreduce.formats.records import Batch
 from podreduce.messages import brief
 from podreduce.model.attribution import Call, overlapping, running
 from podreduce.model.context import release
+from podreduce.model.joins import JoinMapper
 from podreduce.model.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
-from podreduce.model.ordered import Ordered
-from podreduce.model.step import MapFunction, Mapper, Pair
+from podreduce.model.ordered import Numbering
+from podreduce.model.step import MapFunction, Mapper, Ordered, Pair
 from podreduce.progress import Place, Progress
-from podreduce.shuffle import Collector, checked_pairs, mapped_pairs
+from podreduce.shuffle import Collector, Values, checked_pairs, mapped_pairs
 from podreduce.spool import Spool
 
 if TYPE_CHECKING:
@@ -76,6 +78,7 @@ class MapRun:
         self._row_type = row_type
         self._earlier_step = earlier_step  # its name, which `mr.tables` gets in place of a path
         self._is_alone = True
+        self._spill_dir = spill_dir
         self._new_spool = partial(Spool, folder=spill_dir)
 
     def _skippable(self, function: MapFunction | None) -> MapFunction | None:
@@ -98,12 +101,16 @@ class MapRun:
         return self._given(batches)
 
     def _given(self, batches: Iterable[Batch]) -> Iterable[Pair]:
-        if isinstance(mapper := self._mapper, Ordered):
+        if isinstance(mapper := self._mapper, Numbering):
+            numbers = mapper.keys(self._around.before)
+            return zip(numbers, self._one_by_one(None, batches), strict=False)
+        if isinstance(mapper, JoinMapper):
 
             def mapping(function: MapFunction | None, some: Iterable[Batch]) -> Iterable[Pair]:
                 return self._one_by_one(self._skippable(function), some)
 
-            return ordered_pairs(mapper, batches, self._around, mapping, self._progress)
+            around, progress = self._around, self._progress
+            return joined_pairs(mapper, batches, around, mapping, progress, self._spill_dir)
         match mapper:
             case Batched():
                 return self._serially(
@@ -119,7 +126,8 @@ class MapRun:
                     mapper, in_lists(batches, mapper.size or 1, self._progress)
                 )
             case PerTask():
-                return checked_pairs(mapper.function(self._one_by_one(None, batches)), "map")
+                records = Values(self._one_by_one(None, batches).__next__)
+                return checked_pairs(mapper.function(records), "map")
         return self._one_by_one(mapper, batches)
 
     def _one_by_one(self, function: Any, batches: Iterable[Batch]) -> Iterator[Pair]:
@@ -216,7 +224,7 @@ class MapRun:
             chunk.first < span.stop and span.start <= chunk.numbers[-1] for span in skipper.suspects
         ):
             tries = []
-        cause = KILLER
+        cause = None
         for try_once in tries:
             try:
                 result = try_once()

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from podreduce import pickling
-from podreduce.errors import BadRecord, LimitExceeded, WrongOutput
+from podreduce.errors import BadRecord, CodeError, DiskError, LimitExceeded, OutputLost, StoreError
 from podreduce.messages import shortened
 from podreduce.model.attribution import Call, running
 from podreduce.model.context import release
 from podreduce.model.step import BUILT_IN_REDUCERS, MapFunction, Pair, Reducer
 from podreduce.shuffle import Values, built_in, checked_pairs
+from podreduce.spec.protocol import Reason
 from podreduce.spool import Spool
 from podreduce.workdir.tally import Tally, too_many_skips
 from podreduce.worker import explain
@@ -19,7 +20,11 @@ from podreduce.worker.context import Context
 
 TRIES = 2  # a record that fails once may have met a passing fault
 RECORD_FAULTS = (Exception, SystemExit)  # a library may call sys.exit on what it cannot take
-KILLER = "it kept killing the process"
+_NOT_OF_A_RECORD = (MemoryError, LimitExceeded, CodeError, DiskError, StoreError, OutputLost)
+_OF_THE_MACHINE = {
+    getattr(errno, name)
+    for name in ("ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "EMFILE", "ENFILE", "ENOMEM")
+}
 _LONGEST_ENTRY = 500
 
 
@@ -35,7 +40,7 @@ class Skipper:
     def on_bad_record(self, error: BadRecord) -> None:
         if not self.allowed:
             raise error
-        self._skip(error.message)
+        self._skip(error.message, error.position, error.reason)
 
     def around_mapper(self, mapper: MapFunction) -> MapFunction:
         def skipping(key: Any, value: Any) -> Iterable[Pair]:
@@ -50,13 +55,15 @@ class Skipper:
         def skipping(key: Any, values: Iterable[Any]) -> Iterable[Pair]:
             spool = self._spool(values)
             if reducer in BUILT_IN_REDUCERS:
-                return self._pairs_of(lambda: [(key, built_in(reducer)(iter(spool)))], "reduce")
+                return self._pairs_of(
+                    lambda: [(key, built_in(reducer)(key, iter(spool)))], "reduce"
+                )
             return self._pairs_of(lambda: reducer(key, Values(iter(spool).__next__)), "reduce")
 
         return skipping if self.allowed else reducer
 
     def _pairs_of(self, function: Callable[[], Any], function_name: str) -> Iterable[Pair]:
-        cause = KILLER
+        cause = None
         if self._context.progress.records not in self.crashed_on:
             for _ in range(TRIES):
                 try:
@@ -70,26 +77,42 @@ class Skipper:
         self.skip_current(cause)
         return ()
 
-    def blame(self, error: BaseException) -> str:
-        """Describes an error that a record may have caused. Any other is raised again."""
-        disk_is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-        if disk_is_full or isinstance(error, MemoryError | LimitExceeded | WrongOutput):
-            raise error
-        return explain.exception(error, self._context.code_folder)
+    def blame(self, error: BaseException) -> BaseException:
+        """Returns an error that a record may have caused. Any other is raised again."""
+        for cause in _causes_of(error):
+            is_of_the_machine = isinstance(cause, OSError) and cause.errno in _OF_THE_MACHINE
+            if is_of_the_machine or isinstance(cause, _NOT_OF_A_RECORD):
+                raise cause
+        return error
 
-    def skip_current(self, cause: str) -> None:
-        self._skip(f"{explain.position(self._context)}: {cause}")
+    def skip_current(self, error: BaseException | None) -> None:
+        """With no error, the record has crashed the process."""
+        context = self._context
+        cause, kind = "it kept killing the process", str(Reason.CRASHED)
+        if error:
+            cause = explain.exception(error, context.code_folder)
+            kind = type(explain.original(error)).__name__
+        self._skip(f"{explain.position(context)}: {cause}", str(context.progress.where()), kind)
 
     def _spool(self, items: Iterable[Any] = ()) -> Spool:
         return Spool(items, str(self._context.spill_folder))
 
-    def _skip(self, description: str) -> None:
+    def _skip(self, description: str, position: str, kind: str) -> None:
         function = self._context.function
         step = f"a record of {function}, at " if "." in function else ""
         description = shortened(step + description, _LONGEST_ENTRY)
         tally = self._context.tally
         if self._earlier_skips + tally.skips >= self.allowed:
             raise too_many_skips(self.allowed, description)
-        tally.add(Tally(skips=1, skipped=[description]))
+        redacted = f"{shortened(step + position, _LONGEST_ENTRY)}: {kind}"
+        tally.add(Tally(skips=1, skipped=[description], redacted={description: redacted}))
         self._context.count("skipped", 1)
         print(f"Skipped {description}")
+
+
+def _causes_of(error: BaseException) -> list[BaseException]:
+    """It and those behind it, since a library may wrap an error of the disk in one of its own."""
+    causes = [error]
+    for each in causes:
+        causes += [e for e in (each.__cause__, each.__context__) if e and e not in causes]
+    return causes

@@ -9,7 +9,7 @@ from podreduce.cli.targets import ClusterTarget, is_path, open_target
 from podreduce.client.stores import open_store
 from podreduce.errors import JobError
 from podreduce.formats.names import SUCCESS
-from podreduce.local.leftovers import latest_run
+from podreduce.local.history import latest_run
 from podreduce.outputs.success import holds_output_of, output_gone
 from podreduce.store import Store
 from podreduce.urls import location

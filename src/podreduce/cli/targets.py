@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from podreduce.client.stores import open_store
 from podreduce.errors import JobError
-from podreduce.local.leftovers import latest_run, remembered
-from podreduce.local.runs import RunRecord, find_run, stopped_runs
+from podreduce.local.history import failed_runs, find_run, latest_run
+from podreduce.local.runs import RunRecord, stopped_runs
+from podreduce.outputs.success import Summary
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Router, Store
 from podreduce.urls import cannot_be_a_name, location
@@ -18,6 +19,7 @@ from podreduce.views.attempts import SILENCE_SECONDS
 from podreduce.views.history import History
 from podreduce.views.job import JobView, as_seen
 from podreduce.views.local import status_of_run, view_of_run
+from podreduce.workdir.commits import summary_of_job
 
 if TYPE_CHECKING:
     from podreduce.client.cluster import Cluster, ClusterJob
@@ -51,6 +53,9 @@ class LocalTarget:
     def seen_status(self) -> JobStatus:
         return status_of_run(self.run)
 
+    def summary(self) -> Summary | None:
+        return self.run.summary(self.store)
+
     def view(self) -> JobView:
         return view_of_run(self.store, self.run, self._history)
 
@@ -76,6 +81,9 @@ class ClusterTarget:
     @cached_property
     def store(self) -> Store:
         return self.cluster.store(self.job)
+
+    def summary(self) -> Summary | None:
+        return summary_of_job(self.store, self.output, self.uid, self.scratch)
 
     def view(self) -> JobView:
         from podreduce.views.cluster import look_at, view_of_job
@@ -122,7 +130,7 @@ def open_target(
         except JobError as error:
             if namespace or context:
                 raise
-            if not (runs := remembered(location(target))):
+            if not (runs := failed_runs(location(target))):
                 message = f"{error}. Nor is {target} a local run's output."
                 raise JobError(error.reason, message) from None
             found: Target = LocalTarget(Router(), runs[0], target)

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
+
 from podreduce.client.api import Unreachable
 from podreduce.client.cluster import Cluster, ClusterJob
 from podreduce.client.staging import Staging
@@ -167,7 +169,10 @@ class Handle:
             raise output_gone(self.name, job.output)
         if not is_here:
             downloaded = copy_outputs(store, {"": job.output, **job.named_outputs}, local)
-            summary = downloaded if "" in local else summary
+            if "" in local:
+                summary = structs.replace(
+                    downloaded, skipped=summary.skipped, warnings=summary.warnings
+                )
             # The outputs are safely here, so the job may now expire, and their copies with it.
             with suppress(JobError, StoreError):
                 self._cluster.patch(job, {"ttlSecondsAfterFinished": self._kept_seconds})

@@ -13,7 +13,6 @@ from podreduce.inputs.braces import expanded
 from podreduce.inputs.earlier_outputs import marks_in, names_of_users
 from podreduce.inputs.listing import (
     IsHidden,
-    hidden_in,
     is_hidden_input,
     is_hidden_side_file,
     list_files,
@@ -72,7 +71,7 @@ class Staging:
                 links = [ListedPath(url, shown_url(url)) for url in expanded(source.pop("path"))]
                 source["pathsFrom"] = self._add_list(links, place)
             elif "path" in source:
-                source["path"] = self._add(source["path"], place, hidden_in(source.get("format")))
+                source["path"] = self._add(source["path"], place)
         holds_an_output = any(o.path.startswith(f"{folder}/") for o in spec.outputs.values())
         if (holds_an_output or not self.is_empty) and not is_in_scratch:
             fields.setdefault("storage", {})["staged"] = folder
@@ -146,7 +145,10 @@ class Staging:
         # Names are kept, since they choose a file's format, its order and whether a glob fits it.
         root = root_of(path).rstrip("/")
         new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
-        entries = list_files(self._local, path, is_hidden)
+        hidden: list[str] = []
+        entries = list_files(self._local, path, is_hidden, hidden.append)
+        if is_hidden is is_hidden_input:  # from an empty file, the plan can say what was left out
+            self._lists |= {new_root + in_utf8(url.removeprefix(root)): "" for url in hidden}
         marks = set() if is_hidden is is_hidden_side_file else marks_in(self._local, root)
         if names_of_users(self._local, root, marks):
             entries.append(require_file(self._local, f"{root}/{SUCCESS}"))  # it tells the plan so

@@ -10,8 +10,8 @@ from functools import lru_cache
 from podreduce.dashboard.catalog import Listed, Listing
 from podreduce.errors import JobError
 from podreduce.formats.names import SUCCESS
-from podreduce.local.leftovers import remembered
-from podreduce.local.runs import RunRecord, history_in, scratch_runs
+from podreduce.local.history import failed_runs, history_of
+from podreduce.local.runs import RunRecord, scratch_runs
 from podreduce.store import Router
 from podreduce.store.documents import load
 from podreduce.views.advice import path_address
@@ -76,7 +76,7 @@ class LocalRuns:
         # Scratch first: a run that ends writes its record elsewhere before it leaves there.
         found = [*self._in_scratch(parents, notes), *self._succeeded(outputs, notes)]
         prefix = self._path("")
-        for run in remembered(only and self._path(only)):
+        for run in failed_runs(only and self._path(only)):
             if run.output.startswith(prefix):
                 found.append((run.output.removeprefix(prefix), run))
         found.sort(key=lambda item: item[1].updated)
@@ -98,7 +98,7 @@ class LocalRuns:
     def _succeeded(self, outputs: list[str], notes: list[str]) -> Iterable[tuple[str, RunRecord]]:
         for key in outputs:
             try:
-                if entry := history_in(self._store, self._path(key)):
+                if entry := history_of(self._store, self._path(key)):
                     yield key, self._load(entry.url, entry.etag)
             except PROBLEMS as problem:
                 notes.append(str(problem))

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from podreduce.model.graph import JobDefinition
 from podreduce.model.mappers import Wrapped
-from podreduce.model.ordered import Ordered
-from podreduce.model.step import Step
+from podreduce.model.step import Ordered, Step
 from podreduce.planning.explaining import described
 from podreduce.planning.shapes import outline_of
 from podreduce.spec.names import step_name

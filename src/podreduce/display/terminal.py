@@ -17,8 +17,11 @@ class ExitStatus(IntEnum):
 
 
 def say(text: str) -> None:
-    """A message for people, on standard error."""
-    print(printable(text), file=sys.stderr, flush=True)
+    """A message for people, on standard error. A job goes on when nobody reads them any more."""
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # for the flush at exit
 
 
 def complain(text: str) -> None:

@@ -36,7 +36,7 @@ class CustomEncoder:
 
         with tempfile.NamedTemporaryFile(dir=self._spill_dir) as written:
             with open(written.name, "w+b") as file:  # which `write` may close
-                self._write(Values(counted().__next__), file)  # which notes a second pass
+                self._write(Values(counted().__next__), file)  # which refuses a second pass
             for fault in faults:
                 raise fault
             if list(islice(remaining, 1)):

@@ -117,7 +117,7 @@ def _parse_json(line: str, where: Callable[[], str]) -> Any:
                 f"{where()}: one array spans several lines; set `format` to json"
             ) from None
         why = str(error).replace("line 1 column", "column")
-        return BadRecord(f"{where()}: {brief(line)} is not one JSON value: {why}")
+        return BadRecord(where(), f"{brief(line)} is not one JSON value: {why}")
 
 
 def _one_by_one(

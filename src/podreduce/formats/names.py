@@ -13,6 +13,17 @@ SUCCESS = "_SUCCESS"
 REPLACING = ".podreduce-replacing"
 LEASE_PREFIX = "_claim-"
 _OURS = re.compile(r"(?i)_SUCCESS|_history\.json|_podreduce|(\.podreduce|_claim-).*")
+_MARKERS = re.compile(
+    r"""(?x)
+    # Hadoop, Spark, Databricks, Impala, Parquet and table formats
+    _SUCCESS\..* | _temporary | _tmp | _logs | _started_\d+ | _committed_(vacuum)?\d+
+    | _(common_|spark_)?metadata | _impala_insert_staging | _delta_log | _symlink_format_manifest
+    | \..*\.crc | \.hoodie.* | \.(hive|spark)-staging.* | _.*_\$folder\$
+    # Desktops and programmers' tools
+    | __MACOSX | \._.* | \.DS_Store | __pycache__ | \.ipynb_checkpoints | \.venv
+    | \.git(ignore|attributes|keep|modules)?"""
+)
+_PART_OF_A_JOB = re.compile(r"part-(\w-)?\d{5}|\d{6}_\d")
 
 _COMPRESSIONS = {
     ".gz": "gzip",
@@ -80,6 +91,16 @@ def is_ours(name: str) -> bool:
 
 def is_part_name(name: str) -> bool:
     return _PART_NAME.fullmatch(name) is not None
+
+
+def is_part_of_a_job(path: str) -> bool:
+    """Whether the file is named as we, Spark, Hadoop and Hive name the parts of an output."""
+    return _PART_OF_A_JOB.match(posixpath.basename(path)) is not None
+
+
+def is_marker(name: str) -> bool:
+    """Whether a file or a folder of this name is some tool's own, and never holds records."""
+    return is_ours(name) or _MARKERS.fullmatch(name) is not None
 
 
 def folder_columns(path: str) -> dict[str, str | None]:

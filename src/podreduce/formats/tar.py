@@ -3,7 +3,9 @@
 import posixpath
 import re
 import tarfile
+from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 from operator import itemgetter
 from types import SimpleNamespace
@@ -18,21 +20,47 @@ from podreduce.progress import Place
 from podreduce.urls import in_utf8
 
 _READ_BYTES = 1 << 15
+_AHEAD_BYTES = 16 << 20
+_OF_AN_INPUT = re.compile(
+    r"(\w+://)?(?P<tar>.*?\.(tar|tgz|tbz2|txz)(\.\w+)?(#\d+)?)/", re.IGNORECASE
+)
+_METADATA = re.compile(r"__\w+__")  # the fields that WebDataset adds to a sample, such as __key__
 _OF_A_MAC = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$)")
 _GNU_NOTES = (b"V", b"D")  # a volume's label, and a folder of an incremental backup
 _ADVICE = "a `read` function can take such a sample in pieces"
 
 
 def read_tar(file: File) -> Iterator[Batch]:
+    """It reads ahead, so that a tar whose members lie apart is refused before `map` trips on it."""
+    ahead, size = deque[Batch](), 0
+    for number, (name, sample) in enumerate(_samples(file), 1):
+        ahead.append(Batch([f"{file.path}/{name}"], [sample], Place(file.path, "sample", number)))
+        size += sum(map(len, sample.values())) + tarfile.BLOCKSIZE
+        while ahead and size > _AHEAD_BYTES:
+            yield ahead.popleft()
+    yield from ahead
+
+
+def _samples(file: File) -> Iterator[tuple[str, dict[str, bytes]]]:
+    seen: dict[int, frozenset[str]] = {}  # each sample's extensions, by a hash of its name
+    distinct = cache(frozenset[str])  # most samples share one set
     try:
-        for number, (name, members) in enumerate(groupby(_members(file), itemgetter(0)), 1):
+        for name, members in groupby(_members(file), itemgetter(0)):
             sample, size = dict[str, bytes](), 0
             for _, extension, content in members:
                 if extension in sample:
                     raise BadInput(f"{file.path} has two members for {name}.{extension} in a row")
                 check_record_size(size := size + len(content), file.path, _ADVICE)
                 sample[extension] = content
-            yield Batch([f"{file.path}/{name}"], [sample], Place(file.path, "sample", number))
+            # A name may come again with the same extensions, where two tars were joined.
+            if (earlier := seen.get(hash(name))) and earlier.isdisjoint(sample):
+                raise BadInput(
+                    f"{file.path} has the members {name}.{min(earlier)} and {name}.{min(sample)} "
+                    "apart from each other, so they would not be one sample; pack it again with "
+                    "`tar --sort=name`, or from a sorted list with `tar --files-from`"
+                )
+            seen[hash(name)] = distinct(tuple(sample))
+            yield name, sample
     except tarfile.TarError as error:
         raise _damaged(file, error) from None
 
@@ -100,11 +128,12 @@ class TarEncoder:
         size = 0
         for key, value in pairs:
             try:
-                members = _members_of(checked_name(key), value)
+                own_name = checked_name(_relative(key))
+                members = _members_of(own_name, value)
             except ValueError as error:
                 raise bad_pair(key, value, "tar", error) from None
             placed, blocks = Placed(shown_start(value)), []
-            for name in dict.fromkeys([str.__str__(key), *members]):
+            for name in dict.fromkeys([own_name, *members]):
                 self._on_name(name, placed._replace(is_file=name in members))
             for name, content in members.items():
                 header = tarfile.TarInfo(name)
@@ -118,11 +147,20 @@ class TarEncoder:
         yield bytes(end + -(size + end) % tarfile.RECORDSIZE)
 
 
+def _relative(key: Any) -> Any:
+    """A key from a tar input begins with that tar's path, which may be absolute or a URL."""
+    if not (isinstance(key, str) and (found := _OF_AN_INPUT.match(key))):
+        return key
+    folders = (name for name in found["tar"].split("/") if name not in ("", ".", ".."))
+    return "/".join([*folders, key[found.end() :]])
+
+
 def _members_of(name: str, value: Any) -> dict[str, bytes]:
     if _OF_A_MAC.search(name):
         raise Unwritable("readers take this name for a Mac's own file, and pass over it")
     if not isinstance(value, dict):
         return {name: content_of(value)}
+    value = {field: each for field, each in value.items() if not _METADATA.fullmatch(str(field))}
     if "." in posixpath.basename(name):
         raise Unwritable("a sample's name ends at its first dot, so the key cannot have one there")
     if not value or not all(isinstance(each, str) and "/" not in each for each in value):

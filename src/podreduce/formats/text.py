@@ -68,8 +68,9 @@ def decoded(chunks: Iterable[bytes], source: Source) -> Iterator[str]:
 def undecodable(text: str, where: str, source: Source) -> BadRecord:
     byte = ord(text[text.index(UNDECODED) + 1]) - _FIRST_MARKED_BYTE
     return BadRecord(
-        f"{where}: byte 0x{byte:02x} is not valid {source.encoding}; "
-        "set `encoding` to the file's, such as cp1252 or utf-16"
+        where,
+        f"byte 0x{byte:02x} is not valid {source.encoding}; "
+        "set `encoding` to the file's, such as cp1252 or utf-16",
     )
 
 

@@ -1,7 +1,6 @@
 """Mistakes in an input's options that the plan can find before any task runs."""
 
 import posixpath
-import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -14,7 +13,7 @@ from podreduce.formats.columns import no_columns_in, require_columns
 from podreduce.formats.csv.header import HEADER_ADVICE, read_header
 from podreduce.formats.faults import BadInput, check_record_size
 from podreduce.formats.file import File
-from podreduce.formats.names import folder_columns
+from podreduce.formats.names import folder_columns, is_part_of_a_job
 from podreduce.formats.parquet.reader import column_names
 from podreduce.formats.readers import READERS, read_piece, reader_of
 from podreduce.formats.records import Piece, Source
@@ -25,7 +24,6 @@ from podreduce.inputs.reading import limited
 from podreduce.store import Store
 from podreduce.store.versions import UNPROBED
 
-_PART_OF_A_JOB = re.compile(r"/(part-(\w-)?\d{5}|\d{6}_\d)[^/]*$")  # as Spark and Hive name them
 _JSON_ROWS_AT_THE_START = 100_000
 _JSON_ROWS_OF_EACH_FILE = 1000
 _FILES_AT_ONCE = 4
@@ -118,7 +116,8 @@ def _check_options(source: Source, files: list[Piece]) -> None:
 def _check_parts_have_headers(store: Store, source: Source, files: list[Piece]) -> None:
     """One job's parts have the same columns. If their first rows differ, those rows are data."""
     folder = posixpath.dirname(files[0].url) if files else ""
-    parts = [file for file in files if _PART_OF_A_JOB.match(file.url, len(folder))][:2]
+    beside = (file for file in files if posixpath.dirname(file.url) == folder)
+    parts = [file for file in beside if is_part_of_a_job(file.url)][:2]
     opened = [StoredFile(store, source, part) for part in parts] if len(parts) == 2 else []
     headers = [
         read_header(file, head_blocks(file))

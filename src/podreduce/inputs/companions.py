@@ -23,15 +23,18 @@ _USUAL_NAMES = re.compile(
     r"""(?xi) (readme|licen[cs]e|citation)(\.(md|rst|txt|cff))?
     | .*manifest | (.*[-_.])?manifest\.(json|csv|txt|ya?ml)"""
 )
+_FLAG = re.compile(r"_[A-Z_]+|(?i:_(readme|licen[cs]e|manifest|metadata|schema)\b.*)")
 _DOCUMENT_EXTENSIONS = (".md", ".markdown", ".rst")
 _TEXT_FORMATS = ("lines", "whole", "bytelines")
 
 
 def without_companions(source: Source, files: list[Piece]) -> tuple[list[Piece], list[str]]:
     """The files that are data, and what to call the others. A file that the path names is data."""
-    if source.is_list or source.format in ("file", "bytes"):
+    if source.is_list:
         return files, []
-    suspects = {file for file in files if _is_tools(file) or _USUAL_NAMES.fullmatch(_name(file))}
+    suspects = _markers_among(files, takes_any_kind := source.format in ("file", "bytes"))
+    if not takes_any_kind:
+        suspects |= {f for f in files if _is_tools(f) or _USUAL_NAMES.fullmatch(_name(f))}
     if suspects:
         named = set(map(posixpath.basename, expanded(source.path)))
         suspects = {file for file in suspects if _name(file) not in named}
@@ -43,10 +46,26 @@ def without_companions(source: Source, files: list[Piece]) -> tuple[list[Piece],
     return [file for file in files if file not in left_out], shown
 
 
+def _markers_among(files: list[Piece], takes_any_kind: bool) -> set[Piece]:
+    """`_a9Xk.json` among other JSON files is data. `_READY`, or `_stats.json` among CSV, is not."""
+    marked = {file for file in files if _name(file).startswith("_")}
+    usual = {_kind_of(file) for file in files if file not in marked} if marked else set()
+    return {
+        file
+        for file in marked
+        if _FLAG.fullmatch(_name(file)) or not (takes_any_kind or _kind_of(file) in usual)
+    }
+
+
+def _kind_of(file: Piece) -> str:
+    return extension_of(file.url) if (format := format_of(file.url)) == "lines" else _family(format)
+
+
 def _is_companion(source: Source, file: Piece, suspects: set[Piece], others: list[Piece]) -> bool:
     format = _family(source.format or format_of(others[0].url))
     is_text = format in _TEXT_FORMATS
-    if _is_tools(file) or (not is_text and _family(format_of(file.url)) != format):
+    is_marked = _name(file).startswith("_")
+    if is_marked or _is_tools(file) or (not is_text and _family(format_of(file.url)) != format):
         return True
     if not file.size or source.path.endswith("/**"):
         return False

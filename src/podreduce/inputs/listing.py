@@ -10,7 +10,7 @@ from itertools import chain, product
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError
-from podreduce.formats.names import is_column_folder, is_ours, part_name
+from podreduce.formats.names import is_column_folder, is_marker, part_name
 from podreduce.formats.records import Source
 from podreduce.inputs.braces import BRACES, expanded
 from podreduce.inputs.earlier_outputs import marks_in, names_of_users, refuse_unfinished
@@ -24,16 +24,7 @@ IsHidden = Callable[[str, bool], bool]  # given a name, and whether it is a fold
 
 
 def is_hidden_input(name: str, is_folder: bool) -> bool:
-    return name.startswith(("_", ".")) and not (is_folder and is_column_folder(name))
-
-
-def hidden_in(format: str | None) -> IsHidden:
-    return _is_hidden_among_bytes if format == "bytes" else is_hidden_input
-
-
-def _is_hidden_among_bytes(name: str, is_folder: bool) -> bool:
-    """A camera calls its photos `_DSC0001.jpg`."""
-    return name.startswith(".") or is_ours(name) or name in ("__MACOSX", "_temporary")
+    return name.startswith(".") or is_marker(name)
 
 
 def is_hidden_side_file(name: str, is_folder: bool) -> bool:
@@ -62,8 +53,16 @@ def shown_path(source: Source, url: str) -> str:
     return posixpath.join(root, in_utf8(url[len(base) :].lstrip("/")))
 
 
-def list_files(store: Store, path: str, is_hidden: IsHidden = is_hidden_input) -> list[Entry]:
-    """The files that a path names, in order of name. Each choice in braces must match some."""
+def list_files(
+    store: Store,
+    path: str,
+    is_hidden: IsHidden = is_hidden_input,
+    on_left_out: Callable[[str], None] = lambda url: None,
+) -> list[Entry]:
+    """The files that a path names, in order of name. Each choice in braces must match some.
+
+    `on_left_out` hears of the hidden files and folders that may hold data.
+    """
     if is_web(path):
         return list(overlapped(partial(require_file, store), expanded(path)))
     if not path.endswith("/") and (file := store.stat(path)):
@@ -77,10 +76,10 @@ def list_files(store: Store, path: str, is_hidden: IsHidden = is_hidden_input) -
     root, pattern = _existing_root(store, path)
     if BRACES.search(rest := "/".join(pattern)):
         paths = [posixpath.join(root, choice) for choice in expanded(rest)]
-        found = overlapped(lambda each: list_files(store, each, is_hidden), paths)
+        found = overlapped(lambda each: list_files(store, each, is_hidden, on_left_out), paths)
         files = list(set(chain.from_iterable(found)))
     else:
-        files = _matching(store, path, root, pattern, is_hidden)
+        files = _matching(store, path, root, pattern, is_hidden, on_left_out)
     return sorted(files, key=lambda entry: in_utf8(entry.url))
 
 
@@ -91,7 +90,12 @@ def require_file(store: Store, url: str) -> Entry:
 
 
 def _matching(
-    store: Store, path: str, root: str, pattern: list[str], is_hidden: IsHidden
+    store: Store,
+    path: str,
+    root: str,
+    pattern: list[str],
+    is_hidden: IsHidden,
+    on_left_out: Callable[[str], None],
 ) -> list[Entry]:
     prefix = _WILDCARD.split(pattern[0])[0] if pattern else ""
     entries = list(store.list(root, prefix)) if is_remote(root) else []
@@ -101,16 +105,38 @@ def _matching(
             refuse_unfinished(root, marks)
         if names := names_of_users(store, root, marks):
             is_hidden = partial(_is_hidden_unless_in, names, is_hidden)
+    passed_over: list[str] = []
     if not is_remote(root):
-        entries = list(set(_local_matches(store, root, pattern, is_hidden, frozenset())))
-    files = [entry for entry in entries if _matches(pattern, _names(entry.url, root), is_hidden)]
+        walk = _local_matches(store, root, pattern, is_hidden, frozenset(), passed_over)
+        entries = list(set(walk))
+    files = []
+    for entry in entries:
+        if _matches(pattern, _names(entry.url, root), is_hidden):
+            files.append(entry)
+        else:
+            passed_over.append(entry.url)
+    left_out = _hidden_data(root, pattern, passed_over)
     if not files:
-        all_hidden = not pattern and (entries or any(store.list(root)))
-        hint = "; names that start with _ or . are passed over" if all_hidden else ""
+        hint = f"; hidden names such as {min(left_out)} are passed over" if left_out else ""
         raise JobError("InputMissing", f"no input file matches {path}{hint}")
+    for url in sorted(left_out):
+        on_left_out(url)
     if is_hidden is is_hidden_input:
         refuse_tables(store, root, prefix, files, entries)
     return files
+
+
+def _hidden_data(root: str, pattern: list[str], passed_over: list[str]) -> set[str]:
+    """The files and folders that only the dot at the start of their name keeps out."""
+    found = set()
+    for url in passed_over:
+        names = _names(url, root)
+        hidden = [at for at, name in enumerate(names) if name.startswith(".")]
+        if hidden and not any(map(is_marker, names)):
+            visible = [f"\0{name[1:]}" if name.startswith(".") else name for name in names]
+            if _matches(pattern, visible, is_hidden_input) or os.path.isdir(url):
+                found.add(posixpath.join(root, *names[: hidden[0] + 1]))
+    return found
 
 
 def _is_hidden_unless_in(names: set[str], is_hidden: IsHidden, name: str, is_folder: bool) -> bool:
@@ -167,7 +193,12 @@ def _existing_root(store: Store, path: str) -> tuple[str, list[str]]:
 
 
 def _local_matches(
-    store: Store, path: str, pattern: list[str], is_hidden: IsHidden, above: frozenset[str]
+    store: Store,
+    path: str,
+    pattern: list[str],
+    is_hidden: IsHidden,
+    above: frozenset[str],
+    passed_over: list[str],
 ) -> Iterator[Entry]:
     """Unlike `glob`, it follows no link back up, and passes over nothing that it cannot read."""
     pattern = pattern or ["**"]
@@ -178,12 +209,16 @@ def _local_matches(
     elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
         first, *rest = pattern
         if first == "**" and rest:
-            yield from _local_matches(store, path, rest, is_hidden, above)
+            yield from _local_matches(store, path, rest, is_hidden, above, passed_over)
         below = pattern if first == "**" else rest
         for name in _names_in(path):
+            inner = posixpath.join(path, name)
             if _fits(first, name, is_hidden(name, True)):
-                inner = posixpath.join(path, name)
-                yield from _local_matches(store, inner, below, is_hidden, above | {real})
+                yield from _local_matches(
+                    store, inner, below, is_hidden, above | {real}, passed_over
+                )
+            elif fnmatchcase(name, first):
+                passed_over.append(inner)
 
 
 def _names_in(folder: str) -> list[str]:

@@ -22,4 +22,5 @@ class InputPlan(Struct, frozen=True):
     sources: list[Source]
     shards: list[Shard]
     size: int  # with compressed files at their likely size once decompressed
-    left_out: list[str] = []  # files that describe the data
+    left_out: list[str] = []  # hidden files, and those that describe the data
+    notes: list[str] = []

@@ -17,7 +17,8 @@ from podreduce.inputs.braces import expanded
 from podreduce.inputs.checks import check_input
 from podreduce.inputs.companions import without_companions
 from podreduce.inputs.fetching import whole_file
-from podreduce.inputs.listing import hidden_in, list_files, shown_path
+from podreduce.inputs.hub import partial_conversions
+from podreduce.inputs.listing import list_files, shown_path
 from podreduce.inputs.lists import read_list
 from podreduce.inputs.lookups import look_up
 from podreduce.inputs.reading import cut
@@ -61,6 +62,7 @@ def plan_inputs(
     """
     listed = [_list_input(store, source, may_guess=not stretches) for source in sources]
     inputs = _told_apart([(source, files) for source, files, _ in listed])
+    notes = [note for source, files in inputs for note in partial_conversions(source, files)]
     size = sum(_likely_size(source, files) for source, files in inputs)
     target = max(1, split_size(size))
     too_many = LimitExceeded(
@@ -85,7 +87,9 @@ def plan_inputs(
     if len(shards) > max_shards:
         raise too_many
     left_out = [name for *_, names in listed for name in names]
-    return InputPlan([source for source, _ in inputs], shards or [Shard(0, ())], size, left_out)
+    return InputPlan(
+        [source for source, _ in inputs], shards or [Shard(0, ())], size, left_out, notes
+    )
 
 
 def _divided(
@@ -115,12 +119,14 @@ def _list_input(
     store: Store, source: Source, may_guess: bool
 ) -> tuple[Source, list[Piece], list[str]]:
     """The source with its format, its files that have records, and those that are no data."""
+    hidden: list[str] = []
     try:
-        files = _files(store, source, may_guess)
+        files = _files(store, source, may_guess, hidden.append)
     except JobError as error:
         shown = shown_path(source, source.path)
         raise JobError(error.reason, error.message.replace(source.path, shown)) from None
     files, left_out = without_companions(source, files)
+    left_out += sorted(shown_path(source, url) for url in hidden)
     files = [file for file in files if file.size or source.format == "bytes"]
     if source.format is None:
         source = replace(source, format=_common_format(source, files), format_is_guessed=True)
@@ -144,11 +150,13 @@ def _told_apart(inputs: Listed) -> Listed:
     return [(source, list(map(numbered, files))) for source, files in inputs] if links else inputs
 
 
-def _files(store: Store, source: Source, may_guess: bool) -> list[Piece]:
+def _files(
+    store: Store, source: Source, may_guess: bool, on_left_out: Callable[[str], None]
+) -> list[Piece]:
     if is_web(source.path) and not source.is_list:
         return list(map(whole_file, look_up(store, expanded(source.path), may_guess)))
     if not source.is_list:
-        return list(map(whole_file, list_files(store, source.path, hidden_in(source.format))))
+        return list(map(whole_file, list_files(store, source.path, on_left_out=on_left_out)))
     if not (listed := read_list(store, source.path)):
         raise JobError("InputMissing", f"{shown_url(source.path)} lists no file")
     entries = look_up(store, [path.url for path in listed], may_guess)

@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -173,7 +173,7 @@ class _Master:
         self._traces.begin(self._status)
         self._drive()
         self._on_status, self._last_failed, self._status.duration = on_status, None, duration
-        self._traces.keep_for_debugging(self._status)
+        self._traces.keep_for_resuming(self._status)
         return self._status.revision
 
     def run(self, resume_token: str = "") -> Result:
@@ -182,21 +182,35 @@ class _Master:
             self._traces.begin(self._status)
             self._drive()
         except BaseException as error:
-            cause = "It was interrupted" if isinstance(error, KeyboardInterrupt) else repr(error)
-            self._purge(_as_failed(self._status, "Interrupted", cause, time.time()))
+            if self._status.phase == "Succeeded" or self._traces.has_begun_to_commit():
+                # A commit only goes forward. If it fails, `resume` needs its working data.
+                self._fall_silent()
+                self._drive()
+                with suppress(JobFailed):
+                    self._ending()
+            else:
+                is_asked_for = isinstance(error, KeyboardInterrupt)
+                cause = "It was interrupted" if is_asked_for else repr(error)
+                self._purge(_as_failed(self._status, "Interrupted", cause, time.time()))
             raise
+        return self._ending()
+
+    def _ending(self) -> Result:
         status = self._status
         if status.phase == "Succeeded":
             result = self._result()
-            self._traces.keep_beside_output(status, result.partitions or ())
+            self._traces.keep_history(status, result)
             return result
         if self._last_failed and self._last_failed.kind != "plan":
             self._relay_log(self._last_failed)
-        if self._traces.is_debuggable(status):
-            self._traces.keep_for_debugging(status)
+        if status.checkpoint.code:
+            self._traces.keep_for_resuming(status)
         else:
             self._purge(status)
         raise JobFailed(status.reason, status.message, status.counters)
+
+    def _fall_silent(self) -> None:
+        self._on_status, self._on_log = lambda status: None, lambda task, text: None
 
     def close(self) -> None:
         self._traces.close()
@@ -211,13 +225,16 @@ class _Master:
     def _purge(self, ending: JobStatus) -> None:
         with self._traces.remembering(ending):
             if self._status.checkpoint.code:
-                self._on_status, self._on_log = lambda status: None, lambda task, text: None
-                if not self._traces.has_begun_to_commit():  # it may only be waiting for a lease
-                    self._defaults = replace(self._defaults, commit_seconds=_UNBEGUN_COMMIT_SECONDS)
+                self._fall_silent()
+                # The commit had not begun, so it can only be waiting for a lease.
+                self._defaults = replace(self._defaults, commit_seconds=_UNBEGUN_COMMIT_SECONDS)
                 self._drive(deleted_at=time.time())
             else:  # only a plan has run, and it starts no upload of a part
                 self._processes.close()
-            self._traces.remove()
+            if self._traces.has_begun_to_commit():  # it began just then, and could not be finished
+                self._traces.keep_for_resuming(ending)
+            else:
+                self._traces.remove()
 
     def _drive(self, deleted_at: float | None = None) -> None:
         processes = self._processes

@@ -11,12 +11,13 @@ from typing import IO, Any
 
 from msgspec.structs import replace
 
-from podreduce.outputs.folder import HISTORY_NAMES
+from podreduce.outputs.success import Summary
 from podreduce.spec.task_spec import keeps_partitions
-from podreduce.store import Entry, NotFound, Store
-from podreduce.store.documents import Document, Unreadable, load
+from podreduce.store import NotFound, Store
+from podreduce.store.documents import Document, load
 from podreduce.store.folder import open_making_folders
 from podreduce.urls import require_plain_name
+from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.history import AttemptRecord, read_log
 
 RUN_RECORD = "run.json"
@@ -24,7 +25,7 @@ _LOCK = "run.lock"
 
 
 class RunRecord(Document, frozen=True, kw_only=True):
-    """Kept in the scratch folder, and moved to the output folder when the run succeeds."""
+    """Kept in the scratch folder, and moved to the user's state folder when the run succeeds."""
 
     version: int = 2
     name: str
@@ -37,6 +38,9 @@ class RunRecord(Document, frozen=True, kw_only=True):
     spec: dict[str, Any] = {}  # for `resume`, until the run has succeeded
     attempts: list[AttemptRecord] = []
     logs: dict[str, str] = {}  # by attempt UID, once the scratch folder is gone
+    # Then also these, with the data that `_SUCCESS` leaves out.
+    skipped: list[str] = []
+    warnings: list[str] = []
 
     def __post_init__(self) -> None:
         require_plain_name(self.uid)
@@ -58,6 +62,17 @@ class RunRecord(Document, frozen=True, kw_only=True):
 
     def was_killed(self, silence_seconds: float) -> bool:
         return bool(self.scratch) and not self._has_ended and self.is_over(silence_seconds)
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.status.get("phase") == "Succeeded"
+
+    def summary(self, store: Store) -> Summary | None:
+        """None once another job has replaced its output."""
+        if not (summary := summary_of_job(store, self.output, self.uid, self.scratch)):
+            return None
+        skipped, warnings = self.skipped or summary.skipped, self.warnings or summary.warnings
+        return replace(summary, skipped=skipped, warnings=warnings)
 
     @property
     def _has_ended(self) -> bool:
@@ -96,11 +111,6 @@ def remove_unrecorded(scratch_root: str) -> None:
                 shutil.rmtree(path.parent)
 
 
-def history_in(store: Store, output: str) -> Entry | None:
-    """The file in which a run that succeeded left its record."""
-    return next(filter(None, (store.stat(f"{output}/{name}") for name in HISTORY_NAMES)), None)
-
-
 def scratch_runs(store: Store, scratch_root: str) -> list[RunRecord]:
     """Runs that are under way or have failed, without their attempts."""
     runs = []
@@ -119,23 +129,11 @@ def runs_to(store: Store, output: str) -> list[RunRecord]:
     return sorted(runs, key=lambda run: run.updated)
 
 
-def find_run(store: Store, path: str) -> RunRecord | None:
-    """The run with that working folder, or else the latest with that output that left anything."""
-    if store.stat(f"{path}/{RUN_RECORD}"):
-        with suppress(NotFound, Unreadable):
-            return replace(load(store, f"{path}/{RUN_RECORD}", RunRecord), scratch=path)
-    runs = runs_to(store, path)
-    if history := history_in(store, path):
-        with suppress(NotFound):
-            runs.append(load(store, history.url, RunRecord))
-    return max(runs, key=lambda run: run.updated, default=None)
-
-
 def stopped_runs(store: Store, output: str, silence_seconds: float) -> list[RunRecord]:
     """The runs to a table that failed or were killed, and can be resumed. Oldest first."""
     return [
         run
         for run in runs_to(store, output)
-        if run.keeps_partitions and run.status.get("phase") != "Succeeded"
+        if run.keeps_partitions and not run.has_succeeded
         if run.is_over(silence_seconds)
     ]

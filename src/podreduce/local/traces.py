@@ -9,10 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from podreduce.errors import JobError, TypeConflict
-from podreduce.local import leftovers
+from msgspec.structs import replace
+
+from podreduce.errors import JobError
+from podreduce.local import history
 from podreduce.local.runs import RUN_RECORD, RunRecord, lock_run, remove_unrecorded, scratch_runs
-from podreduce.outputs.folder import LOCAL_HISTORY
+from podreduce.outputs.result import Result
 from podreduce.outputs.success import holds_output_of
 from podreduce.programs.requirements import located
 from podreduce.spec.job import JobSpec
@@ -89,30 +91,25 @@ class Traces:
             with suppress(StoreError, JobError):
                 self._store_in_scratch(status)
 
-    def is_debuggable(self, status: JobStatus) -> bool:
-        """A run whose commit has begun is purged, which finishes the commit if anything can."""
-        may_finish = status.reason != TypeConflict.REASON
-        return bool(status.checkpoint.code) and not (may_finish and self.has_begun_to_commit())
-
     def has_begun_to_commit(self) -> bool:
         with suppress(StoreError):
             return any(self._store.list(self._scratch.intents))
         return False
 
-    def keep_for_debugging(self, status: JobStatus) -> None:
-        if (
-            "map" in status.tasks and not status.tasks["map"].done
-        ):  # else finished tasks may have parts, for `resume`
-            abort_uploads(self._store, self._scratch)
-        self._store_in_scratch(status)
-        self._remove_earlier_runs(self._partitions_begun(self._scratch), has_succeeded=False)
+    def keep_for_resuming(self, status: JobStatus) -> None:
+        has_no_parts = "map" in status.tasks and not status.tasks["map"].done
+        with suppress(StoreError, JobError):  # on a full disk, the record that is there will do
+            if has_no_parts and not self.has_begun_to_commit():
+                abort_uploads(self._store, self._scratch)
+            self._store_in_scratch(status)
+            self._remove_earlier_runs(self._partitions_begun(self._scratch), has_succeeded=False)
         self._remove_empty_folders()
 
-    def keep_beside_output(self, status: JobStatus, partitions: Collection[str]) -> None:
+    def keep_history(self, status: JobStatus, result: Result) -> None:
         with suppress(StoreError, JobError):  # the output is whole without it
-            save(self._store, f"{self._output}/{LOCAL_HISTORY}", self._whole_record(status))
-            self._remove_earlier_runs(partitions, has_succeeded=True)
-        leftovers.forget(self._output)
+            record = self._whole_record(status)
+            history.remember(replace(record, skipped=result.skipped, warnings=result.warnings))
+            self._remove_earlier_runs(result.partitions or (), has_succeeded=True)
         self.remove()
 
     @contextmanager
@@ -124,11 +121,11 @@ class Traces:
             with suppress(StoreError, JobError):
                 record = self._whole_record(status)
         if status.reason != "OutputExists":  # that run never began, and the output is as it was
-            leftovers.remember(record)
+            history.remember(record)
         yield
         with suppress(StoreError, JobError):
             if status.checkpoint.code and holds_output_of(self._store, self._output, self._uid):
-                leftovers.forget(self._output)  # the purge has finished its commit
+                history.forget_failure(self._output)  # the purge has finished its commit
 
     def remove(self) -> None:
         with suppress(StoreError, JobError):
@@ -168,8 +165,7 @@ class Traces:
             if run.uid == self._uid or not run.is_over(_ABANDONED_SECONDS):
                 continue
             earlier = Scratch(f"{self._root}/{run.uid}")
-            was_only_tidying = run.status.get("phase") == "Succeeded"
-            if was_only_tidying or self._supersedes(run, earlier, partitions, has_succeeded):
+            if run.has_succeeded or self._supersedes(run, earlier, partitions, has_succeeded):
                 remove_scratch(self._store, earlier)
         if not is_remote(self._root):
             remove_unrecorded(self._root)

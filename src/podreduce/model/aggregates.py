@@ -17,15 +17,22 @@ from operator import itemgetter
 from typing import Any
 
 from podreduce.messages import brief
-from podreduce.numpy_values import is_numpy
-from podreduce.shuffle import SortedCounts, encode_key, exact_parts, rounded
+from podreduce.shuffle import (
+    SortedCounts,
+    check_order,
+    contenders,
+    encode_key,
+    exact_parts,
+    is_number,
+    rounded,
+)
 
 Of = str | int | Callable[[Any], Any] | None
 
 _CHUNK = 32  # few, because a state may hold a whole document
 _HELD_BYTES = 4 << 20  # of the values of one key, before they go to the disk
 _OBJECT_BYTES = 48
-_INFINITIES = {math.inf, -math.inf}
+_MEAN_PLACES = 18  # as in decimal(38, 18), which Spark gives a Decimal and Polars can read
 
 
 class Aggregate(ABC):
@@ -38,7 +45,7 @@ class Aggregate(ABC):
     @abstractmethod
     def merge(self, states: Sequence[Any]) -> Any: ...
 
-    def result(self, state: Any) -> Any:
+    def result(self, key: Any, state: Any) -> Any:
         return state
 
     @property
@@ -52,7 +59,7 @@ class Aggregate(ABC):
         return [(key, self._merged(key, iter(states)))]
 
     def reduce_states(self, key: Any, states: Iterable[Any]) -> list[tuple[Any, Any]]:
-        return [(key, self.result(self._merged(key, iter(states))))]
+        return [(key, self.result(key, self._merged(key, iter(states))))]
 
     def _merged(self, key: Any, states: Iterator[Any]) -> Any:
         state = next(states, None)
@@ -93,9 +100,9 @@ class Several(Aggregate):
         columns = zip(self.parts.values(), zip(*states, strict=True), strict=True)
         return [part.merge(column) for part, column in columns]
 
-    def result(self, state: Any) -> Any:
+    def result(self, key: Any, state: Any) -> Any:
         states = zip(self.parts.items(), state or [None] * len(self.parts), strict=True)
-        return {name: part.result(each) for (name, part), each in states}
+        return {name: part.result(key, each) for (name, part), each in states}
 
 
 @dataclass(frozen=True)
@@ -141,7 +148,7 @@ class Count(_OfOne):
     def merge(self, states: Sequence[Any]) -> Any:
         return sum(filter(None, states))
 
-    def result(self, state: Any) -> Any:
+    def result(self, key: Any, state: Any) -> Any:
         return state or 0
 
 
@@ -160,31 +167,61 @@ class Sum(_OfOne):
             numbers += state[1:]
         return [count, *exact_parts(numbers)] if count else None
 
-    def result(self, state: Any) -> Any:
+    def result(self, key: Any, state: Any) -> Any:
         return None if state is None else rounded(state[1:] if type(state) is list else [state])
 
 
 class Mean(Sum):
-    def result(self, state: Any) -> Any:
+    def result(self, key: Any, state: Any) -> Any:
         if state is None:
             return None
         count, *parts = state if type(state) is list else [1, state]
-        if (total := rounded(parts)) in _INFINITIES and _INFINITIES.isdisjoint(parts):
+        total = rounded(parts)
+        if isinstance(total, Decimal) and total.is_finite():
+            # The number of places must not follow the value, as it decides a column's type.
+            places = max(_MEAN_PLACES, -int(total.as_tuple().exponent))
+            return Decimal(f"{round(Fraction(total) * 10**places / count)}E-{places}")
+        if isinstance(total, float) and math.isinf(total) and math.inf not in map(abs, parts):
             return float(sum(map(Fraction, parts)) / count)  # only the sum is too large
         return total / count
 
 
-class Min(_OfOne):
-    """NaN is greater than any number, here and in `Max` and `Top`, as in DuckDB and Spark."""
+class _Contenders(list[Any]):
+    """The state of `Min` or `Max` while numerals leave open which value wins."""
+
+
+@dataclass(frozen=True)
+class _Extreme(_OfOne):
+    """NaN is greater than any number, here and in `Top`, as in DuckDB and Spark."""
+
+    as_text: bool = False
 
     def merge(self, states: Sequence[Any]) -> Any:
         held = _given(states)
+        if _Contenders in map(type, held):
+            held = [v for each in held for v in (each if type(each) is _Contenders else [each])]
+        if self.as_text or len(held) < 2 or not isinstance(held[0], str | tuple | list):
+            return self._best(held)
+        kept = [held[at] for at in contenders(held, 1, isinstance(self, Max))]
+        return _Contenders(kept) if len(kept) > 1 else kept[0]
+
+    def result(self, key: Any, state: Any) -> Any:
+        if type(state) is not _Contenders:
+            return state
+        check_order(key, state, 1, isinstance(self, Max))
+        return self._best(state)
+
+    @abstractmethod
+    def _best(self, held: list[Any]) -> Any: ...
+
+
+class Min(_Extreme):
+    def _best(self, held: list[Any]) -> Any:
         return min([each for each in held if each == each] or held, default=None)
 
 
-class Max(_OfOne):
-    def merge(self, states: Sequence[Any]) -> Any:
-        held = _given(states)
+class Max(_Extreme):
+    def _best(self, held: list[Any]) -> Any:
         return max([each for each in held if each != each] or held, default=None)
 
 
@@ -198,6 +235,7 @@ class Top(_OfOne):
     """A state lists `(rank, value)`. Ties are in input order, and it is cut only now and then."""
 
     n: int
+    as_text: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -217,9 +255,15 @@ class Top(_OfOne):
     def merge(self, states: Sequence[Any]) -> Any:
         first, *later = _given(states) or [[]]
         first.extend(chain.from_iterable(later))
-        return self._largest(first) if len(first) > 2 * self.n else first
+        if len(first) <= 2 * self.n:
+            return first
+        if self.as_text:
+            return self._largest(first)
+        return [first[at] for at in contenders([rank for rank, _ in first], self.n, True)]
 
-    def result(self, state: Any) -> Any:
+    def result(self, key: Any, state: Any) -> Any:
+        if state and not self.as_text:
+            check_order(key, [rank for (is_nan, rank), _ in state if not is_nan], self.n, True)
         return [value for _, value in self._largest(state or [])]
 
     def _largest(self, ranked: list[Any]) -> list[Any]:
@@ -286,7 +330,7 @@ class CountDistinct(_OfAll):
     def _state_of(self, picked: Any) -> Any:
         return b"" if isinstance(picked, float) and math.isnan(picked) else encode_key(picked)
 
-    def result(self, state: Any) -> Any:
+    def result(self, key: Any, state: Any) -> Any:
         return self.merge([state]).distinct()
 
 
@@ -302,7 +346,7 @@ class Quantile(_OfAll):
     def _state_of(self, picked: Any) -> Any:
         return picked if type(picked) is float else float(_number(picked))
 
-    def result(self, state: Any) -> Any:
+    def result(self, key: Any, state: Any) -> Any:
         bag = self.merge([state])
         if bag.has_nan or not bag.count:
             return math.nan if bag.count else None
@@ -321,9 +365,7 @@ def _given(states: Iterable[Any]) -> list[Any]:
 
 
 def _number(value: Any) -> Any:
-    if is_numpy(value) and not value.ndim:
-        value = value.item()
-    if isinstance(value, Real | Decimal):
+    if is_number(value) or isinstance(value, Real):
         return value
     advice = "; convert it with int() or float()" if isinstance(value, str) else ""
     raise TypeError(f"mr.agg needs a number, and got {brief(value)}{advice}")

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from podreduce.errors import JobError
+from podreduce.model.joins import Attaching
 from podreduce.model.loops import Loop
 from podreduce.model.nodes import LEAKED, LoopEnd, LoopStart, Node, in_order
-from podreduce.model.ordered import Attaching
 from podreduce.model.step import Step
 from podreduce.spec.limits import MAX_STEPS
 from podreduce.spec.names import WRITER_ROLE, default_label, step_name
@@ -161,19 +161,16 @@ def _input_names(steps: Iterable[Step]) -> Iterator[str]:
 
 
 def _maps_before_sampling(node: Node, step: Step) -> bool:
-    """A total order's sample is mapped ahead of time, by the plan or by the step before.
+    """A later step with a total order maps, stores its pairs, samples their keys and then sorts.
 
-    Those have no side inputs, see only one origin, lack a named step's resources, and must be in
-    the same round of the same loop.
+    With no map, the step before it can do the sampling, unless a side input or a loop is between.
     """
-    if not step.total_order or step.reducers == 1:
+    if not (step.total_order and node.parents) or step.reducers == 1:
         return False
-    has_own_pods = bool(node.name and node.parents and step.map)
-    joins_steps = isinstance(step.map, Mapping) and bool(node.parents)
     crosses_a_loop = any(
         isinstance(each, LoopStart | LoopEnd) or each.loops != node.loops for each in node.parents
     )
-    return bool(step.side) or joins_steps or has_own_pods or crosses_a_loop
+    return step.map is not None or bool(step.side) or crosses_a_loop
 
 
 def _in_halves(step: Step, number: int) -> list[Step]:

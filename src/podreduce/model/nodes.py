@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import get_args
 
-from podreduce.model.ordered import Attaching
+from podreduce.model.joins import Attaching
 from podreduce.model.step import Step
 from podreduce.spec.limits import MAX_STEP_NAME
 from podreduce.spec.names import STEP_NAME, TaskKind

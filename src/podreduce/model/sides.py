@@ -1,15 +1,20 @@
 """`mr.side`: the pairs of other steps, as dicts that every task of a step holds."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import islice
 from typing import Any, NoReturn
 
+from podreduce import pickling
 from podreduce.errors import JobError
 from podreduce.messages import brief
 from podreduce.model.step import Pair
+from podreduce.shuffle import packed_blocks, unpack_pairs
 from podreduce.spec.limits import MAX_SIDE_BYTES, MAX_SIDE_PAIRS
 
 _USE_A_JOIN = "use left.join(right) in its place"
+_UNCHANGEABLE = frozenset({str, bytes, int, float, bool, type(None)})
 
 
 class ReadOnly(dict[Any, Any]):
@@ -41,9 +46,9 @@ side: Mapping[str, Mapping[Any, Any]] = _Sides()
 
 
 @contextmanager
-def with_sides(sides: Mapping[str, Mapping[Any, Any]]) -> Iterator[None]:
+def with_sides(sides: Mapping[str, "SideInput"]) -> Iterator[None]:
     earlier = dict(side)
-    _become(sides)
+    _become({name: each.pairs for name, each in sides.items()})
     try:
         yield
     finally:
@@ -56,7 +61,53 @@ def _become(sides: Mapping[str, Mapping[Any, Any]]) -> None:
     dict.update(side, sides)
 
 
-def side_input(name: str, pairs: Iterable[Pair]) -> Mapping[Any, Any]:
+class SideInput:
+    """The dict of one side input, and a packed copy of those values that could be changed."""
+
+    def __init__(self, name: str, pairs: Iterable[Pair]) -> None:
+        self._name = name
+        self.pairs = _as_dict(name, pairs)
+        self._original = [block for _, block in packed_blocks(self._changeable())]
+
+    def require_unchanged(self) -> None:
+        now = self._changeable()
+        for block in self._original:
+            _, originals = unpack_pairs(block)
+            pairs = list(islice(now, len(originals)))
+            if b"".join(packed for _, packed in packed_blocks(pairs)) == block:
+                continue
+            for original, (key, value) in zip(originals, pairs, strict=True):
+                if not _is_same(original, value):
+                    raise JobError(
+                        "BadSideInput",
+                        f"A function has changed the value of the key {brief(key)} in the side "
+                        f"input {self._name!r}, which later records of its task would see. Change "
+                        "a copy, made with dict(...) or copy.deepcopy(...).",
+                    )
+
+    def _changeable(self) -> Iterator[Pair]:
+        return (pair for pair in self.pairs.items() if type(pair[1]) not in _UNCHANGEABLE)
+
+
+def _is_same(original: Any, value: Any) -> bool:
+    """Merely using an object can change its pickle, as a `cached_property` does."""
+    if type(original) is not type(value):
+        return False
+    if isinstance(value, dict):
+        return _is_same(list(original.items()), list(value.items()))
+    if isinstance(value, list | tuple):
+        return len(original) == len(value) and all(map(_is_same, original, value))
+    with suppress(ValueError):  # arrays inside an object have no single answer
+        if (original.equals(value) if hasattr(value, "equals") else original == value) is True:
+            return True
+    if fields := getattr(value, "__dict__", None):
+        cached = {n for n in fields if isinstance(getattr(type(value), n, 0), cached_property)}
+        before, after = ({n: d[n] for n in d if n not in cached} for d in (vars(original), fields))
+        return _is_same(before, after)
+    return pickling.dumps(original) == pickling.dumps(value)
+
+
+def _as_dict(name: str, pairs: Iterable[Pair]) -> Mapping[Any, Any]:
     found: dict[Any, Any] = {}
     for given, value in pairs:
         key = _as_key(given)

@@ -10,13 +10,15 @@ from typing import Any, BinaryIO, cast
 
 from podreduce.errors import JobError
 from podreduce.model.aggregates import Aggregate, Several
+from podreduce.model.joins import Asking, Attaching, JoinMapper
 from podreduce.model.loops import Loop
 from podreduce.model.mappers import Concurrent, Wrapped
-from podreduce.model.ordered import Asking, Attaching, Ordered
+from podreduce.model.ordered import Numbering
 from podreduce.spec.limits import MAX_TASKS
 
 Pair = tuple[Any, Any]
 MapFunction = Callable[[Any, Any], Iterable[Pair] | None]
+Ordered = Numbering | JoinMapper  # our own maps, which know where each pair stands
 Mapper = MapFunction | Wrapped | Ordered
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
 Origin = int | str | None  # an earlier step, the inputs of one name, or the inputs together
@@ -215,5 +217,7 @@ def _outline(value: object) -> object:
     if isinstance(value, Ordered | Aggregate):
         return type(value).__name__, _outline(vars(value))
     if isinstance(value, FunctionType):
-        return value.__name__, value.__code__.co_firstlineno
+        # Our own functions move with each release, and a stored job must still match.
+        is_ours = (value.__module__ or "").startswith("podreduce.")
+        return value.__name__, 0 if is_ours else value.__code__.co_firstlineno
     return value if isinstance(value, str | float | int | None) else getattr(value, "__name__", "")

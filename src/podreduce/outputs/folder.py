@@ -20,9 +20,8 @@ from podreduce.spec.task_spec import OutputSpec
 from podreduce.store import Entry, NotFound, Store
 from podreduce.store.documents import Document, Unreadable, load
 
-# Hidden, and with no extension, so that no other program takes it for data.
-LOCAL_HISTORY = ".podreduce-history"
-HISTORY_NAMES = (LOCAL_HISTORY, "_history.json")  # the second is what 0.1.0 wrote
+# Where releases up to 0.2.0 left a local run's history, in its output folder.
+HISTORY_NAMES = (".podreduce-history", "_history.json")
 
 
 class Replacing(Document, frozen=True, kw_only=True):

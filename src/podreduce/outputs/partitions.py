@@ -1,7 +1,9 @@
 """Dividing rows among folders such as `lang=en`, as Hive lays them out."""
 
+import posixpath
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
@@ -13,7 +15,7 @@ from uuid import UUID
 
 from podreduce.errors import LimitExceeded
 from podreduce.formats.faults import Unwritable, bad_pair
-from podreduce.formats.names import HIVE_NULL
+from podreduce.formats.names import HIVE_NULL, folder_columns
 from podreduce.formats.rows import as_row
 from podreduce.messages import brief
 from podreduce.numpy_values import is_numpy
@@ -43,6 +45,30 @@ def by_partition(
         run = Run(size, lambda: iter(partial(file.read, CHUNK_BYTES), b""))
         for folder, rows in groupby(Merger([run], **options).reduce(None), itemgetter(0)):
             yield folder, ((None, row) for _, row in rows)
+
+
+class WrittenPartitions:
+    """The partitions that a job writes, in all the tables among its outputs.
+
+    Each is replaced in every table that has its columns, even if the job has no rows for it there.
+    So the rejects of a day go once that day has none.
+    """
+
+    def __init__(self, parts: Iterable[str]) -> None:
+        self._values = defaultdict[tuple[str, ...], set[tuple[str | None, ...]]](set)
+        for folder in set(map(posixpath.dirname, parts)) - {""}:
+            values = folder_columns(f"{folder}/")
+            self._values[tuple(values)].add(tuple(values.values()))
+
+    def among(self, folders: Iterable[str]) -> set[str]:
+        """Those of a table's folders that the job replaces."""
+        return {folder for folder in folders if self._covers(folder_columns(f"{folder}/"))}
+
+    def _covers(self, own: dict[str, str | None]) -> bool:
+        return any(
+            own.keys() >= set(columns) and tuple(map(own.get, columns)) in values
+            for columns, values in self._values.items()
+        )
 
 
 def check_partition_count(count: int) -> None:

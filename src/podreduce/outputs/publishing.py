@@ -18,6 +18,7 @@ from podreduce.outputs.folder import (
 )
 from podreduce.outputs.lease import Lease
 from podreduce.outputs.packs import Pack, require_packs, unpack
+from podreduce.outputs.partitions import WrittenPartitions
 from podreduce.outputs.places import remove_files, require_distinct_on_disk, require_real_folders
 from podreduce.outputs.success import Summary
 from podreduce.outputs.tables import KeptColumns
@@ -42,6 +43,13 @@ class Intent(Document, frozen=True, kw_only=True):
     partitioning: tuple[list[str], str] | None = None
     schema: bytes | None = None  # of new Parquet parts, which the kept ones must agree with
     named: list["Intent"] = []
+    # As in the summary, but with the records and keys that must stay out of the output folder.
+    skipped: list[str] = []
+    warnings: list[str] = []
+
+    def in_full(self, summary: Summary) -> Summary:
+        skipped, warnings = self.skipped or summary.skipped, self.warnings or summary.warnings
+        return replace(summary, skipped=skipped, warnings=warnings)
 
     @property
     def folders(self) -> list[str]:
@@ -61,10 +69,15 @@ def publish(
         if REPLACING in contents.files:
             store.delete([f"{intent.folder}/{REPLACING}"])
         return contents.summary
-    named = [_Change(store, each, contents_of(store, each.folder)) for each in intent.named]
-    main = _Change(store, intent, contents)
+    tables = (each for each in (*intent.named, intent) if each.partitioning)
+    written = WrittenPartitions(part for each in tables for part in each.summary.parts)
+    named = [
+        _Change(store, each, contents_of(store, each.folder), written) for each in intent.named
+    ]
+    main = _Change(store, intent, contents, written)
     for change in (main, *named):
         change.check(resumed, leases[change.folder].follows_a_dead_lease)
+    main.require_no_stray()
     _require_uploads(store, intent)
     on_ready()
 
@@ -81,13 +94,17 @@ def publish(
 class _Change:
     """What a commit does to one folder."""
 
-    def __init__(self, store: Store, intent: Intent, contents: Contents) -> None:
+    def __init__(
+        self, store: Store, intent: Intent, contents: Contents, written: WrittenPartitions
+    ) -> None:
         self.folder = intent.folder
         self._store = store
         self._intent = intent
         self._contents = contents
         self._written = set(map(posixpath.dirname, intent.summary.parts)) - {""}
-        self._partitions = set(self._written)  # with those of this job's earlier commit
+        self._partitions = set(self._written)  # with those that it empties, now or earlier
+        if intent.partitioning:
+            self._partitions |= written.among(contents.inner_folders)
         self._kept: list[str] = []
         self._replaced: list[str] = []
         own = intent.summary.parts if intent.summary.has_users_names else []
@@ -109,6 +126,7 @@ class _Change:
             earlier = whole_parts(contents, *intent.partitioning)
             self._kept = [p for p in earlier if posixpath.dirname(p) not in self._partitions]
             self._replaced = self._find_replaced()
+            self._require_no_later_writer()
         changing = contents.inner_folders - set(map(posixpath.dirname, self._kept))
         require_real_folders(self.folder, changing | self._partitions)
         if intent.summary.format == "files":
@@ -121,7 +139,36 @@ class _Change:
             return []
         if earlier.uid == self._intent.summary.uid:  # an earlier attempt finished this folder
             return earlier.replaced or []
-        return sorted(self._written.intersection(map(posixpath.dirname, earlier.parts)))
+        return sorted(self._partitions.intersection(map(posixpath.dirname, earlier.parts)))
+
+    def _require_no_later_writer(self) -> None:
+        earlier, own = self._contents.latest_summary, self._intent.summary
+        for partition in self._replaced if earlier else ():
+            if earlier and (writer := earlier.writer_of(partition)).is_later_than(own.started):
+                raise JobError(
+                    "OutputExists",
+                    f"The later run {writer.job} ({writer.uid}) has written {partition} in "
+                    f"{self.folder}, and this older one would replace it. The table is unchanged. "
+                    "To replace that partition all the same, start this job again.",
+                )
+
+    def require_no_stray(self) -> None:
+        """For the main output. One rejected row that bears another day's date must not empty it.
+
+        A day that was written along with one which this job writes again is plainly its own.
+        """
+        if not (self._written and (earlier := self._contents.latest_summary)):
+            return
+        rewritten = {earlier.writer_of(p).uid for p in self._written.intersection(self._replaced)}
+        for partition in sorted(set(self._replaced) - self._written):
+            if earlier.writer_of(partition).uid not in {*rewritten, self._intent.summary.uid}:
+                raise JobError(
+                    "OutputExists",
+                    f"This job has rows for {partition} only in a named output, so it would empty "
+                    f"that partition of {self.folder}, which another run has filled. The table is "
+                    "unchanged. If that is right, run the job on that partition's input alone. If "
+                    "not, give those rows the partition that the job is for.",
+                )
 
     def _take_over(self, unfinished: Replacing | None) -> None:
         if unfinished and unfinished.uid == self._intent.summary.uid:
@@ -180,11 +227,13 @@ class _Change:
 
     def _with_kept(self, summary: Summary) -> Summary:
         earlier, kept = self._contents.latest_summary, set(map(posixpath.dirname, self._kept))
-        writers = {p: uid for p, uid in (earlier.writers if earlier else {}).items() if p in kept}
+        writers = {p: earlier.writer_of(p) for p in sorted(kept)} if earlier else {}
+        writers |= dict.fromkeys(sorted(self._written), summary.writer)
         return replace(
             summary,
             parts=sorted([*self._kept, *summary.parts]),
-            writers=writers | dict.fromkeys(sorted(self._written), summary.uid),
+            writers={partition: writer.uid for partition, writer in writers.items()},
+            runs={writer.uid: writer for writer in writers.values()},
             replaced=self._replaced,
         )
 

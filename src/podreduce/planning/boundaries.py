@@ -1,4 +1,8 @@
-"""Choosing the boundaries of a total order from a sample of a step's input."""
+"""Choosing the boundaries of a total order from a sample of a step's keys.
+
+For a step that reads the inputs, the plan maps some of their records. For a later step, the tasks
+that store its pairs each keep a sample of their keys, and the seal merges those.
+"""
 
 import math
 import pickle
@@ -20,8 +24,7 @@ from podreduce.inputs.sampling import sample_records
 from podreduce.inputs.shards import InputPlan
 from podreduce.model.context import emitting, task_scope, unwatched_params
 from podreduce.model.mappers import Wrapped
-from podreduce.model.ordered import Ordered
-from podreduce.model.step import Mapper, Pair, Step
+from podreduce.model.step import Mapper, Ordered, Pair, Step
 from podreduce.progress import Place, Progress
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
 from podreduce.store import NotFound
@@ -34,7 +37,6 @@ _MOST_RECORDS = 200_000
 _MOST_FILES = 32  # a user's own format can only be read a whole file at a time
 _LEAST_PER_TASK = 10
 _MOST_IN_ALL = 2_000_000  # pairs that all the tasks of a stage hand to the seal
-_MOST_KEYS_OF_A_PAIR = 8
 _RANKS = 1 << 56
 _MOST_BYTES = 16 << 20
 
@@ -84,7 +86,7 @@ class _Smallest:
             known.times += item.times
             return
         self._kept[item.rank] = item
-        self._bytes += item.size
+        self._bytes += len(item.key)
         if len(self._kept) > 2 * self._count or self._bytes > 2 * _MOST_BYTES:
             self.items()
 
@@ -96,7 +98,7 @@ class _Smallest:
                 self.limit = min(self.limit, rank)
                 break
             items.append(self._kept[rank])
-            self._bytes += items[-1].size
+            self._bytes += len(items[-1].key)
         self._kept = {item.rank: item for item in items}
         return items
 
@@ -119,35 +121,20 @@ def sampled(
     tasks: int,
     save: Callable[[StoredSample], None],
 ) -> Iterator[Pair]:
-    """Passes a task's output through, and leaves a sample of the keys that `step` makes of it.
-
-    Mapping the sample here, where the user's code is loaded, spares the seal its needs.
-    """
+    """Passes a task's pairs through, and saves a sample of their keys for the sort of `step`."""
     sample = _Smallest(min(_wanted(reducers), max(_LEAST_PER_TASK, _MOST_IN_ALL // tasks)))
-    packed: dict[int, bytes] = {}
     for pair in pairs:
         yield pair  # first, so that a pair that cannot be stored gets the usual message
         data = core.pack_pairs(iter([pair]))[1]
         if (rank := int.from_bytes(blake2b(data, digest_size=7).digest())) < sample.limit:
-            limit, packed[rank] = sample.limit, data
-            sample.offer(RankedPair(rank, len(data), 1, []))
-            if sample.limit < limit:
-                packed = {rank: data for rank, data in packed.items() if rank < sample.limit}
-    items, mapper = sample.items(), step.mapper_for(step.after)
-    records = [(*map(itemgetter(0), core.unpack_pairs(packed[i.rank])), i.times) for i in items]
+            sample.offer(RankedPair(rank, core.pack_pairs(iter([(pair[0], None)]))[1]))
+    items = sample.items()
     with _sampling(context):
-        if isinstance(mapper, Wrapped):  # it does not tell which record gave which pair
-            _offer_keys(context, step, mapper, records, keys := Sample(len(items)))
-            scale = _RANKS / sample.limit
-            stored = StoredSample(weighted=[(key, scale * weight) for key, weight in keys.items()])
-        else:
-            for item, (key, value, _) in zip(items, records, strict=True):
-                _offer_keys(
-                    context, step, mapper, [(key, value, 1)], keys := Sample(_MOST_KEYS_OF_A_PAIR)
-                )
-                item.keys = keys.items()
-            stored = StoredSample(pairs=items, limit=sample.limit)
-    save(stored)
+        for item in context.progress.ticking(items):
+            # The task that sorts a bad key reports it.
+            with suppress(*RECORD_FAULTS):
+                item.position = _position_of(step, core.unpack_pairs(item.key)[0][0])
+    save(StoredSample(pairs=items, limit=sample.limit))
 
 
 def step_boundaries(context: Context, reducers: int, urls: Sequence[str]) -> list[bytes]:
@@ -156,14 +143,17 @@ def step_boundaries(context: Context, reducers: int, urls: Sequence[str]) -> lis
             return load(context.store, url, StoredSample)
         return StoredSample()
 
-    sample, keys = _Smallest(_wanted(reducers)), []
+    sample = _Smallest(_wanted(reducers))
     for stored in overlapped(fetch, urls):
         sample.limit = min(sample.limit, stored.limit or _RANKS)
-        keys += stored.weighted
         for item in stored.pairs:
             sample.offer(item)
-    keys += [(key, item.times * weight) for item in sample.items() for key, weight in item.keys]
-    return choose_boundaries(keys, reducers)
+    weighted = ((item.position, item.times) for item in sample.items() if item.position)
+    return choose_boundaries(weighted, reducers)
+
+
+def _position_of(step: Step, key: Any) -> bytes:
+    return encode_key(step.partition_by(key) if step.partition_by else key)
 
 
 def _wanted(reducers: int) -> int:
@@ -211,12 +201,12 @@ def _offer_keys(
 
     def offer(pairs: Iterable[Pair], weight: float) -> None:
         for key, _ in pairs:
-            keys.offer(encode_key(step.partition_by(key) if step.partition_by else key), weight)
+            keys.offer(_position_of(step, key), weight)
 
     if isinstance(mapper, Wrapped):
         records = list(records)
         batches = (Batch(repeat(key), [value], Place(str(key))) for key, value, _ in records)
-        if context.assignment.kind != "plan" or step.read:
+        if step.read:
             batches = (Batch([key], [value], Place("a sample")) for key, value, _ in records)
         with suppress(*RECORD_FAULTS):
             mapped = MapRun(mapper, Progress()).pairs(batches)

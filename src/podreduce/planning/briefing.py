@@ -162,13 +162,22 @@ class Briefer:
         edge = self._graph.edge(action)
         assert edge.step is not None
         files, result = self._pair_files(edge.step), self._standing.pairs(edge.step)
-        if edge.kind == "rows":
+        join, reader = self._graph.steps[action.step].join, action
+        if action.step in self._graph.joins_by_helper and edge.kind == "numbered":
+            # The join's own tasks will get the same pairs as these, so they are cut for those.
+            reader = self._graph.attaching_for(self._graph.joins_by_helper[action.step])
+            split_size = self._settings.split_for(size)
+        if join and not self._standing.is_small(join):
+            # A reply may refer to an earlier one of the same task.
+            asked = self._stored(shuffle_of(self._graph.asking_for(join)))
+            tasks = list(in_runs(files, [each.size.pairs for each in asked]))
+        elif edge.kind == "rows":
             (name,) = self._graph.steps[action.step].outputs
             rows = self._plan.outputs[name].rows_per_file or 1
             count = divide_up(sum(file.pairs for file in files), rows)
             check_file_count(count, MAX_FILES)
             tasks, briefing = in_files(files, rows, split_size), replace(briefing, row_files=count)
-        elif self._planner.keeps_parts(action):
+        elif self._planner.keeps_parts(reader):
             tasks = [file.whole() for file in files]
         else:
             _check_task_count(min(size // split_size, sum(f.pairs for f in files)), split_size)
@@ -206,7 +215,8 @@ class Briefer:
             for folder, result in enumerate(results)
             for each in self._stored(result)
         ]
-        self.warnings += _key_warnings(each for result in results for each in self._stored(result))
+        if step not in self._graph.joins_by_helper:
+            self.warnings += _key_warnings(s for result in results for s in self._stored(result))
         briefing = Briefing(folders=list(map(self._folder, results)))
         if results != [merged_of(step)] and (shape := self._merge_shape(step, files, briefing)):
             stage = self._planner.merge_stage(self._context.uid, step, shape)

@@ -58,6 +58,12 @@ def check_outputs(context: Context, spec: TaskSpec) -> dict[str, Contents]:
                 f"The output cannot be partitioned by {hidden[0]!r}: pyarrow and pandas pass over "
                 "folders whose name starts with _, and would find no rows. Rename the column.",
             )
+        if output.overwrite_partitions and any(given.limit for given in spec.inputs):
+            raise JobError(
+                "InvalidSpec",
+                "With --limit (inputs[].limit), --overwrite-partitions (overwritePartitions) would "
+                f"replace whole partitions of {output.path} by a sample. Leave one of them out.",
+            )
         found[name] = (
             contents_of(context.store, output.path)
             if has_begun_to_commit

@@ -12,7 +12,7 @@ from podreduce.planning.idling import idle_warnings
 from podreduce.planning.rounds import Rounds
 from podreduce.reuse.restoring import receipts_of
 from podreduce.store.documents import save
-from podreduce.workdir.doubts import doubts_about
+from podreduce.workdir.doubts import warn_of_doubts
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.layout import is_absolute
 from podreduce.workdir.ledger import Size, Stage, Trace
@@ -63,6 +63,10 @@ def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
         slowest = max(slowest, receipt.seconds, key=lambda seconds: sum(seconds.values()))
         for result, each in receipt.results.items():
             stored[result].append(replace(each, task=receipt.task))
+    for join, kinds in tally.key_kinds.items():
+        # A loop often ends when a side has run empty.
+        if (warning := kinds.checked(join)) and not manifest.stage.round:
+            tally.warn([warning])
     tally.warn(idle_warnings(manifest, slowest, context.assignment.parallelism))
     total, allowed = Tally(), context.assignment.skip_bad_records
     total.add(manifest.tally)
@@ -70,7 +74,7 @@ def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
     if total.skips > allowed:
         raise too_many_skips(allowed, total.skipped[-1])
     if not manifest.stage.round:  # a later round may still give what is missed
-        total.warn(doubts_about(total))
+        warn_of_doubts(total)
     return Chosen(StageResults(tally=tally, files=stored, uses=sorted(uses)), files, total)
 
 

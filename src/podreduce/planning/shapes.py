@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from podreduce.model.graph import map_label, with_writers
+from podreduce.model.joins import Asking, Attaching
 from podreduce.model.mappers import PerTask, Tables
-from podreduce.model.ordered import Asking, Attaching, Numbering
+from podreduce.model.ordered import Numbering
 from podreduce.model.step import Origin, Step
 from podreduce.spec.names import owner_name, step_name
 from podreduce.spec.protocol import StepOutline

@@ -152,7 +152,7 @@ class StagePlanner:
             for action in graph.readers_of(step):
                 if self.standing.is_spared(action.step):
                     continue
-                if reason := self._obstacle(head, action, is_narrow):
+                if reason := self._obstacle([head, *fused], action, is_narrow):
                     self.reasons[action] = reason
                     stores.add(step)
                     if self._is_sampled(action.step):
@@ -166,9 +166,9 @@ class StagePlanner:
     def _is_sampled(self, step: int) -> bool:
         return self._graph.steps[step].total_order and self.reducers(step) > 1
 
-    def _obstacle(self, head: Action, action: Action, is_narrow: bool) -> str | None:
-        """Why this map cannot run in the tasks that make its input."""
-        graph, settings = self._graph, self._settings
+    def _obstacle(self, chosen: list[Action], action: Action, is_narrow: bool) -> str | None:
+        """Why this map cannot join the functions that are `chosen` for the tasks before it."""
+        graph, settings, head = self._graph, self._settings, chosen[0]
         step, kind = graph.steps[action.step], graph.edge(action).kind
         if settings.has_cache:
             return "the cache keeps each function's result by itself"
@@ -176,6 +176,8 @@ class StagePlanner:
             return "a loop begins or ends before it"
         if not self.standing.makers.keys() >= set(self.standing.needs_besides(action)):
             return "it waits for the right side" if step.join else "it waits for a side input"
+        if step.side and any(graph.steps[each.step].side not in ({}, step.side) for each in chosen):
+            return "it has other side inputs"  # a global could keep what was built from those
         if any(edge.kind in ("numbered", "rows") for edge in step.edges):
             return "it needs to know each pair's position"
         if len(step.edges) > 1 and not step.shuffles:

@@ -80,9 +80,10 @@ def bundle_job(job: JobDefinition) -> bytes:
     entry = replace(
         entry,
         variable=variable or "",
-        outlines=[step.outline() for step in job.steps] if variable else None,
+        expected_steps=[step.outline() for step in job.steps] if variable else None,
         arguments=arguments_for(home),
         carries=bool(pickle),
+        state=caller.process_state(),
         python=PYTHON if pickle and pickle.has_bytecode else None,
     )
     return _zipped(files, entry, pickle.data if pickle else None)

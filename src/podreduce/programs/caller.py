@@ -15,8 +15,10 @@ from types import CodeType, ModuleType
 from typing import Any, TypeGuard
 
 from podreduce.model.step import Step
+from podreduce.programs.process_state import state_of_process
 from podreduce.programs.reach import CONTAINERS, DEFAULTS, SCALARS, Reach, mutable_within
 from podreduce.programs.sources import file_of, is_own
+from podreduce.spec.entry_point import ProcessState
 
 _DYNAMIC = [{"globals"}, {"setattr"}, {"exec"}, {"vars", "update"}]
 _MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
@@ -40,6 +42,9 @@ class Caller:
                 elif not path or module not in self.job.modules:
                     self._code.add_code(frame.f_code, module)
         self._handled = mutable_within(self._code.values.values())
+
+    def process_state(self) -> ProcessState:
+        return state_of_process(self.job.strings, self._code.strings)
 
     def has_assigned(self, name: str) -> bool:
         return name in self._code.assigned

@@ -111,7 +111,10 @@ def activate(context: Context) -> None:
     os.chdir(context.code_folder)
     sys.path.insert(0, str(context.code_folder))
     if (packages := context.packages_folder).is_dir():
+        from podreduce.programs.own_libraries import give_way_to
+
         sys.path.insert(1, str(packages))
+        give_way_to(packages)
         for name, folder in (("PYTHONPATH", packages), ("PATH", packages / "bin")):
             os.environ[name] = os.pathsep.join(filter(None, [str(folder), os.getenv(name)]))
 

@@ -19,6 +19,7 @@ from packaging.utils import canonicalize_name
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError
 from podreduce.inputs.listing import list_files
+from podreduce.programs.own_libraries import constraints
 from podreduce.programs.requirements import LINKS, Located, is_no_package, located
 from podreduce.progress import Progress
 from podreduce.store import Store
@@ -50,6 +51,7 @@ class Installation:
                 self._files.append(_fetched(store, found, folder / str(number)))
             elif not _OURSELVES.match(line):
                 self._lines.append(line)
+        self._ours = constraints()
         self._wheels = [each for each in self._files if not each.option]
         self._options = [line for line in self._lines if _OF_THE_INDEX.match(line)]
 
@@ -74,6 +76,7 @@ class Installation:
             [os.path.expandvars(line) for line in self._lines],
             [(each.option, each.extras, self._content_of(Path(each.path))) for each in self._files],
             versions,
+            self._ours,
             _wheels_in_variables(),
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
@@ -131,11 +134,23 @@ class Installation:
         options = (
             w for each in self._files if each.option for w in (each.option.strip(), each.path)
         )
-        wanted = ["--requirement", str(listing), *options, *arguments]
+        (ours := self._folder / "podreduce.txt").write_text("\n".join(self._ours.values()))
+        wanted = ["--requirement", str(listing), "--constraint", str(ours), *options, *arguments]
         if self._has_links and not _errors_of([*wanted, "--no-index"], self._progress):
             return
-        if errors := _errors_of(wanted, self._progress):
-            raise JobError("CodeError", f"pip could not install the job's requirements. {errors}")
+        if not (output := _errors_of(wanted, self._progress)):
+            return
+        errors = " ".join(
+            ([ln for ln in output if ln.startswith("ERROR")] or output)[-_ERRORS_SHOWN:]
+        )
+        for package, constraint in self._ours.items():
+            if any(f"(constraint) {package}" in line.lower() for line in output):
+                raise JobError(
+                    "CodeError",
+                    f"The job's requirements conflict with podreduce, which needs {constraint} "
+                    f"here. Allow that version, or install podreduce with another. {errors}",
+                )
+        raise JobError("CodeError", f"pip could not install the job's requirements. {errors}")
 
 
 def _fetched(store: Store, found: Located, folder: Path) -> Located:
@@ -172,7 +187,8 @@ def _pinned(item: dict[str, Any]) -> str:
     return str(source["url"])
 
 
-def _errors_of(arguments: list[str], progress: Progress) -> str:
+def _errors_of(arguments: list[str], progress: Progress) -> list[str]:
+    """What pip has said, if it failed."""
     command = [*_PIP, "install", "--no-warn-conflicts", *arguments]
     output = []
     with subprocess.Popen(
@@ -182,5 +198,4 @@ def _errors_of(arguments: list[str], progress: Progress) -> str:
             progress.tick()
             output.append(line.strip())
             print(line, end="")
-    errors = [line for line in output if line.startswith("ERROR")] or output or ["It said nothing."]
-    return " ".join(errors[-_ERRORS_SHOWN:]) if pip.returncode else ""
+    return (output or ["It said nothing."]) if pip.returncode else []

@@ -15,11 +15,13 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from podreduce.errors import JobError
+from podreduce.model import joins
 from podreduce.model.context import enter_child_process, task_scope, unwatched_params
 from podreduce.model.graph import JobDefinition, as_a_line
 from podreduce.model.step import Step
 from podreduce.pickling import noting_classes
 from podreduce.programs.cells import show_sources
+from podreduce.programs.process_state import apply_state
 from podreduce.programs.sources import is_own
 from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
 
@@ -28,6 +30,13 @@ PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # Whatever the file is called, so that a job in `csv.py` or `sort.py` replaces no other module.
 MODULE_NAME = "podreduce_job"
 _GUARD_ADVICE = "What is defined under `if __name__ == '__main__':` does not exist in a task."
+# What the pickled steps of a job that 0.2.0 stored refer to.
+_MOVED = {
+    ("podreduce.model.ordered", "Asking"): joins.Asking,
+    ("podreduce.model.ordered", "Attaching"): joins.Attaching,
+    ("podreduce.model.ordered", "offering"): joins.Offering(has_values=True),
+    ("podreduce.model.ordered", "replying"): joins.replying,
+}
 
 
 def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
@@ -35,9 +44,12 @@ def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     _require_python(entry.python)
     if entry.arguments is not None:
         sys.argv[1:] = entry.arguments
+    given = {name: os.environ.get(name) for name in entry.state.variables} if entry.state else {}
     with noting_classes(_may_be_the_jobs):
         module = _import(entry, folder)
         steps: tuple[Step, ...] | None = _take_carried(folder) if entry.carries else None
+    if entry.state:
+        apply_state(entry.state, given)
     where = entry.module or entry.file
     if entry.steps:
         steps = _StepUnpickler(entry, module).load()
@@ -53,7 +65,7 @@ def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     if not isinstance(job, JobDefinition):
         kind = type(job).__name__
         raise JobError("CodeError", f"`{entry.variable}` in {where} is a {kind}, not an mr.Job.")
-    if entry.outlines and entry.outlines != [step.outline() for step in job.steps]:
+    if entry.expected_steps and entry.expected_steps != [step.outline() for step in job.steps]:
         raise JobError(
             "CodeError",
             f"`{entry.variable}` in {where} is another job when the file is loaded. Define its "
@@ -106,6 +118,9 @@ class _CarriedUnpickler(pickle.Unpickler):
     def __init__(self, folder: Path) -> None:
         super().__init__(io.BytesIO((folder / CARRIED_FILE).read_bytes()))
         self._folder = folder
+
+    def find_class(self, module: str, name: str, /) -> Any:
+        return _MOVED.get((module, name)) or super().find_class(module, name)
 
     def persistent_load(self, pieces: Any) -> Any:
         kind, root, name = pieces

@@ -28,6 +28,7 @@ class Reach:
     def __init__(self, passed_over: Iterable[object] = ()) -> None:
         self.values: dict[tuple[Any, str], Any] = {}  # by owner and name
         self.mentioned: set[str] = set()
+        self.strings: set[str] = set()  # in the code and its variables, if they could be names
         self.assigned: set[str] = set()
         self.assigned_within: set[str] = set()  # as attributes, or with `nonlocal`
         self.sets_items = False
@@ -43,10 +44,18 @@ class Reach:
         self._read(code, module)
         self._search()
 
+    def objects(self) -> list[Any]:
+        """All that was reached, except plain values such as numbers and strings."""
+        return list(self._seen.values())
+
     def _search(self) -> None:
         while self._waiting:
             value = self._waiting.pop()
-            if gc.is_tracked(value) and id(value) not in self._seen:
+            if type(value) is str and value.isidentifier():
+                self.strings.add(value)
+            elif (gc.is_tracked(value) or type(value) in (dict, tuple)) and id(
+                value
+            ) not in self._seen:
                 self._seen[id(value)] = value
                 self._enter(value)
 
@@ -71,6 +80,7 @@ class Reach:
         self.mentioned |= names
         for each in codes:
             self._note_stores(each)
+            self._waiting += each.co_consts
         modules, seen = [module, *filter(None, map(sys.modules.get, names))], set()
         while modules:
             if (each_module := modules.pop()) not in seen and is_own(each_module):

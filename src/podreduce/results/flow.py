@@ -6,10 +6,9 @@ task's memory, counters and messages to itself, just as if it had a task of its 
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from podreduce.calling.choice import Program, program_for
 from podreduce.calling.ordered import Surroundings
@@ -19,23 +18,24 @@ from podreduce.formats.readers import READERS
 from podreduce.formats.records import Batch, Source
 from podreduce.model.context import counters, emitting
 from podreduce.model.graph import with_writers
-from podreduce.model.sides import side_input, with_sides
+from podreduce.model.joins import KeyKinds
+from podreduce.model.sides import SideInput, with_sides
 from podreduce.model.step import Pair, Step
 from podreduce.programs import code
 from podreduce.programs.loading import load_steps
+from podreduce.programs.memos import clear_caches
 from podreduce.results.emitting import NamedOutputs
 from podreduce.results.reading import LocalPairs, read_ranges
 from podreduce.results.storing import Results
 from podreduce.reuse.recording import Recording
 from podreduce.reuse.tickets import Ticket
 from podreduce.reuse.uses import present_for
-from podreduce.spec.names import task_name
+from podreduce.spec.names import owner_name, task_name
 from podreduce.spec.protocol import Report
 from podreduce.workdir.manifest import Manifest, MapEntry, PairRange
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.tally import Tally
-from podreduce.worker import explain
 from podreduce.worker.context import Context
 
 _NO_ENTRY = MapEntry(0)
@@ -62,7 +62,7 @@ class Flow:
         self._held: dict[int, LocalPairs] = {}  # by step, for the maps that are still to run
         self._seconds: dict[str, float] = {}
         self.skipper = Skipper(context, manifest.tally)
-        self._sides: dict[int, Mapping[Any, Any]] = {}
+        self._sides: dict[int, SideInput] = {}
 
     def run(self, run_head: Callable[[], None]) -> Report:
         """`run_head` calls `map` or `reduce`."""
@@ -71,11 +71,12 @@ class Flow:
             # They are read first, so that the sort buffers are sized by what is left.
             for step, ranges in self._manifest.briefing.sides.items():
                 name = next(self._graph.as_side_input(step))
-                self._sides[step] = side_input(name, self._pairs_in(ranges))
+                self._sides[step] = SideInput(name, self._pairs_in(ranges))
             run_head()
             self._run_fused()
+        for side in self._sides.values():
+            side.require_unchanged()
         context.tally.add(Tally(counters=dict(counters)))
-        context.tally.warnings += explain.empty_passes(context.code_folder)
         uses = self._recording.uses
         receipt = Receipt(
             tally=context.tally, seconds=self._seconds, edge=self._head.edge, uses=uses
@@ -114,7 +115,10 @@ class Flow:
 
     def _run_fused(self) -> None:
         context, fused = self._context, self._manifest.stage.fused
+        sides = self._graph.steps[self._head.step].side
         for position, action in enumerate(fused):
+            if sides != (sides := self._graph.steps[action.step].side):
+                clear_caches()
             origin = self._graph.edge(action).step
             assert origin is not None
             is_last = all(self._graph.edge(each).step != origin for each in fused[position + 1 :])
@@ -137,11 +141,13 @@ class Flow:
             entry.total,
             None if right is None else context.progress.ticking(read_ranges(context, right)),
             self._pairs_in(entry.replies),
-            lambda text: context.tally.warn([text]),
+            KeyKinds(),
             self._position,
         )
         with with_sides(sides), emitting(named.emit):
             yield program_for(context, manifest, self._steps, action, self.skipper, around)
+        if around.kinds != KeyKinds():
+            context.tally.key_kinds[owner_name(self._graph.label(action))] = around.kinds
         context.progress.leave()
         context.subject = lambda: None  # or it would keep the function's buffers alive
         for name, pairs in named.emitted():

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from podreduce.model.mappers import Wrapped
 from podreduce.model.step import Step
 from podreduce.programs.loading import MODULE_NAME
+from podreduce.programs.process_state import current_settings
 from podreduce.programs.sources import file_of, is_installed
 from podreduce.reuse.digests import PACKAGE, Fingerprint, digest, file_digest
 from podreduce.reuse.effects import Effects
@@ -84,7 +85,12 @@ class Fingerprinter:
         }
         whole["the command's arguments"] = digest(arguments)
         effects, read = self._effects(trees)
-        common = self._common | self._states(read - sources.keys() - {use("shipped", CARRIED_FILE)})
+        settings = {"the decimal context, locale or time zone": digest(current_settings())}
+        common = (
+            self._common
+            | settings
+            | self._states(read - sources.keys() - {use("shipped", CARRIED_FILE)})
+        )
 
         def of(functions: Mapping[str, Any], others: Sequence[Walk] = ()) -> Fingerprint:
             given = ((role, each) for role, each in functions.items() if each is not None)

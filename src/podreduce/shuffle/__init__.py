@@ -28,11 +28,12 @@ from podreduce.shuffle.core import (
     unpack_pairs,
 )
 from podreduce.shuffle.counting import SortedCounts
+from podreduce.shuffle.extremes import check_order, contenders
 from podreduce.shuffle.merger import Merger
 from podreduce.shuffle.partition import choose_boundaries
 from podreduce.shuffle.pure.keys import kind_of
 from podreduce.shuffle.spill import SpillFile
-from podreduce.shuffle.sums import exact_parts, rounded
+from podreduce.shuffle.sums import exact_parts, is_number, rounded
 from podreduce.shuffle.unsorted import (
     Segment,
     copied_blocks,
@@ -40,7 +41,7 @@ from podreduce.shuffle.unsorted import (
     read_unsorted,
     write_unsorted,
 )
-from podreduce.shuffle.watch import Values, take_empty_passes
+from podreduce.shuffle.watch import Values
 
 __all__ = [
     "COMPILED",
@@ -53,14 +54,17 @@ __all__ = [
     "SpillFile",
     "Values",
     "built_in",
+    "check_order",
     "checked_pairs",
     "choose_boundaries",
     "columns_of",
+    "contenders",
     "copied_blocks",
     "count_object_lines",
     "encode_key",
     "exact_parts",
     "has_only_quoted_cells",
+    "is_number",
     "is_plain",
     "join_pairs",
     "kind_of",
@@ -72,7 +76,6 @@ __all__ = [
     "report_progress_to",
     "rounded",
     "split_csv",
-    "take_empty_passes",
     "unpack_pairs",
     "write_unsorted",
 ]

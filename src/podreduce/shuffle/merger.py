@@ -65,7 +65,7 @@ class Merger:
             elif function in (sum, min, max):
                 fold = built_in(function)
                 for key, values in merge:
-                    yield key, fold(values)
+                    yield key, fold(key, values)
             else:
                 checked_pairs = core.checked_pairs
                 for key, values in merge:

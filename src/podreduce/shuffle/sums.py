@@ -1,7 +1,8 @@
-"""`reduce=sum`, with a result that does not depend on how the maps grouped the values.
+"""The sums behind `reduce=sum` and `mr.agg.sum`. How the maps grouped the values never shows.
 
-Floats are added exactly and rounded once, as `math.fsum` does. So what a map leaves of a key is a
-few floats whose exact sum is that of its values.
+Numbers of every kind are added exactly. Booleans count, NumPy's integers cannot wrap around, and a
+Decimal keeps all its digits. Floats are rounded once, as `math.fsum` does. So what a map leaves of
+a key is a few parts whose exact sum is that of its values.
 """
 
 import decimal
@@ -16,16 +17,25 @@ from itertools import chain, islice
 from typing import Any
 
 from podreduce.messages import brief
+from podreduce.numpy_values import is_numpy_number
 from podreduce.shuffle import core
 
 _NUMBER = re.compile(r"\s*[-+$€£]?[\d.,]*\d([eE][-+]?\d+)?\s*")
+_NARROW_TYPE = re.compile(r"(?i)bool|int(8|16|32)")
 _CHUNK = 256
+_CHUNK_BYTES = 1 << 20  # of arrays
 _HELD_FOR_A_NAME = 16
 _WHOLE_FROM = 2**53  # floats hold every int up to this, and are whole numbers above it
 _FLOATS, _INTS = {float}, {int}
+_NUMBERS = (int, float, decimal.Decimal, Fraction)
 
 
-def total(values: Iterator[Any]) -> Any:
+def is_number(value: Any) -> bool:
+    """Whether it is a real number or a NumPy array of them, which `exact_parts` can add."""
+    return isinstance(value, _NUMBERS) or is_numpy_number(value)
+
+
+def total(key: Any, values: Iterator[Any]) -> Any:
     return core.quick_sum(values, _total)
 
 
@@ -38,8 +48,8 @@ def _total(taken: Iterable[Any], rest: Iterator[Any]) -> Any:
         if isinstance(first, Counter):
             counts = _counts(chain([first], others)).items()
             added = type(first)({name: rounded(parts) for name, parts in counts})
-        elif isinstance(added := _added(first, others), decimal.Decimal):
-            added = +added  # which rounds it
+        else:
+            added = _added(first, others)
         return rounded(numbers) + added if numbers else added
     return rounded(numbers)
 
@@ -67,13 +77,23 @@ def exact_parts(numbers: list[Any]) -> list[Any]:
         return _float_parts(numbers)
     if kinds == _INTS:
         return [sum(numbers)]
-    floats = [each for each in numbers if isinstance(each, float)]
-    others = [each for each in numbers if not isinstance(each, float)]
+    floats, arrays, others = list[float](), list[Any](), list[Any]()
+    for number in numbers:
+        if is_numpy_number(number) and number.ndim:
+            arrays.append(number)
+        else:
+            plain = number.item() if is_numpy_number(number) else number
+            (floats if isinstance(plain, float) else others).append(plain)
     with decimal.localcontext(prec=decimal.MAX_PREC):
-        added = [reduce(operator.add, others)] if others else []
-    if added and isinstance(added[0], int):
-        added = [int(added[0])]  # a lone bool counts as 0 or 1
-    return added + (_float_parts(floats) if floats else [])
+        parts = [reduce(operator.add, others)] if others else []
+        if parts and isinstance(parts[0], int):
+            parts = [int(parts[0])]  # a lone bool counts as 0 or 1
+        parts += _float_parts(floats) if floats else []
+        if arrays:
+            from podreduce.shuffle.array_sums import array_parts
+
+            parts += array_parts(arrays)
+    return parts
 
 
 def _float_parts(floats: list[float]) -> list[Any]:
@@ -100,7 +120,15 @@ def rounded(numbers: list[Any]) -> Any:
             return math.fsum(numbers) + 0.0  # adding zero turns -0.0 into 0.0
         except (OverflowError, ValueError):
             pass
+    if not numbers:
+        return 0
     parts = exact_parts(numbers)
+    if is_numpy_number(parts[-1]):
+        from podreduce.shuffle.array_sums import rounded_array
+
+        scalars = [part for part in parts if not is_numpy_number(part)]
+        array = rounded_array(parts[len(scalars) :], rounded)
+        return rounded(scalars) + array if scalars else array
     if len(parts) == 1 or not all(math.isfinite(p) for p in parts if isinstance(p, float)):
         return parts[-1]
     exact = sum(map(Fraction, parts))
@@ -111,15 +139,16 @@ def rounded(numbers: list[Any]) -> Any:
 
 
 def _without_numbers(values: Iterator[Any], numbers: list[Any]) -> Iterator[Any]:
-    """Ints and floats go to `numbers`, which stays short."""
+    """Numbers and arrays of them go to `numbers`, which stays short."""
     for value in values:
-        if not isinstance(value, int | float):
+        if not is_number(value):
             yield value
             continue
-        held = [value, *islice(values, _CHUNK)]
-        if not set(map(type, held)) <= {int, float}:
-            yield from (each for each in held if not isinstance(each, int | float))
-            held = [each for each in held if isinstance(each, int | float)]
+        count = min(_CHUNK, _CHUNK_BYTES // (getattr(value, "nbytes", 0) or 1))
+        held = [value, *islice(values, count)]
+        if not set(map(type, held)).issubset(_NUMBERS):
+            yield from (each for each in held if not is_number(each))
+            held = list(filter(is_number, held))
         numbers[:] = exact_parts(numbers + held)
 
 
@@ -144,14 +173,29 @@ def _added(first: Any, others: Iterator[Any]) -> Any:
                 "convert it with int() or float()"
             )
         return "".join(texts)
-    if isinstance(first, decimal.Decimal):
-        with decimal.localcontext(prec=decimal.MAX_PREC):
-            return reduce(operator.add, others, first)
-    return reduce(operator.iadd if type(first) is list else operator.add, others, first)
+    if type(first) is list:
+        return reduce(operator.iadd, others, first)
+    return reduce(operator.add, others, _widened(first))
+
+
+def _widened(value: Any) -> Any:
+    """In another library's array, such as a pandas Series, small ints would wrap around."""
+    if hasattr(value, "columns") and hasattr(value, "astype"):
+        narrow = (name for name, kind in value.dtypes.items() if _NARROW_TYPE.search(str(kind)))
+        return value.astype(dict.fromkeys(narrow, "int64"))
+    kind = str(getattr(value, "dtypes", getattr(value, "dtype", "")))
+    if not _NARROW_TYPE.search(kind):
+        return value
+    if hasattr(value, "astype"):
+        return value.astype("int64")
+    raise TypeError(
+        f"sum got a {type(value).__name__} of {kind}, whose sum would wrap around; convert it to "
+        "a NumPy array, or to 64-bit integers"
+    )
 
 
 def _rounds_when_added(value: Any) -> bool:
-    """Complex numbers do, and so may arrays and frames, unless they are known to hold ints."""
+    """Complex numbers do, and so may other libraries' arrays, unless they hold ints."""
     is_array = hasattr(value, "dtype") or hasattr(value, "dtypes")
     kind = getattr(getattr(value, "dtype", None), "kind", "f")
     return isinstance(value, complex) or (is_array and kind not in "biumSU")

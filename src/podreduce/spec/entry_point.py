@@ -6,14 +6,29 @@ ENTRY_FILE = "podreduce.json"
 CARRIED_FILE = "podreduce.pickle"  # values from the calling program; see programs/carrying.py
 
 
+class DecimalContext(Struct, frozen=True):
+    settings: dict[str, int | str]  # by the names of `decimal.Context`'s attributes
+    traps: list[str]
+
+
+class ProcessState(Struct, frozen=True, omit_defaults=True):
+    """What a program has set for its whole process, and the results of its job may depend on."""
+
+    decimal_contexts: list[DecimalContext]  # the current one, and that of new threads
+    locale: dict[str, str] = {}  # by category
+    time_zone: tuple[str, int] | None = None  # `TZ`, and its offset in seconds
+    variables: dict[str, int] = {}  # with a short checksum, since the value may be a secret
+
+
 class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
     version: int = 1
     file: str | None = None
     module: str | None = None  # in place of `file`
     variable: str = "job"
-    outlines: list[str] | None = None  # of the steps that the variable must have
+    expected_steps: list[str] | None = None  # the outlines that the variable must have
     steps: bytes | None = None  # only from 0.1.0, in place of `variable`: a pickle of the steps
     arguments: list[str] | None = None  # for `sys.argv`, if the file reads them as it loads
     carries: bool = False  # whether there is a `CARRIED_FILE`
     python: str | None = None  # the minor version whose bytecode that file holds, if any
+    state: ProcessState | None = None
     known_as: str | None = None  # what that pickle calls the module

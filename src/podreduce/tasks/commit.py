@@ -1,8 +1,8 @@
 """The commit task: choose one attempt's part for each task, and publish them."""
 
-import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from podreduce.formats.names import part_name
 from podreduce.formats.writing import WITH_COLUMNS, empty_part
 from podreduce.outputs.folder import contents_of
 from podreduce.outputs.lease import Lease, has_lease, leases_on
+from podreduce.outputs.partitions import WrittenPartitions
 from podreduce.outputs.publishing import Intent, publish
 from podreduce.outputs.success import Summary
 from podreduce.outputs.tables import KeptColumns
@@ -39,7 +40,7 @@ def run(context: Context) -> Report:
     save(store, context.scratch.commit_notice, notice)
     with _leased(context, notice) as leases:
         summary = _publish(context, leases)
-    if summary.replaced is not None:  # it is a table
+    if summary.replaced is not None or summary.skipped or summary.warnings:
         save(store, context.scratch.outcome, summary)
     return Report(counters=summary.counters, warning="".join(summary.warnings[-1:]))
 
@@ -58,9 +59,11 @@ def _publish(context: Context, leases: dict[str, Lease]) -> Summary:
         url = _intent_of_version_1(context)
     if url in stored:
         with suppress(TypeConflict):  # another day has come since, with other types
-            return publish(store, leases, load(store, url, Intent), True, lambda: None)
+            intent = load(store, url, Intent)
+            return intent.in_full(publish(store, leases, intent, True, lambda: None))
     intent = _build_intent(context)
-    return publish(store, leases, intent, bool(stored), lambda: save(store, url, intent))
+    on_ready = partial(save, store, url, intent)
+    return intent.in_full(publish(store, leases, intent, bool(stored), on_ready))
 
 
 def finish_interrupted_commit(context: Context) -> None:
@@ -73,7 +76,7 @@ def finish_interrupted_commit(context: Context) -> None:
     store.delete([entry.url for entry in store.list(scratch.manifests)])
     if not store.stat(scratch.commit_notice):
         return
-    with suppress(JobError, OutputLost):  # it can no longer be finished
+    try:
         notice, uid = load(store, scratch.commit_notice, CommitNotice), context.assignment.job_uid
         holds_a_lease = any(has_lease(store, folder, uid) for folder in notice.folders)
         if not (holds_a_lease or stored_intents(context.workdir)):
@@ -81,6 +84,10 @@ def finish_interrupted_commit(context: Context) -> None:
         with _leased(context, notice) as leases:
             if stored := stored_intents(context.workdir):
                 publish(store, leases, load(store, stored[-1], Intent), True, lambda: None)
+    except (JobError, OutputLost) as error:
+        # Once the disk has room, the commit can still be finished, so its data must stay.
+        if getattr(error, "reason", "") == "StorageError" and stored_intents(context.workdir):
+            raise
 
 
 def _build_intent(context: Context) -> Intent:
@@ -94,8 +101,9 @@ def _build_intent(context: Context) -> Intent:
         uid=context.assignment.job_uid,
         parts=[],
         counters=tally.all_counters(),
-        skipped=tally.skipped,
-        warnings=tally.warnings,
+        skipped=tally.without_data(tally.skipped),
+        warnings=tally.without_data(tally.warnings),
+        started=plan.started,
         notes=[*plan.notes, *(each.line(name) for name, each in tally.accounts.items())],
     )
     *named, main = (
@@ -103,18 +111,26 @@ def _build_intent(context: Context) -> Intent:
         for name in plan.outputs
     )
     folders = {name: output.path for name, output in plan.named_outputs.items()}
-    return replace(main, named=named, summary=replace(main.summary, outputs=folders))
+    summary = replace(main.summary, outputs=folders)
+    return replace(
+        main, named=named, summary=summary, skipped=tally.skipped, warnings=tally.warnings
+    )
 
 
 def _kept_columns(
     context: Context, plan: Plan, chosen: ChosenFiles
 ) -> Iterator[tuple[str, KeptColumns]]:
-    for name, tasks in chosen.outputs.items():
-        output, store = plan.outputs[name], context.store
-        if output.overwrite_partitions and output.format == "parquet":
-            parts = (url.removeprefix(f"{output.path}/") for task in tasks for url in task.urls)
-            contents, replaced = contents_of(store, output.path), set(map(posixpath.dirname, parts))
-            yield name, KeptColumns.beside(store, contents, output.partition_by, replaced)
+    parts = {
+        name: [url.removeprefix(f"{output.path}/") for task in tasks for url in task.urls]
+        for name, tasks in chosen.outputs.items()
+        if (output := plan.outputs[name]).overwrite_partitions
+    }
+    written = WrittenPartitions(part for names in parts.values() for part in names)
+    for name in parts:
+        if (output := plan.outputs[name]).format == "parquet":
+            contents = contents_of(context.store, output.path)
+            replaced = written.among(contents.inner_folders)
+            yield name, KeptColumns.beside(context.store, contents, output.partition_by, replaced)
 
 
 def _intent_for(

@@ -5,15 +5,16 @@ from podreduce.shuffle import Merger
 from podreduce.spec.protocol import Assignment
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Action
+from podreduce.workdir.tally import Tally
 
 SLOW_SECONDS = 1.0
 _FEWEST_VALUES = 1000
 _SKEWED_FROM = 2  # times the mean of the other reducers' records
 
 
-def hot_key_warnings(
-    merger: Merger, seconds: float, task: Assignment, manifest: Manifest
-) -> list[str]:
+def warn_of_a_hot_key(
+    tally: Tally, merger: Merger, seconds: float, task: Assignment, manifest: Manifest
+) -> None:
     key, values = merger.heaviest
     own = merger.pairs_in
     maps = manifest.graph.function(Action(manifest.stage.step, 0))
@@ -22,10 +23,11 @@ def hot_key_warnings(
     others = max(0, shuffled - own)
     is_slow = seconds >= SLOW_SECONDS and own * (reducers - 1) >= _SKEWED_FROM * others
     if not is_slow or values < _FEWEST_VALUES or 2 * values <= own:
-        return []
-    return [
-        f"The key {brief(key)} holds {values / own:.0%} of the records of {task.task}, which was "
-        f"slow, and {values / (own + others):.0%} of all. More reducers will not help. Combine its "
-        "values in the maps, with `combine` or `reduce=sum`, or drop the key, or split it over two "
-        "steps."
-    ]
+        return
+    tally.warn_quoting(
+        "The key ",
+        brief(key),
+        f" holds {values / own:.0%} of the records of {task.task}, which was slow, and "
+        f"{values / (own + others):.0%} of all. More reducers will not help. Combine its values in "
+        "the maps, with `combine` or `reduce=sum`, or drop the key, or split it over two steps.",
+    )

@@ -3,6 +3,7 @@
 It also runs when results were lost or the job goes on, and then keeps all that still counts.
 """
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -31,6 +32,7 @@ from podreduce.spec.task_spec import TaskSpec
 from podreduce.store.documents import save
 from podreduce.tasks.sharding import Sharder, for_new_code
 from podreduce.workdir.commits import stored_intents
+from podreduce.workdir.history import read_history
 from podreduce.workdir.manifest import Manifest, read_manifest
 from podreduce.workdir.plan import Graph, Plan
 from podreduce.workdir.tally import Tally
@@ -57,7 +59,7 @@ def run(context: Context) -> Report:
             present = present_for(context.workdir, plan)
             return replanning.go_on(context, earlier, plan, stages, present)
     with task_scope(spec.params):
-        planner = _Planner(context, spec)
+        planner = _Planner(context, spec, earlier.plan.started if earlier else _start_of(context))
         report = planner.go_on(earlier) if earlier and is_checked else planner.plan_afresh()
     return replace(report, details=replace(report.details or Details(), graph=planner.outline))
 
@@ -70,10 +72,18 @@ def _earlier_manifest(context: Context) -> Manifest | None:
     return None
 
 
+def _start_of(context: Context) -> float:
+    """A job that is planned afresh has lost its manifest, but not the history of its attempts."""
+    is_first = not context.assignment.code
+    history = [] if is_first else read_history(context.store, context.scratch.folder)
+    return history[0].started if history else time.time()
+
+
 class _Planner:
-    def __init__(self, context: Context, spec: TaskSpec) -> None:
+    def __init__(self, context: Context, spec: TaskSpec, started: float) -> None:
         """Checks the job, freezes its code and loads it."""
         self._context, assignment = context, context.assignment
+        self._started = started
         preflight.check_no_overlap(context, spec)
         self._found = preflight.check_outputs(context, spec)
         preflight.check_scratch(context)
@@ -113,7 +123,8 @@ class _Planner:
         notes = [f"Reads {root} at commit {commit}" for root, commit in sharder.commits.items()]
         if notes:
             tally.built_in["plan.pinned_datasets"] = len(notes)
-        if left_out := sharder.left_out:
+        notes += sharder.notes
+        if left_out := list(sharder.left_out):
             tally.built_in["plan.files_left_out"] = len(left_out)
             notes.append(f"Left out as no data: {listed(left_out)}")
         plan = Plan(
@@ -123,9 +134,10 @@ class _Planner:
             steps=shapes,
             split_size=None if spec.split_size is None else to_bytes(spec.split_size),
             output=self._outputs[""],
-            replaces=self._found[""].uid,
+            started=self._started,
+            replaces=self._replaced(""),
             named_outputs={name: self._outputs[name] for name in spec.named_outputs},
-            named_replace={name: self._found[name].uid for name in spec.named_outputs},
+            named_replace={name: self._replaced(name) for name in spec.named_outputs},
             schemas=preflight.table_schemas(context, spec, self._found),
             schemas_since=context.assignment.epoch,
             cache=spec.cache,
@@ -138,6 +150,11 @@ class _Planner:
         self._present.outputs = output_shapes(plan)
         report = launch(context, plan, SoFar([], tally, {}), self._present)
         return self._with_account(report, "Keeps no task.", why)
+
+    def _replaced(self, output: str) -> str | None:
+        """The UID of the job whose output this one may replace. That is never a later job."""
+        summary = self._found[output].summary
+        return summary.uid if summary and not summary.writer.is_later_than(self._started) else None
 
     def go_on(self, earlier: Manifest) -> Report:
         """With the stages that still count. If any does, so do the shards."""

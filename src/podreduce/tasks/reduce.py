@@ -13,7 +13,7 @@ from podreduce.reuse.tickets import read_ticket
 from podreduce.shuffle import DamagedRun, Merger, Run
 from podreduce.spec.protocol import Report
 from podreduce.tasks.garbage import begin_work
-from podreduce.tasks.hot_keys import hot_key_warnings
+from podreduce.tasks.hot_keys import warn_of_a_hot_key
 from podreduce.workdir.manifest import Manifest, ShuffleFile, read_entry
 from podreduce.workdir.partitions import ranges_in, read_offsets
 from podreduce.worker.context import Context
@@ -59,7 +59,7 @@ def _reduced(
     context.count("input_keys", merger.keys)
     context.count("spills", merger.spills)
     seconds = time.monotonic() - began
-    context.tally.warnings += hot_key_warnings(merger, seconds, context.assignment, manifest)
+    warn_of_a_hot_key(context.tally, merger, seconds, context.assignment, manifest)
 
 
 def _ranges(context: Context, manifest: Manifest, partition: int) -> list[_Range]:

@@ -46,7 +46,8 @@ class Sharder:
         self._split_size = None if spec.split_size is None else to_bytes(spec.split_size)
         # So that steps with the same inputs see the same.
         self._listed: dict[str, tuple[InputPlan, SteadyShards | None]] = {}
-        self.left_out: list[str] = []
+        self.left_out: dict[str, None] = {}
+        self.notes: dict[str, None] = {}
         self.commits: dict[str, str] = {}  # of datasets on Hugging Face
 
     def cut_inputs(self) -> list[StepPlan]:
@@ -100,7 +101,8 @@ class Sharder:
             inputs = plan_inputs(context.store, sources, split_size, MAX_TASKS, stretches)
             preflight.check_files_read(context, self._spec, inputs, self._outputs)
             self._listed[key] = inputs, steady
-            self.left_out += [name for name in inputs.left_out if name not in self.left_out]
+            self.left_out |= dict.fromkeys(inputs.left_out)
+            self.notes |= dict.fromkeys(inputs.notes)
             for piece in (p for shard in inputs.shards for p in shard.pieces if is_hub(p.url)):
                 self.commits[hub_path(piece.url).root] = HubVersion.parse(piece.etag).commit
         return self._listed[key]

@@ -4,7 +4,6 @@ import time
 
 from podreduce.formats.names import SUCCESS
 from podreduce.local.runs import RunRecord
-from podreduce.outputs.success import own_summary
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.store import Store
 from podreduce.views import units
@@ -34,7 +33,7 @@ def view_of_run(store: Store, run: RunRecord, history: History | None = None) ->
         attempts=piece_together(records, None, status, time.time()),
         read_log=lambda attempt: run.log_of(store, attempt.uid),
         address=path_address(run.address),
-        summary=own_summary(store, run.output, run.uid) if needs_summary(status) else None,
+        summary=run.summary(store) if needs_summary(status) else None,
         has_working_data=bool(run.scratch),
     )
 

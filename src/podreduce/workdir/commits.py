@@ -26,9 +26,13 @@ def stored_intents(workdir: Workdir) -> list[str]:
 
 
 def summary_of_job(store: Store, output: str, uid: str, scratch: str | None) -> Summary | None:
-    """In a table, `_SUCCESS` is soon another day's, so the job has a copy of its own."""
-    if (summary := own_summary(store, output, uid)) or not scratch:
-        return summary
+    """The job's own copy of `_SUCCESS` also has the skipped records and their errors' messages.
+
+    It is None once the output has been replaced. In a table, another day's commit does not do that.
+    """
+    summary = own_summary(store, output, uid)
     with suppress(NotFound):
-        return load(store, Scratch(scratch).outcome, Summary)
-    return None
+        outcome = load(store, Scratch(scratch).outcome, Summary) if scratch else None
+        if outcome and (summary or outcome.replaced is not None):
+            return outcome
+    return summary

@@ -1,12 +1,10 @@
 """Warnings that only a whole stage's counters can give."""
 
-from collections.abc import Iterator
-
 from podreduce.spec.names import HELPER_ROLES
 from podreduce.workdir.tally import Tally
 
 
-def doubts_about(tally: Tally) -> Iterator[str]:
+def warn_of_doubts(tally: Tally) -> None:
     counts = tally.built_in
     for name, count in counts.items():
         stage, _, quantity = name.rpartition(".")
@@ -14,19 +12,26 @@ def doubts_about(tally: Tally) -> Iterator[str]:
             continue
         function, example = stage.replace(".", "'s "), tally.examples.get(name)
         if quantity == "blank_rows":
-            yield (
-                f"Blank rows of CSV were passed over: {count:,}, the first in {example}. If they "
-                'stand for missing values, export the data with empty cells in quotes, as "".'
+            tally.warn(
+                [
+                    f"Blank rows of CSV were passed over: {count:,}, the first in {example}. If "
+                    "they stand for missing values, export the data with empty cells in quotes, "
+                    'as "".'
+                ]
             )
         elif quantity == "files_left":
-            yield (
+            tally.warn_quoting(
                 f"{function} left files in its working folder, which is deleted with the task: "
-                f"{count:,}, such as {example}. Yield what you want to keep, or write it elsewhere."
+                f"{count:,}, such as ",
+                str(example),
+                ". Yield what you want to keep, or write it elsewhere.",
             )
         elif quantity == "output_records" and not count and _ran_for_nothing(counts, stage):
-            yield (
-                f"{function} gave no pair for any of its {counts[f'{stage}.input_records']:,} "
-                "records. If it should have, look for a missing `yield` or `return`."
+            tally.warn(
+                [
+                    f"{function} gave no pair for any of its {counts[f'{stage}.input_records']:,} "
+                    "records. If it should have, look for a missing `yield` or `return`."
+                ]
             )
 
 

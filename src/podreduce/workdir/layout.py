@@ -40,7 +40,7 @@ class Scratch:
         self.logs = f"{folder}/logs"
         self.revisions = f"{folder}/revisions"  # mended code, as `resume` uploads it
         self.code = f"{folder}/code"  # a local run's, as it was given
-        self.outcome = f"{folder}/outcome.json"  # the `_SUCCESS` that the job wrote to a table
+        self.outcome = f"{folder}/outcome.json"  # its `_SUCCESS`, with the skipped records in full
         # Removed once it has succeeded.
         self.work = f"{folder}/work"
         self.schemas = f"{self.work}/schemas"

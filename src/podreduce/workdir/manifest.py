@@ -24,6 +24,7 @@ from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import Maker, ResultFolder
 from podreduce.workdir.tally import Tally
 
+_VERSION = 3
 _OFFSET = struct.Struct("<Q")
 _PARTS_OF_AN_ACTION = 1_000_000  # more than it can have tasks
 
@@ -91,7 +92,7 @@ class Briefing(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Manifest(Document, frozen=True, kw_only=True, dict=True):
-    version: int = 2
+    version: int = _VERSION
     plan: Plan
     tally: Tally  # of the plan and of all sealed stages
     others: list[Stage]  # those that have begun and still count
@@ -149,9 +150,12 @@ def read_manifest(workdir: Workdir, uid: str | None = None) -> Manifest:
     """By default, the one that the attempt was given."""
     url = workdir.scratch.manifest(uid or workdir.assignment.manifest)
     try:
-        return load(workdir.store, url, Manifest)
+        manifest = load(workdir.store, url, Manifest)
     except (NotFound, Unreadable) as error:
         raise OutputLost(str(error), (), PLAN_STAGE) from None
+    if manifest.version < _VERSION:  # its steps may have other numbers now
+        raise OutputLost("The job's working data is from before an upgrade", (), PLAN_STAGE)
+    return manifest
 
 
 def read_entry(workdir: Workdir, manifest: Manifest, index: int) -> bytes:

@@ -153,6 +153,14 @@ class Graph:
             for helper in (self.steps[join.replies].edges[0].step, join.replies)
         }
 
+    def asking_for(self, join: Join) -> Action:
+        """The map that gives the left side's keys."""
+        return Action(self.steps[join.replies].edges[0].step or 0, 1)
+
+    def attaching_for(self, join: Join) -> Action:
+        """The map that gives the join's own pairs."""
+        return Action([step.join for step in self.steps].index(join), 0)
+
     @cached_property
     def loops(self) -> dict[int, Loop]:
         return {number: step.loop for number, step in enumerate(self.steps) if step.loop}
@@ -196,6 +204,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     params: dict[str, str]
     steps: list[StepPlan]
     split_size: int | None = None
+    started: float = 0  # when the job's first plan began
     output: OutputSpec
     replaces: str | None = None  # the UID of the job whose output was there when this was planned
     named_outputs: dict[str, OutputSpec] = {}

@@ -8,6 +8,7 @@ from msgspec import Struct
 from podreduce.errors import JobError, LimitExceeded
 from podreduce.messages import brief
 from podreduce.model.context import too_many_counters
+from podreduce.model.joins import KeyKinds
 from podreduce.spec.limits import MAX_COUNT, MAX_COUNTERS
 
 _MOST_SKIPS_LISTED = 1000
@@ -60,8 +61,11 @@ class Tally(Struct, kw_only=True):
     skips: int = 0
     skipped: list[str] = []
     warnings: list[str] = []
+    # For those of both that quote the data: what an output folder may hold in their place.
+    redacted: dict[str, str] = {}
     examples: dict[str, str] = {}  # for some built-in counters, the first thing that they counted
     accounts: dict[str, Account] = {}  # with a cache, by function
+    key_kinds: dict[str, KeyKinds] = {}  # by join
 
     def add(self, other: "Tally") -> None:
         _add(self.built_in, other.built_in)
@@ -77,13 +81,29 @@ class Tally(Struct, kw_only=True):
         self.examples = other.examples | self.examples
         for name, each in other.accounts.items():
             self.accounts[name] = self.accounts[name].plus(each) if name in self.accounts else each
+        for name, kinds in other.key_kinds.items():
+            own = self.key_kinds.get(name) or KeyKinds()
+            self.key_kinds[name] = KeyKinds(own.left | kinds.left, own.right | kinds.right)
         self.skips += other.skips
-        self.skipped += other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)]
+        self.skipped += (listed := other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)])
         self.warn(other.warnings)
+        self.redacted |= {
+            t: other.redacted[t] for t in other.warnings + listed if t in other.redacted
+        }
 
     def warn(self, warnings: Iterable[str]) -> None:
         self.warnings += [new for new in warnings if new not in self.warnings]
+        for dropped in self.warnings[:-_MOST_WARNINGS]:
+            self.redacted.pop(dropped, None)
         del self.warnings[:-_MOST_WARNINGS]
+
+    def warn_quoting(self, before: str, data: str, after: str) -> None:
+        """For a warning that quotes the job's data, such as a key."""
+        self.warn([warning := before + data + after])
+        self.redacted[warning] = f"{before}…{after}"
+
+    def without_data(self, texts: Iterable[str]) -> list[str]:
+        return [self.redacted.get(text, text) for text in texts]
 
     @property
     def latest_warning(self) -> str:

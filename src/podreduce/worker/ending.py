@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from podreduce.errors import (
     BadPair,
+    CodeError,
+    DiskError,
     JobError,
     LateBadPair,
     LimitExceeded,
@@ -71,7 +73,7 @@ def _failure(error: BaseException, context: Context) -> Failure:
             return Failure(reason, str(error), lost=str(IndexSet(error.tasks)), stage=error.stage)
         case TooEarly():
             return Failure(Reason.TOO_EARLY, "other tasks are still running")
-        case BadPair() | LimitExceeded() if not isinstance(error, LateBadPair):
+        case BadPair() | CodeError() | LimitExceeded() if not isinstance(error, LateBadPair):
             line = explain.user_line(error, context.code_folder, own_files_only=True)
             where = f" It happened{at}{line}" if at or line else ""
             return Failure(error.reason, error.message + where, fatal=True)
@@ -85,5 +87,7 @@ def _failure(error: BaseException, context: Context) -> Failure:
             return Failure(Reason.OUT_OF_MEMORY, f"it ran out of memory{at}")
         case OSError(errno=errno.ENOSPC):
             return disk_full(context.folder)
+        case DiskError() | OSError(errno=errno.EFBIG | errno.EDQUOT):
+            return Failure(Reason.DISK_FULL, f"a temporary file failed: {error.strerror}")
         case _:
             return Failure(Reason.USER_ERROR, explain.exception(error, context.code_folder) + at)

@@ -1,17 +1,15 @@
 """Saying what went wrong in the user's terms: their exception, their line, their record."""
 
-import linecache
 import traceback
 from pathlib import Path
 from types import TracebackType
 
 from podreduce.messages import shortened
-from podreduce.shuffle import take_empty_passes
 from podreduce.worker.context import Context
 from podreduce.worker.frames import file_of, is_of_the_job, is_ours, levels_of
 
 SIDE_FILE_ADVICE = "a task has a folder of its own, so put files there with --file (code.files)"
-VALUES_ADVICE = "`values` is an iterator that can be read once; begin with values = list(values)"
+_VALUES_ADVICE = "`values` is an iterator that can be read once; begin with values = list(values)"
 
 _LONGEST_TEXT = 400
 _LONGEST_RECORD = 120
@@ -42,18 +40,8 @@ def _advice(error: BaseException, code_folder: Path) -> str:
     if isinstance(error, StopIteration):
         return "next() found no more values"
     if isinstance(error, TypeError) and "Values' " in str(error):
-        return VALUES_ADVICE
+        return _VALUES_ADVICE
     return SIDE_FILE_ADVICE if _lacks_side_file(error, code_folder) else ""
-
-
-def empty_passes(code_folder: Path | None = None) -> list[str]:
-    """Warnings for the lines that went over `values` a second time since the last call."""
-    return [
-        f"A second pass over `values` found nothing ({where}): {VALUES_ADVICE}."
-        for file, line in take_empty_passes()
-        if not is_ours(file)
-        for where in [_located(file, line, "", linecache.getline(file, line), code_folder)]
-    ]
 
 
 def _lacks_side_file(error: BaseException, code_folder: Path) -> bool:
@@ -93,9 +81,7 @@ def trace(error: BaseException, code_folder: Path) -> str:
     return "".join(described.format()).replace(f"{code_folder}/", "")
 
 
-def _located(
-    file: str, line: int, function: str, source: str | None, code_folder: Path | None
-) -> str:
+def _located(file: str, line: int, function: str, source: str | None, code_folder: Path) -> str:
     where = f"{file.removeprefix(f'{code_folder}/')}:{line}"
     where += f" in {function}" if function and function != "<module>" else ""
     return f"{where}: `{shortened(source.strip(), _LONGEST_RECORD)}`" if source else where

@@ -18,7 +18,7 @@ from typing import NoReturn
 import msgspec
 
 from podreduce.messages import shortened
-from podreduce.spec.protocol import Report, clipped
+from podreduce.spec.protocol import Failure, Reason, Report, clipped
 from podreduce.worker.ending import Ending, disk_full
 from podreduce.worker.lifeline import tie_to_parent
 
@@ -92,8 +92,11 @@ class Worker:
                     stream.flush()
             self._leave(ending)
         except BaseException as error:
+            # A silent exit would be taken for a crash on the current record.
+            failure = Failure(Reason.CRASHED, f"podreduce itself failed: {error!r}")
             if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-                self._leave(Ending(Report(failure=disk_full(self._folder))))
+                failure = disk_full(self._folder)
+            self._leave(Ending(Report(failure=failure)))
             traceback.print_exc()
         finally:
             os._exit(0 if self._ending.tell() else 1)

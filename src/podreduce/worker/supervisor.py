@@ -33,7 +33,8 @@ _LOOK_SECONDS = 0.25
 _STACK_SECONDS = 0.3
 _PIPE_BYTES = 1 << 20
 _RETRY_TIMEOUT = 5
-_CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
+# SIGBUS is not among them: it means that the disk has failed a file which is mapped into memory.
+_CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL}
 _CRASHES_BEFORE_SKIPPING = 2  # as in the paper
 
 

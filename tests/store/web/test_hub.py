@@ -159,3 +159,14 @@ def test_a_refusal_names_its_cause_and_never_the_token(hub, monkeypatch, path, t
 def test_a_wrong_path_is_refused_in_the_spec(source, output, words):
     with pytest.raises(JobError, match=words):
         job_spec(WORD_COUNT, [{"path": source}], output)
+
+
+@pytest.mark.parametrize("folder", ["default/partial-train", "en/partial/train"])
+def test_a_partial_conversion_is_read_only_by_its_name(hub, tmp_path, folder):
+    hub.commit({f"{folder}/0000.txt": b"a"}, "refs/convert/parquet")
+    refused, named = (
+        run_inline(WORD_COUNT, [{"path": f"{DATASET}@~parquet/{path}"}], tmp_path / "out")
+        for path in ("**/*.txt", folder)
+    )
+    assert refused.status.reason == "BadInput" and "first 5 GB" in refused.status.message
+    assert named.lines() == ["a\t1"] and "first 5 GB" in named.result().notes[-1]

@@ -22,7 +22,6 @@ from podreduce.store import Unavailable
 from podreduce.views.attempts import SILENCE_SECONDS
 from podreduce.views.findings import Findings, findings_of, needs_summary
 from podreduce.views.job import PROBLEMS
-from podreduce.workdir.commits import summary_of_job
 
 _POLL_SECONDS = 0.5
 
@@ -66,7 +65,7 @@ def _show(job: Target, as_json: bool) -> None:
 def _findings(job: Target) -> Findings:
     if needs_summary(job.status):
         with suppress(*PROBLEMS):  # whoever may watch a job need not be allowed to read its store
-            summary = summary_of_job(job.store, job.output, job.uid, job.scratch)
+            summary = job.summary()
             return findings_of(job.status, summary)
     return findings_of(job.status, None)
 
@@ -104,7 +103,7 @@ def _watch(job: Target, as_json: bool) -> None:
 
         follow(Handle(job.cluster, job.job), job.address, as_json)
     elif (status := _final_status(job)).phase == "Succeeded":
-        summary = summary_of_job(job.store, job.output, job.uid, job.scratch)
+        summary = job.summary()
         result = result_of(summary, job.output) if summary else result_from(status, job.output)
         succeed(job.name, status, result, as_json)
     else:

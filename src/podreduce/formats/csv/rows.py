@@ -15,6 +15,7 @@ from podreduce.formats.csv.header import ROW_NAMES_ADVICE, Header, read_header, 
 from podreduce.formats.csv.plain_blocks import PlainParser
 from podreduce.formats.faults import BadInput
 from podreduce.formats.file import File
+from podreduce.formats.names import is_part_of_a_job
 from podreduce.formats.records import Batch, BlankRow
 from podreduce.progress import Place
 
@@ -103,7 +104,9 @@ class _Rows:
         width, source, joined = len(self._header.names), self._file.source, "".join(row)
         if not joined.strip():
             is_quoted = dialect.has_quotes and '"' in lines[own.start]
-            return None if is_quoted and len(row) >= width else BlankRow()
+            # A spreadsheet pads a table with empty rows, but a job writes only those that it has.
+            is_data = is_quoted or is_part_of_a_job(self._file.path)
+            return None if is_data and len(row) >= width else BlankRow()
         if text.UNDECODED in joined:
             return text.undecodable(joined, self._where(own.start), source)
         inner = lines[own.start : own.stop - 1]
@@ -118,8 +121,9 @@ class _Rows:
             return BadInput(f"{self._where(own.start)}: {escapes.UNQUOTED_ADVICE}")
         advice = f"; {ROW_NAMES_ADVICE}" if len(row) == width + 1 else ""
         return BadRecord(
-            f"{self._where(own.start)}: the number of cells is {len(row)}, but there are {width} "
-            f"columns; mend it or set `skipBadRecords`; {title_advice(self._header)}{advice}"
+            self._where(own.start),
+            f"the number of cells is {len(row)}, but there are {width} "
+            f"columns; mend it or set `skipBadRecords`; {title_advice(self._header)}{advice}",
         )
 
     def _where(self, line: int) -> str:
@@ -133,6 +137,7 @@ class _Rows:
                 f"{where}: a quote opened in this row is not closed properly; {_QUOTING_ADVICE}"
             )
         return BadRecord(
-            f"{where}: text follows a closing quote; double the quotes inside a quoted cell, "
-            f"or set `delimiter` or `skipBadRecords`; {_QUOTING_ADVICE}"
+            where,
+            f"text follows a closing quote; double the quotes inside a quoted cell, "
+            f"or set `delimiter` or `skipBadRecords`; {_QUOTING_ADVICE}",
         )

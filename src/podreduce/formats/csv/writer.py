@@ -18,8 +18,8 @@ _CHUNK_BYTES = 1 << 18
 _MOST_COLUMNS = 16_384  # as in a spreadsheet
 _FORMULA = re.compile(r"[\t\r]*[-+=@]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-# Unquoted, these could make a reader guess another delimiter, or another end of the row.
-_MISLEADING = re.compile("[;|\t\r'\ufeff]")
+# Besides what CSV must quote, these could make a reader guess another delimiter or another quote.
+_NEEDS_QUOTES = re.compile("[,\"\n\r;|\t'\ufeff]")
 
 
 class CsvRows:
@@ -91,18 +91,28 @@ class CsvEncoder:
         self, pairs: Iterable[tuple[Any, list[str]]], chunk_bytes: int = _CHUNK_BYTES
     ) -> Iterator[bytes]:
         text, width = io.StringIO(), len(self._header)
-        plain = csv.writer(text, lineterminator="\n")
-        quoted = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
         for number, (_, cells) in enumerate(chain([(None, self._header)], pairs)):
-            self.records, joined = number, "".join(cells)
-            # Readers pass over a blank row, unless it has quotes.
-            is_plain = joined.strip() and not _MISLEADING.search(joined)
-            (plain if is_plain else quoted).writerow(cells + [""] * (width - len(cells)))
+            self.records = number
+            text.write(_line(cells + [""] * (width - len(cells))))
             if text.tell() >= chunk_bytes and self.records:
                 yield text.getvalue().encode()
                 text.seek(0)
                 text.truncate()
         yield text.getvalue().encode()
+
+
+def _line(cells: list[str]) -> str:
+    """An empty cell has no quotes, or Polars would read its whole column as text."""
+    joined = "".join(cells)
+    if not joined.strip():  # readers pass over a blank line, unless it has quotes
+        cells = [f'"{cell}"' if cell or len(cells) == 1 else cell for cell in cells]
+    elif _NEEDS_QUOTES.search(joined):
+        cells = [_quoted(cell) if _NEEDS_QUOTES.search(cell) else cell for cell in cells]
+    return ",".join(cells) + "\n"
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
 def empty_csv(schema: bytes | None, compression: str | None) -> bytes:

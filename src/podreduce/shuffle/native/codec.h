@@ -27,7 +27,7 @@ typedef struct {
 
 /* Python functions for the rare cases and for error messages. */
 typedef struct {
-    PyObject *encode_key, *kind_of, *pickled, *loads, *iterate, *as_pair, *note_later_pass, *stale_values;
+    PyObject *encode_key, *kind_of, *pickled, *loads, *iterate, *as_pair, *check_later_pass, *stale_values;
 } Helpers;
 extern Helpers helpers;
 

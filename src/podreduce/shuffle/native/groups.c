@@ -113,7 +113,7 @@ static bool fold_ints(int64_t *total, int64_t next, Fold fold) {
 static bool fold_floats(Group *group, double next, Fold fold) {
     double *held = &group->folded.real;
     if (fold == FOLD_SUM) return add_exactly(held, &group->rest, next);
-    if (isnan(*held)) return false; /* see `_extremes` in combine.py */
+    if (isnan(*held)) return false; /* see `partial_extremes` in extremes.py */
     if (fold == FOLD_MIN ? next < *held : next > *held) *held = next;
     return true;
 }

@@ -21,7 +21,9 @@ typedef struct {
     PyObject_HEAD
     Merge *merge;
     unsigned long long turn;
-    bool was_begun, is_used_up;
+    PyCodeObject *pass_code; /* with `pass_offset`, where the latest pass began */
+    int pass_offset;
+    bool is_used_up;
 } Values;
 
 static int begin_read(Merge *self) {
@@ -99,7 +101,8 @@ static PyObject *next_group(Merge *self) {
     if (!values) return NULL;
     values->merge = (Merge *)Py_NewRef(self);
     values->turn = self->turn;
-    values->was_begun = values->is_used_up = false;
+    values->pass_code = NULL;
+    values->is_used_up = false;
     PyObject_GC_Track(values);
     PyObject *group = PyTuple_Pack(2, key, values);
     Py_DECREF(values);
@@ -129,13 +132,17 @@ static PyObject *values_next(Values *self) {
 }
 
 static PyObject *values_iter(Values *self) {
-    if (self->was_begun) {
-        PyObject *is_used_up = self->is_used_up ? Py_True : Py_False;
-        PyObject *noted = PyObject_CallOneArg(helpers.note_later_pass, is_used_up);
-        if (!noted) return NULL;
-        Py_DECREF(noted);
+    PyFrameObject *frame = PyEval_GetFrame();
+    if (!frame) return Py_NewRef(self);
+    if (self->pass_code) {
+        PyObject *checked = PyObject_CallFunction(helpers.check_later_pass, "OiO", self->pass_code,
+                                                  self->pass_offset,
+                                                  self->is_used_up ? Py_True : Py_False);
+        if (!checked) return NULL;
+        Py_DECREF(checked);
     }
-    self->was_begun = true;
+    Py_XSETREF(self->pass_code, PyFrame_GetCode(frame));
+    self->pass_offset = PyFrame_GetLasti(frame);
     return Py_NewRef(self);
 }
 
@@ -217,6 +224,7 @@ static int values_traverse(Values *self, visitproc visit, void *arg) {
 static void values_dealloc(Values *self) {
     PyObject_GC_UnTrack(self);
     Py_DECREF(self->merge);
+    Py_XDECREF(self->pass_code);
     PyObject_GC_Del(self);
 }
 

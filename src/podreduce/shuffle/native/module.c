@@ -51,7 +51,7 @@ static bool load_helpers(void) {
            load(&helpers.loads, "pickle", "loads") &&
            load(&helpers.iterate, "podreduce.shuffle.pure.yielded", "iterate") &&
            load(&helpers.as_pair, "podreduce.shuffle.pure.yielded", "as_pair") &&
-           load(&helpers.note_later_pass, "podreduce.shuffle.watch", "note_later_pass") &&
+           load(&helpers.check_later_pass, "podreduce.shuffle.passes", "check_later_pass") &&
            load(&helpers.stale_values, "podreduce.shuffle.pure.merge", "STALE_VALUES");
 }
 

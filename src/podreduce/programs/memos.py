@@ -1,0 +1,102 @@
+"""Making users' code forget what it has built from another step's side inputs.
+
+A look-up table is often built from `mr.side` on first use, and kept under `functools.cache` or in a
+global. Each task starts without it. Fused steps and the steps of `job.test` share one process, so
+there it has to be cleared.
+"""
+
+import functools
+import gc
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import FunctionType, ModuleType
+from typing import Any
+
+from podreduce.programs.reach import Reach
+from podreduce.programs.sources import is_own
+
+_CachedFunction = type(functools.cache(len))
+_ABSENT = object()
+
+_resets: list[Callable[[], None]] = []
+
+
+def clear_caches() -> None:
+    """Clears every `functools.cache` and `lru_cache` of the user's own modules."""
+    for each in gc.get_referrers(_CachedFunction):
+        if type(each) is _CachedFunction and is_own(sys.modules.get(each.__module__ or "")):
+            each.cache_clear()
+
+
+@contextmanager
+def fresh_memos(functions: Iterable[Any]) -> Iterator[None]:
+    """For a step of `job.test` that has side inputs. What was empty before it becomes so again.
+
+    Variables are reset only when the next such step begins, so that a test can still look at them.
+    """
+    clear_caches()
+    while _resets:
+        _resets.pop()()
+    reach = Reach()
+    reach.add(list(functions))
+    empty = [each for each in reach.objects() if type(each) in (dict, list, set) and not each]
+    unset = list(_unset_variables(reach))
+    try:
+        yield
+    finally:
+        clear_caches()
+        _resets.extend(functools.partial(_empty, each, len(each)) for each in empty if each)
+        for owner, name, before in unset:
+            if (value := _value_of(owner, name)) is not before:
+                _resets.append(functools.partial(_unset, owner, name, before, value))
+
+
+def _unset_variables(reach: Reach) -> Iterator[tuple[Any, str, Any]]:
+    """Those that the code assigns to, and that hold nothing yet."""
+    objects = (each for each in reach.objects() if _is_users_object(each))
+    for owner in (*reach.modules, *objects):
+        names = reach.assigned if isinstance(owner, ModuleType) else reach.assigned_within
+        cached = (
+            n for n, each in vars(type(owner)).items() if type(each) is functools.cached_property
+        )
+        for name in {*names, *cached}:
+            value = _value_of(owner, name)
+            if (
+                value is None
+                or value is _ABSENT
+                or (type(value) in (dict, list, set) and not value)
+            ):
+                yield owner, name, value
+
+
+def _is_users_object(value: Any) -> bool:
+    kind = value if isinstance(value, FunctionType | type) else type(value)
+    return hasattr(value, "__dict__") and is_own(sys.modules.get(kind.__module__))
+
+
+def _cell(owner: Any, name: str) -> Any:
+    if isinstance(owner, FunctionType) and name in (names := owner.__code__.co_freevars):
+        return (owner.__closure__ or ())[names.index(name)]
+    return None
+
+
+def _value_of(owner: Any, name: str) -> Any:
+    if cell := _cell(owner, name):
+        return next(iter(gc.get_referents(cell)), _ABSENT)
+    return vars(owner).get(name, _ABSENT)
+
+
+def _empty(container: Any, size: int) -> None:
+    if len(container) == size:  # or the test itself has changed it since
+        container.clear()
+
+
+def _unset(owner: Any, name: str, before: Any, left: Any) -> None:
+    if _value_of(owner, name) is left:
+        if cell := _cell(owner, name):
+            owner, name = cell, "cell_contents"
+        if before is _ABSENT:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, before)

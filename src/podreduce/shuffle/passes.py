@@ -1,0 +1,83 @@
+"""Refusing a second pass over values that can be read only once.
+
+`max(values)` and then `sum(values)` would give a sum of 0. Yet code may also read its values a
+stretch at a time, and then its last pass rightly finds nothing. The bytecode around the earlier
+pass tells the two apart. It is looked at only when a second pass begins.
+"""
+
+import dis
+import sys
+from functools import cache
+from types import CodeType
+from typing import NamedTuple
+
+from podreduce.errors import CodeError
+
+# A pass inside a call of one of these leaves the rest of the values for later.
+_STRETCH_READERS = frozenset({"islice", "takewhile", "zip", "next", "iter"})
+# These stop at their answer, so a later pass would get only some of the values.
+_SEARCHES = frozenset({"any", "all"})
+
+_Span = tuple[tuple[int, int], tuple[int, int]]  # a start and an end, as lines and columns
+
+
+class _Pass(NamedTuple):
+    expression: _Span
+    leaves_the_rest: bool
+    is_a_search: bool
+
+
+def check_later_pass(code: CodeType, offset: int, is_used_up: bool, depth: int = 1) -> None:
+    """The earlier pass began at that instruction, and the new one at that depth of the stack."""
+    earlier = _pass_at(code, offset)
+    if earlier.leaves_the_rest or not (is_used_up or earlier.is_a_search):
+        return
+    frame = sys._getframe(depth)
+    if not is_used_up and _pass_at(frame.f_code, frame.f_lasti).expression == earlier.expression:
+        return
+    raise CodeError(
+        f"The values can be read only once, and line {earlier.expression[0][0]} has read them "
+        "already. To go over them again, begin with values = list(values)."
+    )
+
+
+@cache
+def _pass_at(code: CodeType, offset: int) -> _Pass:
+    instructions = list(dis.get_instructions(code))
+    at = max(n for n, each in enumerate(instructions) if each.offset <= offset)
+    own = _span_of(instructions[at])
+    calls = (_span_of(each) for each in instructions if each.opname.startswith("CALL"))
+    around = [own, *(call for call in calls if _holds(call, own))]
+    expression = min(start for start, _ in around), max(end for _, end in around)
+    names = {
+        each.argval
+        for each in instructions
+        if each.opname.startswith("LOAD_") and isinstance(each.argval, str)
+        if "CONST" not in each.opname and _holds(expression, _span_of(each))
+    }
+    return _Pass(
+        expression,
+        not _STRETCH_READERS.isdisjoint(names) or _loop_may_end_early(instructions[at:], own),
+        not _SEARCHES.isdisjoint(names),
+    )
+
+
+def _loop_may_end_early(instructions: list[dis.Instruction], site: _Span) -> bool:
+    """Whether the `for` over the iterator that is made at `site` has a `break` or a `return`."""
+    loop = next((each for each in instructions if each.opname == "FOR_ITER"), None)
+    if loop is None or not _holds(_span_of(loop), site):
+        return False
+    return any(
+        each.opname.startswith("RETURN") or ("JUMP" in each.opname and each.argval >= loop.argval)
+        for each in instructions
+        if loop.offset < each.offset < loop.argval
+    )
+
+
+def _span_of(instruction: dis.Instruction) -> _Span:
+    line, end_line, column, end_column = (n or 0 for n in instruction.positions or [0] * 4)
+    return (line, column), (end_line, end_column)
+
+
+def _holds(outer: _Span, inner: _Span) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
