@@ -26,7 +26,8 @@ def parse(path, line):
 def row(name, joined):
     yield name, [str(joined[0]["cents"]), joined[0]["large"], joined[0]["hour"], joined[1]]
 
-rows = mr.Job(map={{"rows": parse}}, reduce={{n: mr.agg.sum(n) for n in ("cents", "large", "hour")}})
+sums = {{name: mr.agg.sum(name) for name in ("cents", "large", "hour")}}
+rows = mr.Job(map={{"rows": parse}}, reduce=sums)
 known = mr.Job(map={{"known": lambda path, name: [(name, os.getenv("MODE"))]}})
 job = rows.join(known, how="inner").then(row)
 

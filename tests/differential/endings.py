@@ -33,7 +33,8 @@ def _read(ending, part):
         with tarfile.open(part) as archive:
             return [json.load(archive.extractfile(member)) for member in archive]
     if ending == "csv":
-        assert '""' not in (text := part.read_text())
+        text = part.read_text()
+        assert '""' not in text
         return [(int(row["key"]), int(row["v"])) for row in csv.DictReader(text.splitlines())]
     if ending == "pairs":
         return mr.read_pairs(part)
