@@ -15,13 +15,12 @@ pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
 
 PROGRAM = """
 import decimal, json, os, sys, time
-import numpy as np
 import podreduce as mr
 
 def parse(path, line):
     name, amount = line.split()
     cents = decimal.Decimal(amount).quantize(decimal.Decimal("0.01"))
-    yield name, {{"cents": cents, "large": np.float32(amount) > 1, "hour": time.localtime(0)[3]}}
+    yield name, {{"cents": cents, "large": float(amount) > 1, "hour": time.localtime(0)[3]}}
 
 def row(name, joined):
     yield name, [str(joined[0]["cents"]), joined[0]["large"], joined[0]["hour"], joined[1]]

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import duckdb
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -174,3 +175,17 @@ def test_first_follows_sort_values_by():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises((TypeError, ValueError, LookupError), match=message):
         mistake()
+
+
+@pytest.mark.parametrize("time", [pd.Timestamp, np.datetime64])
+def test_a_missing_time_is_passed_over(time):
+    times = [time(text) for text in ("NaT", "2020-01-01", "NaT", "2021-01-01")]
+    job = mr.Job(reduce={"min": mr.agg.min(), "max": mr.agg.max(), "top": mr.agg.top(1)})
+    assert job.test([("k", each) for each in times]) == [
+        ("k", {"min": times[1], "max": times[3], "top": [times[3]]})
+    ]
+
+
+def test_a_mean_of_whole_days_has_hours():
+    pairs = [("k", np.timedelta64(days, "D")) for days in (1, 2)]
+    assert mr.Job(reduce=mr.agg.mean()).test(pairs) == [("k", np.timedelta64(36, "h"))]

@@ -27,6 +27,17 @@ kept = {}
 def table():
     if not kept: kept.update(mr.side['s'])
     return kept""",
+    "flag": """
+is_loaded, kept = False, {"table": None}
+def table():
+    global is_loaded
+    if not is_loaded: is_loaded, kept["table"] = True, dict(mr.side['s'])
+    return kept["table"]""",
+    "item": """
+kept = {"table": None}
+def table():
+    kept["table"] = kept["table"] or dict(mr.side['s'])
+    return kept["table"]""",
     "closure": """
 def make(kept=None):
     def table():
@@ -90,14 +101,15 @@ job = mr.Job(map=lambda path, line: add(line, int(line))).then(add, side={{"s": 
 
 
 VALUES = """
-import dataclasses, numpy, pandas
+import dataclasses, numpy, pandas, random
 class Lazy:
     def __init__(self): self.n = [1]
     @functools.cached_property
     def size(self): return len(self.n)
 def values(path, line):
     frame = pandas.DataFrame({"a": [1]}).assign(b=2)
-    return [(line, {"row": {"n": 1}, "array": numpy.ones(2), "lazy": Lazy(), "frame": frame})]
+    objects = {"lazy": Lazy(), "frame": frame, "dice": random.Random(1)}
+    return [(line, {"row": {"n": 1}, "array": numpy.ones(2), **objects})]
 def use(path, line):
     value = mr.side["users"][line]
     %s
@@ -106,7 +118,13 @@ job = mr.Job(map=use, side={"users": mr.Job(map=values)})
 
 
 @pytest.mark.parametrize(
-    "change", ["value['row'].update(n=2)", "value['array'][0] = 5", "value['lazy'].n.append(1)"]
+    "change",
+    [
+        "value['row'].update(n=2)",
+        "value['array'][0] = 5",
+        "value['lazy'].n.append(1)",
+        "value['dice'].random()",
+    ],
 )
 def test_changing_a_value_fails_the_job(both_ways, change):
     run, test = both_ways(VALUES % change)

@@ -29,7 +29,7 @@ def read(root):
 
 @pytest.mark.parametrize("pattern", ["", "**/*.json"])
 def test_only_markers_are_passed_over_in_silence(read, pattern):
-    data = ["_a9Xk2Lq.json", "_drafts/b.json", "c.json"]
+    data = ["_a9Xk2Lq.json", "_claim-form.json", "_drafts/b.json", "c.json"]
     assert read([*data, *MARKERS], pattern) == (data, [])
 
 
@@ -42,8 +42,8 @@ def test_a_package_has_its_init_files(read):
 
 @pytest.mark.parametrize("pattern", ["", "**/*.json"])
 def test_hidden_files_and_folders_are_named_in_a_note(read, pattern):
-    found = read(["a.json", ".b.json", ".old/c.json", ".old/d.json"], pattern)
-    assert found == (["a.json"], ["Left out as no data: .b.json, .old"])
+    found = read(["a.json", ".b.json", ".old/c.json", ".old/d.json", "_logs/e.json"], pattern)
+    assert found == (["a.json"], ["Left out as no data: .b.json, .old, _logs"])
 
 
 def test_a_flag_or_a_file_of_another_kind_is_named_in_a_note(read):

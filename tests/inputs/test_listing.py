@@ -142,7 +142,7 @@ def test_a_glob_lists_only_what_begins_as_it_does(s3):
 
 
 @pytest.mark.parametrize(
-    ("mark", "words"), [("_claim-1", "not finished"), ("_delta_log/0.json", "Delta")]
+    ("mark", "words"), [(f"_claim-a-{1:016}", "not finished"), ("_delta_log/0.json", "Delta")]
 )
 def test_such_a_glob_still_sees_what_marks_its_folder(mark, words):
     with pytest.raises(JobError, match=words):

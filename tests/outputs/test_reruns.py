@@ -41,7 +41,10 @@ def test_the_rejects_of_a_fixed_day_go(job_for, tmp_path, format, columns):
     job_for(("a", 1), ("a", -1), ("b", 1), ("b", -2), format=format, columns=columns).run()
     notes = job_for(("a", 1), format=format, columns=columns).run().result().notes
     assert [name[-5:] for name in partitions(tmp_path / "rejected")] == ["day=b"]
-    assert partitions(tmp_path / "t") == ["day=a", "day=b"] and "day=a; added none" in notes[-1]
+    assert (
+        partitions(tmp_path / "t") == ["day=a", "day=b"]
+        and "day=a (by no rows); added none" in notes[-1]
+    )
 
 
 @pytest.mark.parametrize("rows", [[("a", -1)], [("a", -1), ("b", 1)]])

@@ -1,5 +1,6 @@
 """`min`, `max` and `top` refuse numerals whose order as text is not their order as numbers."""
 
+import numpy as np
 import pytest
 
 import podreduce as mr
@@ -72,3 +73,11 @@ def test_no_key_is_skipped_for_it(tmp_path):
     source = "job = mr.Job(map=lambda path, line: [('k', line)], reduce=mr.agg.max())"
     job = run_inline(source, ["9", "100"], tmp_path / "out", skipBadRecords=5)
     assert job.status.reason == "CodeError" and "'9' is greater than '100'" in job.status.message
+
+
+@pytest.mark.parametrize("missing", [np.float32("nan"), np.datetime64("NaT")])
+def test_an_unordered_value_at_the_start_of_a_map_hides_nothing(missing):
+    low, high = (np.array(n).astype(missing.dtype.str.replace("M8", "M8[D]"))[()] for n in (1, 2))
+    maps = [[("k", low)], [("k", missing), ("k", high)]]
+    runs = [partitions(pairs, combine=max)[0] for pairs in maps]
+    assert list(merger(runs).reduce(max)) == [("k", high)]

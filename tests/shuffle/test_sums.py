@@ -74,6 +74,12 @@ def test_floats_give_what_fsum_gives(spread, count):
         ([Counter(a=np.uint8(200))] * 2, Counter(a=400)),
         ([pd.Series([True, False])] * 3, pd.Series([3, 0])),
         (
+            [pd.Series([np.int8(100), np.True_], dtype=object)] * 3,
+            pd.Series([300, 3], dtype=object),
+        ),
+        ([pd.Series([2**62])] * 3, pd.Series([3 * 2**62], dtype=object)),
+        ([pd.Series([100, None], dtype="Int8")] * 3, pd.Series([300, None], dtype="Int64")),
+        (
             [pd.DataFrame({"a": np.uint8([200]), "b": [0.5]})] * 2,
             pd.DataFrame({"a": [400], "b": [1.0]}),
         ),

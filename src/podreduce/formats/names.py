@@ -12,11 +12,12 @@ HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 SUCCESS = "_SUCCESS"
 REPLACING = ".podreduce-replacing"
 LEASE_PREFIX = "_claim-"
-_OURS = re.compile(r"(?i)_SUCCESS|_history\.json|_podreduce|(\.podreduce|_claim-).*")
+_OURS = re.compile(r"(?i)_SUCCESS|_history\.json|_podreduce|\.podreduce.*")
+_LEASE = re.compile(rf"{LEASE_PREFIX}.*-[0-9a-f]{{16}}")
 _MARKERS = re.compile(
     r"""(?x)
     # Hadoop, Spark, Databricks, Impala, Parquet and table formats
-    _SUCCESS\..* | _temporary | _tmp | _logs | _started_\d+ | _committed_(vacuum)?\d+
+    _SUCCESS\..* | _temporary | _started_\d+ | _committed_(vacuum)?\d+
     | _(common_|spark_)?metadata | _impala_insert_staging | _delta_log | _symlink_format_manifest
     | \..*\.crc | \.hoodie.* | \.(hive|spark)-staging.* | _.*_\$folder\$
     # Desktops and programmers' tools
@@ -86,7 +87,12 @@ def part_name(
 
 
 def is_ours(name: str) -> bool:
-    return _OURS.fullmatch(name) is not None
+    """Whether an output folder reserves the name."""
+    return _OURS.fullmatch(name) is not None or name.lower().startswith(LEASE_PREFIX)
+
+
+def is_lease(name: str) -> bool:
+    return _LEASE.fullmatch(name) is not None
 
 
 def is_part_name(name: str) -> bool:
@@ -100,7 +106,12 @@ def is_part_of_a_job(path: str) -> bool:
 
 def is_marker(name: str) -> bool:
     """Whether a file or a folder of this name is some tool's own, and never holds records."""
-    return is_ours(name) or _MARKERS.fullmatch(name) is not None
+    return any(pattern.fullmatch(name) for pattern in (_OURS, _LEASE, _MARKERS))
+
+
+def is_hidden_name(name: str) -> bool:
+    """Whether it seldom holds records. Hadoop writes `_logs` and `_tmp`, but so may a person."""
+    return name.startswith(".") or name in ("_logs", "_tmp")
 
 
 def folder_columns(path: str) -> dict[str, str | None]:

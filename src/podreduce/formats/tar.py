@@ -56,8 +56,8 @@ def _samples(file: File) -> Iterator[tuple[str, dict[str, bytes]]]:
             if (earlier := seen.get(hash(name))) and earlier.isdisjoint(sample):
                 raise BadInput(
                     f"{file.path} has the members {name}.{min(earlier)} and {name}.{min(sample)} "
-                    "apart from each other, so they would not be one sample; pack it again with "
-                    "`tar --sort=name`, or from a sorted list with `tar --files-from`"
+                    "apart from each other, so they would not be one sample; pack it again from "
+                    "a sorted list with `tar --files-from`, or with `tar --sort=name`"
                 )
             seen[hash(name)] = distinct(tuple(sample))
             yield name, sample

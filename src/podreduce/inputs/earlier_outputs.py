@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from podreduce.errors import NotFound
 from podreduce.formats.faults import BadInput
-from podreduce.formats.names import LEASE_PREFIX, REPLACING, SUCCESS
+from podreduce.formats.names import LEASE_PREFIX, REPLACING, SUCCESS, is_lease
 from podreduce.store import Entry, Store
 from podreduce.store.documents import Document, Unreadable, load
 from podreduce.urls import is_remote
@@ -29,7 +29,7 @@ def marks_in(store: Store, root: str, listed: Sequence[Entry] | None = None) -> 
     else:
         with suppress(OSError):  # listing the input will say what is wrong
             names = os.listdir(root)
-    return {name for name in names if name in _MARKS or name.startswith(LEASE_PREFIX)}
+    return {name for name in names if name in (SUCCESS, REPLACING) or is_lease(name)}
 
 
 def refuse_unfinished(root: str, marks: set[str]) -> None:

@@ -10,7 +10,7 @@ from itertools import chain, product
 
 from podreduce.concurrency import overlapped
 from podreduce.errors import JobError
-from podreduce.formats.names import is_column_folder, is_marker, part_name
+from podreduce.formats.names import is_column_folder, is_hidden_name, is_marker, part_name
 from podreduce.formats.records import Source
 from podreduce.inputs.braces import BRACES, expanded
 from podreduce.inputs.earlier_outputs import marks_in, names_of_users, refuse_unfinished
@@ -24,7 +24,7 @@ IsHidden = Callable[[str, bool], bool]  # given a name, and whether it is a fold
 
 
 def is_hidden_input(name: str, is_folder: bool) -> bool:
-    return name.startswith(".") or is_marker(name)
+    return is_hidden_name(name) or is_marker(name)
 
 
 def is_hidden_side_file(name: str, is_folder: bool) -> bool:
@@ -127,13 +127,13 @@ def _matching(
 
 
 def _hidden_data(root: str, pattern: list[str], passed_over: list[str]) -> set[str]:
-    """The files and folders that only the dot at the start of their name keeps out."""
+    """The files and folders that only a hidden name keeps out."""
     found = set()
     for url in passed_over:
         names = _names(url, root)
-        hidden = [at for at, name in enumerate(names) if name.startswith(".")]
+        hidden = [at for at, name in enumerate(names) if is_hidden_name(name)]
         if hidden and not any(map(is_marker, names)):
-            visible = [f"\0{name[1:]}" if name.startswith(".") else name for name in names]
+            visible = [f"\0{name[1:]}" if is_hidden_name(name) else name for name in names]
             if _matches(pattern, visible, is_hidden_input) or os.path.isdir(url):
                 found.add(posixpath.join(root, *names[: hidden[0] + 1]))
     return found

@@ -183,6 +183,8 @@ class Mean(Sum):
             return Decimal(f"{round(Fraction(total) * 10**places / count)}E-{places}")
         if isinstance(total, float) and math.isinf(total) and math.inf not in map(abs, parts):
             return float(sum(map(Fraction, parts)) / count)  # only the sum is too large
+        if type(total).__name__ == "timedelta64":
+            total += type(total)(0, "us")  # NumPy would round to the unit, which may be a day
         return total / count
 
 
@@ -217,12 +219,13 @@ class _Extreme(_OfOne):
 
 class Min(_Extreme):
     def _best(self, held: list[Any]) -> Any:
-        return min([each for each in held if each == each] or held, default=None)
+        ordered = [each for each in held if each == each]
+        return min(ordered or _nans(held), default=None)
 
 
 class Max(_Extreme):
     def _best(self, held: list[Any]) -> Any:
-        return max([each for each in held if each != each] or held, default=None)
+        return max(_nans(held) or [each for each in held if each == each], default=None)
 
 
 class First(_OfOne):
@@ -248,7 +251,9 @@ class Top(_OfOne):
         def lift(value: Any) -> Any:
             if (rank := pick(value)) is None:
                 return None
-            return [((True, 0) if rank != rank else (False, rank), value)]
+            if rank == rank:
+                return [((False, rank), value)]
+            return [((True, 0), value)] if _nans([rank]) else None
 
         return lift
 
@@ -362,6 +367,11 @@ class Quantile(_OfAll):
 
 def _given(states: Iterable[Any]) -> list[Any]:
     return [state for state in states if state is not None]
+
+
+def _nans(values: list[Any]) -> list[Any]:
+    """NaT differs from itself too, but it is a missing time, and is passed over as None is."""
+    return [each for each in values if each != each and str(each) != "NaT"]
 
 
 def _number(value: Any) -> Any:

@@ -100,7 +100,8 @@ def _is_same(original: Any, value: Any) -> bool:
     with suppress(ValueError):  # arrays inside an object have no single answer
         if (original.equals(value) if hasattr(value, "equals") else original == value) is True:
             return True
-    if fields := getattr(value, "__dict__", None):
+    has_own_pickle = any("__reduce__" in vars(base) for base in type(value).__mro__[:-1])
+    if not has_own_pickle and (fields := getattr(value, "__dict__", None)):
         cached = {n for n in fields if isinstance(getattr(type(value), n, 0), cached_property)}
         before, after = ({n: d[n] for n in d if n not in cached} for d in (vars(original), fields))
         return _is_same(before, after)

@@ -240,8 +240,9 @@ class _Change:
     def _account(self) -> str:
         added = sorted(self._written.difference(self._replaced))
         kept = len(set(map(posixpath.dirname, self._kept)))
+        replaced = [p if p in self._written else f"{p} (by no rows)" for p in self._replaced]
         return (
-            f"Partitions of {self.folder}: replaced {listed(self._replaced) or 'none'}; "
+            f"Partitions of {self.folder}: replaced {listed(replaced) or 'none'}; "
             f"added {listed(added) or 'none'}; kept {kept:,}"
         )
 

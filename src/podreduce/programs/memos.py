@@ -7,6 +7,7 @@ there it has to be cleared.
 
 import functools
 import gc
+import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from podreduce.programs.sources import is_own
 
 _CachedFunction = type(functools.cache(len))
 _ABSENT = object()
+_CONTAINERS = (dict, list, set)
 
 _resets: list[Callable[[], None]] = []
 
@@ -31,29 +33,44 @@ def clear_caches() -> None:
 
 @contextmanager
 def fresh_memos(functions: Iterable[Any]) -> Iterator[None]:
-    """For a step of `job.test` that has side inputs. What was empty before it becomes so again.
+    """For a step of `job.test` that has side inputs. What it changes is put back afterwards.
 
-    Variables are reset only when the next such step begins, so that a test can still look at them.
+    That happens only when the next such step begins, so that a test can still look at it.
     """
     clear_caches()
     while _resets:
         _resets.pop()()
     reach = Reach()
     reach.add(list(functions))
-    empty = [each for each in reach.objects() if type(each) in (dict, list, set) and not each]
-    unset = list(_unset_variables(reach))
+    containers = [(each, each.copy()) for each in _users_containers(reach)]
+    variables = list(_assigned_variables(reach))
     try:
         yield
     finally:
         clear_caches()
-        _resets.extend(functools.partial(_empty, each, len(each)) for each in empty if each)
-        for owner, name, before in unset:
+        for container, content in containers:
+            if not _is_same(container, content):
+                _resets.append(functools.partial(_refill, container, content, container.copy()))
+        for owner, name, before in variables:
             if (value := _value_of(owner, name)) is not before:
                 _resets.append(functools.partial(_unset, owner, name, before, value))
 
 
-def _unset_variables(reach: Reach) -> Iterator[tuple[Any, str, Any]]:
-    """Those that the code assigns to, and that hold nothing yet."""
+def _users_containers(reach: Reach) -> Iterable[Any]:
+    """Those inside a library's objects are left alone, since it may rely on them."""
+    waiting = [*reach.values.values()]
+    waiting += (
+        v for each in reach.objects() if _is_users_object(each) for v in vars(each).values()
+    )
+    found = {}
+    while waiting:
+        if type(each := waiting.pop()) in _CONTAINERS and id(each) not in found:
+            found[id(each)] = each
+            waiting += each.values() if type(each) is dict else each
+    return found.values()
+
+
+def _assigned_variables(reach: Reach) -> Iterator[tuple[Any, str, Any]]:
     objects = (each for each in reach.objects() if _is_users_object(each))
     for owner in (*reach.modules, *objects):
         names = reach.assigned if isinstance(owner, ModuleType) else reach.assigned_within
@@ -61,13 +78,7 @@ def _unset_variables(reach: Reach) -> Iterator[tuple[Any, str, Any]]:
             n for n, each in vars(type(owner)).items() if type(each) is functools.cached_property
         )
         for name in {*names, *cached}:
-            value = _value_of(owner, name)
-            if (
-                value is None
-                or value is _ABSENT
-                or (type(value) in (dict, list, set) and not value)
-            ):
-                yield owner, name, value
+            yield owner, name, _value_of(owner, name)
 
 
 def _is_users_object(value: Any) -> bool:
@@ -87,9 +98,19 @@ def _value_of(owner: Any, name: str) -> Any:
     return vars(owner).get(name, _ABSENT)
 
 
-def _empty(container: Any, size: int) -> None:
-    if len(container) == size:  # or the test itself has changed it since
+def _is_same(one: Any, other: Any) -> bool:
+    """Items are compared by identity, since their `==` is the user's."""
+    if type(one) is dict:
+        return one.keys() == other.keys() and all(one[key] is other[key] for key in one)
+    if type(one) is set:
+        return bool(one == other)
+    return len(one) == len(other) and all(map(operator.is_, one, other))
+
+
+def _refill(container: Any, before: Any, left: Any) -> None:
+    if _is_same(container, left):  # or the test itself has changed it since
         container.clear()
+        (container.extend if type(container) is list else container.update)(before)
 
 
 def _unset(owner: Any, name: str, before: Any, left: Any) -> None:

@@ -5,7 +5,6 @@ among the numerals too, once as text and once as numbers, and the job fails if t
 A map keeps the leaders of all three orders, so the outcome does not depend on the split size.
 """
 
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
@@ -84,10 +83,15 @@ def partial_extremes(choose: Callable[..., Any], values: Iterator[Any]) -> Itera
     for position, value in enumerate(values):
         if isinstance(value, _MAY_HOLD_TEXT):
             yield from _narrowed(choose, value, values)
-        elif not (isinstance(value, float) and math.isnan(value)):
+        elif not _is_unordered(value):
             yield choose(chain([value], values))
         elif position == 0:
             yield value
+
+
+def _is_unordered(value: Any) -> bool:
+    """NaN and NaT are, of every library. An array or `pandas.NA` gives no plain answer."""
+    return str(value != value) == "True"
 
 
 def _narrowed(choose: Callable[..., Any], first: Any, rest: Iterator[Any]) -> list[Any]:

@@ -175,14 +175,15 @@ def _added(first: Any, others: Iterator[Any]) -> Any:
         return "".join(texts)
     if type(first) is list:
         return reduce(operator.iadd, others, first)
+    if hasattr(first, "infer_objects"):
+        from podreduce.shuffle.pandas_sums import pandas_sum
+
+        return pandas_sum(first, others)
     return reduce(operator.add, others, _widened(first))
 
 
 def _widened(value: Any) -> Any:
-    """In another library's array, such as a pandas Series, small ints would wrap around."""
-    if hasattr(value, "columns") and hasattr(value, "astype"):
-        narrow = (name for name, kind in value.dtypes.items() if _NARROW_TYPE.search(str(kind)))
-        return value.astype(dict.fromkeys(narrow, "int64"))
+    """In another library's array, small ints would wrap around."""
     kind = str(getattr(value, "dtypes", getattr(value, "dtype", "")))
     if not _NARROW_TYPE.search(kind):
         return value
