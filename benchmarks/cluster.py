@@ -13,12 +13,14 @@ import numpy as np
 
 from benchmarks import data, laptop
 from benchmarks.finisher import NOWHERE, finishing_pods, operator_peak_mebibytes
-from podreduce.outputs.success import read_result
+from podreduce.io.outputs.success import read_result
 from podreduce.spec import names
 from tests.cluster.jobs import open_store
 from tests.support.cluster import kubectl, worker_image
 
-_IMPORTS = "import podreduce.worker.supervisor, podreduce.tasks.map, podreduce.store.s3.store"
+_IMPORTS = (
+    "import podreduce.worker.supervisor, podreduce.worker.tasks.map, podreduce.storage.s3.store"
+)
 _COPY = "import podreduce as mr\njob = mr.Job()"
 _LOOP = _COPY + ".repeat(lambda job: job.then(lambda k, v: [(k, 1)], reduce=sum), times={})"
 _MAKE_FILES = """import podreduce as mr

@@ -12,24 +12,24 @@ from pathlib import Path
 
 import msgspec
 
-from podreduce.planning.stages import Settings, StagePlanner
-from podreduce.planning.standing import Standing
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
+from podreduce.planner.graph_state import Standing
+from podreduce.planner.stage_planner import Settings, StagePlanner
 from podreduce.shuffle import Collector
 from podreduce.spec.protocol import Assignment, Report
 from podreduce.spec.task_spec import OutputSpec
-from podreduce.store import Entry, Router
-from podreduce.store.documents import save
-from podreduce.tasks.dispatch import run_task
+from podreduce.storage import Entry, Router
+from podreduce.storage.documents import save
+from podreduce.workdir.counters import Tally
 from podreduce.workdir.layout import Scratch, output_name
-from podreduce.workdir.ledger import Size, merged_of, shuffle_of
 from podreduce.workdir.manifest import Briefing, Manifest, read_manifest
 from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
 from podreduce.workdir.plan import Action, Edge, FrozenCode, Graph, Plan, StepPlan
 from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.results import Stored
-from podreduce.workdir.tally import Tally
+from podreduce.workdir.stages import Size, merged_of, shuffle_of
 from podreduce.worker.context import Context
+from podreduce.worker.tasks.dispatch import run_task
 
 _SCRATCH = "s3://made-up/job"
 _MAP_BYTES = 256 << 20

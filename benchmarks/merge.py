@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks import data, laptop
 from benchmarks.measure import measure, median
-from podreduce.outputs.success import read_result
-from podreduce.planning.merging import OVERRIDE_VARIABLE
-from podreduce.store import Router
+from podreduce.io.outputs.success import read_result
+from podreduce.planner.merging import OVERRIDE_VARIABLE
+from podreduce.storage import Router
 from tests.support.seaweedfs import running_seaweedfs
 
 _SIZES = (64, 128, 256)  # both M and R

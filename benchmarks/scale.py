@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from podreduce.schedule import Attempt, Defaults, State, World, schedule
+from podreduce.scheduler import Attempt, Defaults, State, World, schedule
 from podreduce.spec.job import parse_spec
 from podreduce.spec.protocol import Assignment, Failure, Report
 from podreduce.spec.status import JobStatus

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from podreduce.cli import main
-from podreduce.outputs import lease
+from podreduce.io.outputs import lease
 from tests.support.waiting import SkippingClock
 
 _ALWAYS_ON_S3 = ("test_plan_map_seal_and_reduce", "test_commit_over_an_earlier_output")

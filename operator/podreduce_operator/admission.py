@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from podreduce.common.messages import shortened
 from podreduce.errors import JobError
-from podreduce.kube.api import Body
-from podreduce.messages import shortened
+from podreduce.scheduler.kube.api import Body
 from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
 from podreduce_operator.settings import ChartSettings
 

@@ -15,9 +15,9 @@ import aiohttp
 import kopf
 import msgspec
 
-from podreduce.kube.api import Body, is_transient
+from podreduce.common.tls import lenient
+from podreduce.scheduler.kube.api import Body, is_transient
 from podreduce.spec import names
-from podreduce.tls import lenient
 from podreduce_operator import metrics
 
 Login = Callable[[], kopf.ConnectionInfo]

@@ -6,9 +6,9 @@ Watch events, lists and answers to our own calls arrive in any order; resource v
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from podreduce.kube.api import Body, version_of
-from podreduce.kube.pods import DELETED, attempt_of
-from podreduce.schedule import Attempt, Obstacle, State
+from podreduce.scheduler import Attempt, Obstacle, State
+from podreduce.scheduler.kube.api import Body, version_of
+from podreduce.scheduler.kube.pods import DELETED, attempt_of
 from podreduce.spec.protocol import Reason, Report
 from podreduce_operator import metrics
 from podreduce_operator.pods import RESOURCES_ANNOTATION

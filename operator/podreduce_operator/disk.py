@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from podreduce.kube.api import Body
+from podreduce.scheduler.kube.api import Body
 from podreduce.spec import names
 from podreduce.spec.quantity import format_bytes
 

@@ -5,8 +5,8 @@ import contextlib
 from functools import partial
 from importlib.metadata import version
 
-from podreduce.kube.api import Body
-from podreduce.schedule import Decision, World, format_duration, schedule
+from podreduce.scheduler import Decision, World, format_duration, schedule
+from podreduce.scheduler.kube.api import Body
 from podreduce.spec.status import JobStatus
 from podreduce_operator import metrics
 from podreduce_operator.admission import admit

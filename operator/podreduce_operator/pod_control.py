@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from http import HTTPStatus
 from typing import TypeVar
 
+from podreduce.common.messages import shortened
 from podreduce.errors import JobError
-from podreduce.kube.api import Body, pods_of_job, version_of
-from podreduce.messages import shortened
-from podreduce.schedule import Attempt, Launch, Obstacle
+from podreduce.scheduler import Attempt, Launch, Obstacle
+from podreduce.scheduler.kube.api import Body, pods_of_job, version_of
 from podreduce_operator.api import Api, ApiError, events_path, pods_path
 from podreduce_operator.cache import PodCache
 from podreduce_operator.disk import DiskAsk, names_disk

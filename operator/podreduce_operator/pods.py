@@ -3,8 +3,8 @@
 import hashlib
 import re
 
-from podreduce.kube.api import Body
-from podreduce.schedule import Launch
+from podreduce.scheduler import Launch
+from podreduce.scheduler.kube.api import Body
 from podreduce.spec import names, protocol
 from podreduce.spec.job import JobSpec
 from podreduce.spec.pod import PodSettings

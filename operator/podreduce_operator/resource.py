@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pydantic import ValidationError
 
-from podreduce.kube.api import Body, seconds_of, version_of
+from podreduce.scheduler.kube.api import Body, seconds_of, version_of
 from podreduce.spec import names
 from podreduce.spec.status import JobStatus, NewerCheckpoint
 from podreduce_operator.api import Api, jobs_path

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from podreduce.schedule import Defaults
+from podreduce.scheduler import Defaults
 from podreduce.spec.base import Model
 from podreduce.spec.pod import PodSettings, Resources
 from podreduce.spec.quantity import to_bytes

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import kopf
 
-from podreduce.kube.api import Body
+from podreduce.scheduler.kube.api import Body
 from podreduce.spec import names
 from podreduce_operator.api import Api, ApiError
 from podreduce_operator.loop import JobLoop

@@ -15,12 +15,12 @@ from podreduce.errors import JobFailed
 
 if TYPE_CHECKING:
     from podreduce import agg
-    from podreduce.api.components import components
-    from podreduce.api.job import Job
-    from podreduce.api.result import Result, read_pairs
-    from podreduce.model.context import count, emit, params
-    from podreduce.model.mappers import batched, concurrent, per_task, tables
-    from podreduce.model.sides import side
+    from podreduce.client.api.components import components
+    from podreduce.client.api.job import Job
+    from podreduce.client.api.result import Result, read_pairs
+    from podreduce.job.mappers import batched, concurrent, per_task, tables
+    from podreduce.job.runtime import count, emit, params
+    from podreduce.job.side_inputs import side
 
 __all__ = [
     "Job",
@@ -41,15 +41,15 @@ __all__ = [
 
 # Imported on first use: the operator lives in this distribution too, and needs none of them.
 _HOMES = {
-    "Job": "podreduce.api.job",
-    "Result": "podreduce.api.result",
-    "components": "podreduce.api.components",
-    "count": "podreduce.model.context",
-    "emit": "podreduce.model.context",
-    "params": "podreduce.model.context",
-    **dict.fromkeys(("batched", "concurrent", "per_task", "tables"), "podreduce.model.mappers"),
-    "read_pairs": "podreduce.api.result",
-    "side": "podreduce.model.sides",
+    "Job": "podreduce.client.api.job",
+    "Result": "podreduce.client.api.result",
+    "components": "podreduce.client.api.components",
+    "count": "podreduce.job.runtime",
+    "emit": "podreduce.job.runtime",
+    "params": "podreduce.job.runtime",
+    **dict.fromkeys(("batched", "concurrent", "per_task", "tables"), "podreduce.job.mappers"),
+    "read_pairs": "podreduce.client.api.result",
+    "side": "podreduce.job.side_inputs",
 }
 
 

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from podreduce.local.launching import start_early
+from podreduce.client.local.launching import start_early
 
 
 def main() -> None:

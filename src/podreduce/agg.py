@@ -9,8 +9,8 @@ None is passed over, as in SQL.
 [('ann', {'orders': 3, 'mean': 3.5})]
 """
 
-from podreduce.model import aggregates
-from podreduce.model.aggregates import Aggregate, Of
+from podreduce.job import aggregates
+from podreduce.job.aggregates import Aggregate, Of
 
 __all__ = ["count", "count_distinct", "first", "max", "mean", "min", "quantile", "sum", "top"]
 

@@ -7,7 +7,7 @@ import argparse
 import random
 import time
 
-from podreduce.planning.merging import OVERRIDE_VARIABLE
+from podreduce.planner.merging import OVERRIDE_VARIABLE
 from podreduce.spec import names
 from tests.cluster.disruptions import OPERATOR, STORE, kill_operator, node2_killed, scaled
 from tests.cluster.jobs import Cluster, unique, word_count

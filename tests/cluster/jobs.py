@@ -11,7 +11,7 @@ import kubernetes
 
 from podreduce.spec import names
 from podreduce.spec.job import parse_spec
-from podreduce.store import Router
+from podreduce.storage import Router
 from podreduce.workdir.history import read_history
 from tests.support.cluster import kubectl, require_cluster
 from tests.support.waiting import wait_for

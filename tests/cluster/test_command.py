@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from podreduce.client.cluster import Cluster
+from podreduce.client.cluster.connection import Cluster
 from tests.cluster.jobs import PATIENCE, manifest, open_store, unique, word_count
 from tests.support.cluster import ROOT, dev_cluster, kubectl
 from tests.support.shared_data import shared_data

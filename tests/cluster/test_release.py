@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from podreduce.client.cluster import Cluster
-from podreduce.client.handle import Handle
+from podreduce.client.cluster.connection import Cluster
+from podreduce.client.cluster.handle import Handle
 from tests.cluster.disruptions import OPERATOR, STORE, scaled, wait_until_ready
 from tests.cluster.jobs import PATIENCE, pods, unique, word_count
 from tests.support.cluster import CHART, dev_cluster, helm, kubectl

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from podreduce.planning.merging import OVERRIDE_VARIABLE
+from podreduce.planner.merging import OVERRIDE_VARIABLE
 from tests.cluster.jobs import unique
 from tests.cluster.test_command import adopt, podreduce
 from tests.support.cluster import ROOT, kubectl

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from podreduce.dashboard.site import open_site
+from podreduce.cli.dashboard.site import open_site
 from tests.cluster.jobs import PATIENCE
 from tests.support.dashboard import fetch, serving
 from tests.support.waiting import wait_for

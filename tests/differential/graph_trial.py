@@ -12,10 +12,10 @@ from pathlib import Path
 from unittest import mock
 
 import podreduce as mr
-from podreduce.outputs import lease
-from podreduce.planning import boundaries
-from podreduce.planning.merging import OVERRIDE_VARIABLE
-from podreduce.planning.shapes import JOIN_VARIABLE
+from podreduce.io.outputs import lease
+from podreduce.planner import total_order
+from podreduce.planner.merging import OVERRIDE_VARIABLE
+from podreduce.planner.step_plans import JOIN_VARIABLE
 from podreduce.spec.names import WORK_KINDS
 from tests.differential import endings
 from tests.support import graphs
@@ -52,7 +52,7 @@ class GraphTrial:
         with (
             mock.patch.object(lease, "time", SkippingClock()),
             # So that a few pairs are sampled as many would be.
-            mock.patch.object(boundaries, "_RECORDS_PER_PARTITION", 2),
+            mock.patch.object(total_order, "_RECORDS_PER_PARTITION", 2),
         ):
             split_sizes = dice.sample([60, 200, None], 2)
             first, second = (self._check(self._run_job(has_cache, each)) for each in split_sizes)

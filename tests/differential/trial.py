@@ -21,13 +21,13 @@ from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
-from podreduce.formats import json_blocks, text
-from podreduce.formats.arrow.type_names import parse_type
-from podreduce.formats.csv import plain_blocks
-from podreduce.outputs import lease
-from podreduce.outputs.retyping import retype
-from podreduce.planning.merging import OVERRIDE_VARIABLE
-from podreduce.store import Router
+from podreduce.io.formats import json_blocks, text
+from podreduce.io.formats.arrow.type_names import parse_type
+from podreduce.io.formats.csv import plain_blocks
+from podreduce.io.outputs import lease
+from podreduce.io.outputs.retyping import retype
+from podreduce.planner.merging import OVERRIDE_VARIABLE
+from podreduce.storage import Router
 from podreduce.worker.context import Context
 from tests.differential import files, functions
 from tests.differential.graph_trial import GraphTrial

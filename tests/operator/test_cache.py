@@ -1,6 +1,6 @@
 import time
 
-from podreduce.schedule import State
+from podreduce.scheduler import State
 from podreduce_operator.cache import PodCache
 from tests.support.pods import RUNNING, exited, pod
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from podreduce.schedule import Launch, World, schedule
+from podreduce.scheduler import Launch, World, schedule
 from podreduce.spec import names, protocol
 from podreduce.spec.pod import PodSettings
 from podreduce.spec.status import JobStatus

@@ -6,11 +6,11 @@ from itertools import count
 
 import pytest
 
-from podreduce.local.history import find_run
-from podreduce.model.step import SETTINGS, Step
+from podreduce.client.local.history import find_run
+from podreduce.client.views.local import view_of_run
+from podreduce.job.step import SETTINGS, Step
 from podreduce.spec.status import JobStatus
-from podreduce.store import Router
-from podreduce.views.local import view_of_run
+from podreduce.storage import Router
 from tests.released.copying import copy_release
 from tests.support.dying import Death
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, run_inline

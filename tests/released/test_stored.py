@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import podreduce as mr
-from podreduce.local.history import find_run
+from podreduce.client.local.history import find_run
 from podreduce.spec.status import JobStatus
-from podreduce.store import Router
+from podreduce.storage import Router
 from tests.released.copying import copy_release
 from tests.support.inline import InlineJob, job_spec
 

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 from random import Random
 
-import podreduce.store  # noqa: F401 (a task has it loaded)
-from podreduce.progress import Progress
+import podreduce.storage  # noqa: F401 (a task has it loaded)
+from podreduce.common.progress import Progress
 from podreduce.shuffle import Collector, Merger, Run
 
 case, memory, scale = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])

@@ -5,8 +5,8 @@ from itertools import repeat
 
 import pytest
 
+from podreduce.common.progress import Progress
 from podreduce.errors import BadPair
-from podreduce.progress import Progress
 from podreduce.shuffle import write_unsorted
 from tests.support.shuffle import Point, collector, finish, groups, merger, partitions
 

@@ -8,7 +8,7 @@ import pytest
 from podreduce.shuffle import DamagedRun, Run, read_unsorted, write_unsorted
 from podreduce.shuffle.blocks import HEADER_BYTES, SORTED, parse_header
 from podreduce.shuffle.spill import SpillFile, spare_cells
-from podreduce.store import NotFound, Unavailable
+from podreduce.storage import NotFound, Unavailable
 from tests.support.shuffle import (
     ROOMY,
     collector,

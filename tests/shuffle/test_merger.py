@@ -4,7 +4,7 @@ from itertools import islice
 
 import pytest
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle import Run
 from tests.support.shuffle import ROOMY, groups, merger, partitions, unread_groups
 

@@ -7,8 +7,8 @@ from itertools import islice
 
 import pytest
 
+from podreduce.common.progress import Progress
 from podreduce.errors import CodeError
-from podreduce.progress import Progress
 from podreduce.shuffle import checked_pairs, report_progress_to
 from tests.support.shuffle import collector, merger, partitions
 

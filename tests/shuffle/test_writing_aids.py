@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from podreduce.errors import BadPair
-from podreduce.formats import pairs as pairs_format
-from podreduce.formats import rows, writing
-from podreduce.formats.parquet import batches
+from podreduce.io.formats import pairs as pairs_format
+from podreduce.io.formats import rows, writing
+from podreduce.io.formats.parquet import batches
 from podreduce.shuffle import pure
 from podreduce.shuffle.spill import spare_cells
 from tests.support.files import write

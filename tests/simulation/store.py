@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from podreduce.planning.stages import Settings, StagePlanner
-from podreduce.planning.standing import Standing
-from podreduce.planning.upkeep import surviving, without_garbage
+from podreduce.planner.graph_state import Standing
+from podreduce.planner.lineage import surviving, without_garbage
+from podreduce.planner.stage_planner import Settings, StagePlanner
 from podreduce.spec.names import default_label
 from podreduce.spec.protocol import Failure, NextStage, Report
 from podreduce.spec.ranges import IndexSet
-from podreduce.workdir.ledger import MergeShape, Stage, merged_of
 from podreduce.workdir.plan import Action, Edge, Graph, StepPlan
+from podreduce.workdir.stages import MergeShape, Stage, merged_of
 
 
 def random_graph(rng):

@@ -10,16 +10,16 @@ from datetime import UTC, datetime
 import msgspec
 import urllib3
 
-from podreduce.dashboard.pages import Pages
-from podreduce.dashboard.server import Server
-from podreduce.local.runs import RUN_RECORD, RunRecord
-from podreduce.outputs.folder import HISTORY_NAMES
+from podreduce.cli.dashboard.pages import Pages
+from podreduce.cli.dashboard.server import Server
+from podreduce.client.local.runs import RUN_RECORD, RunRecord
+from podreduce.io.outputs.folder import HISTORY_NAMES
 from podreduce.spec.names import WORK_KINDS, task_name
 from podreduce.spec.protocol import CLEANUP_STAGE, Assignment
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import Checkpoint, FailedAttempt, JobStatus, TaskCount, Work
-from podreduce.store import Router
-from podreduce.store.documents import save
+from podreduce.storage import Router
+from podreduce.storage.documents import save
 from podreduce.workdir.history import AttemptRecord
 from podreduce.workdir.layout import Scratch
 from tests.support.scheduling import stages_of_a_line

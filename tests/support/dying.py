@@ -3,7 +3,7 @@
 import threading
 
 from podreduce.spec.protocol import Failure, Reason, Report
-from podreduce.store import Router
+from podreduce.storage import Router
 from tests.support.inline import run_attempt
 
 _CALLS = ["list", "stat", "put", "put_durably", "sync", "sync_upload", "delete"]

@@ -4,11 +4,11 @@ import io
 import tempfile
 from contextlib import nullcontext
 
-from podreduce.formats.records import Source
-from podreduce.formats.writing import FileShape, write_files
-from podreduce.inputs.reading import read_shard
-from podreduce.inputs.splitting import plan_inputs
-from podreduce.store import Changed, Entry, NotFound
+from podreduce.io.formats.records import Source
+from podreduce.io.formats.writing import FileShape, write_files
+from podreduce.io.inputs.reading import read_shard
+from podreduce.io.inputs.splitting import plan_inputs
+from podreduce.storage import Changed, Entry, NotFound
 
 BUCKET = "s3://b/"
 UNSPLIT = 1 << 40

@@ -7,16 +7,16 @@ import textwrap
 import uuid
 from pathlib import Path
 
-from podreduce.outputs.success import read_result, result_of
-from podreduce.schedule import Attempt, Defaults, State, World, schedule
+from podreduce.io.outputs.success import read_result, result_of
+from podreduce.scheduler import Attempt, Defaults, State, World, schedule
 from podreduce.spec.code import Revision
 from podreduce.spec.job import parse_spec
 from podreduce.spec.status import JobStatus
-from podreduce.store import Router
-from podreduce.tasks.dispatch import run_task
+from podreduce.storage import Router
 from podreduce.workdir.commits import summary_of_job
 from podreduce.worker.context import Context
 from podreduce.worker.ending import attempt
+from podreduce.worker.tasks.dispatch import run_task
 
 WORD_COUNT = """
 def words(path, line):

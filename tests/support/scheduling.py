@@ -5,13 +5,13 @@ from itertools import count
 
 import msgspec
 
-from podreduce.schedule import Attempt, Defaults, State, World, schedule
+from podreduce.scheduler import Attempt, Defaults, State, World, schedule
 from podreduce.spec.job import parse_spec
 from podreduce.spec.names import WORK_KINDS, default_label
 from podreduce.spec.protocol import Failure, NextStage, Report
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import JobStatus
-from podreduce.workdir.ledger import stage_number
+from podreduce.workdir.stages import stage_number
 
 MEMORY = 512 << 20
 SMALLEST_SPEC = {

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from itertools import accumulate, pairwise
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle import Collector, Merger, Run
 
 ROOMY = 64 << 20

@@ -2,7 +2,7 @@
 
 import time
 
-from podreduce.outputs import lease
+from podreduce.io.outputs import lease
 
 
 def wait_for(condition, what, timeout=60):

@@ -25,9 +25,9 @@ from podreduce.cli.commands import (
     submit,
 )
 from podreduce.cli.flags import JobCommand
-from podreduce.display.terminal import ExitStatus, complain
+from podreduce.client.display.terminal import ExitStatus, complain
 from podreduce.errors import JobError
-from podreduce.store import StoreError, Unavailable
+from podreduce.storage import StoreError, Unavailable
 
 app = typer.Typer(
     add_completion=False,

@@ -1,9 +1,9 @@
 """Choosing among a job's attempts, for `podreduce logs` and `podreduce debug`."""
 
-from podreduce.display.terminal import say
+from podreduce.client.display.terminal import say
+from podreduce.client.views.attempts import AttemptView, Outcome
+from podreduce.client.views.job import JobView
 from podreduce.errors import JobError
-from podreduce.views.attempts import AttemptView, Outcome
-from podreduce.views.job import JobView
 
 _MOST_TASKS_LISTED = 8
 

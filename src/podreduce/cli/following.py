@@ -5,11 +5,11 @@ from collections import defaultdict
 
 from podreduce.cli.attempts import matching
 from podreduce.cli.targets import Target
-from podreduce.concurrency import overlapped
-from podreduce.display.terminal import say, show
-from podreduce.messages import without_colours
-from podreduce.views.attempts import AttemptView
-from podreduce.views.job import START_LEFT_OUT
+from podreduce.client.display.terminal import say, show
+from podreduce.client.views.attempts import AttemptView
+from podreduce.client.views.job import START_LEFT_OUT
+from podreduce.common.concurrency import overlapped
+from podreduce.common.messages import without_colours
 from podreduce.workdir.logs import since
 
 _POLL_SECONDS = 1

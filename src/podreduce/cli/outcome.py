@@ -3,16 +3,16 @@
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from podreduce.display import wording
-from podreduce.display.progress import showing_progress
-from podreduce.display.terminal import ExitStatus, say, show
+from podreduce.client.display import wording
+from podreduce.client.display.progress import showing_progress
+from podreduce.client.display.terminal import ExitStatus, say, show
 from podreduce.errors import JobError, JobFailed
-from podreduce.outputs.result import Result
+from podreduce.io.outputs.result import Result
 from podreduce.spec.status import JobStatus
-from podreduce.store import StoreError
+from podreduce.storage import StoreError
 
 if TYPE_CHECKING:
-    from podreduce.client.handle import Handle
+    from podreduce.client.cluster.handle import Handle
 
 
 def follow(handle: "Handle", address: str, as_json: bool) -> None:

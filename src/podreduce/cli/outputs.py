@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from podreduce.cli.targets import ClusterTarget, is_path, open_target
-from podreduce.client.stores import open_store
+from podreduce.client.cluster.stores import open_store
+from podreduce.client.local.history import latest_run
+from podreduce.client.views.advice import path_address
+from podreduce.common.urls import location
 from podreduce.errors import JobError
-from podreduce.formats.names import SUCCESS
-from podreduce.local.history import latest_run
-from podreduce.outputs.success import holds_output_of, output_gone
-from podreduce.store import Store
-from podreduce.urls import location
-from podreduce.views.advice import path_address
+from podreduce.io.formats.names import SUCCESS
+from podreduce.io.outputs.success import holds_output_of, output_gone
+from podreduce.storage import Store
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from podreduce.cli.flags import LIST_MARK, NAME_MARK, JobFlags
 from podreduce.errors import JobError
-from podreduce.programs.bundle import bundle_named
-from podreduce.programs.requirements import further_lines, with_wheels
+from podreduce.job.packaging.bundle import bundle_named
+from podreduce.job.packaging.requirements import further_lines, with_wheels
 from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
 from podreduce.spec.options import NESTED_OPTIONS, Fields, fields_of, merged, reading_fields

@@ -6,23 +6,23 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from podreduce.client.stores import open_store
+from podreduce.client.cluster.stores import open_store
+from podreduce.client.local.history import failed_runs, find_run, latest_run
+from podreduce.client.local.runs import RunRecord, stopped_runs
+from podreduce.client.views.advice import cluster_address, path_address
+from podreduce.client.views.attempts import SILENCE_SECONDS
+from podreduce.client.views.history import History
+from podreduce.client.views.job import JobView, as_seen
+from podreduce.client.views.local import status_of_run, view_of_run
+from podreduce.common.urls import cannot_be_a_name, location
 from podreduce.errors import JobError
-from podreduce.local.history import failed_runs, find_run, latest_run
-from podreduce.local.runs import RunRecord, stopped_runs
-from podreduce.outputs.success import Summary
+from podreduce.io.outputs.success import Summary
 from podreduce.spec.status import JobStatus, read_status
-from podreduce.store import Router, Store
-from podreduce.urls import cannot_be_a_name, location
-from podreduce.views.advice import cluster_address, path_address
-from podreduce.views.attempts import SILENCE_SECONDS
-from podreduce.views.history import History
-from podreduce.views.job import JobView, as_seen
-from podreduce.views.local import status_of_run, view_of_run
+from podreduce.storage import Router, Store
 from podreduce.workdir.commits import summary_of_job
 
 if TYPE_CHECKING:
-    from podreduce.client.cluster import Cluster, ClusterJob
+    from podreduce.client.cluster.connection import Cluster, ClusterJob
 
 
 class LocalTarget:
@@ -86,7 +86,7 @@ class ClusterTarget:
         return summary_of_job(self.store, self.output, self.uid, self.scratch)
 
     def view(self) -> JobView:
-        from podreduce.views.cluster import look_at, view_of_job
+        from podreduce.client.views.cluster import look_at, view_of_job
 
         seen = look_at(self.cluster, self.job, self._history)
         return view_of_job(self.cluster, self.job, seen)
@@ -121,7 +121,7 @@ def open_target(
             yield LocalTarget(store, run, target)
         return
 
-    from podreduce.client.cluster import Cluster
+    from podreduce.client.cluster.connection import Cluster
 
     with ExitStack() as stack:
         try:

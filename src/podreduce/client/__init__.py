@@ -1,1 +1,1 @@
-"""Submitting, following and inspecting jobs on a cluster."""
+"""What runs on the user's machine: the Python API, local runs, submitting, and showing jobs."""

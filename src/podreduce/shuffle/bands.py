@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle.blocks import SORTED, Run, RunWriter, Sink
 from podreduce.shuffle.fetch import fetch
 from podreduce.shuffle.spill import MergePasses, spare_cells

@@ -6,7 +6,7 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import Any
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle import core
 from podreduce.shuffle.blocks import SORTED, RunWriter, Sink
 from podreduce.shuffle.combine import combined

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from podreduce.common.messages import brief
+from podreduce.common.progress import Progress
 from podreduce.errors import BadPair
-from podreduce.messages import brief
-from podreduce.progress import Progress
 from podreduce.shuffle import core
 from podreduce.shuffle.extremes import extreme, partial_extremes
 from podreduce.shuffle.sums import partial_sums, total

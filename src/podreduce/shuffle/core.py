@@ -3,7 +3,7 @@
 import os
 from importlib.util import find_spec
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle import watch
 
 COMPILED = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle.blocks import Run
 from podreduce.shuffle.collector import Collector
 from podreduce.shuffle.merger import Merger

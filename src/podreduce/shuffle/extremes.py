@@ -12,8 +12,8 @@ from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
 
+from podreduce.common.messages import brief
 from podreduce.errors import CodeError
-from podreduce.messages import brief
 
 # An exponent needs a short or a dotted number before it, or many a hash would be a numeral.
 _NUMERAL = re.compile(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from threading import Thread
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle.blocks import Run, chunks_of
 from podreduce.shuffle.spill import LocalRun, SpillFile, SpillMemory
 

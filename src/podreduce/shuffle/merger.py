@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle import core
 from podreduce.shuffle.blocks import Run
 from podreduce.shuffle.combine import built_in

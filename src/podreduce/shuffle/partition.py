@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from podreduce.common.messages import brief
 from podreduce.errors import BadPair
-from podreduce.messages import brief
 from podreduce.shuffle import core
 from podreduce.shuffle.pure.table import partition_of_bytes
 

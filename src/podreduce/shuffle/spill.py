@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from zstandard import ZstdDecompressor
 
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
 from podreduce.shuffle import core
 from podreduce.shuffle.blocks import (
     HEADER_BYTES,

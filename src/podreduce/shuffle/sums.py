@@ -16,8 +16,8 @@ from functools import reduce
 from itertools import chain, islice
 from typing import Any
 
-from podreduce.messages import brief
-from podreduce.numpy_values import is_numpy_number
+from podreduce.common.messages import brief
+from podreduce.common.numpy_values import is_numpy_number
 from podreduce.shuffle import core
 
 _NUMBER = re.compile(r"\s*[-+$€£]?[\d.,]*\d([eE][-+]?\d+)?\s*")

@@ -14,9 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from podreduce.spec.base import Model, Quantity, exactly_one_rule, require_exactly_one, rules
-from podreduce.spec.quantity import to_bytes
-from podreduce.urls import (
+from podreduce.common.urls import (
     hub_path,
     in_utf8,
     is_hub,
@@ -26,6 +24,8 @@ from podreduce.urls import (
     with_s3_scheme,
     without_queries,
 )
+from podreduce.spec.base import Model, Quantity, exactly_one_rule, require_exactly_one, rules
+from podreduce.spec.quantity import to_bytes
 
 InputFormat = Literal[
     "lines", "whole", "csv", "json", "jsonl", "parquet", "records", "pairs", "bytes", "tar"

@@ -1,8 +1,8 @@
 """Making a spec's local paths absolute, since tasks run in folders of their own."""
 
+from podreduce.common.urls import absolute, is_remote
 from podreduce.spec.data import Input
 from podreduce.spec.job import JobSpec, parse_spec
-from podreduce.urls import absolute, is_remote
 
 
 def resolve(spec: JobSpec) -> JobSpec:

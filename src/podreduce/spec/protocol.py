@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from podreduce.messages import encodable, shortened
+from podreduce.common.messages import encodable, shortened
 from podreduce.spec import limits, ranges
 from podreduce.spec.names import TaskKind, WorkKind, default_label, function_name, task_name
 from podreduce.spec.stops import AttemptId

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from podreduce.errors import JobError
 from podreduce.spec.base import Model
-from podreduce.spec.migration import from_version_1
+from podreduce.spec.migrations.checkpoint import from_version_1
 from podreduce.spec.names import TaskKind, WorkKind
 from podreduce.spec.retries import RetryStates
 

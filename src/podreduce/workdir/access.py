@@ -3,8 +3,8 @@
 from contextlib import AbstractContextManager
 
 from podreduce.spec.protocol import Assignment
-from podreduce.store import Pending, Store, Writer
-from podreduce.store.documents import Document, save
+from podreduce.storage import Pending, Store, Writer
+from podreduce.storage.documents import Document, save
 from podreduce.workdir.layout import Scratch
 
 

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from podreduce.outputs.success import Summary, own_summary
-from podreduce.store import NotFound, Store
-from podreduce.store.documents import Document, load
+from podreduce.io.outputs.success import Summary, own_summary
+from podreduce.storage import NotFound, Store
+from podreduce.storage.documents import Document, load
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.layout import Scratch
 

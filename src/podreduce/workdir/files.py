@@ -9,17 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podreduce.errors import LimitExceeded, OutputLost, SchemaWidened
-from podreduce.formats.parquet.kept_types import misfit_names, schema_beside
-from podreduce.formats.parquet.writer import is_same_schema, settle_schema
-from podreduce.outputs.partitions import check_partition_count
-from podreduce.outputs.publishing import earliest
-from podreduce.outputs.tables import KeptColumns
+from podreduce.io.formats.parquet.kept_types import misfit_names, schema_beside
+from podreduce.io.formats.parquet.writer import is_same_schema, settle_schema
+from podreduce.io.outputs.partitions import check_partition_count
+from podreduce.io.outputs.publishing import earliest
+from podreduce.io.outputs.tables import KeptColumns
 from podreduce.spec.limits import MAX_FILES
-from podreduce.store import NotFound, Pending
-from podreduce.store.documents import Document, Unreadable, load, save
+from podreduce.storage import NotFound, Pending
+from podreduce.storage.documents import Document, Unreadable, load, save
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.ledger import Stage
 from podreduce.workdir.plan import Plan
+from podreduce.workdir.stages import Stage
 
 
 class CachedFile(Struct, frozen=True):

@@ -3,11 +3,11 @@
 from collections.abc import Container
 from contextlib import suppress
 
-from podreduce.concurrency import overlapped
+from podreduce.common.concurrency import overlapped
+from podreduce.common.urls import require_plain_name
 from podreduce.spec.protocol import Assignment, Details, Failure, NextStage
-from podreduce.store import NotFound, Store
-from podreduce.store.documents import Document, load
-from podreduce.urls import require_plain_name
+from podreduce.storage import NotFound, Store
+from podreduce.storage.documents import Document, load
 from podreduce.workdir.layout import Scratch
 
 REFRESH_SECONDS = 10

@@ -11,18 +11,18 @@ import msgspec
 from msgspec import Struct
 
 from podreduce.errors import OutputLost
-from podreduce.formats.names import part_name
-from podreduce.inputs.shards import Shard
+from podreduce.io.formats.names import part_name
+from podreduce.io.inputs.shards import Shard
 from podreduce.spec.limits import MAX_ROUNDS
 from podreduce.spec.protocol import PLAN_STAGE
 from podreduce.spec.task_spec import OutputSpec
-from podreduce.store import NotFound
-from podreduce.store.documents import Document, Unreadable, load
+from podreduce.storage import NotFound
+from podreduce.storage.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.ledger import Stage, Trace
+from podreduce.workdir.counters import Tally
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import Maker, ResultFolder
-from podreduce.workdir.tally import Tally
+from podreduce.workdir.stages import Stage, Trace
 
 _VERSION = 3
 _OFFSET = struct.Struct("<Q")

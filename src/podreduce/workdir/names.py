@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from podreduce.common.messages import brief
+from podreduce.common.progress import Progress
 from podreduce.errors import BadPair, LimitExceeded, OutputLost
-from podreduce.formats.named import Placed
-from podreduce.formats.records import Writable
-from podreduce.messages import brief
-from podreduce.outputs.packs import Pack
-from podreduce.progress import Progress
+from podreduce.io.formats.named import Placed
+from podreduce.io.formats.records import Writable
+from podreduce.io.outputs.packs import Pack
 from podreduce.shuffle import Collector, DamagedRun, Merger, Run
 from podreduce.spec.limits import MAX_FILES
-from podreduce.store import Store
+from podreduce.storage import Store
 from podreduce.workdir.files import TaskFiles
 
 _LONGEST_URL = 1024  # bytes, which covers S3's limit on a key

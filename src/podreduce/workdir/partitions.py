@@ -14,7 +14,7 @@ from zlib import crc32
 
 from podreduce.errors import NotFound
 from podreduce.shuffle import DamagedRun
-from podreduce.store import Store
+from podreduce.storage import Store
 
 MOST_SIZES_IN_RECEIPTS = 1 << 20  # M × R
 _OFFSET = struct.Struct("<QI")  # with a checksum: a wrong one could make a partition seem empty

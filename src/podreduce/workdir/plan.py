@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from podreduce.formats.records import Source
-from podreduce.model.loops import Loop
+from podreduce.io.formats.records import Source
+from podreduce.job.loops import Loop
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.names import function_name, step_name
 from podreduce.spec.task_spec import CacheSpec, OutputSpec, StreamingSpec
-from podreduce.store.documents import Document
-from podreduce.workdir.tally import Tally
+from podreduce.storage.documents import Document
+from podreduce.workdir.counters import Tally
 
 REDUCE = -1
 

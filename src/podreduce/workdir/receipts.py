@@ -6,19 +6,19 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from podreduce.concurrency import overlapped
+from podreduce.common.concurrency import overlapped
 from podreduce.errors import OutputLost, TooEarly
 from podreduce.spec.protocol import Details, Report
 from podreduce.spec.ranges import IndexSet
-from podreduce.store import NotFound
-from podreduce.store.documents import Document, Unreadable, load, save
+from podreduce.storage import NotFound
+from podreduce.storage.documents import Document, Unreadable, load, save
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.counters import Tally
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import ReceiptName
-from podreduce.workdir.ledger import Stage
 from podreduce.workdir.plan import REDUCE
 from podreduce.workdir.results import Stored
-from podreduce.workdir.tally import Tally
+from podreduce.workdir.stages import Stage
 
 _EARLY_SECONDS = 60
 _POLL_SECONDS = 0.05

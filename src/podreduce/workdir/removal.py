@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from podreduce.concurrency import overlapped
-from podreduce.store import NotFound, Pending, Store
-from podreduce.store.documents import Unreadable, load
+from podreduce.common.concurrency import overlapped
+from podreduce.storage import NotFound, Pending, Store
+from podreduce.storage.documents import Unreadable, load
 from podreduce.workdir.access import UploadRecord
 from podreduce.workdir.layout import ReceiptName, Scratch
-from podreduce.workdir.ledger import Trace
+from podreduce.workdir.stages import Trace
 
 
 def recorded_uploads(store: Store, scratch: Scratch) -> Iterator[Pending]:

@@ -7,12 +7,12 @@ from msgspec import Struct
 from podreduce.errors import OutputLost
 from podreduce.shuffle import Segment
 from podreduce.spec.names import WorkKind, task_name
-from podreduce.store import NotFound
-from podreduce.store.documents import Document, Unreadable, load
+from podreduce.storage import NotFound
+from podreduce.storage.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.counters import Tally
 from podreduce.workdir.layout import file_in
-from podreduce.workdir.ledger import Size, Stage
-from podreduce.workdir.tally import Tally
+from podreduce.workdir.stages import Size, Stage
 
 
 class Maker(NamedTuple):

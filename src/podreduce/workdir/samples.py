@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from podreduce.store.documents import Document
+from podreduce.storage.documents import Document
 
 
 class RankedPair(Struct, array_like=True):

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from podreduce.errors import NotFound, OutputLost
-from podreduce.inputs.shards import Shard
+from podreduce.io.inputs.shards import Shard
 from podreduce.spec.protocol import PLAN_STAGE
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.manifest import as_entry, from_entry

@@ -1,1 +1,1 @@
-"""What surrounds a task: its supervisor, its process, its context and its log."""
+"""What runs in a task's pod or process: the supervisor, the kinds of task, and users' functions."""

@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from podreduce.inputs.fetching import lines_in
-from podreduce.messages import shortened
-from podreduce.progress import Place, Progress
+from podreduce.common.messages import shortened
+from podreduce.common.progress import Place, Progress
+from podreduce.io.inputs.fetching import lines_in
 from podreduce.spec.protocol import Assignment
-from podreduce.store import Router
+from podreduce.storage import Router
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.kept import Kept, kept_folder
-from podreduce.workdir.tally import BuiltIn, Tally
+from podreduce.workdir.counters import BuiltIn, Tally
+from podreduce.workdir.upload_cache import Kept, kept_folder
 
 # A plan that cannot reach the store is most likely misconfigured, and a deletion must not hang.
 _RETRY_TIMEOUT, _PLAN_RETRY_TIMEOUT, _PURGE_RETRY_TIMEOUT = 120, 20, 8

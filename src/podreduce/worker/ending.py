@@ -23,7 +23,7 @@ from podreduce.errors import (
 from podreduce.shuffle import report_progress_to
 from podreduce.spec.protocol import WORK_FOLDER, Failure, Reason, Report
 from podreduce.spec.ranges import IndexSet
-from podreduce.store import StoreError
+from podreduce.storage import StoreError
 from podreduce.worker import explain
 from podreduce.worker.context import Context
 

@@ -4,9 +4,9 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
-from podreduce.messages import shortened
+from podreduce.common.frames import file_of, is_of_the_job, is_ours, levels_of
+from podreduce.common.messages import shortened
 from podreduce.worker.context import Context
-from podreduce.worker.frames import file_of, is_of_the_job, is_ours, levels_of
 
 SIDE_FILE_ADVICE = "a task has a folder of its own, so put files there with --file (code.files)"
 _VALUES_ADVICE = "`values` is an iterator that can be read once; begin with values = list(values)"

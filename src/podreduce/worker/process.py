@@ -17,7 +17,7 @@ from typing import NoReturn
 
 import msgspec
 
-from podreduce.messages import shortened
+from podreduce.common.messages import shortened
 from podreduce.spec.protocol import Failure, Reason, Report, clipped
 from podreduce.worker.ending import Ending, disk_full
 from podreduce.worker.lifeline import tie_to_parent

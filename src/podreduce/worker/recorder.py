@@ -4,12 +4,12 @@ import sys
 import time
 from contextlib import suppress
 
+from podreduce.common.progress import Progress
+from podreduce.common.urls import is_remote
 from podreduce.errors import JobError
-from podreduce.progress import Progress
 from podreduce.spec.protocol import Assignment, Report
-from podreduce.store import Router, StoreError
-from podreduce.store.documents import save
-from podreduce.urls import is_remote
+from podreduce.storage import Router, StoreError
+from podreduce.storage.documents import save
 from podreduce.workdir.history import REFRESH_SECONDS, AttemptRecord
 from podreduce.workdir.layout import Scratch
 from podreduce.workdir.logs import BoundedLog

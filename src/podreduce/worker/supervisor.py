@@ -17,12 +17,12 @@ from pathlib import Path
 
 import msgspec
 
-from podreduce.inputs.fetching import lines_in
-from podreduce.progress import Progress
+from podreduce.common.progress import Progress
+from podreduce.common.urls import is_remote
+from podreduce.io.inputs.fetching import lines_in
 from podreduce.spec import protocol
 from podreduce.spec.protocol import Assignment, Failure, Reason, Report
-from podreduce.store import Router
-from podreduce.urls import is_remote
+from podreduce.storage import Router
 from podreduce.worker.context import Context
 from podreduce.worker.ending import Ending, RunTask, attempt, disk_full
 from podreduce.worker.process import Worker
@@ -63,7 +63,7 @@ class _Supervisor:
         self._crashes: Counter[int] = Counter()  # by record
         self._suspects: set[range] = set()  # batches that crashed, to be tried a record at a time
         if is_remote(assignment.scratch):
-            import_module("podreduce.store.s3.store")  # once, for both processes
+            import_module("podreduce.storage.s3.store")  # once, for both processes
         gc.freeze()  # so that the worker's collector neither searches nor copies these pages
         gc.enable()
 

@@ -2,9 +2,9 @@
 
 from podreduce.cli import flags
 from podreduce.cli.outputs import open_output
-from podreduce.display.terminal import show_data
-from podreduce.outputs.reading import part_as_text, result_as_text
-from podreduce.outputs.success import read_result
+from podreduce.client.display.terminal import show_data
+from podreduce.io.outputs.reading import part_as_text, result_as_text
+from podreduce.io.outputs.success import read_result
 
 
 def cat(

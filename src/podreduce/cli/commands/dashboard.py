@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from podreduce.cli import flags
-from podreduce.display.terminal import say, show
+from podreduce.client.display.terminal import say, show
 
 
 def dashboard(
@@ -19,7 +19,7 @@ def dashboard(
     context: flags.KubeContext = None,
 ) -> None:
     """Serve a status page for one job, or for all in the namespace."""
-    from podreduce.dashboard import serve
+    from podreduce.cli.dashboard import serve
 
     def announce(url: str) -> None:
         show(url)

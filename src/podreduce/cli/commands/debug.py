@@ -3,7 +3,7 @@
 from podreduce.cli import flags
 from podreduce.cli.attempts import latest_failure, matching, title
 from podreduce.cli.targets import Target, open_target
-from podreduce.display.terminal import say
+from podreduce.client.display.terminal import say
 from podreduce.errors import JobError
 
 
@@ -23,7 +23,7 @@ def debug(
 
 
 def _replay(job: Target, task: str | None, number: int | None) -> None:
-    from podreduce.debugger import debug_attempt
+    from podreduce.cli.debugger import debug_attempt
 
     if job.status.phase == "Succeeded":
         raise JobError("WrongCall", f"{job.name} succeeded, so its working data is gone")

@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from podreduce.cli import flags
-from podreduce.display.terminal import ExitStatus, show
-from podreduce.doctor.findings import Finding
-from podreduce.doctor.store import check_store
+from podreduce.cli.doctor.findings import Finding
+from podreduce.cli.doctor.store import check_store
+from podreduce.client.display.terminal import ExitStatus, show
+from podreduce.common.urls import is_remote, location
 from podreduce.errors import JobError
 from podreduce.spec.data import Storage
-from podreduce.store import Router
-from podreduce.urls import is_remote, location
+from podreduce.storage import Router
 
 _RETRY_TIMEOUT = 5
 
@@ -44,8 +44,8 @@ def doctor(
 def _check_the_cluster(
     folder: str | None, queue: str | None, namespace: str | None, context: str | None
 ) -> bool:
-    from podreduce.client.cluster import Cluster
-    from podreduce.doctor.cluster import check_a_job, check_access
+    from podreduce.cli.doctor.cluster import check_a_job, check_access
+    from podreduce.client.cluster.connection import Cluster
 
     secret = Storage().secret_name
     with Cluster(namespace, context, _RETRY_TIMEOUT) as cluster:

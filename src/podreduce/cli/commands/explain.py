@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.request import read_request
-from podreduce.display.terminal import show
+from podreduce.client.display.terminal import show
 from podreduce.errors import JobError
 from podreduce.spec.job import JobSpec
 from podreduce.spec.paths import resolve
 
 if TYPE_CHECKING:
-    from podreduce.model.step import Step
+    from podreduce.job.step import Step
 
 
 @with_job_flags
@@ -28,7 +28,7 @@ def explain(job: JobFlags) -> None:
     """
     import msgspec
 
-    from podreduce.planning.explaining import explanation
+    from podreduce.planner.explain import explanation
     from podreduce.spec.task_spec import TaskSpec
 
     with read_request(job, is_only_read=True) as request:
@@ -41,12 +41,12 @@ def explain(job: JobFlags) -> None:
 def _steps_of(spec: JobSpec) -> "Sequence[Step]":
     import msgspec
 
-    from podreduce.calling.choice import load_python_steps
-    from podreduce.model.context import task_scope
-    from podreduce.programs import code
+    from podreduce.job.runtime import task_scope
     from podreduce.spec.protocol import Assignment
     from podreduce.spec.task_spec import TaskSpec
+    from podreduce.worker.code import freezing
     from podreduce.worker.context import Context
+    from podreduce.worker.functions.choice import load_python_steps
 
     if spec.code.streaming:
         raise JobError("WrongCall", "A streaming job has one step: its mapper, and its reducer.")
@@ -69,10 +69,10 @@ def _steps_of(spec: JobSpec) -> "Sequence[Step]":
             stall_seconds=0,
         )
         context = Context(assignment, uuid.uuid4().hex, Path(folder).resolve())
-        entry = code.assemble(
+        entry = freezing.assemble(
             context, msgspec.json.decode(spec.to_json(), type=TaskSpec).code
         ).entry
         assert entry
-        code.activate(context)
+        freezing.activate(context)
         with task_scope(spec.params), contextlib.redirect_stdout(sys.stderr):
             return load_python_steps(context, entry)

@@ -7,13 +7,13 @@ from typer import Argument, Option
 
 from podreduce.cli import flags
 from podreduce.cli.outputs import open_output
-from podreduce.display import wording
-from podreduce.display.terminal import say
+from podreduce.client.display import wording
+from podreduce.client.display.terminal import say
+from podreduce.common.urls import is_remote, location
 from podreduce.errors import JobError
-from podreduce.outputs.download import copy_outputs
+from podreduce.io.outputs.download import copy_outputs
 from podreduce.spec.task_spec import OutputSpec
-from podreduce.store import Router, Store
-from podreduce.urls import is_remote, location
+from podreduce.storage import Router, Store
 
 
 def get(

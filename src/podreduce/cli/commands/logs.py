@@ -8,10 +8,10 @@ from podreduce.cli import flags
 from podreduce.cli.attempts import latest_failure, matching, title
 from podreduce.cli.following import follow_logs
 from podreduce.cli.targets import open_target
-from podreduce.concurrency import overlapped
-from podreduce.display.terminal import say, show
-from podreduce.messages import without_colours
-from podreduce.views.job import JobView
+from podreduce.client.display.terminal import say, show
+from podreduce.client.views.job import JobView
+from podreduce.common.concurrency import overlapped
+from podreduce.common.messages import without_colours
 
 
 def logs(

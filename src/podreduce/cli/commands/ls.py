@@ -8,13 +8,13 @@ from typer import Argument, Option
 
 from podreduce.cli import flags
 from podreduce.cli.targets import open_target
-from podreduce.client.stores import open_store
-from podreduce.display.terminal import show
+from podreduce.client.cluster.stores import open_store
+from podreduce.client.display.terminal import show
+from podreduce.client.views import units
+from podreduce.common.urls import cannot_be_a_name, location
 from podreduce.errors import JobError
 from podreduce.spec.data import Storage
-from podreduce.store import Store
-from podreduce.urls import cannot_be_a_name, location
-from podreduce.views import units
+from podreduce.storage import Store
 
 
 def ls(
@@ -47,7 +47,7 @@ def _open_folder(
     target: str | None, namespace: str | None, context: str | None
 ) -> Iterator[tuple[Store, str]]:
     if target is None:
-        from podreduce.client.cluster import Cluster
+        from podreduce.client.cluster.connection import Cluster
 
         secret = Storage().secret_name
         with Cluster(namespace, context) as cluster:

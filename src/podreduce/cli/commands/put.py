@@ -7,16 +7,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from podreduce.cli import flags
-from podreduce.client.stores import open_store
-from podreduce.client.uploading import Uploader
-from podreduce.display import wording
-from podreduce.display.terminal import say
+from podreduce.client.cluster.stores import open_store
+from podreduce.client.cluster.uploading import Uploader
+from podreduce.client.display import wording
+from podreduce.client.display.terminal import say
+from podreduce.client.views import units
+from podreduce.common.urls import in_utf8, is_remote, location
 from podreduce.errors import JobError
-from podreduce.formats.names import SUCCESS
-from podreduce.inputs.listing import list_files, root_of
-from podreduce.store import Entry, Router, Store
-from podreduce.urls import in_utf8, is_remote, location
-from podreduce.views import units
+from podreduce.io.formats.names import SUCCESS
+from podreduce.io.inputs.listing import list_files, root_of
+from podreduce.storage import Entry, Router, Store
 
 
 def put(

@@ -12,9 +12,9 @@ from podreduce.cli.flags import JobFlags
 from podreduce.cli.outcome import fail, follow, succeed
 from podreduce.cli.request import mended_code
 from podreduce.cli.targets import ClusterTarget, LocalTarget, open_target
-from podreduce.display import wording
-from podreduce.display.progress import showing_progress
-from podreduce.display.terminal import say, show
+from podreduce.client.display import wording
+from podreduce.client.display.progress import showing_progress
+from podreduce.client.display.terminal import say, show
 from podreduce.errors import JobError, JobFailed
 from podreduce.spec.code import Revision
 from podreduce.spec.job import STAND_IN, check_changes, parse_spec
@@ -102,7 +102,7 @@ def _current_code(spec: Mapping[str, Any], status: JobStatus) -> Mapping[str, An
 def _resume_here(
     job: LocalTarget, changes: dict[str, Any], revision: Revision | None, as_json: bool
 ) -> None:
-    from podreduce.local import runner
+    from podreduce.client.local import runner
 
     if job.status.phase == "Succeeded":
         say(f"The run {job.name} has already succeeded")
@@ -139,7 +139,7 @@ def _resume_on_the_cluster(
     wait: bool,
     as_json: bool,
 ) -> None:
-    from podreduce.client.handle import Handle
+    from podreduce.client.cluster.handle import Handle
 
     handle = Handle(job.cluster, job.job)
     if handle.job.deleting:

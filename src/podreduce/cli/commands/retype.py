@@ -5,13 +5,13 @@ from typing import Annotated
 from typer import Argument
 
 from podreduce.cli import flags
-from podreduce.client.stores import open_store
-from podreduce.display import wording
-from podreduce.display.terminal import say
+from podreduce.client.cluster.stores import open_store
+from podreduce.client.display import wording
+from podreduce.client.display.terminal import say
+from podreduce.common.urls import location
 from podreduce.errors import JobError
-from podreduce.formats.arrow.type_names import parse_type
-from podreduce.outputs import retyping
-from podreduce.urls import location
+from podreduce.io.formats.arrow.type_names import parse_type
+from podreduce.io.outputs import retyping
 
 
 def retype(

@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from podreduce.cli import flags
-from podreduce.client.stores import open_store
-from podreduce.display import wording
-from podreduce.display.terminal import say
+from podreduce.client.cluster.stores import open_store
+from podreduce.client.display import wording
+from podreduce.client.display.terminal import say
+from podreduce.client.views import units
+from podreduce.common.urls import is_s3, location
 from podreduce.errors import JobError
-from podreduce.formats.names import SUCCESS
-from podreduce.urls import is_s3, location
-from podreduce.views import units
+from podreduce.io.formats.names import SUCCESS
 
 
 def rm(

@@ -6,13 +6,13 @@ from podreduce.cli import flags
 from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.outcome import fail, succeed
 from podreduce.cli.request import read_request
-from podreduce.display import wording
-from podreduce.display.progress import showing_progress
-from podreduce.display.terminal import say, show_data
+from podreduce.client.display import wording
+from podreduce.client.display.progress import showing_progress
+from podreduce.client.display.terminal import say, show_data
+from podreduce.client.views.advice import run_address
 from podreduce.errors import JobFailed
-from podreduce.outputs.reading import result_as_text
-from podreduce.store import Router
-from podreduce.views.advice import run_address
+from podreduce.io.outputs.reading import result_as_text
+from podreduce.storage import Router
 
 
 @with_job_flags
@@ -21,7 +21,7 @@ def run(job: JobFlags, as_json: flags.Json = False) -> None:
 
     With --limit and no -o, it prints the result.
     """
-    from podreduce.local import runner
+    from podreduce.client.local import runner
 
     with read_request(job, may_print=True) as request:
         name, output = str(request.metadata.get("name") or request.title), request.spec.output.path

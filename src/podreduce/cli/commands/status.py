@@ -10,18 +10,18 @@ from typer import Option
 from podreduce.cli import flags
 from podreduce.cli.outcome import fail, follow, result_from, succeed
 from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_target
-from podreduce.display import wording
-from podreduce.display.progress import showing_progress
-from podreduce.display.rates import RateEstimator
-from podreduce.display.terminal import show
+from podreduce.client.display import wording
+from podreduce.client.display.progress import showing_progress
+from podreduce.client.display.rates import RateEstimator
+from podreduce.client.display.terminal import show
+from podreduce.client.local.runs import RunRecord
+from podreduce.client.views.attempts import SILENCE_SECONDS
+from podreduce.client.views.findings import Findings, findings_of, needs_summary
+from podreduce.client.views.job import PROBLEMS
 from podreduce.errors import JobFailed
-from podreduce.local.runs import RunRecord
-from podreduce.outputs.success import result_of
+from podreduce.io.outputs.success import result_of
 from podreduce.spec.status import JobStatus
-from podreduce.store import Unavailable
-from podreduce.views.attempts import SILENCE_SECONDS
-from podreduce.views.findings import Findings, findings_of, needs_summary
-from podreduce.views.job import PROBLEMS
+from podreduce.storage import Unavailable
 
 _POLL_SECONDS = 0.5
 
@@ -54,7 +54,7 @@ def _show(job: Target, as_json: bool) -> None:
     show(", ".join(filter(None, facts)))
     bars = RateEstimator().bars(status)
     if sys.stdout.isatty():
-        from podreduce.display.bars import show_bars
+        from podreduce.client.display.bars import show_bars
 
         show_bars(bars)
     elif bars:
@@ -99,7 +99,7 @@ def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
 
 def _watch(job: Target, as_json: bool) -> None:
     if isinstance(job, ClusterTarget):
-        from podreduce.client.handle import Handle
+        from podreduce.client.cluster.handle import Handle
 
         follow(Handle(job.cluster, job.job), job.address, as_json)
     elif (status := _final_status(job)).phase == "Succeeded":

@@ -10,15 +10,15 @@ from podreduce.cli import flags
 from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.outcome import follow
 from podreduce.cli.request import Request, read_request
-from podreduce.display import wording
-from podreduce.display.terminal import say, show
+from podreduce.client.display import wording
+from podreduce.client.display.terminal import say, show
+from podreduce.client.views import units
+from podreduce.client.views.advice import cluster_address
 from podreduce.spec.options import merged
-from podreduce.store import Entry
-from podreduce.views import units
-from podreduce.views.advice import cluster_address
+from podreduce.storage import Entry
 
 if TYPE_CHECKING:
-    from podreduce.client.cluster import ClusterJob
+    from podreduce.client.cluster.connection import ClusterJob
 
 
 @with_job_flags
@@ -38,9 +38,9 @@ def submit(
 
     Local code and inputs are uploaded. With a local output, it waits and downloads.
     """
-    from podreduce.client.cluster import Cluster
-    from podreduce.client.resource import as_yaml, resource_of, self_contained
-    from podreduce.client.submission import Submission
+    from podreduce.client.cluster.connection import Cluster
+    from podreduce.client.cluster.resource import as_yaml, resource_of, self_contained
+    from podreduce.client.cluster.submission import Submission
 
     with read_request(job) as request:
         metadata = _metadata(request, name, namespace)
@@ -80,7 +80,7 @@ def _attachment(job: "ClusterJob") -> str:
 
 
 def _metadata(request: Request, name: str | None, namespace: str | None) -> dict[str, Any]:
-    from podreduce.client.resource import made_up_name, require_job_name
+    from podreduce.client.cluster.resource import made_up_name, require_job_name
 
     given = merged(request.metadata, {"name": name, "namespace": namespace})
     kept: dict[str, Any] = {

@@ -6,9 +6,9 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from podreduce.common.messages import brief
+from podreduce.common.numpy_values import is_numpy
 from podreduce.errors import BadPair
-from podreduce.messages import brief
-from podreduce.numpy_values import is_numpy
 
 END, NONE, NEGATIVE, POSITIVE, STR, BYTES, DATE, NAIVE, AWARE, TUPLE = (
     bytes([tag]) for tag in range(10)

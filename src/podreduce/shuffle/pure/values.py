@@ -8,9 +8,9 @@ from datetime import UTC, date, datetime
 from itertools import chain
 from typing import Any
 
-from podreduce import pickling
+from podreduce.common import pickling
+from podreduce.common.messages import brief
 from podreduce.errors import BadPair
-from podreduce.messages import brief
 from podreduce.shuffle.pure.wire import field, read_field, read_varint, varint
 
 _NONE, _FALSE, _TRUE, _INT, _FLOAT, _STR, _BYTES, _TUPLE, _LIST, _DICT, _PICKLE = range(11)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from podreduce.common.messages import brief
 from podreduce.errors import BadPair
-from podreduce.messages import brief
 from podreduce.shuffle import watch
 from podreduce.shuffle.pure.values import decode_values, encode_value
 from podreduce.shuffle.pure.wire import batches

@@ -1,0 +1,214 @@
+"""A fingerprint of each of a job's functions. When in doubt, all of the job's code counts."""
+
+import ast
+import hashlib
+import os
+import platform
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from msgspec.structs import replace
+
+from podreduce.cache.digests import PACKAGE, Fingerprint, digest, file_digest
+from podreduce.cache.effects import Effects
+from podreduce.cache.environment import Conditions, Present, described, key_of, use
+from podreduce.cache.recording import Recording
+from podreduce.cache.shipped import ShippedFiles
+from podreduce.cache.values import Digester, Walk
+from podreduce.job.mappers import Wrapped
+from podreduce.job.packaging.loading import MODULE_NAME
+from podreduce.job.packaging.process_state import current_settings
+from podreduce.job.packaging.sources import file_of, is_installed
+from podreduce.job.step import Step
+from podreduce.spec.entry_point import CARRIED_FILE
+from podreduce.spec.task_spec import StreamingSpec, TaskSpec
+from podreduce.workdir.plan import Action
+from podreduce.worker.context import Context
+
+_READ_BY_THE_C_LIBRARY = ("TZ", "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
+_SYSTEM_PACKAGES = (Path("/var/lib/dpkg/status"), Path("/lib/apk/db/installed"))
+
+
+class Fingerprinter:
+    """Make it once the job's files are in place, and load the job inside `recording.loading()`."""
+
+    def __init__(self, context: Context, spec: TaskSpec) -> None:
+        self._context, self._spec = context, spec
+        files = context.progress.ticking(ShippedFiles(context.code_folder).paths.items())
+        self._known = Conditions(shipped={name: file_digest(path) for name, path in files})
+        self.present = Present(spec.params, {}, spec.own_variables, lambda: self._known)
+        self.recording = Recording(context, self.present)
+        self._digester = Digester(str(context.folder), self.recording.is_own)
+        self._common = self._of_the_machine()
+
+    def _of_the_machine(self) -> Fingerprint:
+        """Compiled code reads variables unseen, so those that the job is given count for all."""
+        spec = self._spec
+        given = self.present.variables if spec.has_env_from else spec.variables
+        names = [use("variable", name) for name in (*_READ_BY_THE_C_LIBRARY, *given)]
+        data = [name for name in self._known.shipped if not name.endswith((".py", CARRIED_FILE))]
+        return self._states(names) | {
+            "Python": digest(sys.version, platform.machine()),
+            "the list of shipped files": digest(data),
+            **dict(_packages(self._context)),
+        }
+
+    def _states(self, names: Iterable[str]) -> Fingerprint:
+        return {described(name): self.present.state(name) for name in sorted(names)}
+
+    def of_streaming(self, streaming: StreamingSpec) -> Conditions:
+        settings = {"the -D settings": digest(sorted(streaming.options.items()))}
+        common = self._common | settings | {"the params": digest(sorted(self._spec.params.items()))}
+        combiner = {"the combiner": digest(streaming.combiner)}
+        mapping, reducing, writing = map(key_of, (Action(0, 0), Action(0), Action(1, 0)))
+        return self._settled(
+            functions={
+                mapping: common | combiner | {"the mapper": digest(streaming.mapper)},
+                reducing: common | {"the reducer": digest(streaming.reducer)},
+                writing: self._common,  # with `rowsPerFile`
+            },
+            fixed={mapping: settings | combiner, reducing: {}, writing: {}},
+            shape=digest("streaming", streaming.reducer is None),
+        )
+
+    def of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> Conditions:
+        digester, modules = self._digester, self.recording.own_modules()
+        trees = dict(_trees(modules))
+        loaded = set[str]().union(*self.recording.loaded.values())
+        sources = {self._use_of(module): module for module in trees}
+        whole = self._states(loaded - sources.keys()) | {
+            _shown(module): _of_source(module, tree) for module, tree in trees.items()
+        }
+        whole["the command's arguments"] = digest(arguments)
+        effects, read = self._effects(trees)
+        settings = {"the decimal context, locale or time zone": digest(current_settings())}
+        common = (
+            self._common
+            | settings
+            | self._states(read - sources.keys() - {use("shipped", CARRIED_FILE)})
+        )
+
+        def of(functions: Mapping[str, Any], others: Sequence[Walk] = ()) -> Fingerprint:
+            given = ((role, each) for role, each in functions.items() if each is not None)
+            walks = [digester.of_value(_label(role, each), (role, each)) for role, each in given]
+            found = digester.fingerprint([*walks, *others])
+            if found is None:  # the walks still tell which functions they are, as far as they got
+                return whole | {each.label: each.hash.hexdigest() for each in walks}
+            return found
+
+        functions, fixed = {}, {}
+        for action, own, unchangeable in _functions(steps):
+            functions[key_of(action)] = common | of(own | unchangeable, effects)
+            fixed[key_of(action)] = of(unchangeable)
+        classes = [v for m in modules for v in vars(m).values() if isinstance(v, type)]
+        return self._settled(
+            functions=functions,
+            fixed=fixed,
+            shape=digest(*map(_place_of, steps)),
+            loaded={name: self.present.state(name) for name in loaded},
+            code=digest(sorted(whole.items())),
+            classes=digest(sorted(of({"classes": classes}).items())),
+        )
+
+    def _settled(self, **found: Any) -> Conditions:
+        self.present.conditions = replace(self._known, **found)
+        return self.present.conditions
+
+    def _use_of(self, module: ModuleType) -> str:
+        path, code = os.path.abspath(str(module.__file__)), f"{self._context.code_folder}/"
+        return (
+            use("shipped", path.removeprefix(code)) if path.startswith(code) else use("file", path)
+        )
+
+    def _effects(self, trees: Mapping[ModuleType, ast.Module]) -> tuple[list[Walk], set[str]]:
+        """The statements that count for every function, and what was read that does."""
+        effects, walks, loaded = Effects(trees), [], self.recording.loaded
+        files = {module.__file__ for module in trees}
+        read = {
+            name for at, names in loaded.items() if not at or at[0] not in files for name in names
+        }
+        for module in trees:
+            for statement in effects.statements(module):
+                code = compile(ast.Module([statement], []), "", "exec", dont_inherit=True)
+                label = f"the top level of {_shown(module)}"
+                walks.append(self._digester.of_code(label, code, vars(module)))
+                lines = [
+                    n.lineno for n in ast.walk(statement) if isinstance(n, ast.expr | ast.stmt)
+                ]
+                for line in range(min(lines), (statement.end_lineno or 0) + 1):
+                    read |= loaded.get((str(module.__file__), line), set())
+        return walks, read
+
+
+def _functions(steps: Sequence[Step]) -> Iterator[tuple[Action, dict[str, Any], dict[str, Any]]]:
+    """For each action: what only it runs, and what its tasks must all agree on."""
+    for number, step in enumerate(steps):
+        schema = {"schema": step.schema, "write": step.write}
+        shuffle = {
+            "partition_by": step.partition_by,
+            "sort_values_by": step.sort_values_by,
+            "combine": step.aggregate or step.combiner,
+        }
+        for edge, origin in enumerate(step.origins):
+            is_whole = origin is None and isinstance(step.map, Mapping)
+            own = {"map": step.map if is_whole else step.mapper_for(origin), "read": step.read}
+            yield Action(number, edge), own, shuffle if step.shuffles else schema
+        if step.shuffles:
+            yield Action(number), {"reduce": step.reduce}, schema
+
+
+def _label(role: str, function: Any) -> str:
+    inner = function.function if isinstance(function, Wrapped) else function
+    name = getattr(inner, "__name__", "<")
+    return f"the {role}" if name.startswith("<") or role == "combine" else name
+
+
+def _place_of(step: Step) -> object:
+    names = sorted(map(str, step.map)) if isinstance(step.map, Mapping) else None
+    loop = step.loop and (step.loop.start, step.loop.end, step.loop.last)
+    order = step.shuffles, step.reducers, step.total_order, step.spreads
+    suffix = step.suffix if step.write else None
+    return step.label, step.origins, names, step.side, step.outputs, loop, order, suffix
+
+
+def _trees(modules: Iterable[ModuleType]) -> Iterator[tuple[ModuleType, ast.Module]]:
+    for module in modules:
+        if path := file_of(module):
+            with suppress(SyntaxError, ValueError, RecursionError):
+                yield module, ast.parse(path.read_bytes())
+
+
+def _of_source(module: ModuleType, tree: ast.Module) -> str:
+    """Comments and layout count only if the code may read them."""
+    code = ast.dump(tree)
+    return file_digest(Path(str(module.__file__))) if "getsource" in code else digest(code)
+
+
+def _shown(module: ModuleType) -> str:
+    """The name of the job's own file does not count."""
+    return "the job's file" if module.__name__ == MODULE_NAME else f"the module {module.__name__}"
+
+
+def _packages(context: Context) -> Iterator[tuple[str, str]]:
+    """A package's RECORD has a hash of each of its files, so this sees behind an image's tag."""
+    folders = [context.packages_folder, *map(Path, filter(None, sys.path))]
+    for folder in reversed(folders):  # the first that has a package is the one that counts
+        for listing in (*folder.glob("*.dist-info/RECORD"), *folder.glob("*.egg-info/PKG-INFO")):
+            # These lines have the folders that pip happened to work in.
+            lines = listing.read_bytes().splitlines()
+            own = [line for line in lines if not (b"direct_url" in line or line.startswith(b".."))]
+            if folder == context.packages_folder:  # pip takes a wheel that lists no hashes
+                bare = (folder / os.fsdecode(line[:-2]) for line in own if line.endswith(b",,"))
+                own += [file_digest(p).encode() for p in bare if p != listing and p.is_file()]
+            name = listing.parent.stem.partition("-")[0]
+            yield PACKAGE + name, hashlib.sha256(b"".join(own)).hexdigest()[:32]
+    if not is_installed(__file__):
+        yield (
+            "podreduce",
+            digest(*map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py")))),
+        )
+    yield "the system's packages", digest(*map(file_digest, filter(Path.is_file, _SYSTEM_PACKAGES)))

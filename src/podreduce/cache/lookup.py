@@ -1,0 +1,99 @@
+"""Finding the tasks of a stage whose results the cache has, and saying why it lacks the others."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from podreduce.cache.digests import Fingerprint, digest, what_changed
+from podreduce.cache.environment import Present, use
+from podreduce.cache.folder import CacheFile, CacheFolder
+from podreduce.cache.keys import TaskInput, function_fingerprint, function_key
+from podreduce.cache.slots import Ticket
+from podreduce.errors import NotFound
+from podreduce.spec.names import function_name
+from podreduce.storage.documents import Document, Unreadable
+from podreduce.workdir.counters import Account
+from podreduce.workdir.manifest import Briefing
+from podreduce.workdir.plan import Action, Graph, Plan
+from podreduce.workdir.receipts import Receipt
+from podreduce.workdir.stages import Stage
+from podreduce.worker.context import Context
+
+
+class Match(NamedTuple):
+    tickets: list[Ticket]  # by task: those that are reused come first
+    receipts: list[str]  # the URLs of theirs
+    accounts: dict[str, Account]  # by function
+
+
+class _LastFingerprint(Document, frozen=True, kw_only=True):
+    fingerprint: Fingerprint
+
+
+class Lookup:
+    def __init__(self, context: Context, plan: Plan, present: Present) -> None:
+        assert plan.cache
+        self._plan, self._graph = plan, Graph(plan.steps)
+        self._refresh = plan.cache.refresh
+        self._cache = CacheFolder(context.workdir, plan.cache)
+        self._present = present
+
+    def match(self, stage: Stage, briefing: Briefing, inputs: Sequence[TaskInput]) -> Match:
+        """`inputs` are those of the stage's tasks, in the order of their results."""
+        found: dict[TaskInput, CacheFile] = {}
+        accounts, conditions = dict[str, Account](), self._present.conditions
+        for action in dict.fromkeys(each.action for each in inputs):
+            fingerprint = function_fingerprint(self._plan, stage, briefing, action, conditions)
+            name = function_name(stage.kind, self._graph.label(action))
+            keys = [each.key for each in inputs if each.action == action]
+            usable, account = self._usable(function_key(fingerprint), keys)
+            found |= {TaskInput(action, key): result for key, result in usable.items()}
+            if account.reused < account.tasks:
+                account = account._replace(why=self._why(name, action, fingerprint, account.why))
+            accounts[name] = accounts[name].plus(account) if name in accounts else account
+        self._cache.claim(found.values())
+        positions = sorted(range(len(inputs)), key=lambda at: inputs[at] not in found)
+        tickets = [Ticket(at, inputs[at].key) for at in positions]
+        receipts = [found[inputs[at]].url for at in positions if inputs[at] in found]
+        return Match(tickets, receipts, accounts)
+
+    def _usable(self, function: str, keys: Sequence[str]) -> tuple[dict[str, CacheFile], Account]:
+        wanted, results = set(keys) - {""}, self._cache.whole_results(function)
+        if self._refresh:
+            self._cache.discard([each.url for each in results if each.key in wanted])
+            return {}, Account(0, len(keys), "the cache is being refreshed")
+        usable: dict[str, CacheFile] = {}
+        verdicts: dict[str | None, tuple[str | None, bool]] = {}  # by a digest of the uses
+        refused: dict[str, str] = {}
+        for result in (each for each in results if each.key in wanted):
+            if result.key not in usable and (verdict := self._judge(result, verdicts)):
+                if difference := verdict[0]:
+                    refused.setdefault(result.key, f"{difference} changed")
+                else:
+                    usable[result.key] = result
+        reasons = (why for key, why in refused.items() if key not in usable)
+        why = next(reasons, "their input is new or has changed" if results else "")
+        used_the_network = any(verdicts[each.uses][1] for each in usable.values())
+        return usable, Account(sum(key in usable for key in keys), len(keys), why, used_the_network)
+
+    def _judge(
+        self, result: CacheFile, verdicts: dict[str | None, tuple[str | None, bool]]
+    ) -> tuple[str | None, bool] | None:
+        """What has changed, and whether it used the network. Most results used the same things."""
+        if result.uses not in verdicts:
+            with suppress(NotFound, Unreadable):
+                uses = self._cache.load(result.url, Receipt).uses
+                difference = self._present.first_difference(uses.items())
+                verdicts[result.uses] = difference, use("network") in uses
+        return verdicts.get(result.uses)
+
+    def _why(self, name: str, action: Action, fingerprint: Fingerprint, known: str) -> str:
+        """Also leaves a note of the fingerprint, from which the next job can tell what changed."""
+        entry = self._plan.code.entry
+        subject = digest(name, action.edge, entry and (entry.file, entry.module, entry.variable))
+        last = [each.fingerprint for each in self._cache.notes(subject, _LastFingerprint, 1)]
+        if last != [fingerprint]:
+            self._cache.add_note(subject, _LastFingerprint(fingerprint=fingerprint))
+        if known or not last:
+            return known or "they are new to the cache"
+        return what_changed(last[0], fingerprint) or "their results are not in the cache"

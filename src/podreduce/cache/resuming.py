@@ -1,0 +1,191 @@
+"""Which finished tasks still count when a job goes on, with the same code or with mended code."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podreduce.cache.digests import PACKAGE, Fingerprint, what_changed
+from podreduce.cache.environment import Conditions, Present, key_of, read_conditions
+from podreduce.cache.folder import CacheFolder
+from podreduce.cache.slots import read_reused
+from podreduce.common.concurrency import overlapped
+from podreduce.errors import JobError, NotFound, OutputLost
+from podreduce.io.formats.records import Piece, Source
+from podreduce.io.inputs.fetching import is_as_planned
+from podreduce.io.inputs.listing import shown_path
+from podreduce.spec.ranges import IndexSet
+from podreduce.storage.documents import Unreadable
+from podreduce.workdir.plan import Action, Graph, Plan, StepPlan
+from podreduce.workdir.receipts import Receipt, finished_receipts
+from podreduce.workdir.results import read_results
+from podreduce.workdir.shards import read_shards
+from podreduce.workdir.stages import Stage
+from podreduce.worker.context import Context
+
+_MOST_LISTED = 4
+
+
+class Verdict(NamedTuple):
+    void: list[int] | None  # the numbers of the stages that must run again; None for the whole plan
+    why: str  # for people
+    plan: Plan  # the earlier one, with what its tasks need to know of the change
+
+
+class Judge:
+    """`present` has the conditions of the code that the job is to go on with, and `shapes` its."""
+
+    def __init__(
+        self, context: Context, plan: Plan, present: Present, shapes: list[StepPlan]
+    ) -> None:
+        self._context, self._plan, self._present = context, plan, present
+        self._graph, self._new_graph = Graph(plan.steps), Graph(shapes)
+        self._old, self._new = read_conditions(context.workdir, plan), present.conditions
+
+    def verdict(self, stages: Sequence[Stage], keep_finished: bool) -> Verdict:
+        """Raises `JobError` if the job cannot take the code."""
+        plan = self._plan
+        if self._old.shape != self._new.shape:
+            raise JobError(
+                "CodeError",
+                "The new code has other steps, or other `reducers`, `total_order` or `suffix`. "
+                "Start a new job.",
+            )
+        if file := self._changed_input():
+            if keep_finished:
+                raise JobError("CodeError", f"The input {file} changed. Leave out --keep-finished.")
+            return Verdict(None, f"Starts again: the input {file} changed.", plan)
+        void, why, notes, excused = list[int](), "", list[str](), set(plan.excused)
+        for stage in sorted(stages, key=lambda stage: stage.number):
+            stale = self._stale_uses(stage)
+            name, change = next(self._changes(stage, stale), ("", ""))
+            if change and keep_finished and self._has_same_rounds(stage) and finished(stage):
+                self._require_same_shuffle(stage)
+                excused |= stale
+                notes.append(
+                    f"Two versions of the code ran: {finished(stage):,} of the tasks of {name} had "
+                    f"finished when {change}"
+                )
+            elif change:
+                why = why or f"Runs {name} again, and all after it: {change}."
+                void.append(stage.number)
+        plan = replace(
+            plan,
+            notes=[*plan.notes, *notes],
+            excused=sorted(excused),
+            schemas_since=self._context.assignment.epoch if void else plan.schemas_since,
+        )
+        kept = {a for stage in stages if stage.number not in void for a in self._actions(stage)}
+        # The plan itself has sampled these.
+        sampled = (a for a in self._input_maps() if self._graph.steps[a.step].total_order)
+        is_whole_plan = any(self._code_change(each) for each in sampled if each not in kept)
+        return Verdict(None if is_whole_plan else void, why, plan)
+
+    def _changes(self, stage: Stage, stale: set[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+        graph, actions = self._graph, self._actions(stage)
+        if stage.past and not self._has_same_rounds(stage):
+            yield f"the loop {graph.steps[stage.past.loop].label}", "its end changed"
+        for action in (*actions, *(Action(step, 0) for step in stage.samples)):
+            if change := self._code_change(action):
+                yield name_of(graph, action if action in actions else actions[0]), change
+        if difference := self._present.first_difference(sorted(stale)):
+            yield name_of(graph, actions[0]), f"{difference} changed"
+
+    def _actions(self, stage: Stage) -> list[Action]:
+        if not stage.past:
+            return stage.actions
+        return [a for a in self._graph.actions if a.step in self._graph.body_of(stage.past.loop)]
+
+    def _code_change(self, action: Action) -> str:
+        def fingerprint(conditions: Conditions, graph: Graph) -> Fingerprint:
+            # For `mr.tables`, the tasks that make its input find the columns.
+            as_tables = graph.gives_pairs(action) and graph.is_read_as_tables(action.step)
+            wanted = {"what later steps need of it": str(as_tables)}
+            return conditions.functions[key_of(action)] | wanted
+
+        old, new = fingerprint(self._old, self._graph), fingerprint(self._new, self._new_graph)
+        # Installing what a later step lacked must not cost the finished ones. If one of them had
+        # tried to import it, it has recorded that.
+        return what_changed(old, {n: new[n] for n in new if n in old or not n.startswith(PACKAGE)})
+
+    def _stale_uses(self, stage: Stage) -> set[tuple[str, str]]:
+        uses = set(self._uses(stage)) - set(self._plan.excused)
+        return {(name, was) for name, was in uses if self._present.state(name) != was}
+
+    def _uses(self, stage: Stage) -> Iterator[tuple[str, str]]:
+        """What is lost is passed over, as its tasks run again anyway."""
+        workdir, cache = self._context.workdir, self._plan.cache
+        with suppress(OutputLost):
+            if stage.seal:
+                yield from read_results(workdir, stage).uses
+                return
+            for receipt in finished_receipts(workdir, stage):
+                yield from receipt.uses.items()
+            if cache and stage.reused:
+                urls = read_reused(workdir, stage).receipts
+                for url in {each.rsplit(".", 4)[1]: each for each in urls}.values():
+                    with suppress(NotFound, Unreadable):
+                        yield from CacheFolder(workdir, cache).load(url, Receipt).uses.items()
+
+    def _has_same_rounds(self, stage: Stage) -> bool:
+        """Whether the new code would have run the rounds that the stage stands for, if any."""
+        if not (past := stage.past):
+            return True
+        graph = self._graph
+        for number in (past.loop, *(n for n in graph.loops if n in graph.body_of(past.loop))):
+            old, new = graph.loops[number], self._new_graph.loops[number]
+            has_room = number == past.loop and not past.is_over and past.rounds < new.rounds
+            if old.until_zero != new.until_zero or not (new.until_zero or has_room or old == new):
+                return False
+        return True
+
+    def _require_same_shuffle(self, stage: Stage) -> None:
+        for action in stage.actions:
+            if change := what_changed(*(c.fixed[key_of(action)] for c in (self._old, self._new))):
+                raise JobError(
+                    "CodeError",
+                    f"The finished tasks of {name_of(self._graph, action)} cannot be kept, since "
+                    "the partitioning, the sort order, `write`, the combiner or the schema may "
+                    f"differ: {change}. Leave out --keep-finished.",
+                )
+
+    def _input_maps(self) -> list[Action]:
+        graph = self._graph
+        return [a for a in graph.actions if a.kind == "map" and graph.edge(a).step is None]
+
+    def _changed_input(self) -> str | None:
+        """Files that have come since are not the job's."""
+        store, files = self._context.store, dict[str, tuple[Source, Piece]]()
+        for action in self._input_maps():
+            sources = self._graph.edge(action).sources
+            for shard in read_shards(self._context.workdir, self._plan.uid, action).shards:
+                files |= {piece.url: (sources[shard.input], piece) for piece in shard.pieces}
+        unchanged = overlapped(lambda file: is_as_planned(store, file[1]), files.values())
+        for (source, piece), is_same in zip(files.values(), unchanged, strict=True):
+            if not is_same:
+                return piece.shown or shown_path(source, piece.url)
+        return None
+
+
+def finished(stage: Stage) -> int:
+    return stage.tasks if stage.seal else stage.tasks - len(IndexSet.parse(stage.redo))
+
+
+def what_is_kept(graph: Graph, stages: Iterable[Stage]) -> str:
+    kept = [
+        f"{stage.past.rounds:,} rounds of {graph.steps[stage.past.loop].label}"
+        if stage.past
+        else f"{finished(stage):,} of {name_of(graph, stage.heads[0])}"
+        for stage in sorted(stages, key=lambda stage: stage.number)
+        if stage.heads and finished(stage)
+    ]
+    if not kept:
+        return "Keeps no task."
+    listed = ", ".join(kept) if len(kept) <= _MOST_LISTED else f"all up to {kept[-1]}"
+    return f"Keeps the finished tasks: {listed}."
+
+
+def name_of(graph: Graph, action: Action) -> str:
+    label = graph.label(action)
+    return f"{label}'s {action.kind}" if label else action.kind

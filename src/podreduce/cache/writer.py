@@ -1,0 +1,152 @@
+"""Keeping a copy of what one attempt makes in the cache."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+
+from isal.isal_zlib import crc32
+from msgspec.structs import replace
+
+from podreduce.cache.digests import digest
+from podreduce.cache.environment import read_conditions
+from podreduce.cache.folder import TROUBLE, CacheFolder
+from podreduce.cache.keys import function_fingerprint, function_key
+from podreduce.cache.slots import Ticket
+from podreduce.io.formats.records import Writable
+from podreduce.workdir.files import CachedFile, settled_schemas
+from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.plan import Action
+from podreduce.workdir.receipts import Receipt
+from podreduce.worker.context import Context
+
+
+class Copying:
+    """Writes to a file, and to its copy for as long as that works."""
+
+    def __init__(self, file: Writable, keeper: "CacheWriter", suffix: str, is_result: bool) -> None:
+        self.suffix = suffix
+        self.size = self.crc = 0
+        self.copy: Writable | None = None
+        self._file = file
+        self._keeper = keeper
+        # Later tasks are looked up by a result's checksum. A part's only has to show damage.
+        self._hash = hashlib.sha256() if keeper.has_cache and is_result else None
+
+    @property
+    def checksum(self) -> str:
+        return self._hash.hexdigest()[:32] if self._hash else ""
+
+    def write(self, data: bytes, /) -> None:
+        self._file.write(data)
+        self.size += len(data)
+        if self._hash:
+            self._hash.update(data)
+        if self.copy and self._keeper.is_keeping:
+            self.crc = crc32(data, self.crc)
+            with self._keeper.giving_up_on_trouble():
+                self.copy.write(data)
+
+
+class CacheWriter:
+    """Without a cache, it does nothing."""
+
+    def __init__(self, context: Context, manifest: Manifest, head: Action, ticket: Ticket) -> None:
+        self._context, plan = context, manifest.plan
+        self._cache = plan.cache and CacheFolder(context.workdir, plan.cache)
+        self.has_cache = bool(plan.cache)
+        self.is_keeping = bool(ticket.key)
+        # A task that was sent back for a wider schema writes what depends on other tasks.
+        self._is_sent_back = self.is_keeping and settled_schemas(context.workdir, plan).schemas
+        self._stem = ""
+        if self._cache and ticket.key:
+            # Its stage may have been chosen for other code, so only the attempt knows its function.
+            conditions = read_conditions(context.workdir, plan)
+            function = function_fingerprint(
+                plan, manifest.stage, manifest.briefing, head, conditions
+            )
+            self._stem = self._cache.new_stem(
+                self._cache.results(function_key(function)), ticket.key
+            )
+        self._suffixes = count()
+        self._copies: dict[str, str] = {}  # the suffix of each result's file, by its name
+        self._parts = defaultdict[str, list[CachedFile]](list)  # by output
+        self._bytes = 0
+
+    @contextmanager
+    def giving_up_on_trouble(self) -> Iterator[None]:
+        try:
+            yield
+        except TROUBLE as error:
+            print(f"The cache cannot be written: {error}")
+            self.is_keeping = False
+            self._context.tally.warn(["The cache cannot be written, so it keeps nothing new."])
+
+    @contextmanager
+    def _copying(self, file: Writable, is_result: bool) -> Iterator[Copying]:
+        both = Copying(file, self, str(next(self._suffixes)), is_result)
+        with ExitStack() as stack:
+            if self.is_keeping:
+                with self.giving_up_on_trouble():
+                    url = f"{self._stem}.{both.suffix}"
+                    both.copy = stack.enter_context(self._context.workdir.create(url))
+            yield both
+            with self.giving_up_on_trouble():
+                stack.close()
+        self._bytes += both.size
+
+    @contextmanager
+    def copying_result(self, file: Writable, name: str) -> Iterator[Copying]:
+        with self._copying(file, is_result=True) as both:
+            yield both
+        self._copies[name] = both.suffix
+
+    @contextmanager
+    def copying_pack(self, file: Writable, url: str) -> Iterator[Copying]:
+        with self._copying(file, is_result=False) as both:
+            yield both
+        self._copies[url] = both.suffix
+
+    @contextmanager
+    def copying_part(
+        self, file: Writable, output: str, folder: str, number: int | None
+    ) -> Iterator[Writable]:
+        if not self.is_keeping:
+            yield file
+            return
+        with self._copying(file, is_result=False) as both:
+            yield both
+        self._parts[output].append(CachedFile(both.suffix, folder, number, both.crc))
+
+    def finish(self, receipt: Receipt) -> None:
+        """The cache's receipt names nothing that belongs to this job.
+
+        A record may have been skipped for a passing fault, so such a result is not kept.
+        """
+        is_unsure = receipt.tally.skips or any(n.startswith("unsettled:") for n in receipt.uses)
+        depends_on_others = self._is_sent_back and any(files.schema for files in receipt.files)
+        if not (self._cache and self.is_keeping) or is_unsure or depends_on_others:
+            return
+        counts = {n: c for n, c in receipt.tally.built_in.items() if not n.endswith(".spills")}
+        kept = replace(
+            receipt,
+            tally=replace(receipt.tally, built_in=counts),
+            seconds={},
+            results={
+                result: replace(
+                    stored,
+                    name=self._copies[stored.name],
+                    samples={at: self._copies[n] for at, n in enumerate(stored.samples.values())},
+                )
+                for result, stored in receipt.results.items()
+            },
+            files=[
+                replace(
+                    files, uploads=[], cached=self._parts[files.output], misfits=None
+                ).with_working(lambda file: replace(file, url=self._copies[file.url]))
+                for files in receipt.files
+            ],
+        )
+        with self.giving_up_on_trouble():
+            self._cache.save(self._stem, kept, digest(sorted(receipt.uses.items())), self._bytes)

@@ -1,0 +1,138 @@
+"""From a request's path and query to a page."""
+
+import mimetypes
+from collections.abc import Mapping
+from functools import partial
+from http import HTTPStatus
+from importlib.resources import files
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from podreduce.cli.dashboard import charts
+from podreduce.cli.dashboard.search import FILTERS, ORDERS, Search
+from podreduce.cli.dashboard.site import Address, Site
+from podreduce.client.views import units
+from podreduce.client.views.job import PROBLEMS, JobView
+from podreduce.common.messages import printable, without_colours
+from podreduce.errors import JobError
+from podreduce.workdir.logs import abridged
+
+_MOST_FAILURES = 5
+_MOST_SKIPS = 100
+_LOG_BYTES = 200_000
+
+Query = Mapping[str, str]
+
+
+class Response(NamedTuple):
+    body: bytes
+    content_type: str = "text/html"
+    status: HTTPStatus = HTTPStatus.OK
+
+
+class Pages:
+    """Every page is a sibling of the others, so links are relative and never hold the token."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._static = {
+            f"static/{file.name}": file for file in files(__package__).joinpath("static").iterdir()
+        }
+        self._templates = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            finalize=_legible,
+        )
+        self._templates.globals["link_to"] = _link_to
+        self._templates.filters |= {
+            "size": units.size,
+            "number": units.number,
+            "duration": units.duration,
+            "moment": units.moment,
+            "percent": lambda share: f"{share:.3%}",
+        }
+
+    def answer(self, path: str, query: Query) -> Response:
+        if file := self._static.get(path):
+            return Response(file.read_bytes(), mimetypes.guess_type(path)[0] or "text/plain")
+        try:
+            return self._page(path, query)
+        except PROBLEMS as problem:
+            is_missing = isinstance(problem, JobError) and problem.reason == "NotFound"
+            status = HTTPStatus.NOT_FOUND if is_missing else HTTPStatus.BAD_GATEWAY
+            return self._render("problem", message=str(problem), is_missing=is_missing)._replace(
+                status=status
+            )
+
+    def _page(self, path: str, query: Query) -> Response:
+        sources = self._site.sources
+        if not path and not self._site.only:
+            listings = {name: source.listing() for name, source in sources.items()}
+            return self._render("jobs", sources=sources, listings=listings)
+
+        page = path or "job"
+        view = {"job": _overview, "attempts": _attempts, "attempt": _attempt}.get(page)
+        address = self._site.only or Address(query.get("in", ""), query.get("job", ""))
+        if view is None or address.source not in sources or not address.key:
+            raise JobError("NotFound", "There is no such page.")
+        source = sources[address.source]
+        job = source.job(address.key)
+        link = partial(_link_to, *address)
+        return self._render(
+            page, job=job, address=address, place=source.title, link=link, **view(job, query)
+        )
+
+    def _render(self, page: str, **values: Any) -> Response:
+        template = self._templates.get_template(f"{page}.html")
+        html = template.render(page=page, has_list=not self._site.only, **values)
+        return Response(html.encode(errors="replace"))
+
+
+def _legible(value: object) -> object:
+    """A browser draws control characters as boxes. Markup is a subclass, and is left alone."""
+    return printable(without_colours(value)) if type(value) is str else value
+
+
+def _link_to(source: str, key: str, page: str, /, **query: object) -> str:
+    return f"{page}?{urlencode({'in': source, 'job': key, **query}, errors='replace')}"
+
+
+def _overview(job: JobView, query: Query) -> dict[str, Any]:
+    clock = charts.Clock.covering(job.attempts)
+    return {
+        "failures": job.failure_groups()[:_MOST_FAILURES],
+        "earlier_failures": job.failure_groups(before_resume=True)[:_MOST_FAILURES],
+        "failure_count": sum(attempt.went_wrong for attempt in job.attempts),
+        "retry_count": sum(attempt.retry for attempt in job.attempts),
+        "skipped": job.findings.skipped[:_MOST_SKIPS],
+        "backup_count": sum(attempt.backup for attempt in job.attempts),
+        "clock": clock,
+        "graph": charts.graph(job),
+        "timeline": charts.timeline(job.attempts, clock),
+        "rates": charts.rates(job, clock),
+        "partitions": charts.partitions(job),
+    }
+
+
+def _attempts(job: JobView, query: Query) -> dict[str, Any]:
+    search = Search.of(query)
+    found = search.among(job.attempts)
+    return {"search": search, "found": found, "filters": FILTERS, "orders": ORDERS}
+
+
+def _attempt(job: JobView, query: Query) -> dict[str, Any]:
+    attempt = next((each for each in job.attempts if each.uid == query.get("uid")), None)
+    if attempt is None:
+        raise JobError("NotFound", f"Nothing is recorded of this attempt of {job.name}.")
+    try:
+        log, log_note = job.read_log(attempt), ""
+    except PROBLEMS as problem:
+        log, log_note = "", f"Cannot read the log: {problem}"
+    if (shown := abridged(log, _LOG_BYTES)) != log:
+        log_note = "This is its start and its end; `podreduce logs` prints more."
+    return {"attempt": attempt, "log": shown, "log_note": log_note}

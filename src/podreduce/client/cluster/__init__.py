@@ -1,0 +1,1 @@
+"""Submitting, following and inspecting jobs on a cluster."""

@@ -1,0 +1,136 @@
+"""Calling the Kubernetes API with the user's own credentials, timeouts and back-off."""
+
+import json
+import logging
+import os
+import ssl
+import time
+from collections.abc import Callable
+from functools import cached_property
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+
+import urllib3
+import yaml
+from kubernetes import client, config
+from urllib3.util import create_urllib3_context
+
+from podreduce.common.tls import lenient
+from podreduce.errors import JobError
+from podreduce.scheduler.kube.api import is_transient
+from podreduce.storage import Unavailable
+
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_CONNECT_AND_READ_SECONDS = (5, 20)
+_RETRY_TIMEOUT = 10
+
+
+class Unreachable(Unavailable):
+    """The API server gave no proper answer, so a request may or may not have taken effect."""
+
+
+class KubeClient:
+    """Safe to use from several threads. A refusal is a `JobError` with the server's reason."""
+
+    def __init__(self, context: str | None = None) -> None:
+        self.configuration = client.Configuration()
+        self.configuration.connection_pool_maxsize = 16
+        self.configuration.retries = False
+        paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
+        exists = any(map(Path.exists, _files_in(paths)))
+        self.in_pod = not (exists or context) and "KUBERNETES_SERVICE_HOST" in os.environ
+        if not (exists or self.in_pod):
+            raise JobError("NoCluster", f"No cluster is configured: there is no kubeconfig {paths}")
+        try:
+            self.namespace = self._load_pod() if self.in_pod else self._load_file(paths, context)
+            self._client = client.ApiClient(self.configuration)
+            if self.configuration.verify_ssl:
+                pools = self._client.rest_client.pool_manager
+                pools.connection_pool_kw["ssl_context"] = self._tls_context()
+        except Exception as error:  # the loader checks little, so a wrong file raises anything
+            source = "this pod's service account" if self.in_pod else f"the kubeconfig {paths}"
+            raise JobError("NoCluster", f"Cannot use {source}: {error}") from None
+        self.custom = client.CustomObjectsApi(self._client)
+
+    @cached_property
+    def core(self) -> Any:
+        """Made on first use, because its models take half a second to import."""
+        return client.CoreV1Api(self._client)
+
+    def _tls_context(self) -> ssl.SSLContext:
+        """urllib3 adds the kubeconfig's CA and the user's own certificate to it."""
+        context = lenient(create_urllib3_context())
+        if not (self.configuration.ssl_ca_cert or self.configuration.ca_cert_data):
+            context.load_default_certs()
+        return context
+
+    def _load_pod(self) -> str:
+        config.load_incluster_config(self.configuration)
+        return _POD_NAMESPACE.read_text().strip()
+
+    def _load_file(self, paths: str, context: str | None) -> str:
+        # The library only logs the failure of a credential plug-in, and goes on without one.
+        logged = BufferingHandler(100)
+        logging.root.addHandler(logged)
+        try:
+            config.load_kube_config(paths, context, self.configuration, persist_config=False)
+        finally:
+            logging.root.removeHandler(logged)
+        for record in logged.buffer:
+            if record.levelno >= logging.ERROR and record.module == "kube_config":
+                raise ValueError(f"its credential plug-in failed: {record.getMessage()}")
+        name = context or config.list_kube_config_contexts(paths)[1]["name"]
+        # The library lists contexts only if one is current, so the files are read again.
+        for path in filter(Path.exists, _files_in(paths)):
+            for each in (yaml.safe_load(path.read_bytes()) or {}).get("contexts") or []:
+                if each["name"] == name:
+                    return str(each["context"].get("namespace") or "default")
+        return "default"
+
+    def json(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """The answer as plain JSON: the library's models are slow to build."""
+        try:
+            return json.loads(self.call(method, *arguments, **options))
+        except ValueError:
+            host = self.configuration.host
+            raise Unreachable(f"{host} does not answer as Kubernetes does") from None
+
+    def call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> bytes:
+        """A method of `core` or `custom`. It must be safe to repeat, in case its answer is lost."""
+        options |= {"_preload_content": False, "_request_timeout": _CONNECT_AND_READ_SECONDS}
+        give_up, pause = time.monotonic() + _RETRY_TIMEOUT, 0.1
+        while True:
+            try:
+                return bytes(method(*arguments, **options).data)
+            except urllib3.exceptions.HTTPError as error:
+                trouble = str(error.__cause__ or error)
+            except client.ApiException as error:
+                refusal = _refusal(error.status, error.body or error.reason)
+                if not is_transient(error.status):
+                    raise refusal from None
+                trouble = refusal.message
+            if time.monotonic() + pause > give_up:
+                host = self.configuration.host
+                raise Unreachable(f"The cluster at {host} is not answering: {trouble}")
+            time.sleep(pause)
+            pause = min(2 * pause, 2)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _files_in(paths: str) -> list[Path]:
+    return [Path(path).expanduser() for path in paths.split(os.pathsep) if path]
+
+
+def _refusal(code: int, body: str) -> JobError:
+    if code == 401:
+        return JobError(
+            "Unauthorized", "The cluster does not accept your credentials; log in again"
+        )
+    try:
+        status = json.loads(body)
+        return JobError(status["reason"], status["message"])
+    except (ValueError, KeyError, TypeError):
+        return JobError(f"Http{code}", f"The cluster answered {code}: {body[:200].strip()}")

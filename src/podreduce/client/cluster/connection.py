@@ -1,0 +1,266 @@
+"""One namespace's jobs, their pods and their stores."""
+
+import base64
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+from podreduce.client.cluster.api import KubeClient
+from podreduce.client.cluster.tunnel import Tunnel
+from podreduce.common.messages import encodable
+from podreduce.common.urls import with_s3_scheme
+from podreduce.errors import JobError
+from podreduce.scheduler.kube.api import pods_of_job
+from podreduce.spec import names
+from podreduce.spec.data import Storage
+from podreduce.spec.status import JobStatus, read_status
+from podreduce.storage import Router, Store
+from podreduce.storage.network import network_settings
+
+_STORE_PORT = 8333
+LOG_LINES = 5000
+_LOG_BYTES = 4 << 20
+
+# Settings that name a file are left out: a Secret's author must not choose what is read here.
+_SECRET_SETTINGS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "PODREDUCE_BUCKET",
+    "PODREDUCE_CA_PEM",
+    "PODREDUCE_KMS_KEY_ID",
+    "PODREDUCE_PUBLIC_BUCKETS",
+    "PODREDUCE_REQUESTER_PAYS",
+    "PODREDUCE_STORE_POD",
+)
+
+
+@dataclass(frozen=True)
+class ClusterJob:
+    name: str
+    uid: str
+    created: datetime
+    spec: Mapping[str, Any]  # as the server has it, with fields that may be newer than we are
+    status: JobStatus
+    annotations: Mapping[str, str]
+    deleting: datetime | None  # since when
+
+    @classmethod
+    def parse(cls, resource: Mapping[str, Any]) -> Self:
+        metadata = resource["metadata"]
+        deleted = metadata.get("deletionTimestamp")
+        return cls(
+            name=metadata["name"],
+            uid=metadata["uid"],
+            created=datetime.fromisoformat(metadata["creationTimestamp"]),
+            spec=resource["spec"],
+            status=read_status(resource.get("status", {})),
+            annotations=metadata.get("annotations", {}),
+            deleting=datetime.fromisoformat(deleted) if deleted else None,
+        )
+
+    @property
+    def output(self) -> str:
+        return with_s3_scheme(self.spec["output"]["path"]).rstrip("/")
+
+    @property
+    def named_outputs(self) -> dict[str, str]:
+        named = self.spec.get("namedOutputs", {})
+        return {name: with_s3_scheme(each["path"]).rstrip("/") for name, each in named.items()}
+
+    @property
+    def storage(self) -> Storage:
+        return Storage.model_validate(self.spec.get("storage", {}), extra="ignore")
+
+    @property
+    def scratch(self) -> str:
+        return f"{self.storage.scratch_root(self.output)}/{self.uid}"
+
+    @property
+    def ended(self) -> bool:
+        """A failure is not the end while the operator has yet to see a request to resume."""
+        asked = self.annotations.get(names.RESUME_ANNOTATION, "")
+        resuming = self.status.phase == "Failed" and asked != self.status.checkpoint.resumed
+        return self.status.ended and not resuming
+
+
+class Cluster:
+    """Safe to use from several threads."""
+
+    def __init__(
+        self,
+        namespace: str | None = None,
+        context: str | None = None,
+        store_retry_timeout: float = 60,
+    ) -> None:
+        self._store_retry_timeout = store_retry_timeout
+        self._api = KubeClient(context)
+        self.namespace = namespace or self._api.namespace
+        self.context = context
+        self._stores: dict[str, Store] = {}
+        self._tunnels: list[Tunnel] = []
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """What is used again afterwards is opened again."""
+        with self._lock:
+            self._stores.clear()
+            while self._tunnels:
+                self._tunnels.pop().close()
+        self._api.close()
+
+    def jobs(self) -> list[ClusterJob]:
+        with self._explained():
+            listed = self._on_jobs(self._api.custom.list_namespaced_custom_object)
+        return list(map(ClusterJob.parse, listed["items"]))
+
+    def job(self, name: str) -> ClusterJob:
+        if job := self.find(name):
+            return job
+        raise JobError("NotFound", f"There is no job {name} in the namespace {self.namespace}")
+
+    def find(self, name: str) -> ClusterJob | None:
+        if not name.strip("."):  # as part of a URL, it would name something else
+            return None
+        with self._explained(), _unless_absent():
+            return ClusterJob.parse(
+                self._on_jobs(self._api.custom.get_namespaced_custom_object, encodable(name))
+            )
+        return None
+
+    def create(self, resource: Mapping[str, Any], *, dry_run: bool = False) -> ClusterJob:
+        create = self._api.custom.create_namespaced_custom_object
+        options = {"dry_run": "All"} if dry_run else {}
+        with self._explained():
+            created = self._on_jobs(create, dict(resource), field_validation="Strict", **options)
+        return ClusterJob.parse(created)
+
+    def patch(self, job: ClusterJob, spec: Mapping[str, Any], **annotations: str) -> ClusterJob:
+        # The UID keeps a change off a later job of the same name.
+        changes = {"metadata": {"uid": job.uid, "annotations": annotations}, "spec": spec}
+        patch, kind = (
+            self._api.custom.patch_namespaced_custom_object,
+            "application/merge-patch+json",
+        )
+        return ClusterJob.parse(self._on_jobs(patch, job.name, changes, _content_type=kind))
+
+    def delete(self, job: ClusterJob) -> None:
+        with _unless_absent():
+            delete = self._api.custom.delete_namespaced_custom_object
+            self._on_jobs(delete, job.name, body={"preconditions": {"uid": job.uid}})
+
+    def may(self, verb: str, resource: str, group: str = "", name: str = "") -> bool:
+        """Whether the user may do that in this namespace. `resource` may be like `pods/log`."""
+        resource, _, part = resource.partition("/")
+        attributes = {"namespace": self.namespace, "verb": verb, "group": group, "name": name}
+        review = {
+            "spec": {"resourceAttributes": attributes | {"resource": resource, "subresource": part}}
+        }
+        create = self._api.custom.create_cluster_custom_object
+        answer = self._api.json(
+            create, "authorization.k8s.io", "v1", "selfsubjectaccessreviews", review
+        )
+        return bool(answer["status"]["allowed"])
+
+    def pods(self, job: ClusterJob) -> list[dict[str, Any]]:
+        list_pods, selector = self._api.core.list_namespaced_pod, pods_of_job(job.uid)
+        return list(self._api.json(list_pods, self.namespace, label_selector=selector)["items"])
+
+    def pod_log(self, name: str) -> str:
+        """The end of a pod's log. It is empty if the pod has not started or is gone."""
+        with _unless_absent():
+            return self._api.call(
+                self._api.core.read_namespaced_pod_log,
+                name,
+                self.namespace,
+                container=names.WORKER_CONTAINER,
+                tail_lines=LOG_LINES,
+                limit_bytes=_LOG_BYTES,
+            ).decode(errors="replace")
+        return ""
+
+    def store(self, job: ClusterJob) -> Store:
+        return self.store_of(job.storage.secret_name)
+
+    def store_of(self, secret_name: str) -> Store:
+        """The store that a storage Secret describes. With no name, the user's own."""
+        with self._lock:
+            if secret_name not in self._stores:
+                shared = self._read_secret(secret_name) if secret_name else {}
+                # Without keys, the Secret says only where S3 is. It has no say in how the user
+                # signs in, or it could have the user's token sent to a server of its choice.
+                has_keys = "AWS_ACCESS_KEY_ID" in shared
+                settings = {**(network_settings(os.environ) if has_keys else os.environ), **shared}
+                if any(name.startswith("AWS_ENDPOINT_URL") for name in shared):
+                    settings["AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"] = "false"
+                if (pod := settings.get("PODREDUCE_STORE_POD")) and not self._api.in_pod:
+                    namespace, _, name = pod.partition("/")
+                    tunnel = Tunnel(self._api, namespace, name, _STORE_PORT)
+                    self._tunnels.append(tunnel)
+                    settings["AWS_ENDPOINT_URL_S3"] = tunnel.url
+                self._stores[secret_name] = Router(
+                    settings,
+                    identity=None if has_keys else os.environ,
+                    remote_only=True,
+                    retry_timeout=self._store_retry_timeout,
+                )
+            return self._stores[secret_name]
+
+    def bucket_of(self, secret_name: str) -> str | None:
+        """Where `submit` puts local files."""
+        shared = self._read_secret(secret_name) if secret_name else {}
+        return shared.get("PODREDUCE_BUCKET") or os.environ.get("PODREDUCE_BUCKET")
+
+    def _read_secret(self, name: str) -> dict[str, str]:
+        with _unless_absent():
+            data = self._api.json(self._api.core.read_namespaced_secret, name, self.namespace).get(
+                "data", {}
+            )
+            known = filter(data.get, _SECRET_SETTINGS)
+            return {
+                key: base64.b64decode(data[key]).decode(errors="replace").strip() for key in known
+            }
+        raise JobError(
+            "NoStorage",
+            f"The namespace {self.namespace} has no storage Secret {name}. Use one of the "
+            "chart's jobNamespaces (with -n), or name another Secret in storage.secretName.",
+        )
+
+    def _on_jobs(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        jobs = (names.GROUP, names.VERSION, self.namespace, names.PLURAL)
+        return self._api.json(method, *jobs, *arguments, **options)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except JobError as error:
+            if error.reason != "Http404":  # a kind that the server lacks gets a bare page
+                raise
+            raise JobError(
+                "NotInstalled", "This cluster has no MapReduceJobs: install the podreduce chart"
+            ) from None
+
+
+@contextmanager
+def _unless_absent() -> Iterator[None]:
+    """Goes on after the block if the object is gone, is another by now, or has not started."""
+    try:
+        yield
+    except JobError as error:
+        if error.reason not in ("NotFound", "Conflict", "BadRequest"):
+            raise

@@ -1,0 +1,213 @@
+"""Following, resuming and cancelling one job."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from podreduce.client.cluster.api import Unreachable
+from podreduce.client.cluster.connection import Cluster, ClusterJob
+from podreduce.client.cluster.staging import Staging
+from podreduce.client.cluster.stores import ClusterStore
+from podreduce.errors import JobError, JobFailed
+from podreduce.io.outputs.download import copy_outputs
+from podreduce.io.outputs.result import Result
+from podreduce.io.outputs.success import (
+    holds_output_of,
+    output_gone,
+    own_summary,
+    read_result,
+    result_of,
+)
+from podreduce.spec.code import Revision
+from podreduce.spec.job import STAND_IN, parse_spec
+from podreduce.spec.names import RESUME_ANNOTATION
+from podreduce.spec.status import JobStatus
+from podreduce.spec.task_spec import OutputSpec
+from podreduce.storage import Router, StoreError
+from podreduce.workdir.commits import summary_of_job
+from podreduce.workdir.layout import Scratch
+from podreduce.workdir.upload_cache import kept_folder
+
+_RETRY_TIMEOUT = 600
+_UNANSWERED_SECONDS = 15
+_QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 2
+_KEPT_AFTER_DOWNLOAD_SECONDS = 24 * 3600
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+class Handle:
+    """`downloads` has the outputs that go to this machine, by name. The main one's is empty."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        job: ClusterJob,
+        downloads: Mapping[str, OutputSpec] = {},
+        kept_seconds: int | None = None,
+    ) -> None:
+        self.name = job.name
+        self.job = job  # as last seen
+        self.downloads = downloads
+        self._cluster = cluster
+        self._kept_seconds = _KEPT_AFTER_DOWNLOAD_SECONDS if kept_seconds is None else kept_seconds
+
+    @property
+    def store(self) -> ClusterStore:
+        cluster = self._cluster
+        return ClusterStore(cluster.namespace, cluster.context, self.job.storage.secret_name)
+
+    def wait(
+        self,
+        timeout: float | None = None,
+        on_status: Callable[[JobStatus], None] = _ignore,
+        on_notice: Callable[[str], None] = _ignore,
+    ) -> Result:
+        with self._cluster:
+            self.follow(timeout, on_status, on_notice)
+            return self.result()
+
+    def cancel(self) -> None:
+        """Delete the job, with its pods and its working data."""
+        with self._cluster:
+            self._cluster.delete(self.job)
+
+    def resume(self, changes: Mapping[str, Any]) -> None:
+        """Let a failed or suspended job go on, with these changes to its spec."""
+        request = {RESUME_ANNOTATION: secrets.token_hex(8)}
+        self.job = self._cluster.patch(self.job, {**changes, "suspend": False}, **request)
+
+    def revise(self, revision: Revision, on_notice: Callable[[str], None] = _ignore) -> str:
+        """Gives a failed or suspended job mended code, and returns what it keeps.
+
+        Raises `JobError` if the plan refuses the code. Either way, the job does not go on yet.
+        """
+        if self.job.status.phase not in ("Failed", "Suspended"):
+            raise JobError(
+                "WrongCall",
+                f"Only a failed or suspended job takes new code, and {self.name} is running",
+            )
+        spec = parse_spec(
+            STAND_IN | {"code": revision.code.to_fields(), "pod": self.job.spec.get("pod", {})}
+        )
+        staging = Staging(
+            spec,
+            f"{Scratch(self.job.scratch).revisions}/{secrets.token_hex(6)}",
+            is_in_scratch=True,
+        )
+        if not staging.is_empty:
+            root = self.job.storage.scratch_root(self.job.output)
+            staging.upload(
+                self._cluster.store(self.job), kept_folder(root, self._cluster.namespace)
+            )
+        revision = revision.model_copy(
+            update={"code": staging.spec.code, "token": secrets.token_hex(6)}
+        )
+        # With every field, so that the patch leaves nothing of an earlier revision.
+        self.job = self._cluster.patch(self.job, {"revision": revision.model_dump(mode="json")})
+        if "revision" not in self.job.spec:
+            raise JobError(
+                "WrongCall", "This cluster's podreduce cannot take new code; upgrade the chart"
+            )
+        while not ((verdict := self.job.status.revision) and verdict.id == revision.id):
+            if self.job.deleting or self.job.status.phase == "Succeeded":
+                raise JobError("WrongCall", f"The job {self.name} ended before it took the code")
+            time.sleep(_QUICKEST_POLL_SECONDS)
+            self._refresh(None, on_notice)
+        return verdict.taken()
+
+    def follow(
+        self,
+        timeout: float | None = None,
+        on_status: Callable[[JobStatus], None] = _ignore,
+        on_notice: Callable[[str], None] = _ignore,
+    ) -> None:
+        """Return once the job has succeeded. Asking again and again survives any broken watch."""
+        started = time.monotonic()
+        unanswered = False
+        while not self.job.ended:
+            waited = time.monotonic() - started
+            if not self.job.status.ended:
+                on_status(self.job.status)
+            if self.job.status.phase is None and waited > _UNANSWERED_SECONDS and not unanswered:
+                unanswered = True
+                on_notice(
+                    f"No operator has taken the job yet. Is one running, with "
+                    f"{self._cluster.namespace} among its jobNamespaces?"
+                )
+            if timeout is not None and waited >= timeout:
+                raise TimeoutError(f"The job {self.name} has not ended within {timeout:g} s")
+            time.sleep(min(_QUICKEST_POLL_SECONDS + waited / 60, _SLOWEST_POLL_SECONDS))
+            self._refresh(None if timeout is None else started + timeout, on_notice)
+        status = self.job.status
+        on_status(status)
+        if status.phase == "Failed":
+            raise JobFailed(status.reason, status.message, status.counters)
+
+    def result(self) -> Result:
+        """The result of a job that has succeeded. Local outputs are downloaded first."""
+        job, here, local = self.job, Router(), self.downloads
+        is_here = all(holds_output_of(here, output.path, job.uid) for output in local.values())
+        if is_here and "" in local and (own := own_summary(here, local[""].path, job.uid)):
+            return result_of(own, local[""].path)
+        store = self._cluster.store(job)
+        summary = summary_of_job(store, job.output, job.uid, job.scratch)
+        if not summary and holds_output_of(store, job.output, job.uid):
+            # The job has been deleted, and the table's `_SUCCESS` is another day's by now.
+            parts = read_result(store, job.output).parts
+            return Result(
+                job.output, parts, job.status.counters, [], job.status.warnings, uid=job.uid
+            )
+        if not summary:
+            raise output_gone(self.name, job.output)
+        if not is_here:
+            downloaded = copy_outputs(store, {"": job.output, **job.named_outputs}, local)
+            if "" in local:
+                summary = structs.replace(
+                    downloaded, skipped=summary.skipped, warnings=summary.warnings
+                )
+            # The outputs are safely here, so the job may now expire, and their copies with it.
+            with suppress(JobError, StoreError):
+                self._cluster.patch(job, {"ttlSecondsAfterFinished": self._kept_seconds})
+        result = result_of(summary, local[""].path if "" in local else job.output)
+        named = {name: output.path for name, output in local.items() if name}
+        return replace(result, outputs=result.outputs | named)
+
+    def _refresh(self, deadline: float | None, on_notice: Callable[[str], None]) -> None:
+        give_up = time.monotonic() + _RETRY_TIMEOUT
+        lost = False
+        while True:
+            try:
+                latest = self._cluster.find(self.name)
+                break
+            except JobError as error:
+                raise Unreachable(f"Lost sight of the job {self.name}: {error}") from None
+            except Unreachable as error:
+                if time.monotonic() >= give_up:
+                    raise
+                if deadline is not None and time.monotonic() >= deadline:
+                    return
+                if not lost:
+                    on_notice(f"{error}. The job goes on; still trying.")
+                lost = True
+        self.job = latest if latest and latest.uid == self.job.uid else self._after_deletion()
+
+    def _after_deletion(self) -> ClusterJob:
+        """A short TTL can remove a job between two looks. Its output tells how it ended."""
+        try:
+            store = self._cluster.store(self.job)
+            succeeded = holds_output_of(store, self.job.output, self.job.uid)
+        except JobError as error:
+            raise Unreachable(
+                f"The job {self.name} is gone, and its end unknown: {error}"
+            ) from None
+        if not succeeded:
+            raise JobFailed("Deleted", "The job was deleted, and left no output")
+        return replace(self.job, status=JobStatus(phase="Succeeded"))

@@ -1,0 +1,181 @@
+"""Creating a MapReduceJob, or attaching to the one that the same call created before."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from podreduce.client.cluster.connection import Cluster, ClusterJob
+from podreduce.client.cluster.handle import Handle
+from podreduce.client.cluster.resource import made_up_name, resource_of
+from podreduce.client.cluster.staging import Staging
+from podreduce.client.cluster.uploading import OnUpload
+from podreduce.common.urls import is_remote
+from podreduce.errors import JobError
+from podreduce.io.outputs.folder import require_free
+from podreduce.io.outputs.places import (
+    Area,
+    named_folders,
+    require_apart,
+    require_no_overlap,
+    require_unread,
+)
+from podreduce.spec.data import NamedOutput
+from podreduce.spec.job import JobSpec, parse_spec
+from podreduce.spec.names import GROUP, job_label
+from podreduce.spec.paths import resolve
+from podreduce.spec.task_spec import OutputSpec
+from podreduce.storage import Router, Store
+from podreduce.workdir.upload_cache import kept_folder
+
+_FINGERPRINT = f"{GROUP}/submitted"  # of the spec as it was first given, and of the local files
+_DELETION_SECONDS = 900
+
+
+def submit(
+    spec: JobSpec,
+    *,
+    name: str | None = None,
+    namespace: str | None = None,
+    context: str | None = None,
+) -> Handle:
+    with Cluster(namespace, context) as cluster:
+        return Submission(cluster, spec, {"name": name or made_up_name("job")}).send()
+
+
+class Submission:
+    """Every check that can refuse the job runs before the first byte is uploaded."""
+
+    def __init__(self, cluster: Cluster, spec: JobSpec, metadata: Mapping[str, Any]) -> None:
+        self.attached = False
+        self._cluster = cluster
+        self._name: str = metadata["name"]
+        self._secret = spec.storage.secret_name
+        self._kept_seconds = spec.ttl_seconds_after_finished
+        spec = resolve(spec)
+        if spec.cache and not is_remote(spec.cache.path):
+            raise JobError(
+                "InvalidSpec", f"On a cluster, the cache must be s3://, not {spec.cache.path}"
+            )
+        self._outputs = {
+            name: msgspec.convert(each.model_dump(), OutputSpec)
+            for name, each in spec.outputs.items()
+        }
+        self._downloads = {n: each for n, each in self._outputs.items() if not is_remote(each.path)}
+        # The plan cannot check these, since it sees only the copies.
+        require_no_overlap((given.path for given in spec.inputs), self._downloads.values())
+        require_apart(named_folders(self._downloads))
+        self._staging = self._plan_staging(spec)
+        staged = self._staging.spec
+        root = staged.storage.scratch_root(staged.output.path)
+        self._kept_folder = kept_folder(root, cluster.namespace)
+        self._fingerprint = self._staging.fingerprint()
+        annotations = {**metadata.get("annotations", {}), _FINGERPRINT: self._fingerprint}
+        self._resource = resource_of(self._staging.spec, {**metadata, "annotations": annotations})
+
+    def send(
+        self,
+        on_upload: OnUpload = lambda files: None,
+        on_notice: Callable[[str], None] = lambda text: None,
+    ) -> Handle:
+        job = self._existing(on_notice)
+        if job:
+            self._require_same(job)
+        for name in sorted(self._downloads, reverse=True):
+            there = require_free(Router(), self._outputs, name, job.uid if job else "")
+            require_unread(Area(there.folder, there.inner_folders), self._staging.input_files)
+        self.attached = job is not None
+        job = job or self._create(on_upload)
+        return Handle(self._cluster, job, self._downloads, self._kept_seconds)
+
+    def _plan_staging(self, spec: JobSpec) -> Staging:
+        root = spec.storage.scratch_root(spec.output.path)
+        if "" in self._downloads and not spec.storage.scratch:
+            root = f"s3://{self._bucket()}/_podreduce"
+        if not is_remote(root):
+            raise JobError(
+                "InvalidSpec", f"On a cluster, storage.scratch must be s3://, not {root}"
+            )
+        # A folder to itself, so that nobody's cleanup removes files that another job reads.
+        own = f"{job_label(self._name)}-{secrets.token_hex(6)}"
+        folder = f"{root}/staged/{self._cluster.namespace}/{own}"
+        if self._downloads:
+            named = {  # a format that is only inherited gives way to a step's `write`
+                name: NamedOutput.model_validate(dict(spec.outputs[name]) | {"format": each.format})
+                for name, each in spec.named_outputs.items()
+            }
+            spec = spec.model_copy(update={"named_outputs": named}, deep=True)
+            for name in self._downloads:
+                output = named[name] if name else spec.output
+                output.path = f"{folder}/outputs/{name}" if name else f"{folder}/output"
+                output.overwrite, output.overwrite_partitions = False, None
+            spec.storage.scratch = root
+            spec.ttl_seconds_after_finished = None  # until the output is safely here
+        return Staging(spec, folder)
+
+    def _bucket(self) -> str:
+        if bucket := self._cluster.bucket_of(self._secret):
+            return bucket
+        place = f"the Secret {self._secret}" if self._secret else "your environment"
+        raise JobError(
+            "NoStorage",
+            "A local output passes through a bucket, and none is named. Give an s3:// output, or "
+            f"set PODREDUCE_BUCKET in {place}.",
+        )
+
+    def _existing(self, on_notice: Callable[[str], None]) -> ClusterJob | None:
+        job = self._cluster.find(self._name)
+        if job and job.deleting:
+            on_notice(f"Waiting for the earlier {self._name} to be deleted")
+        give_up = time.monotonic() + _DELETION_SECONDS
+        while job and job.deleting:
+            if time.monotonic() > give_up:
+                raise JobError("JobExists", f"The earlier job {self._name} is still being deleted")
+            time.sleep(0.5)
+            job = self._cluster.find(self._name)
+        return job
+
+    def _require_same(self, job: ClusterJob) -> None:
+        if job.annotations.get(_FINGERPRINT) != self._fingerprint and not self._is_spec_of(job):
+            raise JobError(
+                "JobExists",
+                f"The job {job.name} exists with a different spec, code or input. Choose another "
+                f"name, or delete it: kubectl delete mrjob {job.name} -n {self._cluster.namespace}",
+            )
+
+    def _is_spec_of(self, job: ClusterJob) -> bool:
+        with suppress(JobError):  # it has a field that we do not know, so it is another spec
+            return parse_spec(job.spec) == self._staging.spec
+        return False
+
+    def _create(self, on_upload: OnUpload) -> ClusterJob:
+        if self._staging.is_empty:
+            return self._create_once()
+        self._create_once(dry_run=True)
+        store = self._cluster.store_of(self._secret)
+        self._staging.upload(store, self._kept_folder, on_upload)
+        try:
+            job = self._create_once()
+        except JobError:
+            # The refusal may be of a repeat, after a first try whose answer was lost.
+            self._discard_unless_read_by(self._cluster.find(self._name), store)
+            raise
+        self._discard_unless_read_by(job, store)  # the same call elsewhere may have been quicker
+        return job
+
+    def _discard_unless_read_by(self, job: ClusterJob | None, store: Store) -> None:
+        if job is None or job.storage.staged != self._staging.folder:
+            self._staging.discard(store)
+
+    def _create_once(self, dry_run: bool = False) -> ClusterJob:
+        try:
+            return self._cluster.create(self._resource, dry_run=dry_run)
+        except JobError as error:
+            if error.reason != "AlreadyExists":  # as it does when the first answer was lost
+                raise
+        job = self._cluster.job(self._name)
+        self._require_same(job)
+        return job

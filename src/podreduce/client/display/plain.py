@@ -1,0 +1,69 @@
+"""A running job on standard error, as plain lines."""
+
+import time
+from collections.abc import Callable
+
+from podreduce.client.display import wording
+from podreduce.client.display.rates import RateEstimator
+from podreduce.client.display.terminal import say
+from podreduce.client.display.wording import PhaseBar
+from podreduce.spec.status import JobStatus
+
+_LINE_SECONDS = 5  # between plain lines within one phase
+_LOG_LINES = 20
+
+
+class PlainDisplay:
+    """Plain lines, as a log file wants them. `status` is the latest one."""
+
+    def __init__(self, name: str, clock: Callable[[], float] = time.time) -> None:
+        self.name = name
+        self.status = JobStatus()
+        self._clock = clock
+        self._rates = RateEstimator(clock)
+        self._told: set[object] = set()
+        self._drawn: tuple[str | None, str, float] = (None, "", 0)  # phase, counts, when
+
+    def update(self, status: JobStatus) -> None:
+        self.status = status
+        if status.ended:
+            return
+        self._tell_once(status.reuse, status.reuse)
+        for failure in status.current_failures:
+            self._tell_once((failure.task, failure.message), wording.failure_line(failure))
+        if status.holdup != "Retrying":  # that message repeats the latest failure
+            self._tell_once(status.message, status.message)
+        self._draw(self._rates.bars(status))
+
+    def log(self, task: str, text: str) -> None:
+        """The end of what an attempt printed. A retry that prints the same adds nothing."""
+        lines = text.splitlines()
+        if len(lines) > _LOG_LINES:
+            lines[:-_LOG_LINES] = [f"({wording.counted(len(lines) - _LOG_LINES, 'earlier line')})"]
+        shown = "\n".join(f"{task}| {line}" for line in lines)
+        self._tell_once(hash(shown), shown)
+
+    def tell(self, text: str) -> None:
+        say(text)
+
+    def _tell_once(self, subject: object, text: str) -> None:
+        if text and subject not in self._told:
+            self._told.add(subject)
+            self.tell(text)
+
+    def _draw(self, bars: list[PhaseBar]) -> None:
+        status, now = self.status, self._clock()
+        phase, drawn_counts, when = self._drawn
+        counts = status.maps + status.merges + status.reduces
+        is_due = counts != drawn_counts and now - when >= _LINE_SECONDS
+        activity = wording.activity(status)
+        if status.phase not in (None, "Pending", "Planning") and (activity != phase or is_due):
+            self._drawn = (activity, counts, now)
+            self.tell(", ".join([f"{self.name}: {activity}", *map(str, bars)]))
+
+
+class QuietDisplay(PlainDisplay):
+    """For a program whose output nobody watches. It passes on only what it is told."""
+
+    def update(self, status: JobStatus) -> None:
+        self.status = status

@@ -1,0 +1,50 @@
+"""How fast a running job goes."""
+
+import time
+from collections.abc import Callable
+
+from podreduce.client.display import wording
+from podreduce.client.display.wording import PhaseBar
+from podreduce.client.views import units
+from podreduce.scheduler import format_duration
+from podreduce.spec.status import JobStatus
+from podreduce.workdir.stages import stage_number
+
+_PHASES = {"map": "Mapping", "merge": "Merging", "reduce": "Reducing"}
+
+
+class RateEstimator:
+    """The rate and time left of the phase under way, from what has been seen of it."""
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self._phase: str | None = None
+        self._origin = (0.0, 0, 0)  # when, tasks done, bytes read
+
+    def bars(self, status: JobStatus) -> list[PhaseBar]:
+        return [
+            bar._replace(pace=self._of(bar, status)) if _PHASES[bar.kind] == status.phase else bar
+            for bar in wording.bars(status)
+        ]
+
+    def _of(self, bar: PhaseBar, status: JobStatus) -> str:
+        now = self._clock()
+        suffix = f"{bar.kind}.input_bytes"
+        read = sum(count for name, count in status.counters.items() if name.endswith(suffix))
+        if status.phase != self._phase or bar.done < self._origin[1]:
+            self._phase, self._origin = status.phase, (now, bar.done, read)
+            work, began = status.checkpoint.work, status.start_time
+            # The first maps began with the job, so their rate is known without watching.
+            if (
+                began
+                and work
+                and work.number == stage_number(0, "map")
+                and not status.checkpoint.epoch
+            ):
+                self._origin = (began.timestamp(), work.reused, 0)
+        since, done_before, read_before = self._origin
+        if bar.done in (done_before, bar.total) or now <= since:
+            return ""
+        left = (bar.total - bar.done) * (now - since) / (bar.done - done_before)
+        rate = (read - read_before) / (now - since)
+        return (f"{units.size(rate)}/s, " if rate > 0 else "") + f"{format_duration(left)} left"

@@ -1,0 +1,135 @@
+"""The laptop's kubelet: a fresh process that forks one child for each attempt.
+
+Forking from here costs milliseconds, and gives tasks none of the calling program's threads or
+state. It reads requests from standard input, prints each ended attempt's UID and report, and ends
+its children when that input closes, however the caller ended.
+"""
+
+import gc
+import os
+import shutil
+import signal
+import sys
+import warnings
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple, NoReturn, get_args
+
+import msgspec
+
+from podreduce.client.local.requests import ForkRequest, ServerSetup
+from podreduce.spec.names import TaskKind
+from podreduce.spec.protocol import REPORT_BYTES, encode_report
+from podreduce.worker.lifeline import tie_to_parent
+from podreduce.worker.process import prefer_small_arrow_pool
+from podreduce.worker.supervisor import supervise
+from podreduce.worker.tasks.dispatch import run_task
+from podreduce.worker.wakeups import Wakeups
+
+
+class _Child(NamedTuple):
+    uid: str
+    report: int  # a pipe, which works when the disk is full
+    lifeline: int
+
+
+def preload(libraries: list[str]) -> None:
+    """What is imported here costs an attempt nothing."""
+    gc.disable()
+    for kind in get_args(TaskKind):
+        import_module(f"podreduce.worker.tasks.{kind}")
+    import_module("podreduce.client.api.job")
+    if "s3" in libraries:
+        import_module("podreduce.storage.s3.store")
+    if "arrow" in libraries:
+        prefer_small_arrow_pool()
+        # NumPy's new threads would otherwise spin for a tenth of a second, as the run starts.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+        for module in ("compute", "csv", "json", "parquet"):
+            import_module(f"pyarrow.{module}")
+        # Arrow's and NumPy's idle threads are made to be forked.
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+
+
+def serve(folder: Path) -> None:
+    wakeups, unread = Wakeups(), b""
+    children: dict[int, _Child] = {}
+    try:
+        while not wakeups.terminated:
+            if wakeups.wait(0, None):
+                if not (data := os.read(0, 1 << 20)):
+                    break
+                *lines, unread = (unread + data).split(b"\n")
+                for line in lines:
+                    _obey(msgspec.json.decode(line, type=ForkRequest), children, folder)
+            while children and (pid := os.waitpid(-1, os.WNOHANG)[0]):
+                _collect(children.pop(pid))
+    finally:
+        for pid in children:
+            os.kill(pid, signal.SIGTERM)
+        for pid in children:
+            os.waitpid(pid, 0)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _obey(request: ForkRequest, children: dict[int, _Child], folder: Path) -> None:
+    running = [pid for pid, child in children.items() if child.uid == request.uid]
+    if request.environment is not None:
+        _start(request.uid, request.environment, children, folder)
+    elif running:
+        os.kill(running[0], signal.SIGTERM)
+    else:
+        _announce_end(request.uid, b"")
+
+
+def _start(
+    uid: str, environment: dict[str, str], children: dict[int, _Child], folder: Path
+) -> None:
+    (report, report_to), (lifeline, held) = os.pipe(), os.pipe()
+    os.set_blocking(report, False)
+    # Held back until the child has its own handler, or a stop that comes at once is lost.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    if not (pid := os.fork()):
+        for descriptor in (held, *(child.lifeline for child in children.values())):
+            os.close(descriptor)
+        _be_attempt(environment, folder, report_to, lifeline)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+    os.close(report_to)
+    os.close(lifeline)
+    children[pid] = _Child(uid, report, held)
+
+
+def _be_attempt(
+    environment: dict[str, str], folder: Path, report_to: int, lifeline: int
+) -> NoReturn:
+    try:
+        tie_to_parent(lifeline, os.getpid(), signal.SIGTERM)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.environ.update(environment)
+        os.write(report_to, encode_report(supervise(run_task, os.environ, folder, echo=False)))
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(0)
+
+
+def _collect(child: _Child) -> None:
+    report = b""
+    with suppress(BlockingIOError):
+        report = os.read(child.report, REPORT_BYTES)
+    os.close(child.report)
+    os.close(child.lifeline)
+    _announce_end(child.uid, report)
+
+
+def _announce_end(uid: str, report: bytes) -> None:
+    os.write(1, b"%b %b\n" % (uid.encode(), report))
+
+
+if __name__ == "__main__":
+    preload(sys.argv[1:])
+    # Unbuffered, so that it takes no byte of the later requests.
+    if setup := open(0, "rb", buffering=0, closefd=False).readline():  # noqa: SIM115
+        serve(Path(msgspec.json.decode(setup, type=ServerSetup).folder))
+    os._exit(0)  # the run waits for this, and there is nothing to flush

@@ -1,0 +1,265 @@
+"""What became of each attempt, pieced together from its record, its pod and the job's status."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import zip_longest
+
+from podreduce.spec.names import WORK_KINDS, TaskKind
+from podreduce.spec.protocol import Failure, Reason
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.status import FailedAttempt, JobStatus
+from podreduce.spec.stops import AttemptId, StopReason, unpack_stops
+from podreduce.workdir.counters import BuiltIn
+from podreduce.workdir.history import REFRESH_SECONDS, AttemptRecord
+
+SILENCE_SECONDS = 3 * REFRESH_SECONDS
+_VANISHED = Failure(Reason.DISRUPTED, "It vanished before it could record its end")
+_STOP_SENTENCES: dict[str, str] = {
+    StopReason.BEATEN: "Another attempt finished the task first",
+    StopReason.MADE_WAY: "It made way for a task that had to run again",
+    StopReason.STUCK: "Its pod did not start, and was replaced on another node",
+    StopReason.PARALLELISM: "The job's parallelism was lowered",
+    StopReason.NO_NODE: "It waited for a node, so it was made again with no node to avoid",
+    StopReason.RESIZED: "The job's resources were edited while it waited for a node",
+    StopReason.SUSPENDED: "The job was suspended",
+    StopReason.WENT_BACK: "The job went back to an earlier point",
+    StopReason.JOB_FAILED: "The job failed",
+    StopReason.DELETED: "The job was deleted",
+}
+
+
+class Outcome(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    LOST = "lost"  # with its pod or its node
+    STOPPED = "stopped"  # by the master, which no longer needed it
+
+
+@dataclass(slots=True, kw_only=True)
+class AttemptView:
+    uid: str  # or its name, if only the status remembers it
+    name: str
+    task: str
+    number: int
+    node: str | None
+    started: float
+    until: float  # its end, or the last that is known of it
+    outcome: Outcome
+    kind: TaskKind | None = None
+    id: AttemptId | None = None  # None if only the status remembers it
+    backup: bool = False
+    retry: bool = False
+    before_resume: bool = False
+    failure: Failure | None = None
+    stopped_because: str = ""
+    has_started: bool = True
+    sealing: str = ""  # for a seal, the kind of the tasks before it
+    record: AttemptRecord | None = None
+
+    @property
+    def stage(self) -> int | None:
+        return self.id.stage if self.id else None
+
+    @property
+    def round(self) -> int:
+        return self.record.assignment.round if self.record else 0
+
+    @property
+    def index(self) -> int:
+        return self.id.task if self.id else 0
+
+    @property
+    def seconds(self) -> float:
+        return max(0, self.until - self.started)
+
+    @property
+    def records_read(self) -> int:
+        """So far, for one that has not succeeded."""
+        if self.record is None:
+            return 0
+        begun = self.record.values if self.kind == "reduce" else self.record.records
+        return self.count("input_records") or begun
+
+    @property
+    def follows_a_pause(self) -> bool:
+        told = self.record and self.record.assignment
+        return bool(told and (told.resumed or told.revising))
+
+    @property
+    def may_have_a_log(self) -> bool:
+        """Spares a request for each of the many attempts that printed nothing."""
+        return not (self.record and self.record.ended and not self.record.log_bytes)
+
+    @property
+    def is_live(self) -> bool:
+        return self.outcome in (Outcome.WAITING, Outcome.RUNNING)
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.outcome in (Outcome.FAILED, Outcome.LOST)
+
+    def count(self, quantity: BuiltIn) -> int:
+        if self.record is None:
+            return 0
+        return self.record.counters.get(f"{self.record.assignment.function}.{quantity}", 0)
+
+    def stop(self, because: str) -> None:
+        self.outcome, self.failure, self.stopped_because = Outcome.STOPPED, None, because
+
+    def fail(self, failure: Failure) -> None:
+        self.outcome = Outcome.LOST if failure.reason == Reason.DISRUPTED else Outcome.FAILED
+        self.failure = failure
+
+
+def piece_together(
+    records: Iterable[AttemptRecord],
+    pods: Mapping[str, AttemptView] | None,
+    status: JobStatus,
+    now: float,
+    deleted_at: float | None = None,
+) -> list[AttemptView]:
+    """`pods` is what the pods show, by UID. A local run has none, and is judged by silence."""
+    by_uid = {uid: replace(pod) for uid, pod in (pods or {}).items()}
+    for record in records:
+        attempt = _from_record(record)
+        if not record.ended:
+            _settle_unended(attempt, pods, status, now)
+        by_uid[record.uid] = attempt
+    attempts = sorted(by_uid.values(), key=_start)
+    attempts = sorted(attempts + _apply_failures(attempts, status.failures), key=_start)
+
+    stops = unpack_stops(status.checkpoint.stops)
+    by_task = defaultdict(list)
+    sealed = {(a.stage or 0) + 1: a.kind or "" for a in attempts if a.kind in WORK_KINDS}
+    for attempt in attempts:
+        _apply_stop(attempt, stops.get(attempt.id) if attempt.id else None)
+        # Kubernetes may delete the pods before the master has recorded why.
+        if (
+            deleted_at
+            and attempt.outcome is Outcome.LOST
+            and attempt.until > deleted_at - SILENCE_SECONDS
+        ):
+            attempt.stop(_STOP_SENTENCES[StopReason.DELETED])
+        if attempt.kind == "seal":
+            attempt.sealing = sealed.get(attempt.stage or 0, "")
+        by_task[attempt.task, attempt.stage].append(attempt)
+        if attempt.id and attempt.id.epoch < status.checkpoint.resumed_epoch:
+            attempt.before_resume = True
+    for siblings in by_task.values():
+        if pods is None:
+            _excuse_interrupted(siblings, status)
+        _mark_retries(siblings)
+    return attempts
+
+
+def _start(attempt: AttemptView) -> float:
+    return attempt.started
+
+
+def _from_record(record: AttemptRecord) -> AttemptView:
+    assignment = record.assignment
+    attempt = AttemptView(
+        uid=record.uid,
+        name=assignment.name,
+        task=assignment.task,
+        number=assignment.attempt,
+        node=record.node,
+        started=record.started,
+        until=record.updated,
+        outcome=Outcome.SUCCEEDED,
+        kind=assignment.kind,
+        id=assignment.id,
+        backup=assignment.backup,
+        record=record,
+    )
+    if record.failure:
+        attempt.fail(record.failure)
+    return attempt
+
+
+def _settle_unended(
+    attempt: AttemptView, pods: Mapping[str, AttemptView] | None, status: JobStatus, now: float
+) -> None:
+    if pods is None and _is_wanted(attempt, status) and now - attempt.until < SILENCE_SECONDS:
+        attempt.outcome, attempt.until = Outcome.RUNNING, max(attempt.until, now)
+    elif pod := (pods or {}).get(attempt.uid):
+        attempt.outcome = Outcome.RUNNING if pod.is_live else pod.outcome
+        attempt.until, attempt.failure = max(attempt.until, pod.until), pod.failure
+    else:
+        attempt.fail(_VANISHED)
+
+
+def _is_wanted(attempt: AttemptView, status: JobStatus) -> bool:
+    checkpoint = status.checkpoint
+    if attempt.stage == checkpoint.stage:
+        return not status.ended and attempt.index not in IndexSet.parse(checkpoint.done)
+    return (attempt.stage or 0) > checkpoint.stage  # the stored status lags a little
+
+
+def _apply_failures(
+    attempts: Sequence[AttemptView], failures: Sequence[FailedAttempt]
+) -> list[AttemptView]:
+    """The master knows causes that an attempt cannot record. Returns the attempts of no record."""
+    by_name = {attempt.name: attempt for attempt in attempts}  # of namesakes, the last
+    traceless = []
+    for listed in failures:
+        ended = listed.time.timestamp()
+        attempt = by_name.get(listed.pod)
+        if attempt is None:
+            attempt = AttemptView(
+                uid=listed.pod,
+                name=listed.pod,
+                task=listed.task,
+                number=listed.attempt,
+                node=listed.node,
+                started=ended,
+                until=ended,
+                outcome=Outcome.FAILED,
+            )
+            traceless.append(attempt)
+        attempt.until = max(attempt.started, ended) if attempt.is_live else attempt.until
+        attempt.fail(Failure(listed.reason, listed.message))
+        attempt.before_resume = listed.before_resume
+    return traceless
+
+
+def _apply_stop(attempt: AttemptView, reason: str | None) -> None:
+    """An attempt that ended by itself before the master's order arrived keeps its own end."""
+    if attempt.failure and attempt.failure.reason == Reason.TOO_EARLY:
+        attempt.stop("It gave up waiting for the last tasks")
+    elif attempt.failure and attempt.failure.reason == Reason.SCHEMA_WIDENED:
+        attempt.stop(f"{attempt.failure.message}, so their tasks run again")
+    elif reason and (attempt.is_live or attempt.outcome is Outcome.LOST):
+        attempt.stop(_STOP_SENTENCES.get(reason, reason))
+
+
+def _excuse_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> None:
+    """A local run that is interrupted or killed takes its attempts along, and cannot record why."""
+    listed = {failure.pod for failure in status.failures}
+    for attempt, following in zip_longest(siblings, siblings[1:]):
+        is_over = attempt.before_resume or status.phase == "Failed"
+        was_replaced = following and following.before_resume == attempt.before_resume
+        if (
+            attempt.outcome is Outcome.LOST
+            and is_over
+            and not (was_replaced or attempt.name in listed)
+        ):
+            attempt.stop("The run was interrupted")
+
+
+def _mark_retries(siblings: Sequence[AttemptView]) -> None:
+    # An attempt's number does not tell whether it is a retry. Numbers leap when the job goes back,
+    # and an early seal that was stopped has used up a number.
+    first = siblings[0]
+    is_due = first.number > 0 and first.kind != "seal" and not (first.id and first.id.epoch)
+    for attempt, following in zip_longest(siblings, siblings[1:]):
+        attempt.retry = is_due and not attempt.backup
+        if attempt.outcome is Outcome.SUCCEEDED:  # then only lost results make the next a retry
+            is_anew = following and following.before_resume != attempt.before_resume
+            is_due = not (is_anew or attempt.kind == "plan")
+        elif attempt.outcome is not Outcome.STOPPED:
+            is_due = True

@@ -1,0 +1,79 @@
+"""The view of a job on the cluster."""
+
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from podreduce.client.cluster.connection import LOG_LINES, Cluster, ClusterJob
+from podreduce.client.views.advice import cluster_address
+from podreduce.client.views.attempts import AttemptView, piece_together
+from podreduce.client.views.findings import needs_summary
+from podreduce.client.views.history import History
+from podreduce.client.views.job import PROBLEMS, START_LEFT_OUT, JobView, as_seen
+from podreduce.client.views.pods import view_of_pod
+from podreduce.io.outputs.success import Summary
+from podreduce.spec.status import JobStatus
+from podreduce.workdir.commits import summary_of_job
+from podreduce.workdir.history import AttemptRecord, read_log
+
+
+class Sighting(NamedTuple):
+    """A job's pods and records. They are read together, since each explains the other."""
+
+    pods: dict[str, AttemptView]  # by UID
+    records: list[AttemptRecord]
+    note: str = ""
+    summary: Summary | None = None
+
+
+def look_at(cluster: Cluster, job: ClusterJob, history: History) -> Sighting:
+    # Pods are listed before and after the records. Otherwise an attempt that ends or starts
+    # meanwhile would seem to be lost.
+    pods, note, summary = _pods(cluster, job), "", None
+    try:
+        history.refresh(cluster.store(job))
+        if needs_summary(job.status):
+            summary = summary_of_job(cluster.store(job), job.output, job.uid, job.scratch)
+    except PROBLEMS as problem:  # which may be just why the job failed
+        note = f"The store cannot be read, so attempts with no pod may be missing. {problem}"
+    records = history.records
+    if any(not record.ended and record.uid not in pods for record in records):
+        pods |= _pods(cluster, job)
+    return Sighting(pods, records, note, summary)
+
+
+def view_of_job(cluster: Cluster, job: ClusterJob, seen: Sighting) -> JobView:
+    def log_of(attempt: AttemptView) -> str:
+        # The stored log lags behind a running attempt, and is cut off if the attempt was killed.
+        if attempt.uid in seen.pods and not (attempt.record and attempt.record.ended):
+            with suppress(*PROBLEMS):  # its node may be gone
+                log = cluster.pod_log(attempt.name)
+                if log and log.count("\n") < LOG_LINES:
+                    return log
+                if log and not (attempt.is_live and attempt.record):  # else the store has its start
+                    return START_LEFT_OUT + log
+        if attempt.record is None:
+            return ""
+        return read_log(cluster.store(job), job.scratch, attempt.uid)
+
+    deleted_at = job.deleting.timestamp() if job.deleting else None
+    return JobView(
+        name=job.name,
+        output=job.output,
+        named_outputs=job.named_outputs,
+        status=status_of_job(job),
+        attempts=piece_together(seen.records, seen.pods, job.status, time.time(), deleted_at),
+        address=cluster_address(job.name, cluster.namespace, cluster.context),
+        summary=seen.summary,
+        read_log=log_of,
+        note=seen.note,
+    )
+
+
+def status_of_job(job: ClusterJob) -> JobStatus:
+    return as_seen(job.status, time.time(), is_deleted=bool(job.deleting))
+
+
+def _pods(cluster: Cluster, job: ClusterJob) -> dict[str, AttemptView]:
+    attempts = (view_of_pod(pod, time.time()) for pod in cluster.pods(job))
+    return {attempt.uid: attempt for attempt in attempts if attempt}

@@ -1,0 +1,148 @@
+"""A job as the command and the dashboard see it, wherever it runs."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from podreduce.client.views import advice
+from podreduce.client.views.attempts import AttemptView, Outcome
+from podreduce.client.views.findings import Findings, findings_of
+from podreduce.client.views.stages import StageView, stages_of
+from podreduce.errors import JobError
+from podreduce.io.outputs.success import Summary
+from podreduce.scheduler import format_duration
+from podreduce.spec.names import WORK_KINDS
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.status import JobStatus
+from podreduce.storage import StoreError
+
+# What a cluster or a store can do wrong. A view shows its message.
+PROBLEMS = (JobError, StoreError)
+START_LEFT_OUT = "[earlier lines left out]\n"  # of a log that only its pod has
+
+
+def as_seen(status: JobStatus, now: float, is_deleted: bool = False) -> JobStatus:
+    """The operator stores a status only when something happens, and has no phase for a deletion."""
+    changes: dict[str, str] = {}
+    if is_deleted:
+        changes = {"phase": "Deleting", "message": ""}
+    elif status.start_time and not status.ended:
+        changes = {"duration": format_duration(status.seconds_run(now))}
+    return status.model_copy(update=changes)
+
+
+class StageProgress(NamedTuple):
+    stage: StageView
+    done: int
+    running: int
+    reused: int = 0  # of those that are done
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobView:
+    name: str
+    output: str
+    status: JobStatus
+    attempts: Sequence[AttemptView]  # by start time
+    read_log: Callable[[AttemptView], str]
+    named_outputs: Mapping[str, str] = field(default_factory=dict)
+    note: str = ""  # why this picture may be incomplete
+    address: str = ""  # what a command takes to find the job
+    summary: Summary | None = None  # if it has more than the status
+    has_working_data: bool = True
+
+    @property
+    def findings(self) -> Findings:
+        return findings_of(self.status, self.summary)
+
+    def next_steps(self, attempt: AttemptView | None = None) -> dict[str, str]:
+        """Commands by their purpose, for the job or for one of its attempts."""
+        steps = advice.after_failure(self.status, self.address) if self.has_working_data else {}
+        if attempt is None or attempt.failure is None:
+            return {} if attempt else steps
+        choice = shlex.join(["--task", attempt.task, "--attempt", str(attempt.number)])
+        reason = attempt.failure.reason if steps else ""  # only a failed job is replayed
+        own = advice.about_attempt(self.address, reason, choice, choice)
+        return own | {
+            why: step for why, step in steps.items() if step.startswith("podreduce resume")
+        }
+
+    def failure_groups(self, *, before_resume: bool = False) -> list[list[AttemptView]]:
+        """Attempts that failed in the same words, the latest first."""
+        groups = defaultdict(list)
+        for attempt in sorted(self.attempts, key=lambda attempt: attempt.until, reverse=True):
+            if attempt.went_wrong and attempt.failure and attempt.before_resume == before_resume:
+                groups[attempt.failure.reason, attempt.failure.message].append(attempt)
+        return list(groups.values())
+
+    def siblings(self, attempt: AttemptView) -> list[AttemptView]:
+        """The attempts of the same task. Seals and rounds share names, but not a stage."""
+        return [
+            each
+            for each in self.attempts
+            if each.task == attempt.task
+            if each.stage == attempt.stage or not (each.kind == "seal" or each.round)
+        ]
+
+    @cached_property
+    def work_stages(self) -> dict[int, StageView]:
+        """The map, merge and reduce stages, by position."""
+        return stages_of(self.status, [each.record for each in self.attempts if each.record])
+
+    @cached_property
+    def _succeeded(self) -> dict[int | None, dict[int, AttemptView]]:
+        by_stage = defaultdict[int | None, dict[int, AttemptView]](dict)
+        for attempt in self.attempts:
+            if attempt.outcome is Outcome.SUCCEEDED:
+                by_stage[attempt.stage][attempt.index] = attempt
+        return by_stage
+
+    def winners(self, position: int) -> list[AttemptView]:
+        """One successful attempt for each finished task of a stage, so that none counts twice."""
+        return list(self._succeeded.get(position, {}).values())
+
+    def progress(self) -> list[StageProgress]:
+        return list(map(self._progress, self.latest_stages))
+
+    @cached_property
+    def latest_stages(self) -> list[StageView]:
+        """Of the stages that a loop repeats, only the latest that have begun."""
+        work = self.status.checkpoint.work
+        latest = {
+            (stage.label, stage.kind) if stage.round else position: stage
+            for position, stage in self.work_stages.items()
+            if not (stage.round and work and position > work.number)
+        }
+        return list(latest.values())
+
+    def _progress(self, stage: StageView) -> StageProgress:
+        checkpoint, position = self.status.checkpoint, stage.position
+        ran = {attempt.index for attempt in self.winners(position)}
+        reused = stage.reused - sum(index < stage.reused for index in ran)  # the others were lost
+        reached, work = checkpoint.revising or checkpoint, checkpoint.work
+        if position == reached.stage and work:
+            done = IndexSet.parse(reached.done)
+            running = {
+                attempt.index
+                for attempt in self.attempts
+                if attempt.outcome is Outcome.RUNNING and attempt.stage == position
+            }
+            return StageProgress(
+                stage,
+                len(done),
+                sum(index not in done for index in running),
+                min(reused, len(done)),
+            )
+        if self.status.phase == "Succeeded" or (work and position < work.number):
+            finished = stage.tasks
+        elif work is None:  # it is from before an upgrade
+            finished = len(ran)
+        elif position == work.number:  # it is being sealed, planned again or deleted
+            so_far = self.status.tasks[work.kind].done
+            finished = so_far - work.earlier[WORK_KINDS.index(work.kind)]
+        else:
+            finished = 0
+        return StageProgress(stage, finished, 0, min(reused, finished))

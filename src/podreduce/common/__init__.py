@@ -1,0 +1,1 @@
+"""Small helpers that every layer may use. None of them knows what a job is."""

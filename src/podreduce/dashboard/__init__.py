@@ -1,5 +1,0 @@
-"""Status pages for cluster jobs and local runs, served on loopback."""
-
-from podreduce.dashboard.server import serve
-
-__all__ = ["serve"]

@@ -1,0 +1,1 @@
+"""Reading inputs and writing outputs: listing, splitting, file formats, and the commit."""

@@ -1,0 +1,69 @@
+"""Rows as Arrow tables, for `mr.tables`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import groupby, repeat
+from typing import Any
+
+from podreduce.io.formats.arrow.arrays import to_array
+from podreduce.io.formats.arrow.schemas import conformed, merged
+from podreduce.io.formats.arrow.values import to_rows, to_values
+
+_ROWS_AT_ONCE = 4096
+
+
+def is_table(value: object) -> bool:
+    kind: type = type(value)
+    return is_table_type(kind)
+
+
+@cache
+def is_table_type(kind: type) -> bool:
+    return kind.__module__ == "pyarrow.lib" and kind.__name__ in ("Table", "RecordBatch")
+
+
+def table_of(rows: Sequence[dict[str, Any]], kind: Any = None) -> Any:
+    """The table has at least the columns of `kind`, a struct, in types as wide as its."""
+    import pyarrow as pa
+
+    array = to_array(rows)
+    if kind is not None:
+        array = conformed(array, merged(kind, array.type))
+    return pa.Table.from_struct_array(array)
+
+
+def keys_and_values(table: Any) -> Iterator[tuple[Iterable[Any], list[Any]]]:
+    """A row stands for the pair that would be written as that row."""
+    others = [name for name in table.schema.names if name != "key"]
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        rows = table.slice(start, _ROWS_AT_ONCE)
+        keys = to_values(rows["key"]) if "key" in table.schema.names else repeat(None)
+        yield (
+            keys,
+            to_values(rows["value"]) if others == ["value"] else to_rows(rows.select(others)),
+        )
+
+
+class PairsAndTables:
+    """What `mr.tables` gives. Iterating gives only pairs, for whatever cannot take a table."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.items = items
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        for item in self.items:
+            if is_table(item):
+                for keys, values in keys_and_values(item):
+                    yield from zip(keys, values, strict=False)
+            else:
+                yield item
+
+    def stretches(self) -> Iterator[Any]:
+        """Each is a table, or an iterator of pairs."""
+        for kind, items in groupby(self.items, type):
+            stretch = iter(items)
+            yield from stretch if is_table_type(kind) else [stretch]
+
+
+def stretches_of(pairs: Iterable[tuple[Any, Any]]) -> Iterable[Any]:
+    return pairs.stretches() if isinstance(pairs, PairsAndTables) else [pairs]

@@ -1,0 +1,131 @@
+"""An input file as the readers see it, wherever its bytes come from."""
+
+import copy
+import io
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import IO, Any, Self
+
+from msgspec.structs import replace
+
+from podreduce.common.progress import Place, Prefix
+from podreduce.io.formats.compression import decompress
+from podreduce.io.formats.names import compression_of
+from podreduce.io.formats.records import Piece, Source
+from podreduce.io.formats.signatures import HEAD_BYTES, Signature, is_plain_text, signature_of
+
+_USERS_BYTES = ("records", "file", "bytes")
+_OVERRUN_BYTES = 1 << 14
+_MOST_BYTES_IN_MEMORY = 16 << 20
+
+
+class File(ABC):
+    """One piece of a source, with access to the file around it."""
+
+    def __init__(self, source: Source, piece: Piece, path: str) -> None:
+        self.source = source
+        self.piece = piece
+        self.path = path  # as `map` and messages call it
+
+    @cached_property
+    def head(self) -> bytes:
+        return b"".join(self.stored(0, HEAD_BYTES))
+
+    @cached_property
+    def signature(self) -> Signature | None:
+        """None for formats whose bytes are the user's own, and might look like anything."""
+        return None if self.source.format in _USERS_BYTES else signature_of(self.head)
+
+    @property
+    def compression(self) -> str | None:
+        if self.signature and self.signature.compression:
+            return self.signature.compression
+        if self.source.format == "bytes" or not (named := compression_of(self.piece.url)):
+            return None
+        # A browser may decompress a file and keep its name, and `df.parquet.gzip` is Parquet.
+        found = signature_of(self.head)
+        is_plain = not found.compression if found else is_plain_text(self.head)
+        return None if is_plain else named
+
+    def part(self, start: int, end: int) -> Self:
+        """Another piece of the same file."""
+        other = copy.copy(self)
+        other.piece, other.head = replace(self.piece, start=start, end=end), self.head
+        return other
+
+    @abstractmethod
+    def stored(self, start: int, end: int) -> Iterator[bytes]:
+        """A range of the file's bytes, not decompressed."""
+
+    @abstractmethod
+    def count_lines(self, prefix: Prefix) -> int | None:
+        """How many lines end in the prefix. None if they are not counted."""
+
+    def line_place(self, first: int, after_byte: int) -> Place:
+        above = Prefix(self.piece.url, self.piece.etag, after_byte) if after_byte else None
+        return Place(self.path, "line", first, above)
+
+    def where(self, place: Place) -> str:
+        return place.describe(self.count_lines)
+
+    def onward(self, start: int, likely_end: int) -> Iterator[bytes]:
+        """Up to the file's end, for a reader that will probably stop soon after `likely_end`."""
+        overrun = _OVERRUN_BYTES if self.piece.has_ranges else self.piece.file_size
+        while start < self.piece.file_size:
+            yield from self.stored(start, likely_end + overrun)
+            start = likely_end = likely_end + overrun
+            overrun *= 4
+
+    def content(self) -> Iterator[bytes]:
+        """The piece, decompressed."""
+        chunks = self.stored(self.piece.start, self.piece.end)
+        return decompress(chunks, self.compression, self.path) if self.compression else chunks
+
+    def open(self) -> IO[bytes]:
+        """The whole file, decompressed and seekable."""
+        if self.compression is None and self.piece.has_ranges:
+            return io.BufferedReader(_Seekable(self), 1 << 16)
+        spool = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
+        for chunk in self.content():
+            spool.write(chunk)
+        spool.seek(0)
+        return spool
+
+
+class _Seekable(io.RawIOBase):
+    """Reads that follow one another share requests."""
+
+    def __init__(self, file: File) -> None:
+        self.name = file.path
+        self._file = file
+        self._position = 0
+        self._chunks: Iterator[bytes] | None = None
+        self._unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._file.piece.file_size)[whence]
+        if position < 0:
+            raise OSError(f"cannot seek to before the start of {self.name}")
+        if position != self._position:
+            self._position, self._chunks, self._unread = position, None, memoryview(b"")
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        if self._chunks is None:
+            self._chunks = self._file.onward(self._position, self._position + len(buffer))
+        unread = self._unread or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(unread))
+        buffer[:size], self._unread = unread[:size], unread[size:]
+        self._position += size
+        return size

@@ -1,0 +1,83 @@
+"""Pairs as named files: the format `files`, and what it shares with the members of a tar."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from isal.isal_zlib import crc32
+
+from podreduce.common.messages import brief
+from podreduce.io.formats.faults import Unwritable, bad_pair
+from podreduce.io.formats.names import is_ours
+
+_LONGEST_PIECE = 255  # bytes between two slashes, on most disks
+_SHOWN_BYTES = 20
+_UNFIT = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff\ufffe\uffff]")
+
+
+class Placed(NamedTuple):
+    """Where a name's content is in its task's pack. A tar's members have only `shown`."""
+
+    shown: str  # the start of the value, for a message
+    offset: int = 0
+    size: int = 0
+    crc: int = 0
+    is_file: bool = True  # and not only the name of a tar's sample
+
+
+OnName = Callable[[str, Placed], None]
+
+
+def checked_name(key: Any) -> str:
+    """A key is users' text, so as a name it must stay inside the output."""
+    if not isinstance(key, str):
+        raise Unwritable(f"its key names a file, so it must be a str, not {type(key).__name__}")
+    if unfit := _UNFIT.search(key):
+        raise Unwritable(f"a name cannot hold {unfit[0]!r}")
+    for piece in key.split("/"):
+        if piece in ("", ".", ".."):
+            raise Unwritable(
+                "a name must lead to a file inside the output, so it has no `.` or `..`, and no "
+                "slash at its start, at its end or after another"
+            )
+        if is_ours(piece):
+            raise Unwritable(f"podreduce keeps the name {piece} for itself")
+        if len(piece.encode()) > _LONGEST_PIECE:
+            raise Unwritable(f"a name has at most {_LONGEST_PIECE} bytes between two slashes")
+    return str.__str__(key)
+
+
+def content_of(value: Any) -> bytes:
+    if isinstance(value, str):
+        return value.encode()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    raise Unwritable(f"a file's content is bytes or a str, not {type(value).__name__}")
+
+
+def shown_start(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name!r}: …" for name in value) + "}"
+    start = value[:_SHOWN_BYTES]
+    return brief(start if isinstance(start, str) else bytes(start)) + "…" * (
+        len(value) > len(start)
+    )
+
+
+class PackEncoder:
+    """A task's files wait end to end in one pack, since only the commit may make them visible."""
+
+    def __init__(self, on_name: OnName) -> None:
+        self.records = 0
+        self._on_name = on_name
+
+    def chunks(self, pairs: Iterable[tuple[Any, Any]], chunk_bytes: int = 0) -> Iterator[bytes]:
+        offset = 0
+        for key, value in pairs:
+            try:
+                name, content = checked_name(key), content_of(value)
+            except ValueError as error:
+                raise bad_pair(key, value, "a file", error) from None
+            self._on_name(name, Placed(shown_start(value), offset, len(content), crc32(content)))
+            self.records, offset = self.records + 1, offset + len(content)
+            yield content

@@ -1,0 +1,50 @@
+"""An input folder that is another job's output."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from podreduce.common.urls import is_remote
+from podreduce.errors import NotFound
+from podreduce.io.formats.faults import BadInput
+from podreduce.io.formats.names import LEASE_PREFIX, REPLACING, SUCCESS, is_lease
+from podreduce.storage import Entry, Store
+from podreduce.storage.documents import Document, Unreadable, load
+
+_MARKS = (SUCCESS, REPLACING, LEASE_PREFIX)
+
+
+class _Summary(Document, frozen=True, kw_only=True):
+    format: str = ""
+    parts: list[str] = []
+
+
+def marks_in(store: Store, root: str, listed: Sequence[Entry] | None = None) -> set[str]:
+    """Which of our own files are in the folder. `listed` is all that it holds, if that is known."""
+    names: Iterable[str] = ()
+    if is_remote(root):
+        if listed is None:
+            listed = [entry for mark in _MARKS for entry in store.list(root, mark)]
+        names = (entry.url.removeprefix(f"{root.rstrip('/')}/") for entry in listed)
+    else:
+        with suppress(OSError):  # listing the input will say what is wrong
+            names = os.listdir(root)
+    return {name for name in names if name in (SUCCESS, REPLACING) or is_lease(name)}
+
+
+def refuse_unfinished(root: str, marks: set[str]) -> None:
+    if marks and SUCCESS not in marks:
+        raise BadInput(
+            f"{root} is an output that a job has not finished writing, so it may lack files; wait "
+            "for that job, or resume it"
+        )
+
+
+def names_of_users(store: Store, root: str, marks: set[str]) -> set[str]:
+    """Of the files and folders in an output of the format `files`. All are data, even `_a`."""
+    with suppress(NotFound, Unreadable):
+        if SUCCESS in marks:
+            summary = load(store, f"{root.rstrip('/')}/{SUCCESS}", _Summary)
+            parts = summary.parts if summary.format == "files" else []
+            return {name for part in parts for name in part.split("/")}
+    return set()

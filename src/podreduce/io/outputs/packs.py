@@ -1,0 +1,63 @@
+"""For the format `files`: making the files that wait end to end in the tasks' packs."""
+
+from collections.abc import Iterator
+
+from isal.isal_zlib import crc32
+from msgspec import Struct
+
+from podreduce.common.concurrency import overlapped
+from podreduce.errors import NotFound, OutputLost
+from podreduce.storage import Store
+
+_File = tuple[str, int, int]  # a name, a size and a CRC
+
+_BYTES_AT_ONCE = 16 << 20
+_FILES_AT_ONCE = 4096
+_SYNCED_TOGETHER = 64
+
+
+class Pack(Struct, frozen=True):
+    url: str
+    maker: tuple[int, int]  # a stage and a task
+    files: list[_File]  # in the order of their bytes
+
+    def lost(self) -> OutputLost:
+        stage, task = self.maker
+        return OutputLost(f"The content of {self.files[0][0]} is gone or damaged", [task], stage)
+
+
+def require_packs(store: Store, packs: list[Pack]) -> None:
+    for pack, entry in zip(packs, overlapped(store.stat, (p.url for p in packs)), strict=True):
+        if not entry or entry.size != sum(size for _, size, _ in pack.files):
+            raise pack.lost()
+
+
+def unpack(store: Store, pack: Pack, folder: str) -> None:
+    """Safe to repeat. It costs one request for each file."""
+    start = 0
+    for files in _batches(pack.files):
+        end = start + sum(size for _, size, _ in files)
+        try:
+            data = store.get(pack.url, start, end) if end > start else b""
+        except NotFound:
+            raise pack.lost() from None
+        contents, at, start = {}, 0, end
+        for name, size, crc in files:
+            contents[f"{folder}/{name}"] = content = data[at : (at := at + size)]
+            if crc32(content) != crc:
+                raise pack.lost()
+        list(overlapped(lambda file: store.put(*file), contents.items()))
+        urls = list(contents)
+        starts = range(0, len(urls), _SYNCED_TOGETHER)
+        list(overlapped(store.sync, [urls[at : at + _SYNCED_TOGETHER] for at in starts]))
+
+
+def _batches(files: list[_File]) -> Iterator[list[_File]]:
+    batch, held = list[_File](), 0
+    for file in files:
+        if batch and (held + file[1] > _BYTES_AT_ONCE or len(batch) == _FILES_AT_ONCE):
+            yield batch
+            batch, held = [], 0
+        batch.append(file)
+        held += file[1]
+    yield batch

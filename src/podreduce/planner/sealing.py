@@ -1,0 +1,96 @@
+"""Sealing a stage: choosing one attempt of each task, so that all later tasks read the same."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podreduce.cache.restoring import receipts_of
+from podreduce.errors import OutputLost
+from podreduce.planner.idle_slots import idle_warnings
+from podreduce.planner.loops import Rounds
+from podreduce.storage.documents import save
+from podreduce.workdir.counters import Tally, too_many_skips
+from podreduce.workdir.files import ChosenFiles
+from podreduce.workdir.layout import is_absolute
+from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.results import StageResults, Stored
+from podreduce.workdir.stages import Size, Stage, Trace
+from podreduce.workdir.warnings import warn_of_doubts
+from podreduce.worker.context import Context
+
+
+class Chosen(NamedTuple):
+    results: StageResults
+    files: ChosenFiles
+    total: Tally  # of the whole job so far
+
+
+class SoFar(NamedTuple):
+    """How far a job has come."""
+
+    stages: Sequence[Stage]  # that count
+    tally: Tally
+    known: dict[str, StageResults]  # results that need not be read from the store, by their seal
+    garbage: Sequence[str] = ()
+    forgotten: Sequence[Trace] = ()
+
+
+def seal(context: Context, manifest: Manifest, uid: str) -> SoFar:
+    """It files its documents under `uid`."""
+    results, files, total = choose_attempts(context, manifest)
+    has_files = files.hand_on(uid, manifest.others)
+    _check_stored(context, manifest.stage, results)
+    sizes = {name: Size.total(s.size for s in stored) for name, stored in results.files.items()}
+    sealed = replace(manifest.stage, seal=uid, sizes=sizes, has_files=has_files)
+    rounds = Rounds(context, manifest, sealed, results)
+    total.add(rounds.tally)
+    save(context.store, context.scratch.stage_results(uid), rounds.results)
+    return SoFar(rounds.stages, total, {uid: rounds.results}, rounds.garbage, rounds.forgotten)
+
+
+def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
+    """The commit does this for the last stage."""
+    tally, uses = Tally(accounts=dict(manifest.stage.accounts)), set[tuple[str, str]]()
+    files = ChosenFiles(context.workdir, manifest.plan)
+    stored, slowest = defaultdict[str, list[Stored]](list), dict[str, float]()
+    for receipt in receipts_of(context.workdir, manifest):
+        uses.update(receipt.uses.items())
+        tally.add(receipt.tally)
+        files.add(receipt.files)
+        slowest = max(slowest, receipt.seconds, key=lambda seconds: sum(seconds.values()))
+        for result, each in receipt.results.items():
+            stored[result].append(replace(each, task=receipt.task))
+    for join, kinds in tally.key_kinds.items():
+        # A loop often ends when a side has run empty.
+        if (warning := kinds.checked(join)) and not manifest.stage.round:
+            tally.warn([warning])
+    tally.warn(idle_warnings(manifest, slowest, context.assignment.parallelism))
+    total, allowed = Tally(), context.assignment.skip_bad_records
+    total.add(manifest.tally)
+    total.add(tally)
+    if total.skips > allowed:
+        raise too_many_skips(allowed, total.skipped[-1])
+    if not manifest.stage.round:  # a later round may still give what is missed
+        warn_of_doubts(total)
+    return Chosen(StageResults(tally=tally, files=stored, uses=sorted(uses)), files, total)
+
+
+def _check_stored(context: Context, stage: Stage, results: StageResults) -> None:
+    """One listing finds every lost file. Readers would find only one loss for each rerun."""
+    scratch = context.scratch
+    files = [(result, each) for result, stored in results.files.items() for each in stored]
+    folders = {
+        posixpath.dirname(each.name) if is_absolute(each.name) else scratch.results(stage.uid)
+        for _, each in files
+    }
+    found = {entry.url: entry.size for folder in folders for entry in context.store.list(folder)}
+    if lost := {
+        each.task
+        for result, each in files
+        if found.get(scratch.result_file(stage.uid, result, each.name)) != each.size.stored
+    }:
+        message = f"The output of {len(lost)} of {stage.tasks} finished tasks is gone"
+        raise OutputLost(message, sorted(lost))

@@ -1,0 +1,295 @@
+"""Choosing the next stage's tasks, and writing down what each of them reads."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain
+
+from msgspec.structs import replace
+
+from podreduce.common.urls import is_remote
+from podreduce.errors import LimitExceeded
+from podreduce.io.formats.arrow.row_type import common_row_type
+from podreduce.io.inputs.sizing import divide_up
+from podreduce.io.inputs.splitting import weight
+from podreduce.job.side_inputs import check_side_size
+from podreduce.planner.merging import Shuffle, choose_merge
+from podreduce.planner.splits import PairFile, cut, in_files, in_runs
+from podreduce.planner.stage_planner import Settings, StagePlanner
+from podreduce.planner.total_order import step_boundaries
+from podreduce.spec.limits import MAX_FILES, MAX_TASKS
+from podreduce.workdir.files import check_file_count
+from podreduce.workdir.manifest import (
+    Briefing,
+    MapEntry,
+    MergeGroup,
+    PairRange,
+    ShuffleFile,
+    as_entry,
+    write_entries,
+)
+from podreduce.workdir.partitions import PartitionTable
+from podreduce.workdir.plan import Action, Graph, Plan
+from podreduce.workdir.results import ResultFolder, StageResults, Stored, read_results
+from podreduce.workdir.shards import read_shards
+from podreduce.workdir.stages import (
+    MergeShape,
+    Stage,
+    merged_of,
+    shuffle_of,
+)
+from podreduce.worker.context import Context
+
+
+class Briefer:
+    """`known` are results that need not be read from the store, by their seal."""
+
+    def __init__(
+        self,
+        context: Context,
+        plan: Plan,
+        planner: StagePlanner,
+        settings: Settings,
+        known: dict[str, StageResults],
+    ) -> None:
+        self._context = context
+        self._plan = plan
+        self._graph = Graph(plan.steps)
+        self._planner = planner
+        self._standing = planner.standing
+        self._settings = settings
+        self._known = known
+        self.warnings: list[str] = []
+        self.entries: Sequence[MapEntry | MergeGroup] = []
+        self.checksums: dict[str, str] = {}  # of the files that the stage reads, by URL
+        self._partitions: Iterable[bytes] = ()  # the entries of a reduce stage
+
+    def next_stage(self) -> tuple[Stage, Briefing]:
+        heads = self._standing.next_heads()
+        is_map = heads[0].kind == "map"
+        stage, briefing = self._for_maps(heads) if is_map else self._for_shuffle(heads[0].step)
+        shapes = {action.step: self._graph.steps[action.step] for action in stage.actions}
+        sides, rights = {}, {}
+        for number, shape in shapes.items():
+            for name, step in shape.side.items():
+                size = self._standing.size_of(self._standing.pairs(step))
+                check_side_size(name, size.pairs, size.plain)
+                sides[step] = self._all_pairs(step)
+            if shape.join and self._standing.is_small(shape.join):
+                rights[number] = self._all_pairs(shape.join.right)
+        return stage, replace(briefing, sides=sides, rights=rights)
+
+    def finished(self, stage: Stage, briefing: Briefing, to_run: Sequence[int]) -> Briefing:
+        """Writes the entries. `to_run` are the positions of the tasks that the cache lacks."""
+        if briefing.has_entries:
+            entries = self._context.progress.ticking(
+                chain(map(as_entry, self.entries), self._partitions)
+            )
+            index_at = write_entries(self._context.workdir, stage.uid, entries)
+            briefing = replace(briefing, index_at=index_at)
+        if stage.kind != "map" or len(stage.heads) > 1:
+            return briefing
+        inputs = self._graph.edge(stage.heads[0]).inputs
+        shards = (getattr(self.entries[position], "shard", None) for position in to_run)
+        counts = Counter(inputs[shard.input] for shard in filter(None, shards))
+        return replace(
+            briefing, input_shards=[counts[at] for at in range(max(inputs, default=-1) + 1)]
+        )
+
+    def _all_pairs(self, step: int) -> list[PairRange]:
+        return [each for file in self._pair_files(step) for each in file.whole()]
+
+    def _stored(self, result: str) -> list[Stored]:
+        stage = self._standing.makers[result]
+        if stage.seal not in self._known:
+            self._known[stage.seal] = read_results(self._context.workdir, stage)
+        stored, folder = self._known[stage.seal].files.get(result, []), self._folder(result)
+        if self._plan.cache:
+            self.checksums |= {folder.url_of(each.name): each.checksum for each in stored}
+        return stored
+
+    def _folder(self, result: str) -> ResultFolder:
+        stage = self._standing.makers[result]
+        label = self._graph.label(stage.heads[0] if stage.heads else Action(stage.step))
+        url = self._context.scratch.result(stage.uid, stage.folder_of(result))
+        return ResultFolder(url, stage.number, stage.kind, label)
+
+    def _pair_files(self, step: int) -> list[PairFile]:
+        folder = self._folder(result := self._standing.pairs(step))
+        return [
+            PairFile(folder.url_of(each.name), folder.maker(each.task), each.segments)
+            for each in self._stored(result)
+        ]
+
+    def _for_maps(self, heads: list[Action]) -> tuple[Stage, Briefing]:
+        graph, planner = self._graph, self._planner
+        sizes = {action: self._size_read_by(action) for action in heads}
+        split_size = self._settings.split_for(sum(sizes.values()))
+        entries: list[MapEntry] = []
+        briefing = Briefing()
+        for action in heads:
+            if graph.edge(action).step is None:
+                added, briefing = self._for_inputs(action, briefing)
+            else:
+                added, briefing = self._for_pairs(action, briefing, sizes[action], split_size)
+            entries += added
+        _check_task_count(len(entries), split_size)
+        entries = entries or [MapEntry(heads[0].edge)]  # the step's outputs get a part all the same
+        stage = planner.map_stage(self._context.uid, heads, len(entries), sum(sizes.values()))
+        self.entries = entries
+        return stage, briefing
+
+    def _size_read_by(self, action: Action) -> int:
+        edge, standing = self._graph.edge(action), self._standing
+        return edge.size if edge.step is None else standing.size_of(standing.pairs(edge.step)).plain
+
+    def _for_inputs(self, action: Action, briefing: Briefing) -> tuple[list[MapEntry], Briefing]:
+        edge = self._graph.edge(action)
+        stored = read_shards(self._context.workdir, self._plan.uid, action)
+        largest = max(
+            sum(weight(edge.sources[shard.input], piece) for piece in shard.pieces)
+            for shard in stored.shards
+        )
+        return [MapEntry(action.edge, shard) for shard in stored.shards], replace(
+            briefing,
+            largest_input=max(briefing.largest_input, largest),
+            boundaries=stored.boundaries,
+        )
+
+    def _for_pairs(
+        self, action: Action, briefing: Briefing, size: int, split_size: int
+    ) -> tuple[list[MapEntry], Briefing]:
+        edge = self._graph.edge(action)
+        assert edge.step is not None
+        files, result = self._pair_files(edge.step), self._standing.pairs(edge.step)
+        join, reader = self._graph.steps[action.step].join, action
+        if action.step in self._graph.joins_by_helper and edge.kind == "numbered":
+            # The join's own tasks will get the same pairs as these, so they are cut for those.
+            reader = self._graph.attaching_for(self._graph.joins_by_helper[action.step])
+            split_size = self._settings.split_for(size)
+        if join and not self._standing.is_small(join):
+            # A reply may refer to an earlier one of the same task.
+            asked = self._stored(shuffle_of(self._graph.asking_for(join)))
+            tasks = list(in_runs(files, [each.size.pairs for each in asked]))
+        elif edge.kind == "rows":
+            (name,) = self._graph.steps[action.step].outputs
+            rows = self._plan.outputs[name].rows_per_file or 1
+            count = divide_up(sum(file.pairs for file in files), rows)
+            check_file_count(count, MAX_FILES)
+            tasks, briefing = in_files(files, rows, split_size), replace(briefing, row_files=count)
+        elif self._planner.keeps_parts(reader):
+            tasks = [file.whole() for file in files]
+        else:
+            _check_task_count(min(size // split_size, sum(f.pairs for f in files)), split_size)
+            # With a cache, a file that changes must not move the others into other tasks.
+            groups = [[file] for file in files if file.segments] if self._plan.cache else [files]
+            tasks = [task for group in groups for task in cut(group, split_size)]
+        largest = max(briefing.largest_input, size // max(1, len(tasks)))
+        briefing = replace(briefing, largest_input=largest)
+        stored, maker = self._stored(result), self._standing.makers[result]
+        if edge.kind == "tables" and (kind := common_row_type(each.row_type for each in stored)):
+            briefing = replace(briefing, row_types=briefing.row_types | {action.edge: kind})
+        if action.step in maker.samples:
+            folder = self._folder(result)
+            urls = [folder.url_of(each.samples[action.step]) for each in stored]
+            boundaries = step_boundaries(self._context, maker.reducers[action.step], urls)
+            briefing = replace(briefing, boundaries=boundaries)
+        return self._entries(action, tasks), briefing
+
+    def _entries(self, action: Action, tasks: list[list[PairRange]]) -> list[MapEntry]:
+        counts = [sum(each.count for each in ranges) for ranges in tasks]
+        *starts, total = accumulate(counts, initial=0)
+        entries = [
+            MapEntry(action.edge, ranges=ranges, before=before, total=total)
+            for ranges, before in zip(tasks, starts, strict=True)
+        ]
+        if (join := self._graph.steps[action.step].join) and not self._standing.is_small(join):
+            replies = in_runs(self._pair_files(join.replies), counts)
+            return [replace(e, replies=each) for e, each in zip(entries, replies, strict=True)]
+        return entries
+
+    def _for_shuffle(self, step: int) -> tuple[Stage, Briefing]:
+        results = self._standing.shuffled(step)
+        files = [
+            ShuffleFile(folder, each.name, each.task, each.size.stored, each.sizes)
+            for folder, result in enumerate(results)
+            for each in self._stored(result)
+        ]
+        if step not in self._graph.joins_by_helper:
+            self.warnings += _key_warnings(s for result in results for s in self._stored(result))
+        briefing = Briefing(folders=list(map(self._folder, results)))
+        if results != [merged_of(step)] and (shape := self._merge_shape(step, files, briefing)):
+            stage = self._planner.merge_stage(self._context.uid, step, shape)
+            briefing = replace(briefing, largest_input=sum(f.size for f in files) // stage.tasks)
+            self.entries = [MergeGroup(each) for each in _even_groups(files, shape.groups)]
+            return stage, briefing
+        return self._for_reducers(step, files, briefing)
+
+    def _merge_shape(
+        self, step: int, files: list[ShuffleFile], briefing: Briefing
+    ) -> MergeShape | None:
+        reducers, has_sizes = self._planner.reducers(step), all(file.sizes for file in files)
+        empty = sum(file.sizes.count(0) for file in files) if has_sizes else 0
+        size, is_far = sum(file.size for file in files), is_remote(briefing.url_of(files[0]))
+        shuffle = Shuffle(
+            len(files), reducers, size, len(files) * reducers - empty, has_sizes, is_far
+        )
+        return choose_merge(shuffle, self._context.assignment.parallelism)
+
+    def _for_reducers(
+        self, step: int, files: list[ShuffleFile], briefing: Briefing
+    ) -> tuple[Stage, Briefing]:
+        stage = self._planner.reduce_stage(self._context.uid, step)
+        briefing = replace(
+            briefing,
+            largest_input=sum(file.size for file in files) // stage.tasks,
+            earlier_tasks=self._standing.makers[shuffle_of(Action(step, 0))].tasks,
+            files=[replace(file, sizes=[]) for file in files],
+            has_entries=all(file.sizes for file in files),
+        )
+        if not briefing.has_entries:
+            return stage, briefing
+        count = stage.merge.bands if stage.merge else 1
+        bands = [files[band::count] for band in range(count)]
+        sizes = [sum(each) for band in bands for each in zip(*(f.sizes for f in band), strict=True)]
+        largest = max(sum(sizes[at] for at in stage.partitions_of(n)) for n in range(stage.tasks))
+        self._partitions = (entry for band in bands for entry in self._ranges(band))
+        return stage, replace(briefing, largest_input=largest)
+
+    def _ranges(self, files: Sequence[ShuffleFile]) -> Iterator[bytes]:
+        with tempfile.TemporaryFile(dir=self._context.spill_folder) as spill:
+            table = PartitionTable(spill, len(files[0].sizes))
+            for file in files:
+                table.add_map(file.sizes)
+            yield from table.entries()
+
+
+def _check_task_count(tasks: int, split_size: int) -> None:
+    if tasks > MAX_TASKS:
+        raise LimitExceeded(
+            f"a `splitSize` of {split_size:,} bytes gives more than the limit of {MAX_TASKS:,} "
+            "map tasks; raise `splitSize`"
+        )
+
+
+def _even_groups(files: list[ShuffleFile], count: int) -> Iterator[list[ShuffleFile]]:
+    """Runs of consecutive files, none empty, of about the same size."""
+    left, start = sum(each.size for each in files), 0
+    for later in reversed(range(count)):
+        end, size = start + 1, files[start].size
+        while end < len(files) - later and (not later or size * (later + 1) < left):
+            end, size = end + 1, size + files[end].size
+        yield files[start:end]
+        left, start = left - size, end
+
+
+def _key_warnings(shuffled: Iterable[Stored]) -> list[str]:
+    kinds = defaultdict[str, set[str]](set)
+    for stored in shuffled:
+        if stored.origin:
+            kinds[stored.origin].update(stored.key_kinds)
+    named = {name: " and ".join(sorted(found - {"None"})) for name, found in kinds.items()}
+    if len(set(filter(None, named.values()))) < 2:
+        return []
+    listed = "; ".join(f"{name} gives {found}" for name, found in named.items() if found)
+    return [f"The inputs' keys are of different kinds, which are never equal: {listed}."]

@@ -1,0 +1,111 @@
+"""A job's steps without their functions: all that is needed to choose its stages."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from podreduce.job.graph import map_label, with_writers
+from podreduce.job.joins import Asking, Attaching
+from podreduce.job.mappers import PerTask, Tables
+from podreduce.job.numbering import Numbering
+from podreduce.job.step import Origin, Step
+from podreduce.spec.names import owner_name, step_name
+from podreduce.spec.protocol import StepOutline
+from podreduce.spec.task_spec import TaskSpec
+from podreduce.workdir.plan import Edge, Join, MapKind, StepPlan
+
+JOIN_VARIABLE = "PODREDUCE_JOIN"  # chooses the method, for tests and the benchmark
+_JOIN_MEMORY = 96 << 20
+
+
+def shapes_of(steps: Sequence[Step], reducers: int | None) -> list[StepPlan]:
+    """`reducers` is the spec's. The plan still has to add what it finds out about the inputs."""
+    return [_shape(step, None if _is_helper(step) else reducers) for step in steps]
+
+
+def _is_helper(step: Step) -> bool:
+    return owner_name(step.label) != step_name(step.label)
+
+
+def _shape(step: Step, reducers: int | None) -> StepPlan:
+    join = None
+    if isinstance(step.map, Attaching):
+        forced = {"shuffle": 0, "broadcast": sys.maxsize}.get(os.environ.get(JOIN_VARIABLE, ""))
+        join = Join(step.map.right, step.map.replies, _JOIN_MEMORY if forced is None else forced)
+    return StepPlan(
+        label=step.label,
+        map_label=map_label(step),
+        edges=[_edge(step, origin) for origin in step.origins],
+        side=dict(step.side),
+        outputs=list(step.outputs),
+        shuffles=step.shuffles,
+        reducers=step.reducers or reducers or None,
+        has_own_reducers=bool(step.reducers or reducers),
+        total_order=step.total_order,
+        sorts_values=step.sort_values_by is not None,
+        combines=step.combiner is not None,
+        spreads=step.spreads,
+        join=join,
+        loop=step.loop,
+    )
+
+
+def streaming_shapes(reducers: int | None, spec: TaskSpec) -> list[StepPlan]:
+    """With 0 reducers the job is map-only, and None leaves their number to us."""
+    own, *writers = shapes_of(with_writers([Step(outputs=("",))], spec.outputs), reducers)
+    return [replace(own, shuffles=reducers != 0), *writers]
+
+
+def outline_of(steps: Sequence[Step]) -> list[StepOutline]:
+    """The two halves of a step are drawn as one, and so is a join with its helpers."""
+    outlines: dict[str, StepOutline] = {}
+
+    def label(step: int, reader: int) -> str:
+        """After a loop, its pairs are those of its last step."""
+        while (loop := steps[step].loop) and reader > loop.last:
+            step = loop.end
+        return (
+            label(steps[step].after or 0, reader) if _is_helper(steps[step]) else steps[step].label
+        )
+
+    for number, step in enumerate(steps):
+        if _is_helper(step):
+            continue
+        if (
+            step.after is not None
+            and steps[step.after].loop
+            and steps[step.after].label == step.label
+        ):
+            last = label(step.after, number)  # this step only writes what the loop has made
+            outlines[last] = replace(outlines[last], outputs=list(step.outputs))
+            continue
+        reading = steps[step.after] if step.only_sorts and step.after is not None else step
+        names = reading.map if isinstance(reading.map, Mapping) else [reading.after]
+        names = [step.loop.start] if step.loop else names
+        around = [each.label for each in steps[:number] if each.loop and number <= each.loop.last]
+        outlines[step.label] = StepOutline(
+            step.label,
+            reads=[label(each, number) for each in names if isinstance(each, int)],
+            inputs=[each or "" for each in names if not isinstance(each, int)],
+            side=[label(each, number) for _, each in step.side],
+            outputs=list(step.outputs),
+            shuffles=step.shuffles,
+            joins=[label(step.map.right, number)] if isinstance(step.map, Attaching) else [],
+            repeats=step.loop.described() if step.loop else "",
+            rounds_of=around[-1] if around else None,
+        )
+    return list(outlines.values())
+
+
+def _edge(step: Step, origin: Origin) -> Edge:
+    if not isinstance(origin, int):
+        return Edge()
+    if step.rows_per_file:
+        return Edge(origin, "rows")
+    mapper = step.mapper_for(origin)
+    if isinstance(mapper, Numbering | Asking):
+        return Edge(origin, "numbered")
+    kinds: dict[type, MapKind] = {type(None): "absent", Tables: "tables", PerTask: "per_task"}
+    return Edge(origin, kinds.get(type(mapper), "plain"))

@@ -1,0 +1,40 @@
+"""Backup tasks: a second attempt for one that is well past its peers' time."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from podreduce.scheduler.state import JobState
+from podreduce.scheduler.world import Attempt, State
+
+_SLOWDOWN = 2
+_LEAST_EXCESS_SECONDS = 10  # below this, a backup would spend its lead on starting
+
+
+def stragglers(job: JobState, live: Sequence[Attempt]) -> list[Attempt]:
+    """The attempts that need a backup, slowest first. Ask only once no task waits to start."""
+    return [attempt for due, attempt in _backups_due(job, live) if job.has_passed(due)]
+
+
+def set_timers(job: JobState, live: Sequence[Attempt]) -> None:
+    for due, _ in _backups_due(job, live):
+        job.set_timer(due)
+
+
+def _backups_due(job: JobState, live: Sequence[Attempt]) -> list[tuple[float, Attempt]]:
+    """When each running attempt will count as a straggler."""
+    checkpoint = job.checkpoint
+    if not job.spec.backup_tasks or not checkpoint.timed or 2 * len(job.done) < job.stage.tasks:
+        return []
+    usual = checkpoint.busy_seconds / checkpoint.timed
+    allowed = max(_SLOWDOWN * usual, usual + _LEAST_EXCESS_SECONDS)
+    seen = Counter(attempt.index for attempt in live)
+    due = [
+        (attempt.started_at + allowed, attempt)
+        for attempt in live
+        if attempt.state is State.RUNNING
+        and attempt.started_at is not None
+        and seen[attempt.index] == 1
+        and attempt.number >= job.retry_state(attempt.index).attempt  # else its backup has failed
+        and job.retry_state(attempt.index).spent < job.spec.max_attempts
+    ]
+    return sorted(due, key=lambda each: (each[0], each[1].index))

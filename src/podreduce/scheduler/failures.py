@@ -1,0 +1,157 @@
+"""What each class of failure costs, and what happens next."""
+
+from msgspec.structs import replace
+
+from podreduce.common.messages import shortened
+from podreduce.scheduler import nodes
+from podreduce.scheduler.stages import PLAN, stage_of
+from podreduce.scheduler.state import JobState, as_datetime
+from podreduce.scheduler.world import Attempt
+from podreduce.spec.names import task_name
+from podreduce.spec.protocol import MESSAGE_BYTES, Failure, Reason
+from podreduce.spec.quantity import format_bytes, to_bytes
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.status import FailedAttempt, LostResults
+
+MOST_REWINDS = 10
+_REWINDS_WITH_THE_CACHE = 5
+_MOST_LISTED = 5
+_LONGEST_BACKOFF_SECONDS = 60
+_DISRUPTIONS_WITHOUT_BACKOFF = 5  # beyond that a node is probably rejecting pods in a loop
+_LEAST_COMMIT_ATTEMPTS = 8  # giving up half-way leaves neither the old output nor the new
+_MOST_PURGE_ATTEMPTS = 2
+_DEFAULT_MEMORY_GROWTH = 4
+_NODES_FAULTS = (Reason.CRASHED, Reason.DISK_FULL, Reason.STALLED, Reason.STORE_UNAVAILABLE)
+
+
+def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    failure = replace(failure, message=shortened(failure.message, MESSAGE_BYTES))
+    if failure.reason == Reason.TOO_EARLY and job.stage.kind == "seal" and attempt.number == 0:
+        job.note_retry(attempt)
+    elif failure.reason == Reason.DISRUPTED:
+        _list(job, attempt, failure)
+        excess = attempt.number - job.first_attempt - _DISRUPTIONS_WITHOUT_BACKOFF
+        job.note_retry(attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0)
+    elif failure.reason == Reason.OUT_OF_MEMORY:
+        _record_memory_kill(job, attempt, failure)
+    elif failure.reason == Reason.SCHEMA_WIDENED and not job.is_cleaning:
+        _rewind(job, attempt, failure)
+    elif failure.reason == Reason.OUTPUT_LOST and not job.is_cleaning:
+        _list(job, attempt, failure)
+        _rewind(job, attempt, failure)
+    else:
+        _spend_attempt(job, attempt, failure)
+
+
+def record_overtaken(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    """Its task finished before the failure was stored, so it is only counted."""
+    if failure.reason not in (Reason.TOO_EARLY, Reason.SCHEMA_WIDENED):
+        _list(job, attempt, replace(failure, message=shortened(failure.message, MESSAGE_BYTES)))
+
+
+def record_stuck(job: JobState, attempt: Attempt) -> None:
+    """Its pod will be replaced on another node. That spends no attempt."""
+    cause = f": {attempt.obstacle.message}" if attempt.obstacle else ""
+    _list(job, attempt, Failure(Reason.DISRUPTED, f"its pod did not start on this node{cause}"))
+    nodes.avoid(job, attempt)
+
+
+def memory_for(job: JobState, index: int) -> int:
+    return max(job.base_memory(), job.retry_state(index).memory)
+
+
+def _record_memory_kill(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    had, most = memory_for(job, attempt.index), job.spec.max_memory
+    ceiling = _DEFAULT_MEMORY_GROWTH * job.base_memory() if most is None else to_bytes(most)
+    message = f"{failure.message} (its limit was {format_bytes(had)})"
+    if had < ceiling:
+        _list(job, attempt, Failure(failure.reason, message))
+        job.note_retry(attempt, memory=min(2 * had, ceiling))
+    else:
+        advice = "raise the memory limit or maxMemory"
+        _spend_attempt(job, attempt, Failure(failure.reason, f"{message}; {advice}"))
+
+
+def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    _list(job, attempt, failure)
+    if failure.reason in _NODES_FAULTS:
+        nodes.avoid(job, attempt)
+    spent = job.retry_state(attempt.index).spent + 1
+    job.note_retry(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
+    if not failure.fatal and (spent < _allowed_attempts(job) or _has_a_twin(job, attempt)):
+        return
+    if job.is_cleaning:
+        job.abandon_cleanup()
+    elif failure.fatal and not job.stage.is_work:
+        job.fail(failure.reason, failure.message)
+    else:
+        times = f" {spent} times" if spent > 1 else ""
+        when = times + (f" in round {job.stage.round:,}" if job.stage.round else "")
+        job.fail(failure.reason, f"{_task(job, attempt)} failed{when}: {failure.message}")
+
+
+def _has_a_twin(job: JobState, attempt: Attempt) -> bool:
+    """Whether another attempt of the same task is live, and so may yet finish it."""
+    return any(other.index == attempt.index for other in job.live_attempts())
+
+
+def _allowed_attempts(job: JobState) -> int:
+    if job.checkpoint.purging:
+        return _MOST_PURGE_ATTEMPTS
+    if job.stage.kind == "commit":
+        return max(job.spec.max_attempts, _LEAST_COMMIT_ATTEMPTS)
+    return job.spec.max_attempts
+
+
+def _backoff_end(job: JobState, attempt: Attempt, failures: int) -> float:
+    delay = job.world.defaults.backoff_seconds * 2.0 ** min(failures - 1, 16)
+    return round(_ended_at(job, attempt) + min(delay, _LONGEST_BACKOFF_SECONDS), 1)
+
+
+def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    """Run the tasks whose output is gone again, and then all that has read it."""
+    checkpoint, work = job.checkpoint, job.checkpoint.work
+    if checkpoint.rewinds >= MOST_REWINDS:
+        job.note_retry(attempt)
+        trouble = "The Parquet schema keeps changing, so give the job a `schema`"
+        if failure.reason == Reason.OUTPUT_LOST:
+            trouble = "Working data keeps being lost"
+        job.fail(failure.reason, f"{trouble}: {failure.message}")
+        return
+    checkpoint.rewinds += 1
+    stage = work.number if work and failure.stage is None else failure.stage or 0
+    is_latest = work and stage == work.number and job.stage.kind in ("seal", "commit")
+    if is_latest and failure.lost and not has_repeated_losses(job):
+        # Nothing has read these results, so no plan is needed to tell what else must run.
+        job.go_back_to(stage_of(job.work), IndexSet.parse(failure.lost).complement(job.work.tasks))
+    else:
+        checkpoint.loss = LostResults(stage=stage, tasks=failure.lost)
+        job.go_back_to(PLAN)
+
+
+def has_repeated_losses(job: JobState) -> bool:
+    """Each reader finds only one damaged entry of the cache at a time."""
+    return job.checkpoint.rewinds > _REWINDS_WITH_THE_CACHE
+
+
+def _list(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    entry = FailedAttempt(
+        task=_task(job, attempt),
+        attempt=attempt.number,
+        reason=str(failure.reason),
+        message=failure.message,
+        pod=attempt.name,
+        node=attempt.node,
+        time=as_datetime(_ended_at(job, attempt)),
+    )
+    job.status.failures = [*job.status.failures, entry][-_MOST_LISTED:]
+    job.status.retries = (job.status.retries or 0) + 1
+
+
+def _ended_at(job: JobState, attempt: Attempt) -> float:
+    # A node's clock may be ahead of the master's.
+    return job.now if attempt.ended_at is None else min(attempt.ended_at, job.now)
+
+
+def _task(job: JobState, attempt: Attempt) -> str:
+    return task_name(job.stage.kind, job.stage.label, attempt.index)

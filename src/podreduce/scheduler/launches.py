@@ -1,0 +1,143 @@
+"""Which attempts to start."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, islice
+
+from podreduce.scheduler import backups, cleanup, early_seal, failures, revisions
+from podreduce.scheduler.stages import Stage
+from podreduce.scheduler.state import JobState
+from podreduce.scheduler.world import Attempt, Launch, State
+from podreduce.spec.names import WORK_KINDS, attempt_name
+from podreduce.spec.protocol import Assignment, Loss
+
+_LEAST_DISK = 1 << 30  # what GKE Autopilot gives anyway
+_MOST_DISK = 10 << 30  # the most that it takes; a larger guess might also fit no node
+
+
+def choose(job: JobState) -> list[Launch]:
+    if not job.wants_attempts:
+        return []
+    if not job.has_passed(start := cleanup.earliest_start(job)):
+        job.set_timer(start)
+        return []
+    live = job.live_attempts()
+    busy = {attempt.index for attempt in live}
+    # A task keeps its slot through its back-off. So a job whose tasks all fail does not run
+    # through them all, and the checkpoint never holds more retry states than there are slots.
+    resting = {
+        index: state.after
+        for index, state in job.checkpoint.retry_states.items()
+        if index not in busy and not job.has_passed(state.after)
+    }
+    for moment in resting.values():
+        job.set_timer(moment)
+    free = max(0, _slots(job) - _occupied(job) - len(resting))
+    unfinished = job.done.complement(job.stage.tasks)
+    ready = (index for index in unfinished if index not in busy and index not in resting)
+    launches = [
+        _launch(job, index, job.retry_state(index).attempt) for index in islice(ready, free)
+    ]
+
+    if job.stage.is_work and len(busy) == len(unfinished):
+        launches += [
+            _launch(job, slow.index, slow.number + 1, is_backup=True)
+            for slow in backups.stragglers(job, live)[:free]
+        ]
+        backups.set_timers(job, live)
+        if early_seal.should_start(job):
+            launches.append(
+                Launch(
+                    _assignment(job, job.next_stage, 0, 0),
+                    {},
+                    job.checkpoint.avoided_nodes,
+                    _LEAST_DISK,
+                )
+            )
+    return launches
+
+
+def within_parallelism(job: JobState, live: Sequence[Attempt]) -> Sequence[Attempt]:
+    """When `parallelism` has been lowered, keep the attempts that are furthest along."""
+    if len(live) <= _slots(job):
+        return live
+    by_progress = sorted(
+        live, key=lambda a: (a.state is State.WAITING, a.started_at or 0, a.index, a.number)
+    )
+    return by_progress[: _slots(job)]
+
+
+def _slots(job: JobState) -> int:
+    return job.parallelism if job.stage.is_work else 1
+
+
+def _occupied(job: JobState) -> int:
+    if not job.stage.is_work:
+        return len(job.live_attempts())
+    # Losers and attempts of earlier stages hold their slots until they have been stopped.
+    return sum(attempt.live and attempt.kind in WORK_KINDS for attempt in job.world.attempts)
+
+
+def _launch(job: JobState, index: int, number: int, is_backup: bool = False) -> Launch:
+    assignment = _assignment(job, job.stage, index, number, is_backup)
+    return Launch(assignment, _near(job, index), job.checkpoint.avoided_nodes, _disk(job, index))
+
+
+def _disk(job: JobState, index: int) -> int:
+    """Spills may take twice the input. Some clusters evict a pod that passes its request."""
+    likely = _LEAST_DISK + (2 * max(0, job.work.largest_input) if job.stage.is_work else 0)
+    likely += _LEAST_DISK if job.spec.code.requirements else 0
+    return min(likely << min(job.retry_state(index).spent, 3), _MOST_DISK) >> 20 << 20
+
+
+def _near(job: JobState, index: int) -> dict[str, str]:
+    if job.stage.kind != "map" or index < job.work.reused:
+        return {}
+    position = bisect_right(list(accumulate(job.work.input_shards)), index - job.work.reused)
+    if position >= len(job.work.input_shards):  # it reads an earlier step
+        return {}
+    return job.spec.inputs[position].near if position < len(job.spec.inputs) else {}
+
+
+def _assignment(
+    job: JobState, stage: Stage, index: int, number: int, backup: bool = False
+) -> Assignment:
+    world, checkpoint = job.world, job.checkpoint
+    is_current, is_plan = stage == job.stage, stage.kind == "plan"
+    job.note_number(stage.kind, number)
+    return Assignment(
+        name=attempt_name(
+            world.name, world.uid, stage.kind, stage.position, checkpoint.epoch, index, number
+        ),
+        job=world.name,
+        job_uid=world.uid,
+        namespace=world.namespace,
+        scratch=job.scratch,
+        kind=stage.kind,
+        label=stage.label,
+        stage=stage.position,
+        round=stage.round,
+        epoch=checkpoint.epoch,
+        index=index,
+        attempt=number,
+        tasks=stage.tasks,
+        manifest=checkpoint.manifest,
+        memory=failures.memory_for(job, index) if is_current else world.defaults.memory,
+        parallelism=job.parallelism,
+        skip_bad_records=job.spec.skip_bad_records,
+        stall_seconds=job.spec.stall_seconds,
+        backup=backup,
+        early=not is_current,
+        purge=checkpoint.purging,
+        staged=job.spec.storage.staged,
+        placements=job.spec.placements() if stage.kind in ("plan", "seal") else {},
+        code=checkpoint.code if is_plan else "",
+        resumed=is_plan and checkpoint.is_resumed,
+        loss=_loss(job) if is_plan else None,
+        revising=revisions.for_the_plan(job),
+    )
+
+
+def _loss(job: JobState) -> Loss | None:
+    lost = job.checkpoint.loss
+    return Loss(lost.stage, lost.tasks, failures.has_repeated_losses(job)) if lost else None

@@ -1,0 +1,123 @@
+"""Recording ended attempts, each once, and moving on when a stage is done."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from podreduce.scheduler import early_seal, failures, nodes, revisions
+from podreduce.scheduler.stages import CLEANUP, stage_of
+from podreduce.scheduler.state import JobState
+from podreduce.scheduler.world import Attempt
+from podreduce.spec.limits import MAX_COUNT
+from podreduce.spec.protocol import Failure, Reason
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.status import Work
+
+_COUNTERS_BYTES = 4096
+_OLD_WORKER = "missing required field `manifests`"  # what it says of an assignment of today
+
+
+def record(job: JobState) -> None:
+    position = None
+    while position != (position := (job.checkpoint.stage, job.checkpoint.epoch)):
+        if job.status.phase != "Failed" or job.is_cleaning:
+            _record_stage(job)
+
+
+def _record_stage(job: JobState) -> None:
+    ended = [a for a in job.current_attempts() if not a.live and a.index < job.stage.tasks]
+    ended.sort(key=lambda attempt: (attempt.index, attempt.number))
+    unseen = [
+        (attempt, failure)
+        for attempt in ended
+        if (failure := _failure_of(job, attempt))
+        and attempt.number >= job.retry_state(attempt.index).attempt
+        and attempt.index not in job.done
+    ]
+    winner = None
+    for attempt in ended:
+        if _failure_of(job, attempt) is None and attempt.index not in job.done:
+            _record_success(job, attempt)
+            winner = attempt
+
+    is_sealed = job.stage.is_work and early_seal.has_succeeded(job)
+    for attempt, failure in unseen:
+        if is_sealed or attempt.index in job.done:
+            failures.record_overtaken(job, attempt, failure)
+
+    if job.stage.is_work:
+        if len(job.done) == job.stage.tasks or is_sealed:
+            job.enter_stage(job.next_stage)
+            early_seal.excuse_stopped(job)
+            return
+    elif winner and not job.is_cleaning:
+        _adopt(job, winner)
+        return
+
+    for attempt, failure in unseen:
+        if attempt.index not in job.done:
+            epoch = job.checkpoint.epoch
+            failures.record(job, attempt, failure)
+            if job.status.phase == "Failed" or job.checkpoint.epoch != epoch:
+                return
+
+
+def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
+    failure, chosen = attempt.report.failure, attempt.report.next
+    if failure and failure.reason == Reason.CRASHED and _OLD_WORKER in failure.message:
+        message = (
+            "The worker image has an older podreduce. Build it on this one, and set spec.image."
+        )
+        return Failure("InvalidSpec", message, fatal=True)
+    is_to_choose = attempt.succeeded and job.stage.kind in ("plan", "seal")
+    if is_to_choose and not (chosen and chosen.number > job.stage.position):
+        return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
+    return failure
+
+
+def _record_success(job: JobState, attempt: Attempt) -> None:
+    job.done.add(attempt.index)
+    job.checkpoint.retry_states.pop(attempt.index, None)
+    job.checkpoint.blocked_since = None
+    nodes.note_success(job, attempt)
+    if not job.stage.is_work:
+        return
+    if attempt.started_at is not None and attempt.ended_at is not None:
+        job.checkpoint.timed += 1
+        busy = job.checkpoint.busy_seconds + attempt.ended_at - attempt.started_at
+        job.checkpoint.busy_seconds = round(busy, 3)
+    job.status.counters = _summed(job.status.counters, attempt.report.counters)
+
+
+def _summed(totals: Mapping[str, int], counters: Mapping[str, int]) -> dict[str, int]:
+    summed = dict(totals)
+    for name, count in counters.items():
+        if name in summed or len(msgspec.json.encode(summed)) < _COUNTERS_BYTES:
+            summed[name] = max(-MAX_COUNT, min(MAX_COUNT, summed.get(name, 0) + count))
+    return summed
+
+
+def _adopt(job: JobState, winner: Attempt) -> None:
+    """Take over what a plan, a seal or a commit has reported, and go on to the next stage."""
+    checkpoint, report = job.checkpoint, winner.report
+    if report.warning:
+        job.warn(report.warning)
+    job.status.counters = _summed({}, report.counters)
+    if job.stage.kind == "commit":
+        job.succeed()
+        job.enter_stage(CLEANUP)
+        return
+    assert report.next
+    job.status.reuse = report.reuse or job.status.reuse
+    if job.stage.kind == "plan":
+        checkpoint.code, checkpoint.loss, checkpoint.is_resumed = winner.uid, None, False
+    checkpoint.manifest = winner.uid
+    checkpoint.work = Work(
+        **msgspec.to_builtins(report.next),
+        input_shards=report.input_shards,
+    )
+    if report.next.number > checkpoint.furthest:
+        checkpoint.furthest, checkpoint.rewinds = report.next.number, 0
+    job.enter_stage(stage_of(job.work), IndexSet.parse(report.done).below(report.next.tasks))
+    if checkpoint.revising:
+        revisions.conclude(job, checkpoint.revising, True, report.verdict)

@@ -1,0 +1,65 @@
+"""Giving a failed or suspended job mended code. A plan checks it, and says what can be kept.
+
+The job then stands as it stood, failed or suspended, until it is asked to go on.
+"""
+
+from podreduce.scheduler.stages import PLAN, stage_at
+from podreduce.scheduler.state import JobState
+from podreduce.spec.protocol import Revising
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.status import RevisionVerdict, SavedState
+
+
+def is_under_way(job: JobState) -> bool:
+    return job.checkpoint.revising is not None or _is_asked_for(job)
+
+
+def steer(job: JobState) -> None:
+    status, checkpoint = job.status, job.checkpoint
+    if (saved := checkpoint.revising) and status.phase == "Failed" and not job.is_cleaning:
+        _return_to_saved_stage(job, saved)
+        conclude(job, saved, False, status.message)
+    if _is_asked_for(job) and job.spec.revision:
+        checkpoint.revising = SavedState(
+            revision=job.spec.revision.id,
+            stage=checkpoint.stage,
+            kind=checkpoint.kind,
+            done=str(job.done),
+            condition=status.conditions[0],
+            failures=status.failures,
+            retries=status.retries or 0,
+            start_time=status.start_time,
+            earlier_seconds=checkpoint.earlier_seconds,
+        )
+        job.go_back_to(PLAN)
+        job.go_on()
+
+
+def for_the_plan(job: JobState) -> Revising | None:
+    revision = job.spec.revision
+    return Revising(bool(revision and revision.keep_finished)) if job.checkpoint.revising else None
+
+
+def conclude(job: JobState, saved: SavedState, accepted: bool, message: str) -> None:
+    status, condition = job.status, saved.condition
+    job.checkpoint.revising, job.checkpoint.earlier_seconds = None, saved.earlier_seconds
+    status.revision = RevisionVerdict(id=saved.revision, accepted=accepted, message=message)
+    status.phase = "Failed" if condition.type == "Failed" else "Suspended"
+    status.conditions, status.message, status.holdup = [condition], condition.message, None
+    status.failures, status.retries, status.start_time = (
+        saved.failures,
+        saved.retries,
+        saved.start_time,
+    )
+    status.completion_time = condition.last_transition_time if status.ended else None
+
+
+def _is_asked_for(job: JobState) -> bool:
+    revision, verdict = job.spec.revision, job.status.revision
+    has_stopped = job.status.phase in ("Failed", "Suspended") and job.world.deleted_at is None
+    return has_stopped and revision is not None and not (verdict and verdict.id == revision.id)
+
+
+def _return_to_saved_stage(job: JobState, saved: SavedState) -> None:
+    stage = stage_at(saved.stage, saved.kind, job.checkpoint.work)
+    job.go_back_to(stage, IndexSet.parse(saved.done))

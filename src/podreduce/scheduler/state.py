@@ -1,0 +1,187 @@
+"""One pass's working copy of a job, and the moves that the policies make with it."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from podreduce.common.messages import shortened
+from podreduce.scheduler.stages import Stage, stage_after, stage_at
+from podreduce.scheduler.world import Attempt, State, World
+from podreduce.spec.job import JobSpec
+from podreduce.spec.pod import Resources
+from podreduce.spec.protocol import MESSAGE_BYTES
+from podreduce.spec.quantity import to_bytes
+from podreduce.spec.ranges import IndexSet
+from podreduce.spec.retries import RetryState
+from podreduce.spec.status import Condition, ConditionType, JobStatus, Work
+
+_MOST_WARNINGS = 3
+
+
+def as_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)
+
+
+class JobState:
+    """Lists in the status are replaced, never changed in place: the caller's copy shares them."""
+
+    def __init__(self, spec: JobSpec, status: JobStatus, world: World, now: float) -> None:
+        self.spec = spec
+        self.world = world
+        self.now = now
+        self.checkpoint = status.checkpoint.model_copy(
+            update={"retry_states": dict(status.checkpoint.retry_states)}
+        )
+        self.status = status.model_copy(update={"checkpoint": self.checkpoint})
+        self.stage = stage_at(self.checkpoint.stage, self.checkpoint.kind, self.checkpoint.work)
+        self.done = IndexSet.parse(self.checkpoint.done)
+        self.scratch = spec.scratch_folder(world.uid)
+        self.wake_at: float | None = None
+        self._attempts: dict[tuple[int, int], list[Attempt]] = defaultdict(list)
+        self._live: dict[tuple[int, int, int], list[Attempt]] = {}
+        for attempt in world.attempts:
+            self._attempts[attempt.epoch, attempt.stage].append(attempt)
+            self.note_number(attempt.kind, attempt.number)
+
+    @property
+    def work(self) -> Work:
+        """Only ask during a stage of maps, merges or reduces, or during its seal."""
+        assert self.checkpoint.work
+        return self.checkpoint.work
+
+    @property
+    def next_stage(self) -> Stage:
+        """The seal or the commit that follows the current tasks."""
+        return stage_after(self.work)
+
+    @property
+    def parallelism(self) -> int:
+        return self.spec.parallelism or self.world.defaults.parallelism
+
+    @property
+    def is_cleaning(self) -> bool:
+        return self.stage.kind == "cleanup"
+
+    @property
+    def wants_attempts(self) -> bool:
+        if self.is_cleaning:
+            return not self.done
+        return self.status.phase not in ("Failed", "Suspended")
+
+    @property
+    def is_running(self) -> bool:
+        return any(attempt.state is State.RUNNING for attempt in self.live_attempts())
+
+    def attempts_of(self, stage: Stage) -> list[Attempt]:
+        return self._attempts[self.checkpoint.epoch, stage.position]
+
+    def current_attempts(self) -> list[Attempt]:
+        return self.attempts_of(self.stage)
+
+    def live_attempts(self) -> list[Attempt]:
+        """The attempts that could still finish a task of the current stage."""
+        # The policies ask often. Within one pass, the answer changes only when a task finishes.
+        position = (self.checkpoint.epoch, self.checkpoint.stage, len(self.done))
+        if position not in self._live:
+            attempts = self.current_attempts()
+            self._live[position] = [a for a in attempts if a.live and a.index not in self.done]
+        return self._live[position]
+
+    def retry_state(self, index: int) -> RetryState:
+        return self.checkpoint.retry_states.get(index) or RetryState(self.first_attempt)
+
+    @property
+    def first_attempt(self) -> int:
+        """Numbers go on from one epoch to the next, so that no two attempts of a task share one."""
+        return self.checkpoint.first_attempts.get(self.stage.kind, 0)
+
+    def note_number(self, kind: str, number: int) -> None:
+        if number >= (unused := self.checkpoint.unused_attempts).get(kind, 0):
+            self.checkpoint.unused_attempts = unused | {kind: number + 1}
+
+    def note_retry(self, attempt: Attempt, **changes: Any) -> None:
+        """Record that `attempt` is over, so that its end is not counted a second time."""
+        earlier = self.retry_state(attempt.index)
+        following = max(earlier.attempt, attempt.number + 1)
+        self.checkpoint.retry_states[attempt.index] = earlier._replace(attempt=following, **changes)
+
+    def base_memory(self) -> int:
+        """This stage's memory limit, before any doubling."""
+        resources = self.spec.resources_for(self.stage.kind, self.stage.label)
+        return _memory_limit(resources, self.world.defaults.memory)
+
+    def enter_stage(self, stage: Stage, done: IndexSet | None = None) -> None:
+        self.done = done or IndexSet()
+        self.stage, self.checkpoint.stage, self.checkpoint.kind = stage, stage.position, stage.kind
+        self.checkpoint.retry_states = {}
+        self.checkpoint.timed, self.checkpoint.busy_seconds = 0, 0
+        self.checkpoint.blocked_since = None
+        self.checkpoint.cleaning_since = self.now if self.is_cleaning else None
+
+    def go_back_to(self, stage: Stage, done: IndexSet | None = None) -> None:
+        self.checkpoint.epoch += 1
+        self.checkpoint.first_attempts = self.checkpoint.unused_attempts
+        self.enter_stage(stage, done)
+
+    def stop_the_clock(self) -> None:
+        self.checkpoint.earlier_seconds = round(self.status.seconds_run(self.now))
+        self.status.start_time = None
+
+    def go_on(self) -> None:
+        self.stop_the_clock()
+        self.status.phase = "Pending"
+        self.status.conditions = []
+        self.status.start_time, self.status.completion_time = as_datetime(self.now), None
+
+    def has_passed(self, moment: float) -> bool:
+        return self.now >= moment
+
+    def set_timer(self, moment: float) -> None:
+        """Ask for another pass at `moment`, if that is still to come."""
+        if not self.has_passed(moment):
+            self.wake_at = moment if self.wake_at is None else min(self.wake_at, moment)
+
+    def warn(self, message: str) -> None:
+        message = shortened(message, MESSAGE_BYTES)
+        if message not in self.status.warnings:
+            self.status.warnings = [*self.status.warnings, message][-_MOST_WARNINGS:]
+
+    def abandon_cleanup(self) -> None:
+        """Leftovers are better than a job that never ends."""
+        self.done.add(0)
+        self.warn(f"The cleanup did not finish, so working data may be left in {self.scratch}")
+
+    def succeed(self) -> None:
+        self._end("Succeeded", "Complete", "Succeeded", f"The output is in {self.spec.output.path}")
+
+    def fail(self, reason: str, message: str) -> None:
+        self._end("Failed", "Failed", reason, message)
+
+    def _end(
+        self,
+        phase: Literal["Succeeded", "Failed"],
+        condition: Literal["Complete", "Failed"],
+        reason: str,
+        message: str,
+    ) -> None:
+        self.status.phase = phase
+        self.status.completion_time = as_datetime(self.now)
+        self.declare(condition, reason, message)
+
+    def declare(self, condition: ConditionType, reason: str, message: str) -> None:
+        self.status.message, self.status.holdup = message, None
+        self.status.conditions = [
+            Condition(
+                type=condition,
+                status="True",
+                reason=reason,
+                message=message,
+                last_transition_time=as_datetime(self.now),
+            )
+        ]
+
+
+def _memory_limit(resources: Resources, default: int) -> int:
+    if "memory" in resources.limits:
+        return to_bytes(resources.limits["memory"])
+    return max(default, to_bytes(resources.requests.get("memory", 0)))

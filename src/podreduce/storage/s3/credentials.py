@@ -1,0 +1,134 @@
+"""Who we are to S3: plain keys, or else whatever botocore finds, as the AWS command would.
+
+The node's metadata service is asked only if PODREDUCE_METADATA_CREDENTIALS is "true": a job should
+not come by its node's rights unasked.
+"""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from minio.credentials.credentials import Credentials
+from minio.credentials.providers import Provider, StaticProvider
+
+from podreduce.errors import storage_error
+from podreduce.storage.s3.faults import Fault
+from podreduce.storage.s3.settings import S3Settings
+
+_KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_REFUSALS_RETRIED = 4  # STS now and then refuses a good token
+_SIGNS_OF_DOUBT = ("InvalidIdentityToken", "container-role", "Unable to parse response")
+_AMAZON = re.compile(r"https://s3(\.[a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com(\.cn)?")
+_TOKEN = re.compile(r"eyJ[\w.-]+")  # a refusal may quote it
+
+
+def find_credentials(identity: S3Settings, store: S3Settings) -> Provider:
+    """`store` says where S3 is. It may come from a Secret, whose author is someone else."""
+    found = _find(identity, store.endpoint("s3"))
+    return found if _is_own_choice(identity, store) else _WithoutToken(found, store.endpoint("s3"))
+
+
+def _is_own_choice(identity: S3Settings, store: S3Settings) -> bool:
+    own, endpoint = identity.endpoint("s3"), store.endpoint("s3")
+    is_same_service = own == endpoint or all(map(_AMAZON.fullmatch, (own, endpoint)))
+    return is_same_service and identity.get("PODREDUCE_CA_PEM") == store.get("PODREDUCE_CA_PEM")
+
+
+class _WithoutToken(Provider):
+    """A secret key only signs requests, but a session token is sent with each of them."""
+
+    def __init__(self, provider: Provider, endpoint: str) -> None:
+        self._provider = provider
+        self._endpoint = endpoint
+
+    def retrieve(self) -> Credentials:
+        if (credentials := self._provider.retrieve()).session_token:
+            raise storage_error(
+                f"the storage Secret has no keys, and would have your own session token sent to "
+                f"{self._endpoint}; if you trust that store, set AWS_ENDPOINT_URL to it yourself, "
+                "and PODREDUCE_CA_PEM too if the Secret has one"
+            )
+        return credentials
+
+
+def _find(settings: S3Settings, endpoint: str) -> Provider:
+    keys = [settings.get(name) for name in _KEY_VARIABLES]
+    return _plain_keys(keys) if keys[0] or keys[1] else Botocore(settings, endpoint)
+
+
+def _plain_keys(keys: list[str]) -> StaticProvider:
+    for name, value in zip(_KEY_VARIABLES, keys, strict=True):
+        if not value and name != "AWS_SESSION_TOKEN":
+            raise storage_error(f"{name} is not set, though the other key is")
+        # These two go into headers, and a refused header is quoted in its error.
+        if name != "AWS_SECRET_ACCESS_KEY" and not (value.isascii() and value.isprintable()):
+            raise storage_error(f"{name} holds a line break or a character outside ASCII")
+    return StaticProvider(keys[0], keys[1], keys[2] or None)
+
+
+class Botocore(Provider):
+    """Besides the profile, it reads this process's own environment. It renews what it finds."""
+
+    def __init__(self, settings: S3Settings, endpoint: str) -> None:
+        self._may_ask_the_node = settings.is_on("PODREDUCE_METADATA_CREDENTIALS")
+        self._new_session = settings.new_session
+        self._endpoint = endpoint
+        self._region = settings.region or "us-east-1"
+        self._lock = threading.Lock()
+        self._found: Any = None
+        self._refusals = 0
+
+    def retrieve(self) -> Credentials:
+        with self._lock, self._explained():
+            self._found = self._found or self._find()
+            keys = self._found.get_frozen_credentials()
+            self._refusals = 0
+        return _plain_keys([keys.access_key, keys.secret_key, keys.token or ""]).retrieve()
+
+    def expire(self) -> None:
+        with self._lock:
+            self._found = None
+
+    def _find(self) -> Any:
+        session = self._new_session()
+        session.set_config_variable("region", self._region)  # botocore does not read AWS_REGION
+        chain = session.get_component("credential_provider")
+        if not self._may_ask_the_node:
+            chain.remove("iam-role")
+        if found := chain.load_credentials():
+            return found
+        raise storage_error(
+            f"no credentials for {self._endpoint}: set AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL if the store is not Amazon's (or "
+            "PODREDUCE_PUBLIC_BUCKETS for a public bucket, or PODREDUCE_METADATA_CREDENTIALS=true "
+            "for a cloud machine's own role)"
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from botocore import exceptions, parsers
+
+        try:
+            yield
+        except (
+            exceptions.BotoCoreError,
+            exceptions.ClientError,
+            parsers.ResponseParserError,
+            OSError,
+            ValueError,
+            KeyError,
+        ) as error:
+            self._found = None  # it would repeat this refusal without asking again
+            cause = _TOKEN.sub("(the token)", str(error))
+            answer = getattr(error, "response", None) or {}
+            is_transient = (
+                isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError)
+                or answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500
+            )
+            is_doubtful = any(sign in cause for sign in _SIGNS_OF_DOUBT)
+            self._refusals += not is_transient
+            if is_transient or (is_doubtful and self._refusals <= _REFUSALS_RETRIED):
+                raise Fault("the sign-in service", cause) from None
+            raise storage_error(f"cannot sign in to {self._endpoint}: {cause}") from None

@@ -1,0 +1,127 @@
+"""The stages that a job has begun, and the results that they read and make.
+
+A result is named for what it is, whichever stage has made it. Its files are filed under that
+stage's UID, so those of a stage that runs again never mix with the old ones.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from podreduce.spec.names import WorkKind
+from podreduce.workdir.counters import Account
+from podreduce.workdir.plan import Action
+
+_STAGES_OF_A_STEP: dict[WorkKind, int] = {"map": 1, "merge": 3, "reduce": 5}  # seals lie between
+_STAGES_OF_A_TURN = 10_000  # more than a job without loops can have
+
+
+def pairs_of(step: int) -> str:
+    return f"pairs-{step}"
+
+
+def shuffle_of(action: Action) -> str:
+    return f"shuffle-{action.step}-{action.edge}"
+
+
+def merged_of(step: int) -> str:
+    return f"merged-{step}"
+
+
+def stage_number(step: int, kind: WorkKind, turns: int = 0) -> int:
+    """Stages run in this order. Those that are fused into others leave gaps."""
+    within_a_turn = 2 * len(_STAGES_OF_A_STEP) * step + _STAGES_OF_A_STEP[kind]
+    return _STAGES_OF_A_TURN * turns + within_a_turn
+
+
+class MergeShape(Struct, frozen=True):
+    """Merge task `group * bands + band` reads one band of partitions from one group of maps."""
+
+    groups: int
+    bands: int
+
+    def partitions(self, band: int, reducers: int) -> range:
+        return range(band * reducers // self.bands, (band + 1) * reducers // self.bands)
+
+    def band_of(self, partition: int, reducers: int) -> int:
+        return ((partition + 1) * self.bands - 1) // reducers
+
+
+class Size(Struct, frozen=True, array_like=True):
+    stored: int = 0
+    plain: int = 0  # before compressing and combining; no split changes this
+    pairs: int = 0
+
+    @classmethod
+    def total(cls, sizes: Iterable["Size"]) -> "Size":
+        return cls(*map(sum, zip(*((s.stored, s.plain, s.pairs) for s in sizes), strict=True)))
+
+
+class Trace(NamedTuple):
+    """The UIDs under which a sealed stage has left its documents."""
+
+    uid: str
+    seal: str
+
+
+class Past(Struct, frozen=True, kw_only=True):
+    """All finished rounds of a loop, which take the place of their stages in the ledger."""
+
+    loop: int
+    rounds: int
+    is_over: bool
+    allowed_from: int  # `at_most` counts from this round, at which the job was resumed
+    turns_before: int
+    turns_after: int
+    result: str  # the name under which the last round has stored its pairs
+    tasks: dict[WorkKind, int]
+    recent: list[list[Trace]]  # of the latest rounds, whose records are kept
+
+
+class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    uid: str  # of the plan or seal that chose it
+    kind: WorkKind
+    step: int
+    tasks: int
+    turns: int = 0  # the rounds that all loops have finished before it
+    round: int = 0  # of the outermost loop around it, from 1
+    heads: list[Action] = []  # each task begins with one of these
+    fused: list[Action] = []  # and then runs all of these, in order
+    stores: list[int] = []  # the steps whose pairs later stages read
+    samples: list[int] = []  # the steps whose total order needs a sample of those
+    reducers: dict[int, int] = {}  # by step, for each shuffle that it deals with
+    merge: MergeShape | None = None  # for merge tasks, and for the reducers after them
+    reads: list[str] = []
+    makes: list[str] = []
+    reused: int = 0  # its first tasks, which have their results in the cache
+    accounts: dict[str, Account] = {}  # with a cache, by function
+    # These tasks have had to run again, so only their receipts from that epoch on count.
+    redo: str = ""
+    redo_since: int = 0
+    # Once it is sealed:
+    seal: str = ""  # the seal's UID
+    sizes: dict[str, Size] = {}  # by result
+    has_files: bool = False
+    dropped: list[str] = []  # the results that have been deleted, as no stage needed them any more
+    past: Past | None = None  # if it is the last stage of a round, and stands for all so far
+
+    @property
+    def number(self) -> int:
+        return stage_number(self.step, self.kind, self.turns)
+
+    def stands_for(self, number: int) -> bool:
+        first = stage_number(self.past.loop, "map", self.past.turns_before) if self.past else None
+        return (first or self.number) <= number <= self.number
+
+    @property
+    def actions(self) -> list[Action]:
+        return [] if self.past else [*self.heads, *self.fused]
+
+    def folder_of(self, result: str) -> str:
+        return self.past.result if self.past else result
+
+    def partitions_of(self, task: int) -> range:
+        """Those that a reduce task takes, one after another."""
+        reducers = self.reducers[self.step]
+        return range(task * reducers // self.tasks, (task + 1) * reducers // self.tasks)

@@ -1,0 +1,1 @@
+"""Placing a job's code, side files and packages in an attempt's folder."""

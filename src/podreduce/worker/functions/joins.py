@@ -1,0 +1,159 @@
+"""Running the maps of a join. `model/joins.py` says how its steps fit together."""
+
+import pickle
+import tempfile
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import chain, compress, repeat
+from typing import Any
+
+from podreduce.common import pickling
+from podreduce.common.progress import Progress
+from podreduce.io.formats.records import Batch
+from podreduce.job.joins import Asking, How, JoinMapper, KeyKinds, Offering, On
+from podreduce.job.step import MapFunction, Pair
+from podreduce.shuffle import copied_blocks, encode_key, kind_of
+from podreduce.worker.functions.position import Surroundings
+
+# Calls a plain map on records, counting and skipping them as the task does.
+Mapping = Callable[[MapFunction | None, Iterable[Batch]], Iterable[Pair]]
+
+_SKIPPED = object()
+_MOST_KINDS = 64
+_OF_SEVERAL_KINDS = (tuple, list, datetime)
+_Keyed = tuple[list[Any], list[Any], list[Any]]  # a batch's join keys, its keys and its values
+
+
+def joined_pairs(
+    mapper: JoinMapper,
+    batches: Iterable[Batch],
+    around: Surroundings,
+    mapping: Mapping,
+    progress: Progress,
+    spill_dir: str | None,
+) -> Iterator[Pair]:
+    on = None if isinstance(mapper, Offering) else mapper.on
+    keyed = (_keyed(on, batch, mapping, progress) for batch in batches)
+    if isinstance(mapper, Offering):
+        return chain.from_iterable(_offered(keyed, mapper.has_values, around.kinds))
+    if isinstance(mapper, Asking):
+        return _asked(keyed, around)
+    if around.right is not None:
+        right = _RightSide(around.right, mapper.how in (None, "inner"), around.kinds)
+        return _shaped(chain.from_iterable(map(right.attached, keyed)), mapper.how)
+    answered = zip(mapping(None, batches), _matches_in(around.replies, spill_dir), strict=True)
+    joined = ((key, (value, found)) for (key, value), found in answered if found is not None)
+    return _shaped(joined, mapper.how)
+
+
+def _shaped(joined: Iterator[Pair], how: How | None) -> Iterator[Pair]:
+    if how is None:
+        return joined
+    if how == "inner":
+        return ((key, (value, match)) for key, (value, matches) in joined for match in matches)
+    is_semi = how == "semi"
+    return ((key, value) for key, (value, matches) in joined if bool(matches) == is_semi)
+
+
+def _keyed(on: On, batch: Batch, mapping: Mapping, progress: Progress) -> _Keyed:
+    keys, values, began = list(batch.keys), list(batch.values), progress.records
+    if on is None:
+        progress.cells[0] += len(keys)
+        return keys, keys, values
+    join_keys = [_SKIPPED] * len(keys)
+    for own in copied_blocks(zip(keys, values, strict=True)):  # so `on` changes nothing
+        copy = Batch(*own, batch.place.after(progress.records - began))
+        for join_key, _ in mapping(lambda key, value: [(on(key, value), None)], [copy]):
+            join_keys[progress.records - began - 1] = join_key
+    return join_keys, keys, values
+
+
+def _note_kinds(kinds: set[str], keys: Sequence[Any]) -> None:
+    """One key stands for all of its type, or with tuples for all whose items have those types."""
+    examples: dict[Any, Any] = dict(zip(map(type, keys), keys, strict=True))
+    examples.pop(object, None)  # a skipped pair's
+    if any(issubclass(kind, _OF_SEVERAL_KINDS) for kind in examples):
+        examples = {_types_in(key): key for key in keys if key is not _SKIPPED}
+    if len(kinds) < _MOST_KINDS:
+        kinds.update(map(kind_of, examples.values()))
+
+
+def _types_in(key: Any) -> Any:
+    if isinstance(key, tuple | list):
+        return tuple(map(_types_in, key))
+    return key.tzinfo is None if isinstance(key, datetime) else type(key)
+
+
+def _offered(
+    keyed: Iterable[_Keyed], has_values: bool, kinds: KeyKinds
+) -> Iterator[Iterable[Pair]]:
+    for _, keys, values in keyed:
+        _note_kinds(kinds.right, keys)
+        yield zip(keys, zip(values) if has_values else repeat((None,)), strict=False)
+
+
+def _asked(keyed: Iterable[_Keyed], around: Surroundings) -> Iterator[Pair]:
+    position = task = around.before
+    for join_keys, _, _ in keyed:
+        _note_kinds(around.kinds.left, join_keys)
+        for key in join_keys:
+            place, position = position / around.total, position + 1
+            yield (None, [place]) if key is _SKIPPED else (key, (place, task))
+
+
+def _matches_in(replies: Iterable[Pair], spill_dir: str | None) -> Iterator[list[Any] | None]:
+    """Matches that later pairs share wait on the disk, since together they may be large."""
+    places, ends = array("d"), array("Q", [0])
+    with tempfile.TemporaryFile(dir=spill_dir) as shared:
+        for place, reply in replies:
+            if type(reply) is float:
+                shared.seek(ends[at := bisect_left(places, reply)])
+                yield pickle.loads(shared.read(ends[at + 1] - ends[at]))
+            elif type(reply) is tuple:
+                shared.seek(ends[-1])
+                ends.append(ends[-1] + shared.write(pickling.dumps(reply[0])))
+                places.append(place)
+                yield reply[0]
+            else:
+                yield reply
+
+
+class _RightSide:
+    """Keys are encoded, so that they are equal just when a shuffle would find them so."""
+
+    def __init__(self, batches: Iterable[Batch], has_values: bool, kinds: KeyKinds) -> None:
+        self._first: dict[bytes, Any] = {}  # most keys have one value, and a list would cost more
+        self._later = defaultdict[bytes, list[Any]](list)
+        self._kinds = kinds
+        for keys, values, _ in batches:
+            _note_kinds(kinds.right, keys := list(keys))
+            if has_values:
+                self._add(list(map(encode_key, keys)), values)
+            else:
+                self._first |= dict.fromkeys(map(encode_key, keys))
+
+    def _add(self, keys: list[bytes], values: Sequence[Any]) -> None:
+        first = self._first
+        if len(set(keys)) == len(keys) and first.keys().isdisjoint(keys):
+            first.update(zip(keys, values, strict=True))
+            return
+        for key, value in zip(keys, values, strict=True):
+            if key in first:
+                self._later[key].append(value)
+            else:
+                first[key] = value
+
+    def attached(self, keyed: _Keyed) -> Iterable[Pair]:
+        (join_keys, keys, values), first, later = keyed, self._first, self._later
+        if not all(kept := [each is not _SKIPPED for each in join_keys]):
+            join_keys, keys, values = (list(compress(each, kept)) for each in keyed)
+        encoded = list(map(encode_key, join_keys))
+        if not self._kinds.can_match:
+            _note_kinds(self._kinds.left, join_keys)
+        matches: Iterable[list[Any]] = [[first[e]] if e in first else [] for e in encoded]
+        if later:  # one at a time, since they may be long
+            matches = (m + later.get(e, []) for m, e in zip(matches, encoded, strict=True))
+        return zip(keys, zip(values, matches, strict=True), strict=True)

@@ -1,0 +1,118 @@
+"""Skipping records that always fail, without a trace of what they yielded or counted."""
+
+import errno
+import pickle
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from podreduce.common import pickling
+from podreduce.common.messages import shortened
+from podreduce.common.spool import Spool
+from podreduce.errors import BadRecord, CodeError, DiskError, LimitExceeded, OutputLost, StoreError
+from podreduce.job.attribution import Call, running
+from podreduce.job.runtime import release
+from podreduce.job.step import BUILT_IN_REDUCERS, MapFunction, Pair, Reducer
+from podreduce.shuffle import Values, built_in, checked_pairs
+from podreduce.spec.protocol import Reason
+from podreduce.workdir.counters import Tally, too_many_skips
+from podreduce.worker import explain
+from podreduce.worker.context import Context
+
+TRIES = 2  # a record that fails once may have met a passing fault
+RECORD_FAULTS = (Exception, SystemExit)  # a library may call sys.exit on what it cannot take
+_NOT_OF_A_RECORD = (MemoryError, LimitExceeded, CodeError, DiskError, StoreError, OutputLost)
+_OF_THE_MACHINE = {
+    getattr(errno, name)
+    for name in ("ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "EMFILE", "ENFILE", "ENOMEM")
+}
+_LONGEST_ENTRY = 500
+
+
+class Skipper:
+    """With `skipBadRecords: 0` it wraps nothing, and so costs nothing."""
+
+    def __init__(self, context: Context, earlier: Tally) -> None:
+        self._context = context
+        self.allowed = context.assignment.skip_bad_records
+        self.crashed_on, self.suspects = context.crashed_on, context.suspects
+        self._earlier_skips = earlier.skips
+
+    def on_bad_record(self, error: BadRecord) -> None:
+        if not self.allowed:
+            raise error
+        self._skip(error.message, error.position, error.reason)
+
+    def around_mapper(self, mapper: MapFunction) -> MapFunction:
+        def skipping(key: Any, value: Any) -> Iterable[Pair]:
+            if isinstance(value, str | bytes) and isinstance(key, str):
+                return self._pairs_of(lambda: mapper(key, value), "map")
+            record = pickling.dumps((key, value))  # a failed try may have changed it
+            return self._pairs_of(lambda: mapper(*pickle.loads(record)), "map")
+
+        return skipping if self.allowed else mapper
+
+    def around_reducer(self, reducer: Reducer) -> Reducer:
+        def skipping(key: Any, values: Iterable[Any]) -> Iterable[Pair]:
+            spool = self._spool(values)
+            if reducer in BUILT_IN_REDUCERS:
+                return self._pairs_of(
+                    lambda: [(key, built_in(reducer)(key, iter(spool)))], "reduce"
+                )
+            return self._pairs_of(lambda: reducer(key, Values(iter(spool).__next__)), "reduce")
+
+        return skipping if self.allowed else reducer
+
+    def _pairs_of(self, function: Callable[[], Any], function_name: str) -> Iterable[Pair]:
+        cause = None
+        if self._context.progress.records not in self.crashed_on:
+            for _ in range(TRIES):
+                try:
+                    with running(Call(self._spool()), is_alone=True) as call:
+                        pairs = self._spool(checked_pairs(function(), function_name))
+                except RECORD_FAULTS as error:
+                    cause = self.blame(error)
+                else:
+                    release(call)
+                    return pairs
+        self.skip_current(cause)
+        return ()
+
+    def blame(self, error: BaseException) -> BaseException:
+        """Returns an error that a record may have caused. Any other is raised again."""
+        for cause in _causes_of(error):
+            is_of_the_machine = isinstance(cause, OSError) and cause.errno in _OF_THE_MACHINE
+            if is_of_the_machine or isinstance(cause, _NOT_OF_A_RECORD):
+                raise cause
+        return error
+
+    def skip_current(self, error: BaseException | None) -> None:
+        """With no error, the record has crashed the process."""
+        context = self._context
+        cause, kind = "it kept killing the process", str(Reason.CRASHED)
+        if error:
+            cause = explain.exception(error, context.code_folder)
+            kind = type(explain.original(error)).__name__
+        self._skip(f"{explain.position(context)}: {cause}", str(context.progress.where()), kind)
+
+    def _spool(self, items: Iterable[Any] = ()) -> Spool:
+        return Spool(items, str(self._context.spill_folder))
+
+    def _skip(self, description: str, position: str, kind: str) -> None:
+        function = self._context.function
+        step = f"a record of {function}, at " if "." in function else ""
+        description = shortened(step + description, _LONGEST_ENTRY)
+        tally = self._context.tally
+        if self._earlier_skips + tally.skips >= self.allowed:
+            raise too_many_skips(self.allowed, description)
+        redacted = f"{shortened(step + position, _LONGEST_ENTRY)}: {kind}"
+        tally.add(Tally(skips=1, skipped=[description], redacted={description: redacted}))
+        self._context.count("skipped", 1)
+        print(f"Skipped {description}")
+
+
+def _causes_of(error: BaseException) -> list[BaseException]:
+    """It and those behind it, since a library may wrap an error of the disk in one of its own."""
+    causes = [error]
+    for each in causes:
+        causes += [e for e in (each.__cause__, each.__context__) if e and e not in causes]
+    return causes

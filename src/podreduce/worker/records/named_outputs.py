@@ -1,0 +1,33 @@
+"""`mr.emit` in a task. Pairs wait on disk, and are written once the function's work is done."""
+
+import threading
+from typing import Any
+
+from podreduce.common.spool import Spool
+from podreduce.errors import FilledOutput, UndeclaredOutput
+from podreduce.workdir.manifest import Manifest
+from podreduce.worker.context import Context
+
+
+class NamedOutputs:
+    def __init__(self, context: Context, manifest: Manifest) -> None:
+        self._context = context
+        self._filled = {name for step in manifest.plan.steps for name in step.outputs if name}
+        self._spools = {
+            name: Spool(folder=str(context.spill_folder))
+            for name in manifest.plan.named_outputs
+            if name not in self._filled
+        }
+        self._lock = threading.Lock()
+
+    def emit(self, name: str, key: Any, value: Any) -> None:
+        if not isinstance(name, str) or name not in self._spools:
+            is_filled = isinstance(name, str) and name in self._filled
+            raise FilledOutput(name) if is_filled else UndeclaredOutput(name)
+        with self._lock:
+            self._spools[name].add((key, value))
+        self._context.progress.tick()
+
+    def emitted(self) -> list[tuple[str, Spool]]:
+        """A function that emitted nothing to an output writes no file there."""
+        return [(name, spool) for name, spool in self._spools.items() if spool.count]

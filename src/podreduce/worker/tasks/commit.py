@@ -1,0 +1,187 @@
+"""The commit task: choose one attempt's part for each task, and publish them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from podreduce.cache.restoring import restored
+from podreduce.errors import JobError, OutputLost, TypeConflict
+from podreduce.io.formats.names import part_name
+from podreduce.io.formats.writing import WITH_COLUMNS, empty_part
+from podreduce.io.outputs.folder import contents_of
+from podreduce.io.outputs.lease import Lease, has_lease, leases_on
+from podreduce.io.outputs.partitions import WrittenPartitions
+from podreduce.io.outputs.publishing import Intent, publish
+from podreduce.io.outputs.success import Summary
+from podreduce.io.outputs.tables import KeptColumns
+from podreduce.planner.sealing import choose_attempts
+from podreduce.spec.protocol import PLAN_STAGE, Report
+from podreduce.storage.documents import load, save
+from podreduce.workdir.commits import CommitNotice, stored_intents
+from podreduce.workdir.files import ChosenFiles, TaskFiles
+from podreduce.workdir.manifest import read_manifest
+from podreduce.workdir.names import packs_of, require_distinct
+from podreduce.workdir.plan import Plan
+from podreduce.worker.context import Context
+
+_MERGE_BYTES = 32 << 20
+
+
+def run(context: Context) -> Report:
+    store = context.store
+    if context.assignment.manifest:
+        plan = read_manifest(context.workdir).plan
+        *named, folder = (output.path for output in plan.outputs.values())
+    else:
+        *named, folder = load(store, _intent_of_version_1(context), Intent).folders
+    notice = CommitNotice(folder=folder, named_folders=named)
+    save(store, context.scratch.commit_notice, notice)
+    with _leased(context, notice) as leases:
+        summary = _publish(context, leases)
+    if summary.replaced is not None or summary.skipped or summary.warnings:
+        save(store, context.scratch.outcome, summary)
+    return Report(counters=summary.counters, warning="".join(summary.warnings[-1:]))
+
+
+def _intent_of_version_1(context: Context) -> str:
+    """A job that was upgraded during its commit has no manifest. It finishes what it had begun."""
+    if not (stored := stored_intents(context.workdir)):
+        raise OutputLost("The job's working data is from before an upgrade", (), PLAN_STAGE)
+    return stored[-1]
+
+
+def _publish(context: Context, leases: dict[str, Lease]) -> Summary:
+    store, url = context.store, context.scratch.intent(context.assignment.epoch)
+    stored = stored_intents(context.workdir)  # only now: an earlier attempt may have been at work
+    if not context.assignment.manifest:
+        url = _intent_of_version_1(context)
+    if url in stored:
+        with suppress(TypeConflict):  # another day has come since, with other types
+            intent = load(store, url, Intent)
+            return intent.in_full(publish(store, leases, intent, True, lambda: None))
+    intent = _build_intent(context)
+    on_ready = partial(save, store, url, intent)
+    return intent.in_full(publish(store, leases, intent, bool(stored), on_ready))
+
+
+def finish_interrupted_commit(context: Context) -> None:
+    """For a deleted job: finish a commit that has begun, and let no other begin.
+
+    A commit leaves its notice and then reads the manifest; this removes the manifests and then
+    looks for the notice. So an attempt that outlived its node is either stopped or waited for.
+    """
+    store, scratch = context.store, context.scratch
+    store.delete([entry.url for entry in store.list(scratch.manifests)])
+    if not store.stat(scratch.commit_notice):
+        return
+    try:
+        notice, uid = load(store, scratch.commit_notice, CommitNotice), context.assignment.job_uid
+        holds_a_lease = any(has_lease(store, folder, uid) for folder in notice.folders)
+        if not (holds_a_lease or stored_intents(context.workdir)):
+            return  # it was still waiting for another job's lease, which is no reason to wait now
+        with _leased(context, notice) as leases:
+            if stored := stored_intents(context.workdir):
+                publish(store, leases, load(store, stored[-1], Intent), True, lambda: None)
+    except (JobError, OutputLost) as error:
+        # Once the disk has room, the commit can still be finished, so its data must stay.
+        if getattr(error, "reason", "") == "StorageError" and stored_intents(context.workdir):
+            raise
+
+
+def _build_intent(context: Context) -> Intent:
+    manifest = read_manifest(context.workdir)
+    plan, (_, chosen, tally) = manifest.plan, choose_attempts(context, manifest)
+    chosen.add_sealed(manifest.others)
+    schemas = chosen.settle(dict(_kept_columns(context, plan, chosen)))
+    outputs = restored(context, plan, chosen.outputs, schemas)
+    summary = Summary(
+        job=context.assignment.job,
+        uid=context.assignment.job_uid,
+        parts=[],
+        counters=tally.all_counters(),
+        skipped=tally.without_data(tally.skipped),
+        warnings=tally.without_data(tally.warnings),
+        started=plan.started,
+        notes=[*plan.notes, *(each.line(name) for name, each in tally.accounts.items())],
+    )
+    *named, main = (
+        _intent_for(context, plan, name, outputs.get(name, []), schemas.get(name), summary)
+        for name in plan.outputs
+    )
+    folders = {name: output.path for name, output in plan.named_outputs.items()}
+    summary = replace(main.summary, outputs=folders)
+    return replace(
+        main, named=named, summary=summary, skipped=tally.skipped, warnings=tally.warnings
+    )
+
+
+def _kept_columns(
+    context: Context, plan: Plan, chosen: ChosenFiles
+) -> Iterator[tuple[str, KeptColumns]]:
+    parts = {
+        name: [url.removeprefix(f"{output.path}/") for task in tasks for url in task.urls]
+        for name, tasks in chosen.outputs.items()
+        if (output := plan.outputs[name]).overwrite_partitions
+    }
+    written = WrittenPartitions(part for names in parts.values() for part in names)
+    for name in parts:
+        if (output := plan.outputs[name]).format == "parquet":
+            contents = contents_of(context.store, output.path)
+            replaced = written.among(contents.inner_folders)
+            yield name, KeptColumns.beside(context.store, contents, output.partition_by, replaced)
+
+
+def _intent_for(
+    context: Context,
+    plan: Plan,
+    name: str,
+    tasks: list[TaskFiles],
+    schema: bytes | None,
+    summary: Summary,
+) -> Intent:
+    output = plan.outputs[name]
+    files = sorted(((u, task) for task in tasks for u in task.uploads), key=lambda f: f[0].url)
+    keeps = output.overwrite_partitions
+    parts = [upload.url.removeprefix(f"{output.path}/") for upload, _ in files]
+    has_columns = output.format in WITH_COLUMNS
+    is_empty = has_columns and not parts
+    if is_empty:
+        parts = [part_name(0, output.format, output.compression)]
+    # A part with no rows is written now, when the others' columns are known.
+    uploads = {at: u for at, (u, task) in enumerate(files) if task.schema or not has_columns}
+    public_format = "text" if output.format == "bytelines" else output.format
+    has_blank = len(uploads) < len(parts)
+    memory, spill = _MERGE_BYTES, str(context.spill_folder)
+    require_distinct(context.store, tasks, memory, spill, context.progress)
+    if packs := packs_of(context.store, output.path, tasks, memory, spill):
+        parts = sorted(name for pack in packs for name, _, _ in pack.files)
+    return Intent(
+        folder=output.path,
+        overwrite=bool(output.overwrite or keeps),
+        replaces=plan.named_replace[name] if name else plan.replaces,
+        summary=replace(summary, parts=parts, is_empty=is_empty, format=public_format),
+        uploads=uploads,
+        empty_part=empty_part(output.format, schema, output.compression) if has_blank else b"",
+        packs=packs,
+        schema=schema if keeps and files else None,
+        makers=[(task.stage, task.task) for _, task in files],
+        partitioning=(output.partition_by, output.format) if keeps else None,
+    )
+
+
+@contextmanager
+def _leased(context: Context, notice: CommitNotice) -> Iterator[dict[str, Lease]]:
+    job, uid = context.assignment.job, context.assignment.job_uid
+    with leases_on(context.store, notice.folders, job, uid) as leases:
+
+        def check() -> None:
+            for lease in leases.values():
+                lease.check()
+
+        unguarded, context.guard = context.guard, check
+        try:
+            yield leases
+        finally:
+            context.guard = unguarded

@@ -1,0 +1,184 @@
+"""The plan task: find every mistake that can be found now, and choose the first stage.
+
+It also runs when results were lost or the job goes on, and then keeps all that still counts.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from podreduce.cache.environment import output_shapes, present_for
+from podreduce.cache.fingerprints import Fingerprinter
+from podreduce.cache.resuming import Judge, what_is_kept
+from podreduce.common.messages import listed
+from podreduce.errors import JobError, OutputLost
+from podreduce.job.graph import with_writers
+from podreduce.job.runtime import task_scope
+from podreduce.job.step import Step
+from podreduce.planner import preflight, replanning
+from podreduce.planner.lineage import surviving
+from podreduce.planner.next_stage import check_step_names, launch
+from podreduce.planner.sealing import SoFar
+from podreduce.planner.step_plans import outline_of, shapes_of, streaming_shapes
+from podreduce.shuffle import COMPILED
+from podreduce.spec.protocol import PLAN_STAGE, Details, Report, StepOutline
+from podreduce.spec.quantity import to_bytes
+from podreduce.spec.task_spec import TaskSpec
+from podreduce.storage.documents import save
+from podreduce.workdir.commits import stored_intents
+from podreduce.workdir.counters import Tally
+from podreduce.workdir.history import read_history
+from podreduce.workdir.manifest import Manifest, read_manifest
+from podreduce.workdir.plan import Graph, Plan
+from podreduce.worker.code import freezing
+from podreduce.worker.context import Context
+from podreduce.worker.functions.choice import load_python_steps
+from podreduce.worker.tasks.sharding import Sharder, for_new_code
+
+_NOT_COMPILED = (
+    "The shuffle runs in pure Python, which is several times slower. Install podreduce where "
+    "there is a C compiler to get the compiled one."
+)
+
+
+def run(context: Context) -> Report:
+    spec, assignment = msgspec.json.decode(context.spec_json, type=TaskSpec), context.assignment
+    earlier = _earlier_manifest(context)
+    for root, commit in earlier.plan.commits.items() if earlier else ():
+        context.store.pin(root, commit)
+    # A commit that has begun only goes forward.
+    is_checked = assignment.revising or (assignment.resumed and not stored_intents(context.workdir))
+    if earlier and not is_checked:
+        with suppress(OutputLost):
+            plan = replanning.without_lost_entries(context, earlier)
+            stages = replanning.stages_that_count(context, earlier)
+            save(context.store, context.scratch.frozen_code(context.uid), plan.code)
+            present = present_for(context.workdir, plan)
+            return replanning.go_on(context, earlier, plan, stages, present)
+    with task_scope(spec.params):
+        planner = _Planner(context, spec, earlier.plan.started if earlier else _start_of(context))
+        report = planner.go_on(earlier) if earlier and is_checked else planner.plan_afresh()
+    return replace(report, details=replace(report.details or Details(), graph=planner.outline))
+
+
+def _earlier_manifest(context: Context) -> Manifest | None:
+    loss = context.assignment.loss
+    if context.assignment.manifest and not (loss and loss.stage == PLAN_STAGE):
+        with suppress(OutputLost):
+            return read_manifest(context.workdir)
+    return None
+
+
+def _start_of(context: Context) -> float:
+    """A job that is planned afresh has lost its manifest, but not the history of its attempts."""
+    is_first = not context.assignment.code
+    history = [] if is_first else read_history(context.store, context.scratch.folder)
+    return history[0].started if history else time.time()
+
+
+class _Planner:
+    def __init__(self, context: Context, spec: TaskSpec, started: float) -> None:
+        """Checks the job, freezes its code and loads it."""
+        self._context, assignment = context, context.assignment
+        self._started = started
+        preflight.check_no_overlap(context, spec)
+        self._found = preflight.check_outputs(context, spec)
+        preflight.check_scratch(context)
+        if assignment.code and not assignment.revising:  # what the spec names may have changed
+            self._code = freezing.restore(context, assignment.code)
+        else:
+            self._code = freezing.assemble(context, spec.code, assignment.code)
+            freezing.freeze(context, self._code)
+        self._spec = spec = replace(spec, code=replace(spec.code, streaming=self._code.streaming))
+        fingerprinter = Fingerprinter(context, spec)
+        self._present = fingerprinter.present
+        freezing.activate(context)
+        self._steps: Sequence[Step] = ()
+        if streaming := self._code.streaming:
+            from podreduce.worker.functions.streaming.checks import checked_reducers
+
+            self._shapes = streaming_shapes(checked_reducers(spec, context.code_folder), spec)
+            conditions = fingerprinter.of_streaming(streaming)
+            self.outline = [StepOutline("", [], [""], [], [""], self._shapes[0].shuffles)]
+        else:
+            entry = self._code.entry
+            assert entry
+            with fingerprinter.recording.loading():
+                steps = load_python_steps(context, entry)
+            preflight.check_steps(steps, spec)
+            self._steps, self.outline = with_writers(steps, spec.outputs), outline_of(steps)
+            self._shapes = shapes_of(self._steps, spec.reducers)
+            conditions = fingerprinter.of_python(self._steps, entry.arguments)
+        self._outputs = preflight.outputs_for(self._steps, spec)
+        check_step_names(Graph(self._shapes), assignment.placements)
+        save(context.store, context.scratch.conditions(context.uid), conditions)
+
+    def plan_afresh(self, why: str = "") -> Report:
+        context, spec = self._context, self._spec
+        sharder = Sharder(context, spec, self._steps, self._shapes, self._found.values())
+        shapes, tally = sharder.cut_inputs(), Tally(warnings=[] if COMPILED else [_NOT_COMPILED])
+        notes = [f"Reads {root} at commit {commit}" for root, commit in sharder.commits.items()]
+        if notes:
+            tally.built_in["plan.pinned_datasets"] = len(notes)
+        notes += sharder.notes
+        if left_out := list(sharder.left_out):
+            tally.built_in["plan.files_left_out"] = len(left_out)
+            notes.append(f"Left out as no data: {listed(left_out)}")
+        plan = Plan(
+            uid=context.uid,
+            code=self._code,
+            params=spec.params,
+            steps=shapes,
+            split_size=None if spec.split_size is None else to_bytes(spec.split_size),
+            output=self._outputs[""],
+            started=self._started,
+            replaces=self._replaced(""),
+            named_outputs={name: self._outputs[name] for name in spec.named_outputs},
+            named_replace={name: self._replaced(name) for name in spec.named_outputs},
+            schemas=preflight.table_schemas(context, spec, self._found),
+            schemas_since=context.assignment.epoch,
+            cache=spec.cache,
+            conditions=context.uid,
+            own_variables=spec.own_variables,
+            commits=sharder.commits,
+            notes=notes,
+            tally=tally,
+        )
+        self._present.outputs = output_shapes(plan)
+        report = launch(context, plan, SoFar([], tally, {}), self._present)
+        return self._with_account(report, "Keeps no task.", why)
+
+    def _replaced(self, output: str) -> str | None:
+        """The UID of the job whose output this one may replace. That is never a later job."""
+        summary = self._found[output].summary
+        return summary.uid if summary and not summary.writer.is_later_than(self._started) else None
+
+    def go_on(self, earlier: Manifest) -> Report:
+        """With the stages that still count. If any does, so do the shards."""
+        context, revising = self._context, self._context.assignment.revising
+        keep_finished, why = bool(revising and revising.keep_finished), ""
+        self._present.outputs = output_shapes(earlier.plan)
+        with suppress(OutputLost):
+            stages = replanning.stages_that_count(context, earlier)
+            judge = Judge(context, earlier.plan, self._present, self._shapes)
+            void, why, plan = judge.verdict(stages, keep_finished)
+            stages = [] if void is None else surviving(earlier.graph, stages, void)
+            shapes = for_new_code(plan.steps, self._shapes, self._steps)
+            if stages and shapes:
+                plan = replace(plan, code=self._code, steps=shapes, conditions=context.uid)
+                report = replanning.go_on(context, earlier, plan, stages, self._present)
+                return self._with_account(report, what_is_kept(earlier.graph, stages), why)
+            if stages and keep_finished:
+                raise JobError(
+                    "CodeError",
+                    "Adding or removing `read` changes the shards. Leave out --keep-finished.",
+                )
+        return self.plan_afresh(why)
+
+    def _with_account(self, report: Report, kept: str, why: str) -> Report:
+        if self._context.assignment.revising:
+            return replace(report, verdict=f"{kept} {why or 'Runs only what is left.'}")
+        return replace(report, reuse=f"{why} {report.reuse}".strip())

@@ -1,0 +1,147 @@
+"""For the plan: listing the inputs that each step reads, and cutting them into shards."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from podreduce.cache.digests import digest
+from podreduce.cache.shards import SteadyShards
+from podreduce.common.urls import hub_path, is_hub
+from podreduce.io.formats.records import Source
+from podreduce.io.inputs import sizing
+from podreduce.io.inputs.shards import InputPlan
+from podreduce.io.inputs.splitting import plan_inputs
+from podreduce.io.outputs.folder import Contents
+from podreduce.job.mappers import Tables
+from podreduce.job.step import Step
+from podreduce.planner import preflight
+from podreduce.planner.reducers import default_reducers
+from podreduce.spec.limits import MAX_TASKS
+from podreduce.spec.quantity import to_bytes
+from podreduce.spec.task_spec import TaskSpec
+from podreduce.storage.versions import HubVersion
+from podreduce.workdir.plan import Action, Graph, StepPlan
+from podreduce.workdir.shards import Shards, write_shards
+from podreduce.worker.context import Context
+from podreduce.worker.functions.total_order import input_boundaries
+
+
+class Sharder:
+    """A streaming job has no `steps`. `outputs` are what the output folders hold now."""
+
+    def __init__(
+        self,
+        context: Context,
+        spec: TaskSpec,
+        steps: Sequence[Step],
+        shapes: list[StepPlan],
+        outputs: Iterable[Contents],
+    ) -> None:
+        self._context = context
+        self._spec = spec
+        self._steps = steps
+        self._graph = Graph(list(shapes))
+        self._outputs = list(outputs)
+        self._split_size = None if spec.split_size is None else to_bytes(spec.split_size)
+        # So that steps with the same inputs see the same.
+        self._listed: dict[str, tuple[InputPlan, SteadyShards | None]] = {}
+        self.left_out: dict[str, None] = {}
+        self.notes: dict[str, None] = {}
+        self.commits: dict[str, str] = {}  # of datasets on Hugging Face
+
+    def cut_inputs(self) -> list[StepPlan]:
+        """Stores the shards, and returns the steps with what is now known of their inputs."""
+        graph = self._graph
+        for action in graph.actions:
+            if action.kind == "map" and graph.edge(action).step is None:
+                graph.steps[action.step] = self._with_inputs(action)
+        return graph.steps
+
+    def _with_inputs(self, action: Action) -> StepPlan:
+        context, graph, shape = self._context, self._graph, self._graph.steps[action.step]
+        step = self._steps[action.step] if self._steps else None
+        positions = [
+            position
+            for position, given in enumerate(self._spec.inputs)
+            if not step or step.reads_input(step.origins[action.edge], given.name)
+        ]
+        inputs, steady = self._plan_inputs([self._source(step, each) for each in positions])
+        shards, reducers, lasting, boundaries = inputs.shards, 0, 0, None
+        if shape.shuffles and len(shape.edges) == 1:
+            reducers = shape.reducers or default_reducers(
+                graph, action.step, inputs.size, len(shards)
+            )
+            # Later steps would see another order if the cache kept an earlier job's number.
+            if steady and not shape.reducers and len(graph.steps) == 1:
+                reducers = lasting = steady.reducers(reducers)
+            sizing.check_partitions(len(shards), reducers)
+            shape = replace(shape, reducers=reducers)
+        if step and shape.total_order and reducers > 1:
+            boundaries = input_boundaries(context, step, reducers, inputs)
+        if steady:
+            shards = steady.keyed(inputs, lasting)
+        write_shards(context.workdir, action, Shards(shards, boundaries))
+        edges = list(shape.edges)
+        edges[action.edge] = replace(
+            edges[action.edge], inputs=positions, sources=inputs.sources, size=inputs.size
+        )
+        return replace(shape, edges=edges)
+
+    def _plan_inputs(self, sources: list[Source]) -> tuple[InputPlan, SteadyShards | None]:
+        context, cache = self._context, self._spec.cache
+
+        def split_size(total: int) -> int:
+            default = sizing.cached_split_size if cache else sizing.default_split_size
+            return self._split_size or default(total, context.assignment.parallelism)
+
+        if (key := digest(sources)) not in self._listed:
+            steady = SteadyShards(context, cache, sources, self._split_size) if cache else None
+            stretches = steady.stretches if steady else None
+            inputs = plan_inputs(context.store, sources, split_size, MAX_TASKS, stretches)
+            preflight.check_files_read(context, self._spec, inputs, self._outputs)
+            self._listed[key] = inputs, steady
+            self.left_out |= dict.fromkeys(inputs.left_out)
+            self.notes |= dict.fromkeys(inputs.notes)
+            for piece in (p for shard in inputs.shards for p in shard.pieces if is_hub(p.url)):
+                self.commits[hub_path(piece.url).root] = HubVersion.parse(piece.etag).commit
+        return self._listed[key]
+
+    def _source(self, step: Step | None, position: int) -> Source:
+        context, given = self._context, self._spec.inputs[position]
+        forced_format = ("file" if step.read else None) if step else "bytelines"
+        fields: dict[str, Any] = asdict(given) | {"format": forced_format or given.format}
+        if listing := fields.pop("paths_from"):
+            fields |= {"path": listing, "is_list": True}
+        if (text := fields.pop("text")) is not None:
+            fields["path"] = context.scratch.inline_input(context.uid, position)
+            fields |= {
+                "alias": given.alias or given.name or f"inputs[{position}]",
+                "encoding": "utf-8",
+            }
+            if not context.store.stat(fields["path"]):  # another step's shards pin its version
+                context.store.put(fields["path"], text.encode())
+        return _for_its_mapper(step, Source(**fields)) if step else Source(**fields)
+
+
+def for_new_code(
+    planned: Sequence[StepPlan], shapes: Sequence[StepPlan], steps: Sequence[Step]
+) -> list[StepPlan] | None:
+    """The shapes of mended code, with the planned inputs. None if it needs other shards."""
+    if not steps:
+        return list(planned)
+    mended = []
+    for old, new, step in zip(planned, shapes, steps, strict=True):
+        if any((s.format == "file") != bool(step.read) for edge in old.edges for s in edge.sources):
+            return None
+        edges = [
+            replace(was, kind=now.kind, sources=[_for_its_mapper(step, s) for s in was.sources])
+            for was, now in zip(old.edges, new.edges, strict=True)
+        ]
+        mended.append(replace(new, edges=edges, reducers=old.reducers))
+    return mended
+
+
+def _for_its_mapper(step: Step, source: Source) -> Source:
+    takes_tables = not step.read and isinstance(step.mapper_for(source.name), Tables)
+    return replace(source, as_tables=takes_tables)

@@ -1,0 +1,10 @@
+"""Random histories of changes to a job and its input."""
+
+import pytest
+
+from tests.cache.histories import History
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_the_cache_changes_only_the_time(tmp_path, seed):
+    History(seed, tmp_path).play(8)
