@@ -13,14 +13,14 @@ from pathlib import Path
 import msgspec
 
 from podreduce.common.progress import Progress
-from podreduce.planner.graph_state import Standing
+from podreduce.planner.graph_state import GraphState
 from podreduce.planner.stage_planner import Settings, StagePlanner
 from podreduce.shuffle import Collector
 from podreduce.spec.protocol import Assignment, Report
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Entry, Router
 from podreduce.storage.documents import save
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.layout import Scratch, output_name
 from podreduce.workdir.manifest import Briefing, Manifest, read_manifest
 from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
@@ -92,7 +92,7 @@ class MadeUpStore(Router):
             sizes = self.merged_sizes(task)
             result, size = merged_of(0), sum(sizes)
         stored = Stored(name=output_name(f"{task:036}", tasks), size=Size(size, size), sizes=sizes)
-        return Receipt(tally=Tally(), results={result: stored})
+        return Receipt(counters=Counters(), results={result: stored})
 
 
 def main(maps: int, reducers: int, size: int = 0) -> None:
@@ -125,9 +125,11 @@ def main(maps: int, reducers: int, size: int = 0) -> None:
         step = StepPlan(edges=[Edge()], outputs=[""], shuffles=True, reducers=reducers)
         code = FrozenCode(archive="", entry=None, streaming=None)
         plan = Plan(uid="plan", code=code, params={}, steps=[step], output=output)
-        planner = StagePlanner(Standing(Graph([step]), []), Settings(_SLOTS, {}))
-        stage = planner.map_stage("plan", planner.standing.next_heads(), maps, 0)
-        manifest = Manifest(plan=plan, tally=Tally(), others=[], stage=stage, briefing=Briefing())
+        planner = StagePlanner(GraphState(Graph([step]), []), Settings(_SLOTS, {}))
+        stage = planner.map_stage("plan", planner.state.next_heads(), maps, 0)
+        manifest = Manifest(
+            plan=plan, counters=Counters(), others=[], stage=stage, briefing=Briefing()
+        )
         save(store, Scratch(_SCRATCH).manifest("plan"), manifest)
 
         chosen = timed("seal", "seal", "plan").next

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from podreduce.planner.graph_state import Standing
+from podreduce.planner.graph_state import GraphState
 from podreduce.planner.lineage import surviving, without_garbage
 from podreduce.planner.stage_planner import Settings, StagePlanner
 from podreduce.spec.names import default_label
@@ -124,10 +124,10 @@ class Store:
     def _launch(self, stages, uid, is_mended):
         settings = Settings(2, {}, None, self.reused > 0)
         stages = without_garbage(self.graph, stages)
-        planner = StagePlanner(Standing(self.graph, stages), settings)
-        if stage := planner.standing.due_again():
+        planner = StagePlanner(GraphState(self.graph, stages), settings)
+        if stage := planner.state.due_again():
             stages = [each for each in stages if each is not stage]
-            planner = StagePlanner(Standing(self.graph, stages), settings)
+            planner = StagePlanner(GraphState(self.graph, stages), settings)
             done = IndexSet.parse(stage.redo).complement(stage.tasks)
         else:
             stage = self._new_stage(planner, uid, is_mended)
@@ -135,7 +135,7 @@ class Store:
         manifest = self.manifests[uid] = Manifest(stages, stage, is_mended)
         label, (earlier, later) = default_label(stage.step), planner.tasks_around(stage)
         chosen = NextStage(
-            stage.number, stage.kind, stage.tasks, label, "", planner.standing.is_last(stage)
+            stage.number, stage.kind, stage.tasks, label, "", planner.state.is_last(stage)
         )
         return Report(
             counters={"tasks": sum(each.tasks for each in manifest.sealed) + len(done)},
@@ -144,10 +144,10 @@ class Store:
         )
 
     def _new_stage(self, planner, uid, is_mended):
-        heads = planner.standing.next_heads()
+        heads = planner.state.next_heads()
         if heads[0].kind == "reduce":
             step = heads[0].step
-            if merged_of(step) not in planner.standing.makers and self._rng.random() < 0.3:
+            if merged_of(step) not in planner.state.makers and self._rng.random() < 0.3:
                 return planner.merge_stage(uid, step, MergeShape(self._rng.randint(1, 2), 1))
             return planner.reduce_stage(uid, step)
         if heads[0] != Action(0, 0):

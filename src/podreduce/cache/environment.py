@@ -62,7 +62,7 @@ _OF_THE_POD = re.compile(
 _MOST_HASHED_BYTES = 16 << 20
 
 
-class Conditions(Document, frozen=True, kw_only=True):
+class CodeFingerprints(Document, frozen=True, kw_only=True):
     """What a plan has found out about the job's code."""
 
     functions: dict[str, Fingerprint] = {}  # by action, as `key_of` names it
@@ -92,7 +92,7 @@ def file_use(path: str, may_hash: bool = True) -> str:
     return use("file" if is_small and may_hash else "large", path)
 
 
-class Present:
+class Environment:
     """Make it before the job's code is loaded, which changes the variables and the import path."""
 
     def __init__(
@@ -100,7 +100,7 @@ class Present:
         params: Mapping[str, str],
         outputs: Mapping[str, str],
         own_variables: Collection[str],
-        conditions: Callable[[], Conditions],
+        fingerprints: Callable[[], CodeFingerprints],
     ) -> None:
         self.params = dict(params)
         self.outputs = outputs  # a digest of each that may be emitted to
@@ -110,12 +110,12 @@ class Present:
             if not (n in own_variables or _OF_THE_POD.fullmatch(n))
         }
         self._path = list(map(os.path.abspath, sys.path))
-        self._load_conditions = conditions
+        self._load_fingerprints = fingerprints
         self._known: Uses = {}
 
     @cached_property
-    def conditions(self) -> Conditions:
-        return self._load_conditions()
+    def fingerprints(self) -> CodeFingerprints:
+        return self._load_fingerprints()
 
     def first_difference(self, uses: Iterable[tuple[str, str]]) -> str | None:
         return next((described(name) for name, was in uses if self.state(name) != was), None)
@@ -150,11 +150,11 @@ class Present:
             case "folder":
                 return sorted(os.listdir(subject))
             case "shipped":
-                shipped = self.conditions.shipped
+                shipped = self.fingerprints.shipped
                 return shipped.get(subject) or [n for n in shipped if n.startswith(subject)]
             case "module":
                 spec = PathFinder.find_spec(subject, self._path)
-                names = (name.partition("/")[0] for name in self.conditions.shipped)
+                names = (name.partition("/")[0] for name in self.fingerprints.shipped)
                 return spec and spec.origin, not {subject, f"{subject}.py"}.isdisjoint(names)
             case "modules":
                 return [(str(path), file_digest(path)) for path in _modules_in(Path(subject))]
@@ -164,7 +164,7 @@ class Present:
             case "output":
                 return self.outputs.get(subject)
             case "code" | "classes":
-                return getattr(self.conditions, kind)
+                return getattr(self.fingerprints, kind)
         return None
 
 
@@ -179,15 +179,20 @@ def shape_of(output: OutputSpec) -> str:
     return digest(replace(output, path="", overwrite=False, overwrite_partitions=None))
 
 
-def present_for(workdir: Workdir, plan: Plan) -> Present:
-    return Present(
-        plan.params, output_shapes(plan), plan.own_variables, lambda: read_conditions(workdir, plan)
+def environment_for(workdir: Workdir, plan: Plan) -> Environment:
+    return Environment(
+        plan.params,
+        output_shapes(plan),
+        plan.own_variables,
+        lambda: read_fingerprints(workdir, plan),
     )
 
 
-def read_conditions(workdir: Workdir, plan: Plan) -> Conditions:
+def read_fingerprints(workdir: Workdir, plan: Plan) -> CodeFingerprints:
     try:
-        return load(workdir.store, workdir.scratch.conditions(plan.conditions), Conditions)
+        return load(
+            workdir.store, workdir.scratch.fingerprints(plan.fingerprints), CodeFingerprints
+        )
     except (NotFound, Unreadable) as error:
         raise OutputLost(str(error), (), PLAN_STAGE) from None
 

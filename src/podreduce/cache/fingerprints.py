@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from podreduce.cache.digests import PACKAGE, Fingerprint, digest, file_digest
 from podreduce.cache.effects import Effects
-from podreduce.cache.environment import Conditions, Present, described, key_of, use
+from podreduce.cache.environment import CodeFingerprints, Environment, described, key_of, use
 from podreduce.cache.recording import Recording
 from podreduce.cache.shipped import ShippedFiles
 from podreduce.cache.values import Digester, Walk
@@ -39,16 +39,16 @@ class Fingerprinter:
     def __init__(self, context: Context, spec: TaskSpec) -> None:
         self._context, self._spec = context, spec
         files = context.progress.ticking(ShippedFiles(context.code_folder).paths.items())
-        self._known = Conditions(shipped={name: file_digest(path) for name, path in files})
-        self.present = Present(spec.params, {}, spec.own_variables, lambda: self._known)
-        self.recording = Recording(context, self.present)
+        self._known = CodeFingerprints(shipped={name: file_digest(path) for name, path in files})
+        self.environment = Environment(spec.params, {}, spec.own_variables, lambda: self._known)
+        self.recording = Recording(context, self.environment)
         self._digester = Digester(str(context.folder), self.recording.is_own)
         self._common = self._of_the_machine()
 
     def _of_the_machine(self) -> Fingerprint:
         """Compiled code reads variables unseen, so those that the job is given count for all."""
         spec = self._spec
-        given = self.present.variables if spec.has_env_from else spec.variables
+        given = self.environment.variables if spec.has_env_from else spec.variables
         names = [use("variable", name) for name in (*_READ_BY_THE_C_LIBRARY, *given)]
         data = [name for name in self._known.shipped if not name.endswith((".py", CARRIED_FILE))]
         return self._states(names) | {
@@ -58,9 +58,9 @@ class Fingerprinter:
         }
 
     def _states(self, names: Iterable[str]) -> Fingerprint:
-        return {described(name): self.present.state(name) for name in sorted(names)}
+        return {described(name): self.environment.state(name) for name in sorted(names)}
 
-    def of_streaming(self, streaming: StreamingSpec) -> Conditions:
+    def of_streaming(self, streaming: StreamingSpec) -> CodeFingerprints:
         settings = {"the -D settings": digest(sorted(streaming.options.items()))}
         common = self._common | settings | {"the params": digest(sorted(self._spec.params.items()))}
         combiner = {"the combiner": digest(streaming.combiner)}
@@ -75,7 +75,7 @@ class Fingerprinter:
             shape=digest("streaming", streaming.reducer is None),
         )
 
-    def of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> Conditions:
+    def of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> CodeFingerprints:
         digester, modules = self._digester, self.recording.own_modules()
         trees = dict(_trees(modules))
         loaded = set[str]().union(*self.recording.loaded.values())
@@ -109,14 +109,14 @@ class Fingerprinter:
             functions=functions,
             fixed=fixed,
             shape=digest(*map(_place_of, steps)),
-            loaded={name: self.present.state(name) for name in loaded},
+            loaded={name: self.environment.state(name) for name in loaded},
             code=digest(sorted(whole.items())),
             classes=digest(sorted(of({"classes": classes}).items())),
         )
 
-    def _settled(self, **found: Any) -> Conditions:
-        self.present.conditions = replace(self._known, **found)
-        return self.present.conditions
+    def _settled(self, **found: Any) -> CodeFingerprints:
+        self.environment.fingerprints = replace(self._known, **found)
+        return self.environment.fingerprints
 
     def _use_of(self, module: ModuleType) -> str:
         path, code = os.path.abspath(str(module.__file__)), f"{self._context.code_folder}/"

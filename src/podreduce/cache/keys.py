@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from podreduce.cache.digests import Fingerprint, digest
-from podreduce.cache.environment import Conditions, key_of, shape_of
+from podreduce.cache.environment import CodeFingerprints, key_of, shape_of
 from podreduce.workdir.manifest import Briefing, MapEntry, MergeGroup, PairRange, ShuffleFile
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.stages import Stage
@@ -63,10 +63,10 @@ def task_inputs(
 
 
 def function_fingerprint(
-    plan: Plan, stage: Stage, briefing: Briefing, action: Action, conditions: Conditions
+    plan: Plan, stage: Stage, briefing: Briefing, action: Action, fingerprints: CodeFingerprints
 ) -> Fingerprint:
     """All that decides a task's result, besides its input and what it reads as it runs."""
-    graph, functions = Graph(plan.steps), conditions.functions
+    graph, functions = Graph(plan.steps), fingerprints.functions
     step = graph.steps[action.step]
     found = {
         "the step's name": digest(stage.kind, graph.label(action)),

@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from podreduce.cache.digests import Fingerprint, digest, what_changed
-from podreduce.cache.environment import Present, use
+from podreduce.cache.environment import Environment, use
 from podreduce.cache.folder import CacheFile, CacheFolder
 from podreduce.cache.keys import TaskInput, function_fingerprint, function_key
-from podreduce.cache.slots import Ticket
+from podreduce.cache.slots import CacheSlot
 from podreduce.errors import NotFound
 from podreduce.spec.names import function_name
 from podreduce.storage.documents import Document, Unreadable
-from podreduce.workdir.counters import Account
+from podreduce.workdir.counters import CacheStats
 from podreduce.workdir.manifest import Briefing
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.receipts import Receipt
@@ -21,9 +21,9 @@ from podreduce.worker.context import Context
 
 
 class Match(NamedTuple):
-    tickets: list[Ticket]  # by task: those that are reused come first
+    slots: list[CacheSlot]  # by task: those that are reused come first
     receipts: list[str]  # the URLs of theirs
-    accounts: dict[str, Account]  # by function
+    cache_stats: dict[str, CacheStats]  # by function
 
 
 class _LastFingerprint(Document, frozen=True, kw_only=True):
@@ -31,37 +31,39 @@ class _LastFingerprint(Document, frozen=True, kw_only=True):
 
 
 class Lookup:
-    def __init__(self, context: Context, plan: Plan, present: Present) -> None:
+    def __init__(self, context: Context, plan: Plan, environment: Environment) -> None:
         assert plan.cache
         self._plan, self._graph = plan, Graph(plan.steps)
         self._refresh = plan.cache.refresh
         self._cache = CacheFolder(context.workdir, plan.cache)
-        self._present = present
+        self._environment = environment
 
     def match(self, stage: Stage, briefing: Briefing, inputs: Sequence[TaskInput]) -> Match:
         """`inputs` are those of the stage's tasks, in the order of their results."""
         found: dict[TaskInput, CacheFile] = {}
-        accounts, conditions = dict[str, Account](), self._present.conditions
+        cache_stats, fingerprints = dict[str, CacheStats](), self._environment.fingerprints
         for action in dict.fromkeys(each.action for each in inputs):
-            fingerprint = function_fingerprint(self._plan, stage, briefing, action, conditions)
+            fingerprint = function_fingerprint(self._plan, stage, briefing, action, fingerprints)
             name = function_name(stage.kind, self._graph.label(action))
             keys = [each.key for each in inputs if each.action == action]
-            usable, account = self._usable(function_key(fingerprint), keys)
+            usable, stats = self._usable(function_key(fingerprint), keys)
             found |= {TaskInput(action, key): result for key, result in usable.items()}
-            if account.reused < account.tasks:
-                account = account._replace(why=self._why(name, action, fingerprint, account.why))
-            accounts[name] = accounts[name].plus(account) if name in accounts else account
+            if stats.reused < stats.tasks:
+                stats = stats._replace(why=self._why(name, action, fingerprint, stats.why))
+            cache_stats[name] = cache_stats[name].plus(stats) if name in cache_stats else stats
         self._cache.claim(found.values())
         positions = sorted(range(len(inputs)), key=lambda at: inputs[at] not in found)
-        tickets = [Ticket(at, inputs[at].key) for at in positions]
+        slots = [CacheSlot(at, inputs[at].key) for at in positions]
         receipts = [found[inputs[at]].url for at in positions if inputs[at] in found]
-        return Match(tickets, receipts, accounts)
+        return Match(slots, receipts, cache_stats)
 
-    def _usable(self, function: str, keys: Sequence[str]) -> tuple[dict[str, CacheFile], Account]:
+    def _usable(
+        self, function: str, keys: Sequence[str]
+    ) -> tuple[dict[str, CacheFile], CacheStats]:
         wanted, results = set(keys) - {""}, self._cache.whole_results(function)
         if self._refresh:
             self._cache.discard([each.url for each in results if each.key in wanted])
-            return {}, Account(0, len(keys), "the cache is being refreshed")
+            return {}, CacheStats(0, len(keys), "the cache is being refreshed")
         usable: dict[str, CacheFile] = {}
         verdicts: dict[str | None, tuple[str | None, bool]] = {}  # by a digest of the uses
         refused: dict[str, str] = {}
@@ -74,7 +76,9 @@ class Lookup:
         reasons = (why for key, why in refused.items() if key not in usable)
         why = next(reasons, "their input is new or has changed" if results else "")
         used_the_network = any(verdicts[each.uses][1] for each in usable.values())
-        return usable, Account(sum(key in usable for key in keys), len(keys), why, used_the_network)
+        return usable, CacheStats(
+            sum(key in usable for key in keys), len(keys), why, used_the_network
+        )
 
     def _judge(
         self, result: CacheFile, verdicts: dict[str | None, tuple[str | None, bool]]
@@ -83,7 +87,7 @@ class Lookup:
         if result.uses not in verdicts:
             with suppress(NotFound, Unreadable):
                 uses = self._cache.load(result.url, Receipt).uses
-                difference = self._present.first_difference(uses.items())
+                difference = self._environment.first_difference(uses.items())
                 verdicts[result.uses] = difference, use("network") in uses
         return verdicts.get(result.uses)
 

@@ -17,7 +17,7 @@ from types import FrameType
 from typing import Any
 
 from podreduce.cache import hooks
-from podreduce.cache.environment import Kind, Present, Uses, described, file_use, use
+from podreduce.cache.environment import Environment, Kind, Uses, described, file_use, use
 from podreduce.cache.shipped import ShippedFiles
 from podreduce.cache.workers import Relay
 from podreduce.job.packaging.loading import MODULE_NAME
@@ -46,8 +46,8 @@ _WORD = re.compile(r"""[^\s'"=;|&<>()]+""")
 class Recording:
     """`loaded` has what each statement read as the job was loaded, and `uses` all since."""
 
-    def __init__(self, context: Context, present: Present) -> None:
-        self.present = present
+    def __init__(self, context: Context, environment: Environment) -> None:
+        self.environment = environment
         self.loaded = defaultdict[Statement, set[str]](set)
         self.uses: Uses = {}
         self._context = context
@@ -93,12 +93,12 @@ class Recording:
         with suppress(FileNotFoundError):
             self.uses |= dict(map(json.loads, self._log.read_text().splitlines()))
         settled = (name for name in list(self.uses) if not name.startswith("unsettled:"))
-        self.uses |= {name: self.uses[name] or self.present.state(name) for name in settled}
+        self.uses |= {name: self.uses[name] or self.environment.state(name) for name in settled}
         # The plan's fingerprints stand for what loading gave there.
         for name in set[str]().union(*self.loaded.values()):
             if not name.startswith(("shipped:", "param", "module:")):
-                was = self.present.conditions.loaded.get(name)
-                if was not in (None, self.present.state(name)):
+                was = self.environment.fingerprints.loaded.get(name)
+                if was not in (None, self.environment.state(name)):
                     self.uses[use("unsettled", described(name))] = ""
 
     @contextmanager
@@ -124,7 +124,7 @@ class Recording:
         if self._is_loading:
             self.loaded[self._statement()].add(name)
             if name.startswith(_CHANGEABLE):
-                self.present.state(name)  # as it is when it is read
+                self.environment.state(name)  # as it is when it is read
         elif name not in self.uses:
             self._keep(name)
 
@@ -132,7 +132,9 @@ class Recording:
         if len(self.uses) >= _MOST_USES:
             self.uses[use("unsettled", "one of the many files that it read")] = ""
             return
-        self.uses[name] = state = self.present.state(name) if name.startswith(_CHANGEABLE) else ""
+        self.uses[name] = state = (
+            self.environment.state(name) if name.startswith(_CHANGEABLE) else ""
+        )
         if os.getpid() != self._process:
             with self._log.open("a") as log:
                 log.write(f"{json.dumps([name, state])}\n")
@@ -176,7 +178,7 @@ class Recording:
         """None stands for all of them, here and for variables."""
         if name is None:
             self.note("params")
-        for each in self.present.params if name is None else [name]:
+        for each in self.environment.params if name is None else [name]:
             self.note("param", each)
 
     def on_variable(self, name: str | None) -> None:
@@ -186,7 +188,7 @@ class Recording:
     def _note_variables(self, name: str | None = None) -> None:
         if name is None:
             self.note("variables")
-        for each in self.present.variables if name is None else [name]:
+        for each in self.environment.variables if name is None else [name]:
             self.note("variable", each)
 
     def on_file(self, path: str, flags: int = os.O_RDONLY) -> None:
@@ -275,13 +277,13 @@ class Recording:
         for path in paths:
             self._note_all_in(path)
         for word in (word for word in words if "/" not in word):
-            if found := shutil.which(word, path=self.present.variables.get("PATH")):
+            if found := shutil.which(word, path=self.environment.variables.get("PATH")):
                 self.note("program", word)
                 files.append(found)
         for file in files:
             self._note_path(file, is_folder=False)
         if scripts := list(filter(_is_python, files)):
-            folders = self.present.variables.get("PYTHONPATH", "").split(os.pathsep)
+            folders = self.environment.variables.get("PYTHONPATH", "").split(os.pathsep)
             self._note_modules([*filter(None, folders), *map(os.path.dirname, scripts)])
 
     def _note_all_in(self, path: str) -> None:

@@ -61,7 +61,7 @@ def _in_this_job(
     """The job that made it may have had other numbers for its steps and tasks."""
     plan, stage, graph = manifest.plan, manifest.stage, manifest.graph
     action = Action(stage.step, receipt.edge)
-    counts, function = receipt.tally.built_in, function_name(stage.kind, graph.label(action))
+    counts, function = receipt.counters.built_in, function_name(stage.kind, graph.label(action))
     counts[f"{function}.reused_tasks"] = 1
     counts[f"{function}.reused_bytes"] = counts.get(f"{function}.input_bytes", 0)
     result = pairs_of(stage.step) if graph.gives_pairs(action) else shuffle_of(action)

@@ -1,4 +1,9 @@
-"""Which finished tasks still count when a job goes on, with the same code or with mended code."""
+"""Deciding which finished stages a resumed job can keep.
+
+Each function has a fingerprint, and each task has recorded the files and variables that it read.
+A stage stays valid if neither has changed, whether the job resumes with its old code or with
+fixed code. `--keep-finished` keeps a changed stage too, unless its shuffle would differ.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -7,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podreduce.cache.digests import PACKAGE, Fingerprint, what_changed
-from podreduce.cache.environment import Conditions, Present, key_of, read_conditions
+from podreduce.cache.environment import CodeFingerprints, Environment, key_of, read_fingerprints
 from podreduce.cache.folder import CacheFolder
 from podreduce.cache.slots import read_reused
 from podreduce.common.concurrency import overlapped
@@ -33,15 +38,15 @@ class Verdict(NamedTuple):
     plan: Plan  # the earlier one, with what its tasks need to know of the change
 
 
-class Judge:
-    """`present` has the conditions of the code that the job is to go on with, and `shapes` its."""
+class ReuseValidator:
+    """Compares the earlier `plan` with the new code, which `environment` and `shapes` describe."""
 
     def __init__(
-        self, context: Context, plan: Plan, present: Present, shapes: list[StepPlan]
+        self, context: Context, plan: Plan, environment: Environment, shapes: list[StepPlan]
     ) -> None:
-        self._context, self._plan, self._present = context, plan, present
+        self._context, self._plan, self._environment = context, plan, environment
         self._graph, self._new_graph = Graph(plan.steps), Graph(shapes)
-        self._old, self._new = read_conditions(context.workdir, plan), present.conditions
+        self._old, self._new = read_fingerprints(context.workdir, plan), environment.fingerprints
 
     def verdict(self, stages: Sequence[Stage], keep_finished: bool) -> Verdict:
         """Raises `JobError` if the job cannot take the code."""
@@ -84,25 +89,29 @@ class Judge:
 
     def _changes(self, stage: Stage, stale: set[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         graph, actions = self._graph, self._actions(stage)
-        if stage.past and not self._has_same_rounds(stage):
-            yield f"the loop {graph.steps[stage.past.loop].label}", "its end changed"
+        if stage.finished_rounds and not self._has_same_rounds(stage):
+            yield f"the loop {graph.steps[stage.finished_rounds.loop].label}", "its end changed"
         for action in (*actions, *(Action(step, 0) for step in stage.samples)):
             if change := self._code_change(action):
                 yield name_of(graph, action if action in actions else actions[0]), change
-        if difference := self._present.first_difference(sorted(stale)):
+        if difference := self._environment.first_difference(sorted(stale)):
             yield name_of(graph, actions[0]), f"{difference} changed"
 
     def _actions(self, stage: Stage) -> list[Action]:
-        if not stage.past:
+        if not stage.finished_rounds:
             return stage.actions
-        return [a for a in self._graph.actions if a.step in self._graph.body_of(stage.past.loop)]
+        return [
+            a
+            for a in self._graph.actions
+            if a.step in self._graph.body_of(stage.finished_rounds.loop)
+        ]
 
     def _code_change(self, action: Action) -> str:
-        def fingerprint(conditions: Conditions, graph: Graph) -> Fingerprint:
+        def fingerprint(fingerprints: CodeFingerprints, graph: Graph) -> Fingerprint:
             # For `mr.tables`, the tasks that make its input find the columns.
             as_tables = graph.gives_pairs(action) and graph.is_read_as_tables(action.step)
             wanted = {"what later steps need of it": str(as_tables)}
-            return conditions.functions[key_of(action)] | wanted
+            return fingerprints.functions[key_of(action)] | wanted
 
         old, new = fingerprint(self._old, self._graph), fingerprint(self._new, self._new_graph)
         # Installing what a later step lacked must not cost the finished ones. If one of them had
@@ -111,7 +120,7 @@ class Judge:
 
     def _stale_uses(self, stage: Stage) -> set[tuple[str, str]]:
         uses = set(self._uses(stage)) - set(self._plan.excused)
-        return {(name, was) for name, was in uses if self._present.state(name) != was}
+        return {(name, was) for name, was in uses if self._environment.state(name) != was}
 
     def _uses(self, stage: Stage) -> Iterator[tuple[str, str]]:
         """What is lost is passed over, as its tasks run again anyway."""
@@ -130,12 +139,12 @@ class Judge:
 
     def _has_same_rounds(self, stage: Stage) -> bool:
         """Whether the new code would have run the rounds that the stage stands for, if any."""
-        if not (past := stage.past):
+        if not (done := stage.finished_rounds):
             return True
         graph = self._graph
-        for number in (past.loop, *(n for n in graph.loops if n in graph.body_of(past.loop))):
+        for number in (done.loop, *(n for n in graph.loops if n in graph.body_of(done.loop))):
             old, new = graph.loops[number], self._new_graph.loops[number]
-            has_room = number == past.loop and not past.is_over and past.rounds < new.rounds
+            has_room = number == done.loop and not done.is_over and done.rounds < new.rounds
             if old.until_zero != new.until_zero or not (new.until_zero or has_room or old == new):
                 return False
         return True
@@ -174,8 +183,8 @@ def finished(stage: Stage) -> int:
 
 def what_is_kept(graph: Graph, stages: Iterable[Stage]) -> str:
     kept = [
-        f"{stage.past.rounds:,} rounds of {graph.steps[stage.past.loop].label}"
-        if stage.past
+        f"{done.rounds:,} rounds of {graph.steps[done.loop].label}"
+        if (done := stage.finished_rounds)
         else f"{finished(stage):,} of {name_of(graph, stage.heads[0])}"
         for stage in sorted(stages, key=lambda stage: stage.number)
         if stage.heads and finished(stage)

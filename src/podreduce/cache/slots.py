@@ -13,10 +13,10 @@ from podreduce.workdir.access import Workdir
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.stages import Stage
 
-_TICKET = struct.Struct("<I32s")
+_SLOT = struct.Struct("<I32s")
 
 
-class Ticket(NamedTuple):
+class CacheSlot(NamedTuple):
     position: int
     key: str = ""
 
@@ -26,25 +26,25 @@ class Reused(Document, frozen=True, kw_only=True):
     receipts: list[str]  # the URLs of those of the first tasks
 
 
-def write_tickets(
-    workdir: Workdir, uid: str, tickets: Sequence[Ticket], receipts: list[str]
+def write_slots(
+    workdir: Workdir, uid: str, slots: Sequence[CacheSlot], receipts: list[str]
 ) -> None:
-    packed = (_TICKET.pack(position, key.encode()) for position, key in tickets)
-    workdir.store.put(workdir.scratch.tickets(uid), b"".join(packed))
-    reused = Reused(positions=[each.position for each in tickets], receipts=receipts)
+    packed = (_SLOT.pack(position, key.encode()) for position, key in slots)
+    workdir.store.put(workdir.scratch.slots(uid), b"".join(packed))
+    reused = Reused(positions=[each.position for each in slots], receipts=receipts)
     save(workdir.store, workdir.scratch.reused(uid), reused)
 
 
-def read_ticket(workdir: Workdir, manifest: Manifest) -> Ticket:
-    index, url = workdir.assignment.index, workdir.scratch.tickets(manifest.stage.uid)
+def read_slot(workdir: Workdir, manifest: Manifest) -> CacheSlot:
+    index, url = workdir.assignment.index, workdir.scratch.slots(manifest.stage.uid)
     if not manifest.plan.cache:
-        return Ticket(index)
+        return CacheSlot(index)
     try:
-        data = workdir.store.get(url, index * _TICKET.size, (index + 1) * _TICKET.size)
-        position, key = _TICKET.unpack(data)
+        data = workdir.store.get(url, index * _SLOT.size, (index + 1) * _SLOT.size)
+        position, key = _SLOT.unpack(data)
     except (NotFound, struct.error):
         raise OutputLost(f"{url} is missing or damaged", (), manifest.stage.number) from None
-    return Ticket(position, key.rstrip(b"\0").decode())
+    return CacheSlot(position, key.rstrip(b"\0").decode())
 
 
 def read_reused(workdir: Workdir, stage: Stage) -> Reused:

@@ -10,10 +10,10 @@ from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
 from podreduce.cache.digests import digest
-from podreduce.cache.environment import read_conditions
+from podreduce.cache.environment import read_fingerprints
 from podreduce.cache.folder import TROUBLE, CacheFolder
 from podreduce.cache.keys import function_fingerprint, function_key
-from podreduce.cache.slots import Ticket
+from podreduce.cache.slots import CacheSlot
 from podreduce.io.formats.records import Writable
 from podreduce.workdir.files import CachedFile, settled_schemas
 from podreduce.workdir.manifest import Manifest
@@ -52,23 +52,21 @@ class Copying:
 class CacheWriter:
     """Without a cache, it does nothing."""
 
-    def __init__(self, context: Context, manifest: Manifest, head: Action, ticket: Ticket) -> None:
+    def __init__(self, context: Context, manifest: Manifest, head: Action, slot: CacheSlot) -> None:
         self._context, plan = context, manifest.plan
         self._cache = plan.cache and CacheFolder(context.workdir, plan.cache)
         self.has_cache = bool(plan.cache)
-        self.is_keeping = bool(ticket.key)
+        self.is_keeping = bool(slot.key)
         # A task that was sent back for a wider schema writes what depends on other tasks.
         self._is_sent_back = self.is_keeping and settled_schemas(context.workdir, plan).schemas
         self._stem = ""
-        if self._cache and ticket.key:
+        if self._cache and slot.key:
             # Its stage may have been chosen for other code, so only the attempt knows its function.
-            conditions = read_conditions(context.workdir, plan)
+            fingerprints = read_fingerprints(context.workdir, plan)
             function = function_fingerprint(
-                plan, manifest.stage, manifest.briefing, head, conditions
+                plan, manifest.stage, manifest.briefing, head, fingerprints
             )
-            self._stem = self._cache.new_stem(
-                self._cache.results(function_key(function)), ticket.key
-            )
+            self._stem = self._cache.new_stem(self._cache.results(function_key(function)), slot.key)
         self._suffixes = count()
         self._copies: dict[str, str] = {}  # the suffix of each result's file, by its name
         self._parts = defaultdict[str, list[CachedFile]](list)  # by output
@@ -81,7 +79,7 @@ class CacheWriter:
         except TROUBLE as error:
             print(f"The cache cannot be written: {error}")
             self.is_keeping = False
-            self._context.tally.warn(["The cache cannot be written, so it keeps nothing new."])
+            self._context.counters.warn(["The cache cannot be written, so it keeps nothing new."])
 
     @contextmanager
     def _copying(self, file: Writable, is_result: bool) -> Iterator[Copying]:
@@ -124,14 +122,14 @@ class CacheWriter:
 
         A record may have been skipped for a passing fault, so such a result is not kept.
         """
-        is_unsure = receipt.tally.skips or any(n.startswith("unsettled:") for n in receipt.uses)
+        is_unsure = receipt.counters.skips or any(n.startswith("unsettled:") for n in receipt.uses)
         depends_on_others = self._is_sent_back and any(files.schema for files in receipt.files)
         if not (self._cache and self.is_keeping) or is_unsure or depends_on_others:
             return
-        counts = {n: c for n, c in receipt.tally.built_in.items() if not n.endswith(".spills")}
+        counts = {n: c for n, c in receipt.counters.built_in.items() if not n.endswith(".spills")}
         kept = replace(
             receipt,
-            tally=replace(receipt.tally, built_in=counts),
+            counters=replace(receipt.counters, built_in=counts),
             seconds={},
             results={
                 result: replace(

@@ -11,8 +11,8 @@ from podreduce.client.local.history import latest_run
 from podreduce.client.views.advice import path_address
 from podreduce.common.urls import location
 from podreduce.errors import JobError
-from podreduce.io.formats.names import SUCCESS
 from podreduce.io.outputs.success import holds_output_of, output_gone
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import Store
 
 

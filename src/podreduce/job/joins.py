@@ -24,7 +24,7 @@ _Pair = tuple[Any, Any]
 
 
 @dataclass(frozen=True)
-class Asking:
+class JoinKeyMapper:
     """Gives a left pair's join key, with its place and its task's first position.
 
     A place is a number from 0 to 1 that rises with the position. A skipped pair gives only its
@@ -35,14 +35,14 @@ class Asking:
 
 
 @dataclass(frozen=True)
-class Offering:
+class RightSideMapper:
     """Gives a right pair's key, with its value in a tuple. A semi or anti join needs no value."""
 
     has_values: bool
 
 
 @dataclass(frozen=True)
-class Attaching:
+class JoinMapper:
     """Gives each left pair its matches, from the step `right` itself or from the step `replies`."""
 
     on: On
@@ -51,8 +51,11 @@ class Attaching:
     how: How | None = None
 
 
-JoinMapper = Asking | Offering | Attaching
-RIGHT_WITH_VALUES, RIGHT_KEYS_ONLY = Offering(has_values=True), Offering(has_values=False)
+JoinStepMapper = JoinKeyMapper | RightSideMapper | JoinMapper
+RIGHT_WITH_VALUES, RIGHT_KEYS_ONLY = (
+    RightSideMapper(has_values=True),
+    RightSideMapper(has_values=False),
+)
 
 
 def replying(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:

@@ -36,7 +36,7 @@ class Loop(NamedTuple):
             f"the counter {self.until_zero!r} by {counted[str(self.until_zero)]:,}.",
         )
 
-    def doubts(self, name: str, finished: int, counted: Mapping[str, int]) -> list[str]:
+    def warnings(self, name: str, finished: int, counted: Mapping[str, int]) -> list[str]:
         """A counter's name with a typo in it would end the loop at once."""
         if finished > 1 or self.until_zero is None or self.until_zero in counted or not counted:
             return []

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, cast
 
 from podreduce.errors import JobError
 from podreduce.job.aggregates import Aggregate, Several
-from podreduce.job.joins import Asking, Attaching, JoinMapper
+from podreduce.job.joins import JoinKeyMapper, JoinMapper, JoinStepMapper
 from podreduce.job.loops import Loop
 from podreduce.job.mappers import Concurrent, Wrapped
 from podreduce.job.numbering import Numbering
@@ -18,7 +18,7 @@ from podreduce.spec.limits import MAX_TASKS
 
 Pair = tuple[Any, Any]
 MapFunction = Callable[[Any, Any], Iterable[Pair] | None]
-Ordered = Numbering | JoinMapper  # our own maps, which know where each pair stands
+Ordered = Numbering | JoinStepMapper  # our own maps, which know where each pair stands
 Mapper = MapFunction | Wrapped | Ordered
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
 Origin = int | str | None  # an earlier step, the inputs of one name, or the inputs together
@@ -170,7 +170,7 @@ class Step:
         for mapper in mappers:
             if isinstance(mapper, Wrapped):
                 _check_signature(own("map"), mapper.function, mapper.parameters)
-            elif isinstance(mapper, Attaching):
+            elif isinstance(mapper, JoinMapper):
                 _check_signature(own("on"), mapper.on, ("key", "value"))
             else:
                 _check_signature(own("map"), mapper, ("key", "value"))
@@ -182,7 +182,7 @@ class Step:
     def functions(self) -> list[Any]:
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
         inner = [each.function if isinstance(each, Wrapped) else each for each in mappers]
-        inner += [each.on for each in mappers if isinstance(each, Asking | Attaching)]
+        inner += [each.on for each in mappers if isinstance(each, JoinKeyMapper | JoinMapper)]
         return [value for value in (*inner, *vars(self).values()) if callable(value)]
 
     def outline(self) -> str:

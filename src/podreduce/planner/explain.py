@@ -8,11 +8,11 @@ from podreduce.common.messages import listed
 from podreduce.job.graph import with_writers
 from podreduce.job.step import Step
 from podreduce.job.used_columns import used_columns
-from podreduce.planner.graph_state import Standing
-from podreduce.planner.loops import loop_at_its_turn, turn
+from podreduce.planner.graph_state import GraphState
+from podreduce.planner.loops import end_round, loop_at_round_end
 from podreduce.planner.next_stage import check_step_names
 from podreduce.planner.stage_planner import Settings, StagePlanner
-from podreduce.planner.step_plans import outline_of, shapes_of
+from podreduce.planner.step_plans import outline_of, step_plans_of
 from podreduce.spec.names import function_name, step_name
 from podreduce.spec.protocol import StepOutline
 from podreduce.spec.task_spec import OutputSpec
@@ -32,7 +32,7 @@ def explanation(
     placements: Mapping[str, str],
     has_cache: bool,
 ) -> Iterator[str]:
-    graph = Graph(shapes_of(with_writers(steps, outputs), reducers))
+    graph = Graph(step_plans_of(with_writers(steps, outputs), reducers))
     check_step_names(graph, placements)
     outlines = outline_of(steps)
     width = max(len(step_name(outline.label)) for outline in outlines)
@@ -84,12 +84,12 @@ def _columns_of(step: Step) -> str:
 def _stages(graph: Graph, settings: Settings) -> tuple[list[Stage], dict[Action, str]]:
     """Those of a job with next to no data, and why each map that is not fused is not."""
     stages, ledger, reasons = list[Stage](), list[Stage](), dict[Action, str]()
-    while (standing := Standing(graph, ledger)).waiting:
-        if (loop := loop_at_its_turn(standing)) is not None:
-            taken = turn(standing, loop, is_over=True)
+    while (state := GraphState(graph, ledger)).waiting:
+        if (loop := loop_at_round_end(state)) is not None:
+            taken = end_round(state, loop, is_over=True)
             ledger = [*taken.outside, taken.summary]
             continue
-        heads, planner = standing.next_heads(), StagePlanner(standing, settings)
+        heads, planner = state.next_heads(), StagePlanner(state, settings)
         if heads[0].kind == "map":
             stage = planner.map_stage("", heads, tasks=1, size=0)
         else:

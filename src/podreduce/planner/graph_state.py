@@ -10,33 +10,45 @@ from podreduce.workdir.stages import Size, Stage, merged_of, pairs_of, shuffle_o
 _BYTES_OF_A_PAIR, _BYTES_OF_A_BYTE = 200, 8
 
 
-class Standing:
+class GraphState:
     """`stages` are those that have begun and still count. Of a loop, it sees the current round."""
 
     def __init__(self, graph: Graph, stages: Sequence[Stage]) -> None:
         self.graph = graph
         self.stages = stages
         self.makers = {result: stage for stage in stages if stage.seal for result in stage.makes}
-        self.pasts = {stage.past.loop: stage.past for stage in stages if stage.past}
+        self.finished_rounds = {
+            stage.finished_rounds.loop: stage.finished_rounds
+            for stage in stages
+            if stage.finished_rounds
+        }
         self.begun = {action for stage in stages for action in stage.actions}
         self.waiting = [
             action
             for action in graph.actions
             if not (action in self.begun or self.is_behind(action.step))
-            if not self.is_spared(action.step)
+            if not self.is_unneeded(action.step)
         ]
 
     def is_behind(self, step: int) -> bool:
         """Whether it is a loop that is over, or in one."""
-        pasts = (self.pasts.get(loop) for loop in (*self.graph.loops_around(step), step))
-        return any(past and past.is_over for past in pasts)
+        finished_rounds = (
+            self.finished_rounds.get(loop) for loop in (*self.graph.loops_around(step), step)
+        )
+        return any(
+            finished_rounds and finished_rounds.is_over for finished_rounds in finished_rounds
+        )
 
     def stages_in(self, loop: int) -> list[Stage]:
         """Those of its current round, and the one that stands for the rounds before."""
         steps = range(loop, self.graph.body_of(loop).stop)
-        return [s for s in self.stages if (s.past.loop if s.past else s.step) in steps]
+        return [
+            s
+            for s in self.stages
+            if (s.finished_rounds.loop if s.finished_rounds else s.step) in steps
+        ]
 
-    def is_spared(self, step: int) -> bool:
+    def is_unneeded(self, step: int) -> bool:
         """Whether it would only help a join whose right side has turned out to be small."""
         join = self.graph.joins_by_helper.get(step)
         return join is not None and self.is_small(join)
@@ -47,14 +59,19 @@ class Standing:
         size = self.size_of(right)
         return _BYTES_OF_A_PAIR * size.pairs + _BYTES_OF_A_BYTE * size.plain < join.memory
 
-    def turns_before(self, step: int) -> int:
+    def rounds_before(self, step: int) -> int:
         return max(
-            (past.turns_after for past in self.pasts.values() if past.loop < step), default=0
+            (
+                finished_rounds.rounds_after
+                for finished_rounds in self.finished_rounds.values()
+                if finished_rounds.loop < step
+            ),
+            default=0,
         )
 
     def round_of(self, step: int) -> int:
         for loop in self.graph.loops_around(step):
-            return self.pasts[loop].rounds + 1 if loop in self.pasts else 1
+            return self.finished_rounds[loop].rounds + 1 if loop in self.finished_rounds else 1
         return 0
 
     def due_again(self) -> Stage | None:
@@ -63,7 +80,7 @@ class Standing:
         first = min(unsealed, key=lambda stage: stage.number, default=None)
         if first and self.waiting:
             action = self.waiting[0]
-            other = stage_number(action.step, action.kind, self.turns_before(action.step))
+            other = stage_number(action.step, action.kind, self.rounds_before(action.step))
             return first if first.number <= other else None
         return first
 
@@ -74,7 +91,7 @@ class Standing:
 
     def pairs(self, step: int) -> str:
         """The result that has a step's pairs. A loop's first round gets those of its start."""
-        while (loop := self.graph.loops.get(step)) and step not in self.pasts:
+        while (loop := self.graph.loops.get(step)) and step not in self.finished_rounds:
             step = loop.start
         return pairs_of(step)
 
@@ -122,6 +139,8 @@ class Standing:
 def tasks_in(stages: Sequence[Stage]) -> dict[WorkKind, int]:
     counts = dict.fromkeys(WORK_KINDS, 0)
     for stage in stages:
-        for kind, tasks in (stage.past.tasks if stage.past else {stage.kind: stage.tasks}).items():
+        for kind, tasks in (
+            stage.finished_rounds.tasks if stage.finished_rounds else {stage.kind: stage.tasks}
+        ).items():
             counts[kind] += tasks
     return counts

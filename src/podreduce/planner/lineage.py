@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from podreduce.planner.graph_state import Standing
+from podreduce.planner.graph_state import GraphState
 from podreduce.workdir.plan import Graph
 from podreduce.workdir.stages import Stage
 
 
 def without_garbage(graph: Graph, stages: Sequence[Stage]) -> list[Stage]:
     """Marks the results that nothing needs as dropped."""
-    needed = Standing(graph, stages).needed_results()
+    needed = GraphState(graph, stages).needed_results()
     return [
         replace(stage, dropped=[result for result in stage.makes if result not in needed])
         if stage.seal
@@ -28,24 +28,24 @@ def surviving(graph: Graph, stages: Sequence[Stage], void: Collection[int] = ())
     """
     kept = [stage for stage in stages if not any(map(stage.stands_for, void))]
     while True:
-        standing = Standing(graph, kept)
-        needed = standing.needed_results()
+        state = GraphState(graph, kept)
+        needed = state.needed_results()
         fewer = [
             stage
             for stage in kept
-            if standing.makers.keys() >= set(stage.reads)
+            if state.makers.keys() >= set(stage.reads)
             and not (needed.intersection(stage.dropped) if stage.seal else stage.dropped)
-            and _keeps_its_place(standing, stage)
+            and _keeps_its_place(state, stage)
         ]
         if len(fewer) == len(kept):
             return kept
         kept = fewer
 
 
-def _keeps_its_place(standing: Standing, stage: Stage) -> bool:
+def _keeps_its_place(state: GraphState, stage: Stage) -> bool:
     """A loop that starts again may take other rounds, so all after it gets other numbers."""
-    if past := stage.past:
-        return past.turns_before == standing.turns_before(past.loop)
+    if finished_rounds := stage.finished_rounds:
+        return finished_rounds.rounds_before == state.rounds_before(finished_rounds.loop)
     # All of a step's maps that are not fused share one stage.
-    is_whole = stage.kind != "map" or standing.begun >= set(standing.graph.maps_of(stage.step))
-    return is_whole and stage.turns == standing.turns_before(stage.step)
+    is_whole = stage.kind != "map" or state.begun >= set(state.graph.maps_of(stage.step))
+    return is_whole and stage.earlier_rounds == state.rounds_before(stage.step)

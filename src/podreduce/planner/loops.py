@@ -4,42 +4,48 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from podreduce.errors import LimitExceeded
-from podreduce.planner.graph_state import Standing, tasks_in
+from podreduce.planner.graph_state import GraphState, tasks_in
 from podreduce.spec.limits import MAX_ROUNDS
 from podreduce.spec.names import step_name
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.results import StageResults, read_results
-from podreduce.workdir.stages import Past, Stage, Trace, pairs_of
+from podreduce.workdir.stages import FinishedRounds, Stage, StageUids, pairs_of
 from podreduce.worker.context import Context
 
 REMEMBERED_ROUNDS = 10
 
 
-def loop_at_its_turn(standing: Standing) -> int | None:
+def loop_at_round_end(state: GraphState) -> int | None:
     """A loop whose current round has just made its pairs."""
-    for number, loop in standing.graph.loops.items():
-        is_made = pairs_of(loop.end) in standing.makers
-        if is_made and (loop.end not in standing.pasts or standing.is_behind(loop.end)):
+    for number, loop in state.graph.loops.items():
+        is_made = pairs_of(loop.end) in state.makers
+        if is_made and (loop.end not in state.finished_rounds or state.is_behind(loop.end)):
             return number
     return None
 
 
-class Turn(NamedTuple):
+class RoundEnd(NamedTuple):
     outside: list[Stage]
     folded: list[Stage]  # the round's, and the one that stood for the rounds before it
     summary: Stage
-    forgotten: list[Trace]
+    forgotten: list[StageUids]
 
 
-def turn(standing: Standing, loop: int, is_over: bool, allowed_from: int = 0) -> Turn:
-    body, ended = standing.graph.body_of(loop), pairs_of(standing.graph.loops[loop].end)
-    folded = standing.stages_in(loop)
-    maker, before = standing.makers[ended], standing.pasts.get(loop)
-    traces = [Trace(stage.uid, stage.seal) for stage in folded if not stage.past]
-    inner = (stage.past for stage in folded if stage.past and stage.past is not before)
-    traces += [trace for past in inner for each in past.recent for trace in each]
+def end_round(state: GraphState, loop: int, is_over: bool, allowed_from: int = 0) -> RoundEnd:
+    body, ended = state.graph.body_of(loop), pairs_of(state.graph.loops[loop].end)
+    folded = state.stages_in(loop)
+    maker, before = state.makers[ended], state.finished_rounds.get(loop)
+    traces = [StageUids(stage.uid, stage.seal) for stage in folded if not stage.finished_rounds]
+    inner = (
+        stage.finished_rounds
+        for stage in folded
+        if stage.finished_rounds and stage.finished_rounds is not before
+    )
+    traces += [
+        trace for finished_rounds in inner for each in finished_rounds.recent for trace in each
+    ]
     recent = [*(before.recent if before else ()), traces]
     made = {result for stage in folded for result in stage.makes}
     summary = Stage(
@@ -47,27 +53,29 @@ def turn(standing: Standing, loop: int, is_over: bool, allowed_from: int = 0) ->
         kind=maker.kind,
         step=maker.step,
         tasks=maker.tasks,
-        turns=maker.turns,
+        earlier_rounds=maker.earlier_rounds,
         heads=maker.heads,
         reads=sorted({result for stage in folded for result in stage.reads} - made),
         makes=[pairs_of(loop)],
         seal=maker.seal,
-        sizes={pairs_of(loop): standing.size_of(ended)},
+        sizes={pairs_of(loop): state.size_of(ended)},
         has_files=any(stage.has_files for stage in folded),
-        past=Past(
+        finished_rounds=FinishedRounds(
             loop=loop,
             rounds=before.rounds + 1 if before else 1,
             is_over=is_over,
             allowed_from=allowed_from,
-            turns_before=standing.turns_before(loop),
-            turns_after=standing.turns_before(body.stop) + 1,
+            rounds_before=state.rounds_before(loop),
+            rounds_after=state.rounds_before(body.stop) + 1,
             result=maker.folder_of(ended),
             tasks=tasks_in(folded),
             recent=recent[-REMEMBERED_ROUNDS:],
         ),
     )
-    outside = [stage for stage in standing.stages if stage not in folded]
-    return Turn(outside, folded, summary, [t for each in recent[:-REMEMBERED_ROUNDS] for t in each])
+    outside = [stage for stage in state.stages if stage not in folded]
+    return RoundEnd(
+        outside, folded, summary, [t for each in recent[:-REMEMBERED_ROUNDS] for t in each]
+    )
 
 
 class Rounds:
@@ -81,41 +89,43 @@ class Rounds:
         self._uid = sealed.seal
         self.stages: Sequence[Stage] = [*manifest.others, sealed]
         self.results = results
-        self.tally = Tally()  # what ending the rounds has added
+        self.counters = Counters()  # what ending the rounds has added
         self.garbage: list[str] = []
-        self.forgotten: list[Trace] = []
-        while (loop := loop_at_its_turn(at := Standing(manifest.graph, self.stages))) is not None:
+        self.forgotten: list[StageUids] = []
+        while (
+            loop := loop_at_round_end(at := GraphState(manifest.graph, self.stages))
+        ) is not None:
             self._end_round(at, loop)
 
-    def _end_round(self, standing: Standing, number: int) -> None:
-        loop = standing.graph.loops[number]
-        name, before = step_name(standing.graph.steps[number].label), standing.pasts.get(number)
-        if standing.turns_before(loop.last + 1) >= MAX_ROUNDS:
+    def _end_round(self, state: GraphState, number: int) -> None:
+        loop = state.graph.loops[number]
+        name, before = step_name(state.graph.steps[number].label), state.finished_rounds.get(number)
+        if state.rounds_before(loop.last + 1) >= MAX_ROUNDS:
             raise LimitExceeded(f"The loops of a job have at most {MAX_ROUNDS:,} rounds together.")
-        own, total, uses = Tally(), Tally(), set[tuple[str, str]]()
-        for stage in standing.stages_in(number):
+        own, total, uses = Counters(), Counters(), set[tuple[str, str]]()
+        for stage in state.stages_in(number):
             is_own = stage.seal == self._uid
             results = self.results if is_own else read_results(self._context.workdir, stage)
-            (total if before and stage.past is before else own).add(results.tally)
+            (total if before and stage.finished_rounds is before else own).add(results.counters)
             uses.update(results.uses)
         finished, allowed_from = (before.rounds + 1, before.allowed_from) if before else (1, 0)
-        is_over = loop.is_over(finished, own.counters)
+        is_over = loop.is_over(finished, own.user)
         if not is_over and finished >= allowed_from + loop.rounds:
             if not self._manifest.is_resumed:
-                raise loop.not_converged(name, finished, own.counters)
+                raise loop.not_converged(name, finished, own.user)
             allowed_from = finished
-        doubts = loop.doubts(name, finished, own.counters)
-        added = Tally(built_in={f"{name}.rounds": 1}, warnings=doubts)
+        warnings = loop.warnings(name, finished, own.user)
+        added = Counters(built_in={f"{name}.rounds": 1}, warnings=warnings)
         for each in (own, added):
             total.add(each)
-        self.tally.add(added)
+        self.counters.add(added)
         stored = self.results.files.get(pairs_of(loop.end), [])
         self.results = StageResults(
-            tally=total, files={pairs_of(number): stored}, uses=sorted(uses)
+            counters=total, files={pairs_of(number): stored}, uses=sorted(uses)
         )
-        self._take(turn(standing, number, is_over, allowed_from), pairs_of(loop.end))
+        self._take(end_round(state, number, is_over, allowed_from), pairs_of(loop.end))
 
-    def _take(self, taken: Turn, carried: str) -> None:
+    def _take(self, taken: RoundEnd, carried: str) -> None:
         context = self._context
         if taken.summary.has_files:
             files = ChosenFiles(context.workdir, self._manifest.plan)

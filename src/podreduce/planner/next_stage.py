@@ -6,16 +6,16 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from podreduce.cache.environment import Present
+from podreduce.cache.environment import Environment
 from podreduce.cache.keys import task_inputs
 from podreduce.cache.lookup import Lookup
-from podreduce.cache.slots import write_tickets
+from podreduce.cache.slots import write_slots
 from podreduce.common.messages import listed, shortened
 from podreduce.errors import JobError, OutputLost
-from podreduce.planner.graph_state import Standing
+from podreduce.planner.graph_state import GraphState
 from podreduce.planner.lineage import without_garbage
-from podreduce.planner.sealing import SoFar, seal
-from podreduce.planner.split_assigner import Briefer
+from podreduce.planner.sealing import JobProgress, seal
+from podreduce.planner.split_assigner import SplitAssigner
 from podreduce.planner.stage_planner import Settings, StagePlanner
 from podreduce.spec import ranges
 from podreduce.spec.names import owner_name, step_name
@@ -37,7 +37,9 @@ from podreduce.worker.context import Context
 _MOST_PASSED_LISTED = 300
 
 
-def launch(context: Context, plan: Plan, so_far: SoFar, present: Present) -> Report:
+def plan_next_stage(
+    context: Context, plan: Plan, job_progress: JobProgress, environment: Environment
+) -> Report:
     """An unsealed stage goes on when its turn has come.
 
     A stage that the cache has whole is sealed at once, and costs no pod.
@@ -46,7 +48,7 @@ def launch(context: Context, plan: Plan, so_far: SoFar, present: Present) -> Rep
     passed = deque[PassedStage](maxlen=_MOST_PASSED_LISTED)
     for number in count():
         spare_uid = f"{context.uid}-{number}"
-        manifest, chosen, todo = _next_manifest(context, plan, so_far, present, spare_uid)
+        manifest, chosen, todo = _next_manifest(context, plan, job_progress, environment, spare_uid)
         stage = manifest.stage
         functions = list(dict.fromkeys(map(manifest.graph.function, stage.actions)))
         if stage.uid != spare_uid:
@@ -57,64 +59,68 @@ def launch(context: Context, plan: Plan, so_far: SoFar, present: Present) -> Rep
         except OutputLost:  # its own seal will meet this again, and tell the master
             break
         passed.append(PassedStage(chosen, functions))
-        so_far = later._replace(
+        job_progress = later._replace(
             garbage=[*manifest.garbage, *later.garbage],
             forgotten=[*manifest.forgotten, *later.forgotten],
         )
     save(context.store, context.scratch.manifest(context.uid), manifest)
     done = IndexSet.parse(ranges.widened(todo, RANGES_BYTES)).complement(stage.tasks)
     return Report(
-        counters=manifest.tally.all_counters(),
-        warning=manifest.tally.latest_warning,
+        counters=manifest.counters.merged(),
+        warning=manifest.counters.latest_warning,
         next=chosen,
         done=str(done),
         input_shards=manifest.briefing.input_shards,
-        reuse=". ".join(account.line(name) for name, account in stage.accounts.items()),
+        reuse=". ".join(stats.line(name) for name, stats in stage.cache_stats.items()),
         details=Details(functions=functions, passed=list(passed)),
     )
 
 
 def _next_manifest(
-    context: Context, plan: Plan, so_far: SoFar, present: Present, spare_uid: str
+    context: Context,
+    plan: Plan,
+    job_progress: JobProgress,
+    environment: Environment,
+    spare_uid: str,
 ) -> tuple[Manifest, NextStage, str]:
     """With the tasks that have to run. If the cache has them all, the stage gets `spare_uid`."""
     graph, assignment = Graph(plan.steps), context.assignment
     settings = Settings(
         assignment.parallelism, assignment.placements, plan.split_size, plan.cache is not None
     )
-    stages = without_garbage(graph, so_far.stages)
-    garbage = [*so_far.garbage, *_newly_dropped(context, so_far.stages, stages)]
-    planner = StagePlanner(Standing(graph, stages), settings)
-    if stage := planner.standing.due_again():
-        briefing = _briefing_of(context, stage)
+    stages = without_garbage(graph, job_progress.stages)
+    garbage = [*job_progress.garbage, *_newly_dropped(context, job_progress.stages, stages)]
+    planner = StagePlanner(GraphState(graph, stages), settings)
+    if stage := planner.state.due_again():
+        briefing = _input_of(context, stage)
         stages = [each for each in stages if each is not stage]
-        planner, todo = StagePlanner(Standing(graph, stages), settings), stage.redo
+        planner, todo = StagePlanner(GraphState(graph, stages), settings), stage.redo
     else:
-        briefer = Briefer(context, plan, planner, settings, so_far.known)
-        stage, briefing = briefer.next_stage()
-        so_far.tally.warn(briefer.warnings)
+        assigner = SplitAssigner(context, plan, planner, settings, job_progress.known)
+        stage, briefing = assigner.next_stage()
+        job_progress.counters.warn(assigner.warnings)
         if plan.cache:
-            inputs = task_inputs(graph, stage, briefing, briefer.entries, briefer.checksums)
-            tickets, receipts, accounts = Lookup(context, plan, present).match(
+            inputs = task_inputs(graph, stage, briefing, assigner.entries, assigner.checksums)
+            slots, receipts, cache_stats = Lookup(context, plan, environment).match(
                 stage, briefing, inputs
             )
-            is_passed = len(receipts) == stage.tasks and not planner.standing.is_last(stage)
+            is_passed = len(receipts) == stage.tasks and not planner.state.is_last(stage)
             uid = spare_uid if is_passed else stage.uid
-            stage = replace(stage, uid=uid, reused=len(receipts), accounts=accounts)
-            write_tickets(context.workdir, uid, tickets, receipts)
-            to_run = [each.position for each in tickets[stage.reused :]]
+            stage = replace(stage, uid=uid, reused=len(receipts), cache_stats=cache_stats)
+            write_slots(context.workdir, uid, slots, receipts)
+            to_run = [each.position for each in slots[stage.reused :]]
         else:
             to_run = list(range(stage.tasks))
-        briefing = briefer.finished(stage, briefing, to_run)
+        briefing = assigner.finished(stage, briefing, to_run)
         todo = str(IndexSet(range(stage.reused, stage.tasks)))
     manifest = Manifest(
         plan=plan,
-        tally=so_far.tally,
+        counters=job_progress.counters,
         others=stages,
         stage=stage,
         briefing=briefing,
         garbage=garbage,
-        forgotten=list(so_far.forgotten),
+        forgotten=list(job_progress.forgotten),
         is_resumed=assignment.resumed,
     )
     return manifest, _for_the_master(graph, planner, stage, briefing), todo
@@ -131,7 +137,7 @@ def check_step_names(graph: Graph, placements: Iterable[str]) -> None:
             )
 
 
-def _briefing_of(context: Context, stage: Stage) -> Briefing:
+def _input_of(context: Context, stage: Stage) -> Briefing:
     try:
         return read_manifest(context.workdir, stage.uid).briefing
     except OutputLost as error:
@@ -162,7 +168,7 @@ def _for_the_master(
         label=graph.label(actions[0]),
         steps="" if is_plain else shortened("+".join(names), LONGEST_STEPS),
         round=stage.round,
-        is_last=planner.standing.is_last(stage),
+        is_last=planner.state.is_last(stage),
         reused=stage.reused,
         largest_input=briefing.largest_input,
         earlier=earlier,

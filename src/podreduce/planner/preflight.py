@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from podreduce.common.urls import shown_url
 from podreduce.errors import JobError
-from podreduce.io.formats.names import SUCCESS
 from podreduce.io.inputs.listing import is_hidden_input, would_read
 from podreduce.io.inputs.shards import InputPlan
 from podreduce.io.outputs.folder import Contents, contents_of, require_free
@@ -22,6 +21,7 @@ from podreduce.io.outputs.places import (
 from podreduce.io.outputs.tables import likely_columns
 from podreduce.job.graph import check_functions, check_inputs
 from podreduce.job.step import Step
+from podreduce.spec.names import SUCCESS
 from podreduce.spec.task_spec import OutputSpec, TaskSpec
 from podreduce.storage import NotFound, temporary_stamp
 from podreduce.workdir.commits import stored_intents

@@ -4,7 +4,7 @@ Their number decides the order of later values, so no split and no fusion may ch
 """
 
 from podreduce.io.inputs import sizing
-from podreduce.planner.graph_state import Standing
+from podreduce.planner.graph_state import GraphState
 from podreduce.workdir.plan import Action, Graph
 
 
@@ -14,31 +14,31 @@ def default_reducers(graph: Graph, step: int, size: int, maps: int) -> int:
     return sizing.reducers_in_a_graph(size, maps, graph.writes_parts(step))
 
 
-def reducers_of(standing: Standing, step: int, maps: int = 1) -> int:
-    graph = standing.graph
-    chosen = (stage.reducers[step] for stage in standing.stages if step in stage.reducers)
+def reducers_of(state: GraphState, step: int, maps: int = 1) -> int:
+    graph = state.graph
+    chosen = (stage.reducers[step] for stage in state.stages if step in stage.reducers)
     if reducers := next(chosen, graph.steps[step].reducers):
         return reducers
-    return default_reducers(graph, step, _measure(standing, step), maps)
+    return default_reducers(graph, step, _measure(state, step), maps)
 
 
-def _measure(standing: Standing, step: int) -> int:
+def _measure(state: GraphState, step: int) -> int:
     """The size of what goes into a step, as far as it is known even if all its maps are fused.
 
     That is the size of the nearest shuffle or loop before it, or of the inputs. Of several
     branches, only the earliest is sure to be known, so the inputs of all stand in for the rest.
     """
-    graph, edges = standing.graph, standing.graph.steps[step].edges
+    graph, edges = state.graph, state.graph.steps[step].edges
     if any(edge.kind == "numbered" for edge in edges):  # such a step's maps are never fused
-        return sum(standing.size_of(standing.pairs(each)).plain for each in graph.read_by(step))
+        return sum(state.size_of(state.pairs(each)).plain for each in graph.read_by(step))
     roots = _roots(graph, step, goes_to_the_inputs=False)
     inputs = sum(graph.edge(each).size for each in _roots(graph, step, goes_to_the_inputs=True))
     if any(root.kind == "map" for root in roots):
         return inputs
     if (earliest := min(roots).step) in graph.loops:
-        size = standing.size_of(standing.pairs(earliest)).plain
+        size = state.size_of(state.pairs(earliest)).plain
     else:
-        size = standing.shuffle_size(earliest).plain
+        size = state.shuffle_size(earliest).plain
     return size if len(roots) == 1 else max(size, inputs)
 
 

@@ -5,18 +5,18 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from podreduce.cache.environment import Present
+from podreduce.cache.environment import Environment
 from podreduce.cache.folder import CacheFolder
 from podreduce.cache.slots import read_reused
 from podreduce.errors import OutputLost
 from podreduce.planner.lineage import surviving
-from podreduce.planner.next_stage import launch
-from podreduce.planner.sealing import SoFar
+from podreduce.planner.next_stage import plan_next_stage
+from podreduce.planner.sealing import JobProgress
 from podreduce.planner.stage_planner import Settings
 from podreduce.spec.names import function_name, owner_name
 from podreduce.spec.protocol import PLAN_STAGE, Loss, Report
 from podreduce.spec.ranges import IndexSet
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Graph, Plan
 from podreduce.workdir.receipts import unfinished_tasks
@@ -25,12 +25,14 @@ from podreduce.workdir.stages import Stage
 from podreduce.worker.context import Context
 
 
-def stages_that_count(context: Context, manifest: Manifest) -> list[Stage]:
+def valid_stages(context: Context, manifest: Manifest) -> list[Stage]:
     """An unsealed one has the tasks that it still needs in `redo`."""
     loss, stages = context.assignment.loss, [*manifest.others, manifest.stage]
     void = [stage.number for stage in stages if _must_come_apart(context, manifest.graph, stage)]
     # Of a loop's finished rounds, no single task can run again.
-    if loss and (not loss.tasks or any(s.past and s.stands_for(loss.stage) for s in stages)):
+    if loss and (
+        not loss.tasks or any(s.finished_rounds and s.stands_for(loss.stage) for s in stages)
+    ):
         void, loss = [*void, loss.stage], None
     reopened = [
         _reopened(context, stage, loss if loss and loss.stage == stage.number else None)
@@ -76,19 +78,28 @@ def _reopened(context: Context, stage: Stage, loss: Loss | None) -> Stage:
     return replace(stage, seal="", redo=str(redo), redo_since=context.assignment.epoch)
 
 
-def go_on(
-    context: Context, earlier: Manifest, plan: Plan, stages: Sequence[Stage], present: Present
+def resume(
+    context: Context,
+    earlier: Manifest,
+    plan: Plan,
+    stages: Sequence[Stage],
+    environment: Environment,
 ) -> Report:
     """Raises `OutputLost` if the plan itself is lost. Other losses that it meets, it allows for."""
     while True:
         try:
             known = {s.seal: read_results(context.workdir, s) for s in stages if s.seal}
-            tally = Tally()
-            for each in filter(None, [plan.tally, *(results.tally for results in known.values())]):
-                tally.add(each)
+            counters = Counters()
+            for each in filter(
+                None, [plan.counters, *(results.counters for results in known.values())]
+            ):
+                counters.add(each)
             garbage = _void_folders(context, earlier, {stage.uid for stage in stages})
-            return launch(
-                context, plan, SoFar(stages, tally, known, garbage, earlier.forgotten), present
+            return plan_next_stage(
+                context,
+                plan,
+                JobProgress(stages, counters, known, garbage, earlier.forgotten),
+                environment,
             )
         except OutputLost as loss:
             if loss.stage is None or loss.stage == PLAN_STAGE:

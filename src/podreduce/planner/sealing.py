@@ -12,33 +12,33 @@ from podreduce.errors import OutputLost
 from podreduce.planner.idle_slots import idle_warnings
 from podreduce.planner.loops import Rounds
 from podreduce.storage.documents import save
-from podreduce.workdir.counters import Tally, too_many_skips
+from podreduce.workdir.counters import Counters, too_many_skips
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.layout import is_absolute
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.results import StageResults, Stored
-from podreduce.workdir.stages import Size, Stage, Trace
-from podreduce.workdir.warnings import warn_of_doubts
+from podreduce.workdir.stages import Size, Stage, StageUids
+from podreduce.workdir.warnings import add_stage_warnings
 from podreduce.worker.context import Context
 
 
 class Chosen(NamedTuple):
     results: StageResults
     files: ChosenFiles
-    total: Tally  # of the whole job so far
+    total: Counters  # of the whole job so far
 
 
-class SoFar(NamedTuple):
+class JobProgress(NamedTuple):
     """How far a job has come."""
 
     stages: Sequence[Stage]  # that count
-    tally: Tally
+    counters: Counters
     known: dict[str, StageResults]  # results that need not be read from the store, by their seal
     garbage: Sequence[str] = ()
-    forgotten: Sequence[Trace] = ()
+    forgotten: Sequence[StageUids] = ()
 
 
-def seal(context: Context, manifest: Manifest, uid: str) -> SoFar:
+def seal(context: Context, manifest: Manifest, uid: str) -> JobProgress:
     """It files its documents under `uid`."""
     results, files, total = choose_attempts(context, manifest)
     has_files = files.hand_on(uid, manifest.others)
@@ -46,36 +46,38 @@ def seal(context: Context, manifest: Manifest, uid: str) -> SoFar:
     sizes = {name: Size.total(s.size for s in stored) for name, stored in results.files.items()}
     sealed = replace(manifest.stage, seal=uid, sizes=sizes, has_files=has_files)
     rounds = Rounds(context, manifest, sealed, results)
-    total.add(rounds.tally)
+    total.add(rounds.counters)
     save(context.store, context.scratch.stage_results(uid), rounds.results)
-    return SoFar(rounds.stages, total, {uid: rounds.results}, rounds.garbage, rounds.forgotten)
+    return JobProgress(
+        rounds.stages, total, {uid: rounds.results}, rounds.garbage, rounds.forgotten
+    )
 
 
 def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
     """The commit does this for the last stage."""
-    tally, uses = Tally(accounts=dict(manifest.stage.accounts)), set[tuple[str, str]]()
+    counters, uses = Counters(cache_stats=dict(manifest.stage.cache_stats)), set[tuple[str, str]]()
     files = ChosenFiles(context.workdir, manifest.plan)
     stored, slowest = defaultdict[str, list[Stored]](list), dict[str, float]()
     for receipt in receipts_of(context.workdir, manifest):
         uses.update(receipt.uses.items())
-        tally.add(receipt.tally)
+        counters.add(receipt.counters)
         files.add(receipt.files)
         slowest = max(slowest, receipt.seconds, key=lambda seconds: sum(seconds.values()))
         for result, each in receipt.results.items():
             stored[result].append(replace(each, task=receipt.task))
-    for join, kinds in tally.key_kinds.items():
+    for join, kinds in counters.key_kinds.items():
         # A loop often ends when a side has run empty.
         if (warning := kinds.checked(join)) and not manifest.stage.round:
-            tally.warn([warning])
-    tally.warn(idle_warnings(manifest, slowest, context.assignment.parallelism))
-    total, allowed = Tally(), context.assignment.skip_bad_records
-    total.add(manifest.tally)
-    total.add(tally)
+            counters.warn([warning])
+    counters.warn(idle_warnings(manifest, slowest, context.assignment.parallelism))
+    total, allowed = Counters(), context.assignment.skip_bad_records
+    total.add(manifest.counters)
+    total.add(counters)
     if total.skips > allowed:
         raise too_many_skips(allowed, total.skipped[-1])
     if not manifest.stage.round:  # a later round may still give what is missed
-        warn_of_doubts(total)
-    return Chosen(StageResults(tally=tally, files=stored, uses=sorted(uses)), files, total)
+        add_stage_warnings(total)
+    return Chosen(StageResults(counters=counters, files=stored, uses=sorted(uses)), files, total)
 
 
 def _check_stored(context: Context, stage: Stage, results: StageResults) -> None:

@@ -41,7 +41,7 @@ from podreduce.workdir.stages import (
 from podreduce.worker.context import Context
 
 
-class Briefer:
+class SplitAssigner:
     """`known` are results that need not be read from the store, by their seal."""
 
     def __init__(
@@ -56,7 +56,7 @@ class Briefer:
         self._plan = plan
         self._graph = Graph(plan.steps)
         self._planner = planner
-        self._standing = planner.standing
+        self._state = planner.state
         self._settings = settings
         self._known = known
         self.warnings: list[str] = []
@@ -65,17 +65,17 @@ class Briefer:
         self._partitions: Iterable[bytes] = ()  # the entries of a reduce stage
 
     def next_stage(self) -> tuple[Stage, Briefing]:
-        heads = self._standing.next_heads()
+        heads = self._state.next_heads()
         is_map = heads[0].kind == "map"
         stage, briefing = self._for_maps(heads) if is_map else self._for_shuffle(heads[0].step)
         shapes = {action.step: self._graph.steps[action.step] for action in stage.actions}
         sides, rights = {}, {}
         for number, shape in shapes.items():
             for name, step in shape.side.items():
-                size = self._standing.size_of(self._standing.pairs(step))
+                size = self._state.size_of(self._state.pairs(step))
                 check_side_size(name, size.pairs, size.plain)
                 sides[step] = self._all_pairs(step)
-            if shape.join and self._standing.is_small(shape.join):
+            if shape.join and self._state.is_small(shape.join):
                 rights[number] = self._all_pairs(shape.join.right)
         return stage, replace(briefing, sides=sides, rights=rights)
 
@@ -100,7 +100,7 @@ class Briefer:
         return [each for file in self._pair_files(step) for each in file.whole()]
 
     def _stored(self, result: str) -> list[Stored]:
-        stage = self._standing.makers[result]
+        stage = self._state.makers[result]
         if stage.seal not in self._known:
             self._known[stage.seal] = read_results(self._context.workdir, stage)
         stored, folder = self._known[stage.seal].files.get(result, []), self._folder(result)
@@ -109,13 +109,13 @@ class Briefer:
         return stored
 
     def _folder(self, result: str) -> ResultFolder:
-        stage = self._standing.makers[result]
+        stage = self._state.makers[result]
         label = self._graph.label(stage.heads[0] if stage.heads else Action(stage.step))
         url = self._context.scratch.result(stage.uid, stage.folder_of(result))
         return ResultFolder(url, stage.number, stage.kind, label)
 
     def _pair_files(self, step: int) -> list[PairFile]:
-        folder = self._folder(result := self._standing.pairs(step))
+        folder = self._folder(result := self._state.pairs(step))
         return [
             PairFile(folder.url_of(each.name), folder.maker(each.task), each.segments)
             for each in self._stored(result)
@@ -140,8 +140,8 @@ class Briefer:
         return stage, briefing
 
     def _size_read_by(self, action: Action) -> int:
-        edge, standing = self._graph.edge(action), self._standing
-        return edge.size if edge.step is None else standing.size_of(standing.pairs(edge.step)).plain
+        edge, state = self._graph.edge(action), self._state
+        return edge.size if edge.step is None else state.size_of(state.pairs(edge.step)).plain
 
     def _for_inputs(self, action: Action, briefing: Briefing) -> tuple[list[MapEntry], Briefing]:
         edge = self._graph.edge(action)
@@ -161,15 +161,15 @@ class Briefer:
     ) -> tuple[list[MapEntry], Briefing]:
         edge = self._graph.edge(action)
         assert edge.step is not None
-        files, result = self._pair_files(edge.step), self._standing.pairs(edge.step)
+        files, result = self._pair_files(edge.step), self._state.pairs(edge.step)
         join, reader = self._graph.steps[action.step].join, action
         if action.step in self._graph.joins_by_helper and edge.kind == "numbered":
             # The join's own tasks will get the same pairs as these, so they are cut for those.
-            reader = self._graph.attaching_for(self._graph.joins_by_helper[action.step])
+            reader = self._graph.final_map_of(self._graph.joins_by_helper[action.step])
             split_size = self._settings.split_for(size)
-        if join and not self._standing.is_small(join):
+        if join and not self._state.is_small(join):
             # A reply may refer to an earlier one of the same task.
-            asked = self._stored(shuffle_of(self._graph.asking_for(join)))
+            asked = self._stored(shuffle_of(self._graph.key_map_of(join)))
             tasks = list(in_runs(files, [each.size.pairs for each in asked]))
         elif edge.kind == "rows":
             (name,) = self._graph.steps[action.step].outputs
@@ -186,7 +186,7 @@ class Briefer:
             tasks = [task for group in groups for task in cut(group, split_size)]
         largest = max(briefing.largest_input, size // max(1, len(tasks)))
         briefing = replace(briefing, largest_input=largest)
-        stored, maker = self._stored(result), self._standing.makers[result]
+        stored, maker = self._stored(result), self._state.makers[result]
         if edge.kind == "tables" and (kind := common_row_type(each.row_type for each in stored)):
             briefing = replace(briefing, row_types=briefing.row_types | {action.edge: kind})
         if action.step in maker.samples:
@@ -203,13 +203,13 @@ class Briefer:
             MapEntry(action.edge, ranges=ranges, before=before, total=total)
             for ranges, before in zip(tasks, starts, strict=True)
         ]
-        if (join := self._graph.steps[action.step].join) and not self._standing.is_small(join):
+        if (join := self._graph.steps[action.step].join) and not self._state.is_small(join):
             replies = in_runs(self._pair_files(join.replies), counts)
             return [replace(e, replies=each) for e, each in zip(entries, replies, strict=True)]
         return entries
 
     def _for_shuffle(self, step: int) -> tuple[Stage, Briefing]:
-        results = self._standing.shuffled(step)
+        results = self._state.shuffled(step)
         files = [
             ShuffleFile(folder, each.name, each.task, each.size.stored, each.sizes)
             for folder, result in enumerate(results)
@@ -243,7 +243,7 @@ class Briefer:
         briefing = replace(
             briefing,
             largest_input=sum(file.size for file in files) // stage.tasks,
-            earlier_tasks=self._standing.makers[shuffle_of(Action(step, 0))].tasks,
+            earlier_tasks=self._state.makers[shuffle_of(Action(step, 0))].tasks,
             files=[replace(file, sizes=[]) for file in files],
             has_entries=all(file.sizes for file in files),
         )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from podreduce.io.inputs import sizing
-from podreduce.planner.graph_state import Standing, tasks_in
+from podreduce.planner.graph_state import GraphState, tasks_in
 from podreduce.planner.reducers import reducers_of
 from podreduce.spec.names import function_name, owner_name
 from podreduce.workdir.plan import Action, Graph
@@ -39,14 +39,14 @@ class Settings(NamedTuple):
 
 
 class StagePlanner:
-    def __init__(self, standing: Standing, settings: Settings) -> None:
-        self.standing = standing
-        self._graph = standing.graph
+    def __init__(self, state: GraphState, settings: Settings) -> None:
+        self.state = state
+        self._graph = state.graph
         self._settings = settings
         self.reasons: dict[Action, str] = {}  # why a map was not fused
 
     def reducers(self, step: int, maps: int = 1) -> int:
-        return reducers_of(self.standing, step, maps)
+        return reducers_of(self.state, step, maps)
 
     def merge_stage(self, uid: str, step: int, shape: MergeShape) -> Stage:
         return Stage(
@@ -54,21 +54,21 @@ class StagePlanner:
             kind="merge",
             step=step,
             tasks=shape.groups * shape.bands,
-            turns=self.standing.turns_before(step),
-            round=self.standing.round_of(step),
+            earlier_rounds=self.state.rounds_before(step),
+            round=self.state.round_of(step),
             reducers={step: self.reducers(step)},
             merge=shape,
-            reads=self.standing.shuffled(step),
+            reads=self.state.shuffled(step),
             makes=[merged_of(step)],
         )
 
     def reduce_stage(self, uid: str, step: int) -> Stage:
-        size, tasks = self.standing.shuffle_size(step), self.reducers(step)
+        size, tasks = self.state.shuffle_size(step), self.reducers(step)
         # A combiner has made the pairs fewer than they were counted.
         likely = _LIKELY_EXPANSION * size.stored if self._graph.steps[step].combines else size.plain
         if self._packs_partitions(step):
             tasks = max(1, min(tasks, sizing.divide_up(likely, self._settings.split_for(likely))))
-        merged = self.standing.makers.get(merged_of(step))
+        merged = self.state.makers.get(merged_of(step))
         return self._with_fused(
             uid, [Action(step)], tasks, likely, merged.merge if merged else None
         )
@@ -123,15 +123,15 @@ class StagePlanner:
         }
         for action in shuffling:
             sizing.check_partitions(tasks, reducers[action.step])
-        reads = [result for each in heads for result in self.standing.needs(each)]
-        reads += [result for each in fused for result in self.standing.needs_besides(each)]
+        reads = [result for each in heads for result in self.state.needs(each)]
+        reads += [result for each in fused for result in self.state.needs_besides(each)]
         return Stage(
             uid=uid,
             kind=head.kind,
             step=head.step,
             tasks=tasks,
-            turns=self.standing.turns_before(head.step),
-            round=self.standing.round_of(head.step),
+            earlier_rounds=self.state.rounds_before(head.step),
+            round=self.state.round_of(head.step),
             heads=heads,
             fused=fused,
             stores=stores,
@@ -150,7 +150,7 @@ class StagePlanner:
             if graph.is_kept(step):
                 stores.add(step)
             for action in graph.readers_of(step):
-                if self.standing.is_spared(action.step):
+                if self.state.is_unneeded(action.step):
                     continue
                 if reason := self._obstacle([head, *fused], action, is_narrow):
                     self.reasons[action] = reason
@@ -174,7 +174,7 @@ class StagePlanner:
             return "the cache keeps each function's result by itself"
         if graph.has_loop_edge_between(head.step, action.step):
             return "a loop begins or ends before it"
-        if not self.standing.makers.keys() >= set(self.standing.needs_besides(action)):
+        if not self.state.makers.keys() >= set(self.state.needs_besides(action)):
             return "it waits for the right side" if step.join else "it waits for a side input"
         if step.side and any(graph.steps[each.step].side not in ({}, step.side) for each in chosen):
             return "it has other side inputs"  # a global could keep what was built from those
@@ -196,11 +196,11 @@ class StagePlanner:
 
     def tasks_around(self, stage: Stage) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
         """The maps, merges and reduces of other stages: those done, and those known to come."""
-        stages = self.standing.stages
+        stages = self.state.stages
         earlier = tasks_in([each for each in stages if each.seal])
         later = tasks_in([each for each in stages if not each.seal])
         known = {s: count for each in (*stages, stage) for s, count in each.reducers.items()}
-        for action in set(self.standing.waiting) - set(stage.actions):
+        for action in set(self.state.waiting) - set(stage.actions):
             if action.kind == "reduce" and not self._packs_partitions(action.step):
                 shape = self._graph.steps[action.step]
                 later["reduce"] += known.get(action.step) or shape.reducers or 0

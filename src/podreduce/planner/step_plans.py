@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from podreduce.job.graph import map_label, with_writers
-from podreduce.job.joins import Asking, Attaching
+from podreduce.job.joins import JoinKeyMapper, JoinMapper
 from podreduce.job.mappers import PerTask, Tables
 from podreduce.job.numbering import Numbering
 from podreduce.job.step import Origin, Step
@@ -20,7 +20,7 @@ JOIN_VARIABLE = "PODREDUCE_JOIN"  # chooses the method, for tests and the benchm
 _JOIN_MEMORY = 96 << 20
 
 
-def shapes_of(steps: Sequence[Step], reducers: int | None) -> list[StepPlan]:
+def step_plans_of(steps: Sequence[Step], reducers: int | None) -> list[StepPlan]:
     """`reducers` is the spec's. The plan still has to add what it finds out about the inputs."""
     return [_shape(step, None if _is_helper(step) else reducers) for step in steps]
 
@@ -31,7 +31,7 @@ def _is_helper(step: Step) -> bool:
 
 def _shape(step: Step, reducers: int | None) -> StepPlan:
     join = None
-    if isinstance(step.map, Attaching):
+    if isinstance(step.map, JoinMapper):
         forced = {"shuffle": 0, "broadcast": sys.maxsize}.get(os.environ.get(JOIN_VARIABLE, ""))
         join = Join(step.map.right, step.map.replies, _JOIN_MEMORY if forced is None else forced)
     return StepPlan(
@@ -52,9 +52,9 @@ def _shape(step: Step, reducers: int | None) -> StepPlan:
     )
 
 
-def streaming_shapes(reducers: int | None, spec: TaskSpec) -> list[StepPlan]:
+def streaming_step_plans(reducers: int | None, spec: TaskSpec) -> list[StepPlan]:
     """With 0 reducers the job is map-only, and None leaves their number to us."""
-    own, *writers = shapes_of(with_writers([Step(outputs=("",))], spec.outputs), reducers)
+    own, *writers = step_plans_of(with_writers([Step(outputs=("",))], spec.outputs), reducers)
     return [replace(own, shuffles=reducers != 0), *writers]
 
 
@@ -92,7 +92,7 @@ def outline_of(steps: Sequence[Step]) -> list[StepOutline]:
             side=[label(each, number) for _, each in step.side],
             outputs=list(step.outputs),
             shuffles=step.shuffles,
-            joins=[label(step.map.right, number)] if isinstance(step.map, Attaching) else [],
+            joins=[label(step.map.right, number)] if isinstance(step.map, JoinMapper) else [],
             repeats=step.loop.described() if step.loop else "",
             rounds_of=around[-1] if around else None,
         )
@@ -105,7 +105,7 @@ def _edge(step: Step, origin: Origin) -> Edge:
     if step.rows_per_file:
         return Edge(origin, "rows")
     mapper = step.mapper_for(origin)
-    if isinstance(mapper, Numbering | Asking):
+    if isinstance(mapper, Numbering | JoinKeyMapper):
         return Edge(origin, "numbered")
     kinds: dict[type, MapKind] = {type(None): "absent", Tables: "tables", PerTask: "per_task"}
     return Edge(origin, kinds.get(type(mapper), "plain"))

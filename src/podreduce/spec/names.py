@@ -1,4 +1,4 @@
-"""Every name that podreduce gives to something in Kubernetes."""
+"""The names that podreduce gives to things in Kubernetes, to tasks, and to an output's marker."""
 
 import hashlib
 from typing import Literal
@@ -10,6 +10,8 @@ VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "MapReduceJob"
 PLURAL = "mapreducejobs"
+
+SUCCESS = "_SUCCESS"  # the file that says that an output is whole
 
 JOB_LABEL = f"{GROUP}/job"
 JOB_UID_LABEL = f"{GROUP}/job-uid"

@@ -34,7 +34,7 @@ BuiltIn = Literal[
 ]
 
 
-class Account(NamedTuple):
+class CacheStats(NamedTuple):
     """How many tasks of a function the cache had, and why it lacked the others."""
 
     reused: int
@@ -42,10 +42,10 @@ class Account(NamedTuple):
     why: str
     used_the_network: bool = False
 
-    def plus(self, other: "Account") -> "Account":
+    def plus(self, other: "CacheStats") -> "CacheStats":
         why = self.why if self.reused < self.tasks else other.why
         is_online = self.used_the_network or other.used_the_network
-        return Account(self.reused + other.reused, self.tasks + other.tasks, why, is_online)
+        return CacheStats(self.reused + other.reused, self.tasks + other.tasks, why, is_online)
 
     def line(self, function: str) -> str:
         line = f"Reused {self.reused:,} of {self.tasks:,} {function} tasks from the cache"
@@ -55,32 +55,34 @@ class Account(NamedTuple):
         return f"{line}; {left:,} to {function.rpartition('.')[2]}: {self.why}" if left else line
 
 
-class Tally(Struct, kw_only=True):
+class Counters(Struct, kw_only=True):
     built_in: dict[str, int] = {}
-    counters: dict[str, int] = {}  # the user's
+    user: dict[str, int] = {}  # from `mr.count`
     skips: int = 0
     skipped: list[str] = []
     warnings: list[str] = []
     # For those of both that quote the data: what an output folder may hold in their place.
     redacted: dict[str, str] = {}
     examples: dict[str, str] = {}  # for some built-in counters, the first thing that they counted
-    accounts: dict[str, Account] = {}  # with a cache, by function
+    cache_stats: dict[str, CacheStats] = {}  # with a cache, by function
     key_kinds: dict[str, KeyKinds] = {}  # by join
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Counters") -> None:
         _add(self.built_in, other.built_in)
-        _add(self.counters, other.counters)
-        if len(self.counters) > MAX_COUNTERS:
+        _add(self.user, other.user)
+        if len(self.user) > MAX_COUNTERS:
             raise too_many_counters()
-        for name in other.counters:
-            if abs(self.counters[name]) > MAX_COUNT:
+        for name in other.user:
+            if abs(self.user[name]) > MAX_COUNT:
                 raise LimitExceeded(
                     f"The counter {brief(name)} has passed 64 bits. To add up numbers so large, "
                     "yield them and reduce with sum."
                 )
         self.examples = other.examples | self.examples
-        for name, each in other.accounts.items():
-            self.accounts[name] = self.accounts[name].plus(each) if name in self.accounts else each
+        for name, each in other.cache_stats.items():
+            self.cache_stats[name] = (
+                self.cache_stats[name].plus(each) if name in self.cache_stats else each
+            )
         for name, kinds in other.key_kinds.items():
             own = self.key_kinds.get(name) or KeyKinds()
             self.key_kinds[name] = KeyKinds(own.left | kinds.left, own.right | kinds.right)
@@ -109,11 +111,11 @@ class Tally(Struct, kw_only=True):
     def latest_warning(self) -> str:
         return self.warnings[-1] if self.warnings else ""
 
-    def all_counters(self) -> dict[str, int]:
+    def merged(self) -> dict[str, int]:
         """A status keeps only the first, so those of many steps must not crowd out the user's."""
         built_in = list(self.built_in.items())
         merged = dict(built_in[:_FIRST_BUILT_IN])
-        _add(merged, dict(sorted(self.counters.items())))
+        _add(merged, dict(sorted(self.user.items())))
         _add(merged, dict(built_in[_FIRST_BUILT_IN:]))
         return merged
 

@@ -62,8 +62,8 @@ class Scratch:
     def packages(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/packages.zip"
 
-    def conditions(self, plan: str) -> str:
-        return f"{self.work}/plans/{plan}/conditions.json"
+    def fingerprints(self, plan: str) -> str:
+        return f"{self.work}/plans/{plan}/fingerprints.json"
 
     def frozen_code(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/code.json"
@@ -80,8 +80,8 @@ class Scratch:
     def manifest_entries(self, uid: str) -> str:
         return f"{self.manifests}/{uid}.entries"
 
-    def tickets(self, uid: str) -> str:
-        return f"{self.manifests}/{uid}.tickets"
+    def slots(self, uid: str) -> str:
+        return f"{self.manifests}/{uid}.slots"
 
     def reused(self, uid: str) -> str:
         return f"{self.manifests}/{uid}.reused"

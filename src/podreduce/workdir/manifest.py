@@ -19,10 +19,10 @@ from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import NotFound
 from podreduce.storage.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import Maker, ResultFolder
-from podreduce.workdir.stages import Stage, Trace
+from podreduce.workdir.stages import Stage, StageUids
 
 _VERSION = 3
 _OFFSET = struct.Struct("<Q")
@@ -94,12 +94,12 @@ class Briefing(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Manifest(Document, frozen=True, kw_only=True, dict=True):
     version: int = _VERSION
     plan: Plan
-    tally: Tally  # of the plan and of all sealed stages
+    counters: Counters  # of the plan and of all sealed stages
     others: list[Stage]  # those that have begun and still count
     stage: Stage
     briefing: Briefing
     garbage: list[str] = []  # folders that the stage's first task deletes
-    forgotten: list[Trace] = []  # and stages of old rounds, of which it deletes all traces
+    forgotten: list[StageUids] = []  # and stages of old rounds, of which it deletes all traces
     is_resumed: bool = False  # a plan has written it for a job that went on
 
     @cached_property
@@ -121,7 +121,7 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
         if len(self.plan.steps) == 1:
             later = self.stage.reducers.get(0, 0) if action.kind == "map" else 0
             return earlier + position, earlier + self.stage.tasks + later
-        rank = self.stage.turns * len(actions) + actions.index(action)
+        rank = self.stage.earlier_rounds * len(actions) + actions.index(action)
         ranks = len(actions) * (MAX_ROUNDS + 1 if self.graph.loops else 1)
         return rank * _PARTS_OF_AN_ACTION + position, ranks * _PARTS_OF_AN_ACTION
 

@@ -12,7 +12,7 @@ from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.names import function_name, step_name
 from podreduce.spec.task_spec import CacheSpec, OutputSpec, StreamingSpec
 from podreduce.storage.documents import Document
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 
 REDUCE = -1
 
@@ -153,11 +153,11 @@ class Graph:
             for helper in (self.steps[join.replies].edges[0].step, join.replies)
         }
 
-    def asking_for(self, join: Join) -> Action:
+    def key_map_of(self, join: Join) -> Action:
         """The map that gives the left side's keys."""
         return Action(self.steps[join.replies].edges[0].step or 0, 1)
 
-    def attaching_for(self, join: Join) -> Action:
+    def final_map_of(self, join: Join) -> Action:
         """The map that gives the join's own pairs."""
         return Action([step.join for step in self.steps].index(join), 0)
 
@@ -212,12 +212,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     schemas: dict[str, bytes] = {}  # by output: the Parquet columns that its table has so far
     schemas_since: int = 0  # what tasks settled before this epoch came from other code
     cache: CacheSpec | None = None
-    conditions: str = ""  # the UID of the plan that has taken the code's fingerprints
+    fingerprints: str = ""  # the UID of the plan that has taken the code's fingerprints
     own_variables: list[str] = []  # those of `pod.env` that differ from pod to pod
     excused: list[tuple[str, str]] = []  # what finished tasks used, and `keepFinished` lets pass
     commits: dict[str, str] = {}  # of the datasets on Hugging Face that it reads
     notes: list[str] = []  # for the summary
-    tally: Tally | None = None  # what the plan itself has counted
+    counters: Counters | None = None  # what the plan itself has counted
 
     @property
     def outputs(self) -> dict[str, OutputSpec]:

@@ -13,7 +13,7 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.storage import NotFound
 from podreduce.storage.documents import Document, Unreadable, load, save
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import ReceiptName
 from podreduce.workdir.plan import REDUCE
@@ -27,7 +27,7 @@ _POLL_SECONDS = 0.05
 class Receipt(Document, frozen=True, kw_only=True):
     """The cache keeps these too, with names that are only the ends of its files' URLs."""
 
-    tally: Tally
+    counters: Counters
     task: int = 0  # `gather` sets it
     results: dict[str, Stored] = {}
     files: list[TaskFiles] = []
@@ -39,7 +39,7 @@ class Receipt(Document, frozen=True, kw_only=True):
 def issue(workdir: Workdir, stage: Stage, receipt: Receipt) -> Report:
     name = ReceiptName(workdir.assignment.index, workdir.assignment.epoch, workdir.uid)
     save(workdir.store, workdir.scratch.receipt(stage.uid, name), receipt)
-    return Report(counters=receipt.tally.all_counters(), details=Details(seconds=receipt.seconds))
+    return Report(counters=receipt.counters.merged(), details=Details(seconds=receipt.seconds))
 
 
 def gather(

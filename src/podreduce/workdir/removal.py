@@ -8,7 +8,7 @@ from podreduce.storage import NotFound, Pending, Store
 from podreduce.storage.documents import Unreadable, load
 from podreduce.workdir.access import UploadRecord
 from podreduce.workdir.layout import ReceiptName, Scratch
-from podreduce.workdir.stages import Trace
+from podreduce.workdir.stages import StageUids
 
 
 def recorded_uploads(store: Store, scratch: Scratch) -> Iterator[Pending]:
@@ -36,7 +36,7 @@ def remove_folder(store: Store, folder: str) -> None:
     store.prune(folder)
 
 
-def forget(store: Store, scratch: Scratch, stages: Sequence[Trace]) -> None:
+def forget(store: Store, scratch: Scratch, stages: Sequence[StageUids]) -> None:
     """Removes all that these stages have left, except the attempts that failed or printed."""
     if not stages:
         return
@@ -45,7 +45,7 @@ def forget(store: Store, scratch: Scratch, stages: Sequence[Trace]) -> None:
         attempts = [ReceiptName.of(each.url).uid for each in store.list(scratch.receipts(uid))]
         silent = [each for each in (*attempts, seal) if scratch.log(each) not in logs]
         documents = [scratch.manifest(uid), scratch.manifest_entries(uid)]
-        documents += [scratch.tickets(uid), scratch.reused(uid)]
+        documents += [scratch.slots(uid), scratch.reused(uid)]
         documents += [scratch.stage_results(seal), scratch.chosen_files(seal)]
         store.delete([*map(scratch.attempt_record, silent), *documents])
         remove_folder(store, scratch.results(uid))

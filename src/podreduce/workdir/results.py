@@ -10,7 +10,7 @@ from podreduce.spec.names import WorkKind, task_name
 from podreduce.storage import NotFound
 from podreduce.storage.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.layout import file_in
 from podreduce.workdir.stages import Size, Stage
 
@@ -62,7 +62,7 @@ class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class StageResults(Document, frozen=True, kw_only=True):
-    tally: Tally
+    counters: Counters
     files: dict[str, list[Stored]]  # by result, in the order of the input
     uses: list[tuple[str, str]] = []  # of all its tasks
 

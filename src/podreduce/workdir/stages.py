@@ -10,11 +10,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from podreduce.spec.names import WorkKind
-from podreduce.workdir.counters import Account
+from podreduce.workdir.counters import CacheStats
 from podreduce.workdir.plan import Action
 
 _STAGES_OF_A_STEP: dict[WorkKind, int] = {"map": 1, "merge": 3, "reduce": 5}  # seals lie between
-_STAGES_OF_A_TURN = 10_000  # more than a job without loops can have
+_STAGES_OF_A_ROUND = 10_000  # more than a job without loops can have
 
 
 def pairs_of(step: int) -> str:
@@ -29,10 +29,10 @@ def merged_of(step: int) -> str:
     return f"merged-{step}"
 
 
-def stage_number(step: int, kind: WorkKind, turns: int = 0) -> int:
+def stage_number(step: int, kind: WorkKind, earlier_rounds: int = 0) -> int:
     """Stages run in this order. Those that are fused into others leave gaps."""
-    within_a_turn = 2 * len(_STAGES_OF_A_STEP) * step + _STAGES_OF_A_STEP[kind]
-    return _STAGES_OF_A_TURN * turns + within_a_turn
+    within_a_round = 2 * len(_STAGES_OF_A_STEP) * step + _STAGES_OF_A_STEP[kind]
+    return _STAGES_OF_A_ROUND * earlier_rounds + within_a_round
 
 
 class MergeShape(Struct, frozen=True):
@@ -58,25 +58,25 @@ class Size(Struct, frozen=True, array_like=True):
         return cls(*map(sum, zip(*((s.stored, s.plain, s.pairs) for s in sizes), strict=True)))
 
 
-class Trace(NamedTuple):
+class StageUids(NamedTuple):
     """The UIDs under which a sealed stage has left its documents."""
 
     uid: str
     seal: str
 
 
-class Past(Struct, frozen=True, kw_only=True):
+class FinishedRounds(Struct, frozen=True, kw_only=True):
     """All finished rounds of a loop, which take the place of their stages in the ledger."""
 
     loop: int
     rounds: int
     is_over: bool
     allowed_from: int  # `at_most` counts from this round, at which the job was resumed
-    turns_before: int
-    turns_after: int
+    rounds_before: int
+    rounds_after: int
     result: str  # the name under which the last round has stored its pairs
     tasks: dict[WorkKind, int]
-    recent: list[list[Trace]]  # of the latest rounds, whose records are kept
+    recent: list[list[StageUids]]  # of the latest rounds, whose records are kept
 
 
 class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -84,7 +84,7 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kind: WorkKind
     step: int
     tasks: int
-    turns: int = 0  # the rounds that all loops have finished before it
+    earlier_rounds: int = 0  # the rounds that all loops have finished before it
     round: int = 0  # of the outermost loop around it, from 1
     heads: list[Action] = []  # each task begins with one of these
     fused: list[Action] = []  # and then runs all of these, in order
@@ -95,7 +95,7 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reads: list[str] = []
     makes: list[str] = []
     reused: int = 0  # its first tasks, which have their results in the cache
-    accounts: dict[str, Account] = {}  # with a cache, by function
+    cache_stats: dict[str, CacheStats] = {}  # with a cache, by function
     # These tasks have had to run again, so only their receipts from that epoch on count.
     redo: str = ""
     redo_since: int = 0
@@ -104,22 +104,28 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sizes: dict[str, Size] = {}  # by result
     has_files: bool = False
     dropped: list[str] = []  # the results that have been deleted, as no stage needed them any more
-    past: Past | None = None  # if it is the last stage of a round, and stands for all so far
+    finished_rounds: FinishedRounds | None = (
+        None  # if it is the last stage of a round, and stands for all so far
+    )
 
     @property
     def number(self) -> int:
-        return stage_number(self.step, self.kind, self.turns)
+        return stage_number(self.step, self.kind, self.earlier_rounds)
 
     def stands_for(self, number: int) -> bool:
-        first = stage_number(self.past.loop, "map", self.past.turns_before) if self.past else None
+        first = (
+            stage_number(self.finished_rounds.loop, "map", self.finished_rounds.rounds_before)
+            if self.finished_rounds
+            else None
+        )
         return (first or self.number) <= number <= self.number
 
     @property
     def actions(self) -> list[Action]:
-        return [] if self.past else [*self.heads, *self.fused]
+        return [] if self.finished_rounds else [*self.heads, *self.fused]
 
     def folder_of(self, result: str) -> str:
-        return self.past.result if self.past else result
+        return self.finished_rounds.result if self.finished_rounds else result
 
     def partitions_of(self, task: int) -> range:
         """Those that a reduce task takes, one after another."""

@@ -17,9 +17,9 @@ from podreduce.errors import JobError
 from podreduce.storage import NotFound, Store
 from podreduce.storage.base import MOST_COPIED_BYTES
 
-KEPT_BYTES = MOST_COPIED_BYTES  # in one folder, all together
+UPLOAD_CACHE_BYTES = MOST_COPIED_BYTES  # in one folder, all together
 
-_KEPT_SECONDS = 7 * 24 * 3600
+_CACHED_SECONDS = 7 * 24 * 3600
 _NAME = re.compile(r"v1-([0-9a-f]{64})\.(\d+)")
 
 
@@ -30,14 +30,14 @@ class _Item(NamedTuple):
     size: int
 
 
-def kept_folder(scratch_root: str, namespace: str) -> str:
+def upload_cache_folder(scratch_root: str, namespace: str) -> str:
     """Each namespace has its own. A local run has none, and uses the user's cache folder."""
     if namespace and is_s3(scratch_root):
         return f"{scratch_root}/kept/{namespace}"
     return f"{os.getenv('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')}/podreduce/packages"
 
 
-class Kept:
+class UploadCache:
     def __init__(self, store: Store, folder: str) -> None:
         self._store, self._folder, self._now = store, folder, int(time.time())
         self._items: list[_Item] = []
@@ -54,7 +54,7 @@ class Kept:
 
     def url_of(self, digest: str) -> str:
         """Where it is, or where to put it."""
-        name = f"v1-{digest}.{self._now + _KEPT_SECONDS}"
+        name = f"v1-{digest}.{self._now + _CACHED_SECONDS}"
         return self._fresh.get(digest) or posixpath.join(self._folder, name)
 
     def copy(self, digest: str, url: str) -> bool:
@@ -69,7 +69,7 @@ class Kept:
         spared, unwanted = set(map(self.url_of, needed)), []
         total = size + sum(item.size for item in self._items)
         for item in self._items:
-            if item.url not in spared and (item.until <= self._now or total > KEPT_BYTES):
+            if item.url not in spared and (item.until <= self._now or total > UPLOAD_CACHE_BYTES):
                 unwanted.append(item.url)
                 total -= item.size
         with suppress(JobError):

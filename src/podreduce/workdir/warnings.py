@@ -1,18 +1,18 @@
 """Warnings that only a whole stage's counters can give."""
 
 from podreduce.spec.names import HELPER_ROLES
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 
 
-def warn_of_doubts(tally: Tally) -> None:
-    counts = tally.built_in
+def add_stage_warnings(counters: Counters) -> None:
+    counts = counters.built_in
     for name, count in counts.items():
         stage, _, quantity = name.rpartition(".")
         if stage.endswith(".emitted"):  # the rest is the name of an output
             continue
-        function, example = stage.replace(".", "'s "), tally.examples.get(name)
+        function, example = stage.replace(".", "'s "), counters.examples.get(name)
         if quantity == "blank_rows":
-            tally.warn(
+            counters.warn(
                 [
                     f"Blank rows of CSV were passed over: {count:,}, the first in {example}. If "
                     "they stand for missing values, export the data with empty cells in quotes, "
@@ -20,14 +20,14 @@ def warn_of_doubts(tally: Tally) -> None:
                 ]
             )
         elif quantity == "files_left":
-            tally.warn_quoting(
+            counters.warn_quoting(
                 f"{function} left files in its working folder, which is deleted with the task: "
                 f"{count:,}, such as ",
                 str(example),
                 ". Yield what you want to keep, or write it elsewhere.",
             )
         elif quantity == "output_records" and not count and _ran_for_nothing(counts, stage):
-            tally.warn(
+            counters.warn(
                 [
                     f"{function} gave no pair for any of its {counts[f'{stage}.input_records']:,} "
                     "records. If it should have, look for a missing `yield` or `return`."

@@ -14,8 +14,8 @@ from podreduce.io.inputs.fetching import lines_in
 from podreduce.spec.protocol import Assignment
 from podreduce.storage import Router
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.counters import BuiltIn, Tally
-from podreduce.workdir.upload_cache import Kept, kept_folder
+from podreduce.workdir.counters import BuiltIn, Counters
+from podreduce.workdir.upload_cache import UploadCache, upload_cache_folder
 
 # A plan that cannot reach the store is most likely misconfigured, and a deletion must not hang.
 _RETRY_TIMEOUT, _PLAN_RETRY_TIMEOUT, _PURGE_RETRY_TIMEOUT = 120, 20, 8
@@ -54,7 +54,7 @@ class Context:
         self.progress.count_lines = partial(lines_in, self.store)
         self.workdir = Workdir(self.store, assignment, uid)
         self.scratch = self.workdir.scratch
-        self.tally = Tally()
+        self.counters = Counters()
         self.function = assignment.function  # that is running, and that counts go to
         self._buffer_bytes = 0
 
@@ -73,15 +73,15 @@ class Context:
         self.progress.tick()
         self.guard()
 
-    def kept(self) -> Kept:
+    def kept(self) -> UploadCache:
         root = posixpath.dirname(self.scratch.folder)
-        return Kept(self.store, kept_folder(root, self.assignment.namespace))
+        return UploadCache(self.store, upload_cache_folder(root, self.assignment.namespace))
 
     def count(self, quantity: BuiltIn, amount: int, example: str | None = None) -> None:
         name = f"{self.function}.{quantity}"
         if example is not None:
-            self.tally.examples.setdefault(name, shortened(example, _LONGEST_EXAMPLE))
-        self.tally.built_in[name] = self.tally.built_in.get(name, 0) + amount
+            self.counters.examples.setdefault(name, shortened(example, _LONGEST_EXAMPLE))
+        self.counters.built_in[name] = self.counters.built_in.get(name, 0) + amount
 
     def count_requests(self) -> None:
         """Call it last. It counts the request that stores the receipt too."""

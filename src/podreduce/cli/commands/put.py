@@ -14,8 +14,8 @@ from podreduce.client.display.terminal import say
 from podreduce.client.views import units
 from podreduce.common.urls import in_utf8, is_remote, location
 from podreduce.errors import JobError
-from podreduce.io.formats.names import SUCCESS
 from podreduce.io.inputs.listing import list_files, root_of
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import Entry, Router, Store
 
 

@@ -13,7 +13,7 @@ from podreduce.client.display.terminal import say
 from podreduce.client.views import units
 from podreduce.common.urls import is_s3, location
 from podreduce.errors import JobError
-from podreduce.io.formats.names import SUCCESS
+from podreduce.spec.names import SUCCESS
 
 
 def rm(

@@ -15,7 +15,7 @@ from podreduce.client.views.history import MOST_FOLLOWED, History
 from podreduce.client.views.job import PROBLEMS, JobView
 from podreduce.client.views.local import status_of_run, view_of_run
 from podreduce.errors import JobError
-from podreduce.io.formats.names import SUCCESS
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import Router
 from podreduce.storage.documents import load
 

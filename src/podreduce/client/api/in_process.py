@@ -17,7 +17,7 @@ from podreduce.io.formats.arrow.tables import is_table
 from podreduce.io.formats.custom import CustomEncoder
 from podreduce.io.formats.records import Batch
 from podreduce.job.graph import check_functions, check_inputs
-from podreduce.job.joins import Attaching, KeyKinds
+from podreduce.job.joins import JoinMapper, KeyKinds
 from podreduce.job.loops import Loop
 from podreduce.job.mappers import Tables
 from podreduce.job.packaging.memos import fresh_memos
@@ -34,7 +34,7 @@ from podreduce.shuffle import (
 )
 from podreduce.spec.names import step_name
 from podreduce.worker.functions.mapping import MapRun
-from podreduce.worker.functions.position import Surroundings
+from podreduce.worker.functions.position import MapPosition
 from podreduce.worker.functions.python import collector_for
 
 _MEMORY = 256 << 20
@@ -76,9 +76,9 @@ class _Run:
         self._reducers = reducers
         self._spill_dir = spill_dir
         self._results: dict[int, list[Pair]] = {}  # by step
-        joins = [step.map for step in steps if isinstance(step.map, Attaching)]
+        joins = [step.map for step in steps if isinstance(step.map, JoinMapper)]
         # Here, every right side is small.
-        self._spared = {
+        self._unneeded = {
             each for join in joins for each in (join.replies, steps[join.replies].after)
         }
         self._filled = {name for step in steps for name in step.outputs}
@@ -97,7 +97,7 @@ class _Run:
             if loop := self._steps[number].loop:
                 self._repeat(number, loop)
                 number = loop.last
-            elif number not in self._spared:
+            elif number not in self._unneeded:
                 self._results[number] = self._pairs_of(self._steps[number])
             number += 1
 
@@ -112,7 +112,7 @@ class _Run:
             counted = {n: count - before.get(n, 0) for n, count in counters.items()}
             if loop.is_over(finished, counted):
                 own = {n: count for n, count in counted.items() if count or n == loop.until_zero}
-                self.warnings += loop.doubts(name, finished, own)
+                self.warnings += loop.warnings(name, finished, own)
                 return
         raise loop.not_converged(name, loop.rounds, counted)
 
@@ -155,8 +155,8 @@ class _Run:
         mapper, pairs, row_type = step.mapper_for(origin), self._results[origin], RowType()
         for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
             row_type.note(block)
-        right = [_batch(self._results[mapper.right])] if isinstance(mapper, Attaching) else None
-        around = Surroundings(0, len(pairs), right, kinds=KeyKinds())
+        right = [_batch(self._results[mapper.right])] if isinstance(mapper, JoinMapper) else None
+        around = MapPosition(0, len(pairs), right, kinds=KeyKinds())
         run = MapRun(
             mapper,
             Progress(),

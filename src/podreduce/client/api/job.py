@@ -109,7 +109,7 @@ class Job(JobDefinition):
         """This job, with the pairs of other jobs going to the named outputs of these names."""
         _require_jobs("also", outputs)
         further = [(name, job._node) for name, job in outputs.items()]
-        return self._standing_for(self._node, outputs.values(), further)
+        return self._representing(self._node, outputs.values(), further)
 
     def join(
         self,
@@ -138,12 +138,12 @@ class Job(JobDefinition):
         if other is left:  # a dict cannot have it twice
             other = Node(Step(), after=left, role="copy")
         right_map = joins.RIGHT_WITH_VALUES if has_values else joins.RIGHT_KEYS_ONLY
-        maps: dict[Node, Mapper] = {other: right_map, left: joins.Asking(on)}
+        maps: dict[Node, Mapper] = {other: right_map, left: joins.JoinKeyMapper(on)}
         reply = joins.replying if has_values else joins.replying_whether
         matched = Node(Step(map=maps, reduce=reply), role="keys")
         replies = Node(Step(spreads=True), after=matched, role="back")
-        joined = Node(Step(map=joins.Attaching(on, other, replies, how)), name, left)
-        return self._standing_for(joined, [right])
+        joined = Node(Step(map=joins.JoinMapper(on, other, replies, how)), name, left)
+        return self._representing(joined, [right])
 
     def repeat(
         self,
@@ -162,25 +162,25 @@ class Job(JobDefinition):
         if not (rounds := checked_rounds(times, until_zero, at_most)):
             return self
         start = LoopStart(self._node, name, rounds, until_zero)
-        last = body(self._standing_for(start))
+        last = body(self._representing(start))
         if not isinstance(last, Job):
             raise TypeError(f"repeat's body must return a job, not {last!r}")
         if any(start in each.loops for each in last._also.values()):
             raise ValueError("also() cannot take the pairs of one round; write them with mr.emit")
-        return self._standing_for(LoopEnd(start, last._node), [last])
+        return self._representing(LoopEnd(start, last._node), [last])
 
     def numbered(self, *, name: str | None = None) -> "Job":
         """`(n, (key, value))` for each pair, in order, with `n` from 0."""
-        return self._standing_for(Node(Step(map=numbering.Numbering()), name, self._node))
+        return self._representing(Node(Step(map=numbering.Numbering()), name, self._node))
 
     def shuffled(self, seed: int | str, *, name: str | None = None) -> "Job":
         """The same pairs in a random order, which only the seed and their present order decide."""
         if not isinstance(seed, int | str):
             raise TypeError(f"a seed is an int or a str, not {seed!r}")
         step = Step(map=numbering.Shuffling(seed), reduce=numbering.unwrapped, spreads=True)
-        return self._standing_for(Node(step, name, self._node))
+        return self._representing(Node(step, name, self._node))
 
-    def _standing_for(
+    def _representing(
         self, node: Node, others: "Iterable[Job]" = (), outputs: Iterable[tuple[str, Node]] = ()
     ) -> "Job":
         """A job that has these named outputs, with those of this job and of the others."""

@@ -31,7 +31,7 @@ from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Router, StoreError
 from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.layout import Scratch
-from podreduce.workdir.upload_cache import kept_folder
+from podreduce.workdir.upload_cache import upload_cache_folder
 
 _RETRY_TIMEOUT = 600
 _UNANSWERED_SECONDS = 15
@@ -105,7 +105,7 @@ class Handle:
         if not staging.is_empty:
             root = self.job.storage.scratch_root(self.job.output)
             staging.upload(
-                self._cluster.store(self.job), kept_folder(root, self._cluster.namespace)
+                self._cluster.store(self.job), upload_cache_folder(root, self._cluster.namespace)
             )
         revision = revision.model_copy(
             update={"code": staging.spec.code, "token": secrets.token_hex(6)}

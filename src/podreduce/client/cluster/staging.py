@@ -9,7 +9,6 @@ from functools import cache, partial
 from podreduce.client.cluster.uploading import OnUpload, Uploader, digest_of
 from podreduce.common.urls import in_utf8, is_remote, may_be_signed, shown_url
 from podreduce.errors import JobError
-from podreduce.io.formats.names import SUCCESS
 from podreduce.io.inputs.braces import expanded
 from podreduce.io.inputs.earlier_outputs import marks_in, names_of_users
 from podreduce.io.inputs.listing import (
@@ -23,8 +22,9 @@ from podreduce.io.inputs.listing import (
 from podreduce.io.inputs.lists import ListedPath, read_list
 from podreduce.job.packaging.requirements import is_no_package, located
 from podreduce.spec.job import JobSpec, parse_spec
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import Entry, Router, Store, StoreError, Unavailable
-from podreduce.workdir.upload_cache import Kept
+from podreduce.workdir.upload_cache import UploadCache
 from podreduce.worker.code.side_files import split_alias
 
 
@@ -96,7 +96,7 @@ class Staging:
         return hashlib.sha256(anywhere.encode()).hexdigest()
 
     def upload(
-        self, store: Store, kept_folder: str, on_upload: OnUpload = lambda files: None
+        self, store: Store, upload_cache_folder: str, on_upload: OnUpload = lambda files: None
     ) -> None:
         """All of the files, or none. `on_upload` hears of those that no earlier job has left."""
         try:
@@ -104,7 +104,7 @@ class Staging:
                 store.put(url, listed.encode())
             uploader = Uploader(self._local, store)
             uploader.send_unless_kept(
-                self._copies, Kept(store, kept_folder), self._digest, on_upload
+                self._copies, UploadCache(store, upload_cache_folder), self._digest, on_upload
             )
         except BaseException as error:
             if not isinstance(error, Unavailable):  # deleting would only wait as long again

@@ -29,7 +29,7 @@ from podreduce.spec.names import GROUP, job_label
 from podreduce.spec.paths import resolve
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Router, Store
-from podreduce.workdir.upload_cache import kept_folder
+from podreduce.workdir.upload_cache import upload_cache_folder
 
 _FINGERPRINT = f"{GROUP}/submitted"  # of the spec as it was first given, and of the local files
 _DELETION_SECONDS = 900
@@ -71,7 +71,7 @@ class Submission:
         self._staging = self._plan_staging(spec)
         staged = self._staging.spec
         root = staged.storage.scratch_root(staged.output.path)
-        self._kept_folder = kept_folder(root, cluster.namespace)
+        self._upload_cache_folder = upload_cache_folder(root, cluster.namespace)
         self._fingerprint = self._staging.fingerprint()
         annotations = {**metadata.get("annotations", {}), _FINGERPRINT: self._fingerprint}
         self._resource = resource_of(self._staging.spec, {**metadata, "annotations": annotations})
@@ -156,7 +156,7 @@ class Submission:
             return self._create_once()
         self._create_once(dry_run=True)
         store = self._cluster.store_of(self._secret)
-        self._staging.upload(store, self._kept_folder, on_upload)
+        self._staging.upload(store, self._upload_cache_folder, on_upload)
         try:
             job = self._create_once()
         except JobError:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from podreduce.errors import JobError
 from podreduce.storage import Entry, Store
-from podreduce.workdir.upload_cache import KEPT_BYTES, Kept
+from podreduce.workdir.upload_cache import UPLOAD_CACHE_BYTES, UploadCache
 
 OnUpload = Callable[[list[Entry]], None]
 Copies = Mapping[str, Entry]  # by the URL that each file goes to
@@ -33,10 +33,10 @@ class Uploader:
         self._for_each(self._send, copies)
 
     def send_unless_kept(
-        self, copies: Copies, kept: Kept, digest: Callable[[Entry], str], on_upload: OnUpload
+        self, copies: Copies, kept: UploadCache, digest: Callable[[Entry], str], on_upload: OnUpload
     ) -> None:
         """A large file goes by way of `kept` the first time too, so that its ETag is stable."""
-        chosen, room = dict[str, Entry](), KEPT_BYTES
+        chosen, room = dict[str, Entry](), UPLOAD_CACHE_BYTES
         large = [entry for entry in copies.values() if entry.size >= _SMALLEST_KEPT]
         for entry in sorted(large, key=lambda entry: digest(entry) not in kept):
             if entry.size <= room and digest(entry) not in chosen:

@@ -15,13 +15,13 @@ from msgspec.structs import replace
 from podreduce.client.local.runs import RUN_RECORD, RunRecord, runs_to
 from podreduce.common.urls import is_remote
 from podreduce.errors import JobError
-from podreduce.io.formats.names import SUCCESS
 from podreduce.io.outputs.folder import HISTORY_NAMES
 from podreduce.io.outputs.success import own_summary
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import Entry, NotFound, Router, Store, StoreError
 from podreduce.storage.documents import Document, Unreadable, load, save
 
-_KEPT_SECONDS = 7 * 24 * 3600
+_CACHED_SECONDS = 7 * 24 * 3600
 
 
 class _Success(Document, frozen=True, kw_only=True):
@@ -37,7 +37,7 @@ def remember(run: RunRecord) -> None:
         if run.has_succeeded:
             _file("runs", run.output).unlink(missing_ok=True)
         for other in file.parent.glob("*.json"):
-            if time.time() - other.stat().st_mtime > _KEPT_SECONDS:
+            if time.time() - other.stat().st_mtime > _CACHED_SECONDS:
                 if _has_its_output(other):
                     other.touch()  # so it is looked at again in a week
                 else:
@@ -55,7 +55,7 @@ def failed_runs(output: str | None = None) -> list[RunRecord]:
     for file in [_file("runs", output)] if output else _file("runs", "").parent.glob("*.json"):
         with suppress(JobError, StoreError):
             runs.append(load(Router(), str(file), RunRecord))
-    return [run for run in runs if time.time() - run.updated < _KEPT_SECONDS]
+    return [run for run in runs if time.time() - run.updated < _CACHED_SECONDS]
 
 
 def history_of(store: Store, output: str) -> Entry | None:

@@ -9,7 +9,7 @@ from podreduce.client.views.attempts import SILENCE_SECONDS, piece_together
 from podreduce.client.views.findings import needs_summary
 from podreduce.client.views.history import History
 from podreduce.client.views.job import JobView
-from podreduce.io.formats.names import SUCCESS
+from podreduce.spec.names import SUCCESS
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.storage import Store
 

@@ -9,7 +9,6 @@ from podreduce.common.urls import without_query
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 # What podreduce puts in an output folder, besides the data.
-SUCCESS = "_SUCCESS"
 REPLACING = ".podreduce-replacing"
 LEASE_PREFIX = "_claim-"
 _OURS = re.compile(r"(?i)_SUCCESS|_history\.json|_podreduce|\.podreduce.*")

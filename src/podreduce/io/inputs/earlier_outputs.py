@@ -7,7 +7,8 @@ from contextlib import suppress
 from podreduce.common.urls import is_remote
 from podreduce.errors import NotFound
 from podreduce.io.formats.faults import BadInput
-from podreduce.io.formats.names import LEASE_PREFIX, REPLACING, SUCCESS, is_lease
+from podreduce.io.formats.names import LEASE_PREFIX, REPLACING, is_lease
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import Entry, Store
 from podreduce.storage.documents import Document, Unreadable, load
 

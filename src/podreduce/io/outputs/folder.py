@@ -9,13 +9,13 @@ from podreduce.errors import JobError
 from podreduce.io.formats.names import (
     LEASE_PREFIX,
     REPLACING,
-    SUCCESS,
     folder_columns,
     format_of,
     is_part_name,
 )
 from podreduce.io.outputs.places import require_real_folders
 from podreduce.io.outputs.success import Summary, read_summary
+from podreduce.spec.names import SUCCESS
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Entry, NotFound, Store
 from podreduce.storage.documents import Document, Unreadable, load

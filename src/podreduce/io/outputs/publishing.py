@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from podreduce.common.concurrency import overlapped
 from podreduce.common.messages import listed
 from podreduce.errors import JobError, OutputLost
-from podreduce.io.formats.names import REPLACING, SUCCESS
+from podreduce.io.formats.names import REPLACING
 from podreduce.io.outputs.folder import (
     Contents,
     Replacing,
@@ -22,6 +22,7 @@ from podreduce.io.outputs.partitions import WrittenPartitions
 from podreduce.io.outputs.places import remove_files, require_distinct_on_disk, require_real_folders
 from podreduce.io.outputs.success import Summary
 from podreduce.io.outputs.tables import KeptColumns
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import NotFound, Pending, Store
 from podreduce.storage.documents import Document, save
 

@@ -11,7 +11,7 @@ from podreduce.common.messages import brief
 from podreduce.errors import JobError, TypeConflict
 from podreduce.io.formats.arrow import schemas
 from podreduce.io.formats.faults import Unwritable
-from podreduce.io.formats.names import REPLACING, SUCCESS, format_of
+from podreduce.io.formats.names import REPLACING, format_of
 from podreduce.io.formats.parquet.reader import schema_of
 from podreduce.io.formats.parquet.rewriting import rewrite
 from podreduce.io.outputs.folder import Contents, Replacing, contents_of
@@ -19,6 +19,7 @@ from podreduce.io.outputs.lease import leases_on
 from podreduce.io.outputs.places import require_real_folders
 from podreduce.io.outputs.reading import open_part
 from podreduce.io.outputs.success import Summary
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import Pending, Store, temporary_stamp
 from podreduce.storage.documents import save
 

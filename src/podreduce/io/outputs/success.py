@@ -8,8 +8,9 @@ from msgspec import Struct
 from podreduce.common.messages import brief
 from podreduce.errors import JobError
 from podreduce.io.formats.named import checked_name
-from podreduce.io.formats.names import SUCCESS, is_part_name
+from podreduce.io.formats.names import is_part_name
 from podreduce.io.outputs.result import Result
+from podreduce.spec.names import SUCCESS
 from podreduce.storage import NotFound, Store
 from podreduce.storage.documents import Document, Unreadable, load
 

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from podreduce.io.formats.names import SUCCESS
+from podreduce.spec.names import SUCCESS
 
 _MOST_PACKAGE_BYTES = 256 << 20
 

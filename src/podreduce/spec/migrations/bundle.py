@@ -15,8 +15,8 @@ _MODULES = {
     "podreduce.programs.cells": "podreduce.job.packaging.notebook_cells",
 }
 _JOIN_NAMES = {
-    "Asking": "Asking",
-    "Attaching": "Attaching",
+    "Asking": "JoinKeyMapper",
+    "Attaching": "JoinMapper",
     "offering": "RIGHT_WITH_VALUES",
     "replying": "replying",
 }

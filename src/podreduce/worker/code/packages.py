@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from podreduce.errors import JobError
-from podreduce.workdir.upload_cache import KEPT_BYTES, Kept
+from podreduce.workdir.upload_cache import UPLOAD_CACHE_BYTES, UploadCache
 from podreduce.worker.code.archives import pack, unpack
 from podreduce.worker.code.installing import Installation
 from podreduce.worker.context import Context
@@ -21,14 +21,14 @@ def provide(context: Context, requirements: Sequence[str]) -> None:
     else:
         installation.install(context.packages_folder)
         size = pack(context, context.packages_folder, frozen)
-        if digest and size <= KEPT_BYTES:
+        if digest and size <= UPLOAD_CACHE_BYTES:
             kept.make_room(size)
             with suppress(JobError, OSError):  # it only saves later jobs some time
                 context.store.copy(frozen, kept.url_of(digest))
     shutil.rmtree(folder)
 
 
-def _take(context: Context, kept: Kept, digest: str) -> bool:
+def _take(context: Context, kept: UploadCache, digest: str) -> bool:
     with suppress(JobError):  # it is damaged, and is replaced
         if kept.copy(digest, frozen := context.scratch.packages(context.uid)):
             unpack(context, frozen, context.folder)

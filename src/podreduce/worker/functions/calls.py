@@ -34,8 +34,8 @@ class Calls:
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Waits its turn. An `async def` runs to its end, beside the other calls."""
         with self._lock:
-            self._latest = turn = max(self._latest + self._interval, time.monotonic())
-        time.sleep(max(0, turn - time.monotonic()))
+            self._latest = end_round = max(self._latest + self._interval, time.monotonic())
+        time.sleep(max(0, end_round - time.monotonic()))
         result = function(*arguments)
         if inspect.isawaitable(result) or isinstance(result, AsyncIterable):
             with self._lock:

@@ -13,7 +13,7 @@ from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Action
 from podreduce.worker import explain
 from podreduce.worker.context import Context
-from podreduce.worker.functions.position import Surroundings
+from podreduce.worker.functions.position import MapPosition
 from podreduce.worker.functions.python import PythonProgram
 from podreduce.worker.functions.skipping import Skipper
 
@@ -37,7 +37,7 @@ def program_for(
     steps: Sequence[Step],
     action: Action,
     skipper: Skipper,
-    around: Surroundings,
+    around: MapPosition,
 ) -> Program:
     if manifest.plan.code.streaming and not steps[action.step].rows_per_file:
         from podreduce.worker.functions.streaming.program import StreamingProgram

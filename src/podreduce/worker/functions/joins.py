@@ -13,10 +13,10 @@ from typing import Any
 from podreduce.common import pickling
 from podreduce.common.progress import Progress
 from podreduce.io.formats.records import Batch
-from podreduce.job.joins import Asking, How, JoinMapper, KeyKinds, Offering, On
+from podreduce.job.joins import How, JoinKeyMapper, JoinStepMapper, KeyKinds, On, RightSideMapper
 from podreduce.job.step import MapFunction, Pair
 from podreduce.shuffle import copied_blocks, encode_key, kind_of
-from podreduce.worker.functions.position import Surroundings
+from podreduce.worker.functions.position import MapPosition
 
 # Calls a plain map on records, counting and skipping them as the task does.
 Mapping = Callable[[MapFunction | None, Iterable[Batch]], Iterable[Pair]]
@@ -28,18 +28,18 @@ _Keyed = tuple[list[Any], list[Any], list[Any]]  # a batch's join keys, its keys
 
 
 def joined_pairs(
-    mapper: JoinMapper,
+    mapper: JoinStepMapper,
     batches: Iterable[Batch],
-    around: Surroundings,
+    around: MapPosition,
     mapping: Mapping,
     progress: Progress,
     spill_dir: str | None,
 ) -> Iterator[Pair]:
-    on = None if isinstance(mapper, Offering) else mapper.on
+    on = None if isinstance(mapper, RightSideMapper) else mapper.on
     keyed = (_keyed(on, batch, mapping, progress) for batch in batches)
-    if isinstance(mapper, Offering):
+    if isinstance(mapper, RightSideMapper):
         return chain.from_iterable(_offered(keyed, mapper.has_values, around.kinds))
-    if isinstance(mapper, Asking):
+    if isinstance(mapper, JoinKeyMapper):
         return _asked(keyed, around)
     if around.right is not None:
         right = _RightSide(around.right, mapper.how in (None, "inner"), around.kinds)
@@ -95,7 +95,7 @@ def _offered(
         yield zip(keys, zip(values) if has_values else repeat((None,)), strict=False)
 
 
-def _asked(keyed: Iterable[_Keyed], around: Surroundings) -> Iterator[Pair]:
+def _asked(keyed: Iterable[_Keyed], around: MapPosition) -> Iterator[Pair]:
     position = task = around.before
     for join_keys, _, _ in keyed:
         _note_kinds(around.kinds.left, join_keys)

@@ -17,7 +17,7 @@ from podreduce.io.formats.arrow.tables import PairsAndTables, is_table, is_table
 from podreduce.io.formats.arrow.values import to_rows
 from podreduce.io.formats.records import Batch
 from podreduce.job.attribution import Call, overlapping, running
-from podreduce.job.joins import JoinMapper
+from podreduce.job.joins import JoinStepMapper
 from podreduce.job.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
 from podreduce.job.numbering import Numbering
 from podreduce.job.runtime import release
@@ -26,7 +26,7 @@ from podreduce.shuffle import Collector, Values, checked_pairs, mapped_pairs
 from podreduce.worker.functions.chunks import Chunk, in_lists, in_tables
 from podreduce.worker.functions.folding import collect_table
 from podreduce.worker.functions.joins import joined_pairs
-from podreduce.worker.functions.position import Surroundings
+from podreduce.worker.functions.position import MapPosition
 from podreduce.worker.functions.skipping import RECORD_FAULTS, TRIES, Skipper
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class MapRun:
         earlier_step: str | None = None,
         spill_dir: str | None = None,
         lift: Callable[[Any], Any] | None = None,
-        around: Surroundings | None = None,
+        around: MapPosition | None = None,
         whole_row: Callable[[Place], Any] | None = None,
     ) -> None:
         """`lift` turns each value into the state of an aggregate.
@@ -70,7 +70,7 @@ class MapRun:
         self.subject: Callable[[], str] | None = None
         self._progress = progress
         self._skipper = skipper if skipper and skipper.allowed else None
-        self._mapper, self._lift, self._around = mapper, lift, around or Surroundings()
+        self._mapper, self._lift, self._around = mapper, lift, around or MapPosition()
         if not isinstance(mapper, Wrapped | Ordered):
             self._mapper = self._skippable(_lifting(mapper, lift) if lift else mapper)
         self._tasks_at_once = tasks_at_once
@@ -104,7 +104,7 @@ class MapRun:
         if isinstance(mapper := self._mapper, Numbering):
             numbers = mapper.keys(self._around.before)
             return zip(numbers, self._one_by_one(None, batches), strict=False)
-        if isinstance(mapper, JoinMapper):
+        if isinstance(mapper, JoinStepMapper):
 
             def mapping(function: MapFunction | None, some: Iterable[Batch]) -> Iterable[Pair]:
                 return self._one_by_one(self._skippable(function), some)

@@ -9,7 +9,7 @@ from podreduce.job.step import Pair
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class MapPosition:
     """What a task is told besides its own pairs."""
 
     before: int = 0  # the pairs that earlier tasks have

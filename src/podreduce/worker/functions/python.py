@@ -18,7 +18,7 @@ from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Action
 from podreduce.worker.context import Context
 from podreduce.worker.functions.mapping import MapRun
-from podreduce.worker.functions.position import Surroundings
+from podreduce.worker.functions.position import MapPosition
 from podreduce.worker.functions.skipping import Skipper
 
 
@@ -30,7 +30,7 @@ class PythonProgram:
         step: Step,
         action: Action,
         skipper: Skipper,
-        around: Surroundings,
+        around: MapPosition,
     ) -> None:
         self._context = context
         self._manifest = manifest

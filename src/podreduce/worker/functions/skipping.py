@@ -14,7 +14,7 @@ from podreduce.job.runtime import release
 from podreduce.job.step import BUILT_IN_REDUCERS, MapFunction, Pair, Reducer
 from podreduce.shuffle import Values, built_in, checked_pairs
 from podreduce.spec.protocol import Reason
-from podreduce.workdir.counters import Tally, too_many_skips
+from podreduce.workdir.counters import Counters, too_many_skips
 from podreduce.worker import explain
 from podreduce.worker.context import Context
 
@@ -31,7 +31,7 @@ _LONGEST_ENTRY = 500
 class Skipper:
     """With `skipBadRecords: 0` it wraps nothing, and so costs nothing."""
 
-    def __init__(self, context: Context, earlier: Tally) -> None:
+    def __init__(self, context: Context, earlier: Counters) -> None:
         self._context = context
         self.allowed = context.assignment.skip_bad_records
         self.crashed_on, self.suspects = context.crashed_on, context.suspects
@@ -101,11 +101,11 @@ class Skipper:
         function = self._context.function
         step = f"a record of {function}, at " if "." in function else ""
         description = shortened(step + description, _LONGEST_ENTRY)
-        tally = self._context.tally
-        if self._earlier_skips + tally.skips >= self.allowed:
+        counters = self._context.counters
+        if self._earlier_skips + counters.skips >= self.allowed:
             raise too_many_skips(self.allowed, description)
         redacted = f"{shortened(step + position, _LONGEST_ENTRY)}: {kind}"
-        tally.add(Tally(skips=1, skipped=[description], redacted={description: redacted}))
+        counters.add(Counters(skips=1, skipped=[description], redacted={description: redacted}))
         self._context.count("skipped", 1)
         print(f"Skipped {description}")
 

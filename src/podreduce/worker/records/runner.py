@@ -10,29 +10,30 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from podreduce.cache.environment import present_for
+from podreduce.cache.environment import environment_for
 from podreduce.cache.recording import Recording
-from podreduce.cache.slots import Ticket
+from podreduce.cache.slots import CacheSlot
 from podreduce.io.formats.readers import READERS
 from podreduce.io.formats.records import Batch, Source
+from podreduce.job import runtime
 from podreduce.job.graph import with_writers
 from podreduce.job.joins import KeyKinds
 from podreduce.job.packaging.loading import load_steps
 from podreduce.job.packaging.memos import clear_caches
-from podreduce.job.runtime import counters, emitting
+from podreduce.job.runtime import emitting
 from podreduce.job.side_inputs import SideInput, with_sides
 from podreduce.job.step import Pair, Step
 from podreduce.job.used_columns import used_columns
 from podreduce.spec.names import owner_name, task_name
 from podreduce.spec.protocol import Report
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.manifest import Manifest, MapEntry, PairRange
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
 from podreduce.worker.code import freezing
 from podreduce.worker.context import Context
 from podreduce.worker.functions.choice import Program, program_for
-from podreduce.worker.functions.position import Surroundings
+from podreduce.worker.functions.position import MapPosition
 from podreduce.worker.functions.skipping import Skipper
 from podreduce.worker.records.named_outputs import NamedOutputs
 from podreduce.worker.records.pairs import LocalPairs, read_ranges
@@ -41,27 +42,27 @@ from podreduce.worker.records.writer import Results
 _NO_ENTRY = MapEntry(0)
 
 
-class Flow:
+class TaskRunner:
     """Use it inside the task's scope."""
 
-    def __init__(self, context: Context, manifest: Manifest, head: Action, ticket: Ticket) -> None:
+    def __init__(self, context: Context, manifest: Manifest, head: Action, slot: CacheSlot) -> None:
         self._context = context
         self._manifest = manifest
         self._graph = manifest.graph
-        self._head, self._position = head, ticket.position
-        present = present_for(context.workdir, manifest.plan)
+        self._head, self._position = head, slot.position
+        environment = environment_for(context.workdir, manifest.plan)
         freezing.thaw(context, manifest.plan.code)
-        self._recording = Recording(context, present)
+        self._recording = Recording(context, environment)
         freezing.activate(context)
         with self._recording.loading():
             entry = manifest.plan.code.entry
             steps = load_steps(entry, context.code_folder) if entry else [Step(outputs=("",))]
         self._steps = with_writers(steps, manifest.plan.outputs)
-        self._results = Results(context, manifest, self._steps, head, ticket)
+        self._results = Results(context, manifest, self._steps, head, slot)
         self._files_before = _files_in(context.code_folder)
         self._held: dict[int, LocalPairs] = {}  # by step, for the maps that are still to run
         self._seconds: dict[str, float] = {}
-        self.skipper = Skipper(context, manifest.tally)
+        self.skipper = Skipper(context, manifest.counters)
         self._sides: dict[int, SideInput] = {}
 
     def run(self, run_head: Callable[[], None]) -> Report:
@@ -76,10 +77,10 @@ class Flow:
             self._run_fused()
         for side in self._sides.values():
             side.require_unchanged()
-        context.tally.add(Tally(counters=dict(counters)))
+        context.counters.add(Counters(user=dict(runtime.counters)))
         uses = self._recording.uses
         receipt = Receipt(
-            tally=context.tally, seconds=self._seconds, edge=self._head.edge, uses=uses
+            counters=context.counters, seconds=self._seconds, edge=self._head.edge, uses=uses
         )
         return self._results.issue_receipt(receipt)
 
@@ -136,7 +137,7 @@ class Flow:
         named = NamedOutputs(context, manifest)
         sides = {name: self._sides[s] for name, s in self._graph.steps[action.step].side.items()}
         right = manifest.briefing.rights.get(action.step)
-        around = Surroundings(
+        around = MapPosition(
             entry.before,
             entry.total,
             None if right is None else context.progress.ticking(read_ranges(context, right)),
@@ -147,7 +148,7 @@ class Flow:
         with with_sides(sides), emitting(named.emit):
             yield program_for(context, manifest, self._steps, action, self.skipper, around)
         if around.kinds != KeyKinds():
-            context.tally.key_kinds[owner_name(self._graph.label(action))] = around.kinds
+            context.counters.key_kinds[owner_name(self._graph.label(action))] = around.kinds
         context.progress.leave()
         context.subject = lambda: None  # or it would keep the function's buffers alive
         for name, pairs in named.emitted():

@@ -7,7 +7,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from podreduce.cache.slots import Ticket
+from podreduce.cache.slots import CacheSlot
 from podreduce.cache.writer import CacheWriter, Copying
 from podreduce.common.spool import Spool
 from podreduce.common.urls import is_remote
@@ -18,7 +18,7 @@ from podreduce.shuffle import Collector, write_unsorted
 from podreduce.spec.protocol import Report
 from podreduce.storage.documents import Document
 from podreduce.workdir import receipts
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import output_name
 from podreduce.workdir.manifest import Manifest
@@ -43,14 +43,14 @@ class Results:
         manifest: Manifest,
         steps: Sequence[Step],
         head: Action,
-        ticket: Ticket,
+        slot: CacheSlot,
     ) -> None:
         self._context = context
         self._manifest = manifest
         self._stage = manifest.stage
         self._steps = steps
-        self._position = ticket.position
-        self._cache = CacheWriter(context, manifest, head, ticket)
+        self._position = slot.position
+        self._cache = CacheWriter(context, manifest, head, slot)
         self._stored: dict[str, Stored] = {}
         self._files: list[TaskFiles] = []
 
@@ -111,7 +111,7 @@ class Results:
         writer = PartWriter(context, self._manifest, name, index, total, self._cache)
         records, files = writer.write(context.progress.ticking(pairs), Step())
         self._files.append(files)
-        context.tally.add(Tally(built_in={f"{context.function}.emitted.{name}": records}))
+        context.counters.add(Counters(built_in={f"{context.function}.emitted.{name}": records}))
 
     def write_merged(self, merge: Callable[[Copying], list[int]]) -> int:
         """`merge` writes the file, and returns its partitions' sizes. This returns its own."""

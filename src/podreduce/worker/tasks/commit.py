@@ -92,7 +92,7 @@ def finish_interrupted_commit(context: Context) -> None:
 
 def _build_intent(context: Context) -> Intent:
     manifest = read_manifest(context.workdir)
-    plan, (_, chosen, tally) = manifest.plan, choose_attempts(context, manifest)
+    plan, (_, chosen, counters) = manifest.plan, choose_attempts(context, manifest)
     chosen.add_sealed(manifest.others)
     schemas = chosen.settle(dict(_kept_columns(context, plan, chosen)))
     outputs = restored(context, plan, chosen.outputs, schemas)
@@ -100,11 +100,11 @@ def _build_intent(context: Context) -> Intent:
         job=context.assignment.job,
         uid=context.assignment.job_uid,
         parts=[],
-        counters=tally.all_counters(),
-        skipped=tally.without_data(tally.skipped),
-        warnings=tally.without_data(tally.warnings),
+        counters=counters.merged(),
+        skipped=counters.without_data(counters.skipped),
+        warnings=counters.without_data(counters.warnings),
         started=plan.started,
-        notes=[*plan.notes, *(each.line(name) for name, each in tally.accounts.items())],
+        notes=[*plan.notes, *(each.line(name) for name, each in counters.cache_stats.items())],
     )
     *named, main = (
         _intent_for(context, plan, name, outputs.get(name, []), schemas.get(name), summary)
@@ -113,7 +113,7 @@ def _build_intent(context: Context) -> Intent:
     folders = {name: output.path for name, output in plan.named_outputs.items()}
     summary = replace(main.summary, outputs=folders)
     return replace(
-        main, named=named, summary=summary, skipped=tally.skipped, warnings=tally.warnings
+        main, named=named, summary=summary, skipped=counters.skipped, warnings=counters.warnings
     )
 
 

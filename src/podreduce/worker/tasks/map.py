@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from podreduce.cache.slots import read_ticket
+from podreduce.cache.slots import read_slot
 from podreduce.io.inputs.reading import WholeRows, limited, read_shard
 from podreduce.io.inputs.shards import Shard
 from podreduce.job.runtime import task_scope
@@ -13,14 +13,14 @@ from podreduce.workdir.manifest import MapEntry, from_entry, read_entry
 from podreduce.workdir.plan import Action
 from podreduce.worker.context import Context
 from podreduce.worker.records.pairs import read_ranges
-from podreduce.worker.records.runner import Flow
+from podreduce.worker.records.runner import TaskRunner
 from podreduce.worker.tasks.garbage import begin_work
 
 
 def run(context: Context) -> Report:
     manifest = begin_work(context)
-    ticket = read_ticket(context.workdir, manifest)
-    entry = from_entry(read_entry(context.workdir, manifest, ticket.position), MapEntry)
+    slot = read_slot(context.workdir, manifest)
+    entry = from_entry(read_entry(context.workdir, manifest, slot.position), MapEntry)
     action = Action(manifest.stage.step, entry.edge)
 
     def map_pairs() -> None:
@@ -40,5 +40,5 @@ def run(context: Context) -> Report:
         flow.map(action, limited(batches, limit), source)
 
     with task_scope(manifest.plan.params):
-        flow = Flow(context, manifest, action, ticket)
+        flow = TaskRunner(context, manifest, action, slot)
         return flow.run(partial(map_shard, entry.shard) if entry.shard else map_pairs)

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import accumulate
 
-from podreduce.cache.slots import read_ticket
+from podreduce.cache.slots import read_slot
 from podreduce.common.concurrency import overlapped
 from podreduce.shuffle import DamagedRun, Run, merge_bands
 from podreduce.spec.protocol import Report
@@ -21,8 +21,8 @@ def run(context: Context) -> Report:
     stage, briefing = manifest.stage, manifest.briefing
     assert stage.merge
     reducers = stage.reducers[stage.step]
-    ticket = read_ticket(workdir, manifest)
-    group, band = divmod(ticket.position, stage.merge.bands)
+    slot = read_slot(workdir, manifest)
+    group, band = divmod(slot.position, stage.merge.bands)
     partitions = stage.merge.partitions(band, reducers)
     files = from_entry(read_entry(workdir, manifest, group), MergeGroup).files
 
@@ -50,10 +50,10 @@ def run(context: Context) -> Report:
         progress=context.progress,
         sorted_values=manifest.plan.steps[stage.step].sorts_values,
     )
-    results = Results(context, manifest, (), Action(stage.step), ticket)
+    results = Results(context, manifest, (), Action(stage.step), slot)
     try:
         context.count("output_bytes", results.write_merged(merge))
     except DamagedRun as damage:
         raise briefing.lost(files[damage.index]) from None
     context.count("input_bytes", sum(each.size for each in bands))
-    return results.issue_receipt(Receipt(tally=context.tally))
+    return results.issue_receipt(Receipt(counters=context.counters))

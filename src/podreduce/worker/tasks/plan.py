@@ -10,9 +10,9 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from podreduce.cache.environment import output_shapes, present_for
+from podreduce.cache.environment import environment_for, output_shapes
 from podreduce.cache.fingerprints import Fingerprinter
-from podreduce.cache.resuming import Judge, what_is_kept
+from podreduce.cache.resuming import ReuseValidator, what_is_kept
 from podreduce.common.messages import listed
 from podreduce.errors import JobError, OutputLost
 from podreduce.job.graph import with_writers
@@ -20,16 +20,16 @@ from podreduce.job.runtime import task_scope
 from podreduce.job.step import Step
 from podreduce.planner import preflight, replanning
 from podreduce.planner.lineage import surviving
-from podreduce.planner.next_stage import check_step_names, launch
-from podreduce.planner.sealing import SoFar
-from podreduce.planner.step_plans import outline_of, shapes_of, streaming_shapes
+from podreduce.planner.next_stage import check_step_names, plan_next_stage
+from podreduce.planner.sealing import JobProgress
+from podreduce.planner.step_plans import outline_of, step_plans_of, streaming_step_plans
 from podreduce.shuffle import COMPILED
 from podreduce.spec.protocol import PLAN_STAGE, Details, Report, StepOutline
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.task_spec import TaskSpec
 from podreduce.storage.documents import save
 from podreduce.workdir.commits import stored_intents
-from podreduce.workdir.counters import Tally
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.history import read_history
 from podreduce.workdir.manifest import Manifest, read_manifest
 from podreduce.workdir.plan import Graph, Plan
@@ -54,13 +54,13 @@ def run(context: Context) -> Report:
     if earlier and not is_checked:
         with suppress(OutputLost):
             plan = replanning.without_lost_entries(context, earlier)
-            stages = replanning.stages_that_count(context, earlier)
+            stages = replanning.valid_stages(context, earlier)
             save(context.store, context.scratch.frozen_code(context.uid), plan.code)
-            present = present_for(context.workdir, plan)
-            return replanning.go_on(context, earlier, plan, stages, present)
+            environment = environment_for(context.workdir, plan)
+            return replanning.resume(context, earlier, plan, stages, environment)
     with task_scope(spec.params):
         planner = _Planner(context, spec, earlier.plan.started if earlier else _start_of(context))
-        report = planner.go_on(earlier) if earlier and is_checked else planner.plan_afresh()
+        report = planner.resume(earlier) if earlier and is_checked else planner.plan_afresh()
     return replace(report, details=replace(report.details or Details(), graph=planner.outline))
 
 
@@ -94,14 +94,14 @@ class _Planner:
             freezing.freeze(context, self._code)
         self._spec = spec = replace(spec, code=replace(spec.code, streaming=self._code.streaming))
         fingerprinter = Fingerprinter(context, spec)
-        self._present = fingerprinter.present
+        self._environment = fingerprinter.environment
         freezing.activate(context)
         self._steps: Sequence[Step] = ()
         if streaming := self._code.streaming:
             from podreduce.worker.functions.streaming.checks import checked_reducers
 
-            self._shapes = streaming_shapes(checked_reducers(spec, context.code_folder), spec)
-            conditions = fingerprinter.of_streaming(streaming)
+            self._shapes = streaming_step_plans(checked_reducers(spec, context.code_folder), spec)
+            fingerprints = fingerprinter.of_streaming(streaming)
             self.outline = [StepOutline("", [], [""], [], [""], self._shapes[0].shuffles)]
         else:
             entry = self._code.entry
@@ -110,22 +110,25 @@ class _Planner:
                 steps = load_python_steps(context, entry)
             preflight.check_steps(steps, spec)
             self._steps, self.outline = with_writers(steps, spec.outputs), outline_of(steps)
-            self._shapes = shapes_of(self._steps, spec.reducers)
-            conditions = fingerprinter.of_python(self._steps, entry.arguments)
+            self._shapes = step_plans_of(self._steps, spec.reducers)
+            fingerprints = fingerprinter.of_python(self._steps, entry.arguments)
         self._outputs = preflight.outputs_for(self._steps, spec)
         check_step_names(Graph(self._shapes), assignment.placements)
-        save(context.store, context.scratch.conditions(context.uid), conditions)
+        save(context.store, context.scratch.fingerprints(context.uid), fingerprints)
 
     def plan_afresh(self, why: str = "") -> Report:
         context, spec = self._context, self._spec
         sharder = Sharder(context, spec, self._steps, self._shapes, self._found.values())
-        shapes, tally = sharder.cut_inputs(), Tally(warnings=[] if COMPILED else [_NOT_COMPILED])
+        shapes, counters = (
+            sharder.cut_inputs(),
+            Counters(warnings=[] if COMPILED else [_NOT_COMPILED]),
+        )
         notes = [f"Reads {root} at commit {commit}" for root, commit in sharder.commits.items()]
         if notes:
-            tally.built_in["plan.pinned_datasets"] = len(notes)
+            counters.built_in["plan.pinned_datasets"] = len(notes)
         notes += sharder.notes
         if left_out := list(sharder.left_out):
-            tally.built_in["plan.files_left_out"] = len(left_out)
+            counters.built_in["plan.files_left_out"] = len(left_out)
             notes.append(f"Left out as no data: {listed(left_out)}")
         plan = Plan(
             uid=context.uid,
@@ -141,14 +144,14 @@ class _Planner:
             schemas=preflight.table_schemas(context, spec, self._found),
             schemas_since=context.assignment.epoch,
             cache=spec.cache,
-            conditions=context.uid,
+            fingerprints=context.uid,
             own_variables=spec.own_variables,
             commits=sharder.commits,
             notes=notes,
-            tally=tally,
+            counters=counters,
         )
-        self._present.outputs = output_shapes(plan)
-        report = launch(context, plan, SoFar([], tally, {}), self._present)
+        self._environment.outputs = output_shapes(plan)
+        report = plan_next_stage(context, plan, JobProgress([], counters, {}), self._environment)
         return self._with_account(report, "Keeps no task.", why)
 
     def _replaced(self, output: str) -> str | None:
@@ -156,20 +159,20 @@ class _Planner:
         summary = self._found[output].summary
         return summary.uid if summary and not summary.writer.is_later_than(self._started) else None
 
-    def go_on(self, earlier: Manifest) -> Report:
+    def resume(self, earlier: Manifest) -> Report:
         """With the stages that still count. If any does, so do the shards."""
         context, revising = self._context, self._context.assignment.revising
         keep_finished, why = bool(revising and revising.keep_finished), ""
-        self._present.outputs = output_shapes(earlier.plan)
+        self._environment.outputs = output_shapes(earlier.plan)
         with suppress(OutputLost):
-            stages = replanning.stages_that_count(context, earlier)
-            judge = Judge(context, earlier.plan, self._present, self._shapes)
+            stages = replanning.valid_stages(context, earlier)
+            judge = ReuseValidator(context, earlier.plan, self._environment, self._shapes)
             void, why, plan = judge.verdict(stages, keep_finished)
             stages = [] if void is None else surviving(earlier.graph, stages, void)
             shapes = for_new_code(plan.steps, self._shapes, self._steps)
             if stages and shapes:
-                plan = replace(plan, code=self._code, steps=shapes, conditions=context.uid)
-                report = replanning.go_on(context, earlier, plan, stages, self._present)
+                plan = replace(plan, code=self._code, steps=shapes, fingerprints=context.uid)
+                report = replanning.resume(context, earlier, plan, stages, self._environment)
                 return self._with_account(report, what_is_kept(earlier.graph, stages), why)
             if stages and keep_finished:
                 raise JobError(

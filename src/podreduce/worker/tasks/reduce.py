@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from podreduce.cache.slots import read_ticket
+from podreduce.cache.slots import read_slot
 from podreduce.common.concurrency import overlapped
 from podreduce.job.runtime import task_scope
 from podreduce.job.step import Pair
@@ -14,7 +14,7 @@ from podreduce.workdir.manifest import Manifest, ShuffleFile, read_entry
 from podreduce.workdir.partitions import ranges_in, read_offsets
 from podreduce.worker.context import Context
 from podreduce.worker.functions.choice import Program
-from podreduce.worker.records.runner import Flow
+from podreduce.worker.records.runner import TaskRunner
 from podreduce.worker.tasks.garbage import begin_work
 from podreduce.worker.tasks.hot_keys import warn_of_a_hot_key
 
@@ -23,14 +23,14 @@ _Range = tuple[ShuffleFile, int, int]  # with a start and an end
 
 def run(context: Context) -> Report:
     manifest = begin_work(context)
-    ticket, (action,) = read_ticket(context.workdir, manifest), manifest.stage.heads
+    slot, (action,) = read_slot(context.workdir, manifest), manifest.stage.heads
 
     def pairs_of(program: Program) -> Iterator[Pair]:
-        for partition in manifest.stage.partitions_of(ticket.position):
+        for partition in manifest.stage.partitions_of(slot.position):
             yield from _reduced(context, manifest, program, partition)
 
     with task_scope(manifest.plan.params):
-        flow = Flow(context, manifest, action, ticket)
+        flow = TaskRunner(context, manifest, action, slot)
         return flow.run(partial(flow.reduce, action, pairs_of))
 
 
@@ -59,7 +59,7 @@ def _reduced(
     context.count("input_keys", merger.keys)
     context.count("spills", merger.spills)
     seconds = time.monotonic() - began
-    warn_of_a_hot_key(context.tally, merger, seconds, context.assignment, manifest)
+    warn_of_a_hot_key(context.counters, merger, seconds, context.assignment, manifest)
 
 
 def _ranges(context: Context, manifest: Manifest, partition: int) -> list[_Range]:

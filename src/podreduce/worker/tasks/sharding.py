@@ -130,7 +130,7 @@ def for_new_code(
     """The shapes of mended code, with the planned inputs. None if it needs other shards."""
     if not steps:
         return list(planned)
-    mended = []
+    fixed = []
     for old, new, step in zip(planned, shapes, steps, strict=True):
         if any((s.format == "file") != bool(step.read) for edge in old.edges for s in edge.sources):
             return None
@@ -138,8 +138,8 @@ def for_new_code(
             replace(was, kind=now.kind, sources=[_for_its_mapper(step, s) for s in was.sources])
             for was, now in zip(old.edges, new.edges, strict=True)
         ]
-        mended.append(replace(new, edges=edges, reducers=old.reducers))
-    return mended
+        fixed.append(replace(new, edges=edges, reducers=old.reducers))
+    return fixed
 
 
 def _for_its_mapper(step: Step, source: Source) -> Source:
