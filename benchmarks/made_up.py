@@ -22,13 +22,13 @@ from podreduce.storage import Entry, Router
 from podreduce.storage.documents import save
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.layout import Scratch, output_name
-from podreduce.workdir.manifest import Briefing, Manifest, read_manifest
+from podreduce.workdir.manifest import Manifest, MapInput, read_manifest
 from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
 from podreduce.workdir.plan import Action, Edge, FrozenCode, Graph, Plan, StepPlan
 from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.results import Stored
 from podreduce.workdir.stages import Size, merged_of, shuffle_of
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext, open_workdir
 from podreduce.worker.tasks.dispatch import run_task
 
 _SCRATCH = "s3://made-up/job"
@@ -100,7 +100,7 @@ def main(maps: int, reducers: int, size: int = 0) -> None:
         folder = Path(temporary)
         store = MadeUpStore(folder, maps, reducers, size // maps or _MAP_BYTES)
 
-        def context(kind: str, uid: str, manifest: str) -> Context:
+        def context(kind: str, uid: str, manifest: str) -> TaskContext:
             numbers = dict.fromkeys(("stage", "epoch", "index", "attempt"), 0)
             told = Assignment(
                 **dict.fromkeys(("name", "job", "job_uid"), uid),
@@ -113,7 +113,7 @@ def main(maps: int, reducers: int, size: int = 0) -> None:
                 skip_bad_records=0,
                 stall_seconds=600,
             )
-            return Context(told, uid, folder / uid, router=lambda **_: store)
+            return TaskContext(open_workdir(told, uid, folder / uid, router=lambda **_: store))
 
         def timed(kind: str, uid: str, manifest: str) -> Report:
             began = time.perf_counter()
@@ -128,7 +128,7 @@ def main(maps: int, reducers: int, size: int = 0) -> None:
         planner = StagePlanner(GraphState(Graph([step]), []), Settings(_SLOTS, {}))
         stage = planner.map_stage("plan", planner.state.next_heads(), maps, 0)
         manifest = Manifest(
-            plan=plan, counters=Counters(), others=[], stage=stage, briefing=Briefing()
+            plan=plan, counters=Counters(), others=[], stage=stage, input=MapInput()
         )
         save(store, Scratch(_SCRATCH).manifest("plan"), manifest)
 

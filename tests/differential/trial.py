@@ -28,7 +28,7 @@ from podreduce.io.outputs import lease
 from podreduce.io.outputs.retyping import retype
 from podreduce.planner.merging import OVERRIDE_VARIABLE
 from podreduce.storage import Router
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 from tests.differential import files, functions
 from tests.differential.graph_trial import GraphTrial
 from tests.differential.oracle import expected
@@ -125,7 +125,7 @@ class Trial:
         mix = self.mix
         with ExitStack() as stack:
             for patch in (
-                mock.patch.object(Context, "buffer_bytes", lambda self: mix.buffer),
+                mock.patch.object(TaskContext, "sort_bytes", mix.buffer),
                 mock.patch.dict(os.environ, {OVERRIDE_VARIABLE: mix.merges}),
                 mock.patch.object(lease, "time", SkippingClock()),
                 # So that a few rows take the paths that many would.

@@ -14,7 +14,7 @@ from podreduce.spec.job import parse_spec
 from podreduce.spec.status import JobStatus
 from podreduce.storage import Router
 from podreduce.workdir.commits import summary_of_job
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext, open_workdir
 from podreduce.worker.ending import attempt
 from podreduce.worker.tasks.dispatch import run_task
 
@@ -46,13 +46,9 @@ def job_spec(source, inputs, output, **fields):
 def run_attempt(spec, assignment, uid=None, router=Router):
     import_path, current, modules = list(sys.path), os.getcwd(), set(sys.modules)
     with tempfile.TemporaryDirectory() as folder:
-        context = Context(
-            assignment,
-            uid or uuid.uuid4().hex,
-            Path(folder).resolve(),
-            spec_json=(spec.revised() if assignment.revising else spec).to_json(),
-            router=router,
-        )
+        root = Path(folder).resolve()
+        workdir = open_workdir(assignment, uid or uuid.uuid4().hex, root, router=router)
+        context = TaskContext(workdir, (spec.revised() if assignment.revising else spec).to_json())
         try:
             return attempt(run_task, context).report
         finally:
@@ -61,7 +57,7 @@ def run_attempt(spec, assignment, uid=None, router=Router):
             for name in sys.modules.keys() - modules:
                 # Those of the attempt's folder, and those that a test has written.
                 file = str(getattr(sys.modules[name], "__file__", ""))
-                if file.startswith(str(context.folder)) or "/pytest-" in file:
+                if file.startswith(str(root)) or "/pytest-" in file:
                     del sys.modules[name]
 
 

@@ -24,10 +24,11 @@ from podreduce.job.packaging.loading import MODULE_NAME
 from podreduce.job.packaging.process_state import current_settings
 from podreduce.job.packaging.sources import file_of, is_installed
 from podreduce.job.step import Step
-from podreduce.spec.entry_point import CARRIED_FILE
+from podreduce.job.streaming import Streaming
+from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
 from podreduce.spec.task_spec import StreamingSpec, TaskSpec
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import Action
-from podreduce.worker.context import Context
 
 _READ_BY_THE_C_LIBRARY = ("TZ", "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
 _SYSTEM_PACKAGES = (Path("/var/lib/dpkg/status"), Path("/lib/apk/db/installed"))
@@ -36,13 +37,13 @@ _SYSTEM_PACKAGES = (Path("/var/lib/dpkg/status"), Path("/lib/apk/db/installed"))
 class Fingerprinter:
     """Make it once the job's files are in place, and load the job inside `recording.loading()`."""
 
-    def __init__(self, context: Context, spec: TaskSpec) -> None:
-        self._context, self._spec = context, spec
-        files = context.progress.ticking(ShippedFiles(context.code_folder).paths.items())
+    def __init__(self, workdir: Workdir, spec: TaskSpec) -> None:
+        self._workdir, self._spec = workdir, spec
+        files = workdir.progress.ticking(ShippedFiles(workdir.local.code).paths.items())
         self._known = CodeFingerprints(shipped={name: file_digest(path) for name, path in files})
         self.environment = Environment(spec.params, {}, spec.own_variables, lambda: self._known)
-        self.recording = Recording(context, self.environment)
-        self._digester = Digester(str(context.folder), self.recording.is_own)
+        self.recording = Recording(workdir, self.environment)
+        self._digester = Digester(str(workdir.local.root), self.recording.is_own)
         self._common = self._of_the_machine()
 
     def _of_the_machine(self) -> Fingerprint:
@@ -54,13 +55,18 @@ class Fingerprinter:
         return self._states(names) | {
             "Python": digest(sys.version, platform.machine()),
             "the list of shipped files": digest(data),
-            **dict(_packages(self._context)),
+            **dict(_packages(self._workdir)),
         }
 
     def _states(self, names: Iterable[str]) -> Fingerprint:
         return {described(name): self.environment.state(name) for name in sorted(names)}
 
-    def of_streaming(self, streaming: StreamingSpec) -> CodeFingerprints:
+    def of_job(self, steps: Sequence[Step], entry: EntryPoint | None) -> CodeFingerprints:
+        if isinstance(mapper := steps[0].map, Streaming):
+            return self._of_streaming(mapper.programs, mapper.shuffles)
+        return self._of_python(steps, entry.arguments if entry else None)
+
+    def _of_streaming(self, streaming: StreamingSpec, shuffles: bool) -> CodeFingerprints:
         settings = {"the -D settings": digest(sorted(streaming.options.items()))}
         common = self._common | settings | {"the params": digest(sorted(self._spec.params.items()))}
         combiner = {"the combiner": digest(streaming.combiner)}
@@ -72,10 +78,10 @@ class Fingerprinter:
                 writing: self._common,  # with `rowsPerFile`
             },
             fixed={mapping: settings | combiner, reducing: {}, writing: {}},
-            shape=digest("streaming", streaming.reducer is None),
+            shape=digest("streaming", streaming.reducer is None, shuffles),
         )
 
-    def of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> CodeFingerprints:
+    def _of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> CodeFingerprints:
         digester, modules = self._digester, self.recording.own_modules()
         trees = dict(_trees(modules))
         loaded = set[str]().union(*self.recording.loaded.values())
@@ -119,7 +125,7 @@ class Fingerprinter:
         return self.environment.fingerprints
 
     def _use_of(self, module: ModuleType) -> str:
-        path, code = os.path.abspath(str(module.__file__)), f"{self._context.code_folder}/"
+        path, code = os.path.abspath(str(module.__file__)), f"{self._workdir.local.code}/"
         return (
             use("shipped", path.removeprefix(code)) if path.startswith(code) else use("file", path)
         )
@@ -193,15 +199,15 @@ def _shown(module: ModuleType) -> str:
     return "the job's file" if module.__name__ == MODULE_NAME else f"the module {module.__name__}"
 
 
-def _packages(context: Context) -> Iterator[tuple[str, str]]:
+def _packages(workdir: Workdir) -> Iterator[tuple[str, str]]:
     """A package's RECORD has a hash of each of its files, so this sees behind an image's tag."""
-    folders = [context.packages_folder, *map(Path, filter(None, sys.path))]
+    folders = [workdir.local.packages, *map(Path, filter(None, sys.path))]
     for folder in reversed(folders):  # the first that has a package is the one that counts
         for listing in (*folder.glob("*.dist-info/RECORD"), *folder.glob("*.egg-info/PKG-INFO")):
             # These lines have the folders that pip happened to work in.
             lines = listing.read_bytes().splitlines()
             own = [line for line in lines if not (b"direct_url" in line or line.startswith(b".."))]
-            if folder == context.packages_folder:  # pip takes a wheel that lists no hashes
+            if folder == workdir.local.packages:  # pip takes a wheel that lists no hashes
                 bare = (folder / os.fsdecode(line[:-2]) for line in own if line.endswith(b",,"))
                 own += [file_digest(p).encode() for p in bare if p != listing and p.is_file()]
             name = listing.parent.stem.partition("-")[0]

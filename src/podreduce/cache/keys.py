@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 from podreduce.cache.digests import Fingerprint, digest
 from podreduce.cache.environment import CodeFingerprints, key_of, shape_of
-from podreduce.workdir.manifest import Briefing, MapEntry, MergeGroup, PairRange, ShuffleFile
+from podreduce.workdir.manifest import (
+    AnyInput,
+    MapEntry,
+    MapInput,
+    MergeGroup,
+    MergeInput,
+    PairRange,
+    ReduceInput,
+    ShuffleFile,
+    ShuffleInput,
+)
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.stages import Stage
 
@@ -22,7 +32,7 @@ class TaskInput(NamedTuple):
 def task_inputs(
     graph: Graph,
     stage: Stage,
-    briefing: Briefing,
+    stage_input: AnyInput,
     entries: Sequence[MapEntry | MergeGroup],
     checksums: Mapping[str, str],
 ) -> list[TaskInput]:
@@ -31,18 +41,20 @@ def task_inputs(
     def of_pairs(ranges: Iterable[PairRange]) -> str:
         return digest(*((checksums[each.url], each.first, each.count) for each in ranges))
 
-    def of_files(files: Iterable[ShuffleFile]) -> str:
-        return digest(*(checksums[briefing.url_of(file)] for file in files))
+    def of_files(shuffle: ShuffleInput, files: Iterable[ShuffleFile]) -> str:
+        return digest(*(checksums[shuffle.url_of(file)] for file in files))
 
     step, reduce = graph.steps[stage.step], Action(stage.step)
-    if (shape := stage.merge) and stage.kind == "merge":
-        groups = [of_files(each.files) for each in entries if isinstance(each, MergeGroup)]
+    if (shape := stage.merge) and isinstance(stage_input, MergeInput):
+        groups = [
+            of_files(stage_input, each.files) for each in entries if isinstance(each, MergeGroup)
+        ]
         bands = [shape.partitions(band, stage.reducers[stage.step]) for band in range(shape.bands)]
         return [TaskInput(reduce, digest(group, band)) for group in groups for band in bands]
-    sides = [(name, of_pairs(briefing.sides[each])) for name, each in step.side.items()]
-    besides = digest(sides, of_pairs(briefing.rights.get(stage.step, ())))
-    if stage.kind == "reduce":
-        shuffle = digest(of_files(briefing.files), stage.merge, besides)
+    sides = [(name, of_pairs(stage_input.sides[each])) for name, each in step.side.items()]
+    besides = digest(sides, of_pairs(stage_input.rights.get(stage.step, ())))
+    if isinstance(stage_input, ReduceInput):
+        shuffle = digest(of_files(stage_input, stage_input.files), stage.merge, besides)
         return [
             TaskInput(reduce, digest(shuffle, stage.partitions_of(n))) for n in range(stage.tasks)
         ]
@@ -63,7 +75,7 @@ def task_inputs(
 
 
 def function_fingerprint(
-    plan: Plan, stage: Stage, briefing: Briefing, action: Action, fingerprints: CodeFingerprints
+    plan: Plan, stage: Stage, stage_input: AnyInput, action: Action, fingerprints: CodeFingerprints
 ) -> Fingerprint:
     """All that decides a task's result, besides its input and what it reads as it runs."""
     graph, functions = Graph(plan.steps), fingerprints.functions
@@ -82,10 +94,10 @@ def function_fingerprint(
         found["what later steps need of it"] = digest(wanted)
         sampled = [sorted(functions[key_of(Action(each, 0))].items()) for each in stage.samples]
         found["the total order that it samples"] = digest(sampled)
-    if action.kind == "map":
-        found["the boundaries of the total order"] = digest(briefing.boundaries)
+    if isinstance(stage_input, MapInput):
+        found["the boundaries of the total order"] = digest(stage_input.boundaries)
         if graph.edge(action).kind == "tables":
-            columns = briefing.row_types.get(action.edge)
+            columns = stage_input.row_types.get(action.edge)
             found["the table's columns"] = digest(graph.origin_name(action), columns)
     return found | functions[key_of(action)]
 

@@ -12,12 +12,12 @@ from podreduce.cache.slots import CacheSlot
 from podreduce.errors import NotFound
 from podreduce.spec.names import function_name
 from podreduce.storage.documents import Document, Unreadable
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import CacheStats
-from podreduce.workdir.manifest import Briefing
+from podreduce.workdir.manifest import AnyInput
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.stages import Stage
-from podreduce.worker.context import Context
 
 
 class Match(NamedTuple):
@@ -31,19 +31,19 @@ class _LastFingerprint(Document, frozen=True, kw_only=True):
 
 
 class Lookup:
-    def __init__(self, context: Context, plan: Plan, environment: Environment) -> None:
+    def __init__(self, workdir: Workdir, plan: Plan, environment: Environment) -> None:
         assert plan.cache
         self._plan, self._graph = plan, Graph(plan.steps)
         self._refresh = plan.cache.refresh
-        self._cache = CacheFolder(context.workdir, plan.cache)
+        self._cache = CacheFolder(workdir, plan.cache)
         self._environment = environment
 
-    def match(self, stage: Stage, briefing: Briefing, inputs: Sequence[TaskInput]) -> Match:
+    def match(self, stage: Stage, stage_input: AnyInput, inputs: Sequence[TaskInput]) -> Match:
         """`inputs` are those of the stage's tasks, in the order of their results."""
         found: dict[TaskInput, CacheFile] = {}
         cache_stats, fingerprints = dict[str, CacheStats](), self._environment.fingerprints
         for action in dict.fromkeys(each.action for each in inputs):
-            fingerprint = function_fingerprint(self._plan, stage, briefing, action, fingerprints)
+            fingerprint = function_fingerprint(self._plan, stage, stage_input, action, fingerprints)
             name = function_name(stage.kind, self._graph.label(action))
             keys = [each.key for each in inputs if each.action == action]
             usable, stats = self._usable(function_key(fingerprint), keys)

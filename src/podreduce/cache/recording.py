@@ -22,7 +22,7 @@ from podreduce.cache.shipped import ShippedFiles
 from podreduce.cache.workers import Relay
 from podreduce.job.packaging.loading import MODULE_NAME
 from podreduce.job.packaging.sources import is_installed
-from podreduce.worker.context import Context
+from podreduce.workdir.access import Workdir
 
 Statement = tuple[str, int] | None  # the file and the line, at the top level of a user's module
 
@@ -46,25 +46,25 @@ _WORD = re.compile(r"""[^\s'"=;|&<>()]+""")
 class Recording:
     """`loaded` has what each statement read as the job was loaded, and `uses` all since."""
 
-    def __init__(self, context: Context, environment: Environment) -> None:
+    def __init__(self, workdir: Workdir, environment: Environment) -> None:
         self.environment = environment
         self.loaded = defaultdict[Statement, set[str]](set)
         self.uses: Uses = {}
-        self._context = context
-        self._shipped = ShippedFiles(context.code_folder)
+        self._workdir = workdir
+        self._shipped = ShippedFiles(workdir.local.code)
         self._is_loading = self._is_replaying = False
         self._own_modules: set[str] = set()  # that loading has imported
         self._written: set[str] = set()
         self._has_started_a_program = False
-        self._began = context.spill_folder.stat().st_ctime_ns
+        self._began = workdir.local.spills.stat().st_ctime_ns
         self._temporary = f"{os.path.realpath(tempfile.gettempdir())}/"
         self._process = os.getpid()
-        self._log = context.spill_folder / "uses"  # of forked processes
-        self._relay = Relay(context.spill_folder / "events")
+        self._log = workdir.local.spills / "uses"  # of forked processes
+        self._relay = Relay(workdir.local.spills / "events")
         self._named: set[str] = set()  # by programs' command lines
 
     def is_own(self, file: str) -> bool:
-        is_shipped_package = file.startswith(f"{self._context.packages_folder}/")
+        is_shipped_package = file.startswith(f"{self._workdir.local.packages}/")
         return not (file.startswith("<frozen") or is_shipped_package or is_installed(file))
 
     @contextmanager
@@ -211,9 +211,9 @@ class Recording:
         path = os.path.abspath(path)
         if path.endswith((".py", ".pyc")) or path in self._written or not self._is_by_the_job():
             return
-        if (name := path.removeprefix(f"{self._context.code_folder}/")) in self._shipped.paths:
+        if (name := path.removeprefix(f"{self._workdir.local.code}/")) in self._shipped.paths:
             self.note("shipped", name)
-        elif self._is_lasting(path) and not self._context.folder.is_relative_to(path):
+        elif self._is_lasting(path) and not self._workdir.local.root.is_relative_to(path):
             self.note("status", path)
 
     def _may_import_the_job(self, path: str) -> bool:
@@ -228,7 +228,7 @@ class Recording:
             self._note_path(os.path.abspath(path), is_folder=True)
 
     def _note_path(self, path: str, is_folder: bool) -> None:
-        code = str(self._context.code_folder)
+        code = str(self._workdir.local.code)
         if path == code or path.startswith(f"{code}/"):
             name = path[len(code) + 1 :]
             self.note("shipped", f"{name}/" if name and is_folder else name)
@@ -237,7 +237,7 @@ class Recording:
             self._note(use("folder", path) if is_folder else file_use(path, may_hash))
 
     def _is_lasting(self, path: str) -> bool:
-        if path.startswith((*_VOLATILE, f"{self._context.folder}/")) or not self.is_own(path):
+        if path.startswith((*_VOLATILE, f"{self._workdir.local.root}/")) or not self.is_own(path):
             return False
         with suppress(OSError, ValueError):  # a program may have made it for this attempt
             is_temporary = os.path.realpath(path).startswith(self._temporary)
@@ -292,7 +292,7 @@ class Recording:
             return
         self._named.add(path)
         top = os.path.dirname(match[0]) if (match := _BEFORE_A_PATTERN.match(path)) else path
-        is_too_wide = self._context.folder.is_relative_to(top) or f"{top}/" == self._temporary
+        is_too_wide = self._workdir.local.root.is_relative_to(top) or f"{top}/" == self._temporary
         if not os.path.isdir(top) or is_too_wide or not self._is_lasting(f"{top}/"):
             return
         found = glob.iglob(path if match else f"{path}/**", recursive=True, include_hidden=True)
@@ -304,7 +304,7 @@ class Recording:
 
     def _note_modules(self, folders: Iterable[str]) -> None:
         for folder in map(os.path.abspath, folders):
-            if not f"{folder}/".startswith(f"{self._context.folder}/") and self.is_own(folder):
+            if not f"{folder}/".startswith(f"{self._workdir.local.root}/") and self.is_own(folder):
                 self.note("modules", folder)
 
 

@@ -31,7 +31,6 @@ from podreduce.workdir.plan import Action, Plan
 from podreduce.workdir.receipts import Receipt, gather
 from podreduce.workdir.results import Stored
 from podreduce.workdir.stages import merged_of, pairs_of, shuffle_of
-from podreduce.worker.context import Context
 
 _COPIES_AT_ONCE = 4
 
@@ -99,7 +98,7 @@ def _in_this_job(
 
 
 def restored(
-    context: Context,
+    workdir: Workdir,
     plan: Plan,
     outputs: Mapping[str, list[TaskFiles]],
     schemas: Mapping[str, bytes],
@@ -111,9 +110,9 @@ def restored(
         try:
             is_right = name not in schemas or task.has_columns(schemas[name])
             wanted = None if is_right else schemas[name]
-            uploads = [_copied(context, file, plan.outputs[name], wanted) for file in task.cached]
+            uploads = [_copied(workdir, file, plan.outputs[name], wanted) for file in task.cached]
             for file in (each for each in (task.names, task.pack) if each and each.is_cached):
-                deque(_checked_chunks(context, file.url, file.crc), maxlen=0)
+                deque(_checked_chunks(workdir, file.url, file.crc), maxlen=0)
         except (_Unusable, BadPair, Unwritable):
             lost.append((task.stage, task.task))
             return task
@@ -134,19 +133,19 @@ def restored(
 
 
 def _copied(
-    context: Context, file: CachedFile, output: OutputSpec, schema: bytes | None
+    workdir: Workdir, file: CachedFile, output: OutputSpec, schema: bytes | None
 ) -> Pending:
-    upload = context.store.begin_upload(file.target, context.uid)
-    context.workdir.record_upload(upload.pending)
+    upload = workdir.store.begin_upload(file.target, workdir.uid)
+    workdir.record_upload(upload.pending)
 
     def write(data: bytes) -> None:
-        context.progress.tick()
+        workdir.progress.tick()
         upload.write(data)
 
-    chunks = _checked_chunks(context, file.source, file.crc)
+    chunks = _checked_chunks(workdir, file.source, file.crc)
     try:
         if schema:
-            with tempfile.TemporaryFile(dir=context.spill_folder) as local:
+            with tempfile.TemporaryFile(dir=workdir.local.spills) as local:
                 local.writelines(chunks)
                 _convert(local, output, schema, write)
         else:
@@ -156,7 +155,7 @@ def _copied(
     except BaseException:
         upload.cancel()
         raise
-    context.store.sync_upload(finished)
+    workdir.store.sync_upload(finished)
     return finished
 
 
@@ -173,10 +172,10 @@ def _convert(
         write(chunk)
 
 
-def _checked_chunks(context: Context, url: str, wanted_crc: int) -> Iterator[bytes]:
+def _checked_chunks(workdir: Workdir, url: str, wanted_crc: int) -> Iterator[bytes]:
     crc = 0
     try:
-        for chunk in context.store.stream(url):
+        for chunk in workdir.store.stream(url):
             crc = crc32(chunk, crc)
             yield chunk
     except NotFound:

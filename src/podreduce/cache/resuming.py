@@ -22,12 +22,12 @@ from podreduce.io.inputs.fetching import is_as_planned
 from podreduce.io.inputs.listing import shown_path
 from podreduce.spec.ranges import IndexSet
 from podreduce.storage.documents import Unreadable
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import Action, Graph, Plan, StepPlan
 from podreduce.workdir.receipts import Receipt, finished_receipts
 from podreduce.workdir.results import read_results
 from podreduce.workdir.shards import read_shards
 from podreduce.workdir.stages import Stage
-from podreduce.worker.context import Context
 
 _MOST_LISTED = 4
 
@@ -42,11 +42,11 @@ class ReuseValidator:
     """Compares the earlier `plan` with the new code, which `environment` and `shapes` describe."""
 
     def __init__(
-        self, context: Context, plan: Plan, environment: Environment, shapes: list[StepPlan]
+        self, workdir: Workdir, plan: Plan, environment: Environment, shapes: list[StepPlan]
     ) -> None:
-        self._context, self._plan, self._environment = context, plan, environment
+        self._workdir, self._plan, self._environment = workdir, plan, environment
         self._graph, self._new_graph = Graph(plan.steps), Graph(shapes)
-        self._old, self._new = read_fingerprints(context.workdir, plan), environment.fingerprints
+        self._old, self._new = read_fingerprints(workdir, plan), environment.fingerprints
 
     def verdict(self, stages: Sequence[Stage], keep_finished: bool) -> Verdict:
         """Raises `JobError` if the job cannot take the code."""
@@ -79,7 +79,7 @@ class ReuseValidator:
             plan,
             notes=[*plan.notes, *notes],
             excused=sorted(excused),
-            schemas_since=self._context.assignment.epoch if void else plan.schemas_since,
+            schemas_since=self._workdir.assignment.epoch if void else plan.schemas_since,
         )
         kept = {a for stage in stages if stage.number not in void for a in self._actions(stage)}
         # The plan itself has sampled these.
@@ -124,7 +124,7 @@ class ReuseValidator:
 
     def _uses(self, stage: Stage) -> Iterator[tuple[str, str]]:
         """What is lost is passed over, as its tasks run again anyway."""
-        workdir, cache = self._context.workdir, self._plan.cache
+        workdir, cache = self._workdir, self._plan.cache
         with suppress(OutputLost):
             if stage.seal:
                 yield from read_results(workdir, stage).uses
@@ -165,10 +165,10 @@ class ReuseValidator:
 
     def _changed_input(self) -> str | None:
         """Files that have come since are not the job's."""
-        store, files = self._context.store, dict[str, tuple[Source, Piece]]()
+        store, files = self._workdir.store, dict[str, tuple[Source, Piece]]()
         for action in self._input_maps():
             sources = self._graph.edge(action).sources
-            for shard in read_shards(self._context.workdir, self._plan.uid, action).shards:
+            for shard in read_shards(self._workdir, self._plan.uid, action).shards:
                 files |= {piece.url: (sources[shard.input], piece) for piece in shard.pieces}
         unchanged = overlapped(lambda file: is_as_planned(store, file[1]), files.values())
         for (source, piece), is_same in zip(files.values(), unchanged, strict=True):

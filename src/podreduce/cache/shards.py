@@ -22,7 +22,7 @@ from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.task_spec import CacheSpec
 from podreduce.storage.documents import Document
 from podreduce.storage.versions import lasting_version
-from podreduce.worker.context import Context
+from podreduce.workdir.access import Workdir
 
 Span = tuple[str, int, int]  # a digest that stands for a file, and a range of its bytes
 
@@ -42,10 +42,10 @@ class SteadyShards:
     """For one list of sources. `split_size` is what the job asks for, if anything."""
 
     def __init__(
-        self, context: Context, spec: CacheSpec, sources: Sequence[Source], split_size: int | None
+        self, workdir: Workdir, spec: CacheSpec, sources: Sequence[Source], split_size: int | None
     ) -> None:
-        self._context = context
-        self._cache = CacheFolder(context.workdir, spec)
+        self._workdir = workdir
+        self._cache = CacheFolder(workdir, spec)
         self._split_size = split_size
         options = list(map(_options, sources))
         paths = [source.alias or source.path for source in sources]
@@ -70,7 +70,7 @@ class SteadyShards:
         return best
 
     def _has_too_many(self, cut: _Cut, size: int) -> bool:
-        slots = self._context.assignment.parallelism
+        slots = self._workdir.assignment.parallelism
         fitting = size // (self._split_size or sizing.cached_split_size(size, slots))
         most = min(MAX_TASKS * 3 // 4, max(_FEW_SHARDS, _POOR_FIT * fitting))
         return len(cut.shards) > most > 2 * fitting
@@ -102,7 +102,7 @@ class SteadyShards:
             return file.piece.etag, total.hexdigest()[:32]
 
         files = [
-            StoredFile(self._context.store, source, piece)
+            StoredFile(self._workdir.store, source, piece)
             for source, pieces in inputs
             for piece in pieces
             if not (is_remote(piece.url) or source.limit)

@@ -1,6 +1,7 @@
-"""With a cache, the tasks that it has come first, so that the status holds them as one range.
+"""Numbering the tasks of a stage that has some of its results in the cache.
 
-A ticket tells a task its place in its stage's result, and the key of what it reads.
+The reused tasks get the first indexes, so that the job's status holds them as one range. A task's
+index then differs from the position of its result, and its slot tells it that position.
 """
 
 import struct
@@ -10,18 +11,21 @@ from typing import NamedTuple
 from podreduce.errors import NotFound, OutputLost
 from podreduce.storage.documents import Document, Unreadable, load, save
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.stages import Stage
 
 _SLOT = struct.Struct("<I32s")
 
 
 class CacheSlot(NamedTuple):
+    """A task's position in its stage's result, and the cache key of what it reads."""
+
     position: int
-    key: str = ""
+    key: str
 
 
 class Reused(Document, frozen=True, kw_only=True):
+    """Which results of a stage come from the cache."""
+
     positions: list[int]  # by task
     receipts: list[str]  # the URLs of those of the first tasks
 
@@ -35,15 +39,13 @@ def write_slots(
     save(workdir.store, workdir.scratch.reused(uid), reused)
 
 
-def read_slot(workdir: Workdir, manifest: Manifest) -> CacheSlot:
-    index, url = workdir.assignment.index, workdir.scratch.slots(manifest.stage.uid)
-    if not manifest.plan.cache:
-        return CacheSlot(index)
+def read_slot(workdir: Workdir, stage: Stage) -> CacheSlot:
+    index, url = workdir.assignment.index, workdir.scratch.slots(stage.uid)
     try:
         data = workdir.store.get(url, index * _SLOT.size, (index + 1) * _SLOT.size)
         position, key = _SLOT.unpack(data)
     except (NotFound, struct.error):
-        raise OutputLost(f"{url} is missing or damaged", (), manifest.stage.number) from None
+        raise OutputLost(f"{url} is missing or damaged", (), stage.number) from None
     return CacheSlot(position, key.rstrip(b"\0").decode())
 
 

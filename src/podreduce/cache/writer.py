@@ -1,4 +1,7 @@
-"""Keeping a copy of what one attempt makes in the cache."""
+"""Copying one attempt's results into the cache while it writes them.
+
+The cache only saves later jobs some work, so trouble with it ends the copying and not the attempt.
+"""
 
 import hashlib
 from collections import defaultdict
@@ -13,13 +16,13 @@ from podreduce.cache.digests import digest
 from podreduce.cache.environment import read_fingerprints
 from podreduce.cache.folder import TROUBLE, CacheFolder
 from podreduce.cache.keys import function_fingerprint, function_key
-from podreduce.cache.slots import CacheSlot
 from podreduce.io.formats.records import Writable
+from podreduce.workdir.access import Workdir
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.files import CachedFile, settled_schemas
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
-from podreduce.worker.context import Context
 
 
 class Copying:
@@ -32,7 +35,7 @@ class Copying:
         self._file = file
         self._keeper = keeper
         # Later tasks are looked up by a result's checksum. A part's only has to show damage.
-        self._hash = hashlib.sha256() if keeper.has_cache and is_result else None
+        self._hash = hashlib.sha256() if is_result else None
 
     @property
     def checksum(self) -> str:
@@ -50,25 +53,27 @@ class Copying:
 
 
 class CacheWriter:
-    """Without a cache, it does nothing."""
+    """The cache's side of one task. `key` is empty if the task's result cannot be cached."""
 
-    def __init__(self, context: Context, manifest: Manifest, head: Action, slot: CacheSlot) -> None:
-        self._context, plan = context, manifest.plan
-        self._cache = plan.cache and CacheFolder(context.workdir, plan.cache)
-        self.has_cache = bool(plan.cache)
-        self.is_keeping = bool(slot.key)
+    def __init__(
+        self, workdir: Workdir, manifest: Manifest, head: Action, key: str, counters: Counters
+    ) -> None:
+        self._workdir, self._counters, plan = workdir, counters, manifest.plan
+        assert plan.cache
+        self._cache = CacheFolder(workdir, plan.cache)
+        self.is_keeping = bool(key)
         # A task that was sent back for a wider schema writes what depends on other tasks.
-        self._is_sent_back = self.is_keeping and settled_schemas(context.workdir, plan).schemas
+        self._is_sent_back = self.is_keeping and settled_schemas(workdir, plan).schemas
         self._stem = ""
-        if self._cache and slot.key:
+        if key:
             # Its stage may have been chosen for other code, so only the attempt knows its function.
-            fingerprints = read_fingerprints(context.workdir, plan)
+            fingerprints = read_fingerprints(workdir, plan)
             function = function_fingerprint(
-                plan, manifest.stage, manifest.briefing, head, fingerprints
+                plan, manifest.stage, manifest.input, head, fingerprints
             )
-            self._stem = self._cache.new_stem(self._cache.results(function_key(function)), slot.key)
+            self._stem = self._cache.new_stem(self._cache.results(function_key(function)), key)
         self._suffixes = count()
-        self._copies: dict[str, str] = {}  # the suffix of each result's file, by its name
+        self._copies: dict[str, Copying] = {}  # by the name or the URL of the original
         self._parts = defaultdict[str, list[CachedFile]](list)  # by output
         self._bytes = 0
 
@@ -79,7 +84,7 @@ class CacheWriter:
         except TROUBLE as error:
             print(f"The cache cannot be written: {error}")
             self.is_keeping = False
-            self._context.counters.warn(["The cache cannot be written, so it keeps nothing new."])
+            self._counters.warn(["The cache cannot be written, so it keeps nothing new."])
 
     @contextmanager
     def _copying(self, file: Writable, is_result: bool) -> Iterator[Copying]:
@@ -88,7 +93,7 @@ class CacheWriter:
             if self.is_keeping:
                 with self.giving_up_on_trouble():
                     url = f"{self._stem}.{both.suffix}"
-                    both.copy = stack.enter_context(self._context.workdir.create(url))
+                    both.copy = stack.enter_context(self._workdir.create(url))
             yield both
             with self.giving_up_on_trouble():
                 stack.close()
@@ -98,13 +103,13 @@ class CacheWriter:
     def copying_result(self, file: Writable, name: str) -> Iterator[Copying]:
         with self._copying(file, is_result=True) as both:
             yield both
-        self._copies[name] = both.suffix
+        self._copies[name] = both
 
     @contextmanager
     def copying_pack(self, file: Writable, url: str) -> Iterator[Copying]:
         with self._copying(file, is_result=False) as both:
             yield both
-        self._copies[url] = both.suffix
+        self._copies[url] = both
 
     @contextmanager
     def copying_part(
@@ -117,14 +122,20 @@ class CacheWriter:
             yield both
         self._parts[output].append(CachedFile(both.suffix, folder, number, both.crc))
 
+    def checksum_of(self, name: str) -> str:
+        return self._copies[name].checksum
+
+    def crc_of(self, url: str) -> int:
+        return self._copies[url].crc
+
     def finish(self, receipt: Receipt) -> None:
-        """The cache's receipt names nothing that belongs to this job.
+        """Stores the cache's own receipt, which names nothing that belongs to this job.
 
         A record may have been skipped for a passing fault, so such a result is not kept.
         """
         is_unsure = receipt.counters.skips or any(n.startswith("unsettled:") for n in receipt.uses)
         depends_on_others = self._is_sent_back and any(files.schema for files in receipt.files)
-        if not (self._cache and self.is_keeping) or is_unsure or depends_on_others:
+        if not self.is_keeping or is_unsure or depends_on_others:
             return
         counts = {n: c for n, c in receipt.counters.built_in.items() if not n.endswith(".spills")}
         kept = replace(
@@ -134,15 +145,17 @@ class CacheWriter:
             results={
                 result: replace(
                     stored,
-                    name=self._copies[stored.name],
-                    samples={at: self._copies[n] for at, n in enumerate(stored.samples.values())},
+                    name=self._copies[stored.name].suffix,
+                    samples={
+                        at: self._copies[n].suffix for at, n in enumerate(stored.samples.values())
+                    },
                 )
                 for result, stored in receipt.results.items()
             },
             files=[
                 replace(
                     files, uploads=[], cached=self._parts[files.output], misfits=None
-                ).with_working(lambda file: replace(file, url=self._copies[file.url]))
+                ).with_working(lambda file: replace(file, url=self._copies[file.url].suffix))
                 for files in receipt.files
             ],
         )

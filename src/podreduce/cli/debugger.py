@@ -15,8 +15,9 @@ from podreduce.errors import JobError, OutputLost, ProgramFailed
 from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.protocol import Assignment
 from podreduce.storage import Entry, Pending, Router, Store, Upload
+from podreduce.workdir.access import Workdir
 from podreduce.worker import explain
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext, open_workdir
 from podreduce.worker.tasks.dispatch import run_task
 
 
@@ -33,33 +34,29 @@ def debug_attempt(store: Store, assignment: Assignment) -> bool:
             "That attempt is from before an upgrade. Resume the job, and debug its next failure.",
         )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        context = Context(
-            assignment,
-            "debug",
-            Path(folder).resolve(),
-            router=_ReadOnly.of(store),
-            needs_whole_rows=True,
+        workdir = open_workdir(
+            assignment, "debug", Path(folder).resolve(), router=_ReadOnly.of(store)
         )
         try:
-            run_task(context)
+            run_task(TaskContext(workdir, needs_whole_rows=True))
         except OutputLost as error:
             raise JobError("NotDebuggable", f"The task's input is gone: {error}") from None
         except ProgramFailed as error:  # it has no Python frame to open
             raise JobError("UserError", str(error)) from None
         except (Exception, SystemExit) as error:
-            _inspect(explain.original(error), context)
+            _inspect(explain.original(error), workdir)
             return True
     return False
 
 
-def _inspect(error: BaseException, context: Context) -> None:
-    level = explain.user_level(error, context.code_folder)
+def _inspect(error: BaseException, workdir: Workdir) -> None:
+    level = explain.user_level(error, workdir.local.code)
     if isinstance(error, JobError) and not explain.user_line(
-        error, context.code_folder, own_files_only=True
+        error, workdir.local.code, own_files_only=True
     ):
         raise error  # no function of the user's was running, so there is no frame to show
-    print(explain.trace(error, context.code_folder), end="", file=sys.stderr)
-    if position := explain.position(context):
+    print(explain.trace(error, workdir.local.code), end="", file=sys.stderr)
+    if position := explain.position(workdir.progress):
         print(f"At {position}", file=sys.stderr)
     if level:
         level.tb_next = None  # pdb opens in the last frame

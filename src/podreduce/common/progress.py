@@ -1,4 +1,8 @@
-"""Where an attempt is, kept in memory that its supervisor can still read after a segfault."""
+"""Where an attempt is, kept in memory that its supervisor can still read after a segfault.
+
+The task notes its place once for each batch of records, and adds one to a counter for each record.
+From those two, the supervisor tells whether the task has stalled, and which record it died on.
+"""
 
 import json
 import mmap
@@ -22,6 +26,7 @@ class Prefix(NamedTuple):
 
 
 CountLines = Callable[[Prefix], int | None]  # None if they cannot be counted
+ShowRecord = Callable[[], str]  # gives the current record as text, for a message
 
 
 class Place(NamedTuple):
@@ -47,10 +52,14 @@ class Place(NamedTuple):
 
 
 class Progress:
-    """Shared across `fork`. Hot loops add one to `cells[0]` before each call of user code."""
+    """An attempt's position, shared across `fork`.
+
+    Hot loops add one to `cells[0]` before each call of user code.
+    """
 
     def __init__(self, count_lines: CountLines = lambda prefix: None) -> None:
-        self.count_lines = count_lines
+        self._count_lines = count_lines
+        self._show_record: ShowRecord | None = None
         self._memory = mmap.mmap(-1, _CELL_BYTES + _PLACE_BYTES + _FUNCTION_BYTES)
         self.cells = memoryview(self._memory)[:_CELL_BYTES].cast("Q")
         self.ticks = self.cells[_TICKS : _TICKS + 1]
@@ -79,7 +88,7 @@ class Progress:
         return self.cells[_RECORDS] + self.cells[_TICKS]
 
     def enter_fused(self, function: str) -> None:
-        """The task goes on to a function that its own name does not tell."""
+        """Notes that the task now runs a fused function, which the task's name does not show."""
         self._memory[-_FUNCTION_BYTES:] = function.encode().ljust(_FUNCTION_BYTES)
 
     def blaming(self, message: str) -> str:
@@ -87,18 +96,28 @@ class Progress:
         function = self._memory[-_FUNCTION_BYTES:].strip(b"\0 ").decode()
         return f"In {function}: {message}" if function else message
 
-    def enter(self, place: Place, span: int = 1, last: Place | None = None) -> None:
+    def enter(
+        self,
+        place: Place,
+        span: int = 1,
+        last: Place | None = None,
+        *,
+        show: ShowRecord | None = None,
+    ) -> None:
         """The next record to begin is the first of `place`."""
+        self._show_record = show
         encoded = json.dumps([place, last]).encode()
         self._memory[_CELL_BYTES : _CELL_BYTES + len(encoded)] = encoded
         self.cells[_RECORDS_BEFORE_PLACE] = self.records
         self.cells[_PLACE_SIZE] = len(encoded)
         self.cells[_SPAN] = span
 
-    def enter_call(self, first: Place, last: Place, number: int, span: int) -> None:
+    def enter_call(
+        self, first: Place, last: Place, number: int, span: int, show: ShowRecord | None
+    ) -> None:
         """A function is working on `span` records at once, up to the one with that number."""
         self.cells[_RECORDS] = number - 1
-        self.enter(first, span, last)
+        self.enter(first, span, last, show=show)
         self.cells[_RECORDS] = number
 
     @property
@@ -108,6 +127,11 @@ class Progress:
 
     def leave(self) -> None:
         self.cells[_PLACE_SIZE] = 0
+        self._show_record = None  # or it would keep the function's buffers alive
+
+    def record(self) -> str | None:
+        """The current record as text. Only the task's own process can tell it."""
+        return self._show_record() if self._show_record else None
 
     def offset(self) -> int | None:
         """The current record's offset in its place; None between records."""
@@ -123,10 +147,10 @@ class Progress:
         return self.describe(_place(*first).after(offset), _place(*last) if last else None)
 
     def describe(self, first: Place, last: Place | None = None) -> str:
-        start = first.describe(self.count_lines)
+        start = first.describe(self._count_lines)
         if last is None or last == first:
             return start
-        return f"the batch from {start} to {last.describe(self.count_lines)}"
+        return f"the batch from {start} to {last.describe(self._count_lines)}"
 
 
 def _place(path: str, unit: str, first: int, above: list[Any] | None, block: int) -> Place:

@@ -14,12 +14,13 @@ from podreduce.job.joins import JoinKeyMapper, JoinMapper, JoinStepMapper
 from podreduce.job.loops import Loop
 from podreduce.job.mappers import Concurrent, Wrapped
 from podreduce.job.numbering import Numbering
+from podreduce.job.streaming import Streaming
 from podreduce.spec.limits import MAX_TASKS
 
 Pair = tuple[Any, Any]
 MapFunction = Callable[[Any, Any], Iterable[Pair] | None]
 Ordered = Numbering | JoinStepMapper  # our own maps, which know where each pair stands
-Mapper = MapFunction | Wrapped | Ordered
+Mapper = MapFunction | Wrapped | Ordered | Streaming
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
 Origin = int | str | None  # an earlier step, the inputs of one name, or the inputs together
 
@@ -79,7 +80,7 @@ class Step:
         named = ("combine", "reduce", "partition_by", "sort_values_by", "read", "write")
         functions = [("map", f) for f in mappers] + [(n, getattr(self, n)) for n in named]
         for name, function in functions:
-            if isinstance(function, Ordered):
+            if isinstance(function, Ordered | Streaming):
                 continue
             if name == "map" and isinstance(function, Wrapped):
                 if isinstance(function, Concurrent):
@@ -107,6 +108,8 @@ class Step:
 
     @property
     def shuffles(self) -> bool:
+        if isinstance(self.map, Streaming):
+            return self.map.shuffles
         orders = (self.partition_by, self.sort_values_by, self.total_order, self.spreads)
         return any((self.reduce, self.reducers, *orders))
 

@@ -7,12 +7,12 @@ from podreduce.errors import LimitExceeded
 from podreduce.planner.graph_state import GraphState, tasks_in
 from podreduce.spec.limits import MAX_ROUNDS
 from podreduce.spec.names import step_name
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.results import StageResults, read_results
 from podreduce.workdir.stages import FinishedRounds, Stage, StageUids, pairs_of
-from podreduce.worker.context import Context
 
 REMEMBERED_ROUNDS = 10
 
@@ -82,9 +82,9 @@ class Rounds:
     """For a seal. `stages` and `results` change if its stage has ended a round."""
 
     def __init__(
-        self, context: Context, manifest: Manifest, sealed: Stage, results: StageResults
+        self, workdir: Workdir, manifest: Manifest, sealed: Stage, results: StageResults
     ) -> None:
-        self._context = context
+        self._workdir = workdir
         self._manifest = manifest
         self._uid = sealed.seal
         self.stages: Sequence[Stage] = [*manifest.others, sealed]
@@ -105,7 +105,7 @@ class Rounds:
         own, total, uses = Counters(), Counters(), set[tuple[str, str]]()
         for stage in state.stages_in(number):
             is_own = stage.seal == self._uid
-            results = self.results if is_own else read_results(self._context.workdir, stage)
+            results = self.results if is_own else read_results(self._workdir, stage)
             (total if before and stage.finished_rounds is before else own).add(results.counters)
             uses.update(results.uses)
         finished, allowed_from = (before.rounds + 1, before.allowed_from) if before else (1, 0)
@@ -126,15 +126,15 @@ class Rounds:
         self._take(end_round(state, number, is_over, allowed_from), pairs_of(loop.end))
 
     def _take(self, taken: RoundEnd, carried: str) -> None:
-        context = self._context
+        workdir = self._workdir
         if taken.summary.has_files:
-            files = ChosenFiles(context.workdir, self._manifest.plan)
+            files = ChosenFiles(workdir, self._manifest.plan)
             files.add_sealed(taken.folded)
             files.save(self._uid, files.all())
         self.stages = [*taken.outside, taken.summary]
         self.forgotten += taken.forgotten
         self.garbage += [
-            context.scratch.result(stage.uid, stage.folder_of(result))
+            workdir.scratch.result(stage.uid, stage.folder_of(result))
             for stage in taken.folded
             for result in stage.makes
             if result != carried and result not in stage.dropped

@@ -29,33 +29,33 @@ from podreduce.spec.protocol import (
 )
 from podreduce.spec.ranges import IndexSet
 from podreduce.storage.documents import save
-from podreduce.workdir.manifest import Briefing, Manifest, read_manifest
+from podreduce.workdir.access import Workdir
+from podreduce.workdir.manifest import AnyInput, Manifest, MapInput, read_manifest
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.stages import Stage
-from podreduce.worker.context import Context
 
 _MOST_PASSED_LISTED = 300
 
 
 def plan_next_stage(
-    context: Context, plan: Plan, job_progress: JobProgress, environment: Environment
+    workdir: Workdir, plan: Plan, job_progress: JobProgress, environment: Environment
 ) -> Report:
     """An unsealed stage goes on when its turn has come.
 
     A stage that the cache has whole is sealed at once, and costs no pod.
     """
-    check_step_names(Graph(plan.steps), context.assignment.placements)
+    check_step_names(Graph(plan.steps), workdir.assignment.placements)
     passed = deque[PassedStage](maxlen=_MOST_PASSED_LISTED)
     for number in count():
-        spare_uid = f"{context.uid}-{number}"
-        manifest, chosen, todo = _next_manifest(context, plan, job_progress, environment, spare_uid)
+        spare_uid = f"{workdir.uid}-{number}"
+        manifest, chosen, todo = _next_manifest(workdir, plan, job_progress, environment, spare_uid)
         stage = manifest.stage
         functions = list(dict.fromkeys(map(manifest.graph.function, stage.actions)))
         if stage.uid != spare_uid:
             break
-        save(context.store, context.scratch.manifest(spare_uid), manifest)
+        save(workdir.store, workdir.scratch.manifest(spare_uid), manifest)
         try:
-            later = seal(context, manifest, spare_uid)
+            later = seal(workdir, manifest, spare_uid)
         except OutputLost:  # its own seal will meet this again, and tell the master
             break
         passed.append(PassedStage(chosen, functions))
@@ -63,67 +63,67 @@ def plan_next_stage(
             garbage=[*manifest.garbage, *later.garbage],
             forgotten=[*manifest.forgotten, *later.forgotten],
         )
-    save(context.store, context.scratch.manifest(context.uid), manifest)
+    save(workdir.store, workdir.scratch.manifest(workdir.uid), manifest)
     done = IndexSet.parse(ranges.widened(todo, RANGES_BYTES)).complement(stage.tasks)
     return Report(
         counters=manifest.counters.merged(),
         warning=manifest.counters.latest_warning,
         next=chosen,
         done=str(done),
-        input_shards=manifest.briefing.input_shards,
+        input_shards=manifest.input.input_shards if isinstance(manifest.input, MapInput) else [],
         reuse=". ".join(stats.line(name) for name, stats in stage.cache_stats.items()),
         details=Details(functions=functions, passed=list(passed)),
     )
 
 
 def _next_manifest(
-    context: Context,
+    workdir: Workdir,
     plan: Plan,
     job_progress: JobProgress,
     environment: Environment,
     spare_uid: str,
 ) -> tuple[Manifest, NextStage, str]:
     """With the tasks that have to run. If the cache has them all, the stage gets `spare_uid`."""
-    graph, assignment = Graph(plan.steps), context.assignment
+    graph, assignment = Graph(plan.steps), workdir.assignment
     settings = Settings(
         assignment.parallelism, assignment.placements, plan.split_size, plan.cache is not None
     )
     stages = without_garbage(graph, job_progress.stages)
-    garbage = [*job_progress.garbage, *_newly_dropped(context, job_progress.stages, stages)]
+    garbage = [*job_progress.garbage, *_newly_dropped(workdir, job_progress.stages, stages)]
     planner = StagePlanner(GraphState(graph, stages), settings)
     if stage := planner.state.due_again():
-        briefing = _input_of(context, stage)
+        stage_input = _input_of(workdir, stage)
         stages = [each for each in stages if each is not stage]
         planner, todo = StagePlanner(GraphState(graph, stages), settings), stage.redo
     else:
-        assigner = SplitAssigner(context, plan, planner, settings, job_progress.known)
-        stage, briefing = assigner.next_stage()
+        assigner = SplitAssigner(workdir, plan, planner, settings, job_progress.known)
+        stage, stage_input = assigner.next_stage()
         job_progress.counters.warn(assigner.warnings)
         if plan.cache:
-            inputs = task_inputs(graph, stage, briefing, assigner.entries, assigner.checksums)
-            slots, receipts, cache_stats = Lookup(context, plan, environment).match(
-                stage, briefing, inputs
+            inputs = task_inputs(graph, stage, stage_input, assigner.entries, assigner.checksums)
+            slots, receipts, cache_stats = Lookup(workdir, plan, environment).match(
+                stage, stage_input, inputs
             )
             is_passed = len(receipts) == stage.tasks and not planner.state.is_last(stage)
             uid = spare_uid if is_passed else stage.uid
             stage = replace(stage, uid=uid, reused=len(receipts), cache_stats=cache_stats)
-            write_slots(context.workdir, uid, slots, receipts)
+            write_slots(workdir, uid, slots, receipts)
             to_run = [each.position for each in slots[stage.reused :]]
         else:
             to_run = list(range(stage.tasks))
-        briefing = assigner.finished(stage, briefing, to_run)
+        stage_input = assigner.finished(stage, stage_input, to_run)
         todo = str(IndexSet(range(stage.reused, stage.tasks)))
     manifest = Manifest(
         plan=plan,
         counters=job_progress.counters,
         others=stages,
         stage=stage,
-        briefing=briefing,
+        input=stage_input,
         garbage=garbage,
         forgotten=list(job_progress.forgotten),
         is_resumed=assignment.resumed,
     )
-    return manifest, _for_the_master(graph, planner, stage, briefing), todo
+    return manifest, _for_the_master(graph, planner, stage, stage_input), todo
 
 
 def check_step_names(graph: Graph, placements: Iterable[str]) -> None:
@@ -137,25 +137,25 @@ def check_step_names(graph: Graph, placements: Iterable[str]) -> None:
             )
 
 
-def _input_of(context: Context, stage: Stage) -> Briefing:
+def _input_of(workdir: Workdir, stage: Stage) -> AnyInput:
     try:
-        return read_manifest(context.workdir, stage.uid).briefing
+        return read_manifest(workdir, stage.uid).input
     except OutputLost as error:
         raise OutputLost(str(error), (), stage.number) from None
 
 
 def _newly_dropped(
-    context: Context, before: Sequence[Stage], after: Sequence[Stage]
+    workdir: Workdir, before: Sequence[Stage], after: Sequence[Stage]
 ) -> Iterator[str]:
     known = {(stage.uid, result) for stage in before for result in stage.dropped}
     for stage in after:
         for result in stage.dropped:
             if (stage.uid, result) not in known:
-                yield context.scratch.result(stage.uid, stage.folder_of(result))
+                yield workdir.scratch.result(stage.uid, stage.folder_of(result))
 
 
 def _for_the_master(
-    graph: Graph, planner: StagePlanner, stage: Stage, briefing: Briefing
+    graph: Graph, planner: StagePlanner, stage: Stage, stage_input: AnyInput
 ) -> NextStage:
     actions = stage.actions or [Action(stage.step)]
     names = dict.fromkeys(step_name(graph.steps[action.step].label) for action in actions)
@@ -170,7 +170,7 @@ def _for_the_master(
         round=stage.round,
         is_last=planner.state.is_last(stage),
         reused=stage.reused,
-        largest_input=briefing.largest_input,
+        largest_input=stage_input.largest_input,
         earlier=earlier,
         later=later,
     )

@@ -21,16 +21,17 @@ from podreduce.io.outputs.places import (
 from podreduce.io.outputs.tables import likely_columns
 from podreduce.job.graph import check_functions, check_inputs
 from podreduce.job.step import Step
+from podreduce.job.streaming import Streaming
 from podreduce.spec.names import SUCCESS
 from podreduce.spec.task_spec import OutputSpec, TaskSpec
 from podreduce.storage import NotFound, temporary_stamp
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.commits import stored_intents
-from podreduce.worker.context import Context
 
 
-def check_no_overlap(context: Context, spec: TaskSpec) -> None:
+def check_no_overlap(workdir: Workdir, spec: TaskSpec) -> None:
     require_no_overlap((given.path for given in spec.inputs), spec.outputs.values())
-    root = posixpath.dirname(context.scratch.folder)
+    root = posixpath.dirname(workdir.scratch.folder)
     is_listed = not any(is_hidden_input(name, True) for name in root.split("/"))
     for given in spec.inputs:
         is_outside = given.path and not given.path.startswith(f"{root}/")  # uploads are inside
@@ -45,11 +46,11 @@ def check_no_overlap(context: Context, spec: TaskSpec) -> None:
             )
 
 
-def check_outputs(context: Context, spec: TaskSpec) -> dict[str, Contents]:
+def check_outputs(workdir: Workdir, spec: TaskSpec) -> dict[str, Contents]:
     """The named ones come first, because the advice for the main one would apply to them too."""
     found = {}
     require_apart(named_folders(spec.outputs))
-    has_begun_to_commit = bool(context.assignment.code and stored_intents(context.workdir))
+    has_begun_to_commit = bool(workdir.assignment.code and stored_intents(workdir))
     for name in sorted(spec.outputs, reverse=True):
         output = spec.outputs[name]
         if hidden := [column for column in output.partition_by if column.startswith("_")]:
@@ -65,47 +66,47 @@ def check_outputs(context: Context, spec: TaskSpec) -> dict[str, Contents]:
                 f"replace whole partitions of {output.path} by a sample. Leave one of them out.",
             )
         found[name] = (
-            contents_of(context.store, output.path)
+            contents_of(workdir.store, output.path)
             if has_begun_to_commit
-            else require_free(context.store, spec.outputs, name)
+            else require_free(workdir.store, spec.outputs, name)
         )
-        _check_writable(context, output.path)
+        _check_writable(workdir, output.path)
     # Only now do the folders exist, so that the disk can tell whether two names are one.
     folders = named_folders(spec.outputs)
-    require_apart(folders | {"the working data": context.scratch.folder})
+    require_apart(folders | {"the working data": workdir.scratch.folder})
     if spec.cache:
         require_apart(folders | {"the cache": spec.cache.path})
     return found
 
 
-def table_schemas(context: Context, spec: TaskSpec, found: dict[str, Contents]) -> dict[str, bytes]:
+def table_schemas(workdir: Workdir, spec: TaskSpec, found: dict[str, Contents]) -> dict[str, bytes]:
     """Tasks that start from their table's columns seldom have to run again to agree with it."""
     return {
         name: schema
         for name, output in spec.outputs.items()
         if output.overwrite_partitions and output.format == "parquet"
-        if (schema := likely_columns(context.store, found[name], output.partition_by))
+        if (schema := likely_columns(workdir.store, found[name], output.partition_by))
     }
 
 
-def _check_writable(context: Context, folder: str) -> None:
+def _check_writable(workdir: Workdir, folder: str) -> None:
     """Finds out now, and not after every map has run, whether the output can be written."""
     try:
-        upload = context.store.begin_upload(f"{folder}/{SUCCESS}", temporary_stamp())
+        upload = workdir.store.begin_upload(f"{folder}/{SUCCESS}", temporary_stamp())
         with suppress(JobError):  # `check_scratch` says what is wrong there
-            context.workdir.record_upload(upload.pending)
-        context.store.abort(upload.finish())
+            workdir.record_upload(upload.pending)
+        workdir.store.abort(upload.finish())
     except (JobError, NotFound) as error:
         raise JobError("StorageError", f"Cannot write to the output {folder}: {error}") from None
 
 
-def check_scratch(context: Context) -> None:
+def check_scratch(workdir: Workdir) -> None:
     try:
-        context.store.put(context.scratch.probe, b"")
+        workdir.store.put(workdir.scratch.probe, b"")
     except JobError as error:
         raise JobError(
             "StorageError",
-            f"Cannot write working data in {posixpath.dirname(context.scratch.folder)}: {error}. "
+            f"Cannot write working data in {posixpath.dirname(workdir.scratch.folder)}: {error}. "
             "Choose another place for it with --scratch (storage.scratch).",
         ) from None
 
@@ -154,7 +155,9 @@ def _check_output(step: Step, name: str, spec: TaskSpec) -> None:
 
 def outputs_for(steps: Sequence[Step], spec: TaskSpec) -> dict[str, OutputSpec]:
     """With the formats that the code decides. `pairs` passes `write` by, as a preview must."""
-    outputs = spec.outputs if steps else {"": replace(spec.output, format="bytelines")}
+    if isinstance(steps[0].map, Streaming):
+        return {"": replace(spec.output, format="bytelines")}
+    outputs = spec.outputs
     for step, name in ((each, name) for each in steps if each.write for name in each.outputs):
         output = outputs[name]
         if output.format == "pairs" and not output.inherits_format:
@@ -171,10 +174,10 @@ def outputs_for(steps: Sequence[Step], spec: TaskSpec) -> dict[str, OutputSpec]:
 
 
 def check_files_read(
-    context: Context, spec: TaskSpec, inputs: InputPlan, outputs: Iterable[Contents]
+    workdir: Workdir, spec: TaskSpec, inputs: InputPlan, outputs: Iterable[Contents]
 ) -> None:
     """Only the files themselves show where a link, a list or a glob really leads."""
-    root = posixpath.dirname(context.scratch.folder)
+    root = posixpath.dirname(workdir.scratch.folder)
     files = {p.url: inputs.sources[shard.input] for shard in inputs.shards for p in shard.pieces}
     for output in outputs:
         require_unread(Area(output.folder, output.inner_folders), files)

@@ -16,49 +16,49 @@ from podreduce.planner.stage_planner import Settings
 from podreduce.spec.names import function_name, owner_name
 from podreduce.spec.protocol import PLAN_STAGE, Loss, Report
 from podreduce.spec.ranges import IndexSet
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Graph, Plan
 from podreduce.workdir.receipts import unfinished_tasks
 from podreduce.workdir.results import read_results
 from podreduce.workdir.stages import Stage
-from podreduce.worker.context import Context
 
 
-def valid_stages(context: Context, manifest: Manifest) -> list[Stage]:
+def valid_stages(workdir: Workdir, manifest: Manifest) -> list[Stage]:
     """An unsealed one has the tasks that it still needs in `redo`."""
-    loss, stages = context.assignment.loss, [*manifest.others, manifest.stage]
-    void = [stage.number for stage in stages if _must_come_apart(context, manifest.graph, stage)]
+    loss, stages = workdir.assignment.loss, [*manifest.others, manifest.stage]
+    void = [stage.number for stage in stages if _must_come_apart(workdir, manifest.graph, stage)]
     # Of a loop's finished rounds, no single task can run again.
     if loss and (
         not loss.tasks or any(s.finished_rounds and s.stands_for(loss.stage) for s in stages)
     ):
         void, loss = [*void, loss.stage], None
     reopened = [
-        _reopened(context, stage, loss if loss and loss.stage == stage.number else None)
+        _reopened(workdir, stage, loss if loss and loss.stage == stage.number else None)
         for stage in stages
     ]
     return surviving(manifest.graph, reopened, void)
 
 
-def without_lost_entries(context: Context, manifest: Manifest) -> Plan:
+def without_lost_entries(workdir: Workdir, manifest: Manifest) -> Plan:
     """The stage that lost them may be planned anew, and must not find them in the cache again."""
-    plan, loss = manifest.plan, context.assignment.loss
+    plan, loss = manifest.plan, workdir.assignment.loss
     if not (plan.cache and loss):
         return plan
     for stage in (*manifest.others, manifest.stage):
         if stage.reused and stage.number == loss.stage:
             with suppress(OutputLost):
-                urls = read_reused(context.workdir, stage).receipts
+                urls = read_reused(workdir, stage).receipts
                 lost = IndexSet.parse(loss.tasks).below(stage.reused)
-                CacheFolder(context.workdir, plan.cache).discard([urls[task] for task in lost])
+                CacheFolder(workdir, plan.cache).discard([urls[task] for task in lost])
     return replace(plan, cache=replace(plan.cache, refresh=True)) if loss.is_repeated else plan
 
 
-def _must_come_apart(context: Context, graph: Graph, stage: Stage) -> bool:
+def _must_come_apart(workdir: Workdir, graph: Graph, stage: Stage) -> bool:
     """Whether a step that is fused into an unfinished stage has since got resources of its own."""
-    placements = context.assignment.placements
-    settings = Settings(context.assignment.parallelism, placements)
+    placements = workdir.assignment.placements
+    settings = Settings(workdir.assignment.parallelism, placements)
     return not stage.seal and any(
         function_name("map", owner_name(graph.label(action))) in placements
         and graph.edge(action).kind != "absent"
@@ -67,19 +67,19 @@ def _must_come_apart(context: Context, graph: Graph, stage: Stage) -> bool:
     )
 
 
-def _reopened(context: Context, stage: Stage, loss: Loss | None) -> Stage:
+def _reopened(workdir: Workdir, stage: Stage, loss: Loss | None) -> Stage:
     if stage.seal and not loss:
         return stage
-    redo = unfinished_tasks(context.workdir, stage)
+    redo = unfinished_tasks(workdir, stage)
     if loss:
         for task in IndexSet.parse(loss.tasks).below(stage.tasks):
             redo.add(task)
         redo.add_range(0, stage.reused if loss.is_repeated else 0)
-    return replace(stage, seal="", redo=str(redo), redo_since=context.assignment.epoch)
+    return replace(stage, seal="", redo=str(redo), redo_since=workdir.assignment.epoch)
 
 
 def resume(
-    context: Context,
+    workdir: Workdir,
     earlier: Manifest,
     plan: Plan,
     stages: Sequence[Stage],
@@ -88,15 +88,15 @@ def resume(
     """Raises `OutputLost` if the plan itself is lost. Other losses that it meets, it allows for."""
     while True:
         try:
-            known = {s.seal: read_results(context.workdir, s) for s in stages if s.seal}
+            known = {s.seal: read_results(workdir, s) for s in stages if s.seal}
             counters = Counters()
             for each in filter(
                 None, [plan.counters, *(results.counters for results in known.values())]
             ):
                 counters.add(each)
-            garbage = _void_folders(context, earlier, {stage.uid for stage in stages})
+            garbage = _void_folders(workdir, earlier, {stage.uid for stage in stages})
             return plan_next_stage(
-                context,
+                workdir,
                 plan,
                 JobProgress(stages, counters, known, garbage, earlier.forgotten),
                 environment,
@@ -107,6 +107,6 @@ def resume(
             stages = surviving(Graph(plan.steps), stages, [loss.stage])
 
 
-def _void_folders(context: Context, earlier: Manifest, kept: Collection[str]) -> list[str]:
+def _void_folders(workdir: Workdir, earlier: Manifest, kept: Collection[str]) -> list[str]:
     void = (stage for stage in (*earlier.others, earlier.stage) if stage.uid not in kept)
-    return [*earlier.garbage, *(context.scratch.results(stage.uid) for stage in void)]
+    return [*earlier.garbage, *(workdir.scratch.results(stage.uid) for stage in void)]

@@ -12,6 +12,7 @@ from podreduce.errors import OutputLost
 from podreduce.planner.idle_slots import idle_warnings
 from podreduce.planner.loops import Rounds
 from podreduce.storage.documents import save
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters, too_many_skips
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.layout import is_absolute
@@ -19,7 +20,6 @@ from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.results import StageResults, Stored
 from podreduce.workdir.stages import Size, Stage, StageUids
 from podreduce.workdir.warnings import add_stage_warnings
-from podreduce.worker.context import Context
 
 
 class Chosen(NamedTuple):
@@ -38,27 +38,27 @@ class JobProgress(NamedTuple):
     forgotten: Sequence[StageUids] = ()
 
 
-def seal(context: Context, manifest: Manifest, uid: str) -> JobProgress:
+def seal(workdir: Workdir, manifest: Manifest, uid: str) -> JobProgress:
     """It files its documents under `uid`."""
-    results, files, total = choose_attempts(context, manifest)
+    results, files, total = choose_attempts(workdir, manifest)
     has_files = files.hand_on(uid, manifest.others)
-    _check_stored(context, manifest.stage, results)
+    _check_stored(workdir, manifest.stage, results)
     sizes = {name: Size.total(s.size for s in stored) for name, stored in results.files.items()}
     sealed = replace(manifest.stage, seal=uid, sizes=sizes, has_files=has_files)
-    rounds = Rounds(context, manifest, sealed, results)
+    rounds = Rounds(workdir, manifest, sealed, results)
     total.add(rounds.counters)
-    save(context.store, context.scratch.stage_results(uid), rounds.results)
+    save(workdir.store, workdir.scratch.stage_results(uid), rounds.results)
     return JobProgress(
         rounds.stages, total, {uid: rounds.results}, rounds.garbage, rounds.forgotten
     )
 
 
-def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
+def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:
     """The commit does this for the last stage."""
     counters, uses = Counters(cache_stats=dict(manifest.stage.cache_stats)), set[tuple[str, str]]()
-    files = ChosenFiles(context.workdir, manifest.plan)
+    files = ChosenFiles(workdir, manifest.plan)
     stored, slowest = defaultdict[str, list[Stored]](list), dict[str, float]()
-    for receipt in receipts_of(context.workdir, manifest):
+    for receipt in receipts_of(workdir, manifest):
         uses.update(receipt.uses.items())
         counters.add(receipt.counters)
         files.add(receipt.files)
@@ -69,8 +69,8 @@ def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
         # A loop often ends when a side has run empty.
         if (warning := kinds.checked(join)) and not manifest.stage.round:
             counters.warn([warning])
-    counters.warn(idle_warnings(manifest, slowest, context.assignment.parallelism))
-    total, allowed = Counters(), context.assignment.skip_bad_records
+    counters.warn(idle_warnings(manifest, slowest, workdir.assignment.parallelism))
+    total, allowed = Counters(), workdir.assignment.skip_bad_records
     total.add(manifest.counters)
     total.add(counters)
     if total.skips > allowed:
@@ -80,15 +80,15 @@ def choose_attempts(context: Context, manifest: Manifest) -> Chosen:
     return Chosen(StageResults(counters=counters, files=stored, uses=sorted(uses)), files, total)
 
 
-def _check_stored(context: Context, stage: Stage, results: StageResults) -> None:
+def _check_stored(workdir: Workdir, stage: Stage, results: StageResults) -> None:
     """One listing finds every lost file. Readers would find only one loss for each rerun."""
-    scratch = context.scratch
+    scratch = workdir.scratch
     files = [(result, each) for result, stored in results.files.items() for each in stored]
     folders = {
         posixpath.dirname(each.name) if is_absolute(each.name) else scratch.results(stage.uid)
         for _, each in files
     }
-    found = {entry.url: entry.size for folder in folders for entry in context.store.list(folder)}
+    found = {entry.url: entry.size for folder in folders for entry in workdir.store.list(folder)}
     if lost := {
         each.task
         for result, each in files

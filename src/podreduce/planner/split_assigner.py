@@ -18,12 +18,16 @@ from podreduce.planner.splits import PairFile, cut, in_files, in_runs
 from podreduce.planner.stage_planner import Settings, StagePlanner
 from podreduce.planner.total_order import step_boundaries
 from podreduce.spec.limits import MAX_FILES, MAX_TASKS
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.files import check_file_count
 from podreduce.workdir.manifest import (
-    Briefing,
+    AnyInput,
     MapEntry,
+    MapInput,
     MergeGroup,
+    MergeInput,
     PairRange,
+    ReduceInput,
     ShuffleFile,
     as_entry,
     write_entries,
@@ -38,7 +42,6 @@ from podreduce.workdir.stages import (
     merged_of,
     shuffle_of,
 )
-from podreduce.worker.context import Context
 
 
 class SplitAssigner:
@@ -46,13 +49,13 @@ class SplitAssigner:
 
     def __init__(
         self,
-        context: Context,
+        workdir: Workdir,
         plan: Plan,
         planner: StagePlanner,
         settings: Settings,
         known: dict[str, StageResults],
     ) -> None:
-        self._context = context
+        self._workdir = workdir
         self._plan = plan
         self._graph = Graph(plan.steps)
         self._planner = planner
@@ -64,10 +67,10 @@ class SplitAssigner:
         self.checksums: dict[str, str] = {}  # of the files that the stage reads, by URL
         self._partitions: Iterable[bytes] = ()  # the entries of a reduce stage
 
-    def next_stage(self) -> tuple[Stage, Briefing]:
+    def next_stage(self) -> tuple[Stage, AnyInput]:
         heads = self._state.next_heads()
         is_map = heads[0].kind == "map"
-        stage, briefing = self._for_maps(heads) if is_map else self._for_shuffle(heads[0].step)
+        stage, stage_input = self._for_maps(heads) if is_map else self._for_shuffle(heads[0].step)
         shapes = {action.step: self._graph.steps[action.step] for action in stage.actions}
         sides, rights = {}, {}
         for number, shape in shapes.items():
@@ -77,23 +80,23 @@ class SplitAssigner:
                 sides[step] = self._all_pairs(step)
             if shape.join and self._state.is_small(shape.join):
                 rights[number] = self._all_pairs(shape.join.right)
-        return stage, replace(briefing, sides=sides, rights=rights)
+        return stage, replace(stage_input, sides=sides, rights=rights)
 
-    def finished(self, stage: Stage, briefing: Briefing, to_run: Sequence[int]) -> Briefing:
+    def finished(self, stage: Stage, stage_input: AnyInput, to_run: Sequence[int]) -> AnyInput:
         """Writes the entries. `to_run` are the positions of the tasks that the cache lacks."""
-        if briefing.has_entries:
-            entries = self._context.progress.ticking(
+        if not (isinstance(stage_input, ReduceInput) and stage_input.reads_footers):
+            entries = self._workdir.progress.ticking(
                 chain(map(as_entry, self.entries), self._partitions)
             )
-            index_at = write_entries(self._context.workdir, stage.uid, entries)
-            briefing = replace(briefing, index_at=index_at)
-        if stage.kind != "map" or len(stage.heads) > 1:
-            return briefing
+            index_at = write_entries(self._workdir, stage.uid, entries)
+            stage_input = replace(stage_input, index_at=index_at)
+        if not isinstance(stage_input, MapInput) or len(stage.heads) > 1:
+            return stage_input
         inputs = self._graph.edge(stage.heads[0]).inputs
         shards = (getattr(self.entries[position], "shard", None) for position in to_run)
         counts = Counter(inputs[shard.input] for shard in filter(None, shards))
         return replace(
-            briefing, input_shards=[counts[at] for at in range(max(inputs, default=-1) + 1)]
+            stage_input, input_shards=[counts[at] for at in range(max(inputs, default=-1) + 1)]
         )
 
     def _all_pairs(self, step: int) -> list[PairRange]:
@@ -102,7 +105,7 @@ class SplitAssigner:
     def _stored(self, result: str) -> list[Stored]:
         stage = self._state.makers[result]
         if stage.seal not in self._known:
-            self._known[stage.seal] = read_results(self._context.workdir, stage)
+            self._known[stage.seal] = read_results(self._workdir, stage)
         stored, folder = self._known[stage.seal].files.get(result, []), self._folder(result)
         if self._plan.cache:
             self.checksums |= {folder.url_of(each.name): each.checksum for each in stored}
@@ -111,7 +114,7 @@ class SplitAssigner:
     def _folder(self, result: str) -> ResultFolder:
         stage = self._state.makers[result]
         label = self._graph.label(stage.heads[0] if stage.heads else Action(stage.step))
-        url = self._context.scratch.result(stage.uid, stage.folder_of(result))
+        url = self._workdir.scratch.result(stage.uid, stage.folder_of(result))
         return ResultFolder(url, stage.number, stage.kind, label)
 
     def _pair_files(self, step: int) -> list[PairFile]:
@@ -121,44 +124,44 @@ class SplitAssigner:
             for each in self._stored(result)
         ]
 
-    def _for_maps(self, heads: list[Action]) -> tuple[Stage, Briefing]:
+    def _for_maps(self, heads: list[Action]) -> tuple[Stage, MapInput]:
         graph, planner = self._graph, self._planner
         sizes = {action: self._size_read_by(action) for action in heads}
         split_size = self._settings.split_for(sum(sizes.values()))
         entries: list[MapEntry] = []
-        briefing = Briefing()
+        stage_input = MapInput()
         for action in heads:
             if graph.edge(action).step is None:
-                added, briefing = self._for_inputs(action, briefing)
+                added, stage_input = self._for_inputs(action, stage_input)
             else:
-                added, briefing = self._for_pairs(action, briefing, sizes[action], split_size)
+                added, stage_input = self._for_pairs(action, stage_input, sizes[action], split_size)
             entries += added
         _check_task_count(len(entries), split_size)
         entries = entries or [MapEntry(heads[0].edge)]  # the step's outputs get a part all the same
-        stage = planner.map_stage(self._context.uid, heads, len(entries), sum(sizes.values()))
+        stage = planner.map_stage(self._workdir.uid, heads, len(entries), sum(sizes.values()))
         self.entries = entries
-        return stage, briefing
+        return stage, stage_input
 
     def _size_read_by(self, action: Action) -> int:
         edge, state = self._graph.edge(action), self._state
         return edge.size if edge.step is None else state.size_of(state.pairs(edge.step)).plain
 
-    def _for_inputs(self, action: Action, briefing: Briefing) -> tuple[list[MapEntry], Briefing]:
+    def _for_inputs(self, action: Action, stage_input: MapInput) -> tuple[list[MapEntry], MapInput]:
         edge = self._graph.edge(action)
-        stored = read_shards(self._context.workdir, self._plan.uid, action)
+        stored = read_shards(self._workdir, self._plan.uid, action)
         largest = max(
             sum(weight(edge.sources[shard.input], piece) for piece in shard.pieces)
             for shard in stored.shards
         )
         return [MapEntry(action.edge, shard) for shard in stored.shards], replace(
-            briefing,
-            largest_input=max(briefing.largest_input, largest),
+            stage_input,
+            largest_input=max(stage_input.largest_input, largest),
             boundaries=stored.boundaries,
         )
 
     def _for_pairs(
-        self, action: Action, briefing: Briefing, size: int, split_size: int
-    ) -> tuple[list[MapEntry], Briefing]:
+        self, action: Action, stage_input: MapInput, size: int, split_size: int
+    ) -> tuple[list[MapEntry], MapInput]:
         edge = self._graph.edge(action)
         assert edge.step is not None
         files, result = self._pair_files(edge.step), self._state.pairs(edge.step)
@@ -176,7 +179,10 @@ class SplitAssigner:
             rows = self._plan.outputs[name].rows_per_file or 1
             count = divide_up(sum(file.pairs for file in files), rows)
             check_file_count(count, MAX_FILES)
-            tasks, briefing = in_files(files, rows, split_size), replace(briefing, row_files=count)
+            tasks, stage_input = (
+                in_files(files, rows, split_size),
+                replace(stage_input, row_files=count),
+            )
         elif self._planner.keeps_parts(reader):
             tasks = [file.whole() for file in files]
         else:
@@ -184,17 +190,19 @@ class SplitAssigner:
             # With a cache, a file that changes must not move the others into other tasks.
             groups = [[file] for file in files if file.segments] if self._plan.cache else [files]
             tasks = [task for group in groups for task in cut(group, split_size)]
-        largest = max(briefing.largest_input, size // max(1, len(tasks)))
-        briefing = replace(briefing, largest_input=largest)
+        largest = max(stage_input.largest_input, size // max(1, len(tasks)))
+        stage_input = replace(stage_input, largest_input=largest)
         stored, maker = self._stored(result), self._state.makers[result]
         if edge.kind == "tables" and (kind := common_row_type(each.row_type for each in stored)):
-            briefing = replace(briefing, row_types=briefing.row_types | {action.edge: kind})
+            stage_input = replace(
+                stage_input, row_types=stage_input.row_types | {action.edge: kind}
+            )
         if action.step in maker.samples:
             folder = self._folder(result)
             urls = [folder.url_of(each.samples[action.step]) for each in stored]
-            boundaries = step_boundaries(self._context, maker.reducers[action.step], urls)
-            briefing = replace(briefing, boundaries=boundaries)
-        return self._entries(action, tasks), briefing
+            boundaries = step_boundaries(self._workdir, maker.reducers[action.step], urls)
+            stage_input = replace(stage_input, boundaries=boundaries)
+        return self._entries(action, tasks), stage_input
 
     def _entries(self, action: Action, tasks: list[list[PairRange]]) -> list[MapEntry]:
         counts = [sum(each.count for each in ranges) for ranges in tasks]
@@ -208,8 +216,9 @@ class SplitAssigner:
             return [replace(e, replies=each) for e, each in zip(entries, replies, strict=True)]
         return entries
 
-    def _for_shuffle(self, step: int) -> tuple[Stage, Briefing]:
+    def _for_shuffle(self, step: int) -> tuple[Stage, AnyInput]:
         results = self._state.shuffled(step)
+        folders = list(map(self._folder, results))
         files = [
             ShuffleFile(folder, each.name, each.task, each.size.stored, each.sizes)
             for folder, result in enumerate(results)
@@ -217,47 +226,45 @@ class SplitAssigner:
         ]
         if step not in self._graph.joins_by_helper:
             self.warnings += _key_warnings(s for result in results for s in self._stored(result))
-        briefing = Briefing(folders=list(map(self._folder, results)))
-        if results != [merged_of(step)] and (shape := self._merge_shape(step, files, briefing)):
-            stage = self._planner.merge_stage(self._context.uid, step, shape)
-            briefing = replace(briefing, largest_input=sum(f.size for f in files) // stage.tasks)
+        if results != [merged_of(step)] and (shape := self._merge_shape(step, files, folders)):
+            stage = self._planner.merge_stage(self._workdir.uid, step, shape)
             self.entries = [MergeGroup(each) for each in _even_groups(files, shape.groups)]
-            return stage, briefing
-        return self._for_reducers(step, files, briefing)
+            largest = sum(file.size for file in files) // stage.tasks
+            return stage, MergeInput(folders=folders, largest_input=largest)
+        return self._for_reducers(step, files, folders)
 
     def _merge_shape(
-        self, step: int, files: list[ShuffleFile], briefing: Briefing
+        self, step: int, files: list[ShuffleFile], folders: list[ResultFolder]
     ) -> MergeShape | None:
         reducers, has_sizes = self._planner.reducers(step), all(file.sizes for file in files)
         empty = sum(file.sizes.count(0) for file in files) if has_sizes else 0
-        size, is_far = sum(file.size for file in files), is_remote(briefing.url_of(files[0]))
-        shuffle = Shuffle(
-            len(files), reducers, size, len(files) * reducers - empty, has_sizes, is_far
-        )
-        return choose_merge(shuffle, self._context.assignment.parallelism)
+        is_far = is_remote(folders[files[0].folder].url_of(files[0].name))
+        size, pieces = sum(file.size for file in files), len(files) * reducers - empty
+        shuffle = Shuffle(len(files), reducers, size, pieces, has_sizes, is_far)
+        return choose_merge(shuffle, self._workdir.assignment.parallelism)
 
     def _for_reducers(
-        self, step: int, files: list[ShuffleFile], briefing: Briefing
-    ) -> tuple[Stage, Briefing]:
-        stage = self._planner.reduce_stage(self._context.uid, step)
-        briefing = replace(
-            briefing,
+        self, step: int, files: list[ShuffleFile], folders: list[ResultFolder]
+    ) -> tuple[Stage, ReduceInput]:
+        stage = self._planner.reduce_stage(self._workdir.uid, step)
+        shuffle = ReduceInput(
+            folders=folders,
             largest_input=sum(file.size for file in files) // stage.tasks,
-            earlier_tasks=self._state.makers[shuffle_of(Action(step, 0))].tasks,
+            map_tasks=self._state.makers[shuffle_of(Action(step, 0))].tasks,
             files=[replace(file, sizes=[]) for file in files],
-            has_entries=all(file.sizes for file in files),
+            reads_footers=not all(file.sizes for file in files),
         )
-        if not briefing.has_entries:
-            return stage, briefing
+        if shuffle.reads_footers:
+            return stage, shuffle
         count = stage.merge.bands if stage.merge else 1
         bands = [files[band::count] for band in range(count)]
         sizes = [sum(each) for band in bands for each in zip(*(f.sizes for f in band), strict=True)]
         largest = max(sum(sizes[at] for at in stage.partitions_of(n)) for n in range(stage.tasks))
         self._partitions = (entry for band in bands for entry in self._ranges(band))
-        return stage, replace(briefing, largest_input=largest)
+        return stage, replace(shuffle, largest_input=largest)
 
     def _ranges(self, files: Sequence[ShuffleFile]) -> Iterator[bytes]:
-        with tempfile.TemporaryFile(dir=self._context.spill_folder) as spill:
+        with tempfile.TemporaryFile(dir=self._workdir.local.spills) as spill:
             table = PartitionTable(spill, len(files[0].sizes))
             for file in files:
                 table.add_map(file.sizes)

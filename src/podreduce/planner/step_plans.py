@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from podreduce.job.graph import map_label, with_writers
+from podreduce.job.graph import map_label
 from podreduce.job.joins import JoinKeyMapper, JoinMapper
 from podreduce.job.mappers import PerTask, Tables
 from podreduce.job.numbering import Numbering
 from podreduce.job.step import Origin, Step
 from podreduce.spec.names import owner_name, step_name
 from podreduce.spec.protocol import StepOutline
-from podreduce.spec.task_spec import TaskSpec
 from podreduce.workdir.plan import Edge, Join, MapKind, StepPlan
 
 JOIN_VARIABLE = "PODREDUCE_JOIN"  # chooses the method, for tests and the benchmark
@@ -50,12 +49,6 @@ def _shape(step: Step, reducers: int | None) -> StepPlan:
         join=join,
         loop=step.loop,
     )
-
-
-def streaming_step_plans(reducers: int | None, spec: TaskSpec) -> list[StepPlan]:
-    """With 0 reducers the job is map-only, and None leaves their number to us."""
-    own, *writers = step_plans_of(with_writers([Step(outputs=("",))], spec.outputs), reducers)
-    return [replace(own, shuffles=reducers != 0), *writers]
 
 
 def outline_of(steps: Sequence[Step]) -> list[StepOutline]:

@@ -12,8 +12,8 @@ from podreduce.common.concurrency import overlapped
 from podreduce.shuffle import choose_boundaries
 from podreduce.storage import NotFound
 from podreduce.storage.documents import Unreadable, load
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.samples import RankedPair, StoredSample
-from podreduce.worker.context import Context
 
 _RECORDS_PER_PARTITION = 1000  # so parts differ by about 3 %
 _MOST_RECORDS = 200_000
@@ -58,10 +58,10 @@ class SmallestRanks:
         return items
 
 
-def step_boundaries(context: Context, reducers: int, urls: Sequence[str]) -> list[bytes]:
+def step_boundaries(workdir: Workdir, reducers: int, urls: Sequence[str]) -> list[bytes]:
     def fetch(url: str) -> StoredSample:
         with suppress(NotFound, Unreadable):  # only the balance depends on it
-            return load(context.store, url, StoredSample)
+            return load(workdir.store, url, StoredSample)
         return StoredSample()
 
     sample = SmallestRanks(sample_size(reducers))

@@ -1,7 +1,8 @@
 """One store for every URL."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from os import environ
 from typing import TYPE_CHECKING, NamedTuple
@@ -30,8 +31,8 @@ class _Web(NamedTuple):
 class Router(Store):
     """Sends each call to S3, the web or the local disk, and imports minio only if S3 is used.
 
-    `on_activity` runs before every try of a request and for every chunk read; by raising, it
-    can forbid the request. `retry_timeout` is how many seconds a call keeps trying. With
+    `on_activity` runs before every try of a request and for every chunk read.
+    `retry_timeout` is how many seconds a call keeps trying. With
     `outwaits_limits`, it tries for longer if a server only asks it to slow down.
 
     `settings` say where S3 is. `identity` says who we are and where our token goes, if that
@@ -51,12 +52,26 @@ class Router(Store):
         self._settings = settings
         self._identity = settings if identity is None else identity
         self._remote_only = remote_only
-        self._patience = Patience(retry_timeout, on_activity, outwaits_limits)
-        self._folder = FolderStore(on_activity)
+        self._hooks = [on_activity]
+        self._patience = Patience(retry_timeout, self._run_hooks, outwaits_limits)
+        self._folder = FolderStore(self._run_hooks)
         self._s3: dict[bool, S3Store] = {}  # by whether it is for the public buckets
         self._public = settings.get("PODREDUCE_PUBLIC_BUCKETS", "").replace(",", " ").split()
         self._on_the_web: _Web | None = None
         self._lock = threading.Lock()
+
+    def _run_hooks(self) -> None:
+        for hook in self._hooks:
+            hook()
+
+    @contextmanager
+    def guarded_by(self, checks: Iterable[Callable[[], None]]) -> Iterator[None]:
+        """Inside it, the checks run before every request, and forbid it by raising."""
+        unguarded, self._hooks = self._hooks, [*self._hooks, *checks]
+        try:
+            yield
+        finally:
+            self._hooks = unguarded
 
     @property
     def requests(self) -> int:
@@ -117,7 +132,7 @@ class Router(Store):
         return (self._web().files if is_web(url) else self._for_reading(url)).stat(url)
 
     def pin(self, root: str, commit: str) -> None:
-        """Have a dataset on Hugging Face stand for that commit, whatever its branch says now."""
+        """Reads a dataset on Hugging Face at that commit, whatever its branch says now."""
         self._web().hub.pin(root, commit)
 
     def expect(self, url: str) -> None:

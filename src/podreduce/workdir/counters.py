@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from podreduce.common.messages import brief
+from podreduce.common.messages import brief, shortened
 from podreduce.errors import JobError, LimitExceeded
 from podreduce.job.joins import KeyKinds
 from podreduce.job.runtime import too_many_counters
@@ -14,6 +14,7 @@ from podreduce.spec.limits import MAX_COUNT, MAX_COUNTERS
 _MOST_SKIPS_LISTED = 1000
 _MOST_WARNINGS = 20
 _FIRST_BUILT_IN = 24
+_LONGEST_EXAMPLE = 200
 
 # The counters that every job has, named like `map.input_records` or `step2.reduce.spills`.
 BuiltIn = Literal[
@@ -118,6 +119,19 @@ class Counters(Struct, kw_only=True):
         _add(merged, dict(sorted(self.user.items())))
         _add(merged, dict(built_in[_FIRST_BUILT_IN:]))
         return merged
+
+
+class FunctionCounters(NamedTuple):
+    """The built-in counters of one function, such as `step2.map`, among those of its task."""
+
+    task: Counters
+    function: str
+
+    def add(self, quantity: BuiltIn, amount: int, example: str | None = None) -> None:
+        name = f"{self.function}.{quantity}"
+        if example is not None:
+            self.task.examples.setdefault(name, shortened(example, _LONGEST_EXAMPLE))
+        self.task.built_in[name] = self.task.built_in.get(name, 0) + amount
 
 
 def too_many_skips(allowed: int, example: str) -> JobError:

@@ -55,7 +55,7 @@ class MapEntry(Struct, frozen=True, omit_defaults=True):
 
 
 class ShuffleFile(Struct, frozen=True, array_like=True):
-    folder: int  # among those of the `Briefing`
+    folder: int  # its position in `ShuffleInput.folders`
     name: str
     task: int
     size: int  # with its footer
@@ -68,21 +68,28 @@ class MergeGroup(Struct, frozen=True):
     files: list[ShuffleFile]
 
 
-class Briefing(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What all the tasks of a stage need to know of its input."""
+class StageInput(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
+    """What all the tasks of a stage are told about their input. Each also has its own entry."""
 
     index_at: int = 0  # where, after the entries, their offsets begin
-    largest_input: int = 0
+    largest_input: int = 0  # the most bytes that one task reads
+    sides: dict[int, list[PairRange]] = {}  # the side inputs, by the step that has made each
+    rights: dict[int, list[PairRange]] = {}  # the right side of each broadcast join, by its step
+
+
+class MapInput(StageInput, frozen=True, kw_only=True):
+    """The input of a map stage. Its entries are `MapEntry`s."""
+
     input_shards: list[int] = []  # how many of its tasks read each of the spec's inputs
-    earlier_tasks: int = 0  # in a job of one step
     row_files: int = 0  # how many files its tasks write in all, with `rowsPerFile`
-    boundaries: list[bytes] | None = None  # for map tasks, with total order
+    boundaries: list[bytes] | None = None  # of a total order
     row_types: dict[int, bytes] = {}  # by edge: the schema of the tables of `mr.tables`
-    sides: dict[int, list[PairRange]] = {}  # by step
-    rights: dict[int, list[PairRange]] = {}  # by step, for each join with a small right side
-    folders: list[ResultFolder] = []  # for merge and reduce tasks
-    files: list[ShuffleFile] = []  # for reduce tasks
-    has_entries: bool = True  # if not, reducers look their partitions up in those files' footers
+
+
+class ShuffleInput(StageInput, frozen=True, kw_only=True):
+    """The input of a stage that reads the sorted partitions of earlier tasks."""
+
+    folders: list[ResultFolder]
 
     def url_of(self, file: ShuffleFile) -> str:
         return self.folders[file.folder].url_of(file.name)
@@ -91,13 +98,30 @@ class Briefing(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.folders[file.folder].maker(file.task).lost()
 
 
+class MergeInput(ShuffleInput, frozen=True, kw_only=True):
+    """The input of a merge stage. Its entries are `MergeGroup`s."""
+
+
+class ReduceInput(ShuffleInput, frozen=True, kw_only=True):
+    """The input of a reduce stage. Each partition's entry says where it lies in the `files`."""
+
+    files: list[ShuffleFile]
+    reads_footers: bool  # M × R is too large for entries, so reducers look in the files' footers
+    map_tasks: int
+
+
+AnyInput = MapInput | MergeInput | ReduceInput
+
+
 class Manifest(Document, frozen=True, kw_only=True, dict=True):
+    """All that the tasks of one stage, and then its seal, need to know of the job so far."""
+
     version: int = _VERSION
     plan: Plan
     counters: Counters  # of the plan and of all sealed stages
     others: list[Stage]  # those that have begun and still count
     stage: Stage
-    briefing: Briefing
+    input: AnyInput
     garbage: list[str] = []  # folders that the stage's first task deletes
     forgotten: list[StageUids] = []  # and stages of old rounds, of which it deletes all traces
     is_resumed: bool = False  # a plan has written it for a job that went on
@@ -108,8 +132,8 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
 
     def part_name(self, output: OutputSpec, index: int, total: int, file: int | None) -> str:
         """With `rowsPerFile`, `file` counts the files of all tasks, and else those of this one."""
-        if output.rows_per_file:
-            index, total, file = file or 0, self.briefing.row_files, None
+        if output.rows_per_file and isinstance(self.input, MapInput):
+            index, total, file = file or 0, self.input.row_files, None
         return part_name(index, output.format, output.compression, total, file, output.suffix)
 
     def emitted_part(self, action: Action, position: int) -> tuple[int, int]:
@@ -117,8 +141,9 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
 
         They rise with the round, the step and then with the task, whichever steps are fused.
         """
-        actions, earlier = self.graph.actions, self.briefing.earlier_tasks
+        actions = self.graph.actions
         if len(self.plan.steps) == 1:
+            earlier = self.input.map_tasks if isinstance(self.input, ReduceInput) else 0
             later = self.stage.reducers.get(0, 0) if action.kind == "map" else 0
             return earlier + position, earlier + self.stage.tasks + later
         rank = self.stage.earlier_rounds * len(actions) + actions.index(action)
@@ -159,7 +184,7 @@ def read_manifest(workdir: Workdir, uid: str | None = None) -> Manifest:
 
 
 def read_entry(workdir: Workdir, manifest: Manifest, index: int) -> bytes:
-    url, index_at = workdir.scratch.manifest_entries(manifest.stage.uid), manifest.briefing.index_at
+    url, index_at = workdir.scratch.manifest_entries(manifest.stage.uid), manifest.input.index_at
     position = index_at + index * _OFFSET.size
     try:
         offsets = workdir.store.get(url, position, position + 2 * _OFFSET.size)

@@ -24,10 +24,11 @@ from podreduce.shuffle import report_progress_to
 from podreduce.spec.protocol import WORK_FOLDER, Failure, Reason, Report
 from podreduce.spec.ranges import IndexSet
 from podreduce.storage import StoreError
+from podreduce.workdir.access import Workdir
 from podreduce.worker import explain
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 
-RunTask = Callable[[Context], Report]
+RunTask = Callable[[TaskContext], Report]
 
 
 class Ending(NamedTuple):
@@ -35,15 +36,16 @@ class Ending(NamedTuple):
     trace: str = ""  # for the log
 
 
-def attempt(run_task: RunTask, context: Context) -> Ending:
-    report_progress_to(context.progress)
+def attempt(run_task: RunTask, context: TaskContext) -> Ending:
+    workdir = context.workdir
+    report_progress_to(workdir.progress)
     try:
         return Ending(run_task(context))
     except BaseException as error:  # users' code may call sys.exit, too
-        failure = _failure(error, context)
+        failure = _failure(error, workdir)
         raised = _users_exception(error, failure)
-        trace = explain.trace(raised, context.code_folder) if raised else ""
-        message = context.progress.blaming(failure.message)
+        trace = explain.trace(raised, workdir.local.code) if raised else ""
+        message = workdir.progress.blaming(failure.message)
         return Ending(Report(failure=replace(failure, message=message)), trace)
 
 
@@ -62,8 +64,8 @@ def _users_exception(error: BaseException, failure: Failure) -> BaseException | 
     return error.__cause__ if failure.reason == "CodeError" else None
 
 
-def _failure(error: BaseException, context: Context) -> Failure:
-    position = explain.position(context)
+def _failure(error: BaseException, workdir: Workdir) -> Failure:
+    position = explain.position(workdir.progress)
     at = f" at {position}" if position else ""
     match error:
         case OutputLost():
@@ -74,7 +76,7 @@ def _failure(error: BaseException, context: Context) -> Failure:
         case TooEarly():
             return Failure(Reason.TOO_EARLY, "other tasks are still running")
         case BadPair() | CodeError() | LimitExceeded() if not isinstance(error, LateBadPair):
-            line = explain.user_line(error, context.code_folder, own_files_only=True)
+            line = explain.user_line(error, workdir.local.code, own_files_only=True)
             where = f" It happened{at}{line}" if at or line else ""
             return Failure(error.reason, error.message + where, fatal=True)
         case JobError():
@@ -86,8 +88,8 @@ def _failure(error: BaseException, context: Context) -> Failure:
         case MemoryError():
             return Failure(Reason.OUT_OF_MEMORY, f"it ran out of memory{at}")
         case OSError(errno=errno.ENOSPC):
-            return disk_full(context.folder)
+            return disk_full(workdir.local.root)
         case DiskError() | OSError(errno=errno.EFBIG | errno.EDQUOT):
             return Failure(Reason.DISK_FULL, f"a temporary file failed: {error.strerror}")
         case _:
-            return Failure(Reason.USER_ERROR, explain.exception(error, context.code_folder) + at)
+            return Failure(Reason.USER_ERROR, explain.exception(error, workdir.local.code) + at)

@@ -6,7 +6,7 @@ from types import TracebackType
 
 from podreduce.common.frames import file_of, is_of_the_job, is_ours, levels_of
 from podreduce.common.messages import shortened
-from podreduce.worker.context import Context
+from podreduce.common.progress import Progress
 
 SIDE_FILE_ADVICE = "a task has a folder of its own, so put files there with --file (code.files)"
 _VALUES_ADVICE = "`values` is an iterator that can be read once; begin with values = list(values)"
@@ -66,10 +66,10 @@ def user_level(error: BaseException, code_folder: Path) -> TracebackType | None:
     return own[-1] if own else next(iter(foreign), None)
 
 
-def position(context: Context) -> str | None:
+def position(progress: Progress) -> str | None:
     """Such as `books/a.txt, line 7: 'its text'`."""
-    where = context.progress.where()
-    subject = where and context.subject()
+    where = progress.where()
+    subject = where and progress.record()
     return f"{where}: {shortened(subject, _LONGEST_RECORD)}" if subject else where
 
 

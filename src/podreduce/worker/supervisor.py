@@ -23,7 +23,7 @@ from podreduce.io.inputs.fetching import lines_in
 from podreduce.spec import protocol
 from podreduce.spec.protocol import Assignment, Failure, Reason, Report
 from podreduce.storage import Router
-from podreduce.worker.context import Context
+from podreduce.worker.context import Crashes, TaskContext, open_workdir
 from podreduce.worker.ending import Ending, RunTask, attempt, disk_full
 from podreduce.worker.process import Worker
 from podreduce.worker.recorder import Recorder
@@ -84,7 +84,7 @@ class _Supervisor:
             if error.errno != errno.ENOSPC:
                 raise
             return Ending(Report(failure=disk_full(self._folder)))
-        # This process reads the input only to number the line at which the worker died or stalled.
+        # This store is used only to number the line that a message names.
         self._progress = Progress(partial(lines_in, Router(retry_timeout=_RETRY_TIMEOUT)))
         worker = Worker(folder, lambda: attempt(self._run_task, self._context(folder)))
         try:
@@ -96,17 +96,10 @@ class _Supervisor:
             worker.close()
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _context(self, folder: Path) -> Context:
+    def _context(self, folder: Path) -> TaskContext:
         fatal = {record for record, n in self._crashes.items() if n >= _CRASHES_BEFORE_SKIPPING}
-        return Context(
-            self._assignment,
-            self._uid,
-            folder,
-            spec_json=self._spec_json,
-            progress=self._progress,
-            crashed_on=fatal,
-            suspects=self._suspects,
-        )
+        workdir = open_workdir(self._assignment, self._uid, folder, self._progress)
+        return TaskContext(workdir, self._spec_json, Crashes(fatal, self._suspects))
 
     def _watch(self, worker: Worker) -> Ending | None:
         """Returns None once the worker has ended, or else the reason why it must be ended."""

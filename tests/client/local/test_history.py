@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from podreduce.client.local import runner
-from podreduce.worker.tasks import hot_keys
+from podreduce.worker.records import hot_keys
 from tests.support.inline import job_spec, run_inline
 
 SECRET = "bob@example.org"

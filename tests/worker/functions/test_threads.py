@@ -9,7 +9,7 @@ import pytest
 import podreduce as mr
 from podreduce.io.outputs.success import read_result
 from podreduce.storage import Router
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 from tests.support.inline import run_inline
 from tests.support.memory import peak_mebibytes
 
@@ -84,7 +84,7 @@ def test_a_thread_that_overlapping_calls_share_serves_until_a_record_fails(tmp_p
 
 
 def test_calls_may_emit_while_a_combiner_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(Context, "buffer_bytes", lambda self: 1)
+    monkeypatch.setattr(TaskContext, "sort_bytes", 1)
     source = """
     import threading
     combining, emitted = threading.Event(), threading.Event()

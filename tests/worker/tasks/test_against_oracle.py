@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import podreduce as mr
 from podreduce.planner.merging import OVERRIDE_VARIABLE
 from podreduce.shuffle import COMPILED
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 from tests.support.inline import run_inline
 
 # Each line of input is the number of a record, whose pairs the job's file holds.
@@ -107,7 +107,7 @@ def test_random_jobs(
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(Context, "buffer_bytes", lambda self: buffer),
+        mock.patch.object(TaskContext, "sort_bytes", buffer),
         mock.patch.dict(os.environ, {OVERRIDE_VARIABLE: merges}),
     ):
         text = "\n".join(map(str, range(len(records))))

@@ -1,6 +1,6 @@
 import pytest
 
-from podreduce.worker.tasks import hot_keys
+from podreduce.worker.records import hot_keys
 from tests.support.inline import run_inline
 
 JOB = """

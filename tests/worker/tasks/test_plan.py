@@ -50,13 +50,6 @@ def test_wrong_keys_name_the_endpoint(s3, s3_server, monkeypatch):
     assert s3_server.settings["AWS_ENDPOINT_URL"] in job.status.message
 
 
-def test_it_says_when_the_shuffle_is_not_compiled(tmp_path, monkeypatch):
-    monkeypatch.setattr("podreduce.worker.tasks.plan.COMPILED", False)
-    job = run_inline(WORD_COUNT, ["x"], tmp_path / "out")
-    assert "pure Python" in job.status.warnings[0]
-    assert job.result().warnings == job.status.warnings
-
-
 def test_an_output_that_cannot_be_written_is_found_now(tmp_path):
     (tmp_path / "file").touch()
     job = run_inline(WORD_COUNT, ["x"], tmp_path / "file/out", storage={"scratch": str(tmp_path)})

@@ -12,11 +12,11 @@ from podreduce.cli.flags import JobFlags, with_job_flags
 from podreduce.cli.request import read_request
 from podreduce.client.display.terminal import show
 from podreduce.errors import JobError
-from podreduce.spec.job import JobSpec
 from podreduce.spec.paths import resolve
 
 if TYPE_CHECKING:
     from podreduce.job.step import Step
+    from podreduce.spec.task_spec import TaskSpec
 
 
 @with_job_flags
@@ -33,20 +33,18 @@ def explain(job: JobFlags) -> None:
 
     with read_request(job, is_only_read=True) as request:
         spec = resolve(request.spec)
-        steps, outputs = _steps_of(spec), msgspec.json.decode(spec.to_json(), type=TaskSpec).outputs
+        for_tasks = msgspec.json.decode(spec.to_json(), type=TaskSpec)
+        steps, outputs = _steps_of(for_tasks), for_tasks.outputs
         lines = explanation(steps, outputs, spec.reducers, spec.placements(), bool(spec.cache))
         show("\n".join(lines))
 
 
-def _steps_of(spec: JobSpec) -> "Sequence[Step]":
-    import msgspec
-
+def _steps_of(spec: "TaskSpec") -> "Sequence[Step]":
     from podreduce.job.runtime import task_scope
     from podreduce.spec.protocol import Assignment
-    from podreduce.spec.task_spec import TaskSpec
     from podreduce.worker.code import freezing
-    from podreduce.worker.context import Context
-    from podreduce.worker.functions.choice import load_python_steps
+    from podreduce.worker.code.loading import load_or_refuse
+    from podreduce.worker.context import open_workdir
 
     if spec.code.streaming:
         raise JobError("WrongCall", "A streaming job has one step: its mapper, and its reducer.")
@@ -68,11 +66,8 @@ def _steps_of(spec: JobSpec) -> "Sequence[Step]":
             skip_bad_records=0,
             stall_seconds=0,
         )
-        context = Context(assignment, uuid.uuid4().hex, Path(folder).resolve())
-        entry = freezing.assemble(
-            context, msgspec.json.decode(spec.to_json(), type=TaskSpec).code
-        ).entry
-        assert entry
-        freezing.activate(context)
+        workdir = open_workdir(assignment, uuid.uuid4().hex, Path(folder).resolve())
+        code = freezing.assemble(workdir, spec.code)
+        freezing.activate(workdir)
         with task_scope(spec.params), contextlib.redirect_stdout(sys.stderr):
-            return load_python_steps(context, entry)
+            return load_or_refuse(code, workdir.local.code)

@@ -156,17 +156,21 @@ class _Run:
         for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
             row_type.note(block)
         right = [_batch(self._results[mapper.right])] if isinstance(mapper, JoinMapper) else None
-        around = MapPosition(0, len(pairs), right, kinds=KeyKinds())
+        position = MapPosition(0, len(pairs), right, kinds=KeyKinds())
         run = MapRun(
             mapper,
             Progress(),
             row_type=row_type.serialized(),
             earlier_step=step_name(self._steps[origin].label),
             lift=lift,
-            around=around,
+            position=position,
         )
         yield from run.pairs([_batch(_copied(pairs))])
-        if right and (warning := around.kinds.checked(step_name(step.label))) and not self._rounds:
+        if (
+            right
+            and (warning := position.kinds.checked(step_name(step.label)))
+            and not self._rounds
+        ):
             self.warnings.append(warning)
 
 

@@ -9,39 +9,39 @@ from pathlib import Path
 from podreduce.common.urls import shown_url
 from podreduce.errors import JobError
 from podreduce.storage import NotFound
-from podreduce.worker.context import Context
+from podreduce.workdir.access import Workdir
 
 _COPY_BYTES = 1 << 20
 
 
-def pack(context: Context, folder: Path, url: str) -> int:
+def pack(workdir: Workdir, folder: Path, url: str) -> int:
     """Names begin with the folder's own. Returns the zip's size."""
-    path = context.spill_folder / "packed.zip"
+    path = workdir.local.spills / "packed.zip"
     with zipfile.ZipFile(
         path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
     ) as archive:
-        for file in context.progress.ticking(folder.rglob("*")):
+        for file in workdir.progress.ticking(folder.rglob("*")):
             archive.write(file, file.relative_to(folder.parent))
-    with path.open("rb") as source, context.workdir.create(url) as out:
+    with path.open("rb") as source, workdir.create(url) as out:
         shutil.copyfileobj(source, out, _COPY_BYTES)
     size = path.stat().st_size
     path.unlink()
     return size
 
 
-def download(context: Context, url: str) -> Path:
-    path = context.spill_folder / "download"
+def download(workdir: Workdir, url: str) -> Path:
+    path = workdir.local.spills / "download"
     with path.open("wb") as file:
-        file.writelines(context.store.stream(url))
+        file.writelines(workdir.store.stream(url))
     return path
 
 
-def unpack(context: Context, url: str, folder: Path) -> None:
+def unpack(workdir: Workdir, url: str, folder: Path) -> None:
     try:
-        path = download(context, url)
+        path = download(workdir, url)
         with zipfile.ZipFile(path) as archive:
             for member in archive.infolist():
-                context.progress.tick()
+                workdir.progress.tick()
                 extracted = archive.extract(member, folder)
                 if member.external_attr >> 16 & 0o100:  # zipfile drops the right to execute
                     os.chmod(extracted, 0o755)

@@ -19,31 +19,31 @@ from podreduce.spec.protocol import CONFIG_MAP_FOLDER
 from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec, StreamingSpec
 from podreduce.storage import NotFound
 from podreduce.storage.documents import Document, Unreadable, load, save
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import FrozenCode
 from podreduce.worker.code.archives import download, pack, unpack
 from podreduce.worker.code.side_files import side_files
-from podreduce.worker.context import Context
 
 _JOB_FILE = "job.py"
 
 
-def assemble(context: Context, code: CodeSpec, earlier_plan: str = "") -> FrozenCode:
+def assemble(workdir: Workdir, code: CodeSpec, earlier_plan: str = "") -> FrozenCode:
     """Fill the attempt's folder from the spec.
 
     Mended code that names no side files keeps those of the earlier plan, as they were then.
     """
-    entry = _place_program(context, code)
-    placed = {name for path in code.files for name in _place_side_files(context, path)}
+    entry = _place_program(workdir, code)
+    placed = {name for path in code.files for name in _place_side_files(workdir, path)}
     if earlier_plan and not code.files:
-        placed = set(_place_frozen_side_files(context, _frozen_by(context, earlier_plan)))
-    listed = missing_dependencies(entry, context.code_folder) if entry else []
+        placed = set(_place_frozen_side_files(workdir, _frozen_by(workdir, earlier_plan)))
+    listed = missing_dependencies(entry, workdir.local.code) if entry else []
     # pip must see a wheel before a line that only names its package.
     if requirements := [*code.requirements, *listed]:
         from podreduce.worker.code import packages
 
-        packages.provide(context, requirements)
+        packages.provide(workdir, requirements)
     return FrozenCode(
-        archive=context.uid,
+        archive=workdir.uid,
         entry=entry,
         streaming=code.streaming,
         side_files=sorted(placed),
@@ -51,23 +51,23 @@ def assemble(context: Context, code: CodeSpec, earlier_plan: str = "") -> Frozen
     )
 
 
-def restore(context: Context, plan_uid: str) -> FrozenCode:
+def restore(workdir: Workdir, plan_uid: str) -> FrozenCode:
     """Like `assemble`, from the code that an earlier plan has frozen."""
-    frozen = _frozen_by(context, plan_uid)
-    thaw(context, frozen)
-    save(context.store, context.scratch.frozen_code(context.uid), frozen)
+    frozen = _frozen_by(workdir, plan_uid)
+    thaw(workdir, frozen)
+    save(workdir.store, workdir.scratch.frozen_code(workdir.uid), frozen)
     return frozen
 
 
-def _place_frozen_side_files(context: Context, frozen: FrozenCode) -> Iterator[str]:
+def _place_frozen_side_files(workdir: Workdir, frozen: FrozenCode) -> Iterator[str]:
     if frozen.side_files:
         unpack(
-            context, context.scratch.archive(frozen.archive), old := context.spill_folder / "old"
+            workdir, workdir.scratch.archive(frozen.archive), old := workdir.local.spills / "old"
         )
         for name in frozen.side_files:
-            if not (target := context.code_folder / name).exists():
+            if not (target := workdir.local.code / name).exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                (old / context.code_folder.name / name).replace(target)
+                (old / workdir.local.code.name / name).replace(target)
                 yield name
         shutil.rmtree(old)
 
@@ -82,8 +82,8 @@ class _PlanOfVersion1(Document, frozen=True, kw_only=True):
     plan: _CodeOfVersion1
 
 
-def _frozen_by(context: Context, plan_uid: str) -> FrozenCode:
-    store, scratch = context.store, context.scratch
+def _frozen_by(workdir: Workdir, plan_uid: str) -> FrozenCode:
+    store, scratch = workdir.store, workdir.scratch
     with suppress(NotFound, Unreadable):
         return load(store, scratch.frozen_code(plan_uid), FrozenCode)
     # A job from before checkpoint version 2 has it in one of these.
@@ -94,23 +94,23 @@ def _frozen_by(context: Context, plan_uid: str) -> FrozenCode:
     raise JobError("CodeMissing", "The job's working data is gone, and with it its frozen code.")
 
 
-def freeze(context: Context, frozen: FrozenCode) -> None:
+def freeze(workdir: Workdir, frozen: FrozenCode) -> None:
     """Call before users' code runs: it may write in its folder."""
-    pack(context, context.code_folder, context.scratch.archive(context.uid))
-    save(context.store, context.scratch.frozen_code(context.uid), frozen)
+    pack(workdir, workdir.local.code, workdir.scratch.archive(workdir.uid))
+    save(workdir.store, workdir.scratch.frozen_code(workdir.uid), frozen)
 
 
-def thaw(context: Context, frozen: FrozenCode) -> None:
-    unpack(context, context.scratch.archive(frozen.archive), context.folder)
+def thaw(workdir: Workdir, frozen: FrozenCode) -> None:
+    unpack(workdir, workdir.scratch.archive(frozen.archive), workdir.local.root)
     if frozen.has_packages:
-        unpack(context, context.scratch.packages(frozen.archive), context.folder)
+        unpack(workdir, workdir.scratch.packages(frozen.archive), workdir.local.root)
 
 
-def activate(context: Context) -> None:
+def activate(workdir: Workdir) -> None:
     """Make the folder current, and what is in it importable, for streaming programs too."""
-    os.chdir(context.code_folder)
-    sys.path.insert(0, str(context.code_folder))
-    if (packages := context.packages_folder).is_dir():
+    os.chdir(workdir.local.code)
+    sys.path.insert(0, str(workdir.local.code))
+    if (packages := workdir.local.packages).is_dir():
         from podreduce.worker.code.own_libraries import give_way_to
 
         sys.path.insert(1, str(packages))
@@ -119,18 +119,18 @@ def activate(context: Context) -> None:
             os.environ[name] = os.pathsep.join(filter(None, [str(folder), os.getenv(name)]))
 
 
-def _place_program(context: Context, code: CodeSpec) -> EntryPoint | None:
+def _place_program(workdir: Workdir, code: CodeSpec) -> EntryPoint | None:
     if code.python is not None:
-        (context.code_folder / _JOB_FILE).write_text(code.python, encoding="utf-8")
+        (workdir.local.code / _JOB_FILE).write_text(code.python, encoding="utf-8")
         return EntryPoint(file=_JOB_FILE)
     if code.config_map:
-        return _place_config_map(context, code.config_map)
+        return _place_config_map(workdir, code.config_map)
     if code.module:
         module, _, variable = code.module.partition(":")
         return EntryPoint(module=module, variable=variable or "job")
     if code.bundle:
-        unpack(context, code.bundle, context.code_folder)
-        described = context.code_folder / ENTRY_FILE
+        unpack(workdir, code.bundle, workdir.local.code)
+        described = workdir.local.code / ENTRY_FILE
         if not described.exists():
             return EntryPoint(file=_JOB_FILE)
         entry = msgspec.json.decode(described.read_bytes(), type=EntryPoint)
@@ -139,7 +139,7 @@ def _place_program(context: Context, code: CodeSpec) -> EntryPoint | None:
     return None
 
 
-def _place_config_map(context: Context, config_map: ConfigMapSpec) -> EntryPoint:
+def _place_config_map(workdir: Workdir, config_map: ConfigMapSpec) -> EntryPoint:
     mounted = Path(CONFIG_MAP_FOLDER)
     if not (mounted / config_map.key).is_file():
         raise JobError(
@@ -147,18 +147,18 @@ def _place_config_map(context: Context, config_map: ConfigMapSpec) -> EntryPoint
             f"There is no ConfigMap {config_map.name} with the key {config_map.key}.",
         )
     for file in filter(Path.is_file, mounted.iterdir()):
-        shutil.copyfile(file, context.code_folder / file.name)
+        shutil.copyfile(file, workdir.local.code / file.name)
     return EntryPoint(file=config_map.key)
 
 
-def _place_side_files(context: Context, path: str) -> Iterator[str]:
-    for name, entry in side_files(context.store, path):
-        target = context.code_folder / name
-        if context.code_folder.resolve() not in target.resolve().parents:
+def _place_side_files(workdir: Workdir, path: str) -> Iterator[str]:
+    for name, entry in side_files(workdir.store, path):
+        target = workdir.local.code / name
+        if workdir.local.code.resolve() not in target.resolve().parents:
             raise JobError(
                 "InvalidSpec", f"The side file {shown_url(entry.url)} has no usable name."
             )
-        fetched = download(context, entry.url)
+        fetched = download(workdir, entry.url)
         if target.is_dir() or (target.exists() and not filecmp.cmp(target, fetched, shallow=False)):
             raise JobError("InvalidSpec", f"Two of the job's files are both called {name}.")
         target.parent.mkdir(parents=True, exist_ok=True)

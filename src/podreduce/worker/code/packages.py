@@ -5,33 +5,33 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from podreduce.errors import JobError
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.upload_cache import UPLOAD_CACHE_BYTES, UploadCache
 from podreduce.worker.code.archives import pack, unpack
 from podreduce.worker.code.installing import Installation
-from podreduce.worker.context import Context
 
 
-def provide(context: Context, requirements: Sequence[str]) -> None:
+def provide(workdir: Workdir, requirements: Sequence[str]) -> None:
     """Fills the attempt's folder of packages, and stores a zip of it for the job's tasks."""
-    folder, frozen = context.spill_folder / "pip", context.scratch.packages(context.uid)
-    installation = Installation(requirements, folder, context.store, context.progress)
-    digest, kept = installation.digest(), context.kept()
-    if digest and digest in kept and _take(context, kept, digest):
+    folder, frozen = workdir.local.spills / "pip", workdir.scratch.packages(workdir.uid)
+    installation = Installation(requirements, folder, workdir.store, workdir.progress)
+    digest, kept = installation.digest(), workdir.upload_cache()
+    if digest and digest in kept and _take(workdir, kept, digest):
         print("The requirements were installed by an earlier job.")
     else:
-        installation.install(context.packages_folder)
-        size = pack(context, context.packages_folder, frozen)
+        installation.install(workdir.local.packages)
+        size = pack(workdir, workdir.local.packages, frozen)
         if digest and size <= UPLOAD_CACHE_BYTES:
             kept.make_room(size)
             with suppress(JobError, OSError):  # it only saves later jobs some time
-                context.store.copy(frozen, kept.url_of(digest))
+                workdir.store.copy(frozen, kept.url_of(digest))
     shutil.rmtree(folder)
 
 
-def _take(context: Context, kept: UploadCache, digest: str) -> bool:
+def _take(workdir: Workdir, kept: UploadCache, digest: str) -> bool:
     with suppress(JobError):  # it is damaged, and is replaced
-        if kept.copy(digest, frozen := context.scratch.packages(context.uid)):
-            unpack(context, frozen, context.folder)
+        if kept.copy(digest, frozen := workdir.scratch.packages(workdir.uid)):
+            unpack(workdir, frozen, workdir.local.root)
             return True
-    shutil.rmtree(context.packages_folder, ignore_errors=True)
+    shutil.rmtree(workdir.local.packages, ignore_errors=True)
     return False

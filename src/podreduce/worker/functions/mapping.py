@@ -22,6 +22,7 @@ from podreduce.job.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
 from podreduce.job.numbering import Numbering
 from podreduce.job.runtime import release
 from podreduce.job.step import MapFunction, Mapper, Ordered, Pair
+from podreduce.job.streaming import Streaming
 from podreduce.shuffle import Collector, Values, checked_pairs, mapped_pairs
 from podreduce.worker.functions.chunks import Chunk, in_lists, in_tables
 from podreduce.worker.functions.folding import collect_table
@@ -45,7 +46,7 @@ _Result = tuple[Spool, Call]
 
 
 class MapRun:
-    """`subject` shows the record that is being mapped, for messages."""
+    """One map function at work on one task's records."""
 
     def __init__(
         self,
@@ -59,18 +60,18 @@ class MapRun:
         earlier_step: str | None = None,
         spill_dir: str | None = None,
         lift: Callable[[Any], Any] | None = None,
-        around: MapPosition | None = None,
+        position: MapPosition | None = None,
         whole_row: Callable[[Place], Any] | None = None,
     ) -> None:
         """`lift` turns each value into the state of an aggregate.
 
         `whole_row` finds a record for a message, if the batches have only some of its columns.
         """
+        assert not isinstance(mapper, Streaming)
         self._whole_row = whole_row
-        self.subject: Callable[[], str] | None = None
         self._progress = progress
         self._skipper = skipper if skipper and skipper.allowed else None
-        self._mapper, self._lift, self._around = mapper, lift, around or MapPosition()
+        self._mapper, self._lift, self._position = mapper, lift, position or MapPosition()
         if not isinstance(mapper, Wrapped | Ordered):
             self._mapper = self._skippable(_lifting(mapper, lift) if lift else mapper)
         self._tasks_at_once = tasks_at_once
@@ -102,15 +103,15 @@ class MapRun:
 
     def _given(self, batches: Iterable[Batch]) -> Iterable[Pair]:
         if isinstance(mapper := self._mapper, Numbering):
-            numbers = mapper.keys(self._around.before)
+            numbers = mapper.keys(self._position.before)
             return zip(numbers, self._one_by_one(None, batches), strict=False)
         if isinstance(mapper, JoinStepMapper):
 
             def mapping(function: MapFunction | None, some: Iterable[Batch]) -> Iterable[Pair]:
                 return self._one_by_one(self._skippable(function), some)
 
-            around, progress = self._around, self._progress
-            return joined_pairs(mapper, batches, around, mapping, progress, self._spill_dir)
+            position, progress = self._position, self._progress
+            return joined_pairs(mapper, batches, position, mapping, progress, self._spill_dir)
         match mapper:
             case Batched():
                 return self._serially(
@@ -137,9 +138,9 @@ class MapRun:
     def _entered(self, batches: Iterable[Batch]) -> Iterator[tuple[Iterable[Any], Iterable[Any]]]:
         """Keeps note of the position once a batch, so that it costs a record nothing."""
         for keys, values, place in batches:
-            self._progress.enter(place)
             is_kept = isinstance(values, Sequence)
-            self.subject = partial(self._current, keys, values, place) if is_kept else None
+            show = partial(self._current, keys, values, place) if is_kept else None
+            self._progress.enter(place, show=show)
             yield keys, values
             self._progress.leave()
 
@@ -149,8 +150,8 @@ class MapRun:
         return _shown(keys[offset] if isinstance(keys, list) else place.path, value, place)
 
     def _enter(self, chunk: Chunk, others: int = 0) -> None:
-        self._progress.enter_call(*chunk.ends, chunk.numbers[-1], chunk.size + others)
-        self.subject = partial(_only_record, chunk) if chunk.size == 1 else None
+        show = partial(_only_record, chunk) if chunk.size == 1 else None
+        self._progress.enter_call(*chunk.ends, chunk.numbers[-1], chunk.size + others, show)
 
     def _serially(self, chunks: Iterable[Chunk], call: _Function) -> Iterator[Any]:
         for chunk in chunks:
@@ -175,7 +176,7 @@ class MapRun:
                 return checked_pairs(calls.call(mapper.function, *arguments), "map")
 
             # Only a call that runs alone can be blamed for a crash.
-            if self._skipper and self._skipper.suspects:
+            if self._skipper and self._skipper.crashes.batches:
                 yield from self._serially(chunks, call)
                 return
             with overlapping() as overlap:
@@ -218,10 +219,11 @@ class MapRun:
         tries = [started or partial(self._held, chunk, call)]
         if chunk.size == 1:
             tries += [partial(self._held, chunk, call)] * (TRIES - 1)
-            if chunk.first in skipper.crashed_on:
+            if chunk.first in skipper.crashes.records:
                 tries = []
         elif any(
-            chunk.first < span.stop and span.start <= chunk.numbers[-1] for span in skipper.suspects
+            chunk.first < span.stop and span.start <= chunk.numbers[-1]
+            for span in skipper.crashes.batches
         ):
             tries = []
         cause = None

@@ -1,4 +1,4 @@
-"""What a map knows of its task's place in the stage, for `numbered`, `shuffled` and `join`."""
+"""What a map task is told besides its own records, for `numbered`, `shuffled` and `join`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,11 +10,10 @@ from podreduce.job.step import Pair
 
 @dataclass(frozen=True)
 class MapPosition:
-    """What a task is told besides its own pairs."""
+    """Where a task's pairs lie among all that its map reads, and the other side of its join."""
 
-    before: int = 0  # the pairs that earlier tasks have
-    total: int = 0
-    right: Iterable[Batch] | None = None  # a join's, if it is small
-    replies: Iterable[Pair] = ()  # if not, one for each pair
-    kinds: KeyKinds = field(default_factory=KeyKinds)  # a join notes its keys' here
-    position: int = 0  # the task's own, among those of its stage
+    before: int = 0  # how many pairs earlier tasks read
+    total: int = 0  # how many all tasks read
+    right: Iterable[Batch] | None = None  # in a broadcast join: the whole right side
+    replies: Iterable[Pair] = ()  # in a shuffle join: the matches of each of the task's pairs
+    kinds: KeyKinds = field(default_factory=KeyKinds)  # a join adds those of the keys that it meets

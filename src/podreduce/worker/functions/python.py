@@ -8,94 +8,97 @@ from typing import Any
 from podreduce.common.messages import brief
 from podreduce.common.progress import Place, Progress
 from podreduce.common.spool import Spool
-from podreduce.io.formats.records import Batch, Source
+from podreduce.io.formats.records import Batch
 from podreduce.io.inputs.reading import limited
 from podreduce.job.attribution import Call, running
 from podreduce.job.runtime import release
 from podreduce.job.step import BUILT_IN_REDUCERS, Pair, Reducer, Step
 from podreduce.shuffle import Collector, Merger, checked_pairs, encode_key
-from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.manifest import Manifest, MapInput
 from podreduce.workdir.plan import Action
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.mapping import MapRun
 from podreduce.worker.functions.position import MapPosition
+from podreduce.worker.functions.program import Records
 from podreduce.worker.functions.skipping import Skipper
 
 
 class PythonProgram:
+    """The `Program` of a step whose functions are Python's."""
+
     def __init__(
         self,
-        context: Context,
+        context: TaskContext,
         manifest: Manifest,
         step: Step,
         action: Action,
         skipper: Skipper,
-        around: MapPosition,
+        position: MapPosition,
     ) -> None:
         self._context = context
+        self._progress = context.workdir.progress
+        self._spill_dir = str(context.workdir.local.spills)
         self._manifest = manifest
         self._step = step
         self._action = action
         self._skipper = skipper
-        self._around = around
-        self._records_before = context.progress.records
-        self.sorts_values = step.sort_values_by is not None
+        self._position = position
+        self._records_before = self._progress.records
+        # What the seal found out about the stage's input does not hold for a fused map's.
+        given = manifest.input if action in manifest.stage.heads else None
+        self._input = given if isinstance(given, MapInput) else MapInput()
 
     @property
     def records_mapped(self) -> int:
-        return self._context.progress.records - self._records_before
+        return self._progress.records - self._records_before
 
-    def map_only(self, batches: Iterable[Batch], source: Source | None) -> Iterable[Pair]:
-        return self._run(source).pairs(self._records(batches, source))
+    def map_only(self, records: Records) -> Iterable[Pair]:
+        return self._run(records).pairs(self._batches(records))
 
-    def collect(self, batches: Iterable[Batch], source: Source | None) -> Collector:
-        context, manifest = self._context, self._manifest
+    def collect(self, records: Records) -> Collector:
         collector = collector_for(
             self._step,
-            manifest.stage.reducers[self._action.step],
-            manifest.briefing.boundaries if self._action in manifest.stage.heads else None,
-            context.buffer_bytes(),
-            str(context.spill_folder),
-            context.progress,
-            may_emit=bool(manifest.plan.named_outputs),
+            self._manifest.stage.reducers[self._action.step],
+            self._input.boundaries,
+            self._context.sort_bytes,
+            self._spill_dir,
+            self._progress,
+            may_emit=bool(self._manifest.plan.named_outputs),
         )
-        self._run(source).into(collector, self._records(batches, source))
+        self._run(records).into(collector, self._batches(records))
         return collector
 
     def reduce(self, merger: Merger, partition: int) -> Iterator[Pair]:
-        self._context.subject = lambda: brief(merger.key)
-        self._context.progress.enter(Place(f"partition {partition}", "key"))
+        self._progress.enter(Place(f"partition {partition}", "key"), show=lambda: brief(merger.key))
         reducer = self._step.reducer
         return merger.reduce(reducer and self._skipper.around_reducer(reducer))
 
-    def _run(self, source: Source | None) -> MapRun:
-        context, manifest, action = self._context, self._manifest, self._action
-        is_head = action in manifest.stage.heads
-        run = MapRun(
+    def _run(self, records: Records) -> MapRun:
+        manifest, action, source = self._manifest, self._action, records.source
+        return MapRun(
             self._step.mapper_for(source.name if source else self._step.origins[action.edge]),
-            context.progress,
+            self._progress,
             self._skipper,
-            tasks_at_once=min(context.assignment.parallelism, manifest.stage.tasks),
+            tasks_at_once=min(self._context.workdir.assignment.parallelism, manifest.stage.tasks),
             columns=source.columns if source else (),
-            row_type=manifest.briefing.row_types.get(action.edge) if is_head else None,
+            row_type=self._input.row_types.get(action.edge),
             earlier_step=manifest.graph.origin_name(action),
-            spill_dir=str(context.spill_folder),
+            spill_dir=self._spill_dir,
             lift=self._step.lifter(),
-            around=self._around,
-            whole_row=context.whole_row if source else None,
+            position=self._position,
+            whole_row=records.whole_row,
         )
-        context.subject = lambda: run.subject() if run.subject else None
-        return run
 
-    def _records(self, batches: Iterable[Batch], source: Source | None) -> Iterable[Batch]:
+    def _batches(self, records: Records) -> Iterable[Batch]:
+        source = records.source
         if not (source and self._step.read):
-            return batches
-        records = (read_by_user(self._step, batch) for batch in batches)
+            return records.batches
+        batches = (read_by_user(self._step, batch) for batch in records.batches)
         if not source.limit:
-            return records
+            return batches
         singly = (
             Batch([key], [value], place.after(offset))
-            for keys, values, place in records
+            for keys, values, place in batches
             for offset, (key, value) in enumerate(zip(keys, values, strict=False))
         )
         return limited(singly, source.limit)

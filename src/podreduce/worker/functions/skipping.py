@@ -1,4 +1,9 @@
-"""Skipping records that always fail, without a trace of what they yielded or counted."""
+"""Skipping records that always fail, for `skipBadRecords`.
+
+Each call runs on a copy of its record, and all that it yields, counts or emits is held back until
+it returns. So a call that fails leaves no trace, and can be tried again. A fault of the disk, the
+store or podreduce itself is never blamed on a record.
+"""
 
 import errno
 import pickle
@@ -14,9 +19,9 @@ from podreduce.job.runtime import release
 from podreduce.job.step import BUILT_IN_REDUCERS, MapFunction, Pair, Reducer
 from podreduce.shuffle import Values, built_in, checked_pairs
 from podreduce.spec.protocol import Reason
-from podreduce.workdir.counters import Counters, too_many_skips
+from podreduce.workdir.counters import Counters, FunctionCounters, too_many_skips
 from podreduce.worker import explain
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 
 TRIES = 2  # a record that fails once may have met a passing fault
 RECORD_FAULTS = (Exception, SystemExit)  # a library may call sys.exit on what it cannot take
@@ -29,13 +34,19 @@ _LONGEST_ENTRY = 500
 
 
 class Skipper:
-    """With `skipBadRecords: 0` it wraps nothing, and so costs nothing."""
+    """Retries and then skips the bad records of one function.
 
-    def __init__(self, context: Context, earlier: Counters) -> None:
-        self._context = context
-        self.allowed = context.assignment.skip_bad_records
-        self.crashed_on, self.suspects = context.crashed_on, context.suspects
-        self._earlier_skips = earlier.skips
+    With `skipBadRecords: 0` it wraps nothing, and so costs nothing.
+    """
+
+    def __init__(
+        self, context: TaskContext, counters: FunctionCounters, earlier_skips: int
+    ) -> None:
+        self._workdir = context.workdir
+        self._counters = counters
+        self._earlier_skips = earlier_skips
+        self.allowed = context.workdir.assignment.skip_bad_records
+        self.crashes = context.crashes
 
     def on_bad_record(self, error: BadRecord) -> None:
         if not self.allowed:
@@ -64,7 +75,7 @@ class Skipper:
 
     def _pairs_of(self, function: Callable[[], Any], function_name: str) -> Iterable[Pair]:
         cause = None
-        if self._context.progress.records not in self.crashed_on:
+        if self._workdir.progress.records not in self.crashes.records:
             for _ in range(TRIES):
                 try:
                     with running(Call(self._spool()), is_alone=True) as call:
@@ -87,26 +98,26 @@ class Skipper:
 
     def skip_current(self, error: BaseException | None) -> None:
         """With no error, the record has crashed the process."""
-        context = self._context
+        progress = self._workdir.progress
         cause, kind = "it kept killing the process", str(Reason.CRASHED)
         if error:
-            cause = explain.exception(error, context.code_folder)
+            cause = explain.exception(error, self._workdir.local.code)
             kind = type(explain.original(error)).__name__
-        self._skip(f"{explain.position(context)}: {cause}", str(context.progress.where()), kind)
+        self._skip(f"{explain.position(progress)}: {cause}", str(progress.where()), kind)
 
     def _spool(self, items: Iterable[Any] = ()) -> Spool:
-        return Spool(items, str(self._context.spill_folder))
+        return Spool(items, str(self._workdir.local.spills))
 
     def _skip(self, description: str, position: str, kind: str) -> None:
-        function = self._context.function
+        function = self._counters.function
         step = f"a record of {function}, at " if "." in function else ""
         description = shortened(step + description, _LONGEST_ENTRY)
-        counters = self._context.counters
+        counters = self._counters.task
         if self._earlier_skips + counters.skips >= self.allowed:
             raise too_many_skips(self.allowed, description)
         redacted = f"{shortened(step + position, _LONGEST_ENTRY)}: {kind}"
         counters.add(Counters(skips=1, skipped=[description], redacted={description: redacted}))
-        self._context.count("skipped", 1)
+        self._counters.add("skipped", 1)
         print(f"Skipped {description}")
 
 

@@ -7,7 +7,7 @@ that stores its pairs keeps a sample of their keys, and `planner/total_order.py`
 import math
 import pickle
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from itertools import groupby, repeat
@@ -21,11 +21,11 @@ from podreduce.io.inputs.sampling import sample_records
 from podreduce.io.inputs.shards import InputPlan
 from podreduce.job.mappers import Wrapped
 from podreduce.job.runtime import emitting, task_scope, unwatched_params
-from podreduce.job.step import Mapper, Ordered, Pair, Step
+from podreduce.job.step import Mapper, Pair, Step
 from podreduce.planner.total_order import MOST_SAMPLE_BYTES, SmallestRanks, sample_size
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
 from podreduce.workdir.samples import RankedPair, StoredSample
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.mapping import MapRun
 from podreduce.worker.functions.python import read_by_user
 from podreduce.worker.functions.skipping import RECORD_FAULTS
@@ -60,9 +60,11 @@ class Sample:
         return [(pickle.loads(item), weight / self._share) for _, item, weight in self._kept]
 
 
-def input_boundaries(context: Context, step: Step, reducers: int, inputs: InputPlan) -> list[bytes]:
+def input_boundaries(
+    context: TaskContext, step: Step, reducers: int, inputs: InputPlan
+) -> list[bytes]:
     keys = Sample(sample_size(reducers))
-    with _sampling(context):
+    with _sampling(context.workdir.progress):
         for mapper, records in groupby(
             _input_records(context, step, reducers, inputs), itemgetter(0)
         ):
@@ -70,28 +72,31 @@ def input_boundaries(context: Context, step: Step, reducers: int, inputs: InputP
     return choose_boundaries(keys.items(), reducers)
 
 
-def sampled(
-    context: Context,
-    pairs: Iterable[Pair],
-    step: Step,
-    reducers: int,
-    tasks: int,
-    save: Callable[[StoredSample], None],
-) -> Iterator[Pair]:
-    """Passes a task's pairs through, and saves a sample of their keys for the sort of `step`."""
-    sample = SmallestRanks(min(sample_size(reducers), max(_LEAST_PER_TASK, _MOST_IN_ALL // tasks)))
-    for pair in pairs:
-        yield pair  # first, so that a pair that cannot be stored gets the usual message
-        data = core.pack_pairs(iter([pair]))[1]
-        if (rank := int.from_bytes(blake2b(data, digest_size=7).digest())) < sample.limit:
-            sample.offer(RankedPair(rank, core.pack_pairs(iter([(pair[0], None)]))[1]))
-    items = sample.items()
-    with _sampling(context):
-        for item in context.progress.ticking(items):
-            # The task that sorts a bad key reports it.
-            with suppress(*RECORD_FAULTS):
-                item.position = _position_of(step, core.unpack_pairs(item.key)[0][0])
-    save(StoredSample(pairs=items, limit=sample.limit))
+class KeySampler:
+    """Keeps a sample of the keys that one task stores, for the total order of a later `step`."""
+
+    def __init__(self, step: Step, reducers: int, tasks: int) -> None:
+        self._step = step
+        count = min(sample_size(reducers), max(_LEAST_PER_TASK, _MOST_IN_ALL // tasks))
+        self._kept = SmallestRanks(count)
+
+    def watching(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        kept = self._kept
+        for pair in pairs:
+            yield pair  # first, so that a pair that cannot be stored gets the usual message
+            data = core.pack_pairs(iter([pair]))[1]
+            if (rank := int.from_bytes(blake2b(data, digest_size=7).digest())) < kept.limit:
+                kept.offer(RankedPair(rank, core.pack_pairs(iter([(pair[0], None)]))[1]))
+
+    def sample(self, progress: Progress) -> StoredSample:
+        """`partition_by` is applied in this task, so that the seal never loads users' code."""
+        items = self._kept.items()
+        with _sampling(progress):
+            for item in progress.ticking(items):
+                # The task that sorts a bad key reports it.
+                with suppress(*RECORD_FAULTS):
+                    item.position = _position_of(self._step, core.unpack_pairs(item.key)[0][0])
+        return StoredSample(pairs=items, limit=self._kept.limit)
 
 
 def _position_of(step: Step, key: Any) -> bytes:
@@ -99,7 +104,7 @@ def _position_of(step: Step, key: Any) -> bytes:
 
 
 def _input_records(
-    context: Context, step: Step, reducers: int, inputs: InputPlan
+    context: TaskContext, step: Step, reducers: int, inputs: InputPlan
 ) -> Iterator[_Record]:
     wanted = _MOST_FILES if step.read else sample_size(reducers)
     total = sum(shard.size for shard in inputs.shards) or 1
@@ -108,7 +113,9 @@ def _input_records(
         count = 1 + wanted * sum(shard.size for shard in shards) // total
         mapper = step.mapper_for(source.name)
         left = source.limit or math.inf
-        for batch, weight in sample_records(context.store, source, shards, count) if shards else ():
+        for batch, weight in (
+            sample_records(context.workdir.store, source, shards, count) if shards else ()
+        ):
             # The map task that meets a bad record reports it, with its position.
             with suppress(*RECORD_FAULTS):
                 keys, values, _ = read_by_user(step, batch)
@@ -121,10 +128,9 @@ def _input_records(
 
 
 @contextmanager
-def _sampling(context: Context) -> Iterator[None]:
+def _sampling(progress: Progress) -> Iterator[None]:
     """Counts nothing: the map task that meets the sampled records does that."""
-    progress = context.progress
-    begun, context.subject = progress.records, lambda: None
+    begun = progress.records
     progress.enter(Place("the sample for total_order"))
     with task_scope(unwatched_params()), emitting(lambda *_: None):
         yield
@@ -133,7 +139,7 @@ def _sampling(context: Context) -> Iterator[None]:
 
 
 def _offer_keys(
-    context: Context, step: Step, mapper: Mapper | None, records: Iterable[Any], keys: Sample
+    context: TaskContext, step: Step, mapper: Mapper | None, records: Iterable[Any], keys: Sample
 ) -> None:
     """Each record is a key, a value and a weight. The map task that meets a bad one reports it."""
 
@@ -148,12 +154,14 @@ def _offer_keys(
             batches = (Batch([key], [value], Place("a sample")) for key, value, _ in records)
         with suppress(*RECORD_FAULTS):
             mapped = MapRun(mapper, Progress()).pairs(batches)
-            offer(context.progress.ticking(mapped), sum(r[2] for r in records) / len(records))
+            offer(
+                context.workdir.progress.ticking(mapped), sum(r[2] for r in records) / len(records)
+            )
         return
-    assert not isinstance(mapper, Ordered)  # those are never before a total order
+    assert mapper is None or callable(mapper)  # our own maps are never before a total order
     for key, value, weight in records:
-        context.progress.cells[0] += 1
-        if context.progress.records not in context.crashed_on:
+        context.workdir.progress.cells[0] += 1
+        if context.workdir.progress.records not in context.crashes.records:
             with suppress(*RECORD_FAULTS):
                 offer(
                     checked_pairs(mapper(key, value), "map") if mapper else [(key, value)], weight

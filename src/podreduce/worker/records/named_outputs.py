@@ -5,17 +5,19 @@ from typing import Any
 
 from podreduce.common.spool import Spool
 from podreduce.errors import FilledOutput, UndeclaredOutput
-from podreduce.workdir.manifest import Manifest
-from podreduce.worker.context import Context
+from podreduce.workdir.access import Workdir
+from podreduce.workdir.plan import Plan
 
 
 class NamedOutputs:
-    def __init__(self, context: Context, manifest: Manifest) -> None:
-        self._context = context
-        self._filled = {name for step in manifest.plan.steps for name in step.outputs if name}
+    """What one function has emitted so far, by output."""
+
+    def __init__(self, workdir: Workdir, plan: Plan) -> None:
+        self._progress = workdir.progress
+        self._filled = {name for step in plan.steps for name in step.outputs if name}
         self._spools = {
-            name: Spool(folder=str(context.spill_folder))
-            for name in manifest.plan.named_outputs
+            name: Spool(folder=str(workdir.local.spills))
+            for name in plan.named_outputs
             if name not in self._filled
         }
         self._lock = threading.Lock()
@@ -26,7 +28,7 @@ class NamedOutputs:
             raise FilledOutput(name) if is_filled else UndeclaredOutput(name)
         with self._lock:
             self._spools[name].add((key, value))
-        self._context.progress.tick()
+        self._progress.tick()
 
     def emitted(self) -> list[tuple[str, Spool]]:
         """A function that emitted nothing to an output writes no file there."""

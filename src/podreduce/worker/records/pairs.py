@@ -7,14 +7,14 @@ from podreduce.common.progress import Place
 from podreduce.io.formats.records import Batch
 from podreduce.job.step import Pair
 from podreduce.shuffle import DamagedRun, Run, Segment, SpillFile, read_unsorted
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.manifest import PairRange
-from podreduce.worker.context import Context
 
 
-def read_ranges(context: Context, ranges: Iterable[PairRange]) -> Iterator[Batch]:
+def read_ranges(workdir: Workdir, ranges: Iterable[PairRange]) -> Iterator[Batch]:
     for each in ranges:
         size = sum(each.segment_sizes)
-        run = Run(size, partial(context.store.stream, each.url, each.start, each.start + size))
+        run = Run(size, partial(workdir.store.stream, each.url, each.start, each.start + size))
         blocks = _between(read_unsorted(run, each.segment_sizes), each.skip, each.count)
         try:
             yield from _batches(blocks, each.maker.name, each.first)
@@ -22,11 +22,16 @@ def read_ranges(context: Context, ranges: Iterable[PairRange]) -> Iterator[Batch
             raise each.maker.lost() from None
 
 
+def read_pairs(workdir: Workdir, ranges: Iterable[PairRange]) -> Iterator[Pair]:
+    for keys, values, _ in workdir.progress.ticking(read_ranges(workdir, ranges)):
+        yield from zip(keys, values, strict=True)
+
+
 class LocalPairs:
     """Pairs that wait on this machine's disk for the next function of the same task."""
 
-    def __init__(self, context: Context, maker: str) -> None:
-        self.file = SpillFile(str(context.spill_folder))
+    def __init__(self, workdir: Workdir, maker: str) -> None:
+        self.file = SpillFile(str(workdir.local.spills))
         self.segments: list[Segment] = []
         self._maker = maker
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 
 from podreduce.cache.writer import CacheWriter
@@ -18,24 +18,24 @@ from podreduce.storage import Pending
 from podreduce.workdir.files import TaskFiles, WorkingFile, check_file_count, settled_schemas
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.names import check_named_files, write_names
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 
 _SORT_SHARE = 3  # of the task's buffer, which a reducer's merge is using too
 
 
 class PartWriter:
-    """`name` is the output's, and the task is number `index` of the `total` that write to it."""
+    """Writes one task's files of the output `name`. It is part `index` of `total`."""
 
     def __init__(
         self,
-        context: Context,
+        context: TaskContext,
         manifest: Manifest,
         name: str,
         index: int,
         total: int,
-        cache: CacheWriter,
+        cache: CacheWriter | None,
     ) -> None:
-        self._context = context
+        self._context, self._workdir = context, context.workdir
         self._manifest = manifest
         self._name = name
         self._output = manifest.plan.outputs[name]
@@ -44,23 +44,25 @@ class PartWriter:
         self._uploads: list[Pending] = []
         self._files: Counter[str] = Counter()  # by folder
         self._first_file = 0  # with `rowsPerFile`, files are numbered across tasks
-        self._names = Spool(folder=str(context.spill_folder))
+        self._names = Spool(folder=str(self._workdir.local.spills))
         self._working: dict[str, WorkingFile] = {}
 
     def write(self, pairs: Iterable[Pair], step: Step, before: int = 0) -> tuple[int, TaskFiles]:
         """Returns the number of records too. Earlier tasks have `before` pairs."""
-        context, output, schema = self._context, self._output, step.schema
-        spill_dir = str(context.spill_folder)
+        workdir, output, schema = self._workdir, self._output, step.schema
+        spill_dir = str(workdir.local.spills)
         groups: Iterable[tuple[str, Iterable[Pair]]] = [("", pairs)]
         if columns := output.partition_by:
-            groups = by_partition(pairs, columns, context.buffer_bytes() // _SORT_SHARE, spill_dir)
+            groups = by_partition(
+                pairs, columns, self._context.sort_bytes // _SORT_SHARE, spill_dir
+            )
             for column in set(columns).intersection(schema.names if schema else ()):
                 schema = schema.remove(schema.get_field_index(column))
         elif rows := output.rows_per_file:
             groups, self._first_file = _in_files(pairs, rows), before // rows
         settled = kept = None
         if output.format in WITH_COLUMNS:
-            known = settled_schemas(context.workdir, self._manifest.plan)
+            known = settled_schemas(workdir, self._manifest.plan)
             settled, kept = known.schemas.get(self._name), known.kept.get(self._name)
         shape = FileShape(
             output.format,
@@ -78,8 +80,8 @@ class PartWriter:
         written = write_files(groups, opener, shape, spill_dir)
         if self._names.count:
             with self._open_working("names") as file:
-                write_names(self._names, file, context.buffer_bytes() // _SORT_SHARE, spill_dir)
-        assignment = context.assignment
+                write_names(self._names, file, self._context.sort_bytes // _SORT_SHARE, spill_dir)
+        assignment = workdir.assignment
         return written.records, TaskFiles(
             self._name,
             assignment.stage,
@@ -100,14 +102,17 @@ class PartWriter:
 
     @contextmanager
     def _open_working(self, role: str) -> Iterator[Writable]:
-        url = self._context.scratch.new_pack()
-        with self._context.workdir.create(url) as file, self._cache.copying_pack(file, url) as out:
+        url, cache = self._workdir.scratch.new_pack(), self._cache
+        with (
+            self._workdir.create(url) as file,
+            cache.copying_pack(file, url) if cache else nullcontext(file) as out,
+        ):
             yield out
-        self._working[role] = WorkingFile(url, out.size, out.crc)
+        self._working[role] = WorkingFile(url, file.size, cache.crc_of(url) if cache else 0)
 
     @contextmanager
     def _open(self, folder: str) -> Iterator[Writable]:
-        context, output = self._context, self._output
+        workdir, output, cache = self._workdir, self._output, self._cache
         # A task's files are numbered with five digits.
         check_file_count(len(self._uploads) + 1, MAX_FILES // 2)
         number = self._files[folder] if output.max_file_size else None
@@ -115,20 +120,24 @@ class PartWriter:
         if output.rows_per_file:
             folder, number = "", self._first_file + len(self._uploads)
         name = self._manifest.part_name(output, self._index, self._total, number)
-        upload = context.store.begin_upload(f"{output.path}/{folder}{name}", context.uid)
-        context.workdir.record_upload(upload.pending)
+        upload = workdir.store.begin_upload(f"{output.path}/{folder}{name}", workdir.uid)
+        workdir.record_upload(upload.pending)
         try:
-            with self._cache.copying_part(upload, self._name, folder, number) as file:
+            copying = cache and cache.copying_part(upload, self._name, folder, number)
+            with copying or nullcontext(upload) as file:
                 yield file
             self._uploads.append(upload.finish())
         except BaseException:
             upload.cancel()
             raise
-        context.store.sync_upload(self._uploads[-1])
+        workdir.store.sync_upload(self._uploads[-1])
 
 
 def _in_files(pairs: Iterable[Pair], rows: int) -> Iterator[tuple[str, Iterable[Pair]]]:
-    """A group for each file, and one if there are no pairs. Only their names' difference counts."""
+    """A group for each file, and one if there are no pairs.
+
+    The labels only tell the groups apart. They are not file names.
+    """
     remaining = iter(pairs)
     yield "0", islice(remaining, rows)
     for number, first in enumerate(remaining, 1):

@@ -1,171 +1,188 @@
-"""The functions of one task: its head, and then each map that is fused to it.
+"""Running the functions of one task: its head, and then each map that is fused to it.
 
-They run one after another, and the pairs between two of them wait in a local file. So each has the
-task's memory, counters and messages to itself, just as if it had a task of its own.
+Each function takes its records from a reader and hands its pairs to the task's writer. They run one
+after another, and the pairs between two of them wait in a local file. So each has the task's
+memory, counters and messages to itself, just as if it had a task of its own.
 """
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from podreduce.cache.environment import environment_for
 from podreduce.cache.recording import Recording
-from podreduce.cache.slots import CacheSlot
-from podreduce.io.formats.readers import READERS
-from podreduce.io.formats.records import Batch, Source
 from podreduce.job import runtime
 from podreduce.job.graph import with_writers
 from podreduce.job.joins import KeyKinds
-from podreduce.job.packaging.loading import load_steps
 from podreduce.job.packaging.memos import clear_caches
-from podreduce.job.runtime import emitting
 from podreduce.job.side_inputs import SideInput, with_sides
-from podreduce.job.step import Pair, Step
-from podreduce.job.used_columns import used_columns
-from podreduce.spec.names import owner_name, task_name
+from podreduce.job.step import Pair
+from podreduce.job.streaming import Streaming
+from podreduce.spec.names import owner_name
 from podreduce.spec.protocol import Report
-from podreduce.workdir.counters import Counters
-from podreduce.workdir.manifest import Manifest, MapEntry, PairRange
+from podreduce.workdir.counters import Counters, FunctionCounters
+from podreduce.workdir.manifest import MapEntry
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
 from podreduce.worker.code import freezing
-from podreduce.worker.context import Context
-from podreduce.worker.functions.choice import Program, program_for
+from podreduce.worker.code.loading import load_job
+from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.position import MapPosition
+from podreduce.worker.functions.program import Program, Records
+from podreduce.worker.functions.python import PythonProgram
 from podreduce.worker.functions.skipping import Skipper
+from podreduce.worker.records.inputs import read_input
 from podreduce.worker.records.named_outputs import NamedOutputs
-from podreduce.worker.records.pairs import LocalPairs, read_ranges
-from podreduce.worker.records.writer import Results
+from podreduce.worker.records.pairs import LocalPairs, read_pairs, read_ranges
+from podreduce.worker.records.partitions import read_partition
+from podreduce.worker.records.task import Task
+from podreduce.worker.records.writer import TaskWriter
 
 _NO_ENTRY = MapEntry(0)
 
 
+class _Function(NamedTuple):
+    """One of the task's functions while it runs."""
+
+    action: Action
+    program: Program
+    counters: FunctionCounters
+    skipper: Skipper
+
+
 class TaskRunner:
-    """Use it inside the task's scope."""
+    """Loads the job's code, and runs one task of it. Use it inside `task_scope`."""
 
-    def __init__(self, context: Context, manifest: Manifest, head: Action, slot: CacheSlot) -> None:
-        self._context = context
-        self._manifest = manifest
-        self._graph = manifest.graph
-        self._head, self._position = head, slot.position
-        environment = environment_for(context.workdir, manifest.plan)
-        freezing.thaw(context, manifest.plan.code)
-        self._recording = Recording(context, environment)
-        freezing.activate(context)
+    def __init__(self, context: TaskContext, task: Task, head: Action) -> None:
+        workdir, plan = context.workdir, task.manifest.plan
+        self._context, self._workdir = context, workdir
+        self._task, self._manifest, self._graph = task, task.manifest, task.manifest.graph
+        self._head = head
+        environment = environment_for(workdir, plan)
+        freezing.thaw(workdir, plan.code)
+        self._recording = Recording(workdir, environment)
+        freezing.activate(workdir)
         with self._recording.loading():
-            entry = manifest.plan.code.entry
-            steps = load_steps(entry, context.code_folder) if entry else [Step(outputs=("",))]
-        self._steps = with_writers(steps, manifest.plan.outputs)
-        self._results = Results(context, manifest, self._steps, head, slot)
-        self._files_before = _files_in(context.code_folder)
-        self._held: dict[int, LocalPairs] = {}  # by step, for the maps that are still to run
+            steps = load_job(plan.code, workdir.local.code)
+        self._steps = with_writers(steps, plan.outputs)
+        self._counters = Counters()
+        self._writer = TaskWriter(context, task, self._steps, head, self._counters)
+        self._files_before = _files_in(workdir.local.code)
+        self._sides: dict[int, SideInput] = {}  # by the step that has made each
+        self._held: dict[int, LocalPairs] = {}  # by step, for the fused maps that are still to run
         self._seconds: dict[str, float] = {}
-        self.skipper = Skipper(context, manifest.counters)
-        self._sides: dict[int, SideInput] = {}
 
-    def run(self, run_head: Callable[[], None]) -> Report:
-        """`run_head` calls `map` or `reduce`."""
-        context = self._context
+    def run_map(self, entry: MapEntry) -> Report:
         with self._recording.running():
-            # They are read first, so that the sort buffers are sized by what is left.
-            for step, ranges in self._manifest.briefing.sides.items():
-                name = next(self._graph.as_side_input(step))
-                self._sides[step] = SideInput(name, self._pairs_in(ranges))
-            run_head()
+            self._read_side_inputs()
+            with self._running(self._head, entry) as function:
+                self._map(function, self._records_of(function, entry), entry.before)
             self._run_fused()
-        for side in self._sides.values():
-            side.require_unchanged()
-        context.counters.add(Counters(user=dict(runtime.counters)))
-        uses = self._recording.uses
-        receipt = Receipt(
-            counters=context.counters, seconds=self._seconds, edge=self._head.edge, uses=uses
-        )
-        return self._results.issue_receipt(receipt)
+        return self._finish()
 
-    def _pairs_in(self, ranges: Iterable[PairRange]) -> Iterator[Pair]:
-        for keys, values, _ in self._context.progress.ticking(read_ranges(self._context, ranges)):
-            yield from zip(keys, values, strict=True)
+    def run_reduce(self) -> Report:
+        with self._recording.running():
+            self._read_side_inputs()
+            with self._running(self._head) as function:
+                self._held |= self._writer.write_pairs(self._head, self._reduced(function))
+            self._run_fused()
+        return self._finish()
 
-    def used_columns(self, action: Action, source: Source) -> list[str] | None:
-        """None if the map gets whole rows."""
-        step = self._steps[action.step]
-        if self._context.needs_whole_rows or step.read or not READERS[source.format].has_columns:
-            return None
-        return used_columns(step.mapper_for(source.name))
+    def _read_side_inputs(self) -> None:
+        """They are read first, so that the sort buffers are sized by the memory that is left."""
+        for step, ranges in self._manifest.input.sides.items():
+            name = next(self._graph.as_side_input(step))
+            self._sides[step] = SideInput(name, read_pairs(self._workdir, ranges))
 
-    def map(
-        self,
-        action: Action,
-        batches: Iterable[Batch],
-        source: Source | None = None,
-        entry: MapEntry = _NO_ENTRY,
-    ) -> None:
-        with self._running(action, entry) as program:
-            if self._graph.gives_pairs(action):
-                self._give(action, program.map_only(batches, source), entry.before)
-            else:
-                origin = source.name if source else self._graph.origin_name(action)
-                self._results.write_partitions(action, program.collect(batches, source), origin)
-            self._context.count("input_records", program.records_mapped)
+    def _records_of(self, function: _Function, entry: MapEntry) -> Records:
+        action, _, counters, skipper = function
+        if shard := entry.shard:
+            step, source = self._steps[action.step], self._graph.edge(action).sources[shard.input]
+            return read_input(self._context, step, source, shard, counters, skipper)
+        counters.add("input_bytes", sum(sum(each.segment_sizes) for each in entry.ranges))
+        return Records(read_ranges(self._workdir, entry.ranges))
 
-    def reduce(self, action: Action, pairs_of: Callable[[Program], Iterable[Pair]]) -> None:
-        with self._running(action) as program:
-            self._give(action, pairs_of(program))
+    def _map(self, function: _Function, records: Records, before: int = 0) -> None:
+        action, program, counters, _ = function
+        if self._graph.gives_pairs(action):
+            self._held |= self._writer.write_pairs(action, program.map_only(records), before)
+        else:
+            origin = records.source.name if records.source else self._graph.origin_name(action)
+            self._writer.write_partitions(action, program.collect(records), origin)
+        counters.add("input_records", program.records_mapped)
+
+    def _reduced(self, function: _Function) -> Iterator[Pair]:
+        context, manifest = self._context, self._manifest
+        for partition in manifest.stage.partitions_of(self._task.position):
+            with read_partition(context, manifest, partition, function.counters) as merger:
+                yield from function.program.reduce(merger, partition)
 
     def _run_fused(self) -> None:
-        context, fused = self._context, self._manifest.stage.fused
-        sides = self._graph.steps[self._head.step].side
+        graph, fused, progress = self._graph, self._manifest.stage.fused, self._workdir.progress
+        sides = graph.steps[self._head.step].side
         for position, action in enumerate(fused):
-            if sides != (sides := self._graph.steps[action.step].side):
+            if sides != (sides := graph.steps[action.step].side):
                 clear_caches()
-            origin = self._graph.edge(action).step
+            origin = graph.edge(action).step
             assert origin is not None
-            is_last = all(self._graph.edge(each).step != origin for each in fused[position + 1 :])
+            is_last = all(graph.edge(each).step != origin for each in fused[position + 1 :])
             pairs = self._held.pop(origin) if is_last else self._held[origin]
-            context.function = self._graph.function(action)
-            context.progress.enter_fused(context.function)
-            context.count("input_bytes", pairs.size)
-            self.map(action, pairs.batches())
-        context.progress.enter_fused("")
+            progress.enter_fused(graph.function(action))
+            with self._running(action) as function:
+                function.counters.add("input_bytes", pairs.size)
+                self._map(function, Records(pairs.batches()))
+        progress.enter_fused("")
 
     @contextmanager
-    def _running(self, action: Action, entry: MapEntry = _NO_ENTRY) -> Iterator[Program]:
-        context, manifest, began = self._context, self._manifest, time.monotonic()
-        context.count("skipped", 0)
-        named = NamedOutputs(context, manifest)
-        sides = {name: self._sides[s] for name, s in self._graph.steps[action.step].side.items()}
-        right = manifest.briefing.rights.get(action.step)
-        around = MapPosition(
+    def _running(self, action: Action, entry: MapEntry = _NO_ENTRY) -> Iterator[_Function]:
+        """Gives a function its side inputs and `mr.emit`, and afterwards stores what it emitted."""
+        workdir, manifest, began = self._workdir, self._manifest, time.monotonic()
+        counters = FunctionCounters(self._counters, name := self._graph.function(action))
+        counters.add("skipped", 0)
+        skipper = Skipper(self._context, counters, manifest.counters.skips)
+        position, named = self._position_of(action, entry), NamedOutputs(workdir, manifest.plan)
+        sides = {n: self._sides[step] for n, step in self._graph.steps[action.step].side.items()}
+        with with_sides(sides), runtime.emitting(named.emit):
+            yield _Function(action, self._program(action, skipper, position), counters, skipper)
+        workdir.progress.leave()
+        if position.kinds != KeyKinds():
+            self._counters.key_kinds[owner_name(self._graph.label(action))] = position.kinds
+        for output, pairs in named.emitted():
+            self._writer.write_emitted(action, output, pairs)
+            self._recording.note("output", output)
+        before, self._files_before = self._files_before, _files_in(workdir.local.code)
+        if left := sorted(self._files_before - before):
+            counters.add("files_left", len(left), left[0])
+        self._seconds[name] = round(self._seconds.get(name, 0) + time.monotonic() - began, 3)
+
+    def _position_of(self, action: Action, entry: MapEntry) -> MapPosition:
+        workdir, right = self._workdir, self._manifest.input.rights.get(action.step)
+        return MapPosition(
             entry.before,
             entry.total,
-            None if right is None else context.progress.ticking(read_ranges(context, right)),
-            self._pairs_in(entry.replies),
-            KeyKinds(),
-            self._position,
+            None if right is None else workdir.progress.ticking(read_ranges(workdir, right)),
+            read_pairs(workdir, entry.replies),
         )
-        with with_sides(sides), emitting(named.emit):
-            yield program_for(context, manifest, self._steps, action, self.skipper, around)
-        if around.kinds != KeyKinds():
-            context.counters.key_kinds[owner_name(self._graph.label(action))] = around.kinds
-        context.progress.leave()
-        context.subject = lambda: None  # or it would keep the function's buffers alive
-        for name, pairs in named.emitted():
-            self._results.write_emitted(action, name, pairs)
-            self._recording.note("output", name)
-        before, self._files_before = self._files_before, _files_in(context.code_folder)
-        if left := sorted(self._files_before - before):
-            context.count("files_left", len(left), left[0])
-        seconds = self._seconds.get(context.function, 0) + time.monotonic() - began
-        self._seconds[context.function] = round(seconds, 3)
 
-    def _give(self, action: Action, pairs: Iterable[Pair], before: int = 0) -> None:
-        graph, index = self._graph, self._context.assignment.index
-        is_read = any(graph.edge(each).step == action.step for each in self._manifest.stage.fused)
-        maker = task_name(action.kind, graph.label(action), index)
-        if held := self._results.write_pairs(action.step, pairs, maker, is_read, before):
-            self._held[action.step] = held
+    def _program(self, action: Action, skipper: Skipper, position: MapPosition) -> Program:
+        context, manifest, step = self._context, self._manifest, self._steps[action.step]
+        if isinstance(step.map, Streaming):
+            from podreduce.worker.functions.streaming.program import StreamingProgram
+
+            return StreamingProgram(context, manifest, step.map.programs, self._task.position)
+        return PythonProgram(context, manifest, step, action, skipper, position)
+
+    def _finish(self) -> Report:
+        for side in self._sides.values():
+            side.require_unchanged()
+        self._counters.add(Counters(user=dict(runtime.counters)))
+        uses, edge = self._recording.uses, self._head.edge
+        return self._writer.issue_receipt(
+            Receipt(counters=self._counters, seconds=self._seconds, edge=edge, uses=uses)
+        )
 
 
 def _files_in(folder: Path) -> set[str]:

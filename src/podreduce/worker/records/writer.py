@@ -1,136 +1,160 @@
-"""Where a task's pairs go: to reducers, to later steps or into parts; and into the cache."""
+"""Putting a task's pairs into the store: for reducers, for later steps, or as parts of outputs.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+Every file's name holds the attempt's UID, so two attempts of a task never write to the same place.
+The receipt is written last and lists the files. Only those of the receipt that a seal picks count.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from podreduce.cache.slots import CacheSlot
 from podreduce.cache.writer import CacheWriter, Copying
 from podreduce.common.spool import Spool
 from podreduce.common.urls import is_remote
 from podreduce.io.formats.arrow.row_type import RowType
 from podreduce.io.formats.arrow.tables import PairsAndTables
 from podreduce.job.step import Pair, Step
-from podreduce.shuffle import Collector, write_unsorted
+from podreduce.shuffle import Collector, Run, merge_bands, write_unsorted
+from podreduce.spec.names import task_name
 from podreduce.spec.protocol import Report
-from podreduce.storage.documents import Document
+from podreduce.storage import Writer
 from podreduce.workdir import receipts
-from podreduce.workdir.counters import Counters
+from podreduce.workdir.counters import Counters, FunctionCounters
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import output_name
-from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.results import Stored
 from podreduce.workdir.stages import Size, merged_of, pairs_of, shuffle_of
-from podreduce.worker.context import Context
-from podreduce.worker.functions.total_order import sampled
+from podreduce.worker.context import TaskContext
+from podreduce.worker.functions.total_order import KeySampler
 from podreduce.worker.records.pairs import LocalPairs
 from podreduce.worker.records.parts import PartWriter
+from podreduce.worker.records.task import Task
 
 # So many tasks leave no slot idle, and the seal must hold the list of all their segments.
 _MANY_TASKS, _SEGMENT_OF_MANY = 5000, 64 << 20
 
 
-class Results:
+class TaskWriter:
+    """Writes all the results of one task, and then its receipt."""
+
     def __init__(
         self,
-        context: Context,
-        manifest: Manifest,
+        context: TaskContext,
+        task: Task,
         steps: Sequence[Step],
         head: Action,
-        slot: CacheSlot,
+        counters: Counters,
     ) -> None:
-        self._context = context
-        self._manifest = manifest
-        self._stage = manifest.stage
+        self._context, self._workdir = context, context.workdir
+        self._manifest, self._stage = task.manifest, task.manifest.stage
         self._steps = steps
-        self._position = slot.position
-        self._cache = CacheWriter(context, manifest, head, slot)
+        self._position = task.position
+        self._counters = counters
+        self._cache = None
+        if task.manifest.plan.cache:
+            self._cache = CacheWriter(self._workdir, task.manifest, head, task.cache_key, counters)
         self._stored: dict[str, Stored] = {}
         self._files: list[TaskFiles] = []
 
     def write_partitions(self, action: Action, collector: Collector, origin: str | None) -> None:
-        context, result = self._context, shuffle_of(action)
-        with self._new_file(result) as (name, out):
-            sizes = collector.finish(out, self._stays_local)
+        """Stores a map's side of a shuffle. `origin` names the input or the step that it read."""
+        result, counters = shuffle_of(action), self._counters_of(action)
+        stays_local = not (self._cache or is_remote(self._workdir.scratch.folder))
+        with self._new_file(result) as out:
+            sizes = collector.finish(out, stays_local)
             out.write(footer(sizes))
-        context.count("output_records", collector.pairs_in)
-        context.count("shuffled_records", collector.pairs_out)
-        context.count("output_bytes", sum(sizes))
-        context.count("spills", collector.spills)
-        self._stored[result] = Stored(
-            name=name,
-            checksum=out.checksum,
-            size=Size(out.size, collector.bytes_in, collector.pairs_in),
+        counters.add("output_records", collector.pairs_in)
+        counters.add("shuffled_records", collector.pairs_out)
+        counters.add("output_bytes", sum(sizes))
+        counters.add("spills", collector.spills)
+        self._note(
+            result,
+            Size(out.size, collector.bytes_in, collector.pairs_in),
             sizes=sizes if self._stage.tasks * len(sizes) <= MOST_SIZES_IN_RECEIPTS else [],
             origin=origin,
             key_kinds=sorted(collector.key_kinds),
         )
 
-    @property
-    def _stays_local(self) -> bool:
-        return not (self._cache.has_cache or is_remote(self._context.scratch.folder))
-
     def write_pairs(
-        self, step: int, pairs: Iterable[Pair], maker: str, is_read: bool, before: int
-    ) -> LocalPairs | None:
-        """If a fused map is to read them, it gets them back. Earlier tasks have `before` pairs."""
-        context, outputs = self._context, self._manifest.plan.steps[step].outputs
-        is_stored = step in self._stage.stores
+        self, action: Action, pairs: Iterable[Pair], before: int = 0
+    ) -> dict[int, LocalPairs]:
+        """Stores a step's own pairs. Returns a copy by the step's number, if a fused map reads it.
+
+        Earlier tasks have `before` pairs.
+        """
+        workdir, graph, step = self._workdir, self._manifest.graph, action.step
+        outputs, is_stored = graph.steps[step].outputs, step in self._stage.stores
+        is_read = any(graph.edge(each).step == step for each in self._stage.fused)
         if not (is_read or outputs):
-            self._count_output(*self._store(step, pairs, None))
-            return None
+            self._count_output(action, *self._store(step, pairs, None))
+            return {}
         # `write` comes after the step's function, which may fail or change what it has given.
         if len(outputs) == 1 and not (is_read or is_stored or self._steps[step].write):
-            self._count_output(*self._write_parts(outputs[0], pairs, step, before))
-            return None
+            self._count_output(action, *self._write_parts(outputs[0], pairs, step, before))
+            return {}
         tables = None
         if outputs and isinstance(pairs, PairsAndTables):  # Parquet takes their types as they are
-            pairs = tables = PairsAndTables(Spool(pairs.items, str(context.spill_folder)))
-        local = LocalPairs(context, maker)
+            pairs = tables = PairsAndTables(Spool(pairs.items, str(workdir.local.spills)))
+        maker = task_name(action.kind, graph.label(action), workdir.assignment.index)
+        local = LocalPairs(workdir, maker)
         if is_stored:
             counts = self._store(step, pairs, local)
         else:
             local.segments = write_unsorted(pairs, local.file, is_local=True)
             counts = sum(segment.pairs for segment in local.segments), local.size
-        context.progress.leave()
+        workdir.progress.leave()
         for name in outputs:
-            again = tables or context.progress.ticking(local.pairs())
+            again = tables or workdir.progress.ticking(local.pairs())
             counts = self._write_parts(name, again, step, before)
-        self._count_output(*counts)
-        return local if is_read else None
+        self._count_output(action, *counts)
+        return {step: local} if is_read else {}
 
     def write_emitted(self, action: Action, name: str, pairs: Iterable[Pair]) -> None:
-        context = self._context
         index, total = self._manifest.emitted_part(action, self._position)
-        writer = PartWriter(context, self._manifest, name, index, total, self._cache)
-        records, files = writer.write(context.progress.ticking(pairs), Step())
+        writer = PartWriter(self._context, self._manifest, name, index, total, self._cache)
+        records, files = writer.write(self._workdir.progress.ticking(pairs), Step())
         self._files.append(files)
-        context.counters.add(Counters(built_in={f"{context.function}.emitted.{name}": records}))
+        counter = f"{self._manifest.graph.function(action)}.emitted.{name}"
+        self._counters.add(Counters(built_in={counter: records}))
 
-    def write_merged(self, merge: Callable[[Copying], list[int]]) -> int:
-        """`merge` writes the file, and returns its partitions' sizes. This returns its own."""
-        with self._new_file(result := merged_of(self._stage.step)) as (name, out):
-            sizes = merge(out)
-        self._stored[result] = Stored(
-            name=name, checksum=out.checksum, size=Size(out.size), sizes=sizes
-        )
+    def write_merged(self, bands: Sequence[Run], offsets: Sequence[Sequence[int]]) -> int:
+        """Stores the file of a merge task, and returns its size."""
+        workdir, result = self._workdir, merged_of(self._stage.step)
+        with self._new_file(result) as out:
+            sizes = merge_bands(
+                bands,
+                offsets,
+                out,
+                memory=self._context.sort_bytes,
+                spill_dir=str(workdir.local.spills),
+                progress=workdir.progress,
+                sorted_values=self._manifest.plan.steps[self._stage.step].sorts_values,
+            )
+        self._note(result, Size(out.size), sizes=sizes)
         return out.size
 
     def issue_receipt(self, receipt: Receipt) -> Report:
-        receipt = replace(receipt, results=self._stored, files=self._files)
-        self._cache.finish(receipt)
-        self._context.count_requests()
-        return receipts.issue(self._context.workdir, self._stage, receipt)
+        workdir, receipt = self._workdir, replace(receipt, results=self._stored, files=self._files)
+        if self._cache:
+            self._cache.finish(receipt)
+        if requests := workdir.store.requests:  # and one more, which stores the receipt
+            own = FunctionCounters(self._counters, workdir.assignment.function)
+            own.add("store_requests", requests + 1)
+        return receipts.issue(workdir, self._stage, receipt)
 
-    def _count_output(self, records: int, size: int) -> None:
-        self._context.count("output_records", records)
-        self._context.count("output_bytes", size)
+    def _counters_of(self, action: Action) -> FunctionCounters:
+        return FunctionCounters(self._counters, self._manifest.graph.function(action))
+
+    def _count_output(self, action: Action, records: int, size: int) -> None:
+        counters = self._counters_of(action)
+        counters.add("output_records", records)
+        counters.add("output_bytes", size)
 
     def _write_parts(
         self, name: str, pairs: Iterable[Pair], step: int, before: int
@@ -143,43 +167,48 @@ class Results:
 
     def _store(self, step: int, pairs: Iterable[Pair], copy: LocalPairs | None) -> tuple[int, int]:
         graph, stage, result = self._manifest.graph, self._stage, pairs_of(step)
-        readers, samples, row_type = graph.readers_of(step), dict[int, str](), RowType()
-        for later in (action.step for action in readers if action.step in stage.samples):
-            save = partial(self._save_sample, result, later, samples)
-            pairs = sampled(
-                self._context, pairs, self._steps[later], stage.reducers[later], stage.tasks, save
+        row_type = RowType()
+        samplers = {
+            later: KeySampler(self._steps[later], stage.reducers[later], stage.tasks)
+            for later in (action.step for action in graph.readers_of(step))
+            if later in stage.samples
+        }
+        for sampler in samplers.values():
+            pairs = sampler.watching(pairs)
+        with self._new_file(result) as out:
+            segments = write_unsorted(
+                pairs,
+                copy.file if copy else out,
+                on_block=row_type.note if graph.is_read_as_tables(step) else None,
+                least_segment=_SEGMENT_OF_MANY if stage.tasks > _MANY_TASKS else 0,
             )
-        write = partial(
-            write_unsorted,
-            pairs,
-            on_block=row_type.note if graph.is_read_as_tables(step) else None,
-            least_segment=_SEGMENT_OF_MANY if stage.tasks > _MANY_TASKS else 0,
-        )
-        with self._new_file(result) as (name, out):
-            segments = write(copy.file if copy else out)
             if copy:
                 copy.segments = segments
                 for chunk in copy.file.chunks():
                     out.write(chunk)
+        for later, sampler in samplers.items():
+            with self._new_file(result, f".sample-{later}") as out:
+                out.write(msgspec.json.encode(sampler.sample(self._workdir.progress)))
         size = Size(*map(sum, zip(*segments, strict=True)))
-        self._stored[result] = Stored(
-            name=name,
-            checksum=out.checksum,
-            size=size,
-            segments=segments,
-            row_type=row_type.serialized(),
-            samples=samples,
-        )
+        samples = {later: f"{self._file_name}.sample-{later}" for later in samplers}
+        self._note(result, size, segments=segments, row_type=row_type.serialized(), samples=samples)
         return size.pairs, size.stored
 
-    def _save_sample(self, result: str, step: int, names: dict[int, str], sample: Document) -> None:
-        with self._new_file(result, f".sample-{step}") as (names[step], out):
-            out.write(msgspec.json.encode(sample))
+    @property
+    def _file_name(self) -> str:
+        return output_name(self._workdir.uid, self._stage.tasks)
 
     @contextmanager
-    def _new_file(self, result: str, suffix: str = "") -> Iterator[tuple[str, Copying]]:
-        context, stage = self._context, self._stage
-        name = output_name(context.uid, stage.tasks) + suffix
-        url = context.scratch.result_file(stage.uid, result, name)
-        with context.workdir.create(url) as file, self._cache.copying_result(file, name) as out:
-            yield name, out
+    def _new_file(self, result: str, suffix: str = "") -> Iterator[Writer | Copying]:
+        workdir, name = self._workdir, self._file_name + suffix
+        url = workdir.scratch.result_file(self._stage.uid, result, name)
+        with (
+            workdir.create(url) as file,
+            self._cache.copying_result(file, name) if self._cache else nullcontext(file) as out,
+        ):
+            yield out
+
+    def _note(self, result: str, size: Size, **details: Any) -> None:
+        """Lists a finished file in the receipt."""
+        checksum = self._cache.checksum_of(self._file_name) if self._cache else ""
+        self._stored[result] = Stored(name=self._file_name, size=size, checksum=checksum, **details)

@@ -19,86 +19,88 @@ from podreduce.io.outputs.tables import KeptColumns
 from podreduce.planner.sealing import choose_attempts
 from podreduce.spec.protocol import PLAN_STAGE, Report
 from podreduce.storage.documents import load, save
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.commits import CommitNotice, stored_intents
 from podreduce.workdir.files import ChosenFiles, TaskFiles
 from podreduce.workdir.manifest import read_manifest
 from podreduce.workdir.names import packs_of, require_distinct
 from podreduce.workdir.plan import Plan
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 
 _MERGE_BYTES = 32 << 20
 
 
-def run(context: Context) -> Report:
-    store = context.store
-    if context.assignment.manifest:
-        plan = read_manifest(context.workdir).plan
+def run(context: TaskContext) -> Report:
+    workdir = context.workdir
+    store = workdir.store
+    if workdir.assignment.manifest:
+        plan = read_manifest(workdir).plan
         *named, folder = (output.path for output in plan.outputs.values())
     else:
-        *named, folder = load(store, _intent_of_version_1(context), Intent).folders
+        *named, folder = load(store, _intent_of_version_1(workdir), Intent).folders
     notice = CommitNotice(folder=folder, named_folders=named)
-    save(store, context.scratch.commit_notice, notice)
-    with _leased(context, notice) as leases:
-        summary = _publish(context, leases)
+    save(store, workdir.scratch.commit_notice, notice)
+    with _leased(workdir, notice) as leases:
+        summary = _publish(workdir, leases)
     if summary.replaced is not None or summary.skipped or summary.warnings:
-        save(store, context.scratch.outcome, summary)
+        save(store, workdir.scratch.outcome, summary)
     return Report(counters=summary.counters, warning="".join(summary.warnings[-1:]))
 
 
-def _intent_of_version_1(context: Context) -> str:
+def _intent_of_version_1(workdir: Workdir) -> str:
     """A job that was upgraded during its commit has no manifest. It finishes what it had begun."""
-    if not (stored := stored_intents(context.workdir)):
+    if not (stored := stored_intents(workdir)):
         raise OutputLost("The job's working data is from before an upgrade", (), PLAN_STAGE)
     return stored[-1]
 
 
-def _publish(context: Context, leases: dict[str, Lease]) -> Summary:
-    store, url = context.store, context.scratch.intent(context.assignment.epoch)
-    stored = stored_intents(context.workdir)  # only now: an earlier attempt may have been at work
-    if not context.assignment.manifest:
-        url = _intent_of_version_1(context)
+def _publish(workdir: Workdir, leases: dict[str, Lease]) -> Summary:
+    store, url = workdir.store, workdir.scratch.intent(workdir.assignment.epoch)
+    stored = stored_intents(workdir)  # only now: an earlier attempt may have been at work
+    if not workdir.assignment.manifest:
+        url = _intent_of_version_1(workdir)
     if url in stored:
         with suppress(TypeConflict):  # another day has come since, with other types
             intent = load(store, url, Intent)
             return intent.in_full(publish(store, leases, intent, True, lambda: None))
-    intent = _build_intent(context)
+    intent = _build_intent(workdir)
     on_ready = partial(save, store, url, intent)
     return intent.in_full(publish(store, leases, intent, bool(stored), on_ready))
 
 
-def finish_interrupted_commit(context: Context) -> None:
+def finish_interrupted_commit(workdir: Workdir) -> None:
     """For a deleted job: finish a commit that has begun, and let no other begin.
 
     A commit leaves its notice and then reads the manifest; this removes the manifests and then
     looks for the notice. So an attempt that outlived its node is either stopped or waited for.
     """
-    store, scratch = context.store, context.scratch
+    store, scratch = workdir.store, workdir.scratch
     store.delete([entry.url for entry in store.list(scratch.manifests)])
     if not store.stat(scratch.commit_notice):
         return
     try:
-        notice, uid = load(store, scratch.commit_notice, CommitNotice), context.assignment.job_uid
+        notice, uid = load(store, scratch.commit_notice, CommitNotice), workdir.assignment.job_uid
         holds_a_lease = any(has_lease(store, folder, uid) for folder in notice.folders)
-        if not (holds_a_lease or stored_intents(context.workdir)):
+        if not (holds_a_lease or stored_intents(workdir)):
             return  # it was still waiting for another job's lease, which is no reason to wait now
-        with _leased(context, notice) as leases:
-            if stored := stored_intents(context.workdir):
+        with _leased(workdir, notice) as leases:
+            if stored := stored_intents(workdir):
                 publish(store, leases, load(store, stored[-1], Intent), True, lambda: None)
     except (JobError, OutputLost) as error:
         # Once the disk has room, the commit can still be finished, so its data must stay.
-        if getattr(error, "reason", "") == "StorageError" and stored_intents(context.workdir):
+        if getattr(error, "reason", "") == "StorageError" and stored_intents(workdir):
             raise
 
 
-def _build_intent(context: Context) -> Intent:
-    manifest = read_manifest(context.workdir)
-    plan, (_, chosen, counters) = manifest.plan, choose_attempts(context, manifest)
+def _build_intent(workdir: Workdir) -> Intent:
+    manifest = read_manifest(workdir)
+    plan, (_, chosen, counters) = manifest.plan, choose_attempts(workdir, manifest)
     chosen.add_sealed(manifest.others)
-    schemas = chosen.settle(dict(_kept_columns(context, plan, chosen)))
-    outputs = restored(context, plan, chosen.outputs, schemas)
+    schemas = chosen.settle(dict(_kept_columns(workdir, plan, chosen)))
+    outputs = restored(workdir, plan, chosen.outputs, schemas)
     summary = Summary(
-        job=context.assignment.job,
-        uid=context.assignment.job_uid,
+        job=workdir.assignment.job,
+        uid=workdir.assignment.job_uid,
         parts=[],
         counters=counters.merged(),
         skipped=counters.without_data(counters.skipped),
@@ -107,7 +109,7 @@ def _build_intent(context: Context) -> Intent:
         notes=[*plan.notes, *(each.line(name) for name, each in counters.cache_stats.items())],
     )
     *named, main = (
-        _intent_for(context, plan, name, outputs.get(name, []), schemas.get(name), summary)
+        _intent_for(workdir, plan, name, outputs.get(name, []), schemas.get(name), summary)
         for name in plan.outputs
     )
     folders = {name: output.path for name, output in plan.named_outputs.items()}
@@ -118,7 +120,7 @@ def _build_intent(context: Context) -> Intent:
 
 
 def _kept_columns(
-    context: Context, plan: Plan, chosen: ChosenFiles
+    workdir: Workdir, plan: Plan, chosen: ChosenFiles
 ) -> Iterator[tuple[str, KeptColumns]]:
     parts = {
         name: [url.removeprefix(f"{output.path}/") for task in tasks for url in task.urls]
@@ -128,13 +130,13 @@ def _kept_columns(
     written = WrittenPartitions(part for names in parts.values() for part in names)
     for name in parts:
         if (output := plan.outputs[name]).format == "parquet":
-            contents = contents_of(context.store, output.path)
+            contents = contents_of(workdir.store, output.path)
             replaced = written.among(contents.inner_folders)
-            yield name, KeptColumns.beside(context.store, contents, output.partition_by, replaced)
+            yield name, KeptColumns.beside(workdir.store, contents, output.partition_by, replaced)
 
 
 def _intent_for(
-    context: Context,
+    workdir: Workdir,
     plan: Plan,
     name: str,
     tasks: list[TaskFiles],
@@ -153,9 +155,9 @@ def _intent_for(
     uploads = {at: u for at, (u, task) in enumerate(files) if task.schema or not has_columns}
     public_format = "text" if output.format == "bytelines" else output.format
     has_blank = len(uploads) < len(parts)
-    memory, spill = _MERGE_BYTES, str(context.spill_folder)
-    require_distinct(context.store, tasks, memory, spill, context.progress)
-    if packs := packs_of(context.store, output.path, tasks, memory, spill):
+    memory, spill = _MERGE_BYTES, str(workdir.local.spills)
+    require_distinct(workdir.store, tasks, memory, spill, workdir.progress)
+    if packs := packs_of(workdir.store, output.path, tasks, memory, spill):
         parts = sorted(name for pack in packs for name, _, _ in pack.files)
     return Intent(
         folder=output.path,
@@ -172,16 +174,10 @@ def _intent_for(
 
 
 @contextmanager
-def _leased(context: Context, notice: CommitNotice) -> Iterator[dict[str, Lease]]:
-    job, uid = context.assignment.job, context.assignment.job_uid
-    with leases_on(context.store, notice.folders, job, uid) as leases:
-
-        def check() -> None:
-            for lease in leases.values():
-                lease.check()
-
-        unguarded, context.guard = context.guard, check
-        try:
-            yield leases
-        finally:
-            context.guard = unguarded
+def _leased(workdir: Workdir, notice: CommitNotice) -> Iterator[dict[str, Lease]]:
+    job, uid = workdir.assignment.job, workdir.assignment.job_uid
+    with (
+        leases_on(workdir.store, notice.folders, job, uid) as leases,
+        workdir.store.guarded_by(lease.check for lease in leases.values()),
+    ):
+        yield leases

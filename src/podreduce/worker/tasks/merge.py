@@ -3,26 +3,26 @@
 from functools import partial
 from itertools import accumulate
 
-from podreduce.cache.slots import read_slot
 from podreduce.common.concurrency import overlapped
-from podreduce.shuffle import DamagedRun, Run, merge_bands
+from podreduce.shuffle import DamagedRun, Run
 from podreduce.spec.protocol import Report
-from podreduce.workdir.manifest import MergeGroup, ShuffleFile, from_entry, read_entry
+from podreduce.workdir.counters import Counters, FunctionCounters
+from podreduce.workdir.manifest import MergeGroup, MergeInput, ShuffleFile, from_entry, read_entry
 from podreduce.workdir.partitions import read_offsets
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
-from podreduce.worker.context import Context
-from podreduce.worker.records.writer import Results
-from podreduce.worker.tasks.garbage import begin_work
+from podreduce.worker.context import TaskContext
+from podreduce.worker.records.task import begin_task
+from podreduce.worker.records.writer import TaskWriter
 
 
-def run(context: Context) -> Report:
-    workdir, manifest = context.workdir, begin_work(context)
-    stage, briefing = manifest.stage, manifest.briefing
-    assert stage.merge
+def run(context: TaskContext) -> Report:
+    workdir = context.workdir
+    task = begin_task(workdir)
+    manifest, stage, shuffle = task.manifest, task.manifest.stage, task.manifest.input
+    assert stage.merge and isinstance(shuffle, MergeInput)
     reducers = stage.reducers[stage.step]
-    slot = read_slot(workdir, manifest)
-    group, band = divmod(slot.position, stage.merge.bands)
+    group, band = divmod(task.position, stage.merge.bands)
     partitions = stage.merge.partitions(band, reducers)
     files = from_entry(read_entry(workdir, manifest, group), MergeGroup).files
 
@@ -31,29 +31,21 @@ def run(context: Context) -> Report:
             return list(accumulate(file.sizes, initial=0))[partitions.start : partitions.stop + 1]
         try:
             return read_offsets(
-                context.store, briefing.url_of(file), file.size, reducers, partitions
+                workdir.store, shuffle.url_of(file), file.size, reducers, partitions
             )
         except DamagedRun:
-            raise briefing.lost(file) from None
+            raise shuffle.lost(file) from None
 
     offsets = list(overlapped(offsets_in, files))
     bands = [
-        Run(at[-1] - at[0], partial(context.store.stream, briefing.url_of(file), at[0], at[-1]))
+        Run(at[-1] - at[0], partial(workdir.store.stream, shuffle.url_of(file), at[0], at[-1]))
         for file, at in zip(files, offsets, strict=True)
     ]
-    merge = partial(
-        merge_bands,
-        bands,
-        offsets,
-        memory=context.buffer_bytes(),
-        spill_dir=str(context.spill_folder),
-        progress=context.progress,
-        sorted_values=manifest.plan.steps[stage.step].sorts_values,
-    )
-    results = Results(context, manifest, (), Action(stage.step), slot)
+    counters = FunctionCounters(Counters(), workdir.assignment.function)
+    writer = TaskWriter(context, task, (), Action(stage.step), counters.task)
     try:
-        context.count("output_bytes", results.write_merged(merge))
+        counters.add("output_bytes", writer.write_merged(bands, offsets))
     except DamagedRun as damage:
-        raise briefing.lost(files[damage.index]) from None
-    context.count("input_bytes", sum(each.size for each in bands))
-    return results.issue_receipt(Receipt(counters=context.counters))
+        raise shuffle.lost(files[damage.index]) from None
+    counters.add("input_bytes", sum(each.size for each in bands))
+    return writer.issue_receipt(Receipt(counters=counters.task))

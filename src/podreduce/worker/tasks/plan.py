@@ -22,106 +22,98 @@ from podreduce.planner import preflight, replanning
 from podreduce.planner.lineage import surviving
 from podreduce.planner.next_stage import check_step_names, plan_next_stage
 from podreduce.planner.sealing import JobProgress
-from podreduce.planner.step_plans import outline_of, step_plans_of, streaming_step_plans
-from podreduce.shuffle import COMPILED
-from podreduce.spec.protocol import PLAN_STAGE, Details, Report, StepOutline
+from podreduce.planner.step_plans import outline_of, step_plans_of
+from podreduce.spec.protocol import PLAN_STAGE, Details, Report
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.task_spec import TaskSpec
 from podreduce.storage.documents import save
+from podreduce.workdir.access import Workdir
 from podreduce.workdir.commits import stored_intents
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.history import read_history
 from podreduce.workdir.manifest import Manifest, read_manifest
 from podreduce.workdir.plan import Graph, Plan
 from podreduce.worker.code import freezing
-from podreduce.worker.context import Context
-from podreduce.worker.functions.choice import load_python_steps
+from podreduce.worker.code.loading import load_or_refuse
+from podreduce.worker.context import TaskContext
 from podreduce.worker.tasks.sharding import Sharder, for_new_code
 
-_NOT_COMPILED = (
-    "The shuffle runs in pure Python, which is several times slower. Install podreduce where "
-    "there is a C compiler to get the compiled one."
-)
 
-
-def run(context: Context) -> Report:
-    spec, assignment = msgspec.json.decode(context.spec_json, type=TaskSpec), context.assignment
-    earlier = _earlier_manifest(context)
+def run(context: TaskContext) -> Report:
+    workdir = context.workdir
+    spec, assignment = msgspec.json.decode(context.spec_json, type=TaskSpec), workdir.assignment
+    earlier = _earlier_manifest(workdir)
     for root, commit in earlier.plan.commits.items() if earlier else ():
-        context.store.pin(root, commit)
+        workdir.store.pin(root, commit)
     # A commit that has begun only goes forward.
-    is_checked = assignment.revising or (assignment.resumed and not stored_intents(context.workdir))
+    is_checked = assignment.revising or (assignment.resumed and not stored_intents(workdir))
     if earlier and not is_checked:
         with suppress(OutputLost):
-            plan = replanning.without_lost_entries(context, earlier)
-            stages = replanning.valid_stages(context, earlier)
-            save(context.store, context.scratch.frozen_code(context.uid), plan.code)
-            environment = environment_for(context.workdir, plan)
-            return replanning.resume(context, earlier, plan, stages, environment)
+            plan = replanning.without_lost_entries(workdir, earlier)
+            stages = replanning.valid_stages(workdir, earlier)
+            save(workdir.store, workdir.scratch.frozen_code(workdir.uid), plan.code)
+            environment = environment_for(workdir, plan)
+            return replanning.resume(workdir, earlier, plan, stages, environment)
     with task_scope(spec.params):
-        planner = _Planner(context, spec, earlier.plan.started if earlier else _start_of(context))
+        planner = _Planner(context, spec, earlier.plan.started if earlier else _start_of(workdir))
         report = planner.resume(earlier) if earlier and is_checked else planner.plan_afresh()
     return replace(report, details=replace(report.details or Details(), graph=planner.outline))
 
 
-def _earlier_manifest(context: Context) -> Manifest | None:
-    loss = context.assignment.loss
-    if context.assignment.manifest and not (loss and loss.stage == PLAN_STAGE):
+def _earlier_manifest(workdir: Workdir) -> Manifest | None:
+    loss = workdir.assignment.loss
+    if workdir.assignment.manifest and not (loss and loss.stage == PLAN_STAGE):
         with suppress(OutputLost):
-            return read_manifest(context.workdir)
+            return read_manifest(workdir)
     return None
 
 
-def _start_of(context: Context) -> float:
+def _start_of(workdir: Workdir) -> float:
     """A job that is planned afresh has lost its manifest, but not the history of its attempts."""
-    is_first = not context.assignment.code
-    history = [] if is_first else read_history(context.store, context.scratch.folder)
+    is_first = not workdir.assignment.code
+    history = [] if is_first else read_history(workdir.store, workdir.scratch.folder)
     return history[0].started if history else time.time()
 
 
 class _Planner:
-    def __init__(self, context: Context, spec: TaskSpec, started: float) -> None:
+    def __init__(self, context: TaskContext, spec: TaskSpec, started: float) -> None:
         """Checks the job, freezes its code and loads it."""
-        self._context, assignment = context, context.assignment
+        workdir, assignment = context.workdir, context.workdir.assignment
+        self._context, self._workdir = context, workdir
         self._started = started
-        preflight.check_no_overlap(context, spec)
-        self._found = preflight.check_outputs(context, spec)
-        preflight.check_scratch(context)
+        preflight.check_no_overlap(workdir, spec)
+        self._found = preflight.check_outputs(workdir, spec)
+        preflight.check_scratch(workdir)
         if assignment.code and not assignment.revising:  # what the spec names may have changed
-            self._code = freezing.restore(context, assignment.code)
+            self._code = freezing.restore(workdir, assignment.code)
         else:
-            self._code = freezing.assemble(context, spec.code, assignment.code)
-            freezing.freeze(context, self._code)
+            self._code = freezing.assemble(workdir, spec.code, assignment.code)
+            freezing.freeze(workdir, self._code)
         self._spec = spec = replace(spec, code=replace(spec.code, streaming=self._code.streaming))
-        fingerprinter = Fingerprinter(context, spec)
+        fingerprinter = Fingerprinter(workdir, spec)
         self._environment = fingerprinter.environment
-        freezing.activate(context)
-        self._steps: Sequence[Step] = ()
+        freezing.activate(workdir)
         if streaming := self._code.streaming:
-            from podreduce.worker.functions.streaming.checks import checked_reducers
+            from podreduce.worker.functions.streaming.checks import checked_step
 
-            self._shapes = streaming_step_plans(checked_reducers(spec, context.code_folder), spec)
-            fingerprints = fingerprinter.of_streaming(streaming)
-            self.outline = [StepOutline("", [], [""], [], [""], self._shapes[0].shuffles)]
+            steps: Sequence[Step] = [checked_step(streaming, spec, workdir.local.code)]
         else:
-            entry = self._code.entry
-            assert entry
             with fingerprinter.recording.loading():
-                steps = load_python_steps(context, entry)
-            preflight.check_steps(steps, spec)
-            self._steps, self.outline = with_writers(steps, spec.outputs), outline_of(steps)
-            self._shapes = step_plans_of(self._steps, spec.reducers)
-            fingerprints = fingerprinter.of_python(self._steps, entry.arguments)
+                steps = load_or_refuse(self._code, workdir.local.code)
+        preflight.check_steps(steps, spec)
+        self._steps, self.outline = with_writers(steps, spec.outputs), outline_of(steps)
+        self._shapes = step_plans_of(self._steps, spec.reducers)
+        fingerprints = fingerprinter.of_job(self._steps, self._code.entry)
         self._outputs = preflight.outputs_for(self._steps, spec)
         check_step_names(Graph(self._shapes), assignment.placements)
-        save(context.store, context.scratch.fingerprints(context.uid), fingerprints)
+        save(workdir.store, workdir.scratch.fingerprints(workdir.uid), fingerprints)
 
     def plan_afresh(self, why: str = "") -> Report:
-        context, spec = self._context, self._spec
-        sharder = Sharder(context, spec, self._steps, self._shapes, self._found.values())
+        workdir, spec = self._workdir, self._spec
+        sharder = Sharder(self._context, spec, self._steps, self._shapes, self._found.values())
         shapes, counters = (
             sharder.cut_inputs(),
-            Counters(warnings=[] if COMPILED else [_NOT_COMPILED]),
+            Counters(),
         )
         notes = [f"Reads {root} at commit {commit}" for root, commit in sharder.commits.items()]
         if notes:
@@ -131,7 +123,7 @@ class _Planner:
             counters.built_in["plan.files_left_out"] = len(left_out)
             notes.append(f"Left out as no data: {listed(left_out)}")
         plan = Plan(
-            uid=context.uid,
+            uid=workdir.uid,
             code=self._code,
             params=spec.params,
             steps=shapes,
@@ -141,17 +133,17 @@ class _Planner:
             replaces=self._replaced(""),
             named_outputs={name: self._outputs[name] for name in spec.named_outputs},
             named_replace={name: self._replaced(name) for name in spec.named_outputs},
-            schemas=preflight.table_schemas(context, spec, self._found),
-            schemas_since=context.assignment.epoch,
+            schemas=preflight.table_schemas(workdir, spec, self._found),
+            schemas_since=workdir.assignment.epoch,
             cache=spec.cache,
-            fingerprints=context.uid,
+            fingerprints=workdir.uid,
             own_variables=spec.own_variables,
             commits=sharder.commits,
             notes=notes,
             counters=counters,
         )
         self._environment.outputs = output_shapes(plan)
-        report = plan_next_stage(context, plan, JobProgress([], counters, {}), self._environment)
+        report = plan_next_stage(workdir, plan, JobProgress([], counters, {}), self._environment)
         return self._with_account(report, "Keeps no task.", why)
 
     def _replaced(self, output: str) -> str | None:
@@ -161,18 +153,18 @@ class _Planner:
 
     def resume(self, earlier: Manifest) -> Report:
         """With the stages that still count. If any does, so do the shards."""
-        context, revising = self._context, self._context.assignment.revising
+        workdir, revising = self._workdir, self._workdir.assignment.revising
         keep_finished, why = bool(revising and revising.keep_finished), ""
         self._environment.outputs = output_shapes(earlier.plan)
         with suppress(OutputLost):
-            stages = replanning.valid_stages(context, earlier)
-            judge = ReuseValidator(context, earlier.plan, self._environment, self._shapes)
+            stages = replanning.valid_stages(workdir, earlier)
+            judge = ReuseValidator(workdir, earlier.plan, self._environment, self._shapes)
             void, why, plan = judge.verdict(stages, keep_finished)
             stages = [] if void is None else surviving(earlier.graph, stages, void)
             shapes = for_new_code(plan.steps, self._shapes, self._steps)
             if stages and shapes:
-                plan = replace(plan, code=self._code, steps=shapes, fingerprints=context.uid)
-                report = replanning.resume(context, earlier, plan, stages, self._environment)
+                plan = replace(plan, code=self._code, steps=shapes, fingerprints=workdir.uid)
+                report = replanning.resume(workdir, earlier, plan, stages, self._environment)
                 return self._with_account(report, what_is_kept(earlier.graph, stages), why)
             if stages and keep_finished:
                 raise JobError(
@@ -182,6 +174,6 @@ class _Planner:
         return self.plan_afresh(why)
 
     def _with_account(self, report: Report, kept: str, why: str) -> Report:
-        if self._context.assignment.revising:
+        if self._workdir.assignment.revising:
             return replace(report, verdict=f"{kept} {why or 'Runs only what is left.'}")
         return replace(report, reuse=f"{why} {report.reuse}".strip())

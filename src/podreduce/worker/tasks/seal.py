@@ -5,12 +5,13 @@ from podreduce.planner.next_stage import plan_next_stage
 from podreduce.planner.sealing import seal
 from podreduce.spec.protocol import Report
 from podreduce.workdir.manifest import read_manifest
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 
 
-def run(context: Context) -> Report:
-    manifest = read_manifest(context.workdir)
-    environment = environment_for(context.workdir, manifest.plan)
+def run(context: TaskContext) -> Report:
+    workdir = context.workdir
+    manifest = read_manifest(workdir)
+    environment = environment_for(workdir, manifest.plan)
     return plan_next_stage(
-        context, manifest.plan, seal(context, manifest, context.uid), environment
+        workdir, manifest.plan, seal(workdir, manifest, workdir.uid), environment
     )

@@ -15,6 +15,7 @@ from podreduce.io.inputs.splitting import plan_inputs
 from podreduce.io.outputs.folder import Contents
 from podreduce.job.mappers import Tables
 from podreduce.job.step import Step
+from podreduce.job.streaming import Streaming
 from podreduce.planner import preflight
 from podreduce.planner.reducers import default_reducers
 from podreduce.spec.limits import MAX_TASKS
@@ -23,22 +24,22 @@ from podreduce.spec.task_spec import TaskSpec
 from podreduce.storage.versions import HubVersion
 from podreduce.workdir.plan import Action, Graph, StepPlan
 from podreduce.workdir.shards import Shards, write_shards
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.total_order import input_boundaries
 
 
 class Sharder:
-    """A streaming job has no `steps`. `outputs` are what the output folders hold now."""
+    """Lists and cuts the inputs of each step. `outputs` are what the output folders hold now."""
 
     def __init__(
         self,
-        context: Context,
+        context: TaskContext,
         spec: TaskSpec,
         steps: Sequence[Step],
         shapes: list[StepPlan],
         outputs: Iterable[Contents],
     ) -> None:
-        self._context = context
+        self._context, self._workdir = context, context.workdir
         self._spec = spec
         self._steps = steps
         self._graph = Graph(list(shapes))
@@ -59,12 +60,12 @@ class Sharder:
         return graph.steps
 
     def _with_inputs(self, action: Action) -> StepPlan:
-        context, graph, shape = self._context, self._graph, self._graph.steps[action.step]
-        step = self._steps[action.step] if self._steps else None
+        workdir, graph, shape = self._workdir, self._graph, self._graph.steps[action.step]
+        step = self._steps[action.step]
         positions = [
             position
             for position, given in enumerate(self._spec.inputs)
-            if not step or step.reads_input(step.origins[action.edge], given.name)
+            if step.reads_input(step.origins[action.edge], given.name)
         ]
         inputs, steady = self._plan_inputs([self._source(step, each) for each in positions])
         shards, reducers, lasting, boundaries = inputs.shards, 0, 0, None
@@ -77,11 +78,11 @@ class Sharder:
                 reducers = lasting = steady.reducers(reducers)
             sizing.check_partitions(len(shards), reducers)
             shape = replace(shape, reducers=reducers)
-        if step and shape.total_order and reducers > 1:
-            boundaries = input_boundaries(context, step, reducers, inputs)
+        if shape.total_order and reducers > 1:
+            boundaries = input_boundaries(self._context, step, reducers, inputs)
         if steady:
             shards = steady.keyed(inputs, lasting)
-        write_shards(context.workdir, action, Shards(shards, boundaries))
+        write_shards(workdir, action, Shards(shards, boundaries))
         edges = list(shape.edges)
         edges[action.edge] = replace(
             edges[action.edge], inputs=positions, sources=inputs.sources, size=inputs.size
@@ -89,17 +90,17 @@ class Sharder:
         return replace(shape, edges=edges)
 
     def _plan_inputs(self, sources: list[Source]) -> tuple[InputPlan, SteadyShards | None]:
-        context, cache = self._context, self._spec.cache
+        workdir, cache = self._workdir, self._spec.cache
 
         def split_size(total: int) -> int:
             default = sizing.cached_split_size if cache else sizing.default_split_size
-            return self._split_size or default(total, context.assignment.parallelism)
+            return self._split_size or default(total, workdir.assignment.parallelism)
 
         if (key := digest(sources)) not in self._listed:
-            steady = SteadyShards(context, cache, sources, self._split_size) if cache else None
+            steady = SteadyShards(workdir, cache, sources, self._split_size) if cache else None
             stretches = steady.stretches if steady else None
-            inputs = plan_inputs(context.store, sources, split_size, MAX_TASKS, stretches)
-            preflight.check_files_read(context, self._spec, inputs, self._outputs)
+            inputs = plan_inputs(workdir.store, sources, split_size, MAX_TASKS, stretches)
+            preflight.check_files_read(workdir, self._spec, inputs, self._outputs)
             self._listed[key] = inputs, steady
             self.left_out |= dict.fromkeys(inputs.left_out)
             self.notes |= dict.fromkeys(inputs.notes)
@@ -107,29 +108,27 @@ class Sharder:
                 self.commits[hub_path(piece.url).root] = HubVersion.parse(piece.etag).commit
         return self._listed[key]
 
-    def _source(self, step: Step | None, position: int) -> Source:
-        context, given = self._context, self._spec.inputs[position]
-        forced_format = ("file" if step.read else None) if step else "bytelines"
+    def _source(self, step: Step, position: int) -> Source:
+        workdir, given = self._workdir, self._spec.inputs[position]
+        forced_format = "bytelines" if isinstance(step.map, Streaming) else step.read and "file"
         fields: dict[str, Any] = asdict(given) | {"format": forced_format or given.format}
         if listing := fields.pop("paths_from"):
             fields |= {"path": listing, "is_list": True}
         if (text := fields.pop("text")) is not None:
-            fields["path"] = context.scratch.inline_input(context.uid, position)
+            fields["path"] = workdir.scratch.inline_input(workdir.uid, position)
             fields |= {
                 "alias": given.alias or given.name or f"inputs[{position}]",
                 "encoding": "utf-8",
             }
-            if not context.store.stat(fields["path"]):  # another step's shards pin its version
-                context.store.put(fields["path"], text.encode())
-        return _for_its_mapper(step, Source(**fields)) if step else Source(**fields)
+            if not workdir.store.stat(fields["path"]):  # another step's shards pin its version
+                workdir.store.put(fields["path"], text.encode())
+        return _for_its_mapper(step, Source(**fields))
 
 
 def for_new_code(
     planned: Sequence[StepPlan], shapes: Sequence[StepPlan], steps: Sequence[Step]
 ) -> list[StepPlan] | None:
-    """The shapes of mended code, with the planned inputs. None if it needs other shards."""
-    if not steps:
-        return list(planned)
+    """The step plans of fixed code, with the planned inputs. None if it needs other shards."""
     fixed = []
     for old, new, step in zip(planned, shapes, steps, strict=True):
         if any((s.format == "file") != bool(step.read) for edge in old.edges for s in edge.sources):

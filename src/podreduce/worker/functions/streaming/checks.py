@@ -2,18 +2,19 @@
 
 from pathlib import Path
 
-from podreduce.errors import JobError
-from podreduce.spec.task_spec import TaskSpec
+from podreduce.errors import JobError, LimitExceeded
+from podreduce.job.step import Step
+from podreduce.job.streaming import Streaming
+from podreduce.spec.limits import MAX_TASKS
+from podreduce.spec.task_spec import StreamingSpec, TaskSpec
 from podreduce.worker.functions.streaming.command import Command
 from podreduce.worker.functions.streaming.settings import parse_settings
 
 _NO_REDUCER = "NONE"  # Hadoop's way to ask for a map-only job
 
 
-def checked_reducers(spec: TaskSpec, folder: Path) -> int | None:
-    """R, if the job says."""
-    streaming = spec.code.streaming
-    assert streaming is not None
+def checked_step(streaming: StreamingSpec, spec: TaskSpec, folder: Path) -> Step:
+    """The job's one step, with the number of reducers that its spec or its settings ask for."""
     formats = {given.format or "lines" for given in spec.inputs} | {spec.output.format}
     if others := formats - {"lines", "text"}:
         raise JobError(
@@ -25,7 +26,10 @@ def checked_reducers(spec: TaskSpec, folder: Path) -> int | None:
     reducers = settings.reducers if spec.reducers is None else spec.reducers
     if streaming.reducer == _NO_REDUCER:
         reducers = 0
+    if reducers and reducers > MAX_TASKS:
+        raise LimitExceeded(f"A job has at most {MAX_TASKS:,} reducers, not {reducers:,}.")
     for role in ("mapper",) if reducers == 0 else ("mapper", "combiner", "reducer"):
         if text := getattr(streaming, role):
             Command(role, text, folder, settings.fails_on_exit_status)
-    return reducers
+    mapper = Streaming(streaming, shuffles=reducers != 0)
+    return Step(map=mapper, reducers=reducers or None, outputs=("",))

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 
-from podreduce.io.formats.records import Batch, Source
+from podreduce.io.formats.records import Batch
 from podreduce.job.step import Pair
 from podreduce.shuffle import Collector, Merger
+from podreduce.spec.task_spec import StreamingSpec
 from podreduce.workdir.manifest import Manifest
-from podreduce.worker.context import Context
+from podreduce.worker.context import TaskContext
+from podreduce.worker.functions.program import Records
 from podreduce.worker.functions.streaming.command import Command
 from podreduce.worker.functions.streaming.lines import Line, Ordering, as_input, cut_lines
 from podreduce.worker.functions.streaming.settings import Cut, as_variables, parse_settings
@@ -17,19 +19,19 @@ _LINE_OVERHEAD_BYTES = 150  # what Python spends on holding one
 
 
 class StreamingProgram:
-    sorts_values = False
+    """The `Program` of a streaming step. `position` is the task's among those of its stage."""
 
-    def __init__(self, context: Context, manifest: Manifest, position: int) -> None:
-        plan, streaming = manifest.plan, manifest.plan.code.streaming
-        assert streaming is not None
+    def __init__(
+        self, context: TaskContext, manifest: Manifest, streaming: StreamingSpec, position: int
+    ) -> None:
         self.records_mapped = 0
         self._context = context
         self._streaming = streaming
         self._settings = parse_settings(streaming.options)
         self._reducers = manifest.stage.reducers.get(0, 0)
         self._ordering = Ordering(self._settings, self._reducers)
-        assignment = context.assignment
-        self._variables = as_variables({**plan.params, **streaming.options}) | {
+        assignment = context.workdir.assignment
+        self._variables = as_variables({**manifest.plan.params, **streaming.options}) | {
             "mapreduce_task_partition": str(position),
             "mapreduce_task_ismap": str(assignment.kind == "map").lower(),
             "mapreduce_job_reduces": str(self._reducers),
@@ -37,20 +39,22 @@ class StreamingProgram:
             "mapreduce_task_attempt_id": assignment.name,
         }
 
-    def map_only(self, batches: Iterable[Batch], source: Source | None) -> Iterator[Pair]:
-        return ((key + rest, None) for lines in self._mapped(batches) for key, rest in lines)
+    def map_only(self, records: Records) -> Iterator[Pair]:
+        return (
+            (key + rest, None) for lines in self._mapped(records.batches) for key, rest in lines
+        )
 
-    def collect(self, batches: Iterable[Batch], source: Source | None) -> Collector:
-        context, mapped = self._context, self._mapped(batches)
-        memory = context.buffer_bytes()
+    def collect(self, records: Records) -> Collector:
+        workdir, mapped = self._context.workdir, self._mapped(records.batches)
+        memory = self._context.sort_bytes
         if self._streaming.combiner:
             memory //= 2
             mapped = self._combined(mapped, memory)
         collector = Collector(
             reducers=self._reducers,
             memory=memory,
-            spill_dir=str(context.spill_folder),
-            progress=context.progress,
+            spill_dir=str(workdir.local.spills),
+            progress=workdir.progress,
             partition_of=self._ordering.partition_of,
         )
         for pairs in map(self._ordering.as_pairs, mapped):
@@ -103,5 +107,5 @@ class StreamingProgram:
 
     def _pipe(self, role: str, chunks: Iterable[bytes], **variables: str) -> Iterator[list[bytes]]:
         text, strict = getattr(self._streaming, role), self._settings.fails_on_exit_status
-        command = Command(role, text, self._context.code_folder, strict)
-        return command.pipe(chunks, self._variables | variables, self._context.progress)
+        command = Command(role, text, self._context.workdir.local.code, strict)
+        return command.pipe(chunks, self._variables | variables, self._context.workdir.progress)

@@ -1,0 +1,70 @@
+"""Reading a reduce task's input: one partition from the output of every map."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from podreduce.common.concurrency import overlapped
+from podreduce.shuffle import DamagedRun, Merger, Run
+from podreduce.workdir.access import Workdir
+from podreduce.workdir.counters import FunctionCounters
+from podreduce.workdir.manifest import Manifest, ReduceInput, ShuffleFile, read_entry
+from podreduce.workdir.partitions import ranges_in, read_offsets
+from podreduce.worker.context import TaskContext
+from podreduce.worker.records.hot_keys import warn_of_a_hot_key
+
+_Range = tuple[ShuffleFile, int, int]  # with a start and an end
+
+
+@contextmanager
+def read_partition(
+    context: TaskContext, manifest: Manifest, partition: int, counters: FunctionCounters
+) -> Iterator[Merger]:
+    """Use up the merger inside it. Damage is reported as a loss of the map that wrote the file."""
+    workdir, shuffle, began = context.workdir, manifest.input, time.monotonic()
+    assert isinstance(shuffle, ReduceInput)
+    ranges = _ranges(workdir, manifest, shuffle, partition)
+    runs = [
+        Run(end - start, partial(workdir.store.stream, shuffle.url_of(file), start, end))
+        for file, start, end in ranges
+    ]
+    merger = Merger(
+        runs,
+        memory=context.sort_bytes,
+        spill_dir=str(workdir.local.spills),
+        progress=workdir.progress,
+        sorted_values=manifest.plan.steps[manifest.stage.step].sorts_values,
+    )
+    try:
+        yield merger
+    except DamagedRun as damage:
+        raise shuffle.lost(ranges[damage.index][0]) from None
+    counters.add("input_bytes", sum(run.size for run in runs))
+    counters.add("input_records", merger.pairs_in)
+    counters.add("input_keys", merger.keys)
+    counters.add("spills", merger.spills)
+    warn_of_a_hot_key(counters.task, merger, time.monotonic() - began, workdir.assignment, manifest)
+
+
+def _ranges(
+    workdir: Workdir, manifest: Manifest, shuffle: ReduceInput, partition: int
+) -> list[_Range]:
+    stage = manifest.stage
+    files, reducers = shuffle.files, stage.reducers[stage.step]
+    if merge := stage.merge:
+        band = merge.band_of(partition, reducers)
+        files = files[band :: merge.bands]
+
+    def from_footer(file: ShuffleFile) -> _Range:
+        url, wanted = shuffle.url_of(file), range(partition, partition + 1)
+        try:
+            start, end = read_offsets(workdir.store, url, file.size, reducers, wanted)
+        except DamagedRun:
+            raise shuffle.lost(file) from None
+        return file, start, end
+
+    if shuffle.reads_footers:
+        return list(overlapped(from_footer, files))
+    entry = read_entry(workdir, manifest, partition)
+    return [(files[number], start, end) for number, start, end in ranges_in(entry)]
