@@ -14,7 +14,8 @@ import msgspec
 
 from podreduce.common.progress import Progress
 from podreduce.planner.graph_state import GraphState
-from podreduce.planner.stage_planner import Settings, StagePlanner
+from podreduce.planner.settings import Settings
+from podreduce.planner.stage_planner import StagePlanner
 from podreduce.shuffle import Collector
 from podreduce.spec.protocol import Assignment, Report
 from podreduce.spec.task_spec import OutputSpec

@@ -14,8 +14,8 @@ from unittest import mock
 import podreduce as mr
 from podreduce.io.outputs import lease
 from podreduce.planner import total_order
+from podreduce.planner.joins import JOIN_VARIABLE
 from podreduce.planner.merging import OVERRIDE_VARIABLE
-from podreduce.planner.step_plans import JOIN_VARIABLE
 from podreduce.spec.names import WORK_KINDS
 from tests.differential import endings
 from tests.support import graphs

@@ -6,7 +6,7 @@ import pytest
 
 import podreduce as mr
 from podreduce.errors import JobError
-from podreduce.planner.step_plans import JOIN_VARIABLE
+from podreduce.planner.joins import JOIN_VARIABLE
 from tests.support.inline import run_inline
 
 SIDES = """

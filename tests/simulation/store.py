@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from podreduce.planner.graph_state import GraphState
 from podreduce.planner.lineage import surviving, without_garbage
-from podreduce.planner.stage_planner import Settings, StagePlanner
+from podreduce.planner.settings import Settings
+from podreduce.planner.stage_planner import StagePlanner
 from podreduce.spec.names import default_label
 from podreduce.spec.protocol import Failure, NextStage, Report
 from podreduce.spec.ranges import IndexSet
@@ -125,7 +126,7 @@ class Store:
         settings = Settings(2, {}, None, self.reused > 0)
         stages = without_garbage(self.graph, stages)
         planner = StagePlanner(GraphState(self.graph, stages), settings)
-        if stage := planner.state.due_again():
+        if stage := planner.state.stage_to_resume():
             stages = [each for each in stages if each is not stage]
             planner = StagePlanner(GraphState(self.graph, stages), settings)
             done = IndexSet.parse(stage.redo).complement(stage.tasks)

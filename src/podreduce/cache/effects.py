@@ -27,7 +27,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
 class Effects:
-    """`trees` are those of the user's modules that are loaded."""
+    """Finds the statements with side effects. `trees` are those of the user's loaded modules."""
 
     def __init__(self, trees: Mapping[ModuleType, ast.Module]) -> None:
         self._trees = trees

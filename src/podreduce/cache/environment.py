@@ -1,4 +1,8 @@
-"""What an attempt can read besides its input, and the state that each such thing is in now."""
+"""What an attempt can read besides its input, and the state that each such thing is in now.
+
+Each file, variable, param or module that a task reads is a use. A receipt keeps a digest of each
+use's state, and its result is valid only while the states are the same.
+"""
 
 import os
 import re
@@ -63,11 +67,11 @@ _MOST_HASHED_BYTES = 16 << 20
 
 
 class CodeFingerprints(Document, frozen=True, kw_only=True):
-    """What a plan has found out about the job's code."""
+    """The fingerprints that a plan has taken of the job's functions and files."""
 
     functions: dict[str, Fingerprint] = {}  # by action, as `key_of` names it
     fixed: dict[str, Fingerprint] = {}  # the parts of those that finished tasks cannot outlive
-    shape: str = ""  # of the graph, which mended code may not change
+    shape: str = ""  # of the graph, which fixed code may not change
     shipped: dict[str, str]  # a digest of each file
     loaded: Uses = {}  # what loading the job has read
     code: str = ""
@@ -93,7 +97,10 @@ def file_use(path: str, may_hash: bool = True) -> str:
 
 
 class Environment:
-    """Make it before the job's code is loaded, which changes the variables and the import path."""
+    """The current state of the files, variables and params that a task can read.
+
+    Make it before the job's code is loaded, which changes the variables and the import path.
+    """
 
     def __init__(
         self,

@@ -1,12 +1,19 @@
-"""A fingerprint of each of a job's functions. When in doubt, all of the job's code counts."""
+"""A fingerprint of each of a job's functions.
+
+It holds a digest of each function, value and package that the function can reach, under a name that
+a user would know. So a message can say what has changed. When the reach cannot be told, all of the
+job's code counts.
+"""
 
 import ast
 import hashlib
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -31,11 +38,16 @@ from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import Action
 
 _READ_BY_THE_C_LIBRARY = ("TZ", "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
+# The lines of a RECORD that depend on the folders that pip happened to work in.
+_SCRIPTS, _ORIGIN = re.compile(rb"\n\.\..*"), re.compile(rb"/direct_url\.json.*")
 _SYSTEM_PACKAGES = (Path("/var/lib/dpkg/status"), Path("/lib/apk/db/installed"))
 
 
 class Fingerprinter:
-    """Make it once the job's files are in place, and load the job inside `recording.loading()`."""
+    """Takes the fingerprints of a job's functions, for the plan.
+
+    Make it once the job's files are in place, and load the job inside `recording.loading()`.
+    """
 
     def __init__(self, workdir: Workdir, spec: TaskSpec) -> None:
         self._workdir, self._spec = workdir, spec
@@ -204,17 +216,21 @@ def _packages(workdir: Workdir) -> Iterator[tuple[str, str]]:
     folders = [workdir.local.packages, *map(Path, filter(None, sys.path))]
     for folder in reversed(folders):  # the first that has a package is the one that counts
         for listing in (*folder.glob("*.dist-info/RECORD"), *folder.glob("*.egg-info/PKG-INFO")):
-            # These lines have the folders that pip happened to work in.
-            lines = listing.read_bytes().splitlines()
-            own = [line for line in lines if not (b"direct_url" in line or line.startswith(b".."))]
+            own = _ORIGIN.sub(b"", _SCRIPTS.sub(b"", b"\n" + listing.read_bytes()))
             if folder == workdir.local.packages:  # pip takes a wheel that lists no hashes
-                bare = (folder / os.fsdecode(line[:-2]) for line in own if line.endswith(b",,"))
-                own += [file_digest(p).encode() for p in bare if p != listing and p.is_file()]
+                lines = own.splitlines()
+                bare = (folder / os.fsdecode(line[:-2]) for line in lines if line.endswith(b",,"))
+                own += b"".join(
+                    file_digest(p).encode() for p in bare if p != listing and p.is_file()
+                )
             name = listing.parent.stem.partition("-")[0]
-            yield PACKAGE + name, hashlib.sha256(b"".join(own)).hexdigest()[:32]
+            yield PACKAGE + name, hashlib.sha256(own).hexdigest()[:32]
     if not is_installed(__file__):
-        yield (
-            "podreduce",
-            digest(*map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py")))),
-        )
+        yield "podreduce", _own_source()
     yield "the system's packages", digest(*map(file_digest, filter(Path.is_file, _SYSTEM_PACKAGES)))
+
+
+@cache
+def _own_source() -> str:
+    """In a checkout, podreduce has no RECORD. A process keeps the code that it has imported."""
+    return digest(*map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py"))))

@@ -38,6 +38,8 @@ D = TypeVar("D", bound=Document)
 
 
 class CacheFile(NamedTuple):
+    """One file in the cache, with what its name says."""
+
     url: str
     size: int
     stem: str  # with its folder
@@ -53,6 +55,8 @@ class _Claim(Document, frozen=True, kw_only=True):
 
 
 class CacheFolder:
+    """Reads and writes the results, notes and claims of one cache."""
+
     def __init__(self, workdir: Workdir, spec: CacheSpec) -> None:
         self.store = workdir.store
         self._uid = workdir.uid

@@ -25,6 +25,8 @@ from podreduce.workdir.stages import Stage
 
 
 class TaskInput(NamedTuple):
+    """The function that one task runs, and a digest of what it reads."""
+
     action: Action  # for a merge, its step's reduce
     key: str  # empty if what the task reads cannot be told
 

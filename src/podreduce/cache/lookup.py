@@ -21,6 +21,8 @@ from podreduce.workdir.stages import Stage
 
 
 class Match(NamedTuple):
+    """Which tasks of a stage have their results in the cache."""
+
     slots: list[CacheSlot]  # by task: those that are reused come first
     receipts: list[str]  # the URLs of theirs
     cache_stats: dict[str, CacheStats]  # by function
@@ -31,6 +33,8 @@ class _LastFingerprint(Document, frozen=True, kw_only=True):
 
 
 class Lookup:
+    """Looks for the results of a stage's tasks in the cache."""
+
     def __init__(self, workdir: Workdir, plan: Plan, environment: Environment) -> None:
         assert plan.cache
         self._plan, self._graph = plan, Graph(plan.steps)
@@ -68,7 +72,7 @@ class Lookup:
         verdicts: dict[str | None, tuple[str | None, bool]] = {}  # by a digest of the uses
         refused: dict[str, str] = {}
         for result in (each for each in results if each.key in wanted):
-            if result.key not in usable and (verdict := self._judge(result, verdicts)):
+            if result.key not in usable and (verdict := self._verdict_on(result, verdicts)):
                 if difference := verdict[0]:
                     refused.setdefault(result.key, f"{difference} changed")
                 else:
@@ -80,7 +84,7 @@ class Lookup:
             sum(key in usable for key in keys), len(keys), why, used_the_network
         )
 
-    def _judge(
+    def _verdict_on(
         self, result: CacheFile, verdicts: dict[str | None, tuple[str | None, bool]]
     ) -> tuple[str | None, bool] | None:
         """What has changed, and whether it used the network. Most results used the same things."""

@@ -1,4 +1,8 @@
-"""Recording what users' code reads: files, variables, params, modules and programs."""
+"""Recording what users' code reads: files, variables, params, modules and programs.
+
+`hooks.py` reports each read, and the stack tells whether the job's code or podreduce itself made
+it. The cache and a resume both rely on this record to know when a result is out of date.
+"""
 
 import glob
 import json
@@ -44,7 +48,10 @@ _WORD = re.compile(r"""[^\s'"=;|&<>()]+""")
 
 
 class Recording:
-    """`loaded` has what each statement read as the job was loaded, and `uses` all since."""
+    """The things that one attempt's code has read.
+
+    `loaded` has what each statement read as the job was loaded, and `uses` all that was read since.
+    """
 
     def __init__(self, workdir: Workdir, environment: Environment) -> None:
         self.environment = environment
@@ -94,7 +101,7 @@ class Recording:
             self.uses |= dict(map(json.loads, self._log.read_text().splitlines()))
         settled = (name for name in list(self.uses) if not name.startswith("unsettled:"))
         self.uses |= {name: self.uses[name] or self.environment.state(name) for name in settled}
-        # The plan's fingerprints stand for what loading gave there.
+        # The plan's fingerprints cover what loading gave there.
         for name in set[str]().union(*self.loaded.values()):
             if not name.startswith(("shipped:", "param", "module:")):
                 was = self.environment.fingerprints.loaded.get(name)
@@ -175,7 +182,7 @@ class Recording:
         return not is_ours
 
     def on_param(self, name: str | None) -> None:
-        """None stands for all of them, here and for variables."""
+        """None means all of them, here and for variables."""
         if name is None:
             self.note("params")
         for each in self.environment.params if name is None else [name]:

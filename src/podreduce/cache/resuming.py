@@ -33,7 +33,11 @@ _MOST_LISTED = 4
 
 
 class Verdict(NamedTuple):
-    void: list[int] | None  # the numbers of the stages that must run again; None for the whole plan
+    """Which stages of a resumed job must run again, and why."""
+
+    invalid: (
+        list[int] | None
+    )  # the numbers of the stages that must run again; None for the whole plan
     why: str  # for people
     plan: Plan  # the earlier one, with what its tasks need to know of the change
 
@@ -61,7 +65,7 @@ class ReuseValidator:
             if keep_finished:
                 raise JobError("CodeError", f"The input {file} changed. Leave out --keep-finished.")
             return Verdict(None, f"Starts again: the input {file} changed.", plan)
-        void, why, notes, excused = list[int](), "", list[str](), set(plan.excused)
+        invalid, why, notes, excused = list[int](), "", list[str](), set(plan.excused)
         for stage in sorted(stages, key=lambda stage: stage.number):
             stale = self._stale_uses(stage)
             name, change = next(self._changes(stage, stale), ("", ""))
@@ -74,18 +78,18 @@ class ReuseValidator:
                 )
             elif change:
                 why = why or f"Runs {name} again, and all after it: {change}."
-                void.append(stage.number)
+                invalid.append(stage.number)
         plan = replace(
             plan,
             notes=[*plan.notes, *notes],
             excused=sorted(excused),
-            schemas_since=self._workdir.assignment.epoch if void else plan.schemas_since,
+            schemas_since=self._workdir.assignment.epoch if invalid else plan.schemas_since,
         )
-        kept = {a for stage in stages if stage.number not in void for a in self._actions(stage)}
+        kept = {a for stage in stages if stage.number not in invalid for a in self._actions(stage)}
         # The plan itself has sampled these.
         sampled = (a for a in self._input_maps() if self._graph.steps[a.step].total_order)
         is_whole_plan = any(self._code_change(each) for each in sampled if each not in kept)
-        return Verdict(None if is_whole_plan else void, why, plan)
+        return Verdict(None if is_whole_plan else invalid, why, plan)
 
     def _changes(self, stage: Stage, stale: set[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         graph, actions = self._graph, self._actions(stage)
@@ -123,7 +127,7 @@ class ReuseValidator:
         return {(name, was) for name, was in uses if self._environment.state(name) != was}
 
     def _uses(self, stage: Stage) -> Iterator[tuple[str, str]]:
-        """What is lost is passed over, as its tasks run again anyway."""
+        """What is lost is ignored, as its tasks run again anyway."""
         workdir, cache = self._workdir, self._plan.cache
         with suppress(OutputLost):
             if stage.seal:
@@ -138,7 +142,7 @@ class ReuseValidator:
                         yield from CacheFolder(workdir, cache).load(url, Receipt).uses.items()
 
     def _has_same_rounds(self, stage: Stage) -> bool:
-        """Whether the new code would have run the rounds that the stage stands for, if any."""
+        """Whether the new code would have run the rounds that the stage represents, if any."""
         if not (done := stage.finished_rounds):
             return True
         graph = self._graph

@@ -24,7 +24,7 @@ from podreduce.storage.documents import Document
 from podreduce.storage.versions import lasting_version
 from podreduce.workdir.access import Workdir
 
-Span = tuple[str, int, int]  # a digest that stands for a file, and a range of its bytes
+Span = tuple[str, int, int]  # a digest of a file's identity, and a range of its bytes
 
 _CUTS_TRIED = 8
 _HASHED_AT_ONCE = 4
@@ -39,7 +39,10 @@ class _Cut(Document, frozen=True, kw_only=True):
 
 
 class SteadyShards:
-    """For one list of sources. `split_size` is what the job asks for, if anything."""
+    """Cuts one list of sources as an earlier job did, wherever the files are the same.
+
+    `split_size` is what the job asks for, if anything.
+    """
 
     def __init__(
         self, workdir: Workdir, spec: CacheSpec, sources: Sequence[Source], split_size: int | None

@@ -12,7 +12,10 @@ from podreduce.common.urls import in_utf8
 
 
 class ShippedFiles:
-    """Make it once the folder is filled, and before the job's code may write in it."""
+    """The files in the job's code folder, and which of them have been read.
+
+    Make it once the folder is filled, and before the job's code may write in it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

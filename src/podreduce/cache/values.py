@@ -50,11 +50,11 @@ _Namespace = dict[str, Any]
 
 
 class _Opaque(Exception):
-    """No digest can stand for this value."""
+    """No digest can represent this value."""
 
 
 class Digester:
-    """`folder` is the attempt's, whose name differs each time."""
+    """Makes digests of values and code. `folder` is the attempt's, and is left out of them."""
 
     def __init__(self, folder: str, is_own: IsOwn) -> None:
         self.folder = folder
@@ -102,7 +102,7 @@ class Digester:
 
 
 class Walk:
-    """Through one value. It stops at the globals that code names, and lists them."""
+    """The digest of one value. It stops at the globals that code names, and lists them."""
 
     def __init__(self, digester: Digester, label: str) -> None:
         self.label = label
@@ -209,7 +209,7 @@ class Walk:
         self.named += [(vars(module), name) for name in names]
 
     def _is_a_librarys(self, value: Any) -> bool:
-        """Such a thing counts by its name. Its package's digest stands for the rest."""
+        """Such a thing counts by its name. Its package's digest covers the rest."""
         found: Any
         found = module = sys.modules.get(getattr(value, "__module__", None) or "")
         for name in getattr(value, "__qualname__", "").split("."):

@@ -12,9 +12,9 @@ from podreduce.cache import hooks
 
 
 class Relay:
-    """It travels with each new worker, and writes down there what `replay` tells here.
+    """A listener that travels with each new worker process, and logs its reads for `replay`.
 
-    Starting a worker already counts all code, params and variables.
+    Starting a worker already counts as reading all code, params and variables.
     """
 
     def __init__(self, log: Path) -> None:

@@ -26,7 +26,7 @@ from podreduce.workdir.receipts import Receipt
 
 
 class Copying:
-    """Writes to a file, and to its copy for as long as that works."""
+    """A file that also writes to its copy in the cache, for as long as that works."""
 
     def __init__(self, file: Writable, keeper: "CacheWriter", suffix: str, is_result: bool) -> None:
         self.suffix = suffix

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import TracebackType
 
 _OURS = f"{Path(__file__).parents[1]}/"
-_CARRIED = re.compile(r"<(cell of .*|.*\.py'*)>")  # as programs/cells.py names such code
+_CARRIED = re.compile(r"<(cell of .*|.*\.py'*)>")  # as notebook_cells.py names such code
 
 
 def levels_of(trace: TracebackType | None) -> list[TracebackType]:

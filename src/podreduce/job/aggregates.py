@@ -36,7 +36,10 @@ _MEAN_PLACES = 18  # as in decimal(38, 18), which Spark gives a Decimal and Pola
 
 
 class Aggregate(ABC):
-    """It is also a plain `reduce`. None is the state of a value that is passed over."""
+    """One of `mr.agg`'s aggregates. It can also be called as a plain `reduce`.
+
+    None is the state of a value that is ignored.
+    """
 
     @abstractmethod
     def lifter(self) -> Callable[[Any], Any]:
@@ -139,6 +142,8 @@ class _OfOne(Aggregate):
 
 
 class Count(_OfOne):
+    """The number of values."""
+
     def lifter(self) -> Callable[[Any], Any]:
         return (lambda value: 1) if self.of is None else super().lifter()
 
@@ -153,7 +158,7 @@ class Count(_OfOne):
 
 
 class Sum(_OfOne):
-    """A state is a number, or a list of how many there were and of their `exact_parts`."""
+    """The exact sum. A state is a number, or a list of a count and the sum's `exact_parts`."""
 
     def _state_of(self, picked: Any) -> Any:
         is_plain = type(picked) is float or type(picked) is int
@@ -172,6 +177,8 @@ class Sum(_OfOne):
 
 
 class Mean(Sum):
+    """The exact sum, divided by the count."""
+
     def result(self, key: Any, state: Any) -> Any:
         if state is None:
             return None
@@ -218,24 +225,33 @@ class _Extreme(_OfOne):
 
 
 class Min(_Extreme):
+    """The least value."""
+
     def _best(self, held: list[Any]) -> Any:
         ordered = [each for each in held if each == each]
         return min(ordered or _nans(held), default=None)
 
 
 class Max(_Extreme):
+    """The greatest value."""
+
     def _best(self, held: list[Any]) -> Any:
         return max(_nans(held) or [each for each in held if each == each], default=None)
 
 
 class First(_OfOne):
+    """The first value, in input order."""
+
     def merge(self, states: Sequence[Any]) -> Any:
         return next(iter(_given(states)), None)
 
 
 @dataclass(frozen=True)
 class Top(_OfOne):
-    """A state lists `(rank, value)`. Ties are in input order, and it is cut only now and then."""
+    """The `n` greatest values, with ties in input order.
+
+    A state is a list of `(rank, value)`, which is cut back only now and then.
+    """
 
     n: int
     as_text: bool = False
@@ -330,7 +346,10 @@ class _OfAll(_OfOne):
 
 
 class CountDistinct(_OfAll):
-    """Values are equal if they would be as keys. NaN, which is no key, equals itself."""
+    """The number of distinct values.
+
+    They are equal if they would be as keys, and NaN equals itself.
+    """
 
     def _state_of(self, picked: Any) -> Any:
         return b"" if isinstance(picked, float) and math.isnan(picked) else encode_key(picked)
@@ -341,6 +360,8 @@ class CountDistinct(_OfAll):
 
 @dataclass(frozen=True)
 class Quantile(_OfAll):
+    """An exact quantile, for which all of a key's values are kept."""
+
     q: float
 
     def __post_init__(self) -> None:
@@ -370,7 +391,7 @@ def _given(states: Iterable[Any]) -> list[Any]:
 
 
 def _nans(values: list[Any]) -> list[Any]:
-    """NaT differs from itself too, but it is a missing time, and is passed over as None is."""
+    """NaT differs from itself too, but it is a missing time, and is ignored as None is."""
     return [each for each in values if each != each and str(each) != "NaT"]
 
 

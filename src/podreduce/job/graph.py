@@ -88,19 +88,6 @@ def _linked(node: Node, numbers: Mapping[Node, int]) -> Step:
     )
 
 
-def as_a_line(steps: Sequence[Step]) -> tuple[Step, ...]:
-    """Links the steps of a bundle that was stored when every job was a line."""
-    return tuple(
-        replace(
-            step,
-            label=default_label(number),
-            after=number - 1 if number else None,
-            outputs=("",) if number == len(steps) - 1 else (),
-        )
-        for number, step in enumerate(steps)
-    )
-
-
 def with_writers(steps: Sequence[Step], outputs: Mapping[str, OutputSpec]) -> tuple[Step, ...]:
     """An output with `rowsPerFile` gets a step of its own, which is told where each pair stands."""
     rows = {name: each.rows_per_file for name, each in outputs.items() if each.rows_per_file}

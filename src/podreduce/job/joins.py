@@ -1,12 +1,16 @@
 """The three steps of a join, and the check that its two sides' keys can meet.
 
-With a small right side, only the last step runs, and each of its tasks holds that side. Otherwise
-the first step shuffles the right side with the left side's keys, and its reduce gives one reply for
-each left pair. The second sorts the replies into the order of the left side, and the last zips the
-two. So the left side's values are never shuffled.
+`Job.join` builds the steps, `planner/joins.py` chooses the method, and `worker/functions/joins.py`
+runs the maps. In a broadcast join, only the last step runs, and each of its tasks holds the whole
+right side.
+
+In a shuffle join, the first step shuffles the right side's pairs with the left side's keys, and its
+reduce gives one reply for each left pair. The second sorts the replies into the order of the left
+side, and the last zips the two. So the left side's values are never shuffled, and keep their order.
 
 A reply is the list of the pair's matches, or None if the pair was skipped. If a left task has a key
-several times, the first reply holds the matches in a tuple, and the others hold the first's place.
+several times, the first reply holds the matches in a tuple, and the others hold only the first
+one's place.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -59,7 +63,12 @@ RIGHT_WITH_VALUES, RIGHT_KEYS_ONLY = (
 
 
 def replying(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:
-    """The right side's values come first. They are loaded only if a left pair asks for them."""
+    """The reduce of a shuffle join. It gives a `(place, reply)` for each left pair with this key.
+
+    A value is `(match,)` from the right side, `(place, task)` from the left, or `[place]` for a
+    skipped left pair. Those of the right side come first, and are loaded only if a left pair needs
+    them.
+    """
     matches: list[Any] = []
     further = None
     task, first, is_shared = -1, 0.0, False  # the latest left task, and its first place
@@ -87,7 +96,7 @@ def replying(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:
 
 
 def replying_whether(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:
-    """For a semi or anti join, in which one match stands for all."""
+    """Like `replying`, for a semi or anti join, where one match is enough."""
     matches: list[None] = []
     for value in values:
         if type(value) is list:

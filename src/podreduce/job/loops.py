@@ -10,7 +10,7 @@ from podreduce.spec.limits import MAX_ROUNDS
 
 
 class Loop(NamedTuple):
-    """Its body is the steps after its own, up to `last`."""
+    """One loop of a job. Its body is the steps after its own, up to `last`."""
 
     start: int  # the step whose pairs the first round gets
     end: int  # the step whose pairs the next round gets: the last, or a loop that ends with it

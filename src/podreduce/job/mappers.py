@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Wrapped(ABC):
-    """A function, and how to call it. `calling/mapping.py` does the calling."""
+    """A function, and how to call it. `worker/functions/mapping.py` does the calling."""
 
     function: Any
 
@@ -28,6 +28,8 @@ class Wrapped(ABC):
 
 @dataclass(frozen=True)
 class Batched(Wrapped):
+    """A map that gets lists of up to `size` records."""
+
     size: int
 
     @property
@@ -37,6 +39,8 @@ class Batched(Wrapped):
 
 @dataclass(frozen=True)
 class Tables(Wrapped):
+    """A map that gets rows as Arrow tables."""
+
     @property
     def parameters(self) -> tuple[str, ...]:
         return "path", "table"
@@ -44,6 +48,8 @@ class Tables(Wrapped):
 
 @dataclass(frozen=True)
 class PerTask(Wrapped):
+    """A map that gets an iterator of all the records of its task."""
+
     @property
     def parameters(self) -> tuple[str, ...]:
         return ("records",)
@@ -51,6 +57,8 @@ class PerTask(Wrapped):
 
 @dataclass(frozen=True)
 class Concurrent(Wrapped):
+    """A map of which several calls run at once."""
+
     calls: int
     per_second: float | None
     size: int | None  # of each batch, if the function takes batches

@@ -13,6 +13,8 @@ _DRAWS_OF_A_SEED = 4096
 
 @dataclass(frozen=True)
 class Numbering:
+    """The map of `numbered`, which gives each pair its position as its key."""
+
     def keys(self, first: int) -> Iterator[Any]:
         """The new keys of the pairs from this position on."""
         return count(first)
@@ -20,7 +22,10 @@ class Numbering:
 
 @dataclass(frozen=True)
 class Shuffling(Numbering):
-    """A pair's key is a random number from 0 to 1, which only the seed and its position decide."""
+    """The map of `shuffled`.
+
+    A pair's key is a random number from 0 to 1, which only the seed and the pair's position decide.
+    """
 
     seed: int | str
 

@@ -1,4 +1,4 @@
-"""What a running task shares with users' functions."""
+"""What users' functions can call while a task runs: `mr.params`, `mr.count` and `mr.emit`."""
 
 import operator
 import os
@@ -125,7 +125,7 @@ def _misplaced_emit() -> RuntimeError:
 
 
 def release(call: Call) -> None:
-    """The call is known to count, so what it counted and emitted takes effect."""
+    """Lets what a call has counted and emitted take effect, once the call has succeeded."""
     with call.lock:
         call.is_released = True
         emitted, call.emitted = call.emitted, None

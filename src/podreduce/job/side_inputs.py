@@ -1,4 +1,9 @@
-"""`mr.side`: the pairs of other steps, as dicts that every task of a step holds."""
+"""Side inputs: the pairs of other steps, as dicts in `mr.side` that every task of a step holds.
+
+A step that is a side input always stores its pairs, and each task that needs them reads them all
+before its first record, like a broadcast variable in Spark. They are read-only, since a change
+would reach only the rest of one task.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,7 +23,7 @@ _UNCHANGEABLE = frozenset({str, bytes, int, float, bool, type(None)})
 
 
 class ReadOnly(dict[Any, Any]):
-    """A change would reach only the rest of one task, so the output would follow the split size."""
+    """A dict that refuses changes, which would make the output depend on the split size."""
 
     def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
         raise TypeError("a side input is read-only; change a copy, made with dict(...)")

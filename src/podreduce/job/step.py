@@ -50,7 +50,10 @@ _PARAMETERS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """Its functions, and its place in the job. Other steps are given by their numbers."""
+    """One round of map and reduce: its functions, and its place in the job.
+
+    Other steps are given by their numbers.
+    """
 
     map: Mapper | Mapping[Any, Mapper | None] | None = None  # by input's name, or by step
     combine: Reducer | None = None
@@ -71,7 +74,7 @@ class Step:
     only_sorts: bool = False  # the step before it has run its map
     spreads: bool = False  # its keys lie evenly from 0 to 1, and its parts are in their order
     rows_per_file: int = 0  # then it only writes the pairs of the step before it
-    loop: Loop | None = None  # then it has no functions, and stands for the latest round's pairs
+    loop: Loop | None = None  # then it has no functions, and represents the latest round's pairs
 
     def __post_init__(self) -> None:
         if isinstance(reduce := cast(object, self.reduce), Mapping):

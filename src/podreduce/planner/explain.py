@@ -11,7 +11,8 @@ from podreduce.job.used_columns import used_columns
 from podreduce.planner.graph_state import GraphState
 from podreduce.planner.loops import end_round, loop_at_round_end
 from podreduce.planner.next_stage import check_step_names
-from podreduce.planner.stage_planner import Settings, StagePlanner
+from podreduce.planner.settings import Settings
+from podreduce.planner.stage_planner import StagePlanner
 from podreduce.planner.step_plans import outline_of, step_plans_of
 from podreduce.spec.names import function_name, step_name
 from podreduce.spec.protocol import StepOutline
@@ -83,11 +84,11 @@ def _columns_of(step: Step) -> str:
 
 def _stages(graph: Graph, settings: Settings) -> tuple[list[Stage], dict[Action, str]]:
     """Those of a job with next to no data, and why each map that is not fused is not."""
-    stages, ledger, reasons = list[Stage](), list[Stage](), dict[Action, str]()
-    while (state := GraphState(graph, ledger)).waiting:
+    stages, sealed, reasons = list[Stage](), list[Stage](), dict[Action, str]()
+    while (state := GraphState(graph, sealed)).waiting:
         if (loop := loop_at_round_end(state)) is not None:
-            taken = end_round(state, loop, is_over=True)
-            ledger = [*taken.outside, taken.summary]
+            ended = end_round(state, loop, is_over=True)
+            sealed = [*ended.outside, ended.summary]
             continue
         heads, planner = state.next_heads(), StagePlanner(state, settings)
         if heads[0].kind == "map":
@@ -95,6 +96,6 @@ def _stages(graph: Graph, settings: Settings) -> tuple[list[Stage], dict[Action,
         else:
             stage = planner.reduce_stage("", heads[0].step)
         stages.append(replace(stage, seal="-"))
-        ledger.append(stages[-1])
-        reasons |= planner.reasons
+        sealed.append(stages[-1])
+        reasons |= planner.fusion.reasons
     return stages, reasons

@@ -1,81 +1,76 @@
-"""Where a job stands: which results it has, and which of its functions are still to run."""
+"""Which datasets a job has so far, and which of its functions are still to run."""
 
 from collections.abc import Sequence
 
+from podreduce.planner.joins import can_broadcast
 from podreduce.spec.names import WORK_KINDS, WorkKind
 from podreduce.workdir.plan import Action, Graph, Join
-from podreduce.workdir.stages import Size, Stage, merged_of, pairs_of, shuffle_of, stage_number
-
-# What a task spends on holding a join's right side, as Python's objects.
-_BYTES_OF_A_PAIR, _BYTES_OF_A_BYTE = 200, 8
+from podreduce.workdir.stages import (
+    Dataset,
+    Size,
+    Stage,
+    merged_of,
+    pairs_of,
+    shuffle_of,
+    stage_number,
+)
 
 
 class GraphState:
-    """`stages` are those that have begun and still count. Of a loop, it sees the current round."""
+    """A job's graph together with the stages that have begun and are still valid.
+
+    Of a loop, it sees only the current round.
+    """
 
     def __init__(self, graph: Graph, stages: Sequence[Stage]) -> None:
         self.graph = graph
         self.stages = stages
-        self.makers = {result: stage for stage in stages if stage.seal for result in stage.makes}
-        self.finished_rounds = {
-            stage.finished_rounds.loop: stage.finished_rounds
-            for stage in stages
-            if stage.finished_rounds
-        }
+        self.makers = {dataset: stage for stage in stages if stage.seal for dataset in stage.makes}
+        self.finished_rounds = {done.loop: done for s in stages if (done := s.finished_rounds)}
         self.begun = {action for stage in stages for action in stage.actions}
         self.waiting = [
             action
             for action in graph.actions
-            if not (action in self.begun or self.is_behind(action.step))
+            if not (action in self.begun or self.is_finished_loop(action.step))
             if not self.is_unneeded(action.step)
         ]
 
-    def is_behind(self, step: int) -> bool:
-        """Whether it is a loop that is over, or in one."""
-        finished_rounds = (
-            self.finished_rounds.get(loop) for loop in (*self.graph.loops_around(step), step)
-        )
-        return any(
-            finished_rounds and finished_rounds.is_over for finished_rounds in finished_rounds
-        )
+    def is_finished_loop(self, step: int) -> bool:
+        """Whether the step is a loop that is over, or lies in one."""
+        loops = (*self.graph.loops_around(step), step)
+        return any(done.is_over for done in self.finished_rounds.values() if done.loop in loops)
 
     def stages_in(self, loop: int) -> list[Stage]:
-        """Those of its current round, and the one that stands for the rounds before."""
+        """The stages of the loop's current round, and the one that represents earlier rounds."""
         steps = range(loop, self.graph.body_of(loop).stop)
         return [
-            s
-            for s in self.stages
-            if (s.finished_rounds.loop if s.finished_rounds else s.step) in steps
+            stage
+            for stage in self.stages
+            if (stage.finished_rounds.loop if stage.finished_rounds else stage.step) in steps
         ]
 
     def is_unneeded(self, step: int) -> bool:
-        """Whether it would only help a join whose right side has turned out to be small."""
+        """Whether the step only helps a join that has turned out to be a broadcast join."""
         join = self.graph.joins_by_helper.get(step)
-        return join is not None and self.is_small(join)
+        return join is not None and self.is_broadcast(join)
 
-    def is_small(self, join: Join) -> bool:
-        if (right := self.pairs(join.right)) not in self.makers:
-            return False
-        size = self.size_of(right)
-        return _BYTES_OF_A_PAIR * size.pairs + _BYTES_OF_A_BYTE * size.plain < join.memory
+    def is_broadcast(self, join: Join) -> bool:
+        """False for as long as the right side has not been computed."""
+        right = self.pairs(join.right)
+        return right in self.makers and can_broadcast(join, self.size_of(right))
 
     def rounds_before(self, step: int) -> int:
-        return max(
-            (
-                finished_rounds.rounds_after
-                for finished_rounds in self.finished_rounds.values()
-                if finished_rounds.loop < step
-            ),
-            default=0,
-        )
+        """How many rounds all loops together have finished before the step."""
+        earlier = (done for done in self.finished_rounds.values() if done.loop < step)
+        return max((done.rounds_after for done in earlier), default=0)
 
     def round_of(self, step: int) -> int:
         for loop in self.graph.loops_around(step):
             return self.finished_rounds[loop].rounds + 1 if loop in self.finished_rounds else 1
         return 0
 
-    def due_again(self) -> Stage | None:
-        """An unsealed stage goes on once all that comes before it is done."""
+    def stage_to_resume(self) -> Stage | None:
+        """The first unsealed stage, once all that comes before it is done."""
         unsealed = (stage for stage in self.stages if not stage.seal)
         first = min(unsealed, key=lambda stage: stage.number, default=None)
         if first and self.waiting:
@@ -89,44 +84,44 @@ class GraphState:
         first = self.waiting[0]
         return [each for each in self.waiting if (each.step, each.kind) == (first.step, first.kind)]
 
-    def pairs(self, step: int) -> str:
-        """The result that has a step's pairs. A loop's first round gets those of its start."""
+    def pairs(self, step: int) -> Dataset:
+        """The dataset that holds a step's pairs. A loop's first round gets those of its start."""
         while (loop := self.graph.loops.get(step)) and step not in self.finished_rounds:
             step = loop.start
         return pairs_of(step)
 
-    def size_of(self, result: str) -> Size:
-        return self.makers[result].sizes.get(result, Size())
+    def size_of(self, dataset: Dataset) -> Size:
+        return self.makers[dataset].sizes.get(dataset, Size())
 
     def shuffle_size(self, step: int) -> Size:
         return Size.total(self.size_of(shuffle_of(each)) for each in self.graph.maps_of(step))
 
-    def shuffled(self, step: int) -> list[str]:
-        """The results that the step's reducers read, in the order of their values."""
+    def shuffled(self, step: int) -> list[Dataset]:
+        """The datasets that the step's reducers read, in the order of their values."""
         if any(merged_of(step) in stage.makes for stage in self.stages):
             return [merged_of(step)]
         return list(map(shuffle_of, self.graph.maps_of(step)))
 
-    def needs(self, action: Action) -> list[str]:
-        """What a stage must read to run this as its head."""
+    def needs(self, action: Action) -> list[Dataset]:
+        """The datasets that a stage must read if its tasks begin with this function."""
         if action.kind == "reduce":
             return self.shuffled(action.step) + self.needs_besides(action)
         origin = self.graph.edge(action).step
         return ([] if origin is None else [self.pairs(origin)]) + self.needs_besides(action)
 
-    def needs_besides(self, action: Action) -> list[str]:
-        """What it reads even if it is fused: side inputs, and the other side of a join."""
+    def needs_besides(self, action: Action) -> list[Dataset]:
+        """What the function reads even if it is fused: side inputs, and a join's right side."""
         shape = self.graph.steps[action.step]
         steps = list(shape.side.values())
         if join := shape.join:
-            steps.append(join.right if self.is_small(join) else join.replies)
+            steps.append(join.right if self.is_broadcast(join) else join.replies)
         return list(map(self.pairs, steps))
 
-    def needed_results(self) -> set[str]:
+    def needed_datasets(self) -> set[Dataset]:
         """All that the stages which are unfinished, or still to come, may read."""
         graph = self.graph
-        needed = {result for action in self.waiting for result in self.needs(action)}
-        for loop in (each for each in graph.loops if not self.is_behind(each)):
+        needed = {dataset for action in self.waiting for dataset in self.needs(action)}
+        for loop in (each for each in graph.loops if not self.is_finished_loop(each)):
             read = {each for step in graph.body_of(loop) for each in graph.read_by(step)}
             needed |= {self.pairs(each) for each in read if each <= loop}
         return needed.union(*(stage.reads for stage in self.stages if not stage.seal))
@@ -139,8 +134,7 @@ class GraphState:
 def tasks_in(stages: Sequence[Stage]) -> dict[WorkKind, int]:
     counts = dict.fromkeys(WORK_KINDS, 0)
     for stage in stages:
-        for kind, tasks in (
-            stage.finished_rounds.tasks if stage.finished_rounds else {stage.kind: stage.tasks}
-        ).items():
+        done = stage.finished_rounds
+        for kind, tasks in (done.tasks if done else {stage.kind: stage.tasks}).items():
             counts[kind] += tasks
     return counts

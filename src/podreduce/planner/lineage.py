@@ -1,4 +1,9 @@
-"""Which stages still count after a loss or new code, and which results are no longer needed."""
+"""Following what each stage has read and made, as Spark follows the lineage of an RDD.
+
+A dataset is deleted as soon as no later stage needs it. If one is lost, or its code has changed,
+the stages that read it are invalid too, and so are those whose deleted datasets must now be
+computed again.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -10,26 +15,26 @@ from podreduce.workdir.stages import Stage
 
 
 def without_garbage(graph: Graph, stages: Sequence[Stage]) -> list[Stage]:
-    """Marks the results that nothing needs as dropped."""
-    needed = GraphState(graph, stages).needed_results()
+    """Marks the datasets that no stage needs any more as dropped."""
+    needed = GraphState(graph, stages).needed_datasets()
     return [
-        replace(stage, dropped=[result for result in stage.makes if result not in needed])
+        replace(stage, dropped=[dataset for dataset in stage.makes if dataset not in needed])
         if stage.seal
         else stage
         for stage in stages
     ]
 
 
-def surviving(graph: Graph, stages: Sequence[Stage], void: Collection[int] = ()) -> list[Stage]:
-    """The stages that still count if those with these numbers must be planned anew.
+def surviving(graph: Graph, stages: Sequence[Stage], invalid: Collection[int] = ()) -> list[Stage]:
+    """The stages that stay valid if those with these numbers must be planned again.
 
-    A task that runs again may give other pairs, so all that has read an unsealed or void stage is
-    void too. So is a stage whose dropped results are needed again.
+    A task that runs again may give other pairs, so all that has read an unsealed or invalid stage
+    is invalid too. So is a stage whose dropped datasets are needed again.
     """
-    kept = [stage for stage in stages if not any(map(stage.stands_for, void))]
+    kept = [stage for stage in stages if not any(map(stage.represents, invalid))]
     while True:
         state = GraphState(graph, kept)
-        needed = state.needed_results()
+        needed = state.needed_datasets()
         fewer = [
             stage
             for stage in kept
@@ -44,8 +49,8 @@ def surviving(graph: Graph, stages: Sequence[Stage], void: Collection[int] = ())
 
 def _keeps_its_place(state: GraphState, stage: Stage) -> bool:
     """A loop that starts again may take other rounds, so all after it gets other numbers."""
-    if finished_rounds := stage.finished_rounds:
-        return finished_rounds.rounds_before == state.rounds_before(finished_rounds.loop)
+    if done := stage.finished_rounds:
+        return done.rounds_before == state.rounds_before(done.loop)
     # All of a step's maps that are not fused share one stage.
     is_whole = stage.kind != "map" or state.begun >= set(state.graph.maps_of(stage.step))
     return is_whole and stage.earlier_rounds == state.rounds_before(stage.step)

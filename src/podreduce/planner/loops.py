@@ -1,4 +1,10 @@
-"""Ending a round of a loop. One entry of the ledger then stands for all its rounds so far."""
+"""Running the rounds of a loop, for `job.repeat`.
+
+The body of a loop is planned like any other steps. When its last step has made its pairs, the seal
+folds the round's stages into one entry, which represents all rounds so far, and checks whether the
+loop is over. If it is not, the body's steps are waiting again. So the manifest does not grow with
+the number of rounds.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,15 +24,17 @@ REMEMBERED_ROUNDS = 10
 
 
 def loop_at_round_end(state: GraphState) -> int | None:
-    """A loop whose current round has just made its pairs."""
+    """The loop whose current round has just made its pairs, if there is one."""
     for number, loop in state.graph.loops.items():
         is_made = pairs_of(loop.end) in state.makers
-        if is_made and (loop.end not in state.finished_rounds or state.is_behind(loop.end)):
+        if is_made and (loop.end not in state.finished_rounds or state.is_finished_loop(loop.end)):
             return number
     return None
 
 
 class RoundEnd(NamedTuple):
+    """A job's stages, divided at the end of one round of a loop."""
+
     outside: list[Stage]
     folded: list[Stage]  # the round's, and the one that stood for the rounds before it
     summary: Stage
@@ -37,17 +45,11 @@ def end_round(state: GraphState, loop: int, is_over: bool, allowed_from: int = 0
     body, ended = state.graph.body_of(loop), pairs_of(state.graph.loops[loop].end)
     folded = state.stages_in(loop)
     maker, before = state.makers[ended], state.finished_rounds.get(loop)
-    traces = [StageUids(stage.uid, stage.seal) for stage in folded if not stage.finished_rounds]
-    inner = (
-        stage.finished_rounds
-        for stage in folded
-        if stage.finished_rounds and stage.finished_rounds is not before
-    )
-    traces += [
-        trace for finished_rounds in inner for each in finished_rounds.recent for trace in each
-    ]
-    recent = [*(before.recent if before else ()), traces]
-    made = {result for stage in folded for result in stage.makes}
+    own_uids = [StageUids(stage.uid, stage.seal) for stage in folded if not stage.finished_rounds]
+    inner = (done for stage in folded if (done := stage.finished_rounds) and done is not before)
+    own_uids += [uids for done in inner for each in done.recent for uids in each]
+    recent = [*(before.recent if before else ()), own_uids]
+    made = {dataset for stage in folded for dataset in stage.makes}
     summary = Stage(
         uid=maker.uid,
         kind=maker.kind,
@@ -55,7 +57,7 @@ def end_round(state: GraphState, loop: int, is_over: bool, allowed_from: int = 0
         tasks=maker.tasks,
         earlier_rounds=maker.earlier_rounds,
         heads=maker.heads,
-        reads=sorted({result for stage in folded for result in stage.reads} - made),
+        reads=sorted({dataset for stage in folded for dataset in stage.reads} - made),
         makes=[pairs_of(loop)],
         seal=maker.seal,
         sizes={pairs_of(loop): state.size_of(ended)},
@@ -67,7 +69,7 @@ def end_round(state: GraphState, loop: int, is_over: bool, allowed_from: int = 0
             allowed_from=allowed_from,
             rounds_before=state.rounds_before(loop),
             rounds_after=state.rounds_before(body.stop) + 1,
-            result=maker.folder_of(ended),
+            dataset=maker.folder_of(ended),
             tasks=tasks_in(folded),
             recent=recent[-REMEMBERED_ROUNDS:],
         ),
@@ -79,7 +81,7 @@ def end_round(state: GraphState, loop: int, is_over: bool, allowed_from: int = 0
 
 
 class Rounds:
-    """For a seal. `stages` and `results` change if its stage has ended a round."""
+    """Ends each round that a sealed stage has completed, and holds the job's stages afterwards."""
 
     def __init__(
         self, workdir: Workdir, manifest: Manifest, sealed: Stage, results: StageResults
@@ -123,19 +125,19 @@ class Rounds:
         self.results = StageResults(
             counters=total, files={pairs_of(number): stored}, uses=sorted(uses)
         )
-        self._take(end_round(state, number, is_over, allowed_from), pairs_of(loop.end))
+        self._fold(end_round(state, number, is_over, allowed_from), pairs_of(loop.end))
 
-    def _take(self, taken: RoundEnd, carried: str) -> None:
+    def _fold(self, ended: RoundEnd, carried: str) -> None:
         workdir = self._workdir
-        if taken.summary.has_files:
+        if ended.summary.has_files:
             files = ChosenFiles(workdir, self._manifest.plan)
-            files.add_sealed(taken.folded)
+            files.add_sealed(ended.folded)
             files.save(self._uid, files.all())
-        self.stages = [*taken.outside, taken.summary]
-        self.forgotten += taken.forgotten
+        self.stages = [*ended.outside, ended.summary]
+        self.forgotten += ended.forgotten
         self.garbage += [
-            workdir.scratch.result(stage.uid, stage.folder_of(result))
-            for stage in taken.folded
-            for result in stage.makes
-            if result != carried and result not in stage.dropped
+            workdir.scratch.result(stage.uid, stage.folder_of(dataset))
+            for stage in ended.folded
+            for dataset in stage.makes
+            if dataset != carried and dataset not in stage.dropped
         ]

@@ -24,6 +24,8 @@ _LEAST_GAIN = 1.5  # the figures above are rough
 
 
 class Shuffle(NamedTuple):
+    """The measures of a shuffle that decide whether a merge stage pays."""
+
     maps: int
     reducers: int
     size: int

@@ -1,4 +1,8 @@
-"""How a plan or a seal ends: it writes the manifest of the next stage, and tells the master."""
+"""How a plan or a seal ends: it writes the manifest of the next stage, and tells the master.
+
+The report to the master holds little more than the kind and the number of the tasks. They find all
+else in the manifest, whose name is the UID of the attempt that wrote it.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,8 +19,9 @@ from podreduce.errors import JobError, OutputLost
 from podreduce.planner.graph_state import GraphState
 from podreduce.planner.lineage import without_garbage
 from podreduce.planner.sealing import JobProgress, seal
+from podreduce.planner.settings import Settings
 from podreduce.planner.split_assigner import SplitAssigner
-from podreduce.planner.stage_planner import Settings, StagePlanner
+from podreduce.planner.stage_planner import StagePlanner
 from podreduce.spec import ranges
 from podreduce.spec.names import owner_name, step_name
 from podreduce.spec.protocol import (
@@ -40,9 +45,9 @@ _MOST_PASSED_LISTED = 300
 def plan_next_stage(
     workdir: Workdir, plan: Plan, job_progress: JobProgress, environment: Environment
 ) -> Report:
-    """An unsealed stage goes on when its turn has come.
+    """Chooses a new stage, or an unsealed one whose turn has come again.
 
-    A stage that the cache has whole is sealed at once, and costs no pod.
+    A stage whose results are all in the cache is sealed at once, and costs no pod.
     """
     check_step_names(Graph(plan.steps), workdir.assignment.placements)
     passed = deque[PassedStage](maxlen=_MOST_PASSED_LISTED)
@@ -83,7 +88,7 @@ def _next_manifest(
     environment: Environment,
     spare_uid: str,
 ) -> tuple[Manifest, NextStage, str]:
-    """With the tasks that have to run. If the cache has them all, the stage gets `spare_uid`."""
+    """Also returns the tasks that have to run. If none has to, the stage gets `spare_uid`."""
     graph, assignment = Graph(plan.steps), workdir.assignment
     settings = Settings(
         assignment.parallelism, assignment.placements, plan.split_size, plan.cache is not None
@@ -91,7 +96,7 @@ def _next_manifest(
     stages = without_garbage(graph, job_progress.stages)
     garbage = [*job_progress.garbage, *_newly_dropped(workdir, job_progress.stages, stages)]
     planner = StagePlanner(GraphState(graph, stages), settings)
-    if stage := planner.state.due_again():
+    if stage := planner.state.stage_to_resume():
         stage_input = _input_of(workdir, stage)
         stages = [each for each in stages if each is not stage]
         planner, todo = StagePlanner(GraphState(graph, stages), settings), stage.redo
@@ -147,11 +152,11 @@ def _input_of(workdir: Workdir, stage: Stage) -> AnyInput:
 def _newly_dropped(
     workdir: Workdir, before: Sequence[Stage], after: Sequence[Stage]
 ) -> Iterator[str]:
-    known = {(stage.uid, result) for stage in before for result in stage.dropped}
+    known = {(stage.uid, dataset) for stage in before for dataset in stage.dropped}
     for stage in after:
-        for result in stage.dropped:
-            if (stage.uid, result) not in known:
-                yield workdir.scratch.result(stage.uid, stage.folder_of(result))
+        for dataset in stage.dropped:
+            if (stage.uid, dataset) not in known:
+                yield workdir.scratch.result(stage.uid, stage.folder_of(dataset))
 
 
 def _for_the_master(

@@ -56,7 +56,7 @@ def check_outputs(workdir: Workdir, spec: TaskSpec) -> dict[str, Contents]:
         if hidden := [column for column in output.partition_by if column.startswith("_")]:
             raise JobError(
                 "InvalidSpec",
-                f"The output cannot be partitioned by {hidden[0]!r}: pyarrow and pandas pass over "
+                f"The output cannot be partitioned by {hidden[0]!r}: pyarrow and pandas ignore "
                 "folders whose name starts with _, and would find no rows. Rename the column.",
             )
         if output.overwrite_partitions and any(given.limit for given in spec.inputs):

@@ -1,4 +1,9 @@
-"""Going on with a job after a loss, or with new code or resources. Results that count are kept."""
+"""Planning a job again after a loss or a resume, and keeping the stages that are still valid.
+
+A task that finds its input missing or damaged reports which earlier tasks made it. The master then
+starts a new plan, which opens that stage again with only those tasks to run. `lineage.py` tells
+which later stages must follow.
+"""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -12,7 +17,7 @@ from podreduce.errors import OutputLost
 from podreduce.planner.lineage import surviving
 from podreduce.planner.next_stage import plan_next_stage
 from podreduce.planner.sealing import JobProgress
-from podreduce.planner.stage_planner import Settings
+from podreduce.planner.settings import Settings
 from podreduce.spec.names import function_name, owner_name
 from podreduce.spec.protocol import PLAN_STAGE, Loss, Report
 from podreduce.spec.ranges import IndexSet
@@ -26,19 +31,19 @@ from podreduce.workdir.stages import Stage
 
 
 def valid_stages(workdir: Workdir, manifest: Manifest) -> list[Stage]:
-    """An unsealed one has the tasks that it still needs in `redo`."""
+    """The stages that a plan can keep. An unsealed one lists its unfinished tasks in `redo`."""
     loss, stages = workdir.assignment.loss, [*manifest.others, manifest.stage]
-    void = [stage.number for stage in stages if _must_come_apart(workdir, manifest.graph, stage)]
+    invalid = [stage.number for stage in stages if _must_come_apart(workdir, manifest.graph, stage)]
     # Of a loop's finished rounds, no single task can run again.
     if loss and (
-        not loss.tasks or any(s.finished_rounds and s.stands_for(loss.stage) for s in stages)
+        not loss.tasks or any(s.finished_rounds and s.represents(loss.stage) for s in stages)
     ):
-        void, loss = [*void, loss.stage], None
+        invalid, loss = [*invalid, loss.stage], None
     reopened = [
         _reopened(workdir, stage, loss if loss and loss.stage == stage.number else None)
         for stage in stages
     ]
-    return surviving(manifest.graph, reopened, void)
+    return surviving(manifest.graph, reopened, invalid)
 
 
 def without_lost_entries(workdir: Workdir, manifest: Manifest) -> Plan:
@@ -85,7 +90,10 @@ def resume(
     stages: Sequence[Stage],
     environment: Environment,
 ) -> Report:
-    """Raises `OutputLost` if the plan itself is lost. Other losses that it meets, it allows for."""
+    """Plans the next stage after `stages`, and drops any of them that turns out to be lost.
+
+    Raises `OutputLost` only if the plan's own documents are lost.
+    """
     while True:
         try:
             known = {s.seal: read_results(workdir, s) for s in stages if s.seal}
@@ -94,7 +102,7 @@ def resume(
                 None, [plan.counters, *(results.counters for results in known.values())]
             ):
                 counters.add(each)
-            garbage = _void_folders(workdir, earlier, {stage.uid for stage in stages})
+            garbage = _invalid_folders(workdir, earlier, {stage.uid for stage in stages})
             return plan_next_stage(
                 workdir,
                 plan,
@@ -107,6 +115,6 @@ def resume(
             stages = surviving(Graph(plan.steps), stages, [loss.stage])
 
 
-def _void_folders(workdir: Workdir, earlier: Manifest, kept: Collection[str]) -> list[str]:
-    void = (stage for stage in (*earlier.others, earlier.stage) if stage.uid not in kept)
-    return [*earlier.garbage, *(workdir.scratch.results(stage.uid) for stage in void)]
+def _invalid_folders(workdir: Workdir, earlier: Manifest, kept: Collection[str]) -> list[str]:
+    invalid = (stage for stage in (*earlier.others, earlier.stage) if stage.uid not in kept)
+    return [*earlier.garbage, *(workdir.scratch.results(stage.uid) for stage in invalid)]

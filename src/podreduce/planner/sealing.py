@@ -1,4 +1,9 @@
-"""Sealing a stage: choosing one attempt of each task, so that all later tasks read the same."""
+"""Sealing a stage: picking one successful attempt of each task.
+
+A task may succeed twice, after a retry or as a backup, and the two outputs may differ if the
+function is random. The seal picks one receipt for each task and saves the list of their files. All
+later tasks read only that list, so they all see the same data.
+"""
 
 import posixpath
 from collections import defaultdict
@@ -18,20 +23,22 @@ from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.layout import is_absolute
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.results import StageResults, Stored
-from podreduce.workdir.stages import Size, Stage, StageUids
+from podreduce.workdir.stages import Dataset, Size, Stage, StageUids
 from podreduce.workdir.warnings import add_stage_warnings
 
 
 class Chosen(NamedTuple):
+    """What the picked attempts of a stage have stored, written and counted."""
+
     results: StageResults
     files: ChosenFiles
     total: Counters  # of the whole job so far
 
 
 class JobProgress(NamedTuple):
-    """How far a job has come."""
+    """The stages, counters and garbage of a job so far, from which its next stage is planned."""
 
-    stages: Sequence[Stage]  # that count
+    stages: Sequence[Stage]  # those that are valid
     counters: Counters
     known: dict[str, StageResults]  # results that need not be read from the store, by their seal
     garbage: Sequence[str] = ()
@@ -39,7 +46,7 @@ class JobProgress(NamedTuple):
 
 
 def seal(workdir: Workdir, manifest: Manifest, uid: str) -> JobProgress:
-    """It files its documents under `uid`."""
+    """Picks one successful attempt of each task, and lists their outputs under `uid`."""
     results, files, total = choose_attempts(workdir, manifest)
     has_files = files.hand_on(uid, manifest.others)
     _check_stored(workdir, manifest.stage, results)
@@ -54,17 +61,17 @@ def seal(workdir: Workdir, manifest: Manifest, uid: str) -> JobProgress:
 
 
 def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:
-    """The commit does this for the last stage."""
+    """Reads one receipt for each task. The commit does this for the last stage."""
     counters, uses = Counters(cache_stats=dict(manifest.stage.cache_stats)), set[tuple[str, str]]()
     files = ChosenFiles(workdir, manifest.plan)
-    stored, slowest = defaultdict[str, list[Stored]](list), dict[str, float]()
+    stored, slowest = defaultdict[Dataset, list[Stored]](list), dict[str, float]()
     for receipt in receipts_of(workdir, manifest):
         uses.update(receipt.uses.items())
         counters.add(receipt.counters)
         files.add(receipt.files)
         slowest = max(slowest, receipt.seconds, key=lambda seconds: sum(seconds.values()))
-        for result, each in receipt.results.items():
-            stored[result].append(replace(each, task=receipt.task))
+        for dataset, each in receipt.results.items():
+            stored[dataset].append(replace(each, task=receipt.task))
     for join, kinds in counters.key_kinds.items():
         # A loop often ends when a side has run empty.
         if (warning := kinds.checked(join)) and not manifest.stage.round:
@@ -83,7 +90,7 @@ def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:
 def _check_stored(workdir: Workdir, stage: Stage, results: StageResults) -> None:
     """One listing finds every lost file. Readers would find only one loss for each rerun."""
     scratch = workdir.scratch
-    files = [(result, each) for result, stored in results.files.items() for each in stored]
+    files = [(dataset, each) for dataset, stored in results.files.items() for each in stored]
     folders = {
         posixpath.dirname(each.name) if is_absolute(each.name) else scratch.results(stage.uid)
         for _, each in files
@@ -91,8 +98,8 @@ def _check_stored(workdir: Workdir, stage: Stage, results: StageResults) -> None
     found = {entry.url: entry.size for folder in folders for entry in workdir.store.list(folder)}
     if lost := {
         each.task
-        for result, each in files
-        if found.get(scratch.result_file(stage.uid, result, each.name)) != each.size.stored
+        for dataset, each in files
+        if found.get(scratch.result_file(stage.uid, dataset, each.name)) != each.size.stored
     }:
         message = f"The output of {len(lost)} of {stage.tasks} finished tasks is gone"
         raise OutputLost(message, sorted(lost))

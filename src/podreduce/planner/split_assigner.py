@@ -1,4 +1,9 @@
-"""Choosing the next stage's tasks, and writing down what each of them reads."""
+"""Dividing the input of the next stage among its tasks.
+
+A map task gets a shard of the job's inputs, or ranges of the pairs that an earlier stage has
+stored. A merge task gets a group of map outputs, and a reduce task the place of its partitions in
+each. What all tasks share goes into the manifest, and the rest into one entry for each task.
+"""
 
 import tempfile
 from collections import Counter, defaultdict
@@ -14,8 +19,9 @@ from podreduce.io.inputs.sizing import divide_up
 from podreduce.io.inputs.splitting import weight
 from podreduce.job.side_inputs import check_side_size
 from podreduce.planner.merging import Shuffle, choose_merge
+from podreduce.planner.settings import Settings
 from podreduce.planner.splits import PairFile, cut, in_files, in_runs
-from podreduce.planner.stage_planner import Settings, StagePlanner
+from podreduce.planner.stage_planner import StagePlanner
 from podreduce.planner.total_order import step_boundaries
 from podreduce.spec.limits import MAX_FILES, MAX_TASKS
 from podreduce.workdir.access import Workdir
@@ -37,6 +43,7 @@ from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import ResultFolder, StageResults, Stored, read_results
 from podreduce.workdir.shards import read_shards
 from podreduce.workdir.stages import (
+    Dataset,
     MergeShape,
     Stage,
     merged_of,
@@ -45,7 +52,10 @@ from podreduce.workdir.stages import (
 
 
 class SplitAssigner:
-    """`known` are results that need not be read from the store, by their seal."""
+    """Builds the next stage, its input and the entries of its tasks.
+
+    `known` are results that need not be read from the store, by the UID of their seal.
+    """
 
     def __init__(
         self,
@@ -78,7 +88,7 @@ class SplitAssigner:
                 size = self._state.size_of(self._state.pairs(step))
                 check_side_size(name, size.pairs, size.plain)
                 sides[step] = self._all_pairs(step)
-            if shape.join and self._state.is_small(shape.join):
+            if shape.join and self._state.is_broadcast(shape.join):
                 rights[number] = self._all_pairs(shape.join.right)
         return stage, replace(stage_input, sides=sides, rights=rights)
 
@@ -102,26 +112,26 @@ class SplitAssigner:
     def _all_pairs(self, step: int) -> list[PairRange]:
         return [each for file in self._pair_files(step) for each in file.whole()]
 
-    def _stored(self, result: str) -> list[Stored]:
-        stage = self._state.makers[result]
+    def _stored(self, dataset: Dataset) -> list[Stored]:
+        stage = self._state.makers[dataset]
         if stage.seal not in self._known:
             self._known[stage.seal] = read_results(self._workdir, stage)
-        stored, folder = self._known[stage.seal].files.get(result, []), self._folder(result)
+        stored, folder = self._known[stage.seal].files.get(dataset, []), self._folder(dataset)
         if self._plan.cache:
             self.checksums |= {folder.url_of(each.name): each.checksum for each in stored}
         return stored
 
-    def _folder(self, result: str) -> ResultFolder:
-        stage = self._state.makers[result]
+    def _folder(self, dataset: Dataset) -> ResultFolder:
+        stage = self._state.makers[dataset]
         label = self._graph.label(stage.heads[0] if stage.heads else Action(stage.step))
-        url = self._workdir.scratch.result(stage.uid, stage.folder_of(result))
+        url = self._workdir.scratch.result(stage.uid, stage.folder_of(dataset))
         return ResultFolder(url, stage.number, stage.kind, label)
 
     def _pair_files(self, step: int) -> list[PairFile]:
-        folder = self._folder(result := self._state.pairs(step))
+        folder = self._folder(dataset := self._state.pairs(step))
         return [
             PairFile(folder.url_of(each.name), folder.maker(each.task), each.segments)
-            for each in self._stored(result)
+            for each in self._stored(dataset)
         ]
 
     def _for_maps(self, heads: list[Action]) -> tuple[Stage, MapInput]:
@@ -164,16 +174,16 @@ class SplitAssigner:
     ) -> tuple[list[MapEntry], MapInput]:
         edge = self._graph.edge(action)
         assert edge.step is not None
-        files, result = self._pair_files(edge.step), self._state.pairs(edge.step)
+        files, dataset = self._pair_files(edge.step), self._state.pairs(edge.step)
         join, reader = self._graph.steps[action.step].join, action
         if action.step in self._graph.joins_by_helper and edge.kind == "numbered":
             # The join's own tasks will get the same pairs as these, so they are cut for those.
             reader = self._graph.final_map_of(self._graph.joins_by_helper[action.step])
             split_size = self._settings.split_for(size)
-        if join and not self._state.is_small(join):
-            # A reply may refer to an earlier one of the same task.
-            asked = self._stored(shuffle_of(self._graph.key_map_of(join)))
-            tasks = list(in_runs(files, [each.size.pairs for each in asked]))
+        if join and not self._state.is_broadcast(join):
+            # A reply may refer to an earlier one of its task, so the left side is cut as before.
+            left_tasks = self._stored(shuffle_of(self._graph.key_map_of(join)))
+            tasks = list(in_runs(files, [each.size.pairs for each in left_tasks]))
         elif edge.kind == "rows":
             (name,) = self._graph.steps[action.step].outputs
             rows = self._plan.outputs[name].rows_per_file or 1
@@ -183,7 +193,7 @@ class SplitAssigner:
                 in_files(files, rows, split_size),
                 replace(stage_input, row_files=count),
             )
-        elif self._planner.keeps_parts(reader):
+        elif self._planner.fusion.keeps_parts(reader):
             tasks = [file.whole() for file in files]
         else:
             _check_task_count(min(size // split_size, sum(f.pairs for f in files)), split_size)
@@ -192,13 +202,13 @@ class SplitAssigner:
             tasks = [task for group in groups for task in cut(group, split_size)]
         largest = max(stage_input.largest_input, size // max(1, len(tasks)))
         stage_input = replace(stage_input, largest_input=largest)
-        stored, maker = self._stored(result), self._state.makers[result]
+        stored, maker = self._stored(dataset), self._state.makers[dataset]
         if edge.kind == "tables" and (kind := common_row_type(each.row_type for each in stored)):
             stage_input = replace(
                 stage_input, row_types=stage_input.row_types | {action.edge: kind}
             )
         if action.step in maker.samples:
-            folder = self._folder(result)
+            folder = self._folder(dataset)
             urls = [folder.url_of(each.samples[action.step]) for each in stored]
             boundaries = step_boundaries(self._workdir, maker.reducers[action.step], urls)
             stage_input = replace(stage_input, boundaries=boundaries)
@@ -211,7 +221,7 @@ class SplitAssigner:
             MapEntry(action.edge, ranges=ranges, before=before, total=total)
             for ranges, before in zip(tasks, starts, strict=True)
         ]
-        if (join := self._graph.steps[action.step].join) and not self._state.is_small(join):
+        if (join := self._graph.steps[action.step].join) and not self._state.is_broadcast(join):
             replies = in_runs(self._pair_files(join.replies), counts)
             return [replace(e, replies=each) for e, each in zip(entries, replies, strict=True)]
         return entries
@@ -221,11 +231,11 @@ class SplitAssigner:
         folders = list(map(self._folder, results))
         files = [
             ShuffleFile(folder, each.name, each.task, each.size.stored, each.sizes)
-            for folder, result in enumerate(results)
-            for each in self._stored(result)
+            for folder, dataset in enumerate(results)
+            for each in self._stored(dataset)
         ]
         if step not in self._graph.joins_by_helper:
-            self.warnings += _key_warnings(s for result in results for s in self._stored(result))
+            self.warnings += _key_warnings(s for dataset in results for s in self._stored(dataset))
         if results != [merged_of(step)] and (shape := self._merge_shape(step, files, folders)):
             stage = self._planner.merge_stage(self._workdir.uid, step, shape)
             self.entries = [MergeGroup(each) for each in _even_groups(files, shape.groups)]

@@ -15,6 +15,8 @@ _MOST_FILES_OF_A_TASK = 1024
 
 
 class PairFile(NamedTuple):
+    """The file in which one task has stored a step's pairs."""
+
     url: str
     maker: Maker
     segments: list[Segment]

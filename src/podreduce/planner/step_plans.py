@@ -1,7 +1,5 @@
-"""A job's steps without their functions: all that is needed to choose its stages."""
+"""Turning a job's steps into `StepPlan`s, which hold no functions and so can be stored."""
 
-import os
-import sys
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
@@ -11,28 +9,22 @@ from podreduce.job.joins import JoinKeyMapper, JoinMapper
 from podreduce.job.mappers import PerTask, Tables
 from podreduce.job.numbering import Numbering
 from podreduce.job.step import Origin, Step
+from podreduce.planner.joins import plan_join
 from podreduce.spec.names import owner_name, step_name
 from podreduce.spec.protocol import StepOutline
-from podreduce.workdir.plan import Edge, Join, MapKind, StepPlan
-
-JOIN_VARIABLE = "PODREDUCE_JOIN"  # chooses the method, for tests and the benchmark
-_JOIN_MEMORY = 96 << 20
+from podreduce.workdir.plan import Edge, MapKind, StepPlan
 
 
 def step_plans_of(steps: Sequence[Step], reducers: int | None) -> list[StepPlan]:
     """`reducers` is the spec's. The plan still has to add what it finds out about the inputs."""
-    return [_shape(step, None if _is_helper(step) else reducers) for step in steps]
+    return [_plan_of(step, None if _is_helper(step) else reducers) for step in steps]
 
 
 def _is_helper(step: Step) -> bool:
     return owner_name(step.label) != step_name(step.label)
 
 
-def _shape(step: Step, reducers: int | None) -> StepPlan:
-    join = None
-    if isinstance(step.map, JoinMapper):
-        forced = {"shuffle": 0, "broadcast": sys.maxsize}.get(os.environ.get(JOIN_VARIABLE, ""))
-        join = Join(step.map.right, step.map.replies, _JOIN_MEMORY if forced is None else forced)
+def _plan_of(step: Step, reducers: int | None) -> StepPlan:
     return StepPlan(
         label=step.label,
         map_label=map_label(step),
@@ -46,7 +38,7 @@ def _shape(step: Step, reducers: int | None) -> StepPlan:
         sorts_values=step.sort_values_by is not None,
         combines=step.combiner is not None,
         spreads=step.spreads,
-        join=join,
+        join=plan_join(step.map) if isinstance(step.map, JoinMapper) else None,
         loop=step.loop,
     )
 

@@ -22,10 +22,10 @@ MOST_SAMPLE_BYTES = 16 << 20
 
 
 class SmallestRanks:
-    """The items of least rank, within a count and a size. Ranks come from the items' content.
+    """A sample that keeps the items of least rank, up to a count and a size.
 
-    So it keeps the same items in whatever order they come, and however they are first divided
-    among tasks that each keep their own.
+    Ranks come from the items' content. So it keeps the same items in whatever order they come, and
+    however they are first divided among tasks that each keep their own sample.
     """
 
     def __init__(self, count: int) -> None:

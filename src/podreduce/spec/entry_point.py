@@ -3,10 +3,14 @@
 from msgspec import Struct
 
 ENTRY_FILE = "podreduce.json"
-CARRIED_FILE = "podreduce.pickle"  # values from the calling program; see programs/carrying.py
+CARRIED_FILE = (
+    "podreduce.pickle"  # values from the calling program; see job/packaging/main_module.py
+)
 
 
 class DecimalContext(Struct, frozen=True):
+    """The settings of a `decimal.Context`."""
+
     settings: dict[str, int | str]  # by the names of `decimal.Context`'s attributes
     traps: list[str]
 
@@ -21,6 +25,8 @@ class ProcessState(Struct, frozen=True, omit_defaults=True):
 
 
 class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Where a task finds the job in its code, and what it must set up first."""
+
     version: int = 1
     file: str | None = None
     module: str | None = None  # in place of `file`

@@ -57,6 +57,8 @@ class CacheStats(NamedTuple):
 
 
 class Counters(Struct, kw_only=True):
+    """What one task, one stage or a whole job has counted, with its skips and warnings."""
+
     built_in: dict[str, int] = {}
     user: dict[str, int] = {}  # from `mr.count`
     skips: int = 0

@@ -23,7 +23,7 @@ from podreduce.workdir.stages import Stage
 
 
 class CachedFile(Struct, frozen=True):
-    """The commit copies it from the cache. A part's name depends on the job that reuses it."""
+    """A part of an output that is in the cache, and that the commit will copy from there."""
 
     source: str
     target: str  # in the cache, only the folder of its partition
@@ -32,6 +32,8 @@ class CachedFile(Struct, frozen=True):
 
 
 class WorkingFile(Struct, frozen=True):
+    """A file in the working folder that the commit needs in order to write an output."""
+
     url: str
     size: int
     crc: int  # only the cache needs it
@@ -78,7 +80,7 @@ class Settled(Document, frozen=True, kw_only=True):
 
 
 class ChosenFiles:
-    """The files of the attempts that count: those of one stage, beside those of sealed ones."""
+    """The output files of the attempts that the seals and the commit have picked."""
 
     def __init__(self, workdir: Workdir, plan: Plan) -> None:
         self._workdir = workdir
@@ -135,7 +137,7 @@ class ChosenFiles:
         return schemas
 
     def hand_on(self, seal: str, earlier: Iterable[Stage]) -> bool:
-        """For a seal. Returns whether its stage has any files."""
+        """Checks and saves a stage's files for the commit. Returns whether there are any."""
         if own := self.all():
             self.add_sealed(earlier)
             self.settle()

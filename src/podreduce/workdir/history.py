@@ -14,7 +14,11 @@ REFRESH_SECONDS = 10
 
 
 class AttemptRecord(Document, frozen=True, kw_only=True):
-    """Rewritten every `REFRESH_SECONDS` while the attempt runs. A lost attempt's never ends."""
+    """How one attempt is going, or how it ended.
+
+    It is rewritten every `REFRESH_SECONDS` while the attempt runs. That of a lost attempt never
+    ends.
+    """
 
     version: int = 2
     uid: str

@@ -8,6 +8,8 @@ _MOST_UNDER_ONE_PREFIX = 64
 
 
 class ReceiptName(NamedTuple):
+    """What the name of a receipt's file says about its attempt."""
+
     task: int
     epoch: int
     uid: str
@@ -33,12 +35,14 @@ def file_in(folder: str, name: str) -> str:
 
 
 class Scratch:
+    """The URLs of all that is in one job's working folder."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         # Kept until the job is deleted.
         self.history = f"{folder}/history"
         self.logs = f"{folder}/logs"
-        self.revisions = f"{folder}/revisions"  # mended code, as `resume` uploads it
+        self.revisions = f"{folder}/revisions"  # fixed code, as `resume` uploads it
         self.code = f"{folder}/code"  # a local run's, as it was given
         self.outcome = f"{folder}/outcome.json"  # its `_SUCCESS`, with the skipped records in full
         # Removed once it has succeeded.

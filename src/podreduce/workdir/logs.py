@@ -8,7 +8,7 @@ _GAP = re.compile(rb"\n\[([\d,]+) bytes left out\]\n")
 
 
 class BoundedLog:
-    """Keeps the start, where a task says what it is doing, and the end, where it fails."""
+    """A log that keeps its start, where a task says what it does, and its end, where it fails."""
 
     def __init__(self) -> None:
         self.written = 0

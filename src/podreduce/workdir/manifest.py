@@ -1,4 +1,8 @@
-"""What a plan or a seal leaves for the next tasks: a header, and one entry for each task."""
+"""The manifest: what a plan or a seal leaves for the tasks of the next stage.
+
+It is one document that all the tasks read, and one file with an entry for each task. That file ends
+in an index, so a task fetches only its own entry however large the stage is.
+"""
 
 import json
 import struct
@@ -44,7 +48,7 @@ class PairRange(Struct, frozen=True, array_like=True):
 
 
 class MapEntry(Struct, frozen=True, omit_defaults=True):
-    """A map task reads a shard of the inputs, or pairs that earlier tasks have stored."""
+    """What one map task reads: a shard of the inputs, or pairs that earlier tasks have stored."""
 
     edge: int
     shard: Shard | None = None
@@ -55,6 +59,8 @@ class MapEntry(Struct, frozen=True, omit_defaults=True):
 
 
 class ShuffleFile(Struct, frozen=True, array_like=True):
+    """The output of one map or merge task, which holds its sorted partitions end to end."""
+
     folder: int  # its position in `ShuffleInput.folders`
     name: str
     task: int
@@ -119,12 +125,12 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
     version: int = _VERSION
     plan: Plan
     counters: Counters  # of the plan and of all sealed stages
-    others: list[Stage]  # those that have begun and still count
+    others: list[Stage]  # the other stages that have begun and are still valid
     stage: Stage
     input: AnyInput
     garbage: list[str] = []  # folders that the stage's first task deletes
-    forgotten: list[StageUids] = []  # and stages of old rounds, of which it deletes all traces
-    is_resumed: bool = False  # a plan has written it for a job that went on
+    forgotten: list[StageUids] = []  # stages of old rounds, whose records it deletes too
+    is_resumed: bool = False  # a plan has written it for a job that was resumed
 
     @cached_property
     def graph(self) -> Graph:

@@ -45,6 +45,8 @@ def _checksum(partition: int, offset: int) -> int:
 
 
 class PartitionTable:
+    """The offsets of all partitions of all maps, kept on disk and read back by reducer."""
+
     def __init__(self, file: BinaryIO, reducers: int) -> None:
         self._file = file
         self._width = reducers + 1

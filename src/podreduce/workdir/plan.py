@@ -41,7 +41,11 @@ class Edge(Struct, frozen=True, omit_defaults=True):
 
 
 class Join(Struct, frozen=True):
-    """Every task reads a small `right`. For a large one, steps before this make the `replies`."""
+    """How a join's step gets its matches.
+
+    In a broadcast join, each task reads all the pairs of the step `right`. In a shuffle join, it
+    reads its share of the step `replies`.
+    """
 
     right: int
     replies: int
@@ -49,6 +53,8 @@ class Join(Struct, frozen=True):
 
 
 class StepPlan(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One step without its functions: all that is needed to choose its stages."""
+
     label: str = ""
     map_label: str = ""
     edges: list[Edge]
@@ -66,7 +72,7 @@ class StepPlan(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Graph:
-    """Questions about how a job's steps are linked."""
+    """A job's steps, with the questions that can be asked about how they are linked."""
 
     def __init__(self, steps: list[StepPlan]) -> None:
         self.steps = steps
@@ -146,6 +152,7 @@ class Graph:
 
     @cached_property
     def joins_by_helper(self) -> dict[int | None, Join]:
+        """The join that each of its two helper steps belongs to."""
         joins = filter(None, (step.join for step in self.steps))
         return {
             helper: join
@@ -154,7 +161,7 @@ class Graph:
         }
 
     def key_map_of(self, join: Join) -> Action:
-        """The map that gives the left side's keys."""
+        """The helper's map that gives the join keys of the left side."""
         return Action(self.steps[join.replies].edges[0].step or 0, 1)
 
     def final_map_of(self, join: Join) -> Action:
@@ -199,6 +206,8 @@ class FrozenCode(Document, frozen=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
+    """What holds for a whole job: its code, its steps, its inputs and its outputs."""
+
     uid: str  # of the plan task that cut the inputs into shards
     code: FrozenCode
     params: dict[str, str]

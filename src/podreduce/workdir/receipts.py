@@ -1,4 +1,9 @@
-"""A receipt is the last thing that a map, merge or reduce writes. One per task is chosen."""
+"""Receipts: the last thing that a map, merge or reduce task writes.
+
+A receipt lists the files of one attempt, and proves that they are whole. Attempts of one task never
+overwrite each other, so a retry needs no cleaning up first. The seal picks one receipt for each
+task.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -18,18 +23,21 @@ from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import ReceiptName
 from podreduce.workdir.plan import REDUCE
 from podreduce.workdir.results import Stored
-from podreduce.workdir.stages import Stage
+from podreduce.workdir.stages import Dataset, Stage
 
 _EARLY_SECONDS = 60
 _POLL_SECONDS = 0.05
 
 
 class Receipt(Document, frozen=True, kw_only=True):
-    """The cache keeps these too, with names that are only the ends of its files' URLs."""
+    """What one successful attempt has stored, counted and read.
+
+    The cache keeps receipts too, with names that are only the ends of its files' URLs.
+    """
 
     counters: Counters
     task: int = 0  # `gather` sets it
-    results: dict[str, Stored] = {}
+    results: dict[Dataset, Stored] = {}
     files: list[TaskFiles] = []
     seconds: dict[str, float] = {}  # by function
     edge: int = REDUCE  # of its head
@@ -85,7 +93,7 @@ def unfinished_tasks(workdir: Workdir, stage: Stage) -> IndexSet:
 
 
 def _latest_receipts(workdir: Workdir, stage: Stage) -> dict[int, ReceiptName]:
-    """The latest epoch's receipt wins: an earlier receipt may stand for damaged output."""
+    """The latest epoch's receipt wins: an earlier receipt may list damaged output."""
     listing = workdir.store.list(workdir.scratch.receipts(stage.uid))
     names, redo = sorted(ReceiptName.of(e.url) for e in listing), IndexSet.parse(stage.redo)
     return {n.task: n for n in names if n.epoch >= stage.redo_since or n.task not in redo}

@@ -1,4 +1,4 @@
-"""What tasks have stored for later stages, and a seal's list of those results that count."""
+"""The files that tasks have stored for later stages, and a seal's list of those it has picked."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from podreduce.storage.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.layout import file_in
-from podreduce.workdir.stages import Size, Stage
+from podreduce.workdir.stages import Dataset, Size, Stage
 
 
 class Maker(NamedTuple):
@@ -28,7 +28,7 @@ class Maker(NamedTuple):
 
 
 class ResultFolder(NamedTuple):
-    """Where the files of one result are, and whose tasks made them."""
+    """Where the files of one dataset are, and whose tasks made them."""
 
     url: str
     stage: int
@@ -43,7 +43,7 @@ class ResultFolder(NamedTuple):
 
 
 class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One task's file of one result."""
+    """One task's file of one dataset."""
 
     name: str  # for `Scratch.result_file`
     size: Size
@@ -62,8 +62,10 @@ class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class StageResults(Document, frozen=True, kw_only=True):
+    """A seal's list of the files and counters of the attempts that it has picked."""
+
     counters: Counters
-    files: dict[str, list[Stored]]  # by result, in the order of the input
+    files: dict[Dataset, list[Stored]]  # in the order of the input
     uses: list[tuple[str, str]] = []  # of all its tasks
 
 

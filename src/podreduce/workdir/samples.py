@@ -6,6 +6,8 @@ from podreduce.storage.documents import Document
 
 
 class RankedPair(Struct, array_like=True):
+    """One key in a sample."""
+
     rank: int  # a hash of the pair
     key: bytes  # packed
     times: int = 1  # how often the pair came
@@ -13,5 +15,7 @@ class RankedPair(Struct, array_like=True):
 
 
 class StoredSample(Document, frozen=True, kw_only=True):
+    """One task's sample of its keys."""
+
     pairs: list[RankedPair] = []
     limit: int = 0  # the task has left out no pair of a lower rank

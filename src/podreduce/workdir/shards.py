@@ -14,6 +14,8 @@ from podreduce.workdir.plan import Action
 
 
 class Shards(Struct, frozen=True):
+    """The shards of the inputs that one map reads."""
+
     shards: list[Shard]  # by task
     boundaries: list[bytes] | None = None  # with total order
 

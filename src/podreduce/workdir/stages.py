@@ -1,11 +1,12 @@
-"""The stages that a job has begun, and the results that they read and make.
+"""The stages that a job has begun, and the datasets that they read and make.
 
-A result is named for what it is, whichever stage has made it. Its files are filed under that
-stage's UID, so those of a stage that runs again never mix with the old ones.
+A dataset is a step's pairs, or one map's side of a shuffle. It is named for what it is, whichever
+stage has made it. Its files lie under that stage's UID, so those of a stage that runs again never
+mix with the old ones.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, NewType
 
 from msgspec import Struct
 
@@ -16,17 +17,19 @@ from podreduce.workdir.plan import Action
 _STAGES_OF_A_STEP: dict[WorkKind, int] = {"map": 1, "merge": 3, "reduce": 5}  # seals lie between
 _STAGES_OF_A_ROUND = 10_000  # more than a job without loops can have
 
-
-def pairs_of(step: int) -> str:
-    return f"pairs-{step}"
+Dataset = NewType("Dataset", str)
 
 
-def shuffle_of(action: Action) -> str:
-    return f"shuffle-{action.step}-{action.edge}"
+def pairs_of(step: int) -> Dataset:
+    return Dataset(f"pairs-{step}")
 
 
-def merged_of(step: int) -> str:
-    return f"merged-{step}"
+def shuffle_of(action: Action) -> Dataset:
+    return Dataset(f"shuffle-{action.step}-{action.edge}")
+
+
+def merged_of(step: int) -> Dataset:
+    return Dataset(f"merged-{step}")
 
 
 def stage_number(step: int, kind: WorkKind, earlier_rounds: int = 0) -> int:
@@ -36,7 +39,10 @@ def stage_number(step: int, kind: WorkKind, earlier_rounds: int = 0) -> int:
 
 
 class MergeShape(Struct, frozen=True):
-    """Merge task `group * bands + band` reads one band of partitions from one group of maps."""
+    """How a merge stage is divided into tasks.
+
+    Task `group * bands + band` reads one band of partitions from one group of maps.
+    """
 
     groups: int
     bands: int
@@ -49,6 +55,8 @@ class MergeShape(Struct, frozen=True):
 
 
 class Size(Struct, frozen=True, array_like=True):
+    """The size of a dataset or a file, in bytes and in pairs."""
+
     stored: int = 0
     plain: int = 0  # before compressing and combining; no split changes this
     pairs: int = 0
@@ -66,7 +74,7 @@ class StageUids(NamedTuple):
 
 
 class FinishedRounds(Struct, frozen=True, kw_only=True):
-    """All finished rounds of a loop, which take the place of their stages in the ledger."""
+    """All finished rounds of a loop, which take the place of their stages in the manifest."""
 
     loop: int
     rounds: int
@@ -74,12 +82,14 @@ class FinishedRounds(Struct, frozen=True, kw_only=True):
     allowed_from: int  # `at_most` counts from this round, at which the job was resumed
     rounds_before: int
     rounds_after: int
-    result: str  # the name under which the last round has stored its pairs
+    dataset: Dataset  # the name under which the last round has stored its pairs
     tasks: dict[WorkKind, int]
     recent: list[list[StageUids]]  # of the latest rounds, whose records are kept
 
 
 class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One wave of tasks of the same kind, which all run the same functions."""
+
     uid: str  # of the plan or seal that chose it
     kind: WorkKind
     step: int
@@ -92,8 +102,8 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     samples: list[int] = []  # the steps whose total order needs a sample of those
     reducers: dict[int, int] = {}  # by step, for each shuffle that it deals with
     merge: MergeShape | None = None  # for merge tasks, and for the reducers after them
-    reads: list[str] = []
-    makes: list[str] = []
+    reads: list[Dataset] = []
+    makes: list[Dataset] = []
     reused: int = 0  # its first tasks, which have their results in the cache
     cache_stats: dict[str, CacheStats] = {}  # with a cache, by function
     # These tasks have had to run again, so only their receipts from that epoch on count.
@@ -101,31 +111,26 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     redo_since: int = 0
     # Once it is sealed:
     seal: str = ""  # the seal's UID
-    sizes: dict[str, Size] = {}  # by result
+    sizes: dict[Dataset, Size] = {}
     has_files: bool = False
-    dropped: list[str] = []  # the results that have been deleted, as no stage needed them any more
-    finished_rounds: FinishedRounds | None = (
-        None  # if it is the last stage of a round, and stands for all so far
-    )
+    dropped: list[Dataset] = []  # deleted, since no later stage needs them
+    finished_rounds: FinishedRounds | None = None  # if it represents a loop's rounds so far
 
     @property
     def number(self) -> int:
         return stage_number(self.step, self.kind, self.earlier_rounds)
 
-    def stands_for(self, number: int) -> bool:
-        first = (
-            stage_number(self.finished_rounds.loop, "map", self.finished_rounds.rounds_before)
-            if self.finished_rounds
-            else None
-        )
+    def represents(self, number: int) -> bool:
+        done = self.finished_rounds
+        first = stage_number(done.loop, "map", done.rounds_before) if done else None
         return (first or self.number) <= number <= self.number
 
     @property
     def actions(self) -> list[Action]:
         return [] if self.finished_rounds else [*self.heads, *self.fused]
 
-    def folder_of(self, result: str) -> str:
-        return self.finished_rounds.result if self.finished_rounds else result
+    def folder_of(self, dataset: Dataset) -> Dataset:
+        return self.finished_rounds.dataset if self.finished_rounds else dataset
 
     def partitions_of(self, task: int) -> range:
         """Those that a reduce task takes, one after another."""

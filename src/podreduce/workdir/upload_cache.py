@@ -38,6 +38,8 @@ def upload_cache_folder(scratch_root: str, namespace: str) -> str:
 
 
 class UploadCache:
+    """A folder of uploads and installed packages, each named by its digest."""
+
     def __init__(self, store: Store, folder: str) -> None:
         self._store, self._folder, self._now = store, folder, int(time.time())
         self._items: list[_Item] = []

@@ -14,7 +14,7 @@ def add_stage_warnings(counters: Counters) -> None:
         if quantity == "blank_rows":
             counters.warn(
                 [
-                    f"Blank rows of CSV were passed over: {count:,}, the first in {example}. If "
+                    f"Blank rows of CSV were skipped: {count:,}, the first in {example}. If "
                     "they stand for missing values, export the data with empty cells in quotes, "
                     'as "".'
                 ]

@@ -1,4 +1,9 @@
-"""Running a task in this process, and saying how it ended."""
+"""Running a task in this process, and turning whatever it raises into a report.
+
+The class of the error decides the failure's reason, and the master decides from that reason whether
+and how to retry (`scheduler/failures.py`). A `JobError` is fatal, since another attempt would only
+meet it again.
+"""
 
 import errno
 import os
@@ -32,6 +37,8 @@ RunTask = Callable[[TaskContext], Report]
 
 
 class Ending(NamedTuple):
+    """How an attempt ended: its report for the master, and a traceback for its log."""
+
     report: Report
     trace: str = ""  # for the log
 

@@ -28,6 +28,8 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000  # Python's 700 suits programs that ho
 
 
 class Worker:
+    """A forked process that runs one task, and leaves its ending in shared memory."""
+
     def __init__(self, folder: Path, work: Callable[[], Ending]) -> None:
         self._folder = folder
         self._ending = mmap.mmap(-1, _ENDING_BYTES)  # not a file, since the disk may be full

@@ -20,6 +20,8 @@ _RETRY_TIMEOUT = 2
 
 
 class Recorder:
+    """Collects an attempt's log, and stores it with the attempt's record every few seconds."""
+
     def __init__(self, assignment: Assignment, uid: str, node: str | None, echo: bool) -> None:
         self._assignment = assignment
         self._uid = uid

@@ -1,4 +1,9 @@
-"""Watching over an attempt: its log, its stalls, and the crashes that it cannot report itself."""
+"""Watching over an attempt: its log, its stalls, and the crashes that it cannot report itself.
+
+The task runs in a forked child, and shows its position through shared memory. So when it dies of a
+signal or stops moving, the supervisor can still report where. With `skipBadRecords`, it starts the
+child again and tells it which record to skip.
+"""
 
 import errno
 import gc

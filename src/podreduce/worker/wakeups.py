@@ -6,6 +6,8 @@ import signal
 
 
 class Wakeups:
+    """Turns SIGCHLD and SIGTERM into something that `select` can wait for."""
+
     def __init__(self) -> None:
         self.terminated = False
         self._readable, writable = os.pipe()

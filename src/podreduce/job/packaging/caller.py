@@ -26,11 +26,13 @@ _ARGUMENT_READERS = {"argv", "parse_args", "parse_known_args"}
 
 
 class Caller:
+    """The program that starts a job, as far as its code and its stack show what it has changed."""
+
     def __init__(self, steps: Sequence[Step]) -> None:
         self.job = Reach()
         self.job.add(steps)
         self._functions = [function for step in steps for function in step.functions()]
-        self._code = Reach(passed_over=[*steps, *self._functions])
+        self._code = Reach(excluded=[*steps, *self._functions])
         self._literals = cache(_literals_of)
         for frame in (each.frame for each in inspect.stack(0)):
             module = sys.modules.get(frame.f_globals.get("__name__", ""))

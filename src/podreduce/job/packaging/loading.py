@@ -16,14 +16,14 @@ from typing import Any
 
 from podreduce.common.pickling import noting_classes
 from podreduce.errors import JobError
-from podreduce.job.graph import JobDefinition, as_a_line
+from podreduce.job.graph import JobDefinition
 from podreduce.job.packaging.notebook_cells import show_sources
 from podreduce.job.packaging.process_state import apply_state
 from podreduce.job.packaging.sources import is_own
 from podreduce.job.runtime import enter_child_process, task_scope, unwatched_params
 from podreduce.job.step import Step
 from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
-from podreduce.spec.migrations.bundle import current_name
+from podreduce.spec.migrations.bundle import current_name, linked
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -45,9 +45,9 @@ def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
         apply_state(entry.state, given)
     where = entry.module or entry.file
     if entry.steps:
-        steps = _StepUnpickler(entry, module).load()
+        steps = _Unpickler(entry.steps, folder, entry.known_as).load()
     if steps:
-        return steps if any(step.outputs for step in steps) else as_a_line(steps)
+        return linked(steps)
     job = getattr(module, entry.variable, None)
     if job is None:
         raise JobError(
@@ -94,7 +94,7 @@ def _may_be_the_jobs(module: str) -> bool:
 
 def _take_carried(folder: Path) -> Any:
     """Sets the globals that the caller had changed, and returns the steps if they came too."""
-    unpickler = _CarriedUnpickler(folder)
+    unpickler = _Unpickler((folder / CARRIED_FILE).read_bytes(), folder)
     changed, steps = unpickler.load()
     with suppress(EOFError):  # a bundle may be from before sources came along
         show_sources(unpickler.load())
@@ -107,13 +107,19 @@ def _take_carried(folder: Path) -> Any:
     return steps
 
 
-class _CarriedUnpickler(pickle.Unpickler):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(io.BytesIO((folder / CARRIED_FILE).read_bytes()))
+class _Unpickler(pickle.Unpickler):
+    """`job_module` is what the pickle calls the job's own file, if it names that."""
+
+    def __init__(self, data: bytes, folder: Path, job_module: str | None = None) -> None:
+        super().__init__(io.BytesIO(data))
         self._folder = folder
+        self._job_module = job_module
 
     def find_class(self, module: str, name: str, /) -> Any:
-        return super().find_class(*current_name(module, name))
+        if module != self._job_module:
+            return super().find_class(*current_name(module, name))
+        first, *rest = name.split(".")
+        return functools.reduce(getattr, rest, find_in_job_file(first))
 
     def persistent_load(self, pieces: Any) -> Any:
         kind, root, name = pieces
@@ -170,20 +176,3 @@ def _execute(path: Path) -> ModuleType:
     module = sys.modules[MODULE_NAME] = module_from_spec(spec)
     loader.exec_module(module)
     return module
-
-
-class _StepUnpickler(pickle.Unpickler):
-    """Reads the steps of a bundle that 0.1.0 stored."""
-
-    def __init__(self, entry: EntryPoint, module: ModuleType) -> None:
-        super().__init__(io.BytesIO(entry.steps or b""))
-        self._entry = entry
-        self._module = module
-
-    def find_class(self, module_name: str, name: str, /) -> Any:
-        if module_name != self._entry.known_as:
-            return super().find_class(*current_name(module_name, name))
-        if not hasattr(self._module, name.partition(".")[0]):
-            where = self._entry.module or self._entry.file
-            raise JobError("CodeError", f"{where} does not define `{name}`. {_GUARD_ADVICE}")
-        return super().find_class(self._module.__name__, name)

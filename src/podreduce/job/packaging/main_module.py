@@ -26,6 +26,8 @@ _CachedFunction = type(functools.cache(len))
 
 
 class Pickled(NamedTuple):
+    """The values that travel to the tasks, as one pickle."""
+
     data: bytes
     has_bytecode: bool
     modules: set[str]  # that it refers to

@@ -16,7 +16,7 @@ Sources = dict[str, dict[int, str]]  # by file and line number
 
 
 class SourceCollector:
-    """Takes only the functions' own lines. The rest of a cell may hold a password."""
+    """Collects the lines of functions, and no others, as the rest of a cell may hold a password."""
 
     def __init__(self) -> None:
         self.sources: Sources = {}

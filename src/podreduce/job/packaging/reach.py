@@ -23,9 +23,12 @@ DEFAULTS = ("__defaults__", "__kwdefaults__")
 
 
 class Reach:
-    """An owner is a module, a class, or a function with its defaults and its closure."""
+    """The user's values and names that some code can reach.
 
-    def __init__(self, passed_over: Iterable[object] = ()) -> None:
+    A value's owner is a module, a class, or a function with its defaults and its closure.
+    """
+
+    def __init__(self, excluded: Iterable[object] = ()) -> None:
         self.values: dict[tuple[Any, str], Any] = {}  # by owner and name
         self.mentioned: set[str] = set()
         self.strings: set[str] = set()  # in the code and its variables, if they could be names
@@ -33,7 +36,7 @@ class Reach:
         self.assigned_within: set[str] = set()  # as attributes, or with `nonlocal`
         self.sets_items = False
         self.modules: set[ModuleType] = set()
-        self._seen = {id(each): each for each in passed_over}
+        self._seen = {id(each): each for each in excluded}
         self._waiting: list[object] = []
 
     def add(self, value: object) -> None:

@@ -45,12 +45,12 @@ def located(line: str) -> Located | None:
 
 
 def is_no_package(name: str, is_folder: bool) -> bool:
-    """What pip passes over in a folder of wheels. That may be a whole project, with its secrets."""
+    """What pip ignores in a folder of wheels. That may be a whole project, with its secrets."""
     return not name.endswith((".whl", ".tar.gz", ".zip"))
 
 
 def further_lines(listing: str | None, links: str | None) -> list[str]:
-    """Those that `--requirements FILE` and `--find-links DIR` stand for."""
+    """The lines that `--requirements FILE` and `--find-links DIR` add."""
     lines = list(_lines_in(Path(listing), ())) if listing else []
     if links and "://" not in links:
         links = os.path.abspath(os.path.expanduser(typed := links))

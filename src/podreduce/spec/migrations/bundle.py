@@ -1,7 +1,19 @@
-"""Reading the pickled steps and values in the code of a job that an earlier release has stored.
+"""Reading the code of a job that an earlier release has stored, in a bundle or frozen by a plan.
 
-A pickle names each of our classes and functions by its module, and those have moved since.
+The code is all that an unfinished job needs after an upgrade, since its other working data is
+computed again. It may hold a pickle of steps and values, which names our classes and functions by
+modules that have moved since.
 """
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from msgspec import Struct
+
+from podreduce.spec.entry_point import EntryPoint
+from podreduce.spec.names import default_label
+from podreduce.spec.task_spec import StreamingSpec
 
 _MODULES = {
     "podreduce.api": "podreduce.client.api",
@@ -29,3 +41,37 @@ def current_name(module: str, name: str) -> tuple[str, str]:
         if f"{module}.".startswith(f"{old}."):
             return _MODULES[old] + module.removeprefix(old), name
     return module, name
+
+
+def linked(steps: Sequence[Any]) -> tuple[Any, ...]:
+    """Before jobs were graphs, each step read the one before it, and none named an output."""
+    if any(step.outputs for step in steps):
+        return tuple(steps)
+    return tuple(
+        replace(
+            step,
+            label=default_label(number),
+            after=number - 1 if number else None,
+            outputs=("",) if number == len(steps) - 1 else (),
+        )
+        for number, step in enumerate(steps)
+    )
+
+
+class CodeOfVersion1(Struct):
+    """Where a plan had frozen the job's code, before checkpoint version 2."""
+
+    uid: str
+    entry: EntryPoint | None
+    streaming: StreamingSpec | None
+
+
+class PlanOfVersion1(Struct):
+    """A manifest or a revision from before checkpoint version 2. Only its code is read."""
+
+    plan: CodeOfVersion1
+
+
+def plans_of_version_1(work: str, uid: str) -> list[str]:
+    """The URLs at which such a plan may be, below a job's folder of working data."""
+    return [f"{work}/plans/{uid}/revision.json", f"{work}/manifests/{uid}.json"]

@@ -1,7 +1,7 @@
 """Reading a status whose checkpoint has version 1, from when every job was a line of steps.
 
 Its working data cannot be read any more, so an unfinished job is planned again from its frozen
-code. A commit may have begun, and a cleanup needs no working data, so those two go on.
+code. A commit may have begun, and a cleanup needs no working data, so those two continue.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""Freezing a job's code, side files and packages once, so that every task runs the same."""
+"""Freezing a job's code, side files and packages once, so that every task runs the same.
+
+The plan assembles them in its own folder and stores a zip of it. Each task unpacks that zip. So a
+later change to a ConfigMap, a bundle or a package index cannot reach a running job.
+"""
 
 import filecmp
 import os
@@ -9,16 +13,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from podreduce.common.urls import shown_url
 from podreduce.errors import JobError
 from podreduce.job.packaging.script_block import missing_dependencies
 from podreduce.spec.entry_point import ENTRY_FILE, EntryPoint
+from podreduce.spec.migrations.bundle import PlanOfVersion1, plans_of_version_1
 from podreduce.spec.protocol import CONFIG_MAP_FOLDER
-from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec, StreamingSpec
+from podreduce.spec.task_spec import CodeSpec, ConfigMapSpec
 from podreduce.storage import NotFound
-from podreduce.storage.documents import Document, Unreadable, load, save
+from podreduce.storage.documents import Unreadable, load, save
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import FrozenCode
 from podreduce.worker.code.archives import download, pack, unpack
@@ -28,9 +32,9 @@ _JOB_FILE = "job.py"
 
 
 def assemble(workdir: Workdir, code: CodeSpec, earlier_plan: str = "") -> FrozenCode:
-    """Fill the attempt's folder from the spec.
+    """Fills the attempt's folder from the spec.
 
-    Mended code that names no side files keeps those of the earlier plan, as they were then.
+    Fixed code that names no side files keeps those of the earlier plan, as they were then.
     """
     entry = _place_program(workdir, code)
     placed = {name for path in code.files for name in _place_side_files(workdir, path)}
@@ -72,24 +76,13 @@ def _place_frozen_side_files(workdir: Workdir, frozen: FrozenCode) -> Iterator[s
         shutil.rmtree(old)
 
 
-class _CodeOfVersion1(Struct):
-    uid: str
-    entry: EntryPoint | None
-    streaming: StreamingSpec | None
-
-
-class _PlanOfVersion1(Document, frozen=True, kw_only=True):
-    plan: _CodeOfVersion1
-
-
 def _frozen_by(workdir: Workdir, plan_uid: str) -> FrozenCode:
     store, scratch = workdir.store, workdir.scratch
     with suppress(NotFound, Unreadable):
         return load(store, scratch.frozen_code(plan_uid), FrozenCode)
-    # A job from before checkpoint version 2 has it in one of these.
-    for url in (f"{scratch.work}/plans/{plan_uid}/revision.json", scratch.manifest(plan_uid)):
-        with suppress(NotFound, Unreadable):
-            old = load(store, url, _PlanOfVersion1).plan
+    for url in plans_of_version_1(scratch.work, plan_uid):
+        with suppress(NotFound, msgspec.DecodeError):
+            old = msgspec.json.decode(store.get(url), type=PlanOfVersion1).plan
             return FrozenCode(archive=old.uid, entry=old.entry, streaming=old.streaming)
     raise JobError("CodeMissing", "The job's working data is gone, and with it its frozen code.")
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from podreduce.cache.digests import file_digest
 from podreduce.common.concurrency import overlapped
 from podreduce.common.progress import Progress
 from podreduce.common.urls import is_remote, without_queries
@@ -37,7 +38,7 @@ _OF_THE_INDEX = re.compile(
 
 
 class Installation:
-    """Making one fetches the files that the lines name, into `folder`."""
+    """One job's requirements, ready for pip. The files that they name are fetched to `folder`."""
 
     def __init__(
         self, lines: Sequence[str], folder: Path, store: Store, progress: Progress
@@ -100,8 +101,7 @@ class Installation:
         within = (each for each in path.glob("*") if not is_no_package(each.name, each.is_dir()))
         for each in filter(Path.is_file, [path, *sorted(within)]):
             self._progress.tick()
-            with each.open("rb") as file:
-                found.append((each.name, hashlib.file_digest(file, "sha256").hexdigest()))
+            found.append((each.name, file_digest(each)))
         return found
 
     def install(self, target: Path) -> None:

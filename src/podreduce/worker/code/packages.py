@@ -15,22 +15,22 @@ def provide(workdir: Workdir, requirements: Sequence[str]) -> None:
     """Fills the attempt's folder of packages, and stores a zip of it for the job's tasks."""
     folder, frozen = workdir.local.spills / "pip", workdir.scratch.packages(workdir.uid)
     installation = Installation(requirements, folder, workdir.store, workdir.progress)
-    digest, kept = installation.digest(), workdir.upload_cache()
-    if digest and digest in kept and _take(workdir, kept, digest):
+    digest, cache = installation.digest(), workdir.upload_cache()
+    if digest and digest in cache and _take(workdir, cache, digest):
         print("The requirements were installed by an earlier job.")
     else:
         installation.install(workdir.local.packages)
         size = pack(workdir, workdir.local.packages, frozen)
         if digest and size <= UPLOAD_CACHE_BYTES:
-            kept.make_room(size)
+            cache.make_room(size)
             with suppress(JobError, OSError):  # it only saves later jobs some time
-                workdir.store.copy(frozen, kept.url_of(digest))
+                workdir.store.copy(frozen, cache.url_of(digest))
     shutil.rmtree(folder)
 
 
-def _take(workdir: Workdir, kept: UploadCache, digest: str) -> bool:
+def _take(workdir: Workdir, cache: UploadCache, digest: str) -> bool:
     with suppress(JobError):  # it is damaged, and is replaced
-        if kept.copy(digest, frozen := workdir.scratch.packages(workdir.uid)):
+        if cache.copy(digest, frozen := workdir.scratch.packages(workdir.uid)):
             unpack(workdir, frozen, workdir.local.root)
             return True
     shutil.rmtree(workdir.local.packages, ignore_errors=True)

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 
 class Calls:
+    """The threads, the event loop and the rate limit that run one task's concurrent calls."""
+
     def __init__(
         self, at_once: int, per_second: float | None, new_spool: Callable[[], Spool]
     ) -> None:

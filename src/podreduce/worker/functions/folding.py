@@ -49,7 +49,7 @@ def _limbs(floats: Any) -> list[Any]:
 
 
 def _folds_as_python_would(table: Any) -> bool:
-    """Arrow passes over nulls and NaN, and lets a sum of ints wrap around."""
+    """Arrow ignores nulls and NaN, and lets a sum of ints wrap around."""
     import pyarrow as pa
     import pyarrow.compute as pc
 

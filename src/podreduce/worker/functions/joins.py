@@ -1,4 +1,9 @@
-"""Running the maps of a join. `model/joins.py` says how its steps fit together."""
+"""Running the three kinds of map that a join has. `job/joins.py` says how its steps fit together.
+
+In a broadcast join, `_RightSide` holds the whole right side, and each left pair is looked up in it.
+In a shuffle join, `_right_pairs` and `_left_keys` feed the shuffle that finds the matches, and the
+last map zips the left pairs with those replies.
+"""
 
 import pickle
 import tempfile
@@ -30,7 +35,7 @@ _Keyed = tuple[list[Any], list[Any], list[Any]]  # a batch's join keys, its keys
 def joined_pairs(
     mapper: JoinStepMapper,
     batches: Iterable[Batch],
-    around: MapPosition,
+    task: MapPosition,
     mapping: Mapping,
     progress: Progress,
     spill_dir: str | None,
@@ -38,18 +43,19 @@ def joined_pairs(
     on = None if isinstance(mapper, RightSideMapper) else mapper.on
     keyed = (_keyed(on, batch, mapping, progress) for batch in batches)
     if isinstance(mapper, RightSideMapper):
-        return chain.from_iterable(_offered(keyed, mapper.has_values, around.kinds))
+        return chain.from_iterable(_right_pairs(keyed, mapper.has_values, task.kinds))
     if isinstance(mapper, JoinKeyMapper):
-        return _asked(keyed, around)
-    if around.right is not None:
-        right = _RightSide(around.right, mapper.how in (None, "inner"), around.kinds)
-        return _shaped(chain.from_iterable(map(right.attached, keyed)), mapper.how)
-    answered = zip(mapping(None, batches), _matches_in(around.replies, spill_dir), strict=True)
+        return _left_keys(keyed, task)
+    if task.right is not None:
+        right = _RightSide(task.right, mapper.how in (None, "inner"), task.kinds)
+        return _as_asked(chain.from_iterable(map(right.attached, keyed)), mapper.how)
+    answered = zip(mapping(None, batches), _matches_in(task.replies, spill_dir), strict=True)
     joined = ((key, (value, found)) for (key, value), found in answered if found is not None)
-    return _shaped(joined, mapper.how)
+    return _as_asked(joined, mapper.how)
 
 
-def _shaped(joined: Iterator[Pair], how: How | None) -> Iterator[Pair]:
+def _as_asked(joined: Iterator[Pair], how: How | None) -> Iterator[Pair]:
+    """Turns `(key, (value, matches))` into the pairs that `how` asks for."""
     if how is None:
         return joined
     if how == "inner":
@@ -59,6 +65,7 @@ def _shaped(joined: Iterator[Pair], how: How | None) -> Iterator[Pair]:
 
 
 def _keyed(on: On, batch: Batch, mapping: Mapping, progress: Progress) -> _Keyed:
+    """Finds the join key of each pair in a batch. That of a skipped record is `_SKIPPED`."""
     keys, values, began = list(batch.keys), list(batch.values), progress.records
     if on is None:
         progress.cells[0] += len(keys)
@@ -72,7 +79,7 @@ def _keyed(on: On, batch: Batch, mapping: Mapping, progress: Progress) -> _Keyed
 
 
 def _note_kinds(kinds: set[str], keys: Sequence[Any]) -> None:
-    """One key stands for all of its type, or with tuples for all whose items have those types."""
+    """Adds the kinds of these keys. One key of each type, or tuple of types, is enough for that."""
     examples: dict[Any, Any] = dict(zip(map(type, keys), keys, strict=True))
     examples.pop(object, None)  # a skipped pair's
     if any(issubclass(kind, _OF_SEVERAL_KINDS) for kind in examples):
@@ -87,7 +94,7 @@ def _types_in(key: Any) -> Any:
     return key.tzinfo is None if isinstance(key, datetime) else type(key)
 
 
-def _offered(
+def _right_pairs(
     keyed: Iterable[_Keyed], has_values: bool, kinds: KeyKinds
 ) -> Iterator[Iterable[Pair]]:
     for _, keys, values in keyed:
@@ -95,13 +102,13 @@ def _offered(
         yield zip(keys, zip(values) if has_values else repeat((None,)), strict=False)
 
 
-def _asked(keyed: Iterable[_Keyed], around: MapPosition) -> Iterator[Pair]:
-    position = task = around.before
+def _left_keys(keyed: Iterable[_Keyed], task: MapPosition) -> Iterator[Pair]:
+    position = task.before
     for join_keys, _, _ in keyed:
-        _note_kinds(around.kinds.left, join_keys)
+        _note_kinds(task.kinds.left, join_keys)
         for key in join_keys:
-            place, position = position / around.total, position + 1
-            yield (None, [place]) if key is _SKIPPED else (key, (place, task))
+            place, position = position / task.total, position + 1
+            yield (None, [place]) if key is _SKIPPED else (key, (place, task.before))
 
 
 def _matches_in(replies: Iterable[Pair], spill_dir: str | None) -> Iterator[list[Any] | None]:
@@ -122,7 +129,7 @@ def _matches_in(replies: Iterable[Pair], spill_dir: str | None) -> Iterator[list
 
 
 class _RightSide:
-    """Keys are encoded, so that they are equal just when a shuffle would find them so."""
+    """A broadcast join's right side, by encoded key, so that keys match just as in a shuffle."""
 
     def __init__(self, batches: Iterable[Batch], has_values: bool, kinds: KeyKinds) -> None:
         self._first: dict[bytes, Any] = {}  # most keys have one value, and a list would cost more

@@ -1,4 +1,9 @@
-"""Calling a step's map, of whatever kind, on a task's records."""
+"""Calling a step's map, of whatever kind, on a task's records.
+
+A plain map is called from the shuffle's compiled loop, a batch of records at a time. The other
+kinds get chunks of records: lists, Arrow tables, or several calls at once. If a chunk fails and
+records may be skipped, it is halved until the bad records are found.
+"""
 
 import pickle
 from collections import deque

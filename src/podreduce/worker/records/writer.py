@@ -29,7 +29,7 @@ from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.results import Stored
-from podreduce.workdir.stages import Size, merged_of, pairs_of, shuffle_of
+from podreduce.workdir.stages import Dataset, Size, merged_of, pairs_of, shuffle_of
 from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.total_order import KeySampler
 from podreduce.worker.records.pairs import LocalPairs
@@ -59,14 +59,14 @@ class TaskWriter:
         self._cache = None
         if task.manifest.plan.cache:
             self._cache = CacheWriter(self._workdir, task.manifest, head, task.cache_key, counters)
-        self._stored: dict[str, Stored] = {}
+        self._stored: dict[Dataset, Stored] = {}
         self._files: list[TaskFiles] = []
 
     def write_partitions(self, action: Action, collector: Collector, origin: str | None) -> None:
         """Stores a map's side of a shuffle. `origin` names the input or the step that it read."""
-        result, counters = shuffle_of(action), self._counters_of(action)
+        dataset, counters = shuffle_of(action), self._counters_of(action)
         stays_local = not (self._cache or is_remote(self._workdir.scratch.folder))
-        with self._new_file(result) as out:
+        with self._new_file(dataset) as out:
             sizes = collector.finish(out, stays_local)
             out.write(footer(sizes))
         counters.add("output_records", collector.pairs_in)
@@ -74,7 +74,7 @@ class TaskWriter:
         counters.add("output_bytes", sum(sizes))
         counters.add("spills", collector.spills)
         self._note(
-            result,
+            dataset,
             Size(out.size, collector.bytes_in, collector.pairs_in),
             sizes=sizes if self._stage.tasks * len(sizes) <= MOST_SIZES_IN_RECEIPTS else [],
             origin=origin,
@@ -125,8 +125,8 @@ class TaskWriter:
 
     def write_merged(self, bands: Sequence[Run], offsets: Sequence[Sequence[int]]) -> int:
         """Stores the file of a merge task, and returns its size."""
-        workdir, result = self._workdir, merged_of(self._stage.step)
-        with self._new_file(result) as out:
+        workdir, dataset = self._workdir, merged_of(self._stage.step)
+        with self._new_file(dataset) as out:
             sizes = merge_bands(
                 bands,
                 offsets,
@@ -136,7 +136,7 @@ class TaskWriter:
                 progress=workdir.progress,
                 sorted_values=self._manifest.plan.steps[self._stage.step].sorts_values,
             )
-        self._note(result, Size(out.size), sizes=sizes)
+        self._note(dataset, Size(out.size), sizes=sizes)
         return out.size
 
     def issue_receipt(self, receipt: Receipt) -> Report:
@@ -166,7 +166,7 @@ class TaskWriter:
         return records, sum(each.size for each in (*files.uploads, files.pack) if each)
 
     def _store(self, step: int, pairs: Iterable[Pair], copy: LocalPairs | None) -> tuple[int, int]:
-        graph, stage, result = self._manifest.graph, self._stage, pairs_of(step)
+        graph, stage, dataset = self._manifest.graph, self._stage, pairs_of(step)
         row_type = RowType()
         samplers = {
             later: KeySampler(self._steps[later], stage.reducers[later], stage.tasks)
@@ -175,7 +175,7 @@ class TaskWriter:
         }
         for sampler in samplers.values():
             pairs = sampler.watching(pairs)
-        with self._new_file(result) as out:
+        with self._new_file(dataset) as out:
             segments = write_unsorted(
                 pairs,
                 copy.file if copy else out,
@@ -187,11 +187,13 @@ class TaskWriter:
                 for chunk in copy.file.chunks():
                     out.write(chunk)
         for later, sampler in samplers.items():
-            with self._new_file(result, f".sample-{later}") as out:
+            with self._new_file(dataset, f".sample-{later}") as out:
                 out.write(msgspec.json.encode(sampler.sample(self._workdir.progress)))
         size = Size(*map(sum, zip(*segments, strict=True)))
         samples = {later: f"{self._file_name}.sample-{later}" for later in samplers}
-        self._note(result, size, segments=segments, row_type=row_type.serialized(), samples=samples)
+        self._note(
+            dataset, size, segments=segments, row_type=row_type.serialized(), samples=samples
+        )
         return size.pairs, size.stored
 
     @property
@@ -199,16 +201,18 @@ class TaskWriter:
         return output_name(self._workdir.uid, self._stage.tasks)
 
     @contextmanager
-    def _new_file(self, result: str, suffix: str = "") -> Iterator[Writer | Copying]:
+    def _new_file(self, dataset: Dataset, suffix: str = "") -> Iterator[Writer | Copying]:
         workdir, name = self._workdir, self._file_name + suffix
-        url = workdir.scratch.result_file(self._stage.uid, result, name)
+        url = workdir.scratch.result_file(self._stage.uid, dataset, name)
         with (
             workdir.create(url) as file,
             self._cache.copying_result(file, name) if self._cache else nullcontext(file) as out,
         ):
             yield out
 
-    def _note(self, result: str, size: Size, **details: Any) -> None:
+    def _note(self, dataset: Dataset, size: Size, **details: Any) -> None:
         """Lists a finished file in the receipt."""
         checksum = self._cache.checksum_of(self._file_name) if self._cache else ""
-        self._stored[result] = Stored(name=self._file_name, size=size, checksum=checksum, **details)
+        self._stored[dataset] = Stored(
+            name=self._file_name, size=size, checksum=checksum, **details
+        )

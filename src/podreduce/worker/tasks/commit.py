@@ -1,4 +1,8 @@
-"""The commit task: choose one attempt's part for each task, and publish them."""
+"""The commit task: choose one attempt's part for each task, and publish them.
+
+Before it changes an output, it stores its intent: the list of all that it will do. A retry follows
+that intent, so a commit that has begun is always finished in the same way.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +27,7 @@ from podreduce.workdir.access import Workdir
 from podreduce.workdir.commits import CommitNotice, stored_intents
 from podreduce.workdir.files import ChosenFiles, TaskFiles
 from podreduce.workdir.manifest import read_manifest
-from podreduce.workdir.names import packs_of, require_distinct
+from podreduce.workdir.names import checked_packs
 from podreduce.workdir.plan import Plan
 from podreduce.worker.context import TaskContext
 
@@ -156,8 +160,7 @@ def _intent_for(
     public_format = "text" if output.format == "bytelines" else output.format
     has_blank = len(uploads) < len(parts)
     memory, spill = _MERGE_BYTES, str(workdir.local.spills)
-    require_distinct(workdir.store, tasks, memory, spill, workdir.progress)
-    if packs := packs_of(workdir.store, output.path, tasks, memory, spill):
+    if packs := checked_packs(workdir.store, output.path, tasks, memory, spill, workdir.progress):
         parts = sorted(name for pack in packs for name, _, _ in pack.files)
     return Intent(
         folder=output.path,

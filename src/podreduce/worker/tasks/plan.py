@@ -1,6 +1,6 @@
 """The plan task: find every mistake that can be found now, and choose the first stage.
 
-It also runs when results were lost or the job goes on, and then keeps all that still counts.
+It also runs when results were lost or the job is resumed, and then keeps all stages that are valid.
 """
 
 import time
@@ -144,7 +144,7 @@ class _Planner:
         )
         self._environment.outputs = output_shapes(plan)
         report = plan_next_stage(workdir, plan, JobProgress([], counters, {}), self._environment)
-        return self._with_account(report, "Keeps no task.", why)
+        return self._explained(report, "Keeps no task.", why)
 
     def _replaced(self, output: str) -> str | None:
         """The UID of the job whose output this one may replace. That is never a later job."""
@@ -152,20 +152,20 @@ class _Planner:
         return summary.uid if summary and not summary.writer.is_later_than(self._started) else None
 
     def resume(self, earlier: Manifest) -> Report:
-        """With the stages that still count. If any does, so do the shards."""
+        """Keeps the stages that are valid for this code. If any is, the shards are kept too."""
         workdir, revising = self._workdir, self._workdir.assignment.revising
         keep_finished, why = bool(revising and revising.keep_finished), ""
         self._environment.outputs = output_shapes(earlier.plan)
         with suppress(OutputLost):
             stages = replanning.valid_stages(workdir, earlier)
             judge = ReuseValidator(workdir, earlier.plan, self._environment, self._shapes)
-            void, why, plan = judge.verdict(stages, keep_finished)
-            stages = [] if void is None else surviving(earlier.graph, stages, void)
+            invalid, why, plan = judge.verdict(stages, keep_finished)
+            stages = [] if invalid is None else surviving(earlier.graph, stages, invalid)
             shapes = for_new_code(plan.steps, self._shapes, self._steps)
             if stages and shapes:
                 plan = replace(plan, code=self._code, steps=shapes, fingerprints=workdir.uid)
                 report = replanning.resume(workdir, earlier, plan, stages, self._environment)
-                return self._with_account(report, what_is_kept(earlier.graph, stages), why)
+                return self._explained(report, what_is_kept(earlier.graph, stages), why)
             if stages and keep_finished:
                 raise JobError(
                     "CodeError",
@@ -173,7 +173,7 @@ class _Planner:
                 )
         return self.plan_afresh(why)
 
-    def _with_account(self, report: Report, kept: str, why: str) -> Report:
+    def _explained(self, report: Report, kept: str, why: str) -> Report:
         if self._workdir.assignment.revising:
             return replace(report, verdict=f"{kept} {why or 'Runs only what is left.'}")
         return replace(report, reuse=f"{why} {report.reuse}".strip())

@@ -1,4 +1,8 @@
-"""For the plan: listing the inputs that each step reads, and cutting them into shards."""
+"""Listing the inputs that each step reads and cutting them into shards, for the plan task.
+
+It belongs to the worker and not to the planner, since the sample for a total order calls the job's
+map.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

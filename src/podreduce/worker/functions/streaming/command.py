@@ -27,6 +27,8 @@ _COUNTER = re.compile(r"reporter:counter:([^,]+),([^,]+),\s*([-+]?[0-9]{1,19})\s
 
 
 class Command:
+    """One streaming program, such as the mapper, through which lines are piped."""
+
     def __init__(self, role: str, text: str, folder: Path, fails_on_exit_status: bool) -> None:
         self._name = f"the {role} `{text}`"
         self._fails_on_exit_status = fails_on_exit_status

@@ -11,6 +11,8 @@ _INVERTED = bytes(range(255, -1, -1))
 
 
 class KeyField(NamedTuple):
+    """One `-k` option: which fields of a key it takes, and how they are ordered."""
+
     first_field: int = 1
     first_character: int = 1
     last_field: int = 0  # 0: to the end of the key

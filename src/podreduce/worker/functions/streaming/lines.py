@@ -40,7 +40,10 @@ def as_input(lines: Iterable[Line]) -> Iterator[bytes]:
 
 
 class Ordering:
-    """With sort fields, the shuffle's key is (partition, *fields), and its value the whole line."""
+    """Turns lines into the shuffle's pairs and back, so that they sort as the settings ask.
+
+    With sort fields, the shuffle's key is (partition, *fields), and its value the whole line.
+    """
 
     def __init__(self, settings: HadoopSettings, reducers: int) -> None:
         self._settings = settings

@@ -32,6 +32,8 @@ class Cut(NamedTuple):
 
 
 class HadoopSettings(NamedTuple):
+    """The `-D` settings that a streaming job honours."""
+
     map_cut: Cut
     reduce_cut: Cut
     field_separator: bytes
