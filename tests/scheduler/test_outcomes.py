@@ -86,13 +86,6 @@ def test_a_warning_is_listed_once():
     assert table.status.warnings == ["odd keys"]
 
 
-def test_a_worker_of_an_earlier_release_is_refused_by_its_cause():
-    said = "it exited with status 1: ValidationError: Object missing required field `manifests`"
-    assert (
-        "has an older podreduce" in Table().decide().fail("plan/0", "Crashed", said).status.message
-    )
-
-
 @pytest.mark.parametrize("maps", [1, 2])
 def test_a_retry_that_ends_before_the_failure_is_stored_still_counts_once(maps):
     table = Table.planned((maps, 1))

@@ -14,7 +14,6 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import Work
 
 _COUNTERS_BYTES = 4096
-_OLD_WORKER = "missing required field `manifests`"  # what it says of an assignment of today
 
 
 def record(job: JobState) -> None:
@@ -64,11 +63,6 @@ def _record_stage(job: JobState) -> None:
 
 def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
     failure, chosen = attempt.report.failure, attempt.report.next
-    if failure and failure.reason == Reason.CRASHED and _OLD_WORKER in failure.message:
-        message = (
-            "The worker image has an older podreduce. Build it on this one, and set spec.image."
-        )
-        return Failure("InvalidSpec", message, fatal=True)
     is_to_choose = attempt.succeeded and job.stage.kind in ("plan", "seal")
     if is_to_choose and not (chosen and chosen.number > job.stage.position):
         return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
