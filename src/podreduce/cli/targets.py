@@ -16,7 +16,7 @@ from podreduce.client.views.job import JobView, as_seen
 from podreduce.client.views.local import status_of_run, view_of_run
 from podreduce.common.urls import cannot_be_a_name, location
 from podreduce.errors import JobError
-from podreduce.io.outputs.success import Summary
+from podreduce.io.summary import Summary
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.storage import Router, Store
 from podreduce.workdir.commits import summary_of_job

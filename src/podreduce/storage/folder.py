@@ -6,8 +6,9 @@ import re
 import stat
 import uuid
 import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
@@ -72,11 +73,11 @@ def _explained(path: str) -> Iterator[None]:
         raise JobError("StorageError", f"{path}: {error.strerror}") from error
 
 
-def _remove_empty_partitions(path: str) -> None:
-    """As on S3, a folder such as `day=1` goes with its last file."""
-    with suppress(OSError):
-        while "=" in os.path.basename(path := os.path.dirname(path)):
-            os.rmdir(path)
+def remove_empty_folders(folders: Iterable[Path]) -> None:
+    """Removes those that are empty, innermost first. On S3, a folder goes with its last file."""
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def open_making_folders(path: str) -> IO[bytes]:
@@ -216,7 +217,8 @@ class FolderStore(Store):
             with _explained(url), suppress(FileNotFoundError, NotADirectoryError):
                 if not os.path.isdir(url):
                     os.unlink(url)
-            _remove_empty_partitions(url)
+            # The store does not know where an output begins, so it removes only partitions.
+            remove_empty_folders(takewhile(lambda folder: "=" in folder.name, Path(url).parents))
 
     def prune(self, folder: str) -> None:
         self._on_activity()

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from podreduce.io.outputs.success import Summary, own_summary
+from podreduce.io.outputs.success import own_summary
+from podreduce.io.summary import Summary
 from podreduce.storage import NotFound, Store
 from podreduce.storage.documents import Document, load
 from podreduce.workdir.access import Workdir

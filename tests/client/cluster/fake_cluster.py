@@ -6,7 +6,7 @@ import uuid
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
-from podreduce.io.outputs.success import Summary
+from podreduce.io.summary import Summary
 from podreduce.spec.options import merged
 from podreduce.storage import Router
 from podreduce.storage.documents import save

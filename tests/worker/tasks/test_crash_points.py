@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from podreduce import read_pairs
-from podreduce.io.outputs.success import read_summary
+from podreduce.io.summary import read_summary
 from podreduce.storage import Router
 from tests.support import graphs
 from tests.support.dying import Death

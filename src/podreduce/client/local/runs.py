@@ -12,7 +12,7 @@ from typing import IO, Any
 from msgspec.structs import replace
 
 from podreduce.common.urls import require_plain_name
-from podreduce.io.outputs.success import Summary
+from podreduce.io.summary import Summary
 from podreduce.spec.task_spec import keeps_partitions
 from podreduce.storage import NotFound, Store
 from podreduce.storage.documents import Document, load

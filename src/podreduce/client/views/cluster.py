@@ -11,7 +11,7 @@ from podreduce.client.views.findings import needs_summary
 from podreduce.client.views.history import History
 from podreduce.client.views.job import PROBLEMS, START_LEFT_OUT, JobView, as_seen
 from podreduce.client.views.pods import view_of_pod
-from podreduce.io.outputs.success import Summary
+from podreduce.io.summary import Summary
 from podreduce.spec.status import JobStatus
 from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.history import AttemptRecord, read_log

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from podreduce.io.outputs.success import Summary
+from podreduce.io.summary import Summary
 from podreduce.spec.protocol import MESSAGE_BYTES, REPORT_BYTES
 from podreduce.spec.status import JobStatus
 

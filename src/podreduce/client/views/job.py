@@ -12,7 +12,7 @@ from podreduce.client.views.attempts import AttemptView, Outcome
 from podreduce.client.views.findings import Findings, findings_of
 from podreduce.client.views.stages import StageView, stages_of
 from podreduce.errors import JobError
-from podreduce.io.outputs.success import Summary
+from podreduce.io.summary import Summary
 from podreduce.scheduler import format_duration
 from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.ranges import IndexSet

@@ -8,16 +8,12 @@ from podreduce.common.urls import is_remote
 from podreduce.errors import NotFound
 from podreduce.io.formats.faults import BadInput
 from podreduce.io.formats.names import LEASE_PREFIX, REPLACING, is_lease
+from podreduce.io.summary import read_summary
 from podreduce.spec.names import SUCCESS
 from podreduce.storage import Entry, Store
-from podreduce.storage.documents import Document, Unreadable, load
+from podreduce.storage.documents import Unreadable
 
 _MARKS = (SUCCESS, REPLACING, LEASE_PREFIX)
-
-
-class _Summary(Document, frozen=True, kw_only=True):
-    format: str = ""
-    parts: list[str] = []
 
 
 def marks_in(store: Store, root: str, listed: Sequence[Entry] | None = None) -> set[str]:
@@ -45,7 +41,7 @@ def names_of_users(store: Store, root: str, marks: set[str]) -> set[str]:
     """Of the files and folders in an output of the format `files`. All are data, even `_a`."""
     with suppress(NotFound, Unreadable):
         if SUCCESS in marks:
-            summary = load(store, f"{root.rstrip('/')}/{SUCCESS}", _Summary)
+            summary = read_summary(store, root.rstrip("/"))
             parts = summary.parts if summary.format == "files" else []
             return {name for part in parts for name in part.split("/")}
     return set()

@@ -16,8 +16,8 @@ from podreduce.io.outputs.folder import contents_of, require_free
 from podreduce.io.outputs.lease import leases_on
 from podreduce.io.outputs.publishing import Intent, publish
 from podreduce.io.outputs.reading import open_part
-from podreduce.io.outputs.success import Summary, read_summary
 from podreduce.io.outputs.tables import KeptColumns
+from podreduce.io.summary import Summary, read_summary
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Pending, Router, Store, temporary_stamp
 

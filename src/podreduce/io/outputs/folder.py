@@ -14,7 +14,7 @@ from podreduce.io.formats.names import (
     is_part_name,
 )
 from podreduce.io.outputs.places import require_real_folders
-from podreduce.io.outputs.success import Summary, read_summary
+from podreduce.io.summary import Summary, read_summary
 from podreduce.spec.names import SUCCESS
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Entry, NotFound, Store
@@ -52,11 +52,11 @@ class Contents(NamedTuple):
         return self.replacing.earlier if self.replacing else self.summary
 
     @property
-    def users_names(self) -> list[str]:
+    def user_named_files(self) -> list[str]:
         """The files of earlier jobs that only a list can tell from other people's."""
         if self.replacing:
             return self.replacing.names
-        return self.summary.parts if self.summary and self.summary.has_users_names else []
+        return self.summary.user_named_files if self.summary else []
 
     @property
     def inner_folders(self) -> set[str]:
@@ -93,7 +93,7 @@ def require_replaceable(
         ours = {SUCCESS, REPLACING, *HISTORY_NAMES, *contents.summary.parts}
     elif interrupted or contents.replacing:
         ours = {REPLACING, *HISTORY_NAMES, *filter(is_part_name, contents.files)}
-        ours.update(contents.users_names)
+        ours.update(contents.user_named_files)
     else:
         ours = set()
     foreign = [name for name in contents.files if name not in ours]

@@ -23,7 +23,8 @@ from podreduce.io.formats.text import line_blocks
 from podreduce.io.inputs.fetching import StoredFile, whole_file
 from podreduce.io.inputs.listing import require_file
 from podreduce.io.outputs.reading import open_part
-from podreduce.io.outputs.success import Summary, output_gone, summary_with_output_of
+from podreduce.io.outputs.success import output_gone, summary_with_output_of
+from podreduce.io.summary import Summary
 from podreduce.job.step import Pair
 from podreduce.storage import Store
 

@@ -7,7 +7,6 @@ import os
 import posixpath
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache, partial
 from itertools import permutations, product
 from pathlib import Path, PurePosixPath
@@ -17,6 +16,7 @@ from podreduce.errors import JobError
 from podreduce.io.inputs.listing import would_read
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Store
+from podreduce.storage.folder import remove_empty_folders
 
 _Identity = tuple[int, int] | str  # a device and an inode, or the real path of what is not there
 
@@ -118,12 +118,11 @@ def _ignores_case(folder: str) -> bool:
 
 
 def remove_files(store: Store, output: str, names: Sequence[str]) -> None:
-    """As on S3, a folder goes with its last file."""
+    """Deletes files of an output, and the folders in it that this leaves empty."""
     store.delete([f"{output}/{name}" for name in names])
-    folders = () if is_remote(output) else _with_parents(map(posixpath.dirname, names))
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError):
-            Path(output, folder).rmdir()
+    if not is_remote(output):
+        folders = _with_parents(map(posixpath.dirname, names))
+        remove_empty_folders(Path(output, folder) for folder in folders)
 
 
 def _with_parents(names: Iterable[str]) -> set[PurePosixPath]:

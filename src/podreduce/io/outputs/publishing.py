@@ -20,8 +20,8 @@ from podreduce.io.outputs.lease import Lease
 from podreduce.io.outputs.packs import Pack, require_packs, unpack
 from podreduce.io.outputs.partitions import WrittenPartitions
 from podreduce.io.outputs.places import remove_files, require_distinct_on_disk, require_real_folders
-from podreduce.io.outputs.success import Summary
 from podreduce.io.outputs.tables import KeptColumns
+from podreduce.io.summary import Summary
 from podreduce.spec.names import SUCCESS
 from podreduce.storage import NotFound, Pending, Store
 from podreduce.storage.documents import Document, save
@@ -108,8 +108,8 @@ class _Change:
             self._partitions |= written.among(contents.inner_folders)
         self._kept: list[str] = []
         self._replaced: list[str] = []
-        own = intent.summary.parts if intent.summary.has_users_names else []
-        self._users_names = sorted({*contents.users_names, *own})
+        # Those of the old output and of the new one.
+        self._user_named = sorted({*contents.user_named_files, *intent.summary.user_named_files})
 
     def check(self, resumed: bool, follows_a_dead_lease: bool) -> None:
         intent, contents = self._intent, self._contents
@@ -183,13 +183,13 @@ class _Change:
 
     def withdraw(self) -> None:
         store, uid = self._store, self._intent.summary.uid
-        if self._intent.partitioning or self._users_names:
+        if self._intent.partitioning or self._user_named:
             record = Replacing(
                 uid=uid,
                 kept=self._kept,
                 partitions=sorted(self._partitions) if self._intent.partitioning else [],
                 earlier=self._contents.latest_summary if self._intent.partitioning else None,
-                names=self._users_names,
+                names=self._user_named,
             )
             save(store, f"{self.folder}/{REPLACING}", record, durably=True)
         if SUCCESS in self._contents.files:
@@ -201,8 +201,8 @@ class _Change:
         store, summary = self._store, self._intent.summary
         if summary.is_empty and self._kept:
             summary = replace(summary, parts=[], is_empty=False)
-        if self._users_names:  # an old file may have the name of a new folder, or the reverse
-            stale = sorted(set(self._contents.users_names) - set(summary.parts))
+        if self._user_named:  # an old file may have the name of a new folder, or the reverse
+            stale = sorted(set(self._contents.user_named_files) - set(summary.parts))
             remove_files(store, self.folder, stale)
         for pack in self._intent.packs:
             unpack(store, pack, self.folder)
@@ -217,12 +217,12 @@ class _Change:
                 notes=[*summary.notes, *(table._account() for table in tables)],
             )
         surplus = set(self._contents.files) - {SUCCESS, REPLACING, *summary.parts}
-        surplus -= set(self._users_names)
+        surplus -= set(self._user_named)
         store.delete([f"{self.folder}/{name}" for name in sorted(surplus)])
         if self._partitions:
             store.sync(self._touched())
         save(store, f"{self.folder}/{SUCCESS}", summary, durably=True)
-        if self._intent.partitioning or self._users_names or REPLACING in self._contents.files:
+        if self._intent.partitioning or self._user_named or REPLACING in self._contents.files:
             store.delete([f"{self.folder}/{REPLACING}"])
         return summary
 

@@ -19,7 +19,7 @@ from podreduce.io.formats.text import line_blocks
 from podreduce.io.inputs.fetching import StoredFile, open_pieces, whole_file
 from podreduce.io.inputs.listing import list_files
 from podreduce.io.outputs.result import Result
-from podreduce.io.outputs.success import read_summary
+from podreduce.io.summary import read_summary
 from podreduce.storage import Store
 from podreduce.storage.documents import Unreadable
 

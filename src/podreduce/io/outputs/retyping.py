@@ -18,7 +18,7 @@ from podreduce.io.outputs.folder import Contents, Replacing, contents_of
 from podreduce.io.outputs.lease import leases_on
 from podreduce.io.outputs.places import require_real_folders
 from podreduce.io.outputs.reading import open_part
-from podreduce.io.outputs.success import Summary
+from podreduce.io.summary import Summary
 from podreduce.spec.names import SUCCESS
 from podreduce.storage import Pending, Store, temporary_stamp
 from podreduce.storage.documents import save

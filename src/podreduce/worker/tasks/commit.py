@@ -18,8 +18,8 @@ from podreduce.io.outputs.folder import contents_of
 from podreduce.io.outputs.lease import Lease, has_lease, leases_on
 from podreduce.io.outputs.partitions import WrittenPartitions
 from podreduce.io.outputs.publishing import Intent, publish
-from podreduce.io.outputs.success import Summary
 from podreduce.io.outputs.tables import KeptColumns
+from podreduce.io.summary import Summary
 from podreduce.planner.sealing import choose_attempts
 from podreduce.spec.protocol import PLAN_STAGE, Report
 from podreduce.storage.documents import load, save
