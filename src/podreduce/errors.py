@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 
 class JobError(Exception):
-    """A fault that another attempt cannot mend. `reason` becomes the job's failure reason."""
+    """A fatal error, which a retry cannot fix. `reason` becomes the job's failure reason."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(reason, message)
@@ -31,7 +31,7 @@ class BadPair(JobError):
 
 
 class LateBadPair(BadPair):
-    """It was found in a batch, so the record that is being read is not the one that gave it."""
+    """A bad pair that was found in a batch of output, so the current record is not its source."""
 
 
 class CodeError(JobError):
@@ -42,6 +42,8 @@ class CodeError(JobError):
 
 
 class UndeclaredOutput(CodeError):
+    """`mr.emit` named an output that the job does not have."""
+
     def __init__(self, name: object) -> None:
         super().__init__(
             f"The job emits to {name!r}, but has no output of that name. "
@@ -51,6 +53,8 @@ class UndeclaredOutput(CodeError):
 
 
 class FilledOutput(CodeError):
+    """`mr.emit` named an output that already holds the pairs of a step."""
+
     def __init__(self, name: str) -> None:
         super().__init__(
             f"The job emits to {name!r}, which holds the pairs of one of its steps. Emit to an "
@@ -59,7 +63,7 @@ class FilledOutput(CodeError):
 
 
 class LimitExceeded(JobError):
-    """A documented limit was passed. The message names it and says what to do."""
+    """A documented limit was exceeded. The message names it and says what to do."""
 
     def __init__(self, message: str) -> None:
         super().__init__("LimitExceeded", message)
@@ -90,9 +94,10 @@ class JobFailed(Exception):
 
 
 class OutputLost(Exception):
-    """What earlier tasks made is gone or damaged, so they must run again.
+    """The output of earlier tasks is gone or damaged, so those tasks must run again.
 
-    They are in `stage`, by default the latest one. With no `tasks`, that stage is planned anew.
+    `tasks` are indexes in `stage`, which is by default the latest one. With no `tasks`, that whole
+    stage is planned again.
     """
 
     def __init__(self, message: str, tasks: Collection[int], stage: int | None = None) -> None:
@@ -106,15 +111,15 @@ class SchemaWidened(OutputLost):
 
 
 class TooEarly(Exception):
-    """A seal that started before the last tasks ended has waited long enough."""
+    """A seal that started before the last tasks ended has given up waiting for them."""
 
 
 class ProgramFailed(Exception):
-    """A streaming program ended badly. The message says how."""
+    """A streaming program failed. The message says how."""
 
 
 def storage_error(message: str) -> JobError:
-    """A refusal that waiting cannot mend."""
+    """A fatal error from a store, such as denied access, which a retry cannot fix."""
     return JobError("StorageError", message)
 
 
@@ -135,4 +140,4 @@ class Changed(StoreError):
 
 
 class Unavailable(StoreError):
-    """The store did not answer properly for as long as we were willing to wait."""
+    """The store kept failing until the time for retries ran out."""

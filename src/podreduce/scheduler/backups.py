@@ -1,4 +1,9 @@
-"""Backup tasks: a second attempt for one that is well past its peers' time."""
+"""Backup tasks, which Spark and Hadoop call speculative execution.
+
+One slow node can hold up a whole stage. So once half of a stage's tasks are done, an attempt that
+has run for twice the mean time of the successful ones, and at least 10 seconds longer, is a
+straggler. Its task gets a second attempt, and the first of the two to succeed wins.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +12,7 @@ from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt, State
 
 _SLOWDOWN = 2
-_LEAST_EXCESS_SECONDS = 10  # below this, a backup would spend its lead on starting
+_LEAST_EXCESS_SECONDS = 10  # with less, a backup would lose the race while its pod starts
 
 
 def stragglers(job: JobState, live: Sequence[Attempt]) -> list[Attempt]:

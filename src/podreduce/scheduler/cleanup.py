@@ -1,4 +1,9 @@
-"""Cleaning up after success and on deletion. Every wait here is bounded: deletion never hangs."""
+"""Running the cleanup task, after a job succeeds and when it is deleted.
+
+The cleanup of a deleted job is called a purge: it removes everything but the output. A commit that
+is running gets some time to finish first. Every wait of a purge has a deadline, after which the
+working data is left behind with a warning, so deleting a job never hangs.
+"""
 
 from collections.abc import Iterator
 
@@ -6,13 +11,14 @@ from podreduce.scheduler.lifecycle import first_obstacle
 from podreduce.scheduler.stages import CLEANUP
 from podreduce.scheduler.state import JobState
 
-_STRAY_SECONDS = 15  # for stopped attempts to go, so that they write nothing behind the cleanup
+_OLD_ATTEMPTS_SECONDS = 15  # for stopped attempts to end, or they could write after the cleanup
 _BLOCKED_SECONDS = 15  # for a purge pod that cannot start
 _QUEUED_SECONDS = 300  # for a purge pod that waits its turn, or for a new node
 _PURGE_SECONDS = 600
 
 
-def steer(job: JobState) -> None:
+def advance(job: JobState) -> None:
+    """Starts the purge of a deleted job, and abandons a cleanup that is past its deadline."""
     deleted_at = job.world.deleted_at
     if deleted_at is not None and not job.checkpoint.purging:
         committing = job.stage.kind == "commit" and job.wants_attempts and job.is_running
@@ -20,7 +26,7 @@ def steer(job: JobState) -> None:
             job.set_timer(deleted_at + job.world.defaults.commit_seconds)
             return
         job.checkpoint.purging, job.checkpoint.revising = True, None
-        job.go_back_to(CLEANUP)
+        job.start_epoch_at(CLEANUP)
     if job.is_cleaning and not job.done:
         deadline = min(_deadlines(job), default=None)
         if job.world.violation or (deadline is not None and job.has_passed(deadline)):
@@ -34,15 +40,15 @@ def earliest_start(job: JobState) -> float:
     if not job.is_cleaning or job.checkpoint.cleaning_since is None:
         return 0
     current = {attempt.uid for attempt in job.current_attempts()}
-    has_strays = any(
+    has_old_attempts = any(
         attempt.uid not in current and (attempt.live or (attempt.leaving and not attempt.succeeded))
         for attempt in job.world.attempts
     )
-    return job.checkpoint.cleaning_since + _STRAY_SECONDS if has_strays else 0
+    return job.checkpoint.cleaning_since + _OLD_ATTEMPTS_SECONDS if has_old_attempts else 0
 
 
 def _blocked_seconds(job: JobState) -> float:
-    """A node pool that has scaled to zero needs a minute or more to bring a node."""
+    """How long a purge pod may be unable to start. An autoscaler can need minutes to add a node."""
     obstacle, has_data = first_obstacle(job), job.checkpoint.code or job.spec.storage.staged
     return _QUEUED_SECONDS if obstacle and obstacle.needs_a_node and has_data else _BLOCKED_SECONDS
 

@@ -1,6 +1,8 @@
-"""Starting the seal while the last tasks run, so that its pod's start costs the job nothing.
+"""Starting the seal while the last tasks still run, so that its pod's start adds no time.
 
-Such a seal waits for the missing receipts, and its success proves that every task finished.
+An early seal waits for the missing receipts, the files that tasks write when they finish. So its
+success proves that every task finished. If it waits too long, it ends as `TooEarly`, and an
+ordinary seal runs once the tasks are done.
 """
 
 from podreduce.scheduler.state import JobState
@@ -10,7 +12,7 @@ from podreduce.scheduler.world import Attempt, State
 def should_start(job: JobState) -> bool:
     return (
         job.world.defaults.early_seal
-        # In a later epoch, a receipt may stand for output that is known to be damaged.
+        # In a later epoch, an old receipt may point to output that is known to be damaged.
         and job.checkpoint.epoch == 0
         and job.next_stage.kind == "seal"
         and not seals(job)
@@ -19,9 +21,10 @@ def should_start(job: JobState) -> bool:
 
 
 def kept(job: JobState) -> list[Attempt]:
-    """Stop a running early seal when a task needs a retry: it may hold the quota for the retry.
+    """The early seals that must not be stopped or removed.
 
-    Keep a seal that gave up waiting until its own stage records it, or another would start.
+    A running one is stopped when a task needs a retry, since it may hold the quota for that retry.
+    One that has ended is kept until its own stage records it, or another would start.
     """
     if not job.wants_attempts:
         return []
@@ -32,11 +35,11 @@ def has_succeeded(job: JobState) -> bool:
     return any(seal.succeeded for seal in seals(job))
 
 
-def excuse_stopped(job: JobState) -> None:
+def ignore_stopped(job: JobState) -> None:
     """On entering the seal's stage, an early seal that was stopped counts as no failure."""
     for seal in job.current_attempts():
         if seal.leaving and not seal.live and not seal.succeeded:
-            job.note_retry(seal)
+            job.update_retry_state(seal)
 
 
 def seals(job: JobState) -> list[Attempt]:

@@ -1,4 +1,17 @@
-"""What each class of failure costs, and what happens next."""
+"""The retry policy: what happens after each class of failure.
+
+- A fatal failure, such as a missing input, fails the job at once, since a retry would repeat it.
+- `UserError`, `Crashed`, `Stalled`, `DiskFull` and `StoreUnavailable` count against `maxAttempts`.
+  The task is retried after a backoff that doubles each time, up to a minute. All but `UserError`
+  may be the node's fault, so new pods avoid that node.
+- `Disrupted` means that the pod was deleted, evicted or lost with its node. It does not count, and
+  the task is retried at once. A backoff applies only after several attempts.
+- `OutOfMemory` doubles the task's memory, up to `maxMemory`. From there on it counts.
+- `OutputLost` means that the attempt could not read what an earlier task wrote. It does not count.
+  The job rewinds to run that task again, in a new epoch.
+- `SchemaWidened` rewinds too, to rewrite Parquet parts, but is not shown as a failure.
+- `TooEarly` is an early seal that stopped waiting. It neither counts nor is shown.
+"""
 
 from msgspec.structs import replace
 
@@ -13,46 +26,53 @@ from podreduce.spec.quantity import format_bytes, to_bytes
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import FailedAttempt, LostResults
 
-MOST_REWINDS = 10
+MOST_REWINDS = 10  # since the job last reached a new stage
 _REWINDS_WITH_THE_CACHE = 5
-_MOST_LISTED = 5
+_MOST_LISTED = 5  # in `status.failures`
 _LONGEST_BACKOFF_SECONDS = 60
 _DISRUPTIONS_WITHOUT_BACKOFF = 5  # beyond that a node is probably rejecting pods in a loop
 _LEAST_COMMIT_ATTEMPTS = 8  # giving up half-way leaves neither the old output nor the new
 _MOST_PURGE_ATTEMPTS = 2
 _DEFAULT_MEMORY_GROWTH = 4
-_NODES_FAULTS = (Reason.CRASHED, Reason.DISK_FULL, Reason.STALLED, Reason.STORE_UNAVAILABLE)
+_NODE_FAULTS = (Reason.CRASHED, Reason.DISK_FULL, Reason.STALLED, Reason.STORE_UNAVAILABLE)
 
 
 def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    """Applies the policy to a failed attempt of a task that is not yet done."""
     failure = replace(failure, message=shortened(failure.message, MESSAGE_BYTES))
     if failure.reason == Reason.TOO_EARLY and job.stage.kind == "seal" and attempt.number == 0:
-        job.note_retry(attempt)
+        job.update_retry_state(attempt)
     elif failure.reason == Reason.DISRUPTED:
-        _list(job, attempt, failure)
+        _add_to_status(job, attempt, failure)
         excess = attempt.number - job.first_attempt - _DISRUPTIONS_WITHOUT_BACKOFF
-        job.note_retry(attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0)
+        job.update_retry_state(
+            attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0
+        )
     elif failure.reason == Reason.OUT_OF_MEMORY:
         _record_memory_kill(job, attempt, failure)
     elif failure.reason == Reason.SCHEMA_WIDENED and not job.is_cleaning:
         _rewind(job, attempt, failure)
     elif failure.reason == Reason.OUTPUT_LOST and not job.is_cleaning:
-        _list(job, attempt, failure)
+        _add_to_status(job, attempt, failure)
         _rewind(job, attempt, failure)
     else:
-        _spend_attempt(job, attempt, failure)
+        _count_failure(job, attempt, failure)
 
 
-def record_overtaken(job: JobState, attempt: Attempt, failure: Failure) -> None:
-    """Its task finished before the failure was stored, so it is only counted."""
+def record_superseded(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    """Another attempt has finished the task, so this failure is shown but needs no retry."""
     if failure.reason not in (Reason.TOO_EARLY, Reason.SCHEMA_WIDENED):
-        _list(job, attempt, replace(failure, message=shortened(failure.message, MESSAGE_BYTES)))
+        _add_to_status(
+            job, attempt, replace(failure, message=shortened(failure.message, MESSAGE_BYTES))
+        )
 
 
 def record_stuck(job: JobState, attempt: Attempt) -> None:
-    """Its pod will be replaced on another node. That spends no attempt."""
+    """Records a pod that never started on its node. It does not count against `maxAttempts`."""
     cause = f": {attempt.obstacle.message}" if attempt.obstacle else ""
-    _list(job, attempt, Failure(Reason.DISRUPTED, f"its pod did not start on this node{cause}"))
+    _add_to_status(
+        job, attempt, Failure(Reason.DISRUPTED, f"its pod did not start on this node{cause}")
+    )
     nodes.avoid(job, attempt)
 
 
@@ -65,20 +85,23 @@ def _record_memory_kill(job: JobState, attempt: Attempt, failure: Failure) -> No
     ceiling = _DEFAULT_MEMORY_GROWTH * job.base_memory() if most is None else to_bytes(most)
     message = f"{failure.message} (its limit was {format_bytes(had)})"
     if had < ceiling:
-        _list(job, attempt, Failure(failure.reason, message))
-        job.note_retry(attempt, memory=min(2 * had, ceiling))
+        _add_to_status(job, attempt, Failure(failure.reason, message))
+        job.update_retry_state(attempt, memory=min(2 * had, ceiling))
     else:
         advice = "raise the memory limit or maxMemory"
-        _spend_attempt(job, attempt, Failure(failure.reason, f"{message}; {advice}"))
+        _count_failure(job, attempt, Failure(failure.reason, f"{message}; {advice}"))
 
 
-def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
-    _list(job, attempt, failure)
-    if failure.reason in _NODES_FAULTS:
+def _count_failure(job: JobState, attempt: Attempt, failure: Failure) -> None:
+    """Counts the failure against `maxAttempts`, and then sets a backoff or gives up."""
+    _add_to_status(job, attempt, failure)
+    if failure.reason in _NODE_FAULTS:
         nodes.avoid(job, attempt)
     spent = job.retry_state(attempt.index).spent + 1
-    job.note_retry(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
-    if not failure.fatal and (spent < _allowed_attempts(job) or _has_a_twin(job, attempt)):
+    job.update_retry_state(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
+    if not failure.fatal and (
+        spent < _allowed_attempts(job) or _has_other_live_attempt(job, attempt)
+    ):
         return
     if job.is_cleaning:
         job.abandon_cleanup()
@@ -90,7 +113,7 @@ def _spend_attempt(job: JobState, attempt: Attempt, failure: Failure) -> None:
         job.fail(failure.reason, f"{_task(job, attempt)} failed{when}: {failure.message}")
 
 
-def _has_a_twin(job: JobState, attempt: Attempt) -> bool:
+def _has_other_live_attempt(job: JobState, attempt: Attempt) -> bool:
     """Whether another attempt of the same task is live, and so may yet finish it."""
     return any(other.index == attempt.index for other in job.live_attempts())
 
@@ -109,10 +132,15 @@ def _backoff_end(job: JobState, attempt: Attempt, failures: int) -> float:
 
 
 def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
-    """Run the tasks whose output is gone again, and then all that has read it."""
+    """Runs the tasks whose output is lost again, in a new epoch.
+
+    If a seal or the commit misses the output of its own stage, the job returns straight to those
+    tasks. Otherwise it returns to the plan, because the master does not know the job's graph, and
+    so cannot tell which other stages must run again.
+    """
     checkpoint, work = job.checkpoint, job.checkpoint.work
     if checkpoint.rewinds >= MOST_REWINDS:
-        job.note_retry(attempt)
+        job.update_retry_state(attempt)
         trouble = "The Parquet schema keeps changing, so give the job a `schema`"
         if failure.reason == Reason.OUTPUT_LOST:
             trouble = "Working data keeps being lost"
@@ -123,18 +151,20 @@ def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
     is_latest = work and stage == work.number and job.stage.kind in ("seal", "commit")
     if is_latest and failure.lost and not has_repeated_losses(job):
         # Nothing has read these results, so no plan is needed to tell what else must run.
-        job.go_back_to(stage_of(job.work), IndexSet.parse(failure.lost).complement(job.work.tasks))
+        job.start_epoch_at(
+            stage_of(job.work), IndexSet.parse(failure.lost).complement(job.work.tasks)
+        )
     else:
         checkpoint.loss = LostResults(stage=stage, tasks=failure.lost)
-        job.go_back_to(PLAN)
+        job.start_epoch_at(PLAN)
 
 
 def has_repeated_losses(job: JobState) -> bool:
-    """Each reader finds only one damaged entry of the cache at a time."""
+    """Whether to stop trusting the cache, whose damaged entries are found one rewind at a time."""
     return job.checkpoint.rewinds > _REWINDS_WITH_THE_CACHE
 
 
-def _list(job: JobState, attempt: Attempt, failure: Failure) -> None:
+def _add_to_status(job: JobState, attempt: Attempt, failure: Failure) -> None:
     entry = FailedAttempt(
         task=_task(job, attempt),
         attempt=attempt.number,

@@ -1,4 +1,9 @@
-"""Which attempts to start."""
+"""Choosing the attempts to start, and writing their assignments.
+
+A stage of maps, merges or reduces has `parallelism` slots, and any other stage has one. Free slots
+go to unfinished tasks in order of index, so a retry is started just as a first attempt is. Backups
+and the early seal start only when every unfinished task has a live attempt.
+"""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -11,8 +16,8 @@ from podreduce.scheduler.world import Attempt, Launch, State
 from podreduce.spec.names import WORK_KINDS, attempt_name
 from podreduce.spec.protocol import Assignment, Loss
 
-_LEAST_DISK = 1 << 30  # what GKE Autopilot gives anyway
-_MOST_DISK = 10 << 30  # the most that it takes; a larger guess might also fit no node
+_LEAST_DISK = 1 << 30  # GKE Autopilot's default
+_MOST_DISK = 10 << 30  # GKE Autopilot's maximum; a larger request might also fit no node
 
 
 def choose(job: JobState) -> list[Launch]:
@@ -23,18 +28,18 @@ def choose(job: JobState) -> list[Launch]:
         return []
     live = job.live_attempts()
     busy = {attempt.index for attempt in live}
-    # A task keeps its slot through its back-off. So a job whose tasks all fail does not run
-    # through them all, and the checkpoint never holds more retry states than there are slots.
-    resting = {
+    # A task keeps its slot during its backoff. So a job whose tasks all fail stops before it has
+    # tried them all, and the checkpoint never holds more retry states than there are slots.
+    in_backoff = {
         index: state.after
         for index, state in job.checkpoint.retry_states.items()
         if index not in busy and not job.has_passed(state.after)
     }
-    for moment in resting.values():
+    for moment in in_backoff.values():
         job.set_timer(moment)
-    free = max(0, _slots(job) - _occupied(job) - len(resting))
+    free = max(0, _slots(job) - _occupied(job) - len(in_backoff))
     unfinished = job.done.complement(job.stage.tasks)
-    ready = (index for index in unfinished if index not in busy and index not in resting)
+    ready = (index for index in unfinished if index not in busy and index not in in_backoff)
     launches = [
         _launch(job, index, job.retry_state(index).attempt) for index in islice(ready, free)
     ]
@@ -74,7 +79,7 @@ def _slots(job: JobState) -> int:
 def _occupied(job: JobState) -> int:
     if not job.stage.is_work:
         return len(job.live_attempts())
-    # Losers and attempts of earlier stages hold their slots until they have been stopped.
+    # An attempt that is no longer needed holds its slot until it has been stopped.
     return sum(attempt.live and attempt.kind in WORK_KINDS for attempt in job.world.attempts)
 
 
@@ -84,13 +89,17 @@ def _launch(job: JobState, index: int, number: int, is_backup: bool = False) -> 
 
 
 def _disk(job: JobState, index: int) -> int:
-    """Spills may take twice the input. Some clusters evict a pod that passes its request."""
+    """The bytes of disk to request, doubled after each counted failure.
+
+    Spills may take twice the input, and some clusters evict a pod that exceeds its request.
+    """
     likely = _LEAST_DISK + (2 * max(0, job.work.largest_input) if job.stage.is_work else 0)
     likely += _LEAST_DISK if job.spec.code.requirements else 0
     return min(likely << min(job.retry_state(index).spent, 3), _MOST_DISK) >> 20 << 20
 
 
 def _near(job: JobState, index: int) -> dict[str, str]:
+    """The node labels that the task's input asks for with `near`."""
     if job.stage.kind != "map" or index < job.work.reused:
         return {}
     position = bisect_right(list(accumulate(job.work.input_shards)), index - job.work.reused)
@@ -104,7 +113,7 @@ def _assignment(
 ) -> Assignment:
     world, checkpoint = job.world, job.checkpoint
     is_current, is_plan = stage == job.stage, stage.kind == "plan"
-    job.note_number(stage.kind, number)
+    job.reserve_attempt_number(stage.kind, number)
     return Assignment(
         name=attempt_name(
             world.name, world.uid, stage.kind, stage.position, checkpoint.epoch, index, number
@@ -134,7 +143,7 @@ def _assignment(
         code=checkpoint.code if is_plan else "",
         resumed=is_plan and checkpoint.is_resumed,
         loss=_loss(job) if is_plan else None,
-        revising=revisions.for_the_plan(job),
+        revising=revisions.for_assignment(job),
     )
 
 

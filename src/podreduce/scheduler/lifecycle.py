@@ -1,4 +1,9 @@
-"""Starting, suspending, resuming and timing out a job."""
+"""Starting, suspending, resuming and timing out a job.
+
+A failed job is resumed by a new resume token, and a suspended one by clearing `spec.suspend`.
+Either returns to the plan, which checks which finished tasks are still valid. A commit is neither
+suspended nor ended by `activeDeadlineSeconds`, since it may have begun to replace the output.
+"""
 
 from podreduce.common.messages import shortened
 from podreduce.scheduler import revisions
@@ -8,40 +13,40 @@ from podreduce.scheduler.world import Obstacle
 from podreduce.spec.protocol import MESSAGE_BYTES
 from podreduce.spec.retries import RetryState
 
-_DOUBTFUL_WAIT_SECONDS = 3600
+_MAY_NEVER_FIT_SECONDS = 3600
 
 
-def start_or_resume(job: JobState) -> None:
+def start_or_resume_failed(job: JobState) -> None:
     status, checkpoint = job.status, job.checkpoint
     if not checkpoint.manifest:  # no working data ties the job to an image yet
         checkpoint.image = job.spec.image or job.world.defaults.image
     if status.phase is None:
-        job.go_on()
-    if job.world.resume_token != checkpoint.resumed and not revisions.is_under_way(job):
+        job.set_pending()
+    if job.world.resume_token != checkpoint.resumed and not revisions.is_in_progress(job):
         checkpoint.resumed = job.world.resume_token
         if status.phase == "Failed" and not checkpoint.purging:
-            _resume(job)
+            _resume_failed(job)
 
 
-def pause_or_go_on(job: JobState) -> None:
+def suspend_or_resume(job: JobState) -> None:
     status, checkpoint = job.status, job.checkpoint
     if status.ended or job.is_cleaning:
         return
     if violation := job.world.violation:
         job.fail(violation.reason, violation.message)
-    elif revisions.is_under_way(job):
+    elif revisions.is_in_progress(job):
         return
     elif status.phase == "Suspended":
         if not job.spec.suspend:
-            _go_on(job)
-    elif job.spec.suspend and not _only_rolls_forward(job):
+            _resume(job)
+    elif job.spec.suspend and not _is_committing(job):
         status.phase = "Suspended"
         job.stop_the_clock()
         checkpoint.blocked_since = None
-        job.declare("Suspended", "JobSuspended", "Suspended; finished tasks are kept")
+        job.set_condition("Suspended", "JobSuspended", "Suspended; finished tasks are kept")
 
 
-def _resume(job: JobState) -> None:
+def _resume_failed(job: JobState) -> None:
     checkpoint = job.checkpoint
     checkpoint.rewinds, checkpoint.blocked_since = 0, None
     if not checkpoint.manifest:
@@ -50,23 +55,23 @@ def _resume(job: JobState) -> None:
             index: RetryState(attempt=state.attempt, memory=state.memory)
             for index, state in checkpoint.retry_states.items()
         }
-    _go_on(job)
+    _resume(job)
 
 
-def _go_on(job: JobState) -> None:
-    """What finished tasks have read may have changed meanwhile, and so may a step's resources."""
-    job.go_on()
+def _resume(job: JobState) -> None:
+    """Returns to the plan, since inputs and a step's resources may have changed meanwhile."""
+    job.set_pending()
     job.checkpoint.is_resumed = True
     if job.checkpoint.manifest:
-        job.go_back_to(PLAN)
+        job.start_epoch_at(PLAN)
     job.checkpoint.resumed_epoch = job.checkpoint.epoch
     job.status.failures = [
         failure.model_copy(update={"before_resume": True}) for failure in job.status.failures
     ]
 
 
-def _only_rolls_forward(job: JobState) -> bool:
-    # The master cannot see whether the commit has stored its intent, so it assumes so.
+def _is_committing(job: JobState) -> bool:
+    # The master cannot see whether the commit has stored its intent, so it must let it finish.
     return job.stage.kind == "commit"
 
 
@@ -89,19 +94,22 @@ def enforce_deadlines(job: JobState) -> None:
     if obstacle and since is not None:
         cause = shortened(obstacle.message, MESSAGE_BYTES)
         if may_never_fit:
-            timeout = max(timeout, _DOUBTFUL_WAIT_SECONDS)
+            timeout = max(timeout, _MAY_NEVER_FIT_SECONDS)
             cause += " It may be too large for every node."
         _fail_at(
             job, since + timeout, "CannotStart", f"No pod could start for {timeout} s: {cause}"
         )
     started, allowed = job.status.start_time, job.spec.active_deadline_seconds
-    if started and allowed and not _only_rolls_forward(job) and not job.status.ended:
+    if started and allowed and not _is_committing(job) and not job.status.ended:
         message = f"The job ran for activeDeadlineSeconds ({allowed} s)"
         _fail_at(job, started.timestamp() + allowed, "DeadlineExceeded", message)
 
 
 def _may_never_fit(job: JobState, obstacle: Obstacle) -> bool:
-    """Once a task of this stage has run with the same memory, its like is known to fit."""
+    """Whether a pod that waits for room may be too large for every node.
+
+    Once a task of this stage has run with the same memory, the others are known to fit.
+    """
     has_grown = any(state.memory for state in job.checkpoint.retry_states.values())
     is_untried = has_grown or not job.checkpoint.timed
     is_for_room = obstacle.queued and obstacle.needs_a_node
@@ -116,12 +124,13 @@ def _fail_at(job: JobState, deadline: float, reason: str, message: str) -> None:
 
 
 def first_obstacle(job: JobState) -> Obstacle | None:
-    """An obstacle that needs mending comes before one that only takes waiting."""
+    """Why an attempt cannot start. One that needs a fix comes before one that needs only time."""
     obstacles = [attempt.obstacle for attempt in job.live_attempts()] + [job.world.refusal]
     return min(filter(None, obstacles), key=lambda obstacle: obstacle.queued, default=None)
 
 
 def blocking_obstacle(job: JobState) -> Obstacle | None:
+    """An obstacle blocks the job only while no attempt runs."""
     return None if job.is_running else first_obstacle(job)
 
 

@@ -9,15 +9,19 @@ from podreduce.spec.status import JobStatus
 
 
 def schedule(spec: JobSpec, status: JobStatus, world: World, now: float) -> Decision:
-    """Level-triggered: showing it the same attempts again changes nothing."""
+    """Records the attempts that have ended, and decides which to stop and to start.
+
+    It changes none of its arguments. Like a Kubernetes controller, it is level-triggered: it looks
+    at the attempts as they are, so seeing the same ones again changes nothing.
+    """
     job = JobState(spec, status, world, now)
-    lifecycle.start_or_resume(job)
-    lifecycle.pause_or_go_on(job)
+    lifecycle.start_or_resume_failed(job)
+    lifecycle.suspend_or_resume(job)
     outcomes.record(job)
-    lifecycle.pause_or_go_on(job)  # a commit that held off a suspension may have gone back
+    lifecycle.suspend_or_resume(job)  # a commit that delayed a suspension may have rewound
     lifecycle.enforce_deadlines(job)
-    revisions.steer(job)
-    cleanup.steer(job)
+    revisions.advance(job)
+    cleanup.advance(job)
 
     stop = stops.choose(job)
     start = launches.choose(job)
@@ -31,7 +35,7 @@ def schedule(spec: JobSpec, status: JobStatus, world: World, now: float) -> Deci
         job.set_timer(expiry)
     return Decision(
         status=job.status,
-        store_first=_milestone(job.status) != _milestone(status) or any(a.live for a in stop),
+        store_first=_shared_state(job.status) != _shared_state(status) or any(a.live for a in stop),
         start=start,
         stop=stop,
         wake_at=job.wake_at,
@@ -40,6 +44,6 @@ def schedule(spec: JobSpec, status: JobStatus, world: World, now: float) -> Deci
     )
 
 
-def _milestone(status: JobStatus) -> tuple[object, ...]:
-    """What attempts rely on. It must be stored before one starts, so that two masters agree."""
+def _shared_state(status: JobStatus) -> tuple[object, ...]:
+    """The part of the status that is stored before an attempt starts, so that two masters agree."""
     return status.ended, status.phase is None, status.checkpoint.stage, status.checkpoint.epoch

@@ -1,11 +1,16 @@
-"""Keeping one bad node from failing or hanging a job."""
+"""Keeping one bad node from failing or hanging a job.
+
+The checkpoint lists the latest nodes on which an attempt broke or never started, and new pods
+prefer other nodes. A success takes its node off the list. A pod that has a node but does not start
+there in time is replaced.
+"""
 
 from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt, State
 
 _MOST_AVOIDED = 10
 _ERROR_SECONDS = 30  # for a pod whose image or volume gives an error
-_QUIET_SECONDS = 120  # for a pod that gives none, since a large image may just be on its way
+_QUIET_SECONDS = 120  # for a pod that gives none, since a large image may still be downloading
 _MOST_DOUBLINGS = 3
 
 
@@ -21,10 +26,11 @@ def note_success(job: JobState, attempt: Attempt) -> None:
 
 
 def give_up_avoiding(job: JobState) -> set[str]:
-    """The UIDs of pods to make again, because they wait for a node while they avoid some.
+    """Forgets the avoided nodes if a pod that avoids some cannot be scheduled.
 
-    Karpenter before 1.5 adds no node for such a pod. Nothing is lost: where no node has room, a
-    pod takes the first that has, whatever it prefers.
+    Returns the UIDs of those pods, to be created again. Karpenter before 1.5 adds no node for a pod
+    with such a preference. Dropping it costs nothing: when no node has room, a pod takes the first
+    that has, whatever it prefers.
     """
     waiting = {
         attempt.uid

@@ -1,4 +1,10 @@
-"""Recording ended attempts, each once, and moving on when a stage is done."""
+"""Recording the attempts that have ended, and moving to the next stage when one is done.
+
+The master sees an ended attempt on every pass until its pod is removed, but must record it only
+once. A success is new if its task is not yet in `job.done`. A failure is new if its number is not
+below the next attempt's number in the task's `RetryState`. Successes are recorded first, so a
+failure never causes a retry of a task that another attempt has finished.
+"""
 
 from collections.abc import Mapping
 
@@ -17,6 +23,7 @@ _COUNTERS_BYTES = 4096
 
 
 def record(job: JobState) -> None:
+    """Records stage after stage, since an early seal may have ended before its stage begins."""
     position = None
     while position != (position := (job.checkpoint.stage, job.checkpoint.epoch)):
         if job.status.phase != "Failed" or job.is_cleaning:
@@ -26,7 +33,7 @@ def record(job: JobState) -> None:
 def _record_stage(job: JobState) -> None:
     ended = [a for a in job.current_attempts() if not a.live and a.index < job.stage.tasks]
     ended.sort(key=lambda attempt: (attempt.index, attempt.number))
-    unseen = [
+    new_failures = [
         (attempt, failure)
         for attempt in ended
         if (failure := _failure_of(job, attempt))
@@ -40,20 +47,20 @@ def _record_stage(job: JobState) -> None:
             winner = attempt
 
     is_sealed = job.stage.is_work and early_seal.has_succeeded(job)
-    for attempt, failure in unseen:
+    for attempt, failure in new_failures:
         if is_sealed or attempt.index in job.done:
-            failures.record_overtaken(job, attempt, failure)
+            failures.record_superseded(job, attempt, failure)
 
     if job.stage.is_work:
         if len(job.done) == job.stage.tasks or is_sealed:
             job.enter_stage(job.next_stage)
-            early_seal.excuse_stopped(job)
+            early_seal.ignore_stopped(job)
             return
     elif winner and not job.is_cleaning:
-        _adopt(job, winner)
+        _apply_report(job, winner)
         return
 
-    for attempt, failure in unseen:
+    for attempt, failure in new_failures:
         if attempt.index not in job.done:
             epoch = job.checkpoint.epoch
             failures.record(job, attempt, failure)
@@ -63,8 +70,8 @@ def _record_stage(job: JobState) -> None:
 
 def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
     failure, chosen = attempt.report.failure, attempt.report.next
-    is_to_choose = attempt.succeeded and job.stage.kind in ("plan", "seal")
-    if is_to_choose and not (chosen and chosen.number > job.stage.position):
+    must_choose_next = attempt.succeeded and job.stage.kind in ("plan", "seal")
+    if must_choose_next and not (chosen and chosen.number > job.stage.position):
         return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
     return failure
 
@@ -91,8 +98,8 @@ def _summed(totals: Mapping[str, int], counters: Mapping[str, int]) -> dict[str,
     return summed
 
 
-def _adopt(job: JobState, winner: Attempt) -> None:
-    """Take over what a plan, a seal or a commit has reported, and go on to the next stage."""
+def _apply_report(job: JobState, winner: Attempt) -> None:
+    """Stores what a plan, a seal or a commit has reported, and enters the next stage."""
     checkpoint, report = job.checkpoint, winner.report
     if report.warning:
         job.warn(report.warning)

@@ -1,6 +1,8 @@
-"""Giving a failed or suspended job mended code. A plan checks it, and says what can be kept.
+"""Replacing the code of a failed or suspended job with `spec.revision`.
 
-The job then stands as it stood, failed or suspended, until it is asked to go on.
+The job's state is saved, and a plan checks the new code and says which finished tasks can be kept.
+If that plan fails, the code is refused and the job returns to its saved stage. Either way the job
+is then failed or suspended as before, until it is resumed.
 """
 
 from podreduce.scheduler.stages import PLAN, stage_at
@@ -10,16 +12,17 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import RevisionVerdict, SavedState
 
 
-def is_under_way(job: JobState) -> bool:
-    return job.checkpoint.revising is not None or _is_asked_for(job)
+def is_in_progress(job: JobState) -> bool:
+    return job.checkpoint.revising is not None or _is_requested(job)
 
 
-def steer(job: JobState) -> None:
+def advance(job: JobState) -> None:
+    """Refuses a revision whose plan has failed, and starts the plan for a new one."""
     status, checkpoint = job.status, job.checkpoint
     if (saved := checkpoint.revising) and status.phase == "Failed" and not job.is_cleaning:
         _return_to_saved_stage(job, saved)
         conclude(job, saved, False, status.message)
-    if _is_asked_for(job) and job.spec.revision:
+    if _is_requested(job) and job.spec.revision:
         checkpoint.revising = SavedState(
             revision=job.spec.revision.id,
             stage=checkpoint.stage,
@@ -31,16 +34,17 @@ def steer(job: JobState) -> None:
             start_time=status.start_time,
             earlier_seconds=checkpoint.earlier_seconds,
         )
-        job.go_back_to(PLAN)
-        job.go_on()
+        job.start_epoch_at(PLAN)
+        job.set_pending()
 
 
-def for_the_plan(job: JobState) -> Revising | None:
+def for_assignment(job: JobState) -> Revising | None:
     revision = job.spec.revision
     return Revising(bool(revision and revision.keep_finished)) if job.checkpoint.revising else None
 
 
 def conclude(job: JobState, saved: SavedState, accepted: bool, message: str) -> None:
+    """Records the verdict, and makes the job failed or suspended again."""
     status, condition = job.status, saved.condition
     job.checkpoint.revising, job.checkpoint.earlier_seconds = None, saved.earlier_seconds
     status.revision = RevisionVerdict(id=saved.revision, accepted=accepted, message=message)
@@ -54,7 +58,7 @@ def conclude(job: JobState, saved: SavedState, accepted: bool, message: str) -> 
     status.completion_time = condition.last_transition_time if status.ended else None
 
 
-def _is_asked_for(job: JobState) -> bool:
+def _is_requested(job: JobState) -> bool:
     revision, verdict = job.spec.revision, job.status.revision
     has_stopped = job.status.phase in ("Failed", "Suspended") and job.world.deleted_at is None
     return has_stopped and revision is not None and not (verdict and verdict.id == revision.id)
@@ -62,4 +66,4 @@ def _is_asked_for(job: JobState) -> bool:
 
 def _return_to_saved_stage(job: JobState, saved: SavedState) -> None:
     stage = stage_at(saved.stage, saved.kind, job.checkpoint.work)
-    job.go_back_to(stage, IndexSet.parse(saved.done))
+    job.start_epoch_at(stage, IndexSet.parse(saved.done))

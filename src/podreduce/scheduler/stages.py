@@ -1,4 +1,9 @@
-"""The stage that a checkpoint stands at. The plan and the seals choose them, one at a time."""
+"""The stages of a job, as the master sees them.
+
+The plan comes first and the cleanup last. Between them, each stage of maps, merges or reduces is
+followed by its seal, and the last one by the commit. The master knows only the current stage: the
+plan and each seal report the next.
+"""
 
 from typing import NamedTuple
 
@@ -8,6 +13,8 @@ from podreduce.spec.status import Work
 
 
 class Stage(NamedTuple):
+    """A set of tasks that run together. `position` is its number, which rises within an epoch."""
+
     position: int
     kind: TaskKind
     label: str = ""
@@ -16,6 +23,7 @@ class Stage(NamedTuple):
 
     @property
     def is_work(self) -> bool:
+        """Whether its tasks are maps, merges or reduces. Any other stage has one task."""
         return self.kind in WORK_KINDS
 
 
@@ -36,5 +44,5 @@ def stage_of(work: Work) -> Stage:
 
 
 def stage_after(work: Work) -> Stage:
-    """The commit seals the last tasks itself."""
+    """The seal of that stage. The last stage has none, since the commit does that work too."""
     return stage_at(work.number + 1, "commit" if work.is_last else "seal", work)

@@ -1,4 +1,4 @@
-"""One pass's working copy of a job, and the moves that the policies make with it."""
+"""The working copy of a job that the policies read and change during one pass."""
 
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -23,7 +23,10 @@ def as_datetime(seconds: float) -> datetime:
 
 
 class JobState:
-    """Lists in the status are replaced, never changed in place: the caller's copy shares them."""
+    """A job's spec and attempts, with a copy of its status that becomes the pass's result.
+
+    The copy is shallow, so lists in the status are replaced and never changed in place.
+    """
 
     def __init__(self, spec: JobSpec, status: JobStatus, world: World, now: float) -> None:
         self.spec = spec
@@ -41,11 +44,11 @@ class JobState:
         self._live: dict[tuple[int, int, int], list[Attempt]] = {}
         for attempt in world.attempts:
             self._attempts[attempt.epoch, attempt.stage].append(attempt)
-            self.note_number(attempt.kind, attempt.number)
+            self.reserve_attempt_number(attempt.kind, attempt.number)
 
     @property
     def work(self) -> Work:
-        """Only ask during a stage of maps, merges or reduces, or during its seal."""
+        """The latest stage of maps, merges or reduces. There is none until the plan has ended."""
         assert self.checkpoint.work
         return self.checkpoint.work
 
@@ -92,15 +95,21 @@ class JobState:
 
     @property
     def first_attempt(self) -> int:
-        """Numbers go on from one epoch to the next, so that no two attempts of a task share one."""
+        """The number of a task's first attempt in this epoch.
+
+        Numbers continue from one epoch to the next, so that no two attempts of a task share one.
+        """
         return self.checkpoint.first_attempts.get(self.stage.kind, 0)
 
-    def note_number(self, kind: str, number: int) -> None:
+    def reserve_attempt_number(self, kind: str, number: int) -> None:
         if number >= (unused := self.checkpoint.unused_attempts).get(kind, 0):
             self.checkpoint.unused_attempts = unused | {kind: number + 1}
 
-    def note_retry(self, attempt: Attempt, **changes: Any) -> None:
-        """Record that `attempt` is over, so that its end is not counted a second time."""
+    def update_retry_state(self, attempt: Attempt, **changes: Any) -> None:
+        """Advances the task's next attempt number past `attempt`, and applies `changes`.
+
+        The new number also marks `attempt` as recorded, so that its end is not counted twice.
+        """
         earlier = self.retry_state(attempt.index)
         following = max(earlier.attempt, attempt.number + 1)
         self.checkpoint.retry_states[attempt.index] = earlier._replace(attempt=following, **changes)
@@ -118,7 +127,11 @@ class JobState:
         self.checkpoint.blocked_since = None
         self.checkpoint.cleaning_since = self.now if self.is_cleaning else None
 
-    def go_back_to(self, stage: Stage, done: IndexSet | None = None) -> None:
+    def start_epoch_at(self, stage: Stage, done: IndexSet | None = None) -> None:
+        """Enters `stage` in a new epoch, in which all attempts so far are ignored.
+
+        `done` holds the tasks of that stage that need not run again.
+        """
         self.checkpoint.epoch += 1
         self.checkpoint.first_attempts = self.checkpoint.unused_attempts
         self.enter_stage(stage, done)
@@ -127,7 +140,8 @@ class JobState:
         self.checkpoint.earlier_seconds = round(self.status.seconds_run(self.now))
         self.status.start_time = None
 
-    def go_on(self) -> None:
+    def set_pending(self) -> None:
+        """Makes a new, failed or suspended job active, and starts its clock."""
         self.stop_the_clock()
         self.status.phase = "Pending"
         self.status.conditions = []
@@ -147,7 +161,7 @@ class JobState:
             self.status.warnings = [*self.status.warnings, message][-_MOST_WARNINGS:]
 
     def abandon_cleanup(self) -> None:
-        """Leftovers are better than a job that never ends."""
+        """Marks the cleanup as done, since leftover data is better than a job that never ends."""
         self.done.add(0)
         self.warn(f"The cleanup did not finish, so working data may be left in {self.scratch}")
 
@@ -166,9 +180,9 @@ class JobState:
     ) -> None:
         self.status.phase = phase
         self.status.completion_time = as_datetime(self.now)
-        self.declare(condition, reason, message)
+        self.set_condition(condition, reason, message)
 
-    def declare(self, condition: ConditionType, reason: str, message: str) -> None:
+    def set_condition(self, condition: ConditionType, reason: str, message: str) -> None:
         self.status.message, self.status.holdup = message, None
         self.status.conditions = [
             Condition(

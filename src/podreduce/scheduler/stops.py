@@ -1,4 +1,9 @@
-"""Which attempts to stop and remove, and why."""
+"""Choosing the attempts to stop and remove.
+
+The master keeps the live attempts that can still finish a task, and removes the rest: those that
+have ended, lost to another attempt, belong to an earlier epoch or are stuck. The checkpoint records
+why each live one was stopped, because the attempt itself cannot tell that from losing its pod.
+"""
 
 from collections.abc import Sequence
 
@@ -16,14 +21,14 @@ def choose(job: JobState) -> list[Attempt]:
     kept = {a.uid for a in (*wanted, *early_seal.kept(job))} - job.world.outdated - set(replaced)
     for attempt in live:
         if attempt.uid not in kept:
-            job.note_retry(attempt)  # so that its end is not taken for a disruption
-    evidence = _pod_that_failed_the_job(job)
+            job.update_retry_state(attempt)  # so that its end is not recorded as `Disrupted`
+    failed_pod = _pod_that_failed_the_job(job)
     unwanted = [
         attempt
         for attempt in job.world.attempts
         if not attempt.leaving
         and attempt.uid not in kept
-        and (attempt.live or attempt.name != evidence)
+        and (attempt.live or attempt.name != failed_pod)
         and not _is_ahead(job, attempt)
     ]
     if reasons := {a.id: replaced.get(a.uid) or _reason(job, a) for a in unwanted if a.live}:

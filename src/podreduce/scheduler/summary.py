@@ -1,4 +1,4 @@
-"""The parts of the status that are there for people."""
+"""Filling in the status fields that are for people: the phase, the counts and the message."""
 
 from podreduce.common.messages import shortened
 from podreduce.scheduler.lifecycle import first_obstacle

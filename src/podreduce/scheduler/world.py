@@ -1,4 +1,4 @@
-"""What the scheduler is shown, and what it answers. Times are seconds since 1970."""
+"""The scheduler's input (`World`) and its output (`Decision`). Times are seconds since 1970."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from podreduce.spec.stops import AttemptId
 
 
 class State(Enum):
+    """How far an attempt's pod or process has got."""
+
     WAITING = auto()
     RUNNING = auto()
     ENDED = auto()  # its report says how; a lost pod has ended, as `Disrupted`
@@ -29,6 +31,11 @@ class Obstacle:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Attempt:
+    """One run of a task, as the master observes it.
+
+    `index` is its task's position in the stage, and `number` tells the attempts of that task apart.
+    """
+
     name: str
     uid: str
     kind: TaskKind
@@ -74,13 +81,13 @@ class Attempt:
 
 @dataclass(frozen=True, kw_only=True)
 class Defaults:
-    """What the place where attempts run decides."""
+    """The settings that come from where the job runs: the chart's values, or the local machine."""
 
     parallelism: int
     memory: int
     image: str | None = None
-    backoff_seconds: float = 1
-    commit_seconds: float = 60  # that a deleted job's commit gets; then the purge finishes it
+    backoff_seconds: float = 1  # after a task's first counted failure
+    commit_seconds: float = 60  # for a deleted job's commit to end; then the purge finishes it
     early_seal: bool = True  # worth it where starting an attempt is slow
     # Before 1.34, Kubernetes says of a pod that is too large for any node that it waits for room.
     trusts_waits_for_room: bool = True
@@ -88,20 +95,24 @@ class Defaults:
 
 @dataclass(frozen=True, kw_only=True)
 class World:
+    """All that the master has observed about a job, apart from its spec and its status."""
+
     name: str
     uid: str
     defaults: Defaults
     attempts: Sequence[Attempt]
-    namespace: str = ""  # none for a local run
-    outdated: frozenset[str] = frozenset()  # UIDs of attempts that wait for since-edited resources
-    refusal: Obstacle | None = None  # why the last launch was turned away
+    namespace: str = ""  # empty for a local run
+    outdated: frozenset[str] = frozenset()  # UIDs of unscheduled pods whose resources were edited
+    refusal: Obstacle | None = None  # why the API server refused to create the last pod
     violation: JobError | None = None  # why this job may not run here at all
     deleted_at: float | None = None
-    resume_token: str = ""  # a new value asks a failed job to go on
+    resume_token: str = ""  # a new value resumes a failed job
 
 
 @dataclass(frozen=True)
 class Launch:
+    """An attempt to start, with hints on where to place it."""
+
     assignment: Assignment
     near: Mapping[str, str] = field(default_factory=dict)  # node labels to prefer
     avoid_nodes: Sequence[str] = ()
@@ -110,10 +121,11 @@ class Launch:
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    """`stop` waits until `status` is stored. `start` waits for that only if `store_first`.
+    """The result of one pass: the new status, and the attempts to start and to stop.
 
-    So a master may put off storing mere progress, and decide again from the stored status: the
-    attempts that made the progress are still there to be seen.
+    The caller must store `status` before it acts on `stop`, and before it acts on `start` only if
+    `store_first` is set. So it may delay a write that only shows progress, and decide again from
+    the stored status: the attempts that made the progress are still there to be seen.
     """
 
     status: JobStatus

@@ -9,7 +9,10 @@ from podreduce.spec import quantity
 
 
 class Model(BaseModel):
-    """Snake case in Python, camel case in YAML. Fields' docstrings become `kubectl explain`."""
+    """The base of the resource's models: snake case in Python, camel case in YAML.
+
+    The docstrings of fields become the text of `kubectl explain`.
+    """
 
     model_config = ConfigDict(
         alias_generator=to_camel,

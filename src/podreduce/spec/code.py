@@ -12,6 +12,8 @@ _SOURCES = ("python", "configMap", "module", "bundle", "streaming")
 
 
 class ConfigMapCode(Model):
+    """A job's Python file in a ConfigMap."""
+
     name: str = Field(min_length=1, max_length=253)
     """The ConfigMap's name. Its other keys become files that the job can import."""
     key: str = Field(default="job.py", pattern=r"^[-._a-zA-Z0-9]+$")
@@ -19,6 +21,8 @@ class ConfigMapCode(Model):
 
 
 class Streaming(Model):
+    """The commands of a Hadoop Streaming job."""
+
     mapper: str | None = None
     """A command, split at spaces and run without a shell. Left out: lines pass through."""
     combiner: str | None = None
@@ -30,6 +34,8 @@ class Streaming(Model):
 
 
 class Code(Model):
+    """A job's code, from exactly one source, with the packages and files that it needs."""
+
     model_config = ConfigDict(json_schema_extra=rules(exactly_one_rule(*_SOURCES)))
 
     python: str | None = Field(default=None, max_length=256 * 1024)
@@ -54,6 +60,8 @@ class Code(Model):
 
 
 class Revision(Model):
+    """Fixed code for a failed or suspended job."""
+
     code: Code
     """The code that replaces the job's. If it has no `files`, the job keeps its side files."""
     keep_finished: bool = False

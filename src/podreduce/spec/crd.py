@@ -105,7 +105,7 @@ def structural_schema(model: type[Model], *, defaults: bool = True) -> Schema:
 
 
 def _describe_fields(schemas: dict[str, Schema], model: type[Model]) -> None:
-    """pydantic could read the docstrings itself, but would then slow every start by a tenth."""
+    """Adds the fields' docstrings. pydantic could, but that would slow every start by a tenth."""
     if model.__name__ in schemas:
         properties = schemas[model.__name__]["properties"]
         for owner in reversed([each for each in model.__mro__ if issubclass(each, Model)]):

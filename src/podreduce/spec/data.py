@@ -96,6 +96,8 @@ Folder = Annotated[
 
 
 class Input(Model):
+    """One input of a job: where its files are, and how to read them."""
+
     model_config = ConfigDict(
         json_schema_extra=rules(exactly_one_rule("path", "text", "pathsFrom"))
     )
@@ -125,7 +127,7 @@ class Input(Model):
     header: bool | None = None
     """Whether CSV files begin with a header. By default, a first row like data is refused."""
     skip_rows: int = Field(default=0, ge=0)
-    """Rows to pass over at the top of each file, such as a title above a CSV header."""
+    """Rows to skip at the top of each file, such as a title above a CSV header."""
     record_size: int | None = Field(default=None, ge=1)
     """Bytes per record, for the `records` format."""
     columns: list[str] = []
@@ -203,6 +205,8 @@ class _AnyOutput(Model):
 
 
 class Output(_AnyOutput):
+    """The job's main output: its folder, and how pairs are written there."""
+
     format: OutputFormat = "text"
     """How pairs are written."""
     overwrite: bool = False
@@ -210,12 +214,15 @@ class Output(_AnyOutput):
 
 
 class NamedOutput(_AnyOutput):
+    """A further output, which `job.also` or `mr.emit` writes to."""
+
     format: OutputFormat | None = None
     """How pairs are written. The format and the compression default to the main output's."""
     overwrite: bool | None = None
     """Replace an earlier job's output there. The default is the main output's choice."""
 
     def beside(self, main: Output) -> Output:
+        """This output, with the settings that it leaves out taken from the main output."""
         inherited = main.model_dump(include={"format", "compression", "overwrite", "formulas"})
         if self.format == "files":
             del inherited["compression"]
@@ -223,6 +230,8 @@ class NamedOutput(_AnyOutput):
 
 
 class Cache(Model):
+    """A folder in which jobs keep the results of tasks for reuse."""
+
     path: Folder
     """The folder that keeps the results of tasks for later jobs."""
     refresh: bool = False
@@ -232,6 +241,8 @@ class Cache(Model):
 
 
 class Storage(Model):
+    """The store's credentials, and the place for working data."""
+
     secret_name: str = "podreduce-storage"
     """A Secret of `AWS_*` variables. Empty: use the pod's own identity, such as IRSA."""
     scratch: Folder | None = None

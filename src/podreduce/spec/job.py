@@ -37,7 +37,7 @@ MUTABLE_FIELDS = (
     "ttlSecondsAfterFinished",
 )
 
-# The least that a spec must have.
+# A minimal valid spec, for checking other fields on their own.
 STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
 
 _PLAN_INHERITS = ("cpu", "memory", "ephemeral-storage")
@@ -58,7 +58,7 @@ class JobSpec(Model):
     cache: Cache | None = None
     """Reuse the map results of earlier jobs whose input and code were the same."""
     revision: Revision | None = None
-    """Mended code for a failed or suspended job. `status.revision` says whether it was taken."""
+    """Fixed code for a failed or suspended job. `status.revision` says if it was accepted."""
     params: dict[str, str] = {}
     """Strings that tasks find in `mr.params`."""
     reducers: int | None = Field(default=None, ge=0, le=limits.MAX_TASKS)
@@ -193,9 +193,11 @@ class JobSpec(Model):
         return self.steps.get(owner_name(label)) if kind in ("map", "reduce") else None
 
     def placements(self) -> dict[str, str]:
-        """A digest for `map`, `reduce` and each `NAME.map` and `NAME.reduce` that `steps` has.
+        """A digest of the pod settings of `map`, `reduce`, and each step's two functions in
+        `steps`.
 
-        Functions with equal digests can share a pod.
+        The keys are `map`, `reduce`, `NAME.map` and `NAME.reduce`. Functions with equal digests can
+        share a pod, and so can be fused.
         """
 
         def digest(kind: TaskKind, name: str) -> str:

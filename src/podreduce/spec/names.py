@@ -11,7 +11,7 @@ API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "MapReduceJob"
 PLURAL = "mapreducejobs"
 
-SUCCESS = "_SUCCESS"  # the file that says that an output is whole
+SUCCESS = "_SUCCESS"  # the file that says that an output is complete
 
 JOB_LABEL = f"{GROUP}/job"
 JOB_UID_LABEL = f"{GROUP}/job-uid"
@@ -44,7 +44,7 @@ _LABEL_LENGTH = 63
 
 
 def default_label(step: int) -> str:
-    """Of a step without a name. The first has none, so a job of one step has short names."""
+    """The label of a step without a name. The first has none, so one step's names are short."""
     return f"step{step + 1}" if step else ""
 
 
@@ -53,7 +53,7 @@ def step_name(label: str) -> str:
 
 
 def owner_name(label: str) -> str:
-    """The step that users know: the steps that help the join `big` are `big.keys` and so on."""
+    """The name that users know a step by: `big.keys`, a helper of the join `big`, gives `big`."""
     name, _, role = step_name(label).partition(".")
     return name if role in HELPER_ROLES else step_name(label)
 
@@ -78,7 +78,7 @@ def job_label(job: str) -> str:
 def attempt_name(
     job: str, job_uid: str, kind: TaskKind, stage: int, epoch: int, index: int, attempt: int
 ) -> str:
-    """Always the same for one attempt, so that creating its pod twice is harmless."""
+    """The name of an attempt's pod. It is deterministic, so creating the pod twice is harmless."""
     suffix = f"-{_digest(f'{job_uid}/{stage}/{epoch}')}-{kind}-{index}-{attempt}"
     return _shortened(job, _LABEL_LENGTH - len(suffix)) + suffix
 

@@ -29,7 +29,7 @@ NESTED_OPTIONS = tuple(_PLACES)
 
 
 def fields_of(options: Mapping[str, Any]) -> Fields:
-    """As YAML has them. An option that is None sets nothing."""
+    """The spec's fields that the options set, as YAML has them. None sets nothing."""
     fields: Fields = {}
     for name, value in options.items():
         for place in _PLACES.get(name, [(to_camel(name),)]):

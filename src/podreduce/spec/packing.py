@@ -13,7 +13,7 @@ def pack(columns: object) -> str:
 
 
 def unpack(packed: str, columns: Any) -> Any:
-    """`columns` is the type to check against."""
+    """The reverse of `pack`. `columns` is the type that the result must have."""
     try:
         return msgspec.json.decode(zlib.decompress(base64.b64decode(packed)), type=columns)
     except (zlib.error, msgspec.DecodeError) as error:

@@ -6,7 +6,7 @@ from podreduce.spec.job import JobSpec, parse_spec
 
 
 def resolve(spec: JobSpec) -> JobSpec:
-    """`map` and messages still call each input what the user called it."""
+    """The spec with absolute paths. `map` and messages still see each input's path as typed."""
     fields = spec.to_fields()
     fields["inputs"] = [_resolved(given).to_fields() for given in spec.inputs]
     fields["output"]["path"] = absolute(spec.output.path)

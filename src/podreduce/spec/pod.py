@@ -18,6 +18,8 @@ _VOLUME_SOURCES = ("configMap", "secret", "emptyDir", "persistentVolumeClaim")
 
 
 class Volume(Model):
+    """A volume for the job's pods, of one of the four kinds that are allowed."""
+
     model_config = ConfigDict(json_schema_extra=rules(exactly_one_rule(*_VOLUME_SOURCES)))
 
     name: str
@@ -38,6 +40,8 @@ class Volume(Model):
 
 
 class VolumeMount(Model):
+    """Where a volume appears in the worker container."""
+
     name: str
     """The name of the volume to mount."""
     mount_path: str
@@ -49,6 +53,8 @@ class VolumeMount(Model):
 
 
 class PodSettings(Model):
+    """The settings that apply to every pod of a job."""
+
     labels: dict[str, str] = {}
     """Labels to add to each pod. Those under `podreduce.io/` belong to the operator."""
     annotations: dict[str, str] = {}
@@ -75,7 +81,7 @@ class PodSettings(Model):
     """One of the accounts that the chart's values allow. No API token is mounted."""
 
     def over(self, defaults: "PodSettings") -> "PodSettings":
-        """Maps and lists add up. Where both have a key, a name or a mount path, this one's wins."""
+        """Merges these into `defaults`, and wins where both have a key, a name or a mount path."""
         fields = defaults.to_fields()
         for name, own in self.to_fields().items():
             if isinstance(own, list):
@@ -87,13 +93,15 @@ class PodSettings(Model):
 
 
 class Resources(Model):
+    """A container's requests and limits."""
+
     requests: dict[str, Quantity] = {}
     """What the container requests. The chart's defaults fill in the rest."""
     limits: dict[str, Quantity] = {}
     """The container's limits, over the chart's defaults. Sort buffers follow the memory limit."""
 
     def over(self, defaults: "Resources") -> "Resources":
-        """Where a request would pass its limit, the default gives way to the chosen figure."""
+        """Merges these into `defaults`. A default yields where a request would exceed its limit."""
         requests, limits = defaults.requests | self.requests, defaults.limits | self.limits
         for name in requests.keys() & limits.keys():
             if parse_quantity(requests[name]) > parse_quantity(limits[name]):
@@ -105,11 +113,15 @@ class Resources(Model):
 
 
 class TaskSettings(Model):
+    """The settings for one kind of task: plan, map or reduce."""
+
     resources: Resources = Field(default_factory=Resources)
     """Container resources."""
 
 
 class StepSettings(Model):
+    """The settings for the map and reduce pods of one step."""
+
     resources: Resources = Field(default_factory=Resources)
     """Container resources, over those of `map` and `reduce`."""
     node_selector: dict[str, str] = {}

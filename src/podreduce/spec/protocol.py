@@ -1,4 +1,9 @@
-"""What the master tells an attempt, and what the attempt reports back."""
+"""What the master tells an attempt, and what the attempt reports back.
+
+The two never talk directly. An attempt finds its `Assignment` in its environment, and leaves its
+`Report` in its pod's termination message. That message is small, so a report is clipped to fit. It
+comes from a pod that ran users' code, so every field that the master reads has bounds.
+"""
 
 from enum import StrEnum
 from typing import Annotated, Any
@@ -17,7 +22,7 @@ ASSIGNMENT_VARIABLE = "PODREDUCE_ASSIGNMENT"
 SPEC_VARIABLE = "PODREDUCE_SPEC_{}"
 UID_VARIABLE = "PODREDUCE_ATTEMPT_UID"
 NODE_VARIABLE = "PODREDUCE_NODE"
-# Or `hash()` and the order of a set would differ from one attempt to the next.
+# Without these, `hash()` and the order of a set would differ from one attempt to the next.
 HASH_SEEDS = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0"}
 
 # The stages between these get their numbers from the plan and the seals, in rising order.
@@ -39,7 +44,10 @@ _SPEC_VARIABLE_LENGTH = 100_000
 
 
 class Reason(StrEnum):
-    """Failures that have their own treatment. A `JobError` brings its own reason."""
+    """The classes of failure. `scheduler/failures.py` says how each is retried.
+
+    A fatal failure has the reason of its `JobError` instead.
+    """
 
     USER_ERROR = "UserError"
     CRASHED = "Crashed"
@@ -54,7 +62,7 @@ class Reason(StrEnum):
 
 
 class Loss(Struct, frozen=True):
-    """For a plan: results that a task found to be gone or unusable."""
+    """Tells a plan which results a task found to be gone or unusable."""
 
     stage: int
     tasks: str  # as ranges; with none, the whole stage
@@ -62,17 +70,19 @@ class Loss(Struct, frozen=True):
 
 
 class Revising(Struct, frozen=True):
-    """For a plan that checks mended code."""
+    """Tells a plan to check the fixed code in `spec.revision`."""
 
     keep_finished: bool
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
+    """The master's instructions to one attempt: which task it runs, and within what limits."""
+
     version: int = 2
     name: str  # of the attempt, and of its pod
     job: str
     job_uid: str
-    namespace: str = ""  # none for a local run
+    namespace: str = ""  # empty for a local run
     scratch: str  # this job's own folder
     kind: TaskKind
     label: str = ""  # of its step
@@ -82,7 +92,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     index: int
     attempt: int
     tasks: int = 0  # in its stage
-    manifest: str = ""  # the UID of the latest plan or seal that counts
+    manifest: str = ""  # the UID of the latest plan or seal that the master accepted
     memory: int
     parallelism: int
     skip_bad_records: int
@@ -94,7 +104,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     # For a plan or a seal: a digest of each kind of pod, as `JobSpec.placements` gives them.
     placements: dict[str, str] = {}
     code: str = ""  # for a plan: the UID of the plan before it, which has frozen the code
-    resumed: bool = False  # for a plan: the job goes on after it had failed or was suspended
+    resumed: bool = False  # for a plan: the job had failed or was suspended, and is resumed
     loss: Loss | None = None
     revising: Revising | None = None
     step: int = 0  # records of version 1 have this in place of `label`
@@ -123,6 +133,8 @@ _Ranges = Annotated[str, Meta(pattern=ranges.PATTERN)]
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
+    """Why an attempt failed. `reason` is a `Reason`, or that of a `JobError`."""
+
     reason: Annotated[str, Meta(pattern="^[A-Za-z]{1,64}$")]
     message: _Text
     fatal: bool = False  # another attempt would fail the same way
@@ -165,14 +177,14 @@ class StepOutline(Struct, frozen=True, omit_defaults=True):
 
 
 class PassedStage(Struct, frozen=True):
-    """One that the cache had whole, so that the master never heard of it."""
+    """A stage that came entirely from the cache, so that the master never ran it."""
 
     stage: NextStage
     functions: list[str]
 
 
 class Details(Struct, frozen=True, omit_defaults=True):
-    """For an attempt's record in the store. The master neither gets nor needs them."""
+    """The part of a report that is only stored in the attempt's record, for the status pages."""
 
     graph: list[StepOutline] = []  # from a plan
     functions: list[str] = []  # from a plan or a seal: those that the next stage runs
@@ -181,6 +193,8 @@ class Details(Struct, frozen=True, omit_defaults=True):
 
 
 class Report(Struct, frozen=True, omit_defaults=True):
+    """An attempt's result. It has succeeded unless `failure` is set."""
+
     failure: Failure | None = None
     counters: dict[Annotated[str, Meta(max_length=limits.MAX_COUNTER_NAME)], _Count] = {}
     warning: _Text = ""
@@ -189,7 +203,7 @@ class Report(Struct, frozen=True, omit_defaults=True):
     done: _Ranges = ""  # the tasks of that stage which need not run
     input_shards: Annotated[list[_Tasks], Meta(max_length=limits.MAX_INPUTS)] = []  # by input
     reuse: _Text = ""  # what comes from the cache, and why the rest does not
-    verdict: _Text = ""  # on mended code: what is kept, and what runs again
+    verdict: _Text = ""  # on fixed code: what is kept, and what runs again
     details: Details | None = None
 
 
@@ -232,7 +246,7 @@ def encode_report(report: Report) -> bytes:
 
 
 def _texts_last(fields: dict[str, Any]) -> dict[str, Any]:
-    """With many containers in the pod, the kubelet cuts a report. Then only these are lost."""
+    """Puts long fields last, since the kubelet truncates the report of a pod of many containers."""
     last = ("lost", "message", "done", "input_shards", "verdict", "reuse", "warning", "counters")
     fields = fields | {"failure": _texts_last(fields["failure"])} if "failure" in fields else fields
     return {name: fields[name] for name in fields if name not in last} | {

@@ -7,6 +7,8 @@ PATTERN = r"^([0-9]{1,9}(-[0-9]{1,9})?(,[0-9]{1,9}(-[0-9]{1,9})?)*)?$"
 
 
 class IndexSet:
+    """A set of task indexes, stored as sorted ranges."""
+
     def __init__(self, indexes: Iterable[int] = ()) -> None:
         self._edges: list[int] = []  # start, end, start, end...; ends are exclusive
         for index in indexes:
@@ -64,7 +66,7 @@ class IndexSet:
 
 
 def widened(text: str, length: int) -> str:
-    """Ranges of about `length` characters at most that hold all of these, and maybe more."""
+    """Shortens ranges to about `length` characters by merging the last ones into one."""
     if len(text) <= length:
         return text
     head, _, cut = text[:length].rpartition(",")

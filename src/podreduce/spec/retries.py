@@ -1,4 +1,4 @@
-"""What the master remembers of each troubled task, packed so that thousands fit in a status."""
+"""The retry state of each task that has failed, packed so that thousands fit in a status."""
 
 from itertools import accumulate, pairwise
 from typing import Annotated, Any, NamedTuple
@@ -13,7 +13,7 @@ class RetryState(NamedTuple):
 
     attempt: int = 0  # the next attempt's number; failures of lower numbers have been recorded
     spent: int = 0  # failures that count against `maxAttempts`
-    after: float = 0  # the end of its back-off, in seconds since 1970
+    after: float = 0  # the end of its backoff, in seconds since 1970
     memory: int = 0  # bytes for the next attempt, once one was killed for memory
 
 

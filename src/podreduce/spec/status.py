@@ -1,4 +1,4 @@
-"""A MapReduceJob's `status`. With the pods, it is all that a new master needs to go on."""
+"""A MapReduceJob's `status`. With the pods, it is all that a new master needs to continue."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -30,7 +30,7 @@ CHECKPOINT_VERSION = 2
 
 
 class NewerCheckpoint(JobError):
-    """A later podreduce wrote this status. Whoever meets this leaves the job as it is."""
+    """A later podreduce wrote this status, so this one must leave the job as it is."""
 
     def __init__(self, version: int) -> None:
         super().__init__(
@@ -41,6 +41,8 @@ class NewerCheckpoint(JobError):
 
 
 class TaskCount(Model):
+    """How many tasks of one kind have finished, out of how many."""
+
     done: int
     """How many have finished."""
     total: int
@@ -70,7 +72,7 @@ class Work(Model):
     reused: int = 0
     """How many of its tasks came from the cache. They are numbered first."""
     largest_input: int = 0
-    """The most bytes that one of its tasks takes in."""
+    """The most bytes that one of its tasks reads."""
     input_shards: list[int] = []
     """How many of its other tasks read each input."""
     earlier: list[int] = [0, 0, 0]
@@ -80,6 +82,8 @@ class Work(Model):
 
 
 class LostResults(Model):
+    """Results that a task found to be gone or damaged."""
+
     stage: int
     """The number of the stage that made them."""
     tasks: str = ""
@@ -87,6 +91,8 @@ class LostResults(Model):
 
 
 class Condition(Model):
+    """A state of the job that `kubectl wait` can wait for."""
+
     type: ConditionType
     """The job's state, named as on a batch/v1 Job."""
     status: Literal["True", "False"]
@@ -100,10 +106,12 @@ class Condition(Model):
 
 
 class FailedAttempt(Model):
+    """An attempt that failed or was lost."""
+
     task: str
     """The task's name, as `podreduce logs --task` takes it."""
     attempt: int
-    """The attempt's number, from 0. After a resume, the numbers go on."""
+    """The attempt's number, from 0. After a resume, the numbers continue."""
     reason: str
     """The class of failure, such as `UserError`."""
     message: str
@@ -119,6 +127,8 @@ class FailedAttempt(Model):
 
 
 class RevisionVerdict(Model):
+    """Whether the code in `spec.revision` was accepted."""
+
     id: str
     """A digest of the `spec.revision` that this answers."""
     accepted: bool
@@ -136,7 +146,7 @@ class RevisionVerdict(Model):
 
 
 class SavedState(Model):
-    """How a job stood before a plan began to check its mended code."""
+    """A job's state before a plan began to check its fixed code."""
 
     revision: str
     """A digest of the `spec.revision` that is being checked."""
@@ -159,7 +169,7 @@ class SavedState(Model):
 
 
 class Checkpoint(Model):
-    """It holds one stage, however many steps the job has."""
+    """The scheduler's state. It holds only the current stage, however many steps the job has."""
 
     # The API server must not drop the fields of version 1 before they are migrated.
     model_config = ConfigDict(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})
@@ -175,17 +185,17 @@ class Checkpoint(Model):
     work: Work | None = None
     """The latest stage of maps, merges or reduces."""
     epoch: int = 0
-    """It rises when the job goes back or is resumed. Attempts of earlier epochs are ignored."""
+    """A number that rises at each rewind or resume. Attempts of earlier epochs are ignored."""
     resumed_epoch: int = 0
-    """The epoch in which the job last went on after it had failed or was suspended."""
+    """The epoch in which the job was last resumed."""
     first_attempts: dict[str, int] = {}
     """By kind of task, the number of a task's first attempt in this epoch."""
     unused_attempts: dict[str, int] = {}
     """By kind of task, the lowest number above those of all attempts so far."""
     manifest: str = ""
-    """The pod UID of the latest plan or seal that counts."""
+    """The pod UID of the latest plan or seal that was accepted."""
     code: str = ""
-    """The pod UID of the latest plan that counts, whose code the tasks run."""
+    """The pod UID of the latest plan that was accepted, whose code the tasks run."""
     loss: LostResults | None = None
     """Set while a plan finds out what must run again because results were lost."""
     revising: SavedState | None = None
@@ -193,7 +203,7 @@ class Checkpoint(Model):
     done: str = ""
     """This stage's finished tasks, as ranges."""
     retry_states: RetryStates = Field(default={}, alias="setbacks")
-    """Attempts, back-off and memory of this stage's unfinished tasks that had trouble, packed."""
+    """The attempts, backoff and memory of this stage's tasks that need a retry, packed."""
     stops: str = ""
     """The latest 5,000 attempts that the master stopped, each with the reason, packed."""
     timed: int = 0
@@ -201,9 +211,9 @@ class Checkpoint(Model):
     busy_seconds: float = 0
     """The time that this stage's successful attempts took. Stragglers are judged by it."""
     earlier_seconds: float = 0
-    """How long the job ran before it last went on."""
+    """How long the job ran before it was last resumed."""
     rewinds: int = 0
-    """How often lost output has sent the job back since it last got further than before."""
+    """How often lost output has rewound the job since it last reached a new stage."""
     furthest: int = 0
     """The highest number of a stage that the job has reached."""
     blocked_since: float | None = None
@@ -211,7 +221,7 @@ class Checkpoint(Model):
     avoided_nodes: list[str] = []
     """The latest nodes on which a pod did not start or broke. New pods prefer other nodes."""
     is_resumed: bool = False
-    """The job has gone on, and no plan has yet checked which finished tasks still count."""
+    """The job was resumed, and no plan has yet checked which finished tasks are valid."""
     resumed: str = ""
     """The last value of the annotation `podreduce.io/resume` that was seen."""
     purging: bool = False
@@ -254,7 +264,7 @@ class JobStatus(Model):
     revision: RevisionVerdict | None = None
     """What became of `spec.revision`."""
     warnings: list[str] = []
-    """What looks like a mistake, though the job can go on."""
+    """What looks like a mistake, though the job can continue."""
     failures: list[FailedAttempt] = []
     """The latest failed attempts, oldest first."""
     operator_version: str = ""
@@ -262,11 +272,11 @@ class JobStatus(Model):
     observed_generation: int | None = None
     """The version of the spec that this status answers."""
     start_time: datetime | None = None
-    """When the job started, or last went on after being suspended or failing."""
+    """When the job started, or was last resumed."""
     completion_time: datetime | None = None
     """When the job succeeded or failed."""
     checkpoint: Checkpoint = Field(default_factory=lambda: Checkpoint(version=CHECKPOINT_VERSION))
-    """What the operator needs to go on with the job after a restart."""
+    """What the operator needs to continue the job after a restart."""
 
     @model_validator(mode="before")
     @classmethod
@@ -298,7 +308,7 @@ class JobStatus(Model):
 
 
 def read_status(fields: Mapping[str, Any]) -> JobStatus:
-    """For looking at a job. Whatever a later podreduce added is passed over, or shown as it is."""
+    """Reads a status for display, ignoring the fields that a later podreduce has added."""
     known = dict(fields)
     checkpoint = known.get("checkpoint", {})
     if checkpoint.get("version", 0) > CHECKPOINT_VERSION:

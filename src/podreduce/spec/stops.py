@@ -1,4 +1,4 @@
-"""Why the master stopped attempts. From the inside, being stopped looks like being lost."""
+"""The record of why the master stopped attempts, which cannot tell that from losing their pods."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -10,19 +10,23 @@ _MOST_REMEMBERED = 5000  # one suspension of a job at the greatest parallelism
 
 
 class StopReason(StrEnum):
-    BEATEN = "Beaten"
-    MADE_WAY = "MadeWay"
-    STUCK = "Stuck"
-    NO_NODE = "NoNode"
-    PARALLELISM = "Parallelism"
-    RESIZED = "Resized"
+    """Why the master stopped a live attempt."""
+
+    BEATEN = "Beaten"  # another attempt finished the task first
+    MADE_WAY = "MadeWay"  # an early seal, when a task needed a retry
+    STUCK = "Stuck"  # its pod did not start on its node
+    NO_NODE = "NoNode"  # its pod could not be scheduled while it avoided some nodes
+    PARALLELISM = "Parallelism"  # `parallelism` was lowered
+    RESIZED = "Resized"  # its resources were edited while it waited for a node
     SUSPENDED = "Suspended"
-    WENT_BACK = "WentBack"
+    WENT_BACK = "WentBack"  # a new epoch began
     JOB_FAILED = "JobFailed"
     DELETED = "Deleted"
 
 
 class AttemptId(NamedTuple):
+    """What identifies an attempt within its job."""
+
     epoch: int
     stage: int
     task: int
@@ -40,7 +44,7 @@ def unpack_stops(packed: str) -> Stops:
 
 
 def with_stops(packed: str, stops: Mapping[AttemptId, StopReason]) -> str:
-    """An attempt keeps the reason for which it was first stopped."""
+    """Adds `stops` to the packed record. An attempt keeps the first reason that it was given."""
     known = unpack_stops(packed)
     rows = [(*attempt, reason) for attempt, reason in (known | {**stops} | known).items()]
     return pack(list(zip(*rows[-_MOST_REMEMBERED:], strict=True)))

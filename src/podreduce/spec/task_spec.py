@@ -1,7 +1,7 @@
 """The part of a job's spec that tasks need. The master has validated it and filled in defaults.
 
 Reading it without the resource's models keeps pydantic out of a task's start, and lets a job's
-pinned worker image pass over fields that a newer operator sends.
+pinned worker image ignore fields that a newer operator sends.
 """
 
 from collections.abc import Mapping
@@ -15,11 +15,15 @@ class _Part(Struct, frozen=True, rename="camel"):
 
 
 class ConfigMapSpec(_Part, frozen=True):
+    """A task's view of `spec.code.configMap`."""
+
     name: str
     key: str
 
 
 class StreamingSpec(_Part, frozen=True):
+    """A task's view of `spec.code.streaming`."""
+
     mapper: str | None
     combiner: str | None
     reducer: str | None
@@ -27,6 +31,8 @@ class StreamingSpec(_Part, frozen=True):
 
 
 class CodeSpec(_Part, frozen=True):
+    """A task's view of `spec.code`."""
+
     python: str | None
     config_map: ConfigMapSpec | None
     module: str | None
@@ -37,6 +43,8 @@ class CodeSpec(_Part, frozen=True):
 
 
 class InputSpec(_Part, frozen=True):
+    """A task's view of one of `spec.inputs`."""
+
     path: str | None
     text: str | None
     alias: str | None
@@ -56,6 +64,8 @@ class InputSpec(_Part, frozen=True):
 
 
 class OutputSpec(_Part, frozen=True):
+    """A task's view of the main output or of a named one."""
+
     path: str
     format: str
     compression: str | None
@@ -70,12 +80,16 @@ class OutputSpec(_Part, frozen=True):
 
 
 class CacheSpec(_Part, frozen=True):
+    """A task's view of `spec.cache`."""
+
     path: str
     refresh: bool
     keep_days: int
 
 
 class TaskSpec(_Part, frozen=True):
+    """A job's spec as the plan task gets it, from `JobSpec.to_json`."""
+
     code: CodeSpec
     inputs: list[InputSpec]
     output: OutputSpec
@@ -89,6 +103,7 @@ class TaskSpec(_Part, frozen=True):
 
     @property
     def own_variables(self) -> list[str]:
+        """The variables whose value differs from pod to pod, such as the pod's name."""
         return [name for name, is_shared in self.variables.items() if not is_shared]
 
     @property

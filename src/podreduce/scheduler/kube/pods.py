@@ -1,7 +1,8 @@
-"""What a pod says about its attempt.
+"""Reading an attempt's state, and the class of its failure, from its pod.
 
-The worker container's status decides, not the pod's phase: that comes a second later, and never
-if a sidecar lives on.
+An attempt leaves its report in the container's termination message. Without a report, the pod's
+status tells whether it ran out of memory, was disrupted or crashed. The worker container's status
+decides, not the pod's phase: the phase changes a second later, and never if a sidecar lives on.
 """
 
 import re
@@ -31,7 +32,7 @@ _EVICTED_FOR_DISK = re.compile(
 
 
 def attempt_of(pod: Body) -> Attempt | None:
-    """None for a pod that lacks an attempt's labels."""
+    """The attempt that the pod runs, or None if the pod lacks an attempt's labels."""
     metadata = pod["metadata"]
     try:
         kind = metadata["labels"][names.TASK_KIND_LABEL]
@@ -100,7 +101,7 @@ def _final_report(pod: Body, ending: Body | None) -> Report | None:
 
 
 def _report_in(message: str) -> Report | None:
-    """All of a pod's containers share 12 KiB of messages, so a report may have been cut short."""
+    """Also reads a truncated report, since all of a pod's containers share 12 KiB of messages."""
     if (report := decode_report(message)) or len(message) < _SHORTEST_CUT:
         return report
     with suppress(ValueError):
@@ -130,9 +131,9 @@ def _crash(ending: Body) -> Failure:
     if ending["exitCode"] == _KILLED:  # containerd does not always say that it was for memory
         return Failure(Reason.OUT_OF_MEMORY, "it was killed, most likely for lack of memory")
     # Where there is no report, the kubelet gives the end of the log.
-    last_words = ending.get("message", "").strip()[-_LONGEST_MESSAGE:]
+    log_tail = ending.get("message", "").strip()[-_LONGEST_MESSAGE:]
     message = f"it exited with status {ending['exitCode']}"
-    return Failure(Reason.CRASHED, f"{message}: {last_words}" if last_words else message)
+    return Failure(Reason.CRASHED, f"{message}: {log_tail}" if log_tail else message)
 
 
 def _obstacle(pod: Body, worker: Body) -> Obstacle | None:
@@ -157,7 +158,10 @@ def _obstacle(pod: Body, worker: Body) -> Obstacle | None:
 
 
 def _could_fit_later(verdict: str) -> bool:
-    """The scheduler looks for pods to preempt only on nodes where their going would make room."""
+    """Whether the pod would fit a node once other pods end, going by kube-scheduler's message.
+
+    kube-scheduler looks for pods to preempt only on nodes where removing them would make room.
+    """
     if "No preemption victims" in verdict:
         return True
     is_full = "Insufficient" in verdict or "Too many pods" in verdict
