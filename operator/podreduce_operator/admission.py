@@ -17,6 +17,8 @@ _SANDBOX_ANNOTATIONS = (
 
 @dataclass(frozen=True)
 class Admission:
+    """The result of checking a job: the spec to use, and why the job may not run, if so."""
+
     spec: JobSpec
     violation: JobError | None = None
     may_clean_up: bool = True
@@ -39,8 +41,8 @@ def admit(fields: Body, namespace: str, settings: ChartSettings) -> Admission:
         # The scheduler needs a spec even to fail a job and let it be deleted. No pod is made of it.
         time_to_live = {"ttlSecondsAfterFinished": fields.get("ttlSecondsAfterFinished")}
         return Admission(parse_spec(STAND_IN | time_to_live), invalid, may_clean_up=False)
-    if objection := _objection(spec, namespace, settings):
-        forbidden = JobError("Forbidden", shortened(objection))
+    if why := _why_forbidden(spec, namespace, settings):
+        forbidden = JobError("Forbidden", shortened(why))
         return Admission(_with_defaults(spec, settings), forbidden, may_clean_up=False)
     return Admission(_with_defaults(spec, settings))
 
@@ -58,7 +60,7 @@ def _with_defaults(spec: JobSpec, settings: ChartSettings) -> JobSpec:
     )
 
 
-def _objection(spec: JobSpec, namespace: str, settings: ChartSettings) -> str | None:
+def _why_forbidden(spec: JobSpec, namespace: str, settings: ChartSettings) -> str | None:
     account = spec.pod.service_account_name or settings.worker_service_account
     allowed = [settings.worker_service_account, *settings.allowed_service_accounts]
     allowed += filter(None, [settings.pod.service_account_name])

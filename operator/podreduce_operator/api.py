@@ -58,6 +58,8 @@ def login() -> kopf.ConnectionInfo:
 
 @dataclass
 class ApiError(Exception):
+    """A call to the Kubernetes API failed."""
+
     code: int  # 0 if there was no answer
     message: str
     reason: str = ""
@@ -84,6 +86,8 @@ class ApiError(Exception):
 
 
 class Api:
+    """A client of the Kubernetes API that retries transient errors."""
+
     def __init__(self, login: Login, backoff_seconds: float = 0.2) -> None:
         self.login = login
         self._backoff_seconds = backoff_seconds

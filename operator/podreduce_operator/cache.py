@@ -1,6 +1,8 @@
-"""One job's pods, reduced to attempts.
+"""The operator's view of one job's pods, like an informer's cache.
 
-Watch events, lists and answers to our own calls arrive in any order; resource versions sort them.
+Watch events, lists and the answers to our own calls arrive in any order, so resource versions
+decide which is newest. A pod that has gone stays in the cache until a stored status has recorded
+its end.
 """
 
 from collections.abc import Callable, Iterable
@@ -25,6 +27,8 @@ class _CachedPod:
 
 
 class PodCache:
+    """The latest known state of each of a job's pods, as an `Attempt`."""
+
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
         self._entries: dict[str, _CachedPod] = {}
@@ -54,7 +58,7 @@ class PodCache:
             self._update(pod)
 
     def finish_list(self, uids: set[str], version: int) -> None:
-        """The list at `version` held only `uids`."""
+        """Marks as gone the pods that the list at `version` should have had among its `uids`."""
         for uid, entry in self._entries.items():
             if uid not in uids and entry.version <= version:
                 self.note_gone(uid)
@@ -108,7 +112,7 @@ class PodCache:
             return True
         entry.version, before = version, entry.attempt
         if not before.live and not attempt.succeeded:
-            # Only success changes an ending: a pod's last status may have lost the report.
+            # Only a success replaces a result: a pod's last status may have lost the report.
             attempt = before
         if attempt.state is State.WAITING and attempt.obstacle is None:
             attempt = replace(attempt, obstacle=entry.warning)

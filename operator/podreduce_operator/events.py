@@ -1,4 +1,4 @@
-"""A job's story for `kubectl describe`: its phases, its first failures, and what holds it up."""
+"""A job's Kubernetes events, which are derived from the changes to its status."""
 
 import logging
 import uuid
@@ -16,6 +16,8 @@ _LONGEST_MESSAGE = 1000
 
 
 class Event(NamedTuple):
+    """An event to post on a job, for `kubectl describe`."""
+
     reason: str
     message: str
     is_warning: bool = False
@@ -40,7 +42,7 @@ def events_between(before: JobStatus, after: JobStatus) -> Iterator[Event]:
         yield Event("Reusing", after.reuse)
     is_revising = before.checkpoint.revising or after.checkpoint.revising
     if before.phase in ("Failed", "Suspended") and not after.conditions and not is_revising:
-        yield Event("Resumed", "Going on from the checkpoint")
+        yield Event("Resumed", "Resuming from the checkpoint")
     if (after.phase, after.step) != (before.phase, before.step) and not is_revising:
         yield from _phase_events(after)
     if after.message != before.message:
@@ -71,14 +73,14 @@ def _phase_events(status: JobStatus) -> Iterator[Event]:
             yield Event("Failed", f"{status.reason}: {status.message}", True)
 
 
-class Reporter:
+class EventRecorder:
     """Logs every event of one job, and posts a bounded number."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
         self._posted: dict[str, int] = {}
 
-    async def report(self, job: JobResource, event: Event) -> None:
+    async def record(self, job: JobResource, event: Event) -> None:
         level = logging.WARNING if event.is_warning else logging.INFO
         job.log.log(level, "%s: %s", event.reason, event.message)
         self._posted[event.reason] = self._posted.get(event.reason, 0) + 1

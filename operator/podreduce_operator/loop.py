@@ -1,4 +1,10 @@
-"""The one loop that looks after a job: observe, let the scheduler decide, act."""
+"""The reconcile loop of one job: observe, let the scheduler decide, and act.
+
+A decision needs the job and all its pods at once, and only one may be in progress. So each job has
+a loop of its own, which watch events only wake. It also wakes for the scheduler's timers, and lists
+the pods now and then in case the watch has missed something. A pod is deleted only after the status
+that records its result is stored.
+"""
 
 import asyncio
 import contextlib
@@ -11,7 +17,7 @@ from podreduce.spec.status import JobStatus
 from podreduce_operator import metrics
 from podreduce_operator.admission import admit
 from podreduce_operator.api import Api, ApiError
-from podreduce_operator.events import Event, Reporter, events_between
+from podreduce_operator.events import Event, EventRecorder, events_between
 from podreduce_operator.pod_control import PodControl
 from podreduce_operator.pods import pod_for, resources_digest
 from podreduce_operator.resource import JobResource
@@ -25,16 +31,18 @@ _UNREADABLE = Event(
 
 
 class JobLoop:
+    """The controller of one MapReduceJob."""
+
     def __init__(self, job: JobResource, api: Api, settings: ChartSettings, timing: Timing) -> None:
         self.job = job
         self._api, self._settings, self._timing = api, settings, timing
         self._defaults = settings.defaults
         self._admission = admit(job.spec_fields, job.namespace, settings)
         self._pods = PodControl(api, job.namespace, job.uid, timing)
-        self._reporter = Reporter(api)
-        self._news = asyncio.Event()
+        self._events = EventRecorder(api)
+        self._changed = asyncio.Event()
         self._is_gone = False
-        self._is_at_rest = False
+        self._is_idle = False
         self.is_abandoned = False
         self._synced_at = 0.0
         self._stored_at = 0.0
@@ -54,24 +62,24 @@ class JobLoop:
             if job.generation != self.job.generation:
                 self._admission = admit(job.spec_fields, job.namespace, self._settings)
             self.job = job
-        self._news.set()
+        self._changed.set()
 
     def note_pod(self, pod: Body, *, deleted: bool) -> None:
         if deleted:
             self._pods.note_room()
         if self._pods.cache.note(pod, deleted=deleted):
-            self._news.set()
+            self._changed.set()
 
     def abandon(self) -> None:
-        """Let the job go without cleaning up, while the operator still has the right to."""
-        self.is_abandoned = self._is_at_rest = True
-        self._news.set()
+        """Removes the finalizer without a cleanup, while the operator still has the right to."""
+        self.is_abandoned = self._is_idle = True
+        self._changed.set()
 
     async def run(self) -> None:
         """Runs until the job is gone."""
         failures = 0
         while not self._is_gone:
-            self._news.clear()
+            self._changed.clear()
             self._busy_since = self._timing.now()
             try:
                 with metrics.RECONCILE_SECONDS.time():
@@ -92,16 +100,16 @@ class JobLoop:
         await asyncio.sleep(0)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(until - self._timing.now()):
-                await self._news.wait()
+                await self._changed.wait()
 
     @property
     def _resync_at(self) -> float:
         return self._synced_at + (
-            self._timing.idle_resync if self._is_at_rest else self._timing.resync
+            self._timing.idle_resync if self._is_idle else self._timing.resync
         )
 
     async def _pass(self) -> float | None:
-        """Returns when the next pass is due, unless news comes sooner."""
+        """Returns when the next pass is due, unless an event comes sooner."""
         if self.is_abandoned:
             self._synced_at = self._timing.now()
         elif self._timing.now() >= self._resync_at:
@@ -139,7 +147,7 @@ class JobLoop:
             return None
         if not self.job.has_finalizer:
             if self.job.deleted_at is not None:
-                self._is_at_rest = True  # it only waits for someone else's finalizer
+                self._is_idle = True  # it only waits for someone else's finalizer
                 return None
             self.note_job(await self.job.add_finalizer(self._api))
         job, spec, now = self.job, self._admission.spec, self._timing.now()
@@ -152,7 +160,7 @@ class JobLoop:
         status = decision.status
         status.operator_version = status.operator_version or _VERSION
         status.observed_generation = job.generation
-        self._is_at_rest = decision.settled or status.phase == "Suspended"
+        self._is_idle = decision.settled or status.phase == "Suspended"
 
         is_stored = not self._needs_storing(stored, status, now)
         write_at = self._stored_at + self._timing.write
@@ -167,7 +175,7 @@ class JobLoop:
         finally:
             if is_stored:
                 for event in events_between(stored, status):
-                    await self._reporter.report(job, event)
+                    await self._events.record(job, event)
         if is_stored:
             await self._follow_up(job, decision, gone)
 
@@ -204,12 +212,12 @@ class JobLoop:
         return job
 
     async def _follow_up(self, job: JobResource, decision: Decision, gone: list[str]) -> None:
-        """What must wait until the stored status is the one that was decided."""
+        """Does what must wait until the decided status is stored, such as deleting pods."""
         self._pods.cache.forget(gone)
         if decision.stop:
             await self._pods.stop(decision.stop)
         if gone or decision.stop:
-            self._news.set()
+            self._changed.set()
         if decision.settled and job.deleted_at is not None:
             await self._remove_finalizer(job)
         elif decision.expired:
@@ -223,6 +231,6 @@ class JobLoop:
     async def _leave_alone(self, job: JobResource) -> None:
         if job.deleted_at is not None:
             await self._remove_finalizer(job)
-        elif not self._is_at_rest:
-            self._is_at_rest = True
-            await self._reporter.report(job, _UNREADABLE)
+        elif not self._is_idle:
+            self._is_idle = True
+            await self._events.record(job, _UNREADABLE)

@@ -11,7 +11,7 @@ from podreduce.scheduler import Attempt, Launch, Obstacle
 from podreduce.scheduler.kube.api import Body, pods_of_job, version_of
 from podreduce_operator.api import Api, ApiError, events_path, pods_path
 from podreduce_operator.cache import PodCache
-from podreduce_operator.disk import DiskAsk, names_disk
+from podreduce_operator.disk import DiskRequest, specifies_disk
 from podreduce_operator.timing import Timing
 
 _CALLS_PER_JOB = 8  # so that a large job cannot fill the API's queue ahead of the others
@@ -21,17 +21,22 @@ _Item = TypeVar("_Item")
 
 
 class PodControl:
+    """Creates and deletes one job's pods, and backs off when the API server refuses one.
+
+    `refusal` and `violation` tell the scheduler why: the first may pass, and the second is fatal.
+    """
+
     def __init__(self, api: Api, namespace: str, job_uid: str, timing: Timing) -> None:
         self.cache = PodCache(timing.now)
         self.refusal: Obstacle | None = None
         self.violation: JobError | None = None
         self._api, self._namespace, self._job_uid, self._timing = api, namespace, job_uid, timing
         self._path = pods_path(namespace)
-        self._refused: str | None = None  # the pod that was last turned away
+        self._refused: str | None = None  # the pod that was last refused
         self._refusals = 0
         self._retry_at = 0.0
         self._inquired_at = 0.0
-        self._disk_ask: DiskAsk | None = None  # the first way that is worth trying
+        self._disk_request: DiskRequest | None = None  # the first way that is worth trying
 
     async def relist(self) -> None:
         uids: set[str] = set()
@@ -78,7 +83,10 @@ class PodControl:
         await _each(delete, attempts)
 
     async def explain_slow_start(self) -> float | None:
-        """Only a pod's events tell of a volume that will not mount. Says when to decide again."""
+        """Looks up why a pod has not started, and returns when to decide again.
+
+        Only a pod's events tell of a volume that will not mount.
+        """
         if (starting := self.cache.longest_starting()) is None:
             return None
         (uid, since), now = starting, self._timing.now()
@@ -95,7 +103,7 @@ class PodControl:
     async def _create(self, pod: Body, disk: int) -> ApiError | None:
         try:
             self.cache.note(
-                await (self._post(pod) if names_disk(pod) else self._post_with(pod, disk))
+                await (self._post(pod) if specifies_disk(pod) else self._post_with(pod, disk))
             )
         except ApiError as error:
             if error.reason != "AlreadyExists":
@@ -104,7 +112,9 @@ class PodControl:
         return None
 
     async def _post_with(self, pod: Body, disk: int) -> Body:
-        self._disk_ask = ask = self._disk_ask or DiskAsk.given(await self._post(pod, dryRun="All"))
+        self._disk_request = ask = self._disk_request or DiskRequest.given(
+            await self._post(pod, dryRun="All")
+        )
         while True:
             try:
                 return await self._post(ask.added_to(pod, disk))
@@ -135,7 +145,7 @@ class PodControl:
 
 
 def _is_invalid(error: ApiError) -> bool:
-    # An admission policy may answer with the same codes, and may be mended while the job waits.
+    # An admission policy may answer with the same codes, and may be fixed while the job waits.
     is_malformed = error.code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
     return is_malformed and "denied" not in error.message
 

@@ -86,14 +86,14 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
 
 
 def resources_digest(spec: JobSpec) -> str:
-    """Tells the pods that were made before the job's resources were edited."""
+    """A digest of the job's resources, which identifies pods from before they were edited."""
     return hashlib.sha256(
         spec.model_dump_json(include={"plan", "map", "reduce", "steps"}).encode()
     ).hexdigest()[:8]
 
 
 def _eviction_annotations(chosen: PodSettings) -> dict[str, str]:
-    """Otherwise autoscalers evict running tasks to pack nodes, and a long one may never end."""
+    """Asks autoscalers not to evict the pod to pack nodes, or a long task might never end."""
     annotations = {"karpenter.sh/do-not-disrupt": "true"}
     if not _ONLY_FOR_EVICTABLE.search(f"{chosen.node_selector} {chosen.affinity}"):
         annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"

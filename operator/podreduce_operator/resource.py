@@ -12,7 +12,10 @@ from podreduce_operator.api import Api, jobs_path
 
 
 class JobResource:
-    """Each write succeeds only if the job is still at this version, and returns the new one."""
+    """One version of a MapReduceJob.
+
+    Each write succeeds only if the job is still at this version, and returns the new one.
+    """
 
     def __init__(self, body: Body) -> None:
         metadata = body["metadata"]

@@ -16,6 +16,8 @@ _DEFAULT_MEMORY = "512Mi"
 
 
 class ChartSettings(Model):
+    """The operator's configuration, which the Helm chart passes as JSON in one variable."""
+
     namespaces: list[str] = Field(min_length=1)
     """Where jobs may run."""
     namespace: str

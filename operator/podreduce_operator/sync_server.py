@@ -14,6 +14,8 @@ PORT = 8334
 
 
 class SyncServer(ThreadingHTTPServer):
+    """An HTTP server that calls `syncfs` on the store's volume for each POST."""
+
     def __init__(self, folder: str, address: tuple[str, int]) -> None:
         self.volume = os.open(folder, os.O_RDONLY)
         super().__init__(address, _Handler)

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
+    """The operator's clock and intervals, which tests and the simulation replace."""
+
     now: Callable[[], float] = time.time  # the simulation has its own clock
     write: float = 1  # between status writes that only show progress
     resync: float = 20  # between lists of a running job's pods, in case the watch has gone silent
-    idle_resync: float = 300  # the same, for a job that is at rest
+    idle_resync: float = 300  # the same, for a job that has ended or is suspended
     slow_start: float = 4  # before asking why a pod has not started
     namespace_check: float = 1.5  # a deleted namespace keeps its Roles for 5 s
     first_backoff: float = 0.25

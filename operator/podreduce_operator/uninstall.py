@@ -1,6 +1,6 @@
 """Leaving the cluster: no finalizer stays behind, and no task pod. The chart's pre-delete hook.
 
-Jobs and their working data are kept, so a later install goes on with them.
+Jobs and their working data are kept, so a later install resumes them.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ log = logging.getLogger("podreduce")
 
 async def uninstall(api: Api, settings: ChartSettings) -> None:
     await _stop_operator(api, settings)  # or it would put back what is removed here
-    await asyncio.gather(*(_vacate(api, namespace) for namespace in settings.namespaces))
+    await asyncio.gather(*(_release_namespace(api, namespace) for namespace in settings.namespaces))
 
 
 async def _stop_operator(api: Api, settings: ChartSettings) -> None:
@@ -36,7 +36,7 @@ async def _stop_operator(api: Api, settings: ChartSettings) -> None:
     await _wait_until_gone(api, settings.namespace, scale["status"]["selector"])
 
 
-async def _vacate(api: Api, namespace: str) -> None:
+async def _release_namespace(api: Api, namespace: str) -> None:
     try:
         await _remove_finalizers(api, namespace)
         for pod in await api.items(pods_path(namespace), labelSelector=names.JOB_UID_LABEL):
@@ -46,7 +46,7 @@ async def _vacate(api: Api, namespace: str) -> None:
         # The CRD has been deleted, or the namespace has, and our Role with it.
         if error.code not in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
             raise
-        log.warning("Passing over namespace %s: %s", namespace, error)
+        log.warning("Skipping namespace %s: %s", namespace, error)
 
 
 async def _remove_finalizers(api: Api, namespace: str) -> None:

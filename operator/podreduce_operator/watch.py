@@ -23,6 +23,8 @@ _WATCH_SECONDS = 60
 
 
 class Watcher:
+    """Runs kopf's watches, and keeps one `JobLoop` for each job."""
+
     def __init__(self, api: Api, settings: ChartSettings, timing: Timing) -> None:
         self.loops: dict[str, JobLoop] = {}  # by the job's UID
         self._api, self._settings, self._timing = api, settings, timing
@@ -58,14 +60,14 @@ class Watcher:
         )
 
     async def _login(self, **_: Any) -> kopf.ConnectionInfo:
-        """kopf would take no token again that was once refused, and end in a way that can hang."""
+        """Makes each login look new, since kopf refuses a token that once failed, and may hang."""
         self._logins += 1
         if self._logins > 1:
             await asyncio.sleep(self._timing.backoff(2))
         return dataclasses.replace(self._api.login(), priority=self._logins)
 
     async def _await_definition(self, **_: Any) -> None:
-        """kopf looks for the resource once, and would then run on with nothing to watch."""
+        """Waits for the CRD. kopf looks for it only once, and would then watch nothing."""
         try:
             await self._api.get(f"/apis/{names.API_VERSION}")
         except ApiError as error:

@@ -67,12 +67,15 @@ spec:
             description: What to run, on what, and how.
             properties:
               code:
+                description: The job's functions.
                 properties:
                   python:
                     maxLength: 262144
                     type: string
                     description: The source of a Python file whose variable `job` is the job.
                   configMap:
+                    description: A ConfigMap that holds the job's Python file. It is read once, when the
+                      job is planned.
                     properties:
                       name:
                         description: The ConfigMap's name. Its other keys become files that the job can
@@ -88,8 +91,6 @@ spec:
                     required:
                     - name
                     type: object
-                    description: A ConfigMap that holds the job's Python file. It is read once, when the
-                      job is planned.
                   module:
                     pattern: ^[A-Za-z0-9_.]+(:[A-Za-z0-9_]+)?$
                     type: string
@@ -100,6 +101,7 @@ spec:
                     type: string
                     description: A zip of Python files, as `submit` makes. The job is in its `job.py`.
                   streaming:
+                    description: Programs in any language, run as Hadoop Streaming runs them.
                     properties:
                       mapper:
                         type: string
@@ -117,7 +119,6 @@ spec:
                         description: Hadoop's `-D` settings.
                         type: object
                     type: object
-                    description: Programs in any language, run as Hadoop Streaming runs them.
                   requirements:
                     description: Lines of a pip requirements file, resolved once per job.
                     items:
@@ -135,10 +136,10 @@ spec:
                 - message: give exactly one of python, configMap, module, bundle, streaming
                   rule: '[has(self.python), has(self.configMap), has(self.module), has(self.bundle), has(self.streaming)].exists_one(given,
                     given)'
-                description: The job's functions.
               inputs:
                 description: What to read. A key's values reach `reduce` in this order.
                 items:
+                  description: 'One input of a job: where its files are, and how to read them.'
                   properties:
                     path:
                       maxLength: 2048
@@ -211,8 +212,7 @@ spec:
                         data is refused.
                     skipRows:
                       default: 0
-                      description: Rows to pass over at the top of each file, such as a title above a
-                        CSV header.
+                      description: Rows to skip at the top of each file, such as a title above a CSV header.
                       minimum: 0
                       type: integer
                     recordSize:
@@ -241,6 +241,7 @@ spec:
                 minItems: 1
                 type: array
               output:
+                description: Where the result goes.
                 properties:
                   path:
                     description: The folder that gets `part-00000`... and `_SUCCESS`.
@@ -303,9 +304,9 @@ spec:
                 required:
                 - path
                 type: object
-                description: Where the result goes.
               namedOutputs:
                 additionalProperties:
+                  description: A further output, which `job.also` or `mr.emit` writes to.
                   properties:
                     path:
                       description: The folder that gets `part-00000`... and `_SUCCESS`.
@@ -372,6 +373,7 @@ spec:
                 maxProperties: 16
                 type: object
               cache:
+                description: Reuse the map results of earlier jobs whose input and code were the same.
                 properties:
                   path:
                     description: The folder that keeps the results of tasks for later jobs.
@@ -392,16 +394,21 @@ spec:
                 required:
                 - path
                 type: object
-                description: Reuse the map results of earlier jobs whose input and code were the same.
               revision:
+                description: Fixed code for a failed or suspended job. `status.revision` says if it was
+                  accepted.
                 properties:
                   code:
+                    description: The code that replaces the job's. If it has no `files`, the job keeps
+                      its side files.
                     properties:
                       python:
                         maxLength: 262144
                         type: string
                         description: The source of a Python file whose variable `job` is the job.
                       configMap:
+                        description: A ConfigMap that holds the job's Python file. It is read once, when
+                          the job is planned.
                         properties:
                           name:
                             description: The ConfigMap's name. Its other keys become files that the job
@@ -417,8 +424,6 @@ spec:
                         required:
                         - name
                         type: object
-                        description: A ConfigMap that holds the job's Python file. It is read once, when
-                          the job is planned.
                       module:
                         pattern: ^[A-Za-z0-9_.]+(:[A-Za-z0-9_]+)?$
                         type: string
@@ -429,6 +434,7 @@ spec:
                         type: string
                         description: A zip of Python files, as `submit` makes. The job is in its `job.py`.
                       streaming:
+                        description: Programs in any language, run as Hadoop Streaming runs them.
                         properties:
                           mapper:
                             type: string
@@ -446,7 +452,6 @@ spec:
                             description: Hadoop's `-D` settings.
                             type: object
                         type: object
-                        description: Programs in any language, run as Hadoop Streaming runs them.
                       requirements:
                         description: Lines of a pip requirements file, resolved once per job.
                         items:
@@ -464,8 +469,6 @@ spec:
                     - message: give exactly one of python, configMap, module, bundle, streaming
                       rule: '[has(self.python), has(self.configMap), has(self.module), has(self.bundle),
                         has(self.streaming)].exists_one(given, given)'
-                    description: The code that replaces the job's. If it has no `files`, the job keeps
-                      its side files.
                   keepFinished:
                     default: false
                     description: Also keep the finished tasks whose code has changed.
@@ -479,8 +482,6 @@ spec:
                 required:
                 - code
                 type: object
-                description: Mended code for a failed or suspended job. `status.revision` says whether
-                  it was taken.
               params:
                 additionalProperties:
                   type: string
@@ -504,55 +505,34 @@ spec:
                 description: The most map or reduce pods that run at once. The default comes from the
                   chart.
               plan:
-                properties:
-                  resources:
-                    properties:
-                      requests:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
-                        description: What the container requests. The chart's defaults fill in the rest.
-                        type: object
-                      limits:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
-                        description: The container's limits, over the chart's defaults. Sort buffers follow
-                          the memory limit.
-                        type: object
-                    type: object
-                    description: Container resources.
-                type: object
                 description: Settings for the plan pod. By default it has the CPU and memory of `map`,
                   but no GPU.
+                properties:
+                  resources:
+                    description: Container resources.
+                    properties:
+                      requests:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: What the container requests. The chart's defaults fill in the rest.
+                        type: object
+                      limits:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: The container's limits, over the chart's defaults. Sort buffers follow
+                          the memory limit.
+                        type: object
+                    type: object
+                type: object
               map:
-                properties:
-                  resources:
-                    properties:
-                      requests:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
-                        description: What the container requests. The chart's defaults fill in the rest.
-                        type: object
-                      limits:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
-                        description: The container's limits, over the chart's defaults. Sort buffers follow
-                          the memory limit.
-                        type: object
-                    type: object
-                    description: Container resources.
-                type: object
                 description: Settings for map pods.
-              reduce:
                 properties:
                   resources:
+                    description: Container resources.
                     properties:
                       requests:
                         additionalProperties:
@@ -570,13 +550,36 @@ spec:
                           the memory limit.
                         type: object
                     type: object
-                    description: Container resources.
                 type: object
+              reduce:
                 description: Settings for reduce pods.
+                properties:
+                  resources:
+                    description: Container resources.
+                    properties:
+                      requests:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: What the container requests. The chart's defaults fill in the rest.
+                        type: object
+                      limits:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: The container's limits, over the chart's defaults. Sort buffers follow
+                          the memory limit.
+                        type: object
+                    type: object
+                type: object
               steps:
                 additionalProperties:
+                  description: The settings for the map and reduce pods of one step.
                   properties:
                     resources:
+                      description: Container resources, over those of `map` and `reduce`.
                       properties:
                         requests:
                           additionalProperties:
@@ -594,7 +597,6 @@ spec:
                             follow the memory limit.
                           type: object
                       type: object
-                      description: Container resources, over those of `map` and `reduce`.
                     nodeSelector:
                       additionalProperties:
                         type: string
@@ -664,6 +666,7 @@ spec:
                 type: string
                 description: A LocalQueue of Kueue, which then decides when each pod starts.
               pod:
+                description: Settings for every pod of the job.
                 properties:
                   labels:
                     additionalProperties:
@@ -716,6 +719,7 @@ spec:
                     description: ConfigMaps, Secrets, empty folders and claims. No other kind of volume
                       is allowed.
                     items:
+                      description: A volume for the job's pods, of one of the four kinds that are allowed.
                       properties:
                         name:
                           description: The name that `volumeMounts` uses for this volume.
@@ -748,6 +752,7 @@ spec:
                   volumeMounts:
                     description: Where the volumes appear.
                     items:
+                      description: Where a volume appears in the worker container.
                       properties:
                         name:
                           description: The name of the volume to mount.
@@ -771,8 +776,8 @@ spec:
                     type: string
                     description: One of the accounts that the chart's values allow. No API token is mounted.
                 type: object
-                description: Settings for every pod of the job.
               storage:
+                description: Credentials, and the place for working data.
                 properties:
                   secretName:
                     default: podreduce-storage
@@ -794,7 +799,6 @@ spec:
                     description: Where `submit` put local files, below `<scratch>/staged/`. It is deleted
                       with the job.
                 type: object
-                description: Credentials, and the place for working data.
             required:
             - code
             - inputs
@@ -858,6 +862,7 @@ spec:
               conditions:
                 description: '`Complete`, `Failed` or `Suspended`, for `kubectl wait`.'
                 items:
+                  description: A state of the job that `kubectl wait` can wait for.
                   properties:
                     type:
                       description: The job's state, named as on a batch/v1 Job.
@@ -899,6 +904,7 @@ spec:
                 description: The round that a loop is in, from 1. Of loops within loops, it is the outermost's.
               tasks:
                 additionalProperties:
+                  description: How many tasks of one kind have finished, out of how many.
                   properties:
                     done:
                       description: How many have finished.
@@ -939,6 +945,7 @@ spec:
                   did not.
                 type: string
               revision:
+                description: What became of `spec.revision`.
                 properties:
                   id:
                     description: A digest of the `spec.revision` that this answers.
@@ -954,21 +961,21 @@ spec:
                 - accepted
                 - message
                 type: object
-                description: What became of `spec.revision`.
               warnings:
-                description: What looks like a mistake, though the job can go on.
+                description: What looks like a mistake, though the job can continue.
                 items:
                   type: string
                 type: array
               failures:
                 description: The latest failed attempts, oldest first.
                 items:
+                  description: An attempt that failed or was lost.
                   properties:
                     task:
                       description: The task's name, as `podreduce logs --task` takes it.
                       type: string
                     attempt:
-                      description: The attempt's number, from 0. After a resume, the numbers go on.
+                      description: The attempt's number, from 0. After a resume, the numbers continue.
                       type: integer
                     reason:
                       description: The class of failure, such as `UserError`.
@@ -1007,13 +1014,13 @@ spec:
               startTime:
                 format: date-time
                 type: string
-                description: When the job started, or last went on after being suspended or failing.
+                description: When the job started, or was last resumed.
               completionTime:
                 format: date-time
                 type: string
                 description: When the job succeeded or failed.
               checkpoint:
-                description: What the operator needs to go on with the job after a restart.
+                description: What the operator needs to continue the job after a restart.
                 properties:
                   version:
                     description: The version of the checkpoint's format.
@@ -1069,7 +1076,7 @@ spec:
                         description: How many of its tasks came from the cache. They are numbered first.
                         type: integer
                       largestInput:
-                        description: The most bytes that one of its tasks takes in.
+                        description: The most bytes that one of its tasks reads.
                         type: integer
                       inputShards:
                         description: How many of its other tasks read each input.
@@ -1093,11 +1100,11 @@ spec:
                     - tasks
                     type: object
                   epoch:
-                    description: It rises when the job goes back or is resumed. Attempts of earlier epochs
+                    description: A number that rises at each rewind or resume. Attempts of earlier epochs
                       are ignored.
                     type: integer
                   resumedEpoch:
-                    description: The epoch in which the job last went on after it had failed or was suspended.
+                    description: The epoch in which the job was last resumed.
                     type: integer
                   firstAttempts:
                     additionalProperties:
@@ -1110,12 +1117,14 @@ spec:
                     description: By kind of task, the lowest number above those of all attempts so far.
                     type: object
                   manifest:
-                    description: The pod UID of the latest plan or seal that counts.
+                    description: The pod UID of the latest plan or seal that was accepted.
                     type: string
                   code:
-                    description: The pod UID of the latest plan that counts, whose code the tasks run.
+                    description: The pod UID of the latest plan that was accepted, whose code the tasks
+                      run.
                     type: string
                   loss:
+                    description: Set while a plan finds out what must run again because results were lost.
                     properties:
                       stage:
                         description: The number of the stage that made them.
@@ -1126,7 +1135,6 @@ spec:
                     required:
                     - stage
                     type: object
-                    description: Set while a plan finds out what must run again because results were lost.
                   revising:
                     description: Set while a plan checks `spec.revision`.
                     properties:
@@ -1151,6 +1159,7 @@ spec:
                         description: That stage's finished tasks.
                         type: string
                       condition:
+                        description: Why the job had stopped.
                         properties:
                           type:
                             description: The job's state, named as on a batch/v1 Job.
@@ -1182,17 +1191,16 @@ spec:
                         - message
                         - lastTransitionTime
                         type: object
-                        description: Why the job had stopped.
                       failures:
                         description: Its latest failed attempts.
                         items:
+                          description: An attempt that failed or was lost.
                           properties:
                             task:
                               description: The task's name, as `podreduce logs --task` takes it.
                               type: string
                             attempt:
-                              description: The attempt's number, from 0. After a resume, the numbers go
-                                on.
+                              description: The attempt's number, from 0. After a resume, the numbers continue.
                               type: integer
                             reason:
                               description: The class of failure, such as `UserError`.
@@ -1243,8 +1251,8 @@ spec:
                     description: This stage's finished tasks, as ranges.
                     type: string
                   setbacks:
-                    description: Attempts, back-off and memory of this stage's unfinished tasks that had
-                      trouble, packed.
+                    description: The attempts, backoff and memory of this stage's tasks that need a retry,
+                      packed.
                     type: string
                   stops:
                     description: The latest 5,000 attempts that the master stopped, each with the reason,
@@ -1258,11 +1266,11 @@ spec:
                       by it.
                     type: number
                   earlierSeconds:
-                    description: How long the job ran before it last went on.
+                    description: How long the job ran before it was last resumed.
                     type: number
                   rewinds:
-                    description: How often lost output has sent the job back since it last got further
-                      than before.
+                    description: How often lost output has rewound the job since it last reached a new
+                      stage.
                     type: integer
                   furthest:
                     description: The highest number of a stage that the job has reached.
@@ -1278,8 +1286,8 @@ spec:
                       type: string
                     type: array
                   isResumed:
-                    description: The job has gone on, and no plan has yet checked which finished tasks
-                      still count.
+                    description: The job was resumed, and no plan has yet checked which finished tasks
+                      are valid.
                     type: boolean
                   resumed:
                     description: The last value of the annotation `podreduce.io/resume` that was seen.

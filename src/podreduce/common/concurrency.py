@@ -24,7 +24,7 @@ def overlapped(
     """
     pool, remaining = ThreadPoolExecutor(threads), iter(items)
     started = deque[Future[U]]()
-    patience = None
+    timeout = None
 
     def start(count: int) -> None:
         for item in islice(remaining, count):
@@ -37,15 +37,15 @@ def overlapped(
             yield started.popleft().result()
             start(1)
     except GeneratorExit:
-        patience = _ABANDONED_SECONDS
+        timeout = _ABANDONED_SECONDS
         raise
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-        wait([call for call in started if not call.done()], patience)
+        wait([call for call in started if not call.done()], timeout)
 
 
-class Recent(Generic[T, U]):
-    """The entries that were put last. Safe to use from several threads."""
+class BoundedCache(Generic[T, U]):
+    """A mapping that keeps only the `size` entries that were put last. It is thread-safe."""
 
     def __init__(self, size: int) -> None:
         self._size = size

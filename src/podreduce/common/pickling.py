@@ -35,7 +35,10 @@ def dumps(value: Any) -> bytes:
 
 @contextmanager
 def noting_classes(is_own: Callable[[str], bool]) -> Iterator[None]:
-    """Load the job inside it. `is_own` takes the name of a module."""
+    """Registers the classes without an importable name that are made while the job is loaded.
+
+    `is_own` says whether a module, given by name, belongs to the job.
+    """
     before = _all_classes()
     yield
 
@@ -58,7 +61,7 @@ def noting_classes(is_own: Callable[[str], bool]) -> Iterator[None]:
 
 
 def _all_classes() -> dict[int, type]:
-    """Those with the same base come in the order in which they were made."""
+    """Every class by its `id`. Those with the same base are in order of creation."""
     found: list[type] = [object]
     for kind in found:
         found += type.__subclasses__(kind)
@@ -66,7 +69,7 @@ def _all_classes() -> dict[int, type]:
 
 
 def _module_of(kind: type) -> str:
-    """A compiled class may have none, or something else under that name."""
+    """The name of the class's module. A compiled class may have none, or one that is no string."""
     return str(getattr(kind, "__module__", ""))
 
 
@@ -107,7 +110,7 @@ def _loaded_class(signature: _Signature, number: int, count: int) -> type:
 
 
 def _sent_class(token: bytes, pickled: bytes) -> type:
-    """Unpickling a class in the process that made it would replace its methods with copies."""
+    """Unpickles a class once. In the process that made it, that would replace its methods."""
     if (kind := _by_token.get(token)) is None:
         kind = _by_token[token] = pickle.loads(pickled)
         _references[kind] = _sent_class, (token, pickled)

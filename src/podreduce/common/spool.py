@@ -1,4 +1,4 @@
-"""Holding what a function gave until it is known to count, or until its output's turn comes."""
+"""A buffer that spills to disk, for what a function gave but cannot be written yet."""
 
 import io
 import os
@@ -15,7 +15,7 @@ SPOOL_BYTES = 4 << 20
 
 
 class Spool:
-    """Items as they were when added, to be read more than once.
+    """A sequence of items, pickled as they are added, that can be read more than once.
 
     Past `memory` bytes they go to a file in `folder`. That file is open only while it is used,
     because `mr.concurrent` may have more spools than a process may have open files.

@@ -4,6 +4,6 @@ import ssl
 
 
 def lenient(context: ssl.SSLContext) -> ssl.SSLContext:
-    """From 3.13, Python wants key identifiers, which older clusters' and proxies' CAs lack."""
+    """Turns off Python 3.13's strict checks, which older clusters' and proxies' CAs fail."""
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context

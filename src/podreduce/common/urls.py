@@ -14,6 +14,8 @@ _HUB_PATH = re.compile(
 
 
 class HubPath(NamedTuple):
+    """The parts of an `hf://` URL."""
+
     root: str  # the URL up to the path
     dataset: str
     revision: str
@@ -53,7 +55,7 @@ def without_query(url: str) -> str:
 
 
 def shown_url(url: str) -> str:
-    """A link as others may see it. Its query may be a signature, and as good as a password."""
+    """A link without its password and its query, which may be a secret signature."""
     return re.sub("^(https?://)[^/]*@", r"\1", without_query(url))
 
 
@@ -62,12 +64,12 @@ def may_be_signed(url: str) -> bool:
 
 
 def without_queries(text: str) -> str:
-    """For what other programs and libraries say about a link, or about its path alone."""
+    """Removes passwords and queries from the links in text, such as a library's error."""
     return re.sub(r"(/[^\s?]*)\?\S+", r"\1", re.sub(r"(https?://)[^\s/]*@", r"\1", text))
 
 
 def with_s3_scheme(typed: str) -> str:
-    """Hadoop and Spark write `s3a://` for the same thing. A pasted link may begin with a space."""
+    """Turns Hadoop's `s3a://` into `s3://`, and drops the spaces before a pasted link."""
     return re.sub("^s3a://", "s3://", re.sub(r"^\s+(?=\w+://)", "", typed))
 
 

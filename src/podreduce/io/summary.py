@@ -12,15 +12,15 @@ from podreduce.storage import Store
 from podreduce.storage.documents import Document, load
 
 
-class Writer(Struct, frozen=True):
-    """A run that has written an output, or some partitions of one."""
+class JobRun(Struct, frozen=True):
+    """A run of a job that has written an output, or some partitions of one."""
 
     uid: str
     job: str = ""
     started: float = 0  # seconds since 1970, or 0 if that is not known
 
     def is_later_than(self, started: float) -> bool:
-        """A time in the future is from a wrong clock, and must not block every run until then."""
+        """Whether it started later. A time in the future is from a wrong clock, and is ignored."""
         return 0 < started < self.started <= time.time()
 
 
@@ -35,11 +35,11 @@ class Summary(Document, frozen=True, kw_only=True):
     skipped: list[str] = []  # each one's position, and the type of its error
     warnings: list[str] = []
     outputs: dict[str, str] = {}  # the folders of the job's named outputs
-    notes: list[str] = []  # on what was reused, mended code, and partitions
+    notes: list[str] = []  # on what was reused, fixed code, and partitions
     # With `overwritePartitions`: the UID of the job that wrote each, and those this job replaced.
     writers: dict[str, str] = {}
     replaced: list[str] | None = None
-    runs: dict[str, Writer] = {}  # those jobs, by UID
+    runs: dict[str, JobRun] = {}  # those jobs, by UID
     is_empty: bool = False  # its one part has no rows, and is there so that readers find a file
     format: str = ""  # unknown for the outputs of 0.1.0
 
@@ -53,14 +53,14 @@ class Summary(Document, frozen=True, kw_only=True):
         return self.parts if self._has_user_names else []
 
     @property
-    def writer(self) -> Writer:
-        return Writer(self.uid, self.job, self.started)
+    def writer(self) -> JobRun:
+        return JobRun(self.uid, self.job, self.started)
 
-    def writer_of(self, partition: str) -> Writer:
+    def writer_of(self, partition: str) -> JobRun:
         if self.replaced is None:  # this job wrote the whole output
             return self.writer
         uid = self.writers.get(partition, "")
-        return self.runs.get(uid) or Writer(uid)
+        return self.runs.get(uid) or JobRun(uid)
 
     def __post_init__(self) -> None:
         for part in self.parts:

@@ -11,7 +11,7 @@ from podreduce.errors import JobError
 from podreduce.io.inputs.listing import is_hidden_input, would_read
 from podreduce.io.inputs.shards import InputPlan
 from podreduce.io.outputs.folder import Contents, contents_of, require_free
-from podreduce.io.outputs.places import (
+from podreduce.io.outputs.path_checks import (
     Area,
     named_folders,
     require_apart,

@@ -193,8 +193,7 @@ class JobSpec(Model):
         return self.steps.get(owner_name(label)) if kind in ("map", "reduce") else None
 
     def placements(self) -> dict[str, str]:
-        """A digest of the pod settings of `map`, `reduce`, and each step's two functions in
-        `steps`.
+        """A digest of the pod settings for `map`, for `reduce`, and for each step in `steps`.
 
         The keys are `map`, `reduce`, `NAME.map` and `NAME.reduce`. Functions with equal digests can
         share a pod, and so can be fused.

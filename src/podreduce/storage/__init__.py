@@ -1,4 +1,4 @@
-"""Object storage behind one small interface: S3, and a local folder."""
+"""Storage behind one small interface, `Store`: S3, a local folder, and the web for inputs."""
 
 from podreduce.errors import Changed, NotFound, StoreError, Unavailable
 from podreduce.storage.base import Entry, Pending, Store, Upload, Writer, temporary_stamp

@@ -1,4 +1,9 @@
-"""How long to keep trying a request, and how long to wait between the tries."""
+"""Retrying one request to S3 or the web, with exponential backoff and jitter.
+
+A call keeps trying for `retry_timeout` seconds after its first failure, and then raises
+`Unavailable`. These retries happen inside an attempt. The scheduler's retries of whole attempts are
+in `scheduler/failures.py`.
+"""
 
 import random
 import re
@@ -14,77 +19,81 @@ _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 5
 _LIMIT_SECONDS = 330  # rate limits are commonly counted over five minutes
 _LONGEST_LIMIT_PAUSE_SECONDS = 30
-_MOST_TOLD_SECONDS = 3600
-_TOLD_IN_THE_LOG_SECONDS = 10
+_MOST_RETRY_AFTER_SECONDS = 3600
+_LOGGED_WAIT_SECONDS = 10
 
 
-class Patience(NamedTuple):
+class RetryPolicy(NamedTuple):
+    """How long a store keeps retrying a request, and whom it tells that it is still active."""
+
     retry_timeout: float  # for how many seconds a call keeps trying after its first fault
     on_activity: Callable[[], None]
     outwaits_limits: bool = False  # the time spent under a rate limit does not count
 
 
-class Setback(Exception):
-    """One try failed. `told` is how many seconds the server has asked us to wait."""
+class RequestFailure(Exception):
+    """One try of a request failed. `retry_after` is the seconds that the server asks us to wait."""
 
-    def __init__(self, server: str, cause: str, told: float = 0, is_limit: bool = False) -> None:
+    def __init__(
+        self, server: str, cause: str, retry_after: float = 0, is_rate_limit: bool = False
+    ) -> None:
         super().__init__(cause)
         self.server = server
-        self.told = told
-        self.is_limit = is_limit
+        self.retry_after = retry_after
+        self.is_rate_limit = is_rate_limit
 
 
 class Backoff:
     """Paces the tries of one call."""
 
-    def __init__(self, shown_url: str, patience: Patience) -> None:
+    def __init__(self, shown_url: str, policy: RetryPolicy) -> None:
         self._url = shown_url
-        self._patience = patience
+        self._policy = policy
         self.reset()
 
     def reset(self) -> None:
         self._since: float | None = None
-        self._excused = 0.0
+        self._extra_seconds = 0.0
         self._pause = _FIRST_PAUSE_SECONDS
 
-    def wait(self, setback: Setback) -> None:
+    def wait(self, failure: RequestFailure) -> None:
         """Return when it is time for another try, or raise if there should be none."""
-        allowed, longest = self._patience.retry_timeout, _LONGEST_PAUSE_SECONDS
+        allowed, longest = self._policy.retry_timeout, _LONGEST_PAUSE_SECONDS
         self._since = monotonic() if self._since is None else self._since
-        if self._patience.outwaits_limits and setback.told:
-            self._excuse(setback)
-        elif self._patience.outwaits_limits and setback.is_limit:
+        if self._policy.outwaits_limits and failure.retry_after:
+            self._extend_deadline(failure)
+        elif self._policy.outwaits_limits and failure.is_rate_limit:
             allowed, longest = max(allowed, _LIMIT_SECONDS), _LONGEST_LIMIT_PAUSE_SECONDS
-        if (left := self._since + allowed + self._excused - monotonic()) <= 0:
+        if (left := self._since + allowed + self._extra_seconds - monotonic()) <= 0:
             raise Unavailable(
-                f"{setback.server} was unavailable for {allowed:g} s ({self._url}): {setback}"
+                f"{failure.server} was unavailable for {allowed:g} s ({self._url}): {failure}"
             ) from None
         # Not the shared generator, which the user's code may have seeded.
         pause = min(self._pause, longest) * random.SystemRandom().uniform(0.5, 1)
         self._pause = 2 * min(self._pause, longest)
-        self._sleep(min(left, setback.told + pause))
+        self._sleep(min(left, failure.retry_after + pause))
 
-    def _excuse(self, setback: Setback) -> None:
-        self._excused += setback.told
-        if self._excused > _MOST_TOLD_SECONDS:
+    def _extend_deadline(self, failure: RequestFailure) -> None:
+        self._extra_seconds += failure.retry_after
+        if self._extra_seconds > _MOST_RETRY_AFTER_SECONDS:
             raise Unavailable(
-                f"{setback.server} asks for a wait of over an hour ({self._url}): {setback}"
+                f"{failure.server} asks for a wait of over an hour ({self._url}): {failure}"
             ) from None
-        if setback.told >= _TOLD_IN_THE_LOG_SECONDS:
-            note = f"Waiting {setback.told:.0f} s, as {setback.server} asks: {setback}\n"
+        if failure.retry_after >= _LOGGED_WAIT_SECONDS:
+            note = f"Waiting {failure.retry_after:.0f} s, as {failure.server} asks: {failure}\n"
             sys.stderr.write(note)
 
     def _sleep(self, seconds: float) -> None:
-        """In steps, so that a long wait is not taken for a stall."""
+        """Reports activity every second, so that a long wait is not mistaken for a stall."""
         while seconds > 1:
             sleep(1)
             seconds -= 1
-            self._patience.on_activity()
+            self._policy.on_activity()
         sleep(seconds)
 
 
-def told_seconds(headers: Mapping[str, str]) -> float:
-    """From `Retry-After`, or from the IETF's `RateLimit`, which Hugging Face sends."""
+def retry_after_seconds(headers: Mapping[str, str]) -> float:
+    """The wait that `Retry-After` asks for, or the IETF's `RateLimit`, which Hugging Face sends."""
     after = headers.get("Retry-After", "").strip()
     if after.isdecimal():
         return int(after)

@@ -1,4 +1,9 @@
-"""The little that MapReduce needs from storage. A URL is `s3://bucket/key` or an absolute path."""
+"""The interface to storage. A URL is `s3://bucket/key` or an absolute path.
+
+Beyond reading, writing and listing, it has pending uploads: one process writes an object that stays
+invisible, and another completes it later. That lets the commit publish the parts of tasks without
+copying them. On S3 this is a multipart upload, and on a disk a hidden file and a rename.
+"""
 
 import os
 from abc import ABC, abstractmethod
@@ -17,6 +22,8 @@ TEMPORARY = "temporary-"
 
 
 class Entry(NamedTuple):
+    """An object in a listing. `etag` identifies its version."""
+
     url: str
     size: int
     etag: str
@@ -34,12 +41,12 @@ class Pending(Struct, frozen=True):
 
 
 def temporary_stamp() -> str:
-    """For an upload that only this process will complete, so that `sweep` may remove it later."""
+    """A stamp for an upload that only this process will complete, so `sweep` may remove it."""
     return TEMPORARY + os.urandom(16).hex()
 
 
 class Upload(ABC):
-    """Takes an object's bytes as they are made."""
+    """An upload in progress, which takes an object's bytes as they are made."""
 
     pending: Pending  # enough to abort with, from the start
 
@@ -56,7 +63,10 @@ class Upload(ABC):
 
 
 class Store(ABC):
-    """Safe to use from several threads. A refusal that waiting cannot mend is a `JobError`."""
+    """An object store, safe to use from several threads.
+
+    It retries transient failures itself, and raises `JobError` for one that a retry cannot fix.
+    """
 
     @abstractmethod
     def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
@@ -77,7 +87,7 @@ class Store(ABC):
         """None if there is no such object; a folder is not one."""
 
     def expect(self, url: str) -> None:  # noqa: B027
-        """Hear that an earlier task has reached this web server."""
+        """Notes that this web server has answered the job before, so a bare 403 is a rate limit."""
 
     @abstractmethod
     def stream(
@@ -98,7 +108,7 @@ class Store(ABC):
     ) -> Iterator["Writer"]:
         """Write an object of any size, which appears on a clean exit and not otherwise.
 
-        A small one costs one PUT. A large one becomes an upload, and `on_begin` hears of it, so
+        A small one costs one PUT. A large one becomes an upload, which is passed to `on_begin`, so
         that it can be aborted even if this process dies.
         """
         writer = Writer(self, url, on_begin)
@@ -112,7 +122,7 @@ class Store(ABC):
             raise
 
     def copy(self, source: str, url: str) -> None:
-        """S3 does it without sending the bytes here."""
+        """Copies an object. S3 overrides this, to copy on the server."""
         with self.create(url) as writer:
             for chunk in self.stream(source):
                 writer.write(chunk)
@@ -137,7 +147,7 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, urls: Sequence[str]) -> None:
-        """What is already gone is no error."""
+        """Deletes the objects, and ignores those that do not exist."""
 
     @abstractmethod
     def prune(self, folder: str) -> None:
@@ -164,11 +174,11 @@ class Store(ABC):
 
     @abstractmethod
     def abort(self, upload: Pending) -> None:
-        """Safe to repeat, and never removes a completed object."""
+        """Discards a pending upload. It is safe to repeat, and never removes a completed object."""
 
 
 class Writer:
-    """What `Store.create` gives. `size` is the number of bytes written so far."""
+    """The file-like object that `Store.create` gives. `size` counts the bytes written so far."""
 
     def __init__(self, store: Store, url: str, on_begin: Callable[[Pending], None]) -> None:
         self.size = 0

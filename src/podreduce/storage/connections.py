@@ -1,4 +1,4 @@
-"""Kept HTTP connections, for S3 and the web alike."""
+"""Pools of HTTP connections for S3 and the web, with their proxies and trusted CAs."""
 
 import ssl
 import threading
@@ -18,6 +18,8 @@ _KEPT_CONNECTIONS = 16
 
 
 class Connections:
+    """One urllib3 pool manager for each scheme and proxy, made when it is first needed."""
+
     def __init__(self, settings: Mapping[str, str], timeout: urllib3.Timeout) -> None:
         self._settings = settings
         self._options = {"maxsize": _KEPT_CONNECTIONS, "timeout": timeout}
@@ -66,8 +68,8 @@ def cause_of(error: urllib3.exceptions.HTTPError) -> object:
     return cause_of(cause) if isinstance(cause, urllib3.exceptions.ProxyError) else cause
 
 
-def lasting_refusal(cause: object, server: str) -> JobError | None:
-    """The error for a connection that no further try would make."""
+def permanent_error(cause: object, server: str) -> JobError | None:
+    """The error for a connection failure that a retry cannot fix, or None for any other."""
     if isinstance(cause, ssl.SSLCertVerificationError):
         return storage_error(
             f"the certificate of {server} is not trusted: {cause.verify_message}; for a private "

@@ -10,12 +10,17 @@ from podreduce.storage import Store
 
 
 class Document(Struct, frozen=True, kw_only=True):
-    """A subclass raises the default of `version` when an older podreduce would misread it."""
+    """The base of stored JSON documents.
+
+    A subclass increases the default of `version` when an older podreduce would misread it.
+    """
 
     version: int = 1
 
 
 class Unreadable(JobError):
+    """A stored document is damaged, or has a newer version than this podreduce reads."""
+
     def __init__(self, message: str) -> None:
         super().__init__("Unreadable", message)
 

@@ -1,4 +1,8 @@
-"""A local folder as a store."""
+"""The local disk as a store.
+
+An upload is a hidden file beside its final name, and completing it is a rename. An ETag is made
+from the file's size, times and inode, so a changed input is noticed as it is on S3.
+"""
 
 import errno
 import os
@@ -42,7 +46,7 @@ def _is_version(status: os.stat_result, etag: str) -> bool:
 
 
 def _identity(status: os.stat_result) -> str:
-    """Unlike the ETag, it outlasts a rename."""
+    """Identifies a file's version. Unlike the ETag, it stays the same after a rename."""
     return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
 
 
@@ -125,6 +129,8 @@ class _FileUpload(Upload):
 
 
 class FolderStore(Store):
+    """A `Store` whose URLs are absolute paths on this machine."""
+
     def __init__(self, on_activity: Callable[[], None] = lambda: None) -> None:
         self._on_activity = on_activity
 

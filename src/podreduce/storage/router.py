@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from podreduce.common.urls import hub_path, is_hub, is_read_only, is_remote, is_web, shown_url
 from podreduce.errors import JobError, storage_error
-from podreduce.storage.backoff import Patience
+from podreduce.storage.backoff import RetryPolicy as Patience
 from podreduce.storage.base import Entry, Pending, Store, Upload
 from podreduce.storage.folder import FolderStore
 from podreduce.storage.network import network_settings

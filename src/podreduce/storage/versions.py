@@ -1,4 +1,4 @@
-"""What stands in `Entry.etag` for a file on the web or on Hugging Face."""
+"""The versions that `Entry.etag` holds for files on the web and on Hugging Face."""
 
 import json
 from typing import NamedTuple, Self
@@ -10,7 +10,11 @@ HEAD_BYTES = 64 << 10
 
 
 class WebVersion(NamedTuple):
-    """`tag` and `time` are the server's marks, if they are worth anything."""
+    """What identifies one version of a file on the web.
+
+    `tag` and `time` are HTTP's validators, `ETag` and `Last-Modified`. They are empty where the
+    server's cannot be trusted.
+    """
 
     size: int | None
     tag: str = ""
@@ -26,15 +30,18 @@ class WebVersion(NamedTuple):
         return json.dumps(self, separators=(",", ":"))
 
     @property
-    def mark(self) -> str:
+    def validator(self) -> str:
         return self.tag or self.time
 
     @property
     def is_all_head(self) -> bool:
+        """Whether the digest in `head` covers the whole file."""
         return bool(self.head) and self.size is not None and self.size <= HEAD_BYTES
 
 
 class HubVersion(NamedTuple):
+    """What identifies one version of a file on Hugging Face."""
+
     content: str  # Git's name for the file's bytes
     size: int
     commit: str
@@ -49,10 +56,10 @@ class HubVersion(NamedTuple):
 
 
 def lasting_version(url: str, etag: str) -> str | None:
-    """What stays the same from job to job for as long as the bytes do. None if nothing tells."""
+    """A version that is the same in every job while the bytes are, or None if there is none."""
     if is_hub(url):
         return HubVersion.parse(etag).content
     if not is_web(url):
         return etag
     version = WebVersion(None) if etag == UNPROBED else WebVersion.parse(etag)
-    return etag if version.mark or version.is_all_head else None
+    return etag if version.validator or version.is_all_head else None

@@ -10,7 +10,7 @@ import pytest
 
 import podreduce as mr
 from podreduce.errors import JobError, LimitExceeded
-from podreduce.io.inputs import lists
+from podreduce.io.inputs import paths_from
 from podreduce.io.inputs.braces import expanded
 from podreduce.storage import Router
 from tests.support.files import BUCKET, MemoryStore, plan, read, values
@@ -78,7 +78,7 @@ def test_a_long_list_costs_one_listing_and_a_longer_one_is_refused(monkeypatch):
     store = MemoryStore(dict.fromkeys(names, b"x") | {"list": "\n".join(names).encode()})
     assert len(values(store, plan(store, BUCKET + "list", is_list=True))) == 500
     assert store.lookups == 2
-    monkeypatch.setattr(lists, "MOST_PATHS", 499)
+    monkeypatch.setattr(paths_from, "MOST_PATHS", 499)
     with pytest.raises(JobError, match="499 paths"):
         plan(store, BUCKET + "list", is_list=True)
 

@@ -17,7 +17,7 @@ import webdataset
 
 import podreduce as mr
 from podreduce.errors import JobError, Unavailable
-from podreduce.io.outputs import places
+from podreduce.io.outputs import path_checks
 from podreduce.io.outputs.download import copy_outputs
 from podreduce.io.outputs.reading import result_as_text
 from podreduce.spec.task_spec import OutputSpec
@@ -109,7 +109,7 @@ def test_a_name_given_twice_is_refused_and_the_earlier_output_stays(
 def test_names_that_the_disk_takes_for_one_are_refused(write, monkeypatch):
     pairs = [("A/x", b"1"), ("a/y", b"2")]
     assert len(write("files", pairs).result().parts) == 2
-    monkeypatch.setattr(places, "_ignores_case", lambda folder: True)
+    monkeypatch.setattr(path_checks, "_ignores_case", lambda folder: True)
     assert "'A' and 'a'" in write("files", pairs).status.message
 
 

@@ -19,7 +19,7 @@ from podreduce.io.inputs.listing import (
     require_file,
     root_of,
 )
-from podreduce.io.inputs.lists import ListedPath, read_list
+from podreduce.io.inputs.paths_from import ListedPath, read_list
 from podreduce.job.packaging.requirements import is_no_package, located
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.names import SUCCESS

@@ -16,7 +16,7 @@ from podreduce.client.cluster.uploading import OnUpload
 from podreduce.common.urls import is_remote
 from podreduce.errors import JobError
 from podreduce.io.outputs.folder import require_free
-from podreduce.io.outputs.places import (
+from podreduce.io.outputs.path_checks import (
     Area,
     named_folders,
     require_apart,

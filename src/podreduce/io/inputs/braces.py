@@ -17,7 +17,7 @@ def expanded(path: str) -> list[str]:
         choices, first, last = braces.groups()
         numbers = range(min(int(first), int(last)), max(int(first), int(last)) + 1) if first else ()
         if len(done) + len(waiting) + len(numbers) > _MOST_PATHS:
-            raise LimitExceeded(f"Braces stand for more than {_MOST_PATHS:,} paths; use pathsFrom.")
+            raise LimitExceeded(f"Braces expand to more than {_MOST_PATHS:,} paths; use pathsFrom.")
         width = len(first) if first and first.startswith("0") else 0
         words = [f"{number:0{width}}" for number in numbers] or choices.split(",")
         waiting += (

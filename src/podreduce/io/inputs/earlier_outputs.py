@@ -1,4 +1,8 @@
-"""An input folder that is another job's output."""
+"""Reading an input folder that is another job's output.
+
+A folder with a lease or `.podreduce-replacing` but no `_SUCCESS` is in the middle of a commit, so
+it is refused.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -38,7 +42,7 @@ def refuse_unfinished(root: str, marks: set[str]) -> None:
 
 
 def names_of_users(store: Store, root: str, marks: set[str]) -> set[str]:
-    """Of the files and folders in an output of the format `files`. All are data, even `_a`."""
+    """The file and folder names in an output of the format `files`. None of them is hidden."""
     with suppress(NotFound, Unreadable):
         if SUCCESS in marks:
             summary = read_summary(store, root.rstrip("/"))

@@ -1,4 +1,8 @@
-"""An input file's bytes, as they were when the job was planned."""
+"""Fetching an input file's bytes, as they were when the job was planned.
+
+Every read names the ETag that the plan saw. So a file that has changed since fails the job with
+`InputChanged`, and no result mixes two versions of it.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
@@ -28,7 +32,8 @@ _FILES_AT_ONCE = 8
 
 
 def is_as_planned(store: Store, piece: Piece) -> bool:
-    if is_hub(piece.url) or piece.etag == UNPROBED:  # a commit never changes, and a guess cannot
+    """Whether the file still has the version that the plan saw."""
+    if is_hub(piece.url) or piece.etag == UNPROBED:  # pinned by a commit, or not pinned at all
         return True
     if not piece.file_size:  # it has no byte to ask for
         return (entry := store.stat(piece.url)) is not None and not entry.size
@@ -41,6 +46,8 @@ def is_as_planned(store: Store, piece: Piece) -> bool:
 
 
 class StoredFile(File):
+    """A piece of an input file in a store, for a format's reader to read."""
+
     def __init__(self, store: Store, source: Source, piece: Piece) -> None:
         if piece.etag == UNPROBED:
             store.expect(piece.url)
@@ -80,7 +87,7 @@ class StoredFile(File):
 
 @lru_cache(16)
 def lines_in(store: Store, prefix: Prefix) -> int | None:
-    """None if the file can no longer be read. The message that asks has another cause to tell."""
+    """Counts the lines before a piece, for an error message. None if the file cannot be read."""
 
     def read(start: int) -> bytes:
         end = min(start + _COUNTED_BYTES, prefix.size)

@@ -11,7 +11,7 @@ _PARTIAL_FOLDER = re.compile(r"(^|.*?/)partial(-[^/]*)?(?=/)")
 
 
 def partial_conversions(source: Source, files: list[Piece]) -> list[str]:
-    """A note for each partial folder that the input names. One that it only takes in is refused."""
+    """A note for each partial folder that the input names. One that it only includes is refused."""
     folders = sorted(set(filter(None, (_partial_folder(file.url) for file in files))))
     if folders and not (source.is_list or "partial" in hub_path(source.path).path):
         raise BadInput(

@@ -1,4 +1,8 @@
-"""Which files an input's path names."""
+"""Listing the files that an input's path names: a file, a folder, a glob or braces.
+
+The rules are the same on S3 and on a disk. Hidden names and other tools' marker files are ignored
+unless the pattern spells them out. Files are sorted by name, which fixes the order of records.
+"""
 
 import os
 import posixpath
@@ -61,7 +65,7 @@ def list_files(
 ) -> list[Entry]:
     """The files that a path names, in order of name. Each choice in braces must match some.
 
-    `on_left_out` hears of the hidden files and folders that may hold data.
+    `on_left_out` is called with the hidden files and folders that may hold data.
     """
     if is_web(path):
         return list(overlapped(partial(require_file, store), expanded(path)))
@@ -105,19 +109,19 @@ def _matching(
             refuse_unfinished(root, marks)
         if names := names_of_users(store, root, marks):
             is_hidden = partial(_is_hidden_unless_in, names, is_hidden)
-    passed_over: list[str] = []
+    ignored: list[str] = []
     if not is_remote(root):
-        walk = _local_matches(store, root, pattern, is_hidden, frozenset(), passed_over)
+        walk = _local_matches(store, root, pattern, is_hidden, frozenset(), ignored)
         entries = list(set(walk))
     files = []
     for entry in entries:
         if _matches(pattern, _names(entry.url, root), is_hidden):
             files.append(entry)
         else:
-            passed_over.append(entry.url)
-    left_out = _hidden_data(root, pattern, passed_over)
+            ignored.append(entry.url)
+    left_out = _hidden_data(root, pattern, ignored)
     if not files:
-        hint = f"; hidden names such as {min(left_out)} are passed over" if left_out else ""
+        hint = f"; hidden names such as {min(left_out)} are ignored" if left_out else ""
         raise JobError("InputMissing", f"no input file matches {path}{hint}")
     for url in sorted(left_out):
         on_left_out(url)
@@ -126,10 +130,10 @@ def _matching(
     return files
 
 
-def _hidden_data(root: str, pattern: list[str], passed_over: list[str]) -> set[str]:
+def _hidden_data(root: str, pattern: list[str], ignored: list[str]) -> set[str]:
     """The files and folders that only a hidden name keeps out."""
     found = set()
-    for url in passed_over:
+    for url in ignored:
         names = _names(url, root)
         hidden = [at for at, name in enumerate(names) if is_hidden_name(name)]
         if hidden and not any(map(is_marker, names)):
@@ -198,9 +202,9 @@ def _local_matches(
     pattern: list[str],
     is_hidden: IsHidden,
     above: frozenset[str],
-    passed_over: list[str],
+    ignored: list[str],
 ) -> Iterator[Entry]:
-    """Unlike `glob`, it follows no link back up, and passes over nothing that it cannot read."""
+    """Unlike `glob`, it follows no link back up, and fails on a folder that it cannot read."""
     pattern = pattern or ["**"]
     if file := store.stat(path):
         yield file
@@ -209,16 +213,14 @@ def _local_matches(
     elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
         first, *rest = pattern
         if first == "**" and rest:
-            yield from _local_matches(store, path, rest, is_hidden, above, passed_over)
+            yield from _local_matches(store, path, rest, is_hidden, above, ignored)
         below = pattern if first == "**" else rest
         for name in _names_in(path):
             inner = posixpath.join(path, name)
             if _fits(first, name, is_hidden(name, True)):
-                yield from _local_matches(
-                    store, inner, below, is_hidden, above | {real}, passed_over
-                )
+                yield from _local_matches(store, inner, below, is_hidden, above | {real}, ignored)
             elif fnmatchcase(name, first):
-                passed_over.append(inner)
+                ignored.append(inner)
 
 
 def _names_in(folder: str) -> list[str]:
@@ -241,7 +243,7 @@ def _matches(pattern: Sequence[str], names: Sequence[str], is_hidden: IsHidden) 
 
 
 def _fits(pattern: str, name: str, is_hidden: bool) -> bool:
-    # As in a shell, a wildcard passes over `.env` even where a whole folder would include it.
+    # As in a shell, a wildcard skips `.env` even where a whole folder would include it.
     needs_spelling = is_hidden or (name.startswith(".") and pattern != "**")
     if needs_spelling and not pattern.startswith(("_", ".")):
         return False

@@ -37,7 +37,7 @@ def _from_listings(store: Store, urls: list[str]) -> dict[str, Entry]:
 
 
 def _from_a_sample(store: Store, urls: list[str]) -> dict[str, Entry]:
-    """Only a probed file can be cut, so files that may need cutting are left out."""
+    """Guesses sizes from a sample. Files that may need splitting are left out, to be probed."""
     sample = _one_by_one(store, [urls[n * len(urls) // _SAMPLED] for n in range(_SAMPLED)])
     sizes = [entry.size for entry in sample.values()]
     are_small, usual = max(sizes) < _WORTH_CUTTING_BYTES, max(1, round(mean(sizes)))

@@ -26,9 +26,10 @@ def read_shard(
     on_blank: Callable[[str], None] = lambda path: None,
     on_bytes: Callable[[int], None] = lambda size: None,
 ) -> Iterator[Batch]:
-    """`on_bad` raises, or returns to have the record skipped.
+    """The shard's records, in batches.
 
-    `on_blank` hears of blank rows, and `on_bytes` of each piece's size.
+    `on_bad` raises, or returns to have the record skipped. `on_blank` is called for blank rows, and
+    `on_bytes` with each piece's size.
     """
     for file in open_pieces(store, source, shard.pieces):
         if not source.limit:  # or most of those bytes are never read
@@ -72,7 +73,7 @@ class WholeRows:
         self._batch: Batch | None = None
 
     def at(self, place: Place) -> Any:
-        """None if it can no longer be read. The message that asks has another cause to tell."""
+        """The record at `place`, or None if it can no longer be read."""
         latest = self._batch.place if self._batch else None
         if not (latest and _in_one_piece(latest, place) and latest.first <= place.first):
             self._batch, self._batches = None, self._read(place.path)

@@ -1,4 +1,9 @@
-"""A sample of an input's records, from which `total_order` takes its boundaries."""
+"""Sampling an input's records, from which `total_order` takes its boundaries.
+
+The sample reads small windows at even distances through the input, and whole pieces of files that
+cannot be read from the middle. Each record is weighted by how many it represents. The choice does
+not depend on the split size, so neither do the boundaries.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -37,7 +42,7 @@ class _Probed(StoredFile):
 def sample_records(
     store: Store, source: Source, shards: Sequence[Shard], count: int
 ) -> Iterator[tuple[Batch, float]]:
-    """About `count` records, each with how many of the input's records it stands for."""
+    """About `count` records, each with how many of the input's records it represents."""
     source = replace(source, as_tables=False)
     if source.limit:
         batches = limited(read_shard(store, source, shards[0], lambda bad: None), source.limit)
@@ -52,15 +57,15 @@ def sample_records(
     files: dict[str, StoredFile] = {}
 
     def sample(probe: tuple[Piece, float]) -> Iterable[tuple[Batch, float]]:
-        piece, stands_for = probe
+        piece, represented = probe
         file = files.setdefault(piece.url, _Probed(store, source, piece))  # read its head once
         part = file.part(piece.start, file.piece.file_size if piece.is_whole else piece.end)
         batches = read_piece(part, on_bad=lambda bad: None)
-        scale = stands_for / piece.size
+        scale = represented / piece.size
         if source.format == "file":  # open only until the next is asked for
             return ((batch, scale) for batch in batches)
-        quota = max(1, round(count * stands_for / total))
-        chosen, seen = _thinned(batches, quota, Random(piece.start + piece.file_size))
+        quota = max(1, round(count * represented / total))
+        chosen, seen = _subsample(batches, quota, Random(piece.start + piece.file_size))
         return [(batch, scale * seen / len(chosen)) for batch in chosen]
 
     probes = _probes(store, source, pieces, stride)
@@ -71,7 +76,7 @@ def sample_records(
 
 
 def _own_pieces(store: Store, source: Source, shards: Sequence[Shard]) -> list[Piece]:
-    """The job's own pieces follow the split size, and the sample must not."""
+    """Cuts the files again at fixed sizes, since the sample must not depend on the split size."""
     pieces = []
     for first in (piece for shard in shards for piece in shard.pieces if not piece.start):
         file = replace(first, end=first.file_size)
@@ -96,26 +101,26 @@ def _probe_count(source: Source, pieces: list[Piece], count: int) -> int:
 def _probes(
     store: Store, source: Source, pieces: list[Piece], stride: float
 ) -> Iterator[tuple[Piece, float]]:
-    """What to read, about one for each `stride` bytes, and how many bytes each stands for."""
+    """What to read, about one for each `stride` bytes, and how many bytes each represents."""
     unit = source.record_size or 1
     window_size = max(1, _WINDOW_BYTES // unit) * unit
     passed = 0
     for index, piece in enumerate(pieces, 1):
-        if piece.size < stride:  # one small piece stands for those just before it
+        if piece.size < stride:  # one small piece represents those just before it
             passed += piece.size
             if passed < stride and index < len(pieces) and pieces[index].size < stride:
                 continue
-        stands_for, passed = passed or piece.size, 0
+        represented, passed = passed or piece.size, 0
         if not _has_windows(source, piece) or piece.size <= 2 * _WINDOW_BYTES:
-            yield piece, stands_for
+            yield piece, represented
             continue
         step = int(max(stride, _WINDOW_BYTES))
         for stretch in cut(store, source, piece, range(piece.start + step, piece.end, step)):
             window = replace(stretch, end=min(stretch.end, stretch.start + window_size))
-            yield window, stands_for * stretch.size / piece.size
+            yield window, represented * stretch.size / piece.size
 
 
-def _thinned(batches: Iterable[Batch], quota: int, random: Random) -> tuple[list[Batch], int]:
+def _subsample(batches: Iterable[Batch], quota: int, random: Random) -> tuple[list[Batch], int]:
     """Up to `quota` records spread evenly over all, and how many there were."""
     chosen: list[Batch] = []  # one from each run of `step` records
     seen = due = 0

@@ -19,6 +19,8 @@ class Shard(Struct, frozen=True):
 
 
 class InputPlan(Struct, frozen=True):
+    """A job's inputs, divided into shards."""
+
     sources: list[Source]
     shards: list[Shard]
     size: int  # with compressed files at their likely size once decompressed

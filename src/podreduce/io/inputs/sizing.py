@@ -13,28 +13,29 @@ _PARTITION_SIZES = ((_MEBIBYTE // 4, 16), (16 * _MEBIBYTE, 64))  # each, up to s
 
 
 def default_split_size(total: int, parallelism: int) -> int:
-    """Full waves of the largest tasks that still give every slot work."""
+    """The largest split size, up to 256 MiB, that gives full waves of `parallelism` tasks."""
     waves = max(1, divide_up(total, parallelism * _LARGEST_SPLIT))
     return max(_SMALLEST_SPLIT, divide_up(total, parallelism * waves))
 
 
 def cached_split_size(total: int, parallelism: int) -> int:
-    """Smaller tasks, because one changed file has its whole shard mapped again."""
+    """A smaller split size for a cached job, where one changed file has its shard mapped again."""
     return default_split_size(total, _CACHED_WAVES * parallelism)
 
 
 def default_reducers(total: int, maps: int) -> int:
-    """R does not follow `parallelism`, so that a laptop and a cluster write the same parts."""
+    """The number of reducers. It ignores `parallelism`, so every machine writes the same parts."""
     small = min(_FEW_REDUCERS, divide_up(total, 32 * _MEBIBYTE))
     most = min(_MOST_DEFAULT_REDUCERS, MAX_PARTITIONS // maps)
     return max(1, small, min(divide_up(total, _LARGEST_SPLIT), most))
 
 
 def reducers_in_a_graph(total: int, maps: int, writes_parts: bool) -> int:
-    """More than a job of one step gets, as the steps that follow may be fused to the reducers.
+    """The number of reducers for a step in a job of several steps.
 
-    Partitions that become no parts cost little, since small ones share a task. It is a power of
-    two, so that it seldom changes as the input grows, for a change makes the cache miss.
+    It is more than a job of one step gets, since the steps that follow may be fused to the
+    reducers. Partitions that become no parts cost little, since small ones share a task. It is a
+    power of two, so that it seldom changes as the input grows: a change makes the cache miss.
     """
     if writes_parts:
         wanted = min(_FEW_REDUCERS, divide_up(total, _SMALLEST_SPLIT))

@@ -1,4 +1,9 @@
-"""Dividing a job's inputs into shards of even size."""
+"""Dividing a job's inputs into shards of even size, one for each map task.
+
+An input's files are laid end to end, each weighted by its likely size once decompressed, and that
+line is divided evenly. So small files share a shard, and a large file is cut into pieces if its
+format allows it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -16,12 +21,12 @@ from podreduce.io.formats.readers import can_cut
 from podreduce.io.formats.records import Piece, Source
 from podreduce.io.inputs.braces import expanded
 from podreduce.io.inputs.checks import check_input
-from podreduce.io.inputs.companions import without_companions
 from podreduce.io.inputs.fetching import whole_file
 from podreduce.io.inputs.hub import partial_conversions
 from podreduce.io.inputs.listing import list_files, shown_path
-from podreduce.io.inputs.lists import read_list
 from podreduce.io.inputs.lookups import look_up
+from podreduce.io.inputs.metadata_files import without_metadata_files
+from podreduce.io.inputs.paths_from import read_list
 from podreduce.io.inputs.reading import cut
 from podreduce.io.inputs.shards import InputPlan, Shard
 from podreduce.storage import Store
@@ -55,13 +60,14 @@ def plan_inputs(
     max_shards: int,
     stretches: Callable[[Listed, int], list[list[Stretch]] | None] | None = None,
 ) -> InputPlan:
-    """`split_size` is given the size of all inputs, and returns the size to aim at.
+    """Lists and checks the inputs, and divides them into shards.
 
-    `stretches` is given their files and that size, and may say which shards each input keeps.
+    `split_size` is given the size of all inputs, and returns the size to aim at. `stretches` is
+    given their files and that size, and may say which shards of an earlier job each input keeps.
     For that, every file's version must be known.
     """
     listed = [_list_input(store, source, may_guess=not stretches) for source in sources]
-    inputs = _told_apart([(source, files) for source, files, _ in listed])
+    inputs = _with_distinct_links([(source, files) for source, files, _ in listed])
     notes = [note for source, files in inputs for note in partial_conversions(source, files)]
     size = sum(_likely_size(source, files) for source, files in inputs)
     target = max(1, split_size(size))
@@ -125,7 +131,7 @@ def _list_input(
     except JobError as error:
         shown = shown_path(source, source.path)
         raise JobError(error.reason, error.message.replace(source.path, shown)) from None
-    files, left_out = without_companions(source, files)
+    files, left_out = without_metadata_files(source, files)
     left_out += sorted(shown_path(source, url) for url in hidden)
     files = [file for file in files if file.size or source.format == "bytes"]
     if source.format is None:
@@ -134,7 +140,7 @@ def _list_input(
     return source, files, left_out
 
 
-def _told_apart(inputs: Listed) -> Listed:
+def _with_distinct_links(inputs: Listed) -> Listed:
     """Links are shown without their query. Those that differ only there get a number instead."""
     links: dict[str, dict[str, int]] = defaultdict(dict)  # by how they are shown
     for file in (file for _, files in inputs for file in files if is_web(file.url)):

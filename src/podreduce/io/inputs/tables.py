@@ -21,7 +21,10 @@ _MARKS: dict[str, tuple[str, str | tuple[str, ...]]] = {
 def refuse_tables(
     store: Store, root: str, prefix: str, files: Sequence[Entry], listed: Sequence[Entry]
 ) -> None:
-    """`listed` is what begins with `prefix` in `root`. A table may also be a folder above that."""
+    """Refuses files in a Delta, Hudi or Iceberg table, whose folder may be above `root`.
+
+    `listed` is what begins with `prefix` in `root`.
+    """
     folders = {above for url in {posixpath.dirname(f.url) for f in files} for above in _up(url)}
     for table, (mark, endings) in _MARKS.items():
         if f"/{mark}/" in f"{root}/":

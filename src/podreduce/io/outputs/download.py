@@ -25,7 +25,7 @@ from podreduce.storage import Pending, Router, Store, temporary_stamp
 def copy_outputs(
     remote: Store, sources: Mapping[str, str], targets: Mapping[str, OutputSpec]
 ) -> Summary:
-    """Both are by the output's name: its folder in the store, and where it goes.
+    """Copies each output from its folder in `sources` to its place in `targets`, by name.
 
     The local folders change only once every part is there, and the main output's changes last.
     """

@@ -1,4 +1,9 @@
-"""What an output folder holds, and whether a job may replace it."""
+"""What an output folder holds, and whether a job may replace it.
+
+Overwriting deletes only an earlier job's own files: those that its `_SUCCESS` lists, or the parts
+of a commit that was interrupted. A folder with any other file is refused, so a mistyped path cannot
+destroy data.
+"""
 
 import posixpath
 from collections.abc import Mapping, Sequence
@@ -13,7 +18,7 @@ from podreduce.io.formats.names import (
     format_of,
     is_part_name,
 )
-from podreduce.io.outputs.places import require_real_folders
+from podreduce.io.outputs.path_checks import require_real_folders
 from podreduce.io.summary import Summary, read_summary
 from podreduce.spec.names import SUCCESS
 from podreduce.spec.task_spec import OutputSpec
@@ -25,7 +30,10 @@ HISTORY_NAMES = (".podreduce-history", "_history.json")
 
 
 class Replacing(Document, frozen=True, kw_only=True):
-    """Stands in for `_SUCCESS` while partitions are replaced, or files that users have named."""
+    """The content of `.podreduce-replacing`, which records a folder's state during a commit.
+
+    It is written before `_SUCCESS` is deleted, if some partitions are kept or users name the files.
+    """
 
     uid: str
     kept: list[str]  # parts
@@ -35,6 +43,8 @@ class Replacing(Document, frozen=True, kw_only=True):
 
 
 class Contents(NamedTuple):
+    """A listing of an output folder, with the content of its marker files."""
+
     folder: str
     summary: Summary | None
     leases: list[str]  # names, like `files`
@@ -48,12 +58,12 @@ class Contents(NamedTuple):
 
     @property
     def latest_summary(self) -> Summary | None:
-        """Also while partitions are being replaced."""
+        """The content of `_SUCCESS`, or its last content while partitions are being replaced."""
         return self.replacing.earlier if self.replacing else self.summary
 
     @property
     def user_named_files(self) -> list[str]:
-        """The files of earlier jobs that only a list can tell from other people's."""
+        """Earlier jobs' files that do not look like parts, and are known only from a list."""
         if self.replacing:
             return self.replacing.names
         return self.summary.user_named_files if self.summary else []
@@ -85,7 +95,10 @@ def contents_of(store: Store, folder: str) -> Contents:
 def require_replaceable(
     contents: Contents, overwrite: bool, interrupted: bool, advice: str = ""
 ) -> None:
-    """`interrupted`: a commit has been cut short here, so no summary lists the parts."""
+    """Raises `OutputExists` unless the folder is empty, or holds only what may be overwritten.
+
+    `interrupted` says that a commit stopped halfway here, so no `_SUCCESS` lists the parts.
+    """
     if contents.files and not overwrite:
         advice = advice or "Choose another folder."
         raise JobError("OutputExists", f"The output {contents.folder} already exists. {advice}")
@@ -118,7 +131,7 @@ def require_replaceable(
 def require_free(
     store: Store, outputs: Mapping[str, OutputSpec], name: str, uid: str = ""
 ) -> Contents:
-    """Checks one of a job's outputs, with no lease. The job with that UID may write there again."""
+    """Checks, without a lease, that an output may be written. The job `uid` may write again."""
     output = outputs[name]
     if store.stat(output.path):
         raise JobError("OutputExists", f"The output {output.path} is a file; it must be a folder.")
@@ -129,18 +142,18 @@ def require_free(
             advice = _advice(outputs, name, contents)
             require_replaceable(contents, overwrite, bool(contents.leases), advice)
             if output.overwrite_partitions:
-                whole_parts(contents, output.partition_by, output.format)
+                intact_parts(contents, output.partition_by, output.format)
             else:
                 require_real_folders(output.path, contents.inner_folders)
             return contents
         except JobError:
-            # Another day's commit may have changed the folder between our listing and our reading.
+            # Another job's commit may have changed the folder between our listing and our reading.
             if contents == (contents := contents_of(store, output.path)):
                 raise
 
 
 def _advice(outputs: Mapping[str, OutputSpec], name: str, contents: Contents) -> str:
-    """`--overwrite` is never the advice where it would remove the earlier days of some output."""
+    """What to do about an existing output. It never advises an `--overwrite` that drops days."""
     field = f"namedOutputs.{name}" if name else "output"
     if outputs[name].partition_by and contents.inner_folders:
         flag = f"overwritePartitions in {field}" if name else "--overwrite-partitions"
@@ -156,7 +169,7 @@ def _advice(outputs: Mapping[str, OutputSpec], name: str, contents: Contents) ->
     )
 
 
-def whole_parts(contents: Contents, columns: Sequence[str], format: str) -> list[str]:
+def intact_parts(contents: Contents, columns: Sequence[str], format: str) -> list[str]:
     """The earlier parts that may be kept beside new partitions of this shape."""
     if contents.summary:
         parts = [] if contents.summary.is_empty else contents.summary.parts
@@ -165,7 +178,7 @@ def whole_parts(contents: Contents, columns: Sequence[str], format: str) -> list
     elif any(map(is_part_name, contents.files)):
         raise JobError(
             "OutputExists",
-            f"A commit to {contents.folder} was cut short, so its partitions cannot be kept. "
+            f"A commit to {contents.folder} was interrupted, so its partitions cannot be kept. "
             "Resume that job, or run it again.",
         )
     else:

@@ -33,11 +33,11 @@ class _LeaseRecord(Document, frozen=True, kw_only=True):
 def leases_on(
     store: Store, folders: Iterable[str], job: str, uid: str
 ) -> Iterator[dict[str, "Lease"]]:
-    """They are taken in order of name, so that two commits cannot each wait for the other."""
+    """Holds a lease on each folder, taken in order of name so that two commits cannot deadlock."""
     name = f"{uid}-{os.urandom(8).hex()}"
     leases = {folder: Lease(store, folder, job, name) for folder in sorted(folders)}
-    # Holding none meanwhile blocks nobody, and one wait shows all dead leases to be dead.
-    while len(leases) > 1 and sum(lease.has_live_rivals() for lease in leases.values()):
+    # Wait before taking any, so that nobody is blocked and all dead leases expire together.
+    while len(leases) > 1 and sum(lease.is_held_by_others() for lease in leases.values()):
         _pause()
     with ExitStack() as stack:
         for position, (folder, lease) in enumerate(leases.items()):
@@ -58,6 +58,8 @@ def _pause() -> None:
 
 
 class Lease:
+    """A lease on one folder. Entering waits for it, and a thread renews it until the exit."""
+
     def __init__(self, store: Store, folder: str, job: str, name: str) -> None:
         self._store = store
         self._folder = folder
@@ -67,17 +69,17 @@ class Lease:
         self._first_seen: dict[Entry, float] = {}
         self._valid_until = 0.0
         self._has_changed_output = False
-        self._let_go = threading.Event()
+        self._released = threading.Event()
         self._renewer: threading.Thread | None = None
 
     def __enter__(self) -> Self:
         while True:
-            while self.has_live_rivals():
+            while self.is_held_by_others():
                 _pause()
             self._valid_until = self._write()
             self._start_renewing()  # listing a large output can outlast the lease
             try:
-                if not self._rivals():
+                if not self._other_leases():
                     return self
             except BaseException:
                 self._stop_renewing()
@@ -98,16 +100,16 @@ class Lease:
     def follows_a_dead_lease(self) -> bool:
         return bool(self._dead)
 
-    def has_live_rivals(self) -> bool:
+    def is_held_by_others(self) -> bool:
         asked = time.monotonic()
-        rivals = self._rivals()
-        for rival in rivals:
-            if asked - self._first_seen.setdefault(rival, time.monotonic()) > LEASE_SECONDS:
-                self._dead.add(rival)
-        return not rivals <= self._dead
+        others = self._other_leases()
+        for other in others:
+            if asked - self._first_seen.setdefault(other, time.monotonic()) > LEASE_SECONDS:
+                self._dead.add(other)
+        return not others <= self._dead
 
     def check(self) -> None:
-        """Call this before every request. A lease that has lapsed never holds again."""
+        """Raises if the lease has expired, which is final. Call it before every request."""
         if time.monotonic() > self._valid_until:
             raise Unavailable(f"the lease on {self._folder} could not be renewed in time")
 
@@ -122,23 +124,23 @@ class Lease:
         return sent + LEASE_SECONDS / 2
 
     def _start_renewing(self) -> None:
-        self._let_go.clear()
+        self._released.clear()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
         self._renewer.start()
 
     def _stop_renewing(self) -> None:
-        self._let_go.set()
+        self._released.set()
         if self._renewer:
             self._renewer.join()
 
     def _keep_renewing(self) -> None:
         with suppress(StoreError, JobError):  # `check` will tell
-            while not self._let_go.wait(RENEWAL_SECONDS):
+            while not self._released.wait(RENEWAL_SECONDS):
                 self.check()
                 renewed_until = self._write()
                 self.check()
                 self._valid_until = renewed_until
 
-    def _rivals(self) -> set[Entry]:
+    def _other_leases(self) -> set[Entry]:
         leases = list_leases(self._store, self._folder)
         return {lease for lease in leases if lease.url != self.url} - self._dead

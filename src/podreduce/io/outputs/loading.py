@@ -37,7 +37,7 @@ def pairs_in(store: Store, folder: str, uid: str) -> Iterator[Pair]:
 
 
 def table_in(store: Store, folder: str, uid: str) -> Any:
-    """It has the rows that a Parquet output of the same pairs would have."""
+    """The output as an Arrow table, with the rows that a Parquet output of it would have."""
     import pyarrow as pa
 
     with _unchanged(store, folder, uid) as summary:
@@ -73,7 +73,7 @@ def _arrays_of(store: Store, folder: str, summary: Summary) -> Iterator[Any]:
             yield to_array(some)
         return
     for name in summary.parts:
-        # Its own, so that a part with no rows gives the table its columns too.
+        # The part's own schema, so that a part with no rows gives the table its columns too.
         kind = schemas.deserialized(schema_of(open_part(store, f"{folder}/{name}")))
         empty = pa.RecordBatch.from_struct_array(pa.array([], kind))
         yield with_columns(empty, folder_columns(name)).to_struct_array()

@@ -1,4 +1,8 @@
-"""For the format `files`: making the files that wait end to end in the tasks' packs."""
+"""Writing out the files of an output of the format `files`.
+
+A task stores its files end to end in one object of the working data, a pack, because only the
+commit may make them visible. The commit then writes each file under its own name.
+"""
 
 from collections.abc import Iterator
 
@@ -17,6 +21,8 @@ _SYNCED_TOGETHER = 64
 
 
 class Pack(Struct, frozen=True):
+    """One task's files, stored end to end in one object."""
+
     url: str
     maker: tuple[int, int]  # a stage and a task
     files: list[_File]  # in the order of their bytes
@@ -33,7 +39,7 @@ def require_packs(store: Store, packs: list[Pack]) -> None:
 
 
 def unpack(store: Store, pack: Pack, folder: str) -> None:
-    """Safe to repeat. It costs one request for each file."""
+    """Writes the pack's files into `folder`, with one request each. It is safe to repeat."""
     start = 0
     for files in _batches(pack.files):
         end = start + sum(size for _, size, _ in files)

@@ -51,7 +51,7 @@ class WrittenPartitions:
     """The partitions that a job writes, in all the tables among its outputs.
 
     Each is replaced in every table that has its columns, even if the job has no rows for it there.
-    So the rejects of a day go once that day has none.
+    So a rerun of a day that rejects no rows removes that day's earlier rejects.
     """
 
     def __init__(self, parts: Iterable[str]) -> None:
@@ -103,7 +103,7 @@ def _as_text(value: Any) -> str | None:
     value = value.tolist() if is_numpy(value) else value
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, str | int):  # an enum stands for its value
+    if isinstance(value, str | int):  # an enum is written as its value
         return str.__str__(value) if isinstance(value, str) else str(int(value))
     if isinstance(value, float | Decimal | date | time | UUID):
         return str(value)

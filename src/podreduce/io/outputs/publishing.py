@@ -1,4 +1,11 @@
-"""Making a job's parts visible and writing `_SUCCESS`. Only the format `files` is copied."""
+"""The commit protocol: making a job's parts visible, and writing `_SUCCESS`.
+
+Tasks leave their parts as pending uploads under the final names, so only the format `files` is
+copied. Under a lease on each folder, `publish` checks that nothing is in the way and that every
+upload exists. It then deletes the old `_SUCCESS`, completes the uploads, deletes surplus files and
+writes the new `_SUCCESS`. Each step is safe to repeat, so a later attempt can finish an interrupted
+commit from its stored `Intent`.
+"""
 
 import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,13 +20,17 @@ from podreduce.io.outputs.folder import (
     Contents,
     Replacing,
     contents_of,
+    intact_parts,
     require_replaceable,
-    whole_parts,
 )
 from podreduce.io.outputs.lease import Lease
 from podreduce.io.outputs.packs import Pack, require_packs, unpack
 from podreduce.io.outputs.partitions import WrittenPartitions
-from podreduce.io.outputs.places import remove_files, require_distinct_on_disk, require_real_folders
+from podreduce.io.outputs.path_checks import (
+    remove_files,
+    require_distinct_on_disk,
+    require_real_folders,
+)
 from podreduce.io.outputs.tables import KeptColumns
 from podreduce.io.summary import Summary
 from podreduce.spec.names import SUCCESS
@@ -38,7 +49,7 @@ class Intent(Document, frozen=True, kw_only=True):
     summary: Summary
     uploads: dict[int, Pending]  # by position in the summary's parts
     empty_part: bytes = b""  # for the other parts: a file with the settled columns and no rows
-    packs: list[Pack] = []  # in place of all that, for the format `files`
+    packs: list[Pack] = []  # in place of uploads, for the format `files`
     makers: list[Maker] = []  # of each part. Without them, part N is from the last stage's task N.
     # The columns and the format, if partitions that the job did not write are kept.
     partitioning: tuple[list[str], str] | None = None
@@ -64,7 +75,11 @@ def publish(
     resumed: bool,
     on_ready: Callable[[], None],
 ) -> Summary:
-    """`leases` are by folder. `on_ready` runs once nothing stands in the way, before any change."""
+    """Carries out the intent, and returns the content of the main output's `_SUCCESS`.
+
+    `leases` are by folder. `resumed` says that an earlier attempt may have begun. `on_ready` runs
+    once all checks have passed, before any change.
+    """
     contents = contents_of(store, intent.folder)
     if contents.summary and contents.uid == intent.summary.uid:
         if REPLACING in contents.files:
@@ -78,16 +93,16 @@ def publish(
     main = _Change(store, intent, contents, written)
     for change in (main, *named):
         change.check(resumed, leases[change.folder].follows_a_dead_lease)
-    main.require_no_stray()
+    main.require_no_foreign_partition_emptied()
     _require_uploads(store, intent)
     on_ready()
 
     for lease in leases.values():
         lease.begin_changes()
     # The main `_SUCCESS` vouches for all outputs, so it goes first and comes back last.
-    main.withdraw()
+    main.remove_success()
     for change in named:
-        change.withdraw()
+        change.remove_success()
         change.apply()
     return main.apply(named)
 
@@ -113,9 +128,9 @@ class _Change:
 
     def check(self, resumed: bool, follows_a_dead_lease: bool) -> None:
         intent, contents = self._intent, self._contents
-        is_rivals = contents.uid not in (None, intent.replaces, intent.summary.uid)
+        is_another_jobs = contents.uid not in (None, intent.replaces, intent.summary.uid)
         # Jobs that each write their own partitions may run at the same time.
-        if contents.summary and is_rivals and not intent.partitioning:
+        if contents.summary and is_another_jobs and not intent.partitioning:
             raise JobError(
                 "OutputExists",
                 f"Another job ({contents.summary.job}) wrote to {self.folder} while this one ran. "
@@ -124,7 +139,7 @@ class _Change:
         require_replaceable(contents, intent.overwrite or resumed, resumed or follows_a_dead_lease)
         if intent.partitioning:
             self._take_over(contents.replacing)
-            earlier = whole_parts(contents, *intent.partitioning)
+            earlier = intact_parts(contents, *intent.partitioning)
             self._kept = [p for p in earlier if posixpath.dirname(p) not in self._partitions]
             self._replaced = self._find_replaced()
             self._require_no_later_writer()
@@ -132,7 +147,9 @@ class _Change:
         require_real_folders(self.folder, changing | self._partitions)
         if intent.summary.format == "files":
             require_distinct_on_disk(self.folder, intent.summary.parts)
-        if resumed and intent.schema:  # other days may have come since the intent was stored
+        if (
+            resumed and intent.schema
+        ):  # other partitions may have been added since the intent was stored
             KeptColumns(self._store, self.folder, self._kept).require_agreement(intent.schema)
 
     def _find_replaced(self) -> list[str]:
@@ -153,10 +170,12 @@ class _Change:
                     "To replace that partition all the same, start this job again.",
                 )
 
-    def require_no_stray(self) -> None:
-        """For the main output. One rejected row that bears another day's date must not empty it.
+    def require_no_foreign_partition_emptied(self) -> None:
+        """Refuses to empty another run's partition of the main output.
 
-        A day that was written along with one which this job writes again is plainly its own.
+        One rejected row with another day's date, in a named output, would otherwise do that. It is
+        allowed if the same run wrote a partition that this job rewrites, since this job then
+        repeats that run.
         """
         if not (self._written and (earlier := self._contents.latest_summary)):
             return
@@ -172,16 +191,17 @@ class _Change:
                 )
 
     def _take_over(self, unfinished: Replacing | None) -> None:
+        """Continues this job's own interrupted commit, or refuses to leave another's half done."""
         if unfinished and unfinished.uid == self._intent.summary.uid:
             self._partitions.update(unfinished.partitions)
         elif unfinished and (left := sorted(set(unfinished.partitions) - self._partitions)):
             raise JobError(
                 "OutputExists",
-                f"Another job was cut short while it replaced {left[0]} in {self.folder}. Resume "
+                f"Another job was interrupted while it replaced {left[0]} in {self.folder}. Resume "
                 "that job or run it again, and then resume this one.",
             )
 
-    def withdraw(self) -> None:
+    def remove_success(self) -> None:
         store, uid = self._store, self._intent.summary.uid
         if self._intent.partitioning or self._user_named:
             record = Replacing(
@@ -214,7 +234,7 @@ class _Change:
             summary = replace(
                 summary,
                 counters=summary.counters | {"commit.replaced_partitions": replaced},
-                notes=[*summary.notes, *(table._account() for table in tables)],
+                notes=[*summary.notes, *(table._partitions_note() for table in tables)],
             )
         surplus = set(self._contents.files) - {SUCCESS, REPLACING, *summary.parts}
         surplus -= set(self._user_named)
@@ -238,7 +258,7 @@ class _Change:
             replaced=self._replaced,
         )
 
-    def _account(self) -> str:
+    def _partitions_note(self) -> str:
         added = sorted(self._written.difference(self._replaced))
         kept = len(set(map(posixpath.dirname, self._kept)))
         replaced = [p if p in self._written else f"{p} (by no rows)" for p in self._replaced]

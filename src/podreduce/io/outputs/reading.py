@@ -46,7 +46,7 @@ def _is_output_without_parts(store: Store, url: str) -> bool:
 
 
 def part_as_text(store: Store, url: str, name: str = "") -> Iterator[bytes]:
-    """For people to read: Parquet as JSON Lines, pairs as `text`, and the rest as it is.
+    """A part as text for people: Parquet as JSON Lines, pairs as `text`, and the rest as it is.
 
     `name` is the part's name in its output. The columns of its folders are put back.
     """
@@ -65,7 +65,7 @@ def part_as_text(store: Store, url: str, name: str = "") -> Iterator[bytes]:
 
 
 def result_as_text(store: Store, result: Result) -> Iterator[bytes]:
-    """Named files come as they are, whatever they are called. A CSV's header comes once."""
+    """A whole output as text, with a CSV's header once. The format `files` is not converted."""
     for number, url in enumerate(result.parts):
         name = url.removeprefix(f"{result.output}/")
         chunks = store.stream(url) if result.format == "files" else part_as_text(store, url, name)

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Result:
+    """A finished job's output folder, parts, counters and warnings."""
+
     output: str  # the folder
     parts: list[str]  # each part's path or URL, in order
     counters: dict[str, int]
     skipped: list[str]  # where each skipped record is, and why it failed
     warnings: list[str]
     outputs: dict[str, str] = field(default_factory=dict)  # each named output's folder
-    notes: list[str] = field(default_factory=list)  # on reuse, mended code and partitions
+    notes: list[str] = field(default_factory=list)  # on reuse, fixed code and partitions
     partitions: list[str] | None = None  # those that it wrote, if it kept the others
     format: str = ""  # the output's, which is `custom` for a job with `write`
     uid: str = ""  # the job's

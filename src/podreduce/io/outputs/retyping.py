@@ -16,7 +16,7 @@ from podreduce.io.formats.parquet.reader import schema_of
 from podreduce.io.formats.parquet.rewriting import rewrite
 from podreduce.io.outputs.folder import Contents, Replacing, contents_of
 from podreduce.io.outputs.lease import leases_on
-from podreduce.io.outputs.places import require_real_folders
+from podreduce.io.outputs.path_checks import require_real_folders
 from podreduce.io.outputs.reading import open_part
 from podreduce.io.summary import Summary
 from podreduce.spec.names import SUCCESS
@@ -27,7 +27,7 @@ _PARTS_AT_ONCE = 4
 
 
 def retype(store: Store, folder: str, types: Mapping[str, Any]) -> int:
-    """Returns how many parts were rewritten. If any value does not fit, none is."""
+    """Rewrites the parts whose types change, and returns how many. One misfit changes nothing."""
     _summary_of(contents_of(store, folder))  # or the lease would make a folder that is not there
     with leases_on(store, [folder], "retype", uuid.uuid4().hex) as leases, ExitStack() as pending:
         store.sweep(folder)
@@ -51,7 +51,7 @@ def retype(store: Store, folder: str, types: Mapping[str, Any]) -> int:
             return finished
 
         uploads = list(overlapped(rewritten, kinds, _PARTS_AT_ONCE))
-        # Each part keeps its name and its rows, so all stay whole if this is cut short.
+        # Each part keeps its name and its rows, so all stay intact if this is interrupted.
         kept = [] if summary.is_empty else summary.parts
         record = Replacing(uid=summary.uid, kept=kept, partitions=[], earlier=summary)
         leases[folder].check()
@@ -72,7 +72,7 @@ def _summary_of(contents: Contents) -> Summary:
     if unfinished and unfinished.partitions:
         raise JobError(
             "WrongCall",
-            f"A job was cut short while it replaced {unfinished.partitions[0]} in "
+            f"A job was interrupted while it replaced {unfinished.partitions[0]} in "
             f"{contents.folder}. Resume that job or run it again first.",
         )
     summary = contents.latest_summary
@@ -84,7 +84,7 @@ def _summary_of(contents: Contents) -> Summary:
 def _new_columns(
     store: Store, folder: str, parts: list[str], types: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """For each part that must change, a struct of its columns as they will be."""
+    """The new columns, as a struct, of each part that must change."""
     import pyarrow as pa
 
     found = overlapped(lambda part: schema_of(open_part(store, f"{folder}/{part}")), parts)
@@ -99,7 +99,7 @@ def _new_columns(
 
 
 def _as_asked(array: Any, kind: Any) -> Any:
-    """Unlike a job, this converts between kinds of value too, if it could convert them back."""
+    """Converts an array. Unlike a job, it also casts between kinds of value if nothing is lost."""
     import pyarrow as pa
 
     if array.type == pa.map_(pa.string(), pa.null()) and not len(array.keys):

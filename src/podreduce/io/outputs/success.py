@@ -1,4 +1,4 @@
-"""`_SUCCESS`, which says that an output is whole and what it holds."""
+"""Finding out from `_SUCCESS` whether a folder holds a job's output, and what its result is."""
 
 from contextlib import suppress
 
@@ -30,7 +30,7 @@ def result_of(summary: Summary, folder: str) -> Result:
 
 
 def own_summary(store: Store, folder: str, uid: str) -> Summary | None:
-    """None unless that job is the last that wrote to the folder."""
+    """The folder's `_SUCCESS` if the job `uid` was the last to write there, or else None."""
     with suppress(NotFound, Unreadable):
         if (summary := read_summary(store, folder)).uid == uid:
             return summary
@@ -38,7 +38,7 @@ def own_summary(store: Store, folder: str, uid: str) -> Summary | None:
 
 
 def summary_with_output_of(store: Store, folder: str, uid: str) -> Summary | None:
-    """In a table, later jobs may have written other partitions since."""
+    """The folder's `_SUCCESS` if it holds that job's output, or some of its partitions."""
     with suppress(NotFound, Unreadable):
         summary = read_summary(store, folder)
         if uid == summary.uid or uid in summary.writers.values():

@@ -14,7 +14,7 @@ from podreduce.errors import JobError, TypeConflict
 from podreduce.io.formats.arrow import schemas
 from podreduce.io.formats.arrow.type_names import type_name
 from podreduce.io.formats.parquet.reader import schema_of
-from podreduce.io.outputs.folder import Contents, whole_parts
+from podreduce.io.outputs.folder import Contents, intact_parts
 from podreduce.io.outputs.reading import open_part
 from podreduce.storage import Store
 
@@ -39,7 +39,7 @@ class KeptColumns:
         cls, store: Store, contents: Contents, columns: Sequence[str], replaced: Collection[str]
     ) -> "KeptColumns":
         """`replaced` are the folders of the partitions that do not stay."""
-        parts = whole_parts(contents, columns, "parquet")
+        parts = intact_parts(contents, columns, "parquet")
         return cls(
             store, contents.folder, [p for p in parts if posixpath.dirname(p) not in replaced]
         )
@@ -74,7 +74,7 @@ class KeptColumns:
         kept = self._types[column]
         message = (
             f"The column {brief(column)} is {kept} in {self._first_in[column]}, but {other} "
-            f"{where}. The table is unchanged. If the job is at fault, mend its values or give it "
+            f"{where}. The table is unchanged. If the job is at fault, fix its values or give it "
             "a `schema`, and resume it with --code."
         )
         names = [n for n in advised if _may_become(self._types[n], advised[n])]
@@ -89,8 +89,8 @@ class KeptColumns:
 
 
 def likely_columns(store: Store, contents: Contents, columns: Sequence[str]) -> bytes | None:
-    """For tasks to start from, before it is known which partitions they replace."""
-    one_of_each = {posixpath.dirname(p): p for p in whole_parts(contents, columns, "parquet")}
+    """The table's schema for tasks to start from, before it is known which partitions stay."""
+    one_of_each = {posixpath.dirname(p): p for p in intact_parts(contents, columns, "parquet")}
     try:
         found = list(_columns_in(store, contents.folder, list(one_of_each.values())))
     except JobError:  # another job may be replacing a part just now

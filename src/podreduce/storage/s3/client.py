@@ -13,8 +13,8 @@ from minio import Minio
 from urllib3 import BaseHTTPResponse
 
 from podreduce.errors import storage_error
-from podreduce.storage.backoff import Backoff, Patience
-from podreduce.storage.s3.credentials import Botocore, find_credentials
+from podreduce.storage.backoff import Backoff, RetryPolicy
+from podreduce.storage.s3.credentials import BotocoreProvider, find_credentials
 from podreduce.storage.s3.faults import Fault
 from podreduce.storage.s3.settings import S3Settings
 from podreduce.storage.s3.transport import Transport
@@ -45,16 +45,18 @@ def _region_in(host: str) -> str:
 
 
 class Client:
+    """Sends signed requests to one S3 endpoint, with retries, and finds each bucket's region."""
+
     def __init__(
-        self, settings: S3Settings, identity: S3Settings | None, patience: Patience
+        self, settings: S3Settings, identity: S3Settings | None, policy: RetryPolicy
     ) -> None:
         """With no identity, requests are not signed."""
         endpoint = settings.endpoint("s3")
         self._credentials = find_credentials(identity, settings) if identity else None
         pays = settings.is_on("PODREDUCE_REQUESTER_PAYS")
         self._headers = {"x-amz-request-payer": "requester"} if pays else {}
-        self.transport = Transport(endpoint, settings, patience.on_activity)
-        self._patience = patience
+        self.transport = Transport(endpoint, settings, policy.on_activity)
+        self._policy = policy
         scheme, _, host = endpoint.partition("://")
         try:
             self._minio = Minio(
@@ -71,7 +73,7 @@ class Client:
         self._regions: dict[str, str] = {}
 
     def backoff(self, url: str) -> Backoff:
-        return Backoff(url, self._patience)
+        return Backoff(url, self._policy)
 
     def retrying(self, url: str, try_once: Callable[[], T]) -> T:
         backoff = self.backoff(url)
@@ -88,8 +90,8 @@ class Client:
     def ask_once(self, method: str, url: str, root: str, **request: Any) -> Element:
         return self.transport.document(self.send(method, url, **request), root)
 
-    def turn_page(self, page: Element, tag: str, query: dict[str, str], parameter: str) -> bool:
-        """Aim `query` at the next page, if there is one."""
+    def next_page(self, page: Element, tag: str, query: dict[str, str], parameter: str) -> bool:
+        """Updates `query` to ask for the next page, and returns whether there is one."""
         if text(page, "IsTruncated") != "true":
             return False
         if text(page, tag) in ("", query.get(parameter)):
@@ -130,7 +132,7 @@ class Client:
         except Fault as fault:
             if fault.region != region and re.fullmatch(r"[a-z0-9-]+", fault.region):
                 region = self._regions[bucket] = fault.region
-            elif fault.code == "ExpiredToken" and isinstance(self._credentials, Botocore):
+            elif fault.code == "ExpiredToken" and isinstance(self._credentials, BotocoreProvider):
                 self._credentials.expire()
             else:
                 raise

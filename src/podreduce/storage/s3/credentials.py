@@ -1,7 +1,7 @@
-"""Who we are to S3: plain keys, or else whatever botocore finds, as the AWS command would.
+"""Finding S3 credentials: plain keys, or else whatever botocore finds, as the AWS CLI would.
 
-The node's metadata service is asked only if PODREDUCE_METADATA_CREDENTIALS is "true": a job should
-not come by its node's rights unasked.
+The node's metadata service is asked only if PODREDUCE_METADATA_CREDENTIALS is "true", so that a job
+does not get its node's rights by accident.
 """
 
 import re
@@ -18,14 +18,18 @@ from podreduce.storage.s3.faults import Fault
 from podreduce.storage.s3.settings import S3Settings
 
 _KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-_REFUSALS_RETRIED = 4  # STS now and then refuses a good token
-_SIGNS_OF_DOUBT = ("InvalidIdentityToken", "container-role", "Unable to parse response")
+_MOST_REFUSALS = 4  # STS now and then refuses a good token
+_RETRIED_REFUSALS = ("InvalidIdentityToken", "container-role", "Unable to parse response")
 _AMAZON = re.compile(r"https://s3(\.[a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com(\.cn)?")
 _TOKEN = re.compile(r"eyJ[\w.-]+")  # a refusal may quote it
 
 
 def find_credentials(identity: S3Settings, store: S3Settings) -> Provider:
-    """`store` says where S3 is. It may come from a Secret, whose author is someone else."""
+    """The credentials of `identity`, for the endpoint in `store`.
+
+    `store` may come from a Secret that someone else wrote, so a session token is sent only to an
+    endpoint that `identity` names too.
+    """
     found = _find(identity, store.endpoint("s3"))
     return found if _is_own_choice(identity, store) else _WithoutToken(found, store.endpoint("s3"))
 
@@ -37,7 +41,7 @@ def _is_own_choice(identity: S3Settings, store: S3Settings) -> bool:
 
 
 class _WithoutToken(Provider):
-    """A secret key only signs requests, but a session token is sent with each of them."""
+    """Refuses credentials with a session token, which unlike a secret key is sent to the server."""
 
     def __init__(self, provider: Provider, endpoint: str) -> None:
         self._provider = provider
@@ -55,7 +59,7 @@ class _WithoutToken(Provider):
 
 def _find(settings: S3Settings, endpoint: str) -> Provider:
     keys = [settings.get(name) for name in _KEY_VARIABLES]
-    return _plain_keys(keys) if keys[0] or keys[1] else Botocore(settings, endpoint)
+    return _plain_keys(keys) if keys[0] or keys[1] else BotocoreProvider(settings, endpoint)
 
 
 def _plain_keys(keys: list[str]) -> StaticProvider:
@@ -68,11 +72,14 @@ def _plain_keys(keys: list[str]) -> StaticProvider:
     return StaticProvider(keys[0], keys[1], keys[2] or None)
 
 
-class Botocore(Provider):
-    """Besides the profile, it reads this process's own environment. It renews what it finds."""
+class BotocoreProvider(Provider):
+    """Credentials from botocore's chain, renewed when they expire.
+
+    Besides the profile, botocore reads this process's own environment.
+    """
 
     def __init__(self, settings: S3Settings, endpoint: str) -> None:
-        self._may_ask_the_node = settings.is_on("PODREDUCE_METADATA_CREDENTIALS")
+        self._may_use_metadata = settings.is_on("PODREDUCE_METADATA_CREDENTIALS")
         self._new_session = settings.new_session
         self._endpoint = endpoint
         self._region = settings.region or "us-east-1"
@@ -95,7 +102,7 @@ class Botocore(Provider):
         session = self._new_session()
         session.set_config_variable("region", self._region)  # botocore does not read AWS_REGION
         chain = session.get_component("credential_provider")
-        if not self._may_ask_the_node:
+        if not self._may_use_metadata:
             chain.remove("iam-role")
         if found := chain.load_credentials():
             return found
@@ -127,8 +134,8 @@ class Botocore(Provider):
                 isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError)
                 or answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500
             )
-            is_doubtful = any(sign in cause for sign in _SIGNS_OF_DOUBT)
+            may_pass = any(sign in cause for sign in _RETRIED_REFUSALS)
             self._refusals += not is_transient
-            if is_transient or (is_doubtful and self._refusals <= _REFUSALS_RETRIED):
+            if is_transient or (may_pass and self._refusals <= _MOST_REFUSALS):
                 raise Fault("the sign-in service", cause) from None
             raise storage_error(f"cannot sign in to {self._endpoint}: {cause}") from None

@@ -1,9 +1,9 @@
-"""What a failed request to S3 means."""
+"""Classifying S3's errors as transient or permanent, and explaining the permanent ones."""
 
 from xml.etree import ElementTree
 
 from podreduce.errors import Changed, NotFound, storage_error
-from podreduce.storage.backoff import Backoff, Setback
+from podreduce.storage.backoff import Backoff, RequestFailure
 
 _TRANSIENT_CODES = {
     "BadDigest",
@@ -30,8 +30,8 @@ _GARAGES_REFUSALS = {
 }
 
 
-class Fault(Setback):
-    """One try failed. `status` is 0 if no whole answer came."""
+class Fault(RequestFailure):
+    """One try of a request to S3 failed. `status` is 0 if no complete answer came."""
 
     def __init__(
         self, endpoint: str, cause: str, status: int = 0, code: str = "", region: str = ""

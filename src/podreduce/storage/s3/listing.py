@@ -74,7 +74,7 @@ class _Listing:
         while True:
             page = self._client.retrying(self._folder, read_page)
             yield page
-            if not self._client.turn_page(
+            if not self._client.next_page(
                 page, "NextContinuationToken", query, "continuation-token"
             ):
                 return

@@ -1,4 +1,4 @@
-"""An S3 upload whose parts travel while the caller makes the next one."""
+"""S3 multipart uploads, which send parts in the background while the caller writes the next."""
 
 import threading
 from collections import deque
@@ -23,6 +23,8 @@ def part_bytes(number: int) -> int:
 
 
 class MultipartUpload(Upload):
+    """An `Upload` to S3, with at most two parts in flight."""
+
     def __init__(self, client: Client, pending: Pending) -> None:
         self.pending = pending
         self._client = client

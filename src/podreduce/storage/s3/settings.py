@@ -23,7 +23,7 @@ _PROFILE_OPTIONS = {
 
 
 class S3Settings:
-    """A variable wins over the profile, and an empty one counts as unset."""
+    """The AWS settings of one store. A variable wins over the profile, unless it is empty."""
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         # A Secret made from a file often ends in a line break.
@@ -49,7 +49,7 @@ class S3Settings:
         return self.get(name).lower() == "true"
 
     def new_session(self) -> Any:
-        """For the profile that these variables name. They need not be this process's own."""
+        """A botocore session for the profile that these variables name, which may not be ours."""
         from botocore.configprovider import ConstantProvider
         from botocore.session import Session
 

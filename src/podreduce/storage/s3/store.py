@@ -1,4 +1,8 @@
-"""An S3 service as a store."""
+"""An S3 service as a store.
+
+A download that breaks resumes at the same byte of the same version. Each upload carries a stamp in
+its metadata, so a retry of `complete` can tell whether an earlier try has already worked.
+"""
 
 import base64
 import hashlib
@@ -11,7 +15,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from urllib3 import BaseHTTPResponse
 
 from podreduce.errors import Changed, NotFound, storage_error
-from podreduce.storage.backoff import Patience
+from podreduce.storage.backoff import RetryPolicy
 from podreduce.storage.base import CHUNK_BYTES, Entry, Pending, Store, Upload
 from podreduce.storage.s3 import listing
 from podreduce.storage.s3.client import Client, names_an_object, split_url, text
@@ -25,20 +29,20 @@ _ENCRYPTION_HEADER = "x-amz-server-side-encryption"
 
 
 class S3Store(Store):
-    """Keeps connections, so a process may fork before its first use but not after."""
+    """A `Store` on S3. It keeps connections, so a process may fork only before its first use."""
 
     def __init__(
-        self, settings: Mapping[str, str], identity: Mapping[str, str] | None, patience: Patience
+        self, settings: Mapping[str, str], identity: Mapping[str, str] | None, policy: RetryPolicy
     ) -> None:
         given = S3Settings(settings)
-        self._client = Client(given, None if identity is None else S3Settings(identity), patience)
+        self._client = Client(given, None if identity is None else S3Settings(identity), policy)
         self._new_object = {"Content-Type": "application/octet-stream"}
         if key := given.get("PODREDUCE_KMS_KEY_ID"):
             self._new_object |= {
                 _ENCRYPTION_HEADER: "aws:kms",
                 f"{_ENCRYPTION_HEADER}-aws-kms-key-id": key,
             }
-        self._on_activity = patience.on_activity
+        self._on_activity = policy.on_activity
         self._sync_url = settings.get("PODREDUCE_SYNC_URL")
 
     @property
@@ -193,7 +197,7 @@ class S3Store(Store):
         """S3 has no folders."""
 
     def sweep(self, folder: str) -> None:
-        """No listing shows them, and a lifecycle rule removes them."""
+        """Does nothing: on S3, a lifecycle rule removes abandoned uploads."""
 
     def begin_upload(self, url: str, stamp: str) -> Upload:
         _require_plain_name(url)
@@ -216,7 +220,7 @@ class S3Store(Store):
                 return False
             for part in page.iterfind("{*}Part"):
                 sizes[int(text(part, "PartNumber"))] = int(text(part, "Size"))
-            if not self._client.turn_page(
+            if not self._client.next_page(
                 page, "NextPartNumberMarker", query, "part-number-marker"
             ):
                 return (len(sizes), sum(sizes.values())) == (len(upload.part_etags), upload.size)
@@ -294,7 +298,7 @@ def _require_plain_name(url: str) -> None:
 def _size(response: BaseHTTPResponse) -> int:
     headers = response.headers
     if not (size := headers.get("x-goog-stored-content-length") or headers.get("Content-Length")):
-        raise storage_error("the store does not tell an object's size; is it behind a proxy?")
+        raise storage_error("the store does not report an object's size; is it behind a proxy?")
     return int(size)
 
 

@@ -12,7 +12,7 @@ from urllib3 import BaseHTTPResponse
 
 from podreduce.errors import storage_error
 from podreduce.storage import connections
-from podreduce.storage.backoff import told_seconds
+from podreduce.storage.backoff import retry_after_seconds
 from podreduce.storage.s3.faults import Fault
 from podreduce.storage.s3.settings import S3Settings
 from podreduce.storage.s3.throttle import Throttle
@@ -21,7 +21,7 @@ _SEND_BYTES = 128 << 10  # a socket's timeout covers a whole send, however well 
 
 
 class Transport(urllib3.PoolManager):
-    """A pool that minio accepts, for one endpoint."""
+    """The HTTP client that minio is given, for one endpoint."""
 
     def __init__(
         self, endpoint: str, settings: S3Settings, on_activity: Callable[[], None]
@@ -66,7 +66,7 @@ class Transport(urllib3.PoolManager):
                 fault = Fault.answered(
                     self.endpoint, response.status, _parse(response.data), region
                 )
-                fault.told = told_seconds(response.headers)
+                fault.retry_after = retry_after_seconds(response.headers)
                 raise fault
         self.server = response.headers.get("Server", "")
         if (
@@ -99,7 +99,7 @@ class Transport(urllib3.PoolManager):
             yield
         except urllib3.exceptions.HTTPError as error:
             cause = connections.cause_of(error)
-            refusal = connections.lasting_refusal(cause, self.endpoint)
+            refusal = connections.permanent_error(cause, self.endpoint)
             raise refusal or Fault(self.endpoint, str(cause)) from None
 
 

@@ -11,11 +11,11 @@ from urllib.parse import urljoin
 import urllib3
 from urllib3 import BaseHTTPResponse
 
-from podreduce.common.concurrency import Recent
+from podreduce.common.concurrency import BoundedCache
 from podreduce.common.urls import is_web, shown_url, without_queries
 from podreduce.errors import JobError, NotFound, storage_error
 from podreduce.storage import connections
-from podreduce.storage.backoff import Backoff, Patience, Setback, told_seconds
+from podreduce.storage.backoff import Backoff, RequestFailure, RetryPolicy, retry_after_seconds
 from podreduce.storage.network import network_settings
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ _ERROR_BYTES = 4096
 
 
 class Refused(JobError):
-    """`headers` may say why."""
+    """A web server answered with a status that a retry cannot fix. `headers` may say why."""
 
     def __init__(self, url: str, status: int, headers: Mapping[str, str]) -> None:
         super().__init__("StorageError", f"{shown_url(url)} answered with HTTP status {status}")
@@ -51,13 +51,17 @@ def hub_token() -> str:
 
 
 class WebClient:
-    """Safe to use from several threads. Its settings are always this process's own."""
+    """Sends GET requests, follows their redirects and obeys rate limits.
 
-    def __init__(self, patience: Patience) -> None:
-        self.patience = patience
+    It is safe to use from several threads. Its proxies and CAs come from this process's
+    environment.
+    """
+
+    def __init__(self, policy: RetryPolicy) -> None:
+        self.policy = policy
         self._connections = connections.Connections(network_settings(os.environ), _TIMEOUT)
-        self._targets = Recent[str, str](_REMEMBERED_REDIRECTS)  # where each URL last led
-        self._limits: dict[str, tuple[float, str]] = {}  # by server: until when, and its words
+        self._targets = BoundedCache[str, str](_REMEMBERED_REDIRECTS)  # where each URL last led
+        self._limits: dict[str, tuple[float, str]] = {}  # by server: until when, and the cause
         self._reached: set[str] = set()
 
     def expect(self, url: str) -> None:
@@ -68,12 +72,12 @@ class WebClient:
         self._targets.put(url, "")
 
     def retrying(self, url: str, try_once: Callable[[], T]) -> T:
-        backoff = Backoff(shown_url(url), self.patience)
+        backoff = Backoff(shown_url(url), self.policy)
         while True:
             try:
                 return try_once()
-            except Setback as setback:
-                backoff.wait(setback)
+            except RequestFailure as failure:
+                backoff.wait(failure)
 
     @contextmanager
     def get(self, url: str, headers: Mapping[str, str]) -> Iterator[BaseHTTPResponse]:
@@ -92,11 +96,14 @@ class WebClient:
         except urllib3.exceptions.HTTPError as error:
             self.forget_redirect(url)
             cause = connections.cause_of(error)
-            refusal = connections.lasting_refusal(cause, _server(url))
-            raise refusal or Setback(_server(url), without_queries(str(cause))) from None
+            refusal = connections.permanent_error(cause, _server(url))
+            raise refusal or RequestFailure(_server(url), without_queries(str(cause))) from None
 
     def _at_known_target(self, url: str, headers: Mapping[str, str]) -> BaseHTTPResponse | None:
-        """Rate limits count the redirects. A target is often signed, and then it expires."""
+        """Tries where the URL last redirected to, since rate limits count redirects too.
+
+        Returns None if that fails, as it does once a signed target has expired.
+        """
         if target := self._targets.get(url):
             response = self._send(target, headers)
             if response.status in (200, 206):
@@ -123,19 +130,19 @@ class WebClient:
         raise storage_error(f"{shown_url(url)} redirects without end, or not to the web")
 
     def _send(self, url: str, headers: Mapping[str, str]) -> BaseHTTPResponse:
-        self.patience.on_activity()
+        self.policy.on_activity()
         server = _server(url)
-        until, words = self._limits.get(server, (0, ""))
-        if (left := until - monotonic()) > 0:  # another thread has been told so
-            raise Setback(server, words, left)
+        until, cause = self._limits.get(server, (0, ""))
+        if (left := until - monotonic()) > 0:  # another thread has hit the rate limit
+            raise RequestFailure(server, cause, left)
         headers = {**headers, "Accept-Encoding": "identity", "User-Agent": "podreduce"}
         if server == _server(hub_endpoint()) and (token := hub_token()):
             headers["Authorization"] = f"Bearer {token}"
         response = self._connections.manager_for(url).request(
             "GET", url, headers=headers, preload_content=False, retries=False, redirect=False
         )
-        if response.status == 429 and (told := told_seconds(response.headers)):
-            self._limits[server] = monotonic() + told, "HTTP status 429"
+        if response.status == 429 and (retry_after := retry_after_seconds(response.headers)):
+            self._limits[server] = monotonic() + retry_after, "HTTP status 429"
         return response
 
     def _check(self, url: str, response: BaseHTTPResponse) -> None:
@@ -143,11 +150,15 @@ class WebClient:
         if status in (200, 206, 416):
             self._reached.add(server)
         elif status in _TRANSIENT:
-            told = told_seconds(response.headers)
-            raise Setback(server, f"HTTP status {status}", told, is_limit=status == 429)
+            retry_after = retry_after_seconds(response.headers)
+            raise RequestFailure(
+                server, f"HTTP status {status}", retry_after, is_rate_limit=status == 429
+            )
         elif status == 403 and server in self._reached and not _gives_a_reason(response):
             cause = "HTTP status 403, which may be a rate limit"  # as it is at Common Crawl
-            raise Setback(server, cause, told_seconds(response.headers), is_limit=True)
+            raise RequestFailure(
+                server, cause, retry_after_seconds(response.headers), is_rate_limit=True
+            )
         elif status in (404, 410):
             raise NotFound(f"{shown_url(url)} does not exist")
         elif status == 407:

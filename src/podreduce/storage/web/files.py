@@ -1,8 +1,8 @@
 """Reading a file on a web server, without ever piecing it together from two versions.
 
-An ETag or a time may differ for the same bytes: generated files are always new, and each mirror has
-its own. So a small file is known by its bytes. A large one whose marks are worth nothing is never
-cut, and is known by its size and its first bytes.
+HTTP's validators, `ETag` and `Last-Modified`, may differ for the same bytes: generated files are
+always new, and each mirror has its own. So a small file is identified by its bytes. A large one
+without a stable validator is never split, and is identified by its size and its first bytes.
 """
 
 import hashlib
@@ -14,15 +14,15 @@ from zlib import crc32
 
 from urllib3 import BaseHTTPResponse
 
-from podreduce.common.concurrency import Recent
+from podreduce.common.concurrency import BoundedCache
 from podreduce.common.urls import shown_url
 from podreduce.errors import Changed, NotFound, storage_error
-from podreduce.storage.backoff import Backoff, Setback, moment_of
+from podreduce.storage.backoff import Backoff, RequestFailure, moment_of
 from podreduce.storage.base import CHUNK_BYTES, Entry
 from podreduce.storage.versions import HEAD_BYTES, WebVersion
 from podreduce.storage.web.client import WebClient
 
-IMMUTABLE = "immutable"  # as a tag: the URL names one version, whatever marks come with it
+IMMUTABLE = "immutable"  # as a tag: the URL names one version, whatever validators come with it
 
 _FRESH_SECONDS = 2
 _MIRRORS_TRIED = 8
@@ -35,27 +35,31 @@ class _Probe(NamedTuple):
     head: bytes
 
 
-class _OtherMark(Changed):
-    """The size is right, so it may only be another mirror that has answered."""
+class _OtherValidator(Changed):
+    """The size is right but the validator is not, so another mirror may have answered."""
 
 
 class WebFiles:
+    """`stat` and `stream` for files on web servers."""
+
     def __init__(self, client: WebClient) -> None:
         self._client = client
-        self._probes = Recent[str, _Probe](_PROBES_KEPT)  # a reader begins with a file's head
+        self._probes = BoundedCache[str, _Probe](_PROBES_KEPT)  # a reader begins with a file's head
 
     def stat(self, url: str) -> Entry | None:
         try:
             version, has_ranges, _ = self._probe(url)
             size = version.size or 0
-            if version.is_all_head or (version.mark and not self._has_steady_mark(url, version)):
+            if version.is_all_head or (
+                version.validator and not self._has_stable_validator(url, version)
+            ):
                 version = WebVersion(size, head=version.head)
         except NotFound:
             return None
         if version.tag:
             version = version._replace(fresh="")  # or no later job would know it again
-        # With no mark of its version, two ranges could be from two versions.
-        can_be_cut = has_ranges and bool(version.mark or version.is_all_head)
+        # With no validator, two ranges could be from two versions.
+        can_be_cut = has_ranges and bool(version.validator or version.is_all_head)
         return Entry(url, size, str(version), can_be_cut)
 
     def stream(
@@ -74,32 +78,32 @@ class WebFiles:
             yield from self._resumed(url, start, end, planned)
 
     def _probe(self, url: str) -> _Probe:
-        """It is a GET, since signed links refuse a HEAD and servers hide their ranges from one."""
+        """Reads the file's start. Signed links refuse a HEAD, and servers hide ranges from one."""
 
         def probe_once() -> _Probe:
             with self._range(url, 0, HEAD_BYTES) as response:
                 size, head, count = _size(response), b"", 0
                 for chunk in _chunks(response) if size != 0 else ():
-                    self._client.patience.on_activity()
+                    self._client.policy.on_activity()
                     head, count = (head + chunk)[:HEAD_BYTES], count + len(chunk)
                     if size is not None and count > HEAD_BYTES:  # or only its end tells the size
                         break
                 version = _version(response)._replace(size=count if size is None else size)
-                # A file with no marks at all may well begin with the time of the request.
-                is_marked = "ETag" in response.headers or "Last-Modified" in response.headers
-                if is_marked and len(head) == min(HEAD_BYTES, version.size or 0):
+                # A file with no validator at all may well begin with the time of the request.
+                has_validator = "ETag" in response.headers or "Last-Modified" in response.headers
+                if has_validator and len(head) == min(HEAD_BYTES, version.size or 0):
                     version = version._replace(head=_digest(head))
                 return _Probe(version, response.status == 206, head)
 
         self._probes.put(url, probe := self._client.retrying(url, probe_once))
         return probe
 
-    def _has_steady_mark(self, url: str, first: WebVersion) -> bool:
+    def _has_stable_validator(self, url: str, first: WebVersion) -> bool:
         def ask_again() -> WebVersion:
             with self._range(url, 0, 1) as response:
                 return _version(response)
 
-        return self._client.retrying(url, ask_again).mark == first.mark
+        return self._client.retrying(url, ask_again).validator == first.validator
 
     def _checked_head(self, url: str, planned: WebVersion) -> bytes:
         kept = self._probes.get(url)
@@ -111,10 +115,10 @@ class WebFiles:
     def _resumed(
         self, url: str, start: int, end: int | None, planned: WebVersion | None
     ) -> Generator[bytes, None, None]:
-        backoff, given, checksum, mirrors = Backoff(shown_url(url), self._client.patience), 0, 0, 1
+        backoff, given, checksum, mirrors = Backoff(shown_url(url), self._client.policy), 0, 0, 1
         while True:
-            # With no mark of its version, only the bytes so far show that it is the same file.
-            reread = given if planned and not planned.mark else 0
+            # With no validator, only the bytes so far show that it is the same file.
+            reread = given if planned and not planned.validator else 0
             try:
                 with self._range(url, start + given - reread, end) as response:
                     planned = planned or _version(response)
@@ -125,9 +129,9 @@ class WebFiles:
                         backoff.reset()
                         yield chunk
                     return
-            except Setback as setback:
-                backoff.wait(setback)
-            except _OtherMark:
+            except RequestFailure as failure:
+                backoff.wait(failure)
+            except _OtherValidator:
                 self._client.forget_redirect(url)
                 if (mirrors := mirrors + 1) > _MIRRORS_TRIED:
                     raise
@@ -138,15 +142,15 @@ class WebFiles:
         found = _version(response)
         if None not in (planned.size, found.size) and planned.size != found.size:
             raise _changed(url)
-        if planned.mark and planned.mark in (found.mark, IMMUTABLE):
+        if planned.validator and planned.validator in (found.validator, IMMUTABLE):
             return
         # Mirrors mostly agree on a file's time, though not on its ETag. A time may also lie, so it
         # is enough only for an answer that is joined to no other.
         stands_alone = not start and (end is None or end <= HEAD_BYTES or end == planned.size)
         has_its_time = planned.head and planned.time and planned.time == found.time
-        if planned.mark and not (stands_alone and has_its_time):
-            raise _OtherMark(f"{shown_url(url)} has changed")
-        if not planned.mark and planned.fresh and found.time not in ("", planned.fresh):
+        if planned.validator and not (stands_alone and has_its_time):
+            raise _OtherValidator(f"{shown_url(url)} has changed")
+        if not planned.validator and planned.fresh and found.time not in ("", planned.fresh):
             raise _changed(url)  # it was not generated, but had just been written
         if planned.head:
             self._checked_head(url, planned)
@@ -155,13 +159,13 @@ class WebFiles:
         self, url: str, response: BaseHTTPResponse, start: int, end: int | None, size: int | None
     ) -> Iterator[bytes]:
         """The wanted bytes of one answer, from a file that must have that size."""
-        if (told := _size(response)) == 0:
+        if (reported := _size(response)) == 0:
             return
         # An answer that does not tell its size is known to have the planned one only at its end.
-        stop = None if told is None and end == size else end
+        stop = None if reported is None and end == size else end
         at = start if response.status == 206 else 0
         for chunk in _chunks(response):
-            self._client.patience.on_activity()
+            self._client.policy.on_activity()
             wanted = chunk[max(0, start - at) : None if end is None else max(0, end - at)]
             at += len(chunk)
             if size is not None and at > size:
@@ -171,8 +175,8 @@ class WebFiles:
             if stop is not None and at >= stop:
                 return
         if size is not None and at < size:
-            too_soon = Setback(shown_url(url), "its answer ended too soon")
-            raise _changed(url) if told is None else too_soon
+            too_soon = RequestFailure(shown_url(url), "its answer ended too soon")
+            raise _changed(url) if reported is None else too_soon
 
     @contextmanager
     def _range(self, url: str, start: int, end: int | None) -> Iterator[BaseHTTPResponse]:

@@ -44,6 +44,8 @@ class _Tree(NamedTuple):
 
 
 class Hub:
+    """Lists and reads datasets on Hugging Face, as a read-only store."""
+
     def __init__(self, client: WebClient) -> None:
         self._client = client
         self._files = WebFiles(client)
@@ -154,7 +156,7 @@ def _missing(where: HubPath) -> JobError:
 
 @contextmanager
 def _explained(where: HubPath) -> Iterator[None]:
-    """In our own words only: the server's might quote the token."""
+    """Explains a refusal without the server's own message, which might quote the token."""
     try:
         yield
     except Refused as error:

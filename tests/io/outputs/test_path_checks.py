@@ -110,7 +110,7 @@ def test_partitions_that_the_disk_takes_for_one_lose_no_row(monkeypatch, days, o
     table_job(rows_of("Paris", "Paris")).run().result()
     ignore_case(monkeypatch, "day=Paris", "day=paris")
     job = table_job(rows_of(*days), output).run()
-    assert "day=paris and day=Paris for one folder" in job.status.message
+    assert "day=paris and day=Paris as one folder" in job.status.message
     assert Path("data/clean/day=Paris/part-00000.jsonl").read_text() == '{"v":2}\n' * 2
 
 

@@ -1,6 +1,7 @@
-"""Keeping an output apart from the inputs and from other folders, whatever they are called.
+"""Checking that an output overlaps neither the inputs nor the job's other folders.
 
-On a disk, one folder can have two names: through a link, or where case does not count.
+Comparing paths is not enough on a disk, where one folder can have two names: through a link, or
+because the disk ignores case. So local folders are compared by their inodes.
 """
 
 import os
@@ -41,7 +42,7 @@ class Area:
 
 
 def require_no_overlap(inputs: Iterable[str | None], outputs: Iterable[OutputSpec]) -> None:
-    """By their paths alone, so also before the output exists."""
+    """Compares the paths alone, so it works before the output exists."""
     for path, output in product(filter(None, inputs), outputs):
         if would_read(path, output.path, output.partition_by):
             raise JobError(
@@ -56,7 +57,7 @@ def named_folders(outputs: Mapping[str, OutputSpec]) -> dict[str, str]:
 
 
 def require_apart(folders: Mapping[str, str]) -> None:
-    """`folders` are by what messages call each, such as `the cache`."""
+    """Refuses a folder that is in another. The keys are names for messages, such as `the cache`."""
     for (name, one), (other_name, other) in permutations(folders.items(), 2):
         if Area(other).holds(one):
             raise JobError(
@@ -67,10 +68,11 @@ def require_apart(folders: Mapping[str, str]) -> None:
 
 
 def require_unread(output: Area, files: Iterable[str]) -> None:
+    """Refuses an input file that lies in the output."""
     for url in filter(output.holds_file, files):
         raise JobError(
             "OutputOverlapsInput",
-            f"The input takes in {url}, which is in the output {output.folder}. Choose an output "
+            f"The input includes {url}, which is in the output {output.folder}. Choose an output "
             "folder apart from every input.",
         )
 
@@ -91,7 +93,7 @@ def require_real_folders(output: str, inner: Iterable[str]) -> None:
             twins = (name for name in names_in(path.parent) if path.samefile(path.with_name(name)))
             raise JobError(
                 "OutputExists",
-                f"This disk takes {path} and {next(twins, 'another name')} for one folder, as it "
+                f"This disk treats {path} and {next(twins, 'another name')} as one folder, as it "
                 "ignores case or accents' forms. Give such values one spelling, or write to "
                 "another disk or to S3.",
             )
@@ -106,7 +108,7 @@ def require_distinct_on_disk(output: str, names: Iterable[str]) -> None:
         if (twin := seen.setdefault(unicodedata.normalize("NFD", name).casefold(), name)) != name:
             raise JobError(
                 "BadPair",
-                f"This disk takes the names {twin!r} and {name!r} for one, as it ignores case or "
+                f"This disk treats the names {twin!r} and {name!r} as one, as it ignores case or "
                 "accents' forms. Give them other names, or write to another disk or to S3.",
             )
 

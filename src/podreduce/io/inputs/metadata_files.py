@@ -1,6 +1,7 @@
-"""The files that come with a dataset or an export, and describe it: they hold none of its records.
+"""Leaving out the files that describe a dataset or an export, such as a README or a manifest.
 
-They are left out where that is certain. Where it is not, the job is refused.
+A file is left out where it is certain that it holds no records. Where that is unclear, the job is
+refused, since either guess could silently give a wrong result.
 """
 
 import posixpath
@@ -28,20 +29,22 @@ _DOCUMENT_EXTENSIONS = (".md", ".markdown", ".rst")
 _TEXT_FORMATS = ("lines", "whole", "bytelines")
 
 
-def without_companions(source: Source, files: list[Piece]) -> tuple[list[Piece], list[str]]:
-    """The files that are data, and what to call the others. A file that the path names is data."""
+def without_metadata_files(source: Source, files: list[Piece]) -> tuple[list[Piece], list[str]]:
+    """The files that are data, and the names of the others. A file that the path names is data."""
     if source.is_list:
         return files, []
     suspects = _markers_among(files, takes_any_kind := source.format in ("file", "bytes"))
     if not takes_any_kind:
-        suspects |= {f for f in files if _is_tools(f) or _USUAL_NAMES.fullmatch(_name(f))}
+        suspects |= {
+            f for f in files if _is_written_by_a_tool(f) or _USUAL_NAMES.fullmatch(_name(f))
+        }
     if suspects:
         named = set(map(posixpath.basename, expanded(source.path)))
         suspects = {file for file in suspects if _name(file) not in named}
     others = [file for file in files if file not in suspects]
     if not (suspects and others):
         return files, []
-    left_out = {file for file in suspects if _is_companion(source, file, suspects, others)}
+    left_out = {file for file in suspects if _is_metadata(source, file, suspects, others)}
     shown = sorted(shown_path(source, file.url) for file in left_out)
     return [file for file in files if file not in left_out], shown
 
@@ -61,17 +64,21 @@ def _kind_of(file: Piece) -> str:
     return extension_of(file.url) if (format := format_of(file.url)) == "lines" else _family(format)
 
 
-def _is_companion(source: Source, file: Piece, suspects: set[Piece], others: list[Piece]) -> bool:
+def _is_metadata(source: Source, file: Piece, suspects: set[Piece], others: list[Piece]) -> bool:
     format = _family(source.format or format_of(others[0].url))
     is_text = format in _TEXT_FORMATS
     is_marked = _name(file).startswith("_")
-    if is_marked or _is_tools(file) or (not is_text and _family(format_of(file.url)) != format):
+    if (
+        is_marked
+        or _is_written_by_a_tool(file)
+        or (not is_text and _family(format_of(file.url)) != format)
+    ):
         return True
     if not file.size or source.path.endswith("/**"):
         return False
     if is_text and any(extension_of(other.url) in _DOCUMENT_EXTENSIONS for other in others):
         return False
-    if is_text and any(map(_is_tools, suspects)):
+    if is_text and any(map(_is_written_by_a_tool, suspects)):
         return True
     raise BadInput(
         f"{shown_path(source, file.url)} may describe the data beside it, and not be part of it; "
@@ -83,7 +90,7 @@ def _family(format: str) -> str:
     return "json" if format == "jsonl" else format
 
 
-def _is_tools(file: Piece) -> bool:
+def _is_written_by_a_tool(file: Piece) -> bool:
     return _WRITTEN_BY_TOOLS.fullmatch(_name(file)) is not None
 
 

@@ -28,12 +28,14 @@ _COMMON_CRAWL_FOLDERS = ("crawl-data/CC-", "cc-index/")
 
 
 class ListedPath(NamedTuple):
+    """One line of the list: the file's URL, and what `map` and messages call it."""
+
     url: str
     shown: str
 
 
 def read_list(store: Store, url: str) -> list[ListedPath]:
-    """After a tab comes what `map` calls the file."""
+    """The files that the list names. Text after a tab is the name that `map` sees."""
     file = StoredFile(
         store,
         Source(path=url, format="lines", format_is_guessed=True),
@@ -49,7 +51,7 @@ def read_list(store: Store, url: str) -> list[ListedPath]:
             if path and not is_remote(path) and not path.startswith("/"):
                 base = base or _base_of(store, url, path)
                 path = posixpath.join(base, path.removeprefix("./"))
-            elif path.startswith("/") and is_read_only(url):  # its author has no say over our disk
+            elif path.startswith("/") and is_read_only(url):  # it must not name our own files
                 path = _root_of(url) + path
             if is_web(path):  # it may be relative to a list on the web
                 typed = shown_url(re.split("[?#]", typed)[0])
