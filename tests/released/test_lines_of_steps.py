@@ -26,7 +26,7 @@ def stored(tmp_path, monkeypatch):
 
 def test_a_history_has_every_stage_and_task(stored, podreduce):
     view = view_of_run(Router(), find_run(Router(), str(stored / "done")))
-    assert [(each.stage.label, each.stage.kind, each.done) for each in view.progress()] == [
+    assert [(each.label, each.kind, each.done) for each in view.latest_stages] == [
         ("", "map", 1),
         ("", "reduce", 2),
         ("step2", "map", 2),

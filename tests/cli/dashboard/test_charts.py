@@ -91,7 +91,7 @@ def test_progress_comes_from_the_checkpoint_and_counts_a_backed_up_task_once():
     ]
     steps = [(3, 4), (4, 0)]
     job = job_of(records + choices(steps), status("Reducing", steps=steps, stage=5, done="0-1"))
-    assert [(p.done, p.running, p.stage.tasks) for p in job.progress()] == [
+    assert [(p.done, p.running, p.tasks) for p in job.latest_stages] == [
         (3, 0, 3),
         (2, 1, 4),
         (0, 0, 4),

@@ -58,7 +58,7 @@ job = first.repeat(body, times=20, name="loop")
     with pytest.raises(JobFailed, match="failed in round 14"):
         runner.run(job_spec(source, ["a"], tmp_path / "out", maxAttempts=1), "loop")
     view = view_of_run(Router(), find_run(Router(), str(tmp_path / "out")))
-    assert [(each.stage.label, each.stage.round) for each in view.progress()] == [
+    assert [(each.label, each.round) for each in view.latest_stages] == [
         ("", 0),
         ("look", 14),
     ]

@@ -13,6 +13,8 @@ from podreduce.client.display.wording import PhaseBar
 from podreduce.common.messages import printable
 from podreduce.io.outputs.result import Result
 from podreduce.job.graph import JobDefinition
+from podreduce.planner.explain import described
+from podreduce.spec.names import step_name
 
 _REDRAW_SECONDS = 0.2  # Jupyter drops the output of a cell that sends too many messages
 
@@ -48,7 +50,10 @@ class NotebookDisplay(PlainDisplay):
 
 
 def of_job(job: JobDefinition) -> Markup:
-    rows = steps.rows_of(job)
+    rows = [
+        (step_name(outline.label), steps.functions_in(job, outline.label), described(outline))
+        for outline in steps.outlines_of(job)
+    ]
     return _table(f"A job of {wording.counted(len(rows), 'step')}", rows)
 
 

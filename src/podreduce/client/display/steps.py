@@ -1,40 +1,36 @@
 """A job's steps, as a prompt or a notebook shows them."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from podreduce.job.graph import JobDefinition
 from podreduce.job.mappers import Wrapped
 from podreduce.job.step import Ordered, Step
-from podreduce.planner.explain import described
 from podreduce.planner.step_plans import outline_of
 from podreduce.spec.names import step_name
+from podreduce.spec.protocol import StepOutline
 
 _ROLES = ("read", "map", "combine", "partition_by", "sort_values_by", "reduce", "write")
 
 
-class StepRow(NamedTuple):
-    name: str
-    functions: str
-    facts: str
-
-
-def rows_of(job: JobDefinition) -> list[StepRow]:
-    """Empty for the pairs of a loop's round, which are no whole job."""
+def outlines_of(job: JobDefinition) -> list[StepOutline]:
+    """Empty for a job inside a loop's body, which cannot run by itself."""
     try:
         steps = job.steps
     except ValueError:
         return []
-    rows = []
-    for outline in outline_of(steps):
-        own = (step for step in steps if step.label == outline.label)
-        functions = ", ".join(dict.fromkeys(each for step in own for each in _functions_of(step)))
-        rows.append(StepRow(step_name(outline.label), functions, described(outline)))
-    return rows
+    return outline_of(steps)
+
+
+def functions_in(job: JobDefinition, label: str) -> str:
+    """The functions of the step with that label, such as `map=words, reduce=sum`."""
+    own = (step for step in job.steps if step.label == label)
+    return ", ".join(dict.fromkeys(each for step in own for each in _functions_of(step)))
 
 
 def as_text(job: JobDefinition) -> str:
-    steps = (f"{row.name}({row.functions})" for row in rows_of(job))
+    steps = (
+        f"{step_name(each.label)}({functions_in(job, each.label)})" for each in outlines_of(job)
+    )
     return f"<mr.Job {' '.join(steps) or 'within a loop'}>"
 
 

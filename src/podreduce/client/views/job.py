@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from podreduce.client.views import advice
 from podreduce.client.views.attempts import AttemptView, Outcome
 from podreduce.client.views.findings import Findings, findings_of
-from podreduce.client.views.stages import StageView, stages_of
+from podreduce.client.views.stages import StageView, planned_stages
 from podreduce.errors import JobError
 from podreduce.io.summary import Summary
 from podreduce.scheduler import format_duration
@@ -32,13 +31,6 @@ def as_seen(status: JobStatus, now: float, is_deleted: bool = False) -> JobStatu
     elif status.start_time and not status.ended:
         changes = {"duration": format_duration(status.seconds_run(now))}
     return status.model_copy(update=changes)
-
-
-class StageProgress(NamedTuple):
-    stage: StageView
-    done: int
-    running: int
-    reused: int = 0  # of those that are done
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,9 +80,10 @@ class JobView:
         ]
 
     @cached_property
-    def work_stages(self) -> dict[int, StageView]:
-        """The map, merge and reduce stages, by position."""
-        return stages_of(self.status, [each.record for each in self.attempts if each.record])
+    def stages(self) -> list[StageView]:
+        """The map, merge and reduce stages, in order."""
+        records = [each.record for each in self.attempts if each.record]
+        return [self._with_progress(stage) for stage in planned_stages(self.status, records)]
 
     @cached_property
     def _succeeded(self) -> dict[int | None, dict[int, AttemptView]]:
@@ -104,21 +97,18 @@ class JobView:
         """One successful attempt for each finished task of a stage, so that none counts twice."""
         return list(self._succeeded.get(position, {}).values())
 
-    def progress(self) -> list[StageProgress]:
-        return list(map(self._progress, self.latest_stages))
-
     @cached_property
     def latest_stages(self) -> list[StageView]:
         """Of the stages that a loop repeats, only the latest that have begun."""
         work = self.status.checkpoint.work
         latest = {
-            (stage.label, stage.kind) if stage.round else position: stage
-            for position, stage in self.work_stages.items()
-            if not (stage.round and work and position > work.number)
+            (stage.label, stage.kind) if stage.round else stage.position: stage
+            for stage in self.stages
+            if not (stage.round and work and stage.position > work.number)
         }
         return list(latest.values())
 
-    def _progress(self, stage: StageView) -> StageProgress:
+    def _with_progress(self, stage: StageView) -> StageView:
         checkpoint, position = self.status.checkpoint, stage.position
         ran = {attempt.index for attempt in self.winners(position)}
         reused = stage.reused - sum(index < stage.reused for index in ran)  # the others were lost
@@ -130,11 +120,10 @@ class JobView:
                 for attempt in self.attempts
                 if attempt.outcome is Outcome.RUNNING and attempt.stage == position
             }
-            return StageProgress(
-                stage,
-                len(done),
-                sum(index not in done for index in running),
-                min(reused, len(done)),
+            return stage._replace(
+                done=len(done),
+                running=sum(index not in done for index in running),
+                reused=min(reused, len(done)),
             )
         if self.status.phase == "Succeeded" or (work and position < work.number):
             finished = stage.tasks
@@ -145,4 +134,4 @@ class JobView:
             finished = so_far - work.earlier[WORK_KINDS.index(work.kind)]
         else:
             finished = 0
-        return StageProgress(stage, finished, 0, min(reused, finished))
+        return stage._replace(done=finished, reused=min(reused, finished))

@@ -29,13 +29,13 @@ def steps_of(job: JobView) -> list[StepView]:
     graphs = [a.record.details.graph for a in job.attempts if a.record and a.record.details]
     seconds, counts = dict[str, float](), Counter[str]()
     states: dict[str, StepState] = {}
-    for position in job.work_stages:
-        for record in filter(None, (attempt.record for attempt in job.winners(position))):
+    for stage in job.stages:
+        for record in filter(None, (attempt.record for attempt in job.winners(stage.position))):
             counts.update(record.counters)
             for function, spent in (record.details.seconds if record.details else {}).items():
                 seconds[function] = seconds.get(function, 0) + spent
-    for stage, done, _, _ in sorted(job.progress(), key=lambda each: each.stage.position):
-        states |= dict.fromkeys(stage.functions, _state(job, stage.position, done == stage.tasks))
+    for stage in sorted(job.latest_stages, key=lambda stage: stage.position):
+        states |= dict.fromkeys(stage.functions, _state(job, stage))
     totals = dict(counts) | dict(job.findings.counters)  # only these have what the cache gave
 
     outlines = next(filter(None, reversed(graphs)), [])
@@ -77,10 +77,10 @@ def _after(stages: list[StageView]) -> int:
     return max(stage.position for stage in stages) + 1
 
 
-def _state(job: JobView, position: int, is_done: bool) -> StepState:
+def _state(job: JobView, stage: StageView) -> StepState:
     checkpoint = job.status.checkpoint
-    if is_done:
+    if stage.done == stage.tasks:
         return "succeeded"
-    if position != checkpoint.stage or job.status.phase == "Suspended":
+    if stage.position != checkpoint.stage or job.status.phase == "Suspended":
         return "waiting"
     return "failed" if job.status.phase == "Failed" else "running"

@@ -19,7 +19,7 @@ class Rate(NamedTuple):
 
 
 def rates(job: JobView, clock: Clock) -> list[Rate]:
-    functions = [each for stage in job.work_stages.values() for each in stage.functions]
+    functions = [each for stage in job.stages for each in stage.functions]
     inputs, outputs = functions[:1], functions[-1:]
     if outlines := [step.outline for step in steps_of(job)]:
         inputs = [function_name("map", step.label) for step in outlines if not step.reads]
@@ -46,14 +46,14 @@ def _writer_of(step: StepOutline, functions: list[str]) -> str:
 def _rate(name: str, job: JobView, counters: set[str], clock: Clock) -> Rate:
     amounts = [
         (attempt, sum(attempt.record.counters.get(counter, 0) for counter in counters))
-        for position in job.work_stages
-        for attempt in job.winners(position)
+        for stage in job.stages
+        for attempt in job.winners(stage.position)
         if attempt.record
     ]
     speeds = [amount / clock.slice_seconds for amount in clock.spread(amounts)]
     ran = sum(amount for _, amount in amounts)
     total = max(ran, sum(job.findings.counters.get(counter, 0) for counter in counters))
     # A loop's earlier rounds leave no records, though they ran.
-    has_lost_records = name == "shuffle" and any(each.round for each in job.work_stages.values())
+    has_lost_records = name == "shuffle" and any(each.round for each in job.stages)
     reused = total - ran if job.status.reuse and not has_lost_records else 0
     return Rate(name, total, reused, max(speeds), area(speeds, max(speeds)))
