@@ -10,7 +10,7 @@ from podreduce.client.cluster.uploading import OnUpload, Uploader, digest_of
 from podreduce.common.urls import in_utf8, is_remote, may_be_signed, shown_url
 from podreduce.errors import JobError
 from podreduce.io.inputs.braces import expanded
-from podreduce.io.inputs.earlier_outputs import marks_in, names_of_users
+from podreduce.io.inputs.earlier_outputs import names_of_users
 from podreduce.io.inputs.listing import (
     IsHidden,
     is_hidden_input,
@@ -149,9 +149,10 @@ class Staging:
         entries = list_files(self._local, path, is_hidden, hidden.append)
         if is_hidden is is_hidden_input:  # from an empty file, the plan can say what was left out
             self._lists |= {new_root + in_utf8(url.removeprefix(root)): "" for url in hidden}
-        marks = set() if is_hidden is is_hidden_side_file else marks_in(self._local, root)
-        if names_of_users(self._local, root, marks):
-            entries.append(require_file(self._local, f"{root}/{SUCCESS}"))  # it tells the plan so
+        # The plan needs the `_SUCCESS` of a `files` output, to know that hidden names are data.
+        success = is_hidden is not is_hidden_side_file and self._local.stat(f"{root}/{SUCCESS}")
+        if success and names_of_users(self._local, root, {SUCCESS}):
+            entries.append(success)
         for entry in entries:
             self._copies[new_root + in_utf8(entry.url.removeprefix(root))] = entry
         return new_root + path.removeprefix(root)
