@@ -69,7 +69,7 @@ def read_request(
         yield Request(parse_spec(fields), metadata, _title(flags.job), Path(folder), is_trial)
 
 
-def mended_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> Fields:
+def revised_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> Fields:
     """The code that `resume --code` asks for. With no files, the job keeps its own."""
     assert flags.job
     if _is_yaml(flags.job):

@@ -12,7 +12,7 @@ from podreduce.client.local.runs import RunRecord, stopped_runs
 from podreduce.client.views.advice import cluster_address, path_address
 from podreduce.client.views.attempts import SILENCE_SECONDS
 from podreduce.client.views.history import History
-from podreduce.client.views.job import JobView, as_seen
+from podreduce.client.views.job import JobView, for_display
 from podreduce.client.views.local import status_of_run, view_of_run
 from podreduce.common.urls import cannot_be_a_name, location
 from podreduce.errors import JobError
@@ -42,7 +42,7 @@ class LocalTarget:
                 self.run, self.status = latest, read_status(latest.status)
                 return
 
-    def stopped_days(self) -> list[str]:
+    def notes_on_stopped_runs(self) -> list[str]:
         """A line for each other run to the same table that can be resumed."""
         return [
             f"Another run to this table has not succeeded: podreduce status {address}"
@@ -50,7 +50,7 @@ class LocalTarget:
             if run.uid != self.uid and (address := path_address(run.address))
         ]
 
-    def seen_status(self) -> JobStatus:
+    def display_status(self) -> JobStatus:
         return status_of_run(self.run)
 
     def summary(self) -> Summary | None:
@@ -75,8 +75,8 @@ class ClusterTarget:
             raise JobError("NotFound", f"The job {self.name} has been deleted")
         self.job, self.status = latest, latest.status
 
-    def seen_status(self) -> JobStatus:
-        return as_seen(self.status, time.time(), is_deleted=bool(self.job.deleting))
+    def display_status(self) -> JobStatus:
+        return for_display(self.status, time.time(), is_deleted=bool(self.job.deleting))
 
     @cached_property
     def store(self) -> Store:
@@ -86,9 +86,9 @@ class ClusterTarget:
         return summary_of_job(self.store, self.output, self.uid, self.scratch)
 
     def view(self) -> JobView:
-        from podreduce.client.views.cluster import look_at, view_of_job
+        from podreduce.client.views.cluster import take_snapshot, view_of_job
 
-        seen = look_at(self.cluster, self.job, self._history)
+        seen = take_snapshot(self.cluster, self.job, self._history)
         return view_of_job(self.cluster, self.job, seen)
 
 
@@ -103,19 +103,19 @@ def is_path(target: str, namespace: str | None, context: str | None) -> bool:
 
 
 def _run_with_data(store: Store, path: str) -> RunRecord | None:
-    if days := stopped_runs(store, path, SILENCE_SECONDS):
-        return days[-1]
+    if stopped := stopped_runs(store, path, SILENCE_SECONDS):
+        return stopped[-1]
     return run if (run := find_run(store, path)) and run.scratch else None
 
 
 @contextmanager
 def open_target(
-    target: str, namespace: str | None, context: str | None, *, for_its_data: bool = False
+    target: str, namespace: str | None, context: str | None, *, needs_working_data: bool = False
 ) -> Iterator[Target]:
-    """`for_its_data` passes over a later run that left no working data, if an earlier one did."""
+    """`needs_working_data` passes over a later run that left no working data, if an earlier one did."""
     if is_path(target, namespace, context):
         with open_store(location(target), namespace, context) as store:
-            kept = _run_with_data(store, location(target)) if for_its_data else None
+            kept = _run_with_data(store, location(target)) if needs_working_data else None
             if not (run := kept or latest_run(store, location(target))):
                 raise JobError("NotFound", f"No local run has {target} as its output")
             yield LocalTarget(store, run, target)

@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from podreduce.cli.dashboard import charts
-from podreduce.client.views.attempts import piece_together
+from podreduce.client.views.attempts import reconstruct_attempts
 from podreduce.client.views.job import JobView
 from podreduce.spec.protocol import Failure
 from tests.support.dashboard import START, choices, record, status
@@ -11,7 +11,7 @@ from tests.support.dashboard import START, choices, record, status
 
 def job_of(records, job_status=None):
     job_status = job_status or status()
-    attempts = piece_together(records, None, job_status, START)
+    attempts = reconstruct_attempts(records, None, job_status, START)
     return JobView(name="job", output="out", status=job_status, attempts=attempts, read_log=str)
 
 

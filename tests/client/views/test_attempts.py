@@ -1,6 +1,6 @@
 import pytest
 
-from podreduce.client.views.attempts import piece_together
+from podreduce.client.views.attempts import reconstruct_attempts
 from podreduce.spec.protocol import Failure
 from podreduce.spec.stops import StopReason, with_stops
 from tests.support.dashboard import START, listed_failure, record, status
@@ -18,7 +18,7 @@ def stopped(reason, *records, **fields):
 
 
 def story(records, job_status=BUSY, now=100):
-    attempts = piece_together(records, None, job_status, START + now)
+    attempts = reconstruct_attempts(records, None, job_status, START + now)
     return [f"{a.outcome}{' retry' * a.retry}{' backup' * a.backup}" for a in attempts]
 
 
@@ -70,7 +70,7 @@ def test_an_attempt_replaced_after_a_suspension_was_stopped():
     ]
     job_status = stopped(StopReason.SUSPENDED, records[0])
     assert story(records, job_status) == ["stopped", "succeeded"]
-    first, _ = piece_together(records, None, job_status, START)
+    first, _ = reconstruct_attempts(records, None, job_status, START)
     assert first.stopped_because == "The job was suspended"
 
 
@@ -85,7 +85,9 @@ def test_the_status_supplies_causes_and_attempts_that_no_record_has():
         listed_failure("map-1", 0, "Disrupted", at=7),
     ]
     job_status = status("Mapping", failures=failures, retries=2)
-    attempts = piece_together([record("map", 0, 0, 2, ended=False)], None, job_status, START + 8)
+    attempts = reconstruct_attempts(
+        [record("map", 0, 0, 2, ended=False)], None, job_status, START + 8
+    )
     assert [(a.task, a.outcome, a.failure.reason) for a in attempts] == [
         ("map-0", "failed", "OutOfMemory"),
         ("map-1", "lost", "Disrupted"),

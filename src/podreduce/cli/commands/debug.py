@@ -18,7 +18,7 @@ def debug(
 
     The job's code runs as you, so debug only jobs that you trust.
     """
-    with open_target(target, namespace, context, for_its_data=True) as job:
+    with open_target(target, namespace, context, needs_working_data=True) as job:
         _replay(job, task, attempt)
 
 

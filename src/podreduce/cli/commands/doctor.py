@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from podreduce.cli import flags
-from podreduce.cli.doctor.findings import Finding
+from podreduce.cli.doctor.checks import CheckResult
 from podreduce.cli.doctor.store import check_store
 from podreduce.client.display.terminal import ExitStatus, show
 from podreduce.common.urls import is_remote, location
@@ -35,10 +35,10 @@ def doctor(
     """
     folder = folder and location(folder)
     if folder and not (namespace or context):
-        is_well = _tell(check_store(Router(retry_timeout=_RETRY_TIMEOUT), folder))
+        all_passed = _report(check_store(Router(retry_timeout=_RETRY_TIMEOUT), folder))
     else:
-        is_well = _check_the_cluster(folder, queue, namespace, context)
-    sys.exit(ExitStatus.SUCCESS if is_well else ExitStatus.JOB_FAILED)
+        all_passed = _check_the_cluster(folder, queue, namespace, context)
+    sys.exit(ExitStatus.SUCCESS if all_passed else ExitStatus.JOB_FAILED)
 
 
 def _check_the_cluster(
@@ -49,7 +49,7 @@ def _check_the_cluster(
 
     secret = Storage().secret_name
     with Cluster(namespace, context, _RETRY_TIMEOUT) as cluster:
-        if not _tell(check_access(cluster)):
+        if not _report(check_access(cluster)):
             return False
         bucket = cluster.bucket_of(secret)
         if not (folder := folder or (bucket and f"s3://{bucket}/_podreduce")) or not is_remote(
@@ -58,14 +58,14 @@ def _check_the_cluster(
             raise JobError(
                 "WrongCall", "Name an s3:// folder, or set PODREDUCE_BUCKET in the storage Secret."
             )
-        return _tell(check_store(cluster.store_of(secret), folder)) & _tell(
+        return _report(check_store(cluster.store_of(secret), folder)) & _report(
             check_a_job(cluster, folder, queue)
         )
 
 
-def _tell(findings: Iterable[Finding]) -> bool:
-    is_well = True
-    for subject, problem, fix in findings:
+def _report(results: Iterable[CheckResult]) -> bool:
+    all_passed = True
+    for subject, problem, fix in results:
         show(f"FAIL  {subject}: {problem}\n      {fix}" if problem else f"ok    {subject}")
-        is_well &= not problem
-    return is_well
+        all_passed &= not problem
+    return all_passed

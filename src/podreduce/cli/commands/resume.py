@@ -10,7 +10,7 @@ from typer import Option
 from podreduce.cli import flags
 from podreduce.cli.flags import JobFlags
 from podreduce.cli.outcome import fail, follow, succeed
-from podreduce.cli.request import mended_code
+from podreduce.cli.request import revised_code
 from podreduce.cli.targets import ClusterTarget, LocalTarget, open_target
 from podreduce.client.display import wording
 from podreduce.client.display.progress import showing_progress
@@ -69,7 +69,7 @@ def resume(
         }
     )
     with (
-        open_target(target, namespace, context, for_its_data=True) as job,
+        open_target(target, namespace, context, needs_working_data=True) as job,
         tempfile.TemporaryDirectory(prefix="podreduce-") as folder,
     ):
         check_changes(changes)
@@ -82,7 +82,7 @@ def resume(
                 requirements_from=requirements_from,
                 find_links=find_links,
             )
-            fields = mended_code(given, _current_code(job.spec, job.status), Path(folder))
+            fields = revised_code(given, _current_code(job.spec, job.status), Path(folder))
             revision = Revision(
                 code=resolve(parse_spec(STAND_IN | {"code": fields})).code,
                 keep_finished=keep_finished,
@@ -113,7 +113,7 @@ def _resume_here(
         raise JobError(
             "WrongCall", "An earlier podreduce made this run, and kept too little to go on."
         )
-    for line in job.stopped_days():
+    for line in job.notes_on_stopped_runs():
         say(line)
     spec = parse_spec(merged(job.spec, changes))
     spec.revision = revision or spec.revision

@@ -45,6 +45,6 @@ def run(job: JobFlags, as_json: flags.Json = False) -> None:
             fail(name, output, progress.status, failure, steps, as_json)
         if request.is_trial:
             show_data(result_as_text(Router(), result))
-            say("\n".join(wording.findings(result)))
+            say("\n".join(wording.diagnostics(result)))
         else:
             succeed(name, progress.status, result, as_json)

@@ -16,7 +16,7 @@ from podreduce.client.display.rates import RateEstimator
 from podreduce.client.display.terminal import show
 from podreduce.client.local.runs import RunRecord
 from podreduce.client.views.attempts import SILENCE_SECONDS
-from podreduce.client.views.findings import Findings, findings_of, needs_summary
+from podreduce.client.views.diagnostics import Diagnostics, diagnostics_of, needs_summary
 from podreduce.client.views.job import PROBLEMS
 from podreduce.errors import JobFailed
 from podreduce.io.outputs.success import result_of
@@ -42,10 +42,10 @@ def status(
 
 def _show(job: Target, as_json: bool) -> None:
     if isinstance(job, LocalTarget):
-        _require_life(job.run)
-    status, findings = job.seen_status(), _findings(job)
+        _require_not_killed(job.run)
+    status, diagnostics = job.display_status(), _diagnostics(job)
     if as_json:
-        whole = {"counters": findings.counters, "phase": job.status.phase}
+        whole = {"counters": diagnostics.counters, "phase": job.status.phase}
         show(wording.as_json(job.name, job.output, status.model_copy(update=whole)))
         return
     reason = f" ({status.reason})" if status.phase == "Failed" else ""
@@ -59,33 +59,33 @@ def _show(job: Target, as_json: bool) -> None:
         show_bars(bars)
     elif bars:
         show("\n".join(f"  {bar}" for bar in bars))
-    show("\n".join(_details(job, status, findings)))
+    show("\n".join(_details(job, status, diagnostics)))
 
 
-def _findings(job: Target) -> Findings:
+def _diagnostics(job: Target) -> Diagnostics:
     if needs_summary(job.status):
         with suppress(*PROBLEMS):  # whoever may watch a job need not be allowed to read its store
             summary = job.summary()
-            return findings_of(job.status, summary)
-    return findings_of(job.status, None)
+            return diagnostics_of(job.status, summary)
+    return diagnostics_of(job.status, None)
 
 
-def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
+def _details(job: Target, status: JobStatus, diagnostics: Diagnostics) -> list[str]:
     lines = [status.message] if status.message and status.phase != "Succeeded" else []
     if status.phase is None:
         lines.append("No operator has taken this job yet.")
     lines.append(f"Output: {job.output}")
     lines += [f"Output {name}: {folder}" for name, folder in job.named_outputs.items()]
-    lines += dict.fromkeys(filter(None, [status.reuse, *findings.notes]))
+    lines += dict.fromkeys(filter(None, [status.reuse, *diagnostics.notes]))
     if verdict := status.revision:
         lines.append(
             f"Mended code was {'taken' if verdict.accepted else 'refused'}: {verdict.message}"
         )
-    lines += [f"Warning: {warning}" for warning in findings.warnings]
-    if findings.counters:
-        caveat = " (some may be missing; _SUCCESS has all)" if findings.may_lack_counters else ""
-        lines += [f"Counters{caveat}:", *wording.counter_lines(findings.counters)]
-    lines += wording.skip_lines(findings.skipped)
+    lines += [f"Warning: {warning}" for warning in diagnostics.warnings]
+    if diagnostics.counters:
+        caveat = " (some may be missing; _SUCCESS has all)" if diagnostics.may_lack_counters else ""
+        lines += [f"Counters{caveat}:", *wording.counter_lines(diagnostics.counters)]
+    lines += wording.skip_lines(diagnostics.skipped)
     if status.current_failures:
         lines += ["Latest failures:", *(f"  {line}" for line in wording.failure_lines(status))]
     if earlier := [failure.task for failure in status.failures if failure.before_resume]:
@@ -93,7 +93,7 @@ def _details(job: Target, status: JobStatus, findings: Findings) -> list[str]:
     if steps := wording.next_steps(status, job.address):
         lines += ["Next:", *steps]
     if isinstance(job, LocalTarget):
-        lines += job.stopped_days()
+        lines += job.notes_on_stopped_runs()
     return lines
 
 
@@ -114,13 +114,13 @@ def _watch(job: Target, as_json: bool) -> None:
 def _final_status(job: LocalTarget) -> JobStatus:
     with showing_progress(job.name) as progress:
         while not job.status.ended:
-            _require_life(job.run)
-            progress.update(job.seen_status())
+            _require_not_killed(job.run)
+            progress.update(job.display_status())
             time.sleep(_POLL_SECONDS)
             job.refresh()
     return job.status
 
 
-def _require_life(run: RunRecord) -> None:
+def _require_not_killed(run: RunRecord) -> None:
     if run.was_killed(SILENCE_SECONDS):
         raise Unavailable(f"The run {run.name} was stopped before it ended")

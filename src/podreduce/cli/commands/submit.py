@@ -80,13 +80,13 @@ def _attachment(job: "ClusterJob") -> str:
 
 
 def _metadata(request: Request, name: str | None, namespace: str | None) -> dict[str, Any]:
-    from podreduce.client.cluster.resource import made_up_name, require_job_name
+    from podreduce.client.cluster.resource import generate_name, require_job_name
 
     given = merged(request.metadata, {"name": name, "namespace": namespace})
     kept: dict[str, Any] = {
         k: given[k] for k in ("name", "namespace", "labels", "annotations") if k in given
     }
-    metadata = {"name": made_up_name(str(given.get("generateName") or request.title)), **kept}
+    metadata = {"name": generate_name(str(given.get("generateName") or request.title)), **kept}
     require_job_name(metadata["name"])
     return metadata
 

@@ -7,7 +7,7 @@ from podreduce.client.views.job import JobView
 from podreduce.spec.status import JobStatus
 
 
-class Listed(NamedTuple):
+class ListedJob(NamedTuple):
     key: str  # what its source knows it by
     name: str
     output: str
@@ -15,7 +15,7 @@ class Listed(NamedTuple):
 
 
 class Listing(NamedTuple):
-    jobs: Sequence[Listed]
+    jobs: Sequence[ListedJob]
     notes: Sequence[str] = ()
 
 

@@ -4,10 +4,10 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from podreduce.cli.dashboard.catalog import Listed, Listing
+from podreduce.cli.dashboard.catalog import ListedJob, Listing
 from podreduce.cli.dashboard.slow import SlowRead
 from podreduce.client.cluster.connection import Cluster, ClusterJob
-from podreduce.client.views.cluster import Sighting, look_at, status_of_job, view_of_job
+from podreduce.client.views.cluster import Snapshot, status_of_job, take_snapshot, view_of_job
 from podreduce.client.views.history import MOST_FOLLOWED, History
 from podreduce.client.views.job import PROBLEMS, JobView
 
@@ -39,7 +39,7 @@ class ClusterJobs:
             return Listing([], ["Waiting for the cluster to answer."])
         except PROBLEMS as problem:
             return Listing([], [str(problem)])
-        return Listing([Listed(j.name, j.name, j.output, status_of_job(j)) for j in jobs])
+        return Listing([ListedJob(j.name, j.name, j.output, status_of_job(j)) for j in jobs])
 
     def job(self, key: str) -> JobView:
         job = self._cluster.job(key)
@@ -62,10 +62,10 @@ class _Watch:
     def __init__(self, cluster: Cluster, job: ClusterJob) -> None:
         self.uid = job.uid
         self._job, history = job, History(job.scratch)
-        self._reading = SlowRead(lambda: look_at(cluster, self._job, history))
-        self._seen = Sighting({}, [])
+        self._reading = SlowRead(lambda: take_snapshot(cluster, self._job, history))
+        self._seen = Snapshot({}, [])
 
-    def look(self, job: ClusterJob) -> Sighting:
+    def look(self, job: ClusterJob) -> Snapshot:
         self._job = job
         try:
             self._seen = self._reading.result()

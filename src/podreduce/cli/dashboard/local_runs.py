@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
-from podreduce.cli.dashboard.catalog import Listed, Listing
+from podreduce.cli.dashboard.catalog import ListedJob, Listing
 from podreduce.client.local.history import failed_runs, history_of
 from podreduce.client.local.runs import RunRecord, scratch_runs
 from podreduce.client.views.advice import path_address
@@ -38,10 +38,11 @@ class LocalRuns:
     def listing(self) -> Listing:
         runs, notes = self._latest_runs(self._only)
         listed = [
-            Listed(key, run.name, self._path(key), status_of_run(run)) for key, run in runs.items()
+            ListedJob(key, run.name, self._path(key), status_of_run(run))
+            for key, run in runs.items()
         ]
 
-        def start(job: Listed) -> tuple[float, str]:
+        def start(job: ListedJob) -> tuple[float, str]:
             started = job.status.start_time
             return started.timestamp() if started else runs[job.key].updated, job.key
 

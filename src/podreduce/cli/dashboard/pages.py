@@ -46,7 +46,7 @@ class Pages:
             undefined=StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
-            finalize=_legible,
+            finalize=_printable,
         )
         self._templates.globals["link_to"] = _link_to
         self._templates.filters |= {
@@ -93,7 +93,7 @@ class Pages:
         return Response(html.encode(errors="replace"))
 
 
-def _legible(value: object) -> object:
+def _printable(value: object) -> object:
     """A browser draws control characters as boxes. Markup is a subclass, and is left alone."""
     return printable(without_colours(value)) if type(value) is str else value
 
@@ -109,7 +109,7 @@ def _overview(job: JobView, query: Query) -> dict[str, Any]:
         "earlier_failures": job.failure_groups(before_resume=True)[:_MOST_FAILURES],
         "failure_count": sum(attempt.went_wrong for attempt in job.attempts),
         "retry_count": sum(attempt.retry for attempt in job.attempts),
-        "skipped": job.findings.skipped[:_MOST_SKIPS],
+        "skipped": job.diagnostics.skipped[:_MOST_SKIPS],
         "backup_count": sum(attempt.backup for attempt in job.attempts),
         "clock": clock,
         "graph": charts.graph(job),

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
 
-from podreduce.cli.doctor.findings import Finding, Unmet, check, require
+from podreduce.cli.doctor.checks import CheckFailed, CheckResult, check, require
 from podreduce.client.cluster.connection import Cluster, ClusterJob
-from podreduce.client.cluster.resource import made_up_name, resource_of
+from podreduce.client.cluster.resource import generate_name, resource_of
 from podreduce.errors import JobError, StoreError
 from podreduce.spec import names
 from podreduce.spec.data import Storage
@@ -29,7 +29,7 @@ job = mr.Job(map=probe)
 """
 
 
-def check_access(cluster: Cluster) -> Iterator[Finding]:
+def check_access(cluster: Cluster) -> Iterator[CheckResult]:
     def has_rights() -> None:
         wanted = [
             (verb, names.PLURAL, names.GROUP, "")
@@ -56,7 +56,7 @@ def check_access(cluster: Cluster) -> Iterator[Finding]:
         )
 
 
-def check_a_job(cluster: Cluster, parent: str, queue: str | None) -> Iterator[Finding]:
+def check_a_job(cluster: Cluster, parent: str, queue: str | None) -> Iterator[CheckResult]:
     job = cluster.create(_probe(parent, queue=queue))
     ours = version("podreduce")
 
@@ -69,7 +69,7 @@ def check_a_job(cluster: Cluster, parent: str, queue: str | None) -> Iterator[Fi
     def is_taken() -> None:
         status = next((each.status for each in wait(_OPERATOR_SECONDS) if each.status.phase), None)
         if status is None:
-            raise Unmet(f"none took a job within {_OPERATOR_SECONDS} s")
+            raise CheckFailed(f"none took a job within {_OPERATOR_SECONDS} s")
         require(
             status.operator_version == ours, f"it is {status.operator_version or 'an older one'}"
         )
@@ -109,7 +109,7 @@ def _remove(cluster: Cluster, job: ClusterJob) -> None:
 
 
 def _probe(parent: str, **fields: object) -> dict[str, object]:
-    name = made_up_name("doctor")
+    name = generate_name("doctor")
     spec = {"code": {"python": _PROBE}, "inputs": [{"text": "x"}], "maxAttempts": 1, **fields}
     spec |= {"output": {"path": f"{parent}/{name}"}, "storage": {"scratch": parent}}
     return resource_of(parse_spec(spec), {"name": name})

@@ -4,16 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from podreduce.cli.doctor.findings import Finding, Unmet, check, require
+from podreduce.cli.doctor.checks import CheckFailed, CheckResult, check, require
 from podreduce.errors import Changed, JobError, NotFound, StoreError
 from podreduce.storage import Pending, Store
 from podreduce.storage.base import PART_BYTES
 
 _RIGHTS = "Check the keys, the endpoint and the bucket, and grant what docs/security.md lists."
-_UNFIT = "podreduce cannot commit safely here. Use another store for outputs, or report this one."
+_UNSAFE_STORE = (
+    "podreduce cannot commit safely here. Use another store for outputs, or report this one."
+)
 
 
-def check_store(store: Store, parent: str) -> Iterator[Finding]:
+def check_store(store: Store, parent: str) -> Iterator[CheckResult]:
     trial = _Trial(store, f"{parent}/doctor-{os.urandom(6).hex()}")
     yield (
         first := check(
@@ -23,8 +25,8 @@ def check_store(store: Store, parent: str) -> Iterator[Finding]:
     if first.problem:
         return
     try:
-        yield check("A listing shows what was just written", _UNFIT, trial.list_at_once)
-        yield check("A read of a changed object is refused", _UNFIT, trial.read_changed)
+        yield check("A listing shows what was just written", _UNSAFE_STORE, trial.list_at_once)
+        yield check("A read of a changed object is refused", _UNSAFE_STORE, trial.read_changed)
         yield (
             pending := check(
                 "An upload stays hidden, and its parts are listed", _RIGHTS, trial.begin
@@ -32,9 +34,11 @@ def check_store(store: Store, parent: str) -> Iterator[Finding]:
         )
         if not pending.problem:
             yield check(
-                "An upload can be completed, twice, and keeps its stamp", _UNFIT, trial.complete
+                "An upload can be completed, twice, and keeps its stamp",
+                _UNSAFE_STORE,
+                trial.complete,
             )
-            yield check("An empty file can be committed", _UNFIT, trial.commit_empty)
+            yield check("An empty file can be committed", _UNSAFE_STORE, trial.commit_empty)
             yield check("An upload can be aborted", _RIGHTS, trial.abort)
     finally:
         removal = check("Objects can be deleted", _RIGHTS, trial.remove)
@@ -61,7 +65,7 @@ class _Trial:
         self._store.put(self._object, b"9876543210")
         with suppress(Changed):
             list(self._store.stream(self._object, etag=before.etag if before else None))
-            raise Unmet("the new bytes came under the old ETag")
+            raise CheckFailed("the new bytes came under the old ETag")
 
     def begin(self) -> None:
         upload = self._upload("part", PART_BYTES + 1)
@@ -73,7 +77,7 @@ class _Trial:
             for _ in range(2):
                 self._store.complete(self._uploads[0])
         except NotFound:
-            raise Unmet("the object lacks the metadata that its upload began with") from None
+            raise CheckFailed("the object lacks the metadata that its upload began with") from None
 
     def commit_empty(self) -> None:
         self._store.complete(upload := self._upload("empty", 0))

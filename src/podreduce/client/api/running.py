@@ -22,7 +22,7 @@ def run_here(spec: JobSpec, name: str, is_trial: bool = False) -> Result:
     from podreduce.client.local.runner import run
 
     uid = uuid.uuid4().hex
-    with showing_progress(name, is_for_a_program=True) as progress:
+    with showing_progress(name, quiet_in_a_pipe=True) as progress:
         try:
             result = run(
                 spec,
@@ -49,7 +49,7 @@ class SubmittedJob:
     def wait(self, timeout: float | None = None) -> Result:
         """Raises `JobFailed`, or `TimeoutError` while the job goes on."""
         handle, store = self._handle, self._handle.store
-        with WithoutOurFrames(), showing_progress(self.name, is_for_a_program=True) as progress:
+        with WithoutOurFrames(), showing_progress(self.name, quiet_in_a_pipe=True) as progress:
             try:
                 result = handle.wait(timeout, progress.update, progress.tell)
             except JobFailed as failure:

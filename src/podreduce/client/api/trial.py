@@ -7,7 +7,7 @@ from typing import Any
 from podreduce.job.graph import JobDefinition
 from podreduce.job.step import Pair
 
-_OF_THE_OUTPUT = (
+_OUTPUT_OPTIONS = (
     "output_format",
     "compression",
     "max_file_size",
@@ -36,7 +36,7 @@ def previewed(job: JobDefinition, inputs: Any, options: dict[str, Any]) -> Pairs
     from podreduce.client.api.arguments import spec_for
     from podreduce.client.api.running import run_here
 
-    kept = {name: value for name, value in options.items() if name not in _OF_THE_OUTPUT}
+    kept = {name: value for name, value in options.items() if name not in _OUTPUT_OPTIONS}
     formats = dict.fromkeys(kept.pop("named_outputs", None) or (), "pairs") | {
         name: "pairs" if step.schema is None else "parquet"
         for step in job.steps

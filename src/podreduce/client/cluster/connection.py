@@ -124,7 +124,7 @@ class Cluster:
         self._api.close()
 
     def jobs(self) -> list[ClusterJob]:
-        with self._explained():
+        with self._explaining_missing_crd():
             listed = self._on_jobs(self._api.custom.list_namespaced_custom_object)
         return list(map(ClusterJob.parse, listed["items"]))
 
@@ -136,7 +136,7 @@ class Cluster:
     def find(self, name: str) -> ClusterJob | None:
         if not name.strip("."):  # as part of a URL, it would name something else
             return None
-        with self._explained(), _unless_absent():
+        with self._explaining_missing_crd(), _ignoring_absence():
             return ClusterJob.parse(
                 self._on_jobs(self._api.custom.get_namespaced_custom_object, encodable(name))
             )
@@ -145,7 +145,7 @@ class Cluster:
     def create(self, resource: Mapping[str, Any], *, dry_run: bool = False) -> ClusterJob:
         create = self._api.custom.create_namespaced_custom_object
         options = {"dry_run": "All"} if dry_run else {}
-        with self._explained():
+        with self._explaining_missing_crd():
             created = self._on_jobs(create, dict(resource), field_validation="Strict", **options)
         return ClusterJob.parse(created)
 
@@ -159,7 +159,7 @@ class Cluster:
         return ClusterJob.parse(self._on_jobs(patch, job.name, changes, _content_type=kind))
 
     def delete(self, job: ClusterJob) -> None:
-        with _unless_absent():
+        with _ignoring_absence():
             delete = self._api.custom.delete_namespaced_custom_object
             self._on_jobs(delete, job.name, body={"preconditions": {"uid": job.uid}})
 
@@ -182,7 +182,7 @@ class Cluster:
 
     def pod_log(self, name: str) -> str:
         """The end of a pod's log. It is empty if the pod has not started or is gone."""
-        with _unless_absent():
+        with _ignoring_absence():
             return self._api.call(
                 self._api.core.read_namespaced_pod_log,
                 name,
@@ -226,7 +226,7 @@ class Cluster:
         return shared.get("PODREDUCE_BUCKET") or os.environ.get("PODREDUCE_BUCKET")
 
     def _read_secret(self, name: str) -> dict[str, str]:
-        with _unless_absent():
+        with _ignoring_absence():
             data = self._api.json(self._api.core.read_namespaced_secret, name, self.namespace).get(
                 "data", {}
             )
@@ -245,7 +245,7 @@ class Cluster:
         return self._api.json(method, *jobs, *arguments, **options)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explaining_missing_crd(self) -> Iterator[None]:
         try:
             yield
         except JobError as error:
@@ -257,7 +257,7 @@ class Cluster:
 
 
 @contextmanager
-def _unless_absent() -> Iterator[None]:
+def _ignoring_absence() -> Iterator[None]:
     """Goes on after the block if the object is gone, is another by now, or has not started."""
     try:
         yield

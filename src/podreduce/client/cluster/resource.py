@@ -21,7 +21,7 @@ _WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = re.compile(rf"(?=.{{1,253}}$){_WORD}(\.{_WORD})*")
 
 
-def made_up_name(title: str) -> str:
+def generate_name(title: str) -> str:
     stem = re.sub("[^a-z0-9]+", "-", title.lower())[:40].strip("-")
     return f"{stem or 'job'}-{secrets.token_hex(3)}"
 

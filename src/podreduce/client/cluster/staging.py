@@ -103,7 +103,7 @@ class Staging:
             for url, listed in self._lists.items():
                 store.put(url, listed.encode())
             uploader = Uploader(self._local, store)
-            uploader.send_unless_kept(
+            uploader.send_through_cache(
                 self._copies, UploadCache(store, upload_cache_folder), self._digest, on_upload
             )
         except BaseException as error:

@@ -10,7 +10,7 @@ import msgspec
 
 from podreduce.client.cluster.connection import Cluster, ClusterJob
 from podreduce.client.cluster.handle import Handle
-from podreduce.client.cluster.resource import made_up_name, resource_of
+from podreduce.client.cluster.resource import generate_name, resource_of
 from podreduce.client.cluster.staging import Staging
 from podreduce.client.cluster.uploading import OnUpload
 from podreduce.common.urls import is_remote
@@ -43,7 +43,7 @@ def submit(
     context: str | None = None,
 ) -> Handle:
     with Cluster(namespace, context) as cluster:
-        return Submission(cluster, spec, {"name": name or made_up_name("job")}).send()
+        return Submission(cluster, spec, {"name": name or generate_name("job")}).send()
 
 
 class Submission:

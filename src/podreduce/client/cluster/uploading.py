@@ -14,7 +14,7 @@ OnUpload = Callable[[list[Entry]], None]
 Copies = Mapping[str, Entry]  # by the URL that each file goes to
 
 _AT_ONCE = 6
-_SMALLEST_KEPT = 64 << 10  # below it, a copy in the store takes as long as an upload
+_SMALLEST_CACHED = 64 << 10  # below it, a copy in the store takes as long as an upload
 
 
 def digest_of(local: Store, entry: Entry) -> str:
@@ -32,26 +32,30 @@ class Uploader:
     def send(self, copies: Copies) -> None:
         self._for_each(self._send, copies)
 
-    def send_unless_kept(
-        self, copies: Copies, kept: UploadCache, digest: Callable[[Entry], str], on_upload: OnUpload
+    def send_through_cache(
+        self,
+        copies: Copies,
+        cache: UploadCache,
+        digest: Callable[[Entry], str],
+        on_upload: OnUpload,
     ) -> None:
         """A large file goes by way of `kept` the first time too, so that its ETag is stable."""
         chosen, room = dict[str, Entry](), UPLOAD_CACHE_BYTES
-        large = [entry for entry in copies.values() if entry.size >= _SMALLEST_KEPT]
-        for entry in sorted(large, key=lambda entry: digest(entry) not in kept):
+        large = [entry for entry in copies.values() if entry.size >= _SMALLEST_CACHED]
+        for entry in sorted(large, key=lambda entry: digest(entry) not in cache):
             if entry.size <= room and digest(entry) not in chosen:
                 chosen[digest(entry)], room = entry, room - entry.size
-        by_way_of = {entry: digest(entry) for entry in large if digest(entry) in chosen}
-        new = {kept.url_of(each): entry for each, entry in chosen.items() if each not in kept}
-        on_upload([*new.values(), *(entry for entry in copies.values() if entry not in by_way_of)])
-        kept.make_room(sum(entry.size for entry in new.values()), chosen)
+        cached = {entry: digest(entry) for entry in large if digest(entry) in chosen}
+        new = {cache.url_of(each): entry for each, entry in chosen.items() if each not in cache}
+        on_upload([*new.values(), *(entry for entry in copies.values() if entry not in cached)])
+        cache.make_room(sum(entry.size for entry in new.values()), chosen)
 
         def keep(url: str, entry: Entry) -> None:
             with suppress(JobError):  # we may lack the right to write there
                 self._send(url, entry)
 
         def place(url: str, entry: Entry) -> None:
-            if not (entry in by_way_of and kept.copy(by_way_of[entry], url)):
+            if not (entry in cached and cache.copy(cached[entry], url)):
                 self._send(url, entry)
 
         self._for_each(keep, new)

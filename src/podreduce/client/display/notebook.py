@@ -58,7 +58,7 @@ def of_job(job: JobDefinition) -> Markup:
 
 
 def of_result(result: Result) -> Markup:
-    return _table(wording.written(result), []) + _text(wording.findings(result))
+    return _table(wording.written(result), []) + _text(wording.diagnostics(result))
 
 
 def _table(heading: str, rows: Iterable[Sequence[object]]) -> Markup:

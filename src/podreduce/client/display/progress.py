@@ -10,21 +10,23 @@ from podreduce.client.display.plain import PlainDisplay, QuietDisplay
 
 
 @contextmanager
-def showing_progress(name: str, *, is_for_a_program: bool = False) -> Iterator[PlainDisplay]:
+def showing_progress(name: str, *, quiet_in_a_pipe: bool = False) -> Iterator[PlainDisplay]:
     """Bars in a notebook or on a terminal. Anywhere else, plain lines, or none for a program."""
-    is_alone = threading.current_thread() is threading.main_thread()  # others would draw over it
-    if is_alone and _is_in_a_notebook():
+    is_main_thread = (
+        threading.current_thread() is threading.main_thread()
+    )  # others would draw over it
+    if is_main_thread and _is_in_a_notebook():
         from podreduce.client.display.notebook import NotebookDisplay
 
         with NotebookDisplay(name) as cell:
             yield cell
-    elif is_alone and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+    elif is_main_thread and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         from podreduce.client.display.bars import LiveDisplay
 
         with LiveDisplay(name) as terminal:
             yield terminal
     else:
-        yield QuietDisplay(name) if is_for_a_program else PlainDisplay(name)
+        yield QuietDisplay(name) if quiet_in_a_pipe else PlainDisplay(name)
 
 
 def _is_in_a_notebook() -> bool:

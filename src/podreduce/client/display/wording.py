@@ -79,7 +79,7 @@ def failure_lines(status: JobStatus) -> list[str]:
 
 def summary(name: str, result: Result, duration: str) -> str:
     took = f" in {duration}" if duration not in ("", "0s") else ""
-    return "\n".join([f"{name} succeeded{took}: {written(result)}", *findings(result)])
+    return "\n".join([f"{name} succeeded{took}: {written(result)}", *diagnostics(result)])
 
 
 def written(result: Result) -> str:
@@ -91,7 +91,7 @@ def written(result: Result) -> str:
     )
 
 
-def findings(result: Result) -> list[str]:
+def diagnostics(result: Result) -> list[str]:
     lines = [f"Output {name}: {folder}" for name, folder in result.outputs.items()]
     lines += [*counter_lines(result.counters), *result.notes]
     return lines + skip_lines(result.skipped) + [f"Warning: {w}" for w in result.warnings]

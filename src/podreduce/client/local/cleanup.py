@@ -42,7 +42,7 @@ _LEAST_LOG_BYTES = 200
 _STORE_FAULTS = ("StorageError", Reason.STORE_UNAVAILABLE)
 
 
-class Traces:
+class RunRecorder:
     def __init__(self, store: Store, spec: JobSpec, name: str, uid: str) -> None:
         self._store = store
         self._name = name
@@ -114,12 +114,12 @@ class Traces:
     def keep_history(self, status: JobStatus, result: Result) -> None:
         with suppress(StoreError, JobError):  # the output is whole without it
             record = self._whole_record(status)
-            history.remember(replace(record, skipped=result.skipped, warnings=result.warnings))
+            history.save_record(replace(record, skipped=result.skipped, warnings=result.warnings))
             self._remove_earlier_runs(result.partitions or (), has_succeeded=True)
         self.remove()
 
     @contextmanager
-    def remembering(self, status: JobStatus) -> Iterator[None]:
+    def recording_failure(self, status: JobStatus) -> Iterator[None]:
         """Around a purge. With no record, an earlier run to this output would pass for this one."""
         record = self._record(status, scratch=None)
         is_readable = not is_remote(self._root) or status.reason not in _STORE_FAULTS
@@ -127,7 +127,7 @@ class Traces:
             with suppress(StoreError, JobError):
                 record = self._whole_record(status)
         if status.reason != "OutputExists":  # that run never began, and the output is as it was
-            history.remember(record)
+            history.save_record(record)
         yield
         with suppress(StoreError, JobError):
             if status.checkpoint.code and holds_output_of(self._store, self._output, self._uid):
@@ -147,9 +147,9 @@ class Traces:
         attempts = read_history(store, folder)
         room, logs = _MOST_LOG_BYTES, {}
         # From the shortest, so that what a log does not need of its share goes to the others.
-        talkative = sorted((a for a in attempts if a.log_bytes), key=lambda a: a.log_bytes)
-        for position, attempt in enumerate(talkative):
-            share = max(_LEAST_LOG_BYTES, room // (len(talkative) - position))
+        with_logs = sorted((a for a in attempts if a.log_bytes), key=lambda a: a.log_bytes)
+        for position, attempt in enumerate(with_logs):
+            share = max(_LEAST_LOG_BYTES, room // (len(with_logs) - position))
             logs[attempt.uid] = abridged(read_log(store, folder, attempt.uid), share)
             room -= min(share, attempt.log_bytes)
         return self._record(status, scratch=None, attempts=attempts, logs=logs)

@@ -62,7 +62,7 @@ def serve(folder: Path) -> None:
                     break
                 *lines, unread = (unread + data).split(b"\n")
                 for line in lines:
-                    _obey(msgspec.json.decode(line, type=ForkRequest), children, folder)
+                    _handle(msgspec.json.decode(line, type=ForkRequest), children, folder)
             while children and (pid := os.waitpid(-1, os.WNOHANG)[0]):
                 _collect(children.pop(pid))
     finally:
@@ -73,7 +73,7 @@ def serve(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _obey(request: ForkRequest, children: dict[int, _Child], folder: Path) -> None:
+def _handle(request: ForkRequest, children: dict[int, _Child], folder: Path) -> None:
     running = [pid for pid, child in children.items() if child.uid == request.uid]
     if request.environment is not None:
         _start(request.uid, request.environment, children, folder)
@@ -93,14 +93,14 @@ def _start(
     if not (pid := os.fork()):
         for descriptor in (held, *(child.lifeline for child in children.values())):
             os.close(descriptor)
-        _be_attempt(environment, folder, report_to, lifeline)
+        _run_attempt(environment, folder, report_to, lifeline)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     os.close(report_to)
     os.close(lifeline)
     children[pid] = _Child(uid, report, held)
 
 
-def _be_attempt(
+def _run_attempt(
     environment: dict[str, str], folder: Path, report_to: int, lifeline: int
 ) -> NoReturn:
     try:

@@ -28,7 +28,7 @@ class _Success(Document, frozen=True, kw_only=True):
     uid: str
 
 
-def remember(run: RunRecord) -> None:
+def save_record(run: RunRecord) -> None:
     """A run that succeeded is found by the UID in `_SUCCESS`, and any other by its output."""
     file = _file("history", run.uid) if run.has_succeeded else _file("runs", run.output)
     with suppress(OSError, JobError, StoreError):  # a home folder may be read-only

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from podreduce.client.local.cleanup import Traces
+from podreduce.client.local.cleanup import RunRecorder
 from podreduce.client.local.launching import fork_server
 from podreduce.client.local.processes import Processes
 from podreduce.client.local.runs import RunRecord
@@ -52,7 +52,7 @@ def run(
         spec = resolve(spec)
         _check_runs_here(spec)
     with (
-        _mastering(
+        _open_master(
             spec, name, uid or uuid.uuid4().hex, JobStatus(), folder, on_status, on_log
         ) as master,
         _as_job_failure(),
@@ -75,7 +75,7 @@ def resume(
         status = _as_failed(status, "Killed", "It was killed", run.updated)
     if status.phase != "Failed":
         raise JobError("WrongCall", f"The run {run.name} is still under way")
-    with _mastering(spec, run.name, run.uid, status, None, on_status, on_log) as master:
+    with _open_master(spec, run.name, run.uid, status, None, on_status, on_log) as master:
         if verdict := master.revise():
             on_verdict(verdict.taken())
         with _as_job_failure():
@@ -83,7 +83,7 @@ def resume(
 
 
 @contextmanager
-def _mastering(
+def _open_master(
     spec: JobSpec,
     name: str,
     uid: str,
@@ -153,7 +153,7 @@ class _Master:
         self._on_status = on_status
         self._on_log = on_log
         self._store = Router(retry_timeout=_RETRY_TIMEOUT)
-        self._traces = Traces(self._store, spec, name, self._uid)
+        self._recorder = RunRecorder(self._store, spec, name, self._uid)
         self._defaults = Defaults(
             parallelism=_cores(), memory=_MEMORY, backoff_seconds=_BACKOFF_SECONDS, early_seal=False
         )
@@ -170,71 +170,73 @@ class _Master:
             return None
         on_status, self._on_status = self._on_status, lambda status: None
         duration = self._status.duration  # checking code is no part of the job's time
-        self._traces.begin(self._status)
+        self._recorder.begin(self._status)
         self._drive()
         self._on_status, self._last_failed, self._status.duration = on_status, None, duration
-        self._traces.keep_for_resuming(self._status)
+        self._recorder.keep_for_resuming(self._status)
         return self._status.revision
 
     def run(self, resume_token: str = "") -> Result:
         self._resume_token, self._started = resume_token, time.time()
         try:
-            self._traces.begin(self._status)
+            self._recorder.begin(self._status)
             self._drive()
         except BaseException as error:
-            if self._status.phase == "Succeeded" or self._traces.has_begun_to_commit():
+            if self._status.phase == "Succeeded" or self._recorder.has_begun_to_commit():
                 # A commit only goes forward. If it fails, `resume` needs its working data.
-                self._fall_silent()
+                self._mute_callbacks()
                 self._drive()
                 with suppress(JobFailed):
-                    self._ending()
+                    self._finish()
             else:
                 is_asked_for = isinstance(error, KeyboardInterrupt)
                 cause = "It was interrupted" if is_asked_for else repr(error)
                 self._purge(_as_failed(self._status, "Interrupted", cause, time.time()))
             raise
-        return self._ending()
+        return self._finish()
 
-    def _ending(self) -> Result:
+    def _finish(self) -> Result:
         status = self._status
         if status.phase == "Succeeded":
             result = self._result()
-            self._traces.keep_history(status, result)
+            self._recorder.keep_history(status, result)
             return result
         if self._last_failed and self._last_failed.kind != "plan":
             self._relay_log(self._last_failed)
         if status.checkpoint.code:
-            self._traces.keep_for_resuming(status)
+            self._recorder.keep_for_resuming(status)
         else:
             self._purge(status)
         raise JobFailed(status.reason, status.message, status.counters)
 
-    def _fall_silent(self) -> None:
+    def _mute_callbacks(self) -> None:
         self._on_status, self._on_log = lambda status: None, lambda task, text: None
 
     def close(self) -> None:
-        self._traces.close()
+        self._recorder.close()
 
     def _result(self) -> Result:
         output, scratch = self._spec.output.path, self._spec.scratch_folder(self._uid)
         if summary := summary_of_job(Router(), output, self._uid, scratch):
             return result_of(summary, output)
-        self._traces.remove()
+        self._recorder.remove()
         raise output_gone(self._name, output)
 
     def _purge(self, ending: JobStatus) -> None:
-        with self._traces.remembering(ending):
+        with self._recorder.recording_failure(ending):
             if self._status.checkpoint.code:
-                self._fall_silent()
+                self._mute_callbacks()
                 # The commit had not begun, so it can only be waiting for a lease.
                 self._defaults = replace(self._defaults, commit_seconds=_UNBEGUN_COMMIT_SECONDS)
                 self._drive(deleted_at=time.time())
             else:  # only a plan has run, and it starts no upload of a part
                 self._processes.close()
-            if self._traces.has_begun_to_commit():  # it began just then, and could not be finished
-                self._traces.keep_for_resuming(ending)
+            if (
+                self._recorder.has_begun_to_commit()
+            ):  # it began just then, and could not be finished
+                self._recorder.keep_for_resuming(ending)
             else:
-                self._traces.remove()
+                self._recorder.remove()
 
     def _drive(self, deleted_at: float | None = None) -> None:
         processes = self._processes
@@ -252,11 +254,11 @@ class _Master:
             for attempt in decision.stop:
                 processes.stop(attempt)
             for launch in decision.start:
-                told = launch.assignment
-                spec = self._spec.revised() if told.revising else self._spec
+                assignment = launch.assignment
+                spec = self._spec.revised() if assignment.revising else self._spec
                 self._tasks[
-                    processes.start(told, spec.to_json() if told.kind == "plan" else "")
-                ] = told.task
+                    processes.start(assignment, spec.to_json() if assignment.kind == "plan" else "")
+                ] = assignment.task
             if deleted_at is None:
                 self._publish()
             if decision.settled and not any(a.leaving for a in processes.attempts.values()):
@@ -270,7 +272,7 @@ class _Master:
             self._status.checkpoint.earlier_seconds + time.time() - self._started
         )
         self._on_status(self._status)
-        self._traces.refresh(self._status)
+        self._recorder.refresh(self._status)
 
     def _note_end(self, attempt: Attempt) -> None:
         if not attempt.succeeded:

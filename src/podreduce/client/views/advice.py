@@ -10,7 +10,7 @@ from podreduce.spec.task_spec import keeps_partitions
 
 _REPLAYABLE = ("UserError", "BadRecord", "BadPair")
 _SKIPS_OFFERED = 10
-_THE_CODES_FAULTS = ("UserError", "BadPair", "BadSideInput", "Crashed")
+_CODE_ERRORS = ("UserError", "BadPair", "BadSideInput", "Crashed")
 
 
 def cluster_address(name: str, namespace: str | None, context: str | None) -> str:
@@ -41,8 +41,8 @@ def after_failure(status: JobStatus, address: str) -> dict[str, str]:
     if status.reason == "NotConverged":
         return {"Run more rounds:": f"podreduce resume {address}"}
     steps = about_attempt(address, cause.reason, "--failed", "") if cause else {}
-    mending = " --code JOB" if cause and cause.reason in _THE_CODES_FAULTS else ""
-    steps["Go on from there:"] = f"podreduce resume {address}{mending}"
+    new_code = " --code JOB" if cause and cause.reason in _CODE_ERRORS else ""
+    steps["Go on from there:"] = f"podreduce resume {address}{new_code}"
     if cause and cause.reason in _REPLAYABLE and re.search(r"(map|reduce)-\d+$", cause.task):
         steps["Or skip it:"] = f"podreduce resume {address} --skip-bad-records {_SKIPS_OFFERED}"
     return steps

@@ -86,8 +86,8 @@ class AttemptView:
 
     @property
     def follows_a_pause(self) -> bool:
-        told = self.record and self.record.assignment
-        return bool(told and (told.resumed or told.revising))
+        assignment = self.record and self.record.assignment
+        return bool(assignment and (assignment.resumed or assignment.revising))
 
     @property
     def may_have_a_log(self) -> bool:
@@ -115,7 +115,7 @@ class AttemptView:
         self.failure = failure
 
 
-def piece_together(
+def reconstruct_attempts(
     records: Iterable[AttemptRecord],
     pods: Mapping[str, AttemptView] | None,
     status: JobStatus,
@@ -151,7 +151,7 @@ def piece_together(
             attempt.before_resume = True
     for siblings in by_task.values():
         if pods is None:
-            _excuse_interrupted(siblings, status)
+            _mark_interrupted(siblings, status)
         _mark_retries(siblings)
     return attempts
 
@@ -205,7 +205,7 @@ def _apply_failures(
 ) -> list[AttemptView]:
     """The master knows causes that an attempt cannot record. Returns the attempts of no record."""
     by_name = {attempt.name: attempt for attempt in attempts}  # of namesakes, the last
-    traceless = []
+    unrecorded = []
     for listed in failures:
         ended = listed.time.timestamp()
         attempt = by_name.get(listed.pod)
@@ -220,11 +220,11 @@ def _apply_failures(
                 until=ended,
                 outcome=Outcome.FAILED,
             )
-            traceless.append(attempt)
+            unrecorded.append(attempt)
         attempt.until = max(attempt.started, ended) if attempt.is_live else attempt.until
         attempt.fail(Failure(listed.reason, listed.message))
         attempt.before_resume = listed.before_resume
-    return traceless
+    return unrecorded
 
 
 def _apply_stop(attempt: AttemptView, reason: str | None) -> None:
@@ -237,7 +237,7 @@ def _apply_stop(attempt: AttemptView, reason: str | None) -> None:
         attempt.stop(_STOP_SENTENCES.get(reason, reason))
 
 
-def _excuse_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> None:
+def _mark_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> None:
     """A local run that is interrupted or killed takes its attempts along, and cannot record why."""
     listed = {failure.pod for failure in status.failures}
     for attempt, following in zip_longest(siblings, siblings[1:]):
@@ -259,7 +259,7 @@ def _mark_retries(siblings: Sequence[AttemptView]) -> None:
     for attempt, following in zip_longest(siblings, siblings[1:]):
         attempt.retry = is_due and not attempt.backup
         if attempt.outcome is Outcome.SUCCEEDED:  # then only lost results make the next a retry
-            is_anew = following and following.before_resume != attempt.before_resume
-            is_due = not (is_anew or attempt.kind == "plan")
+            was_resumed = following and following.before_resume != attempt.before_resume
+            is_due = not (was_resumed or attempt.kind == "plan")
         elif attempt.outcome is not Outcome.STOPPED:
             is_due = True

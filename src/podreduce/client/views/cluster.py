@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from podreduce.client.cluster.connection import LOG_LINES, Cluster, ClusterJob
 from podreduce.client.views.advice import cluster_address
-from podreduce.client.views.attempts import AttemptView, piece_together
-from podreduce.client.views.findings import needs_summary
+from podreduce.client.views.attempts import AttemptView, reconstruct_attempts
+from podreduce.client.views.diagnostics import needs_summary
 from podreduce.client.views.history import History
-from podreduce.client.views.job import PROBLEMS, START_LEFT_OUT, JobView, as_seen
+from podreduce.client.views.job import PROBLEMS, START_LEFT_OUT, JobView, for_display
 from podreduce.client.views.pods import view_of_pod
 from podreduce.io.summary import Summary
 from podreduce.spec.status import JobStatus
@@ -17,7 +17,7 @@ from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.history import AttemptRecord, read_log
 
 
-class Sighting(NamedTuple):
+class Snapshot(NamedTuple):
     """A job's pods and records. They are read together, since each explains the other."""
 
     pods: dict[str, AttemptView]  # by UID
@@ -26,7 +26,7 @@ class Sighting(NamedTuple):
     summary: Summary | None = None
 
 
-def look_at(cluster: Cluster, job: ClusterJob, history: History) -> Sighting:
+def take_snapshot(cluster: Cluster, job: ClusterJob, history: History) -> Snapshot:
     # Pods are listed before and after the records. Otherwise an attempt that ends or starts
     # meanwhile would seem to be lost.
     pods, note, summary = _pods(cluster, job), "", None
@@ -39,10 +39,10 @@ def look_at(cluster: Cluster, job: ClusterJob, history: History) -> Sighting:
     records = history.records
     if any(not record.ended and record.uid not in pods for record in records):
         pods |= _pods(cluster, job)
-    return Sighting(pods, records, note, summary)
+    return Snapshot(pods, records, note, summary)
 
 
-def view_of_job(cluster: Cluster, job: ClusterJob, seen: Sighting) -> JobView:
+def view_of_job(cluster: Cluster, job: ClusterJob, seen: Snapshot) -> JobView:
     def log_of(attempt: AttemptView) -> str:
         # The stored log lags behind a running attempt, and is cut off if the attempt was killed.
         if attempt.uid in seen.pods and not (attempt.record and attempt.record.ended):
@@ -62,7 +62,7 @@ def view_of_job(cluster: Cluster, job: ClusterJob, seen: Sighting) -> JobView:
         output=job.output,
         named_outputs=job.named_outputs,
         status=status_of_job(job),
-        attempts=piece_together(seen.records, seen.pods, job.status, time.time(), deleted_at),
+        attempts=reconstruct_attempts(seen.records, seen.pods, job.status, time.time(), deleted_at),
         address=cluster_address(job.name, cluster.namespace, cluster.context),
         summary=seen.summary,
         read_log=log_of,
@@ -71,7 +71,7 @@ def view_of_job(cluster: Cluster, job: ClusterJob, seen: Sighting) -> JobView:
 
 
 def status_of_job(job: ClusterJob) -> JobStatus:
-    return as_seen(job.status, time.time(), is_deleted=bool(job.deleting))
+    return for_display(job.status, time.time(), is_deleted=bool(job.deleting))
 
 
 def _pods(cluster: Cluster, job: ClusterJob) -> dict[str, AttemptView]:

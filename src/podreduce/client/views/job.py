@@ -8,7 +8,7 @@ from functools import cached_property
 
 from podreduce.client.views import advice
 from podreduce.client.views.attempts import AttemptView, Outcome
-from podreduce.client.views.findings import Findings, findings_of
+from podreduce.client.views.diagnostics import Diagnostics, diagnostics_of
 from podreduce.client.views.stages import StageView, planned_stages
 from podreduce.errors import JobError
 from podreduce.io.summary import Summary
@@ -23,7 +23,7 @@ PROBLEMS = (JobError, StoreError)
 START_LEFT_OUT = "[earlier lines left out]\n"  # of a log that only its pod has
 
 
-def as_seen(status: JobStatus, now: float, is_deleted: bool = False) -> JobStatus:
+def for_display(status: JobStatus, now: float, is_deleted: bool = False) -> JobStatus:
     """The operator stores a status only when something happens, and has no phase for a deletion."""
     changes: dict[str, str] = {}
     if is_deleted:
@@ -47,8 +47,8 @@ class JobView:
     has_working_data: bool = True
 
     @property
-    def findings(self) -> Findings:
-        return findings_of(self.status, self.summary)
+    def diagnostics(self) -> Diagnostics:
+        return diagnostics_of(self.status, self.summary)
 
     def next_steps(self, attempt: AttemptView | None = None) -> dict[str, str]:
         """Commands by their purpose, for the job or for one of its attempts."""

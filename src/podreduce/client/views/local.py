@@ -5,8 +5,8 @@ import time
 from podreduce.client.local.runs import RunRecord
 from podreduce.client.views import units
 from podreduce.client.views.advice import path_address
-from podreduce.client.views.attempts import SILENCE_SECONDS, piece_together
-from podreduce.client.views.findings import needs_summary
+from podreduce.client.views.attempts import SILENCE_SECONDS, reconstruct_attempts
+from podreduce.client.views.diagnostics import needs_summary
 from podreduce.client.views.history import History
 from podreduce.client.views.job import JobView
 from podreduce.spec.names import SUCCESS
@@ -30,7 +30,7 @@ def view_of_run(store: Store, run: RunRecord, history: History | None = None) ->
         output=run.output,
         named_outputs=run.named_outputs,
         status=status,
-        attempts=piece_together(records, None, status, time.time()),
+        attempts=reconstruct_attempts(records, None, status, time.time()),
         read_log=lambda attempt: run.log_of(store, attempt.uid),
         address=path_address(run.address),
         summary=run.summary(store) if needs_summary(status) else None,

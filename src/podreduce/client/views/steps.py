@@ -36,7 +36,7 @@ def steps_of(job: JobView) -> list[StepView]:
                 seconds[function] = seconds.get(function, 0) + spent
     for stage in sorted(job.latest_stages, key=lambda stage: stage.position):
         states |= dict.fromkeys(stage.functions, _state(job, stage))
-    totals = dict(counts) | dict(job.findings.counters)  # only these have what the cache gave
+    totals = dict(counts) | dict(job.diagnostics.counters)  # only these have what the cache gave
 
     outlines = next(filter(None, reversed(graphs)), [])
 

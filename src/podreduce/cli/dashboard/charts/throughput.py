@@ -52,7 +52,7 @@ def _rate(name: str, job: JobView, counters: set[str], clock: Clock) -> Rate:
     ]
     speeds = [amount / clock.slice_seconds for amount in clock.spread(amounts)]
     ran = sum(amount for _, amount in amounts)
-    total = max(ran, sum(job.findings.counters.get(counter, 0) for counter in counters))
+    total = max(ran, sum(job.diagnostics.counters.get(counter, 0) for counter in counters))
     # A loop's earlier rounds leave no records, though they ran.
     has_lost_records = name == "shuffle" and any(each.round for each in job.stages)
     reused = total - ran if job.status.reuse and not has_lost_records else 0

@@ -11,10 +11,12 @@ from podreduce.spec.protocol import MESSAGE_BYTES, REPORT_BYTES
 from podreduce.spec.status import JobStatus
 
 _SKIPPED = re.compile(r"(.+\.)?(map|reduce)\.skipped")
-_SURE_ROOM = REPORT_BYTES - MESSAGE_BYTES - 400  # beside a warning, and short of one long name
+_SAFE_COUNTER_BYTES = (
+    REPORT_BYTES - MESSAGE_BYTES - 400
+)  # beside a warning, and short of one long name
 
 
-class Findings(NamedTuple):
+class Diagnostics(NamedTuple):
     counters: Mapping[str, int]
     skipped: Sequence[str]
     warnings: Sequence[str]
@@ -32,15 +34,15 @@ def needs_summary(status: JobStatus) -> bool:
     return status.phase == "Succeeded" and bool(has_more or has_notes or status.reuse)
 
 
-def findings_of(status: JobStatus, summary: Summary | None) -> Findings:
+def diagnostics_of(status: JobStatus, summary: Summary | None) -> Diagnostics:
     if summary is None:
-        return Findings(status.counters, [], status.warnings, _may_lack_counters(status))
+        return Diagnostics(status.counters, [], status.warnings, _may_lack_counters(status))
     warnings = list(dict.fromkeys([*summary.warnings, *status.warnings]))
-    return Findings(summary.counters, summary.skipped, warnings, False, summary.notes)
+    return Diagnostics(summary.counters, summary.skipped, warnings, False, summary.notes)
 
 
 def _may_lack_counters(status: JobStatus) -> bool:
-    return len(msgspec.json.encode(status.counters)) > _SURE_ROOM
+    return len(msgspec.json.encode(status.counters)) > _SAFE_COUNTER_BYTES
 
 
 def _skips(counters: Mapping[str, int]) -> int:

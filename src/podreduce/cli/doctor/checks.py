@@ -6,24 +6,24 @@ from typing import NamedTuple
 from podreduce.errors import JobError, JobFailed, StoreError
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     subject: str
     problem: str = ""  # empty if the check passed
     fix: str = ""
 
 
-class Unmet(Exception):
+class CheckFailed(Exception):
     """What a check saw in place of what it wanted."""
 
 
 def require(holds: object, problem: str) -> None:
     if not holds:
-        raise Unmet(problem)
+        raise CheckFailed(problem)
 
 
-def check(subject: str, fix: str, attempt: Callable[[], object]) -> Finding:
+def check(subject: str, fix: str, attempt: Callable[[], object]) -> CheckResult:
     try:
         attempt()
-    except (Unmet, JobError, JobFailed, StoreError) as error:
-        return Finding(subject, str(error), fix)
-    return Finding(subject)
+    except (CheckFailed, JobError, JobFailed, StoreError) as error:
+        return CheckResult(subject, str(error), fix)
+    return CheckResult(subject)
