@@ -1,7 +1,7 @@
-"""Aggregates, which go where a `reduce` does: alone, or as the values of a dict.
+"""Aggregate functions. Pass one as a step's `reduce`, or pass a dict of several.
 
 `of` and `by` are a column's name or a function of the value. Left out, they are the value itself.
-None is passed over, as in SQL.
+Aggregates ignore None, as in SQL.
 
 >>> import podreduce as mr
 >>> totals = mr.Job(reduce={"orders": mr.agg.count(), "mean": mr.agg.mean("amount")})
@@ -16,7 +16,7 @@ __all__ = ["count", "count_distinct", "first", "max", "mean", "min", "quantile",
 
 
 def count(of: Of = None) -> Aggregate:
-    """How many values there are. With `of`, only those for which it is not None."""
+    """The number of values. With `of`, it counts only those for which `of` is not None."""
     return aggregates.Count(of)
 
 
@@ -31,22 +31,22 @@ def mean(of: Of = None) -> Aggregate:
 
 
 def min(of: Of = None, *, as_text: bool = False) -> Aggregate:
-    """The least. Only with `as_text` may "100" be less than "9"."""
+    """The least value. Numerals whose order as text gives another answer need `as_text`."""
     return aggregates.Min(of, as_text)
 
 
 def max(of: Of = None, *, as_text: bool = False) -> Aggregate:
-    """The greatest, which NaN is among numbers. Only with `as_text` may "9" beat "100"."""
+    """The greatest value, with NaN above all numbers. `as_text` is as in `min`."""
     return aggregates.Max(of, as_text)
 
 
 def first(of: Of = None) -> Aggregate:
-    """The first in the order in which values arrive."""
+    """The first value to arrive."""
     return aggregates.First(of)
 
 
 def count_distinct(of: Of = None) -> Aggregate:
-    """How many differ. They must be of the kinds that a key can be."""
+    """The number of distinct values. They must be of the types that a key can have."""
     return aggregates.CountDistinct(of)
 
 
@@ -56,5 +56,5 @@ def top(n: int, by: Of = None, *, as_text: bool = False) -> Aggregate:
 
 
 def quantile(q: float, of: Of = None) -> Aggregate:
-    """For `q` from 0 to 1, interpolated as `numpy.quantile` does by default."""
+    """The quantile `q`, from 0 to 1, interpolated as `numpy.quantile` does by default."""
     return aggregates.Quantile(of, q)

@@ -181,7 +181,7 @@ def test_a_local_run_is_resumed_by_its_path(podreduce, here):
     Path("broken.py").write_text("def (")
     refused = podreduce("resume out --code broken.py")
     assert refused.status == 2 and "does not load" in refused.err
-    assert "Mended code was refused" in podreduce("status out").out
+    assert "The new code was refused" in podreduce("status out").out
 
     Path("job.py").write_text(Path("mended.py").read_text())
     resumed = podreduce("resume out --code job.py")

@@ -24,7 +24,10 @@ def matching(job: JobView, task: str | None, number: int | None) -> list[Attempt
 
 
 def latest_failure(job: JobView, attempts: list[AttemptView]) -> list[AttemptView]:
-    """The master lists the cause of a failed job last. Lost pods count only if nothing failed."""
+    """The attempt that best explains a failure, in a list that is empty if there is none.
+
+    The master lists the cause of a failed job last. A lost pod is chosen only if nothing failed.
+    """
     order = {failure.pod: place for place, failure in enumerate(job.status.failures)}
     failed = [attempt for attempt in attempts if attempt.went_wrong]
     failed.sort(key=lambda a: (a.outcome is Outcome.FAILED, order.get(a.name, -1)))

@@ -28,7 +28,7 @@ SkipBadRecords = Annotated[
     int | None, Option(metavar="N", help="How many records that always fail may be skipped.")
 ]
 RequirementsFile = Annotated[
-    str | None, Option("--requirements", metavar="FILE", help="A requirements file of pip's.")
+    str | None, Option("--requirements", metavar="FILE", help="A pip requirements file.")
 ]
 FindLinks = Annotated[
     str | None, Option(metavar="DIR", help="A folder of wheels, which pip tries before any index.")
@@ -55,7 +55,7 @@ _Texts = list[str] | None
 
 @dataclass(frozen=True)
 class JobFlags:
-    """What `run` and `submit` take."""
+    """The flags that describe a job, which `run`, `submit` and `explain` share."""
 
     job: Annotated[
         Path | None,
@@ -116,7 +116,7 @@ class JobFlags:
         bool | None, Option("--header/--no-header", help="Whether CSV files begin with a header.")
     ] = None
     skip_rows: Annotated[
-        int | None, Option(metavar="N", help="Lines to pass over at the top of each file.")
+        int | None, Option(metavar="N", help="Lines to skip at the top of each file.")
     ] = None
     record_size: Annotated[
         int | None, Option(metavar="N", help="Bytes per record, for the records format.")
@@ -180,9 +180,9 @@ class JobFlags:
     split_size: Annotated[
         _Text, Option(metavar="SIZE", help="Input per map task, such as 64Mi.")
     ] = None
-    queue: Annotated[
-        _Text, Option(metavar="NAME", help="Hand the pods to this queue of Kueue.")
-    ] = None
+    queue: Annotated[_Text, Option(metavar="NAME", help="Submit the pods to this Kueue queue.")] = (
+        None
+    )
     memory: Memory = None
     max_attempts: MaxAttempts = None
     skip_bad_records: SkipBadRecords = None
@@ -192,7 +192,7 @@ class JobFlags:
     settings: Annotated[_Texts, Option("-D", metavar="K=V", help="A Hadoop setting.")] = None
     spec: Annotated[
         Path | None,
-        Option(metavar="FILE", help="A YAML file of any spec fields. Flags win over it."),
+        Option(metavar="FILE", help="A YAML file of any spec fields. Flags override it."),
     ] = None
 
 
@@ -212,7 +212,11 @@ def with_job_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 class JobCommand(TyperCommand):
-    """Joins `NAME PATH` into one word. Every input becomes an `--input`, as their order counts."""
+    """A command that takes `JobFlags`, and rewrites the flags that typer cannot parse.
+
+    It joins each `NAME PATH` into one word, and turns every kind of input into an `--input`, so
+    that the inputs keep their order.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for flag, joined in (("--named-input", "--input"), ("--named-output", "--named-output")):

@@ -1,4 +1,4 @@
-"""`podreduce logs --follow`: each line once, after the name of its task."""
+"""`podreduce logs --follow`: polling the logs, and printing each new line after its task's name."""
 
 import time
 from collections import defaultdict
@@ -34,7 +34,7 @@ def follow_logs(job: Target, task: str | None, number: int | None, only_failed: 
         for attempt, log in zip(attempts, overlapped(view.read_log, attempts), strict=True):
             printers[attempt.uid].show_new(attempt, log)
         if view.status.ended:
-            matching(view, task, number)  # which says so if there was no such task
+            matching(view, task, number)  # raises if there was no such task
             return
         time.sleep(_POLL_SECONDS)
         job.refresh()

@@ -1,4 +1,4 @@
-"""Waiting for a job's end, telling it, and exiting as the job did."""
+"""Waiting for a job to end, reporting its outcome, and exiting with the matching status."""
 
 import sys
 from typing import TYPE_CHECKING, NoReturn
@@ -25,7 +25,7 @@ def follow(handle: "Handle", address: str, as_json: bool) -> None:
         fail(handle.name, handle.job.output, status, failure, steps, as_json)
     except KeyboardInterrupt:
         again = _again(handle) if handle.downloads else f"podreduce status {address} --watch"
-        say(f"The job goes on. To follow it again: {again}")
+        say(f"The job keeps running. To follow it again: {again}")
         raise
     succeed(handle.name, handle.job.status, _result(handle), as_json)
 

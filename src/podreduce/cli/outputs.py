@@ -1,4 +1,4 @@
-"""Finding the whole output that NAME or PATH stands for, for `cat` and `get`."""
+"""Finding the committed output that NAME or PATH refers to, for `cat` and `get`."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""From flags and files to the job that they ask for."""
+"""Building a job's spec from the command's flags and YAML files."""
 
 import re
 import tempfile
@@ -27,6 +27,8 @@ _EXTRAS = ("files", "requirements")  # of `code`, beside its source
 
 
 class Request(NamedTuple):
+    """The job that a command line asks for."""
+
     spec: JobSpec
     metadata: Fields  # from the YAML file, if there was one
     title: str  # what to call a job that has no name
@@ -38,9 +40,10 @@ class Request(NamedTuple):
 def read_request(
     flags: JobFlags, may_print: bool = False, is_only_read: bool = False
 ) -> Iterator[Request]:
-    """Flags win over `--spec`, and that over a YAML job. The bundle exists inside the block.
+    """Yields the request, whose code bundle lasts as long as the block.
 
-    A job that is only read, and not run, needs no inputs and no output.
+    Flags override `--spec`, which overrides a YAML job. With `is_only_read`, the job will not be
+    run, so it needs no inputs and no output.
     """
     is_yaml = flags.job is not None and _is_yaml(flags.job)
     metadata: Fields = {}

@@ -1,4 +1,8 @@
-"""What NAME or PATH stands for: a job on the cluster, or a run on this machine."""
+"""Resolving a command's NAME or PATH to a job on the cluster or a run on this machine.
+
+Both kinds of target have the same attributes and methods, so most commands need not tell them
+apart.
+"""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
 
 
 class LocalTarget:
+    """A local run that a command acts on."""
+
     def __init__(self, store: Store, run: RunRecord, path: str) -> None:
         self.store, self.run = store, run
         self.name, self.output = run.name, run.output
@@ -61,6 +67,8 @@ class LocalTarget:
 
 
 class ClusterTarget:
+    """A job on the cluster that a command acts on."""
+
     def __init__(self, cluster: "Cluster", job: "ClusterJob", address: str) -> None:
         self.cluster, self.job = cluster, job
         self.name, self.output, self.address = job.name, job.output, address
@@ -112,7 +120,11 @@ def _run_with_data(store: Store, path: str) -> RunRecord | None:
 def open_target(
     target: str, namespace: str | None, context: str | None, *, needs_working_data: bool = False
 ) -> Iterator[Target]:
-    """`needs_working_data` passes over a later run that left no working data, if an earlier one did."""
+    """Finds the job or the run that `target` names.
+
+    With `needs_working_data`, a run that still has its working data is preferred to a later one
+    that has none.
+    """
     if is_path(target, namespace, context):
         with open_store(location(target), namespace, context) as store:
             kept = _run_with_data(store, location(target)) if needs_working_data else None

@@ -102,7 +102,7 @@ def test_a_rerun_that_is_interrupted_or_does_not_load_is_not_shown_as_the_earlie
         "Failed",
         "It was interrupted The output folder still holds what an earlier run wrote.",
     ]
-    assert "left nothing to go on from" in podreduce("resume out").err
+    assert "left nothing to resume" in podreduce("resume out").err
 
     Path("job.py").write_text("def (")
     podreduce(f"{RUN} --overwrite")

@@ -24,7 +24,7 @@ def doctor(
         Argument(metavar="[FOLDER]", help="Check only this folder, with your own AWS settings."),
     ] = None,
     queue: Annotated[
-        str | None, Option(metavar="NAME", help="A queue of Kueue for the trial job.")
+        str | None, Option(metavar="NAME", help="The Kueue queue for the test job.")
     ] = None,
     namespace: flags.Namespace = None,
     context: flags.KubeContext = None,

@@ -22,7 +22,7 @@ def logs(
         bool, Option("--failed", help="Only the latest attempt that failed.")
     ] = False,
     follow: Annotated[
-        bool, Option("--follow", "-f", help="Go on printing until the job ends.")
+        bool, Option("--follow", "-f", help="Keep printing until the job ends.")
     ] = False,
     namespace: flags.Namespace = None,
     context: flags.KubeContext = None,

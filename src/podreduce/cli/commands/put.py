@@ -42,7 +42,7 @@ def put(
         is_folder = target.endswith("/") or url.count("/") == 2 or bool(there)
         copies = _copies(local, path, url, is_folder)
         _require_free(store, url, copies, there, overwrite)
-        # A folder is an output only once all of it is there.
+        # `_SUCCESS` goes last, so that an interrupted upload does not look like a whole output.
         marks = {to: copies[to] for to in copies if posixpath.basename(to) == SUCCESS}
         uploader = Uploader(local, store)
         uploader.send({to: entry for to, entry in copies.items() if to not in marks})
@@ -61,7 +61,7 @@ def _copies(local: Store, path: str, url: str, is_folder: bool) -> dict[str, Ent
 
 
 def _is_hidden(name: str, is_folder: bool) -> bool:
-    """Such a file may hold secrets."""
+    """Hidden files are not uploaded, since they may hold secrets."""
     return name.startswith(".") or name in ("__pycache__", "_podreduce")
 
 

@@ -29,7 +29,7 @@ def resume(
     target: flags.NameOrPath,
     code: Annotated[
         Path | None,
-        Option(metavar="JOB", help="Mended code. Tasks whose code is the same are kept."),
+        Option(metavar="JOB", help="Fixed code. Tasks whose code is unchanged are kept."),
     ] = None,
     keep_finished: Annotated[
         bool, Option("--keep-finished", help="With --code: also keep tasks whose code has changed.")
@@ -54,7 +54,7 @@ def resume(
     wait: flags.Wait = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Let a failed or suspended job go on from its checkpoint.
+    """Resume a failed or suspended job from its checkpoint.
 
     Finished tasks are kept. A local run is always followed to its end.
     """
@@ -108,10 +108,10 @@ def _resume_here(
         say(f"The run {job.name} has already succeeded")
         return
     if not job.run.scratch:
-        raise JobError("WrongCall", f"The run {job.name} left nothing to go on from. Run it again.")
+        raise JobError("WrongCall", f"The run {job.name} left nothing to resume. Run it again.")
     if not job.spec:
         raise JobError(
-            "WrongCall", "An earlier podreduce made this run, and kept too little to go on."
+            "WrongCall", "An earlier podreduce made this run, and kept too little to resume it."
         )
     for line in job.notes_on_stopped_runs():
         say(line)

@@ -29,7 +29,7 @@ def rm(
     if not is_s3(url := location(target)):
         raise JobError(
             "WrongCall",
-            f"{target} is no s3:// path. Use rm for a local file, and kubectl delete for a job.",
+            f"{target} is not an s3:// path. Use rm for a local file, or kubectl delete for a job.",
         )
     names = url.split("/")[3:]
     if not names or {"", ".", ".."} & set(names):  # some stores would take it for a folder above
@@ -44,7 +44,7 @@ def rm(
         what = f"{wording.counted(len(entries), 'file')}, {size}, at {url}"
         if not yes:
             _confirm(what)
-        # What is left after a break must not pass for a whole output.
+        # `_SUCCESS` goes first, so that an interrupted removal leaves no seemingly whole output.
         urls = [entry.url for entry in entries]
         store.delete([each for each in urls if posixpath.basename(each) == SUCCESS])
         store.delete(urls)

@@ -79,7 +79,7 @@ def _details(job: Target, status: JobStatus, diagnostics: Diagnostics) -> list[s
     lines += dict.fromkeys(filter(None, [status.reuse, *diagnostics.notes]))
     if verdict := status.revision:
         lines.append(
-            f"Mended code was {'taken' if verdict.accepted else 'refused'}: {verdict.message}"
+            f"The new code was {'accepted' if verdict.accepted else 'refused'}: {verdict.message}"
         )
     lines += [f"Warning: {warning}" for warning in diagnostics.warnings]
     if diagnostics.counters:

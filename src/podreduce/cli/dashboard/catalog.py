@@ -8,19 +8,23 @@ from podreduce.spec.status import JobStatus
 
 
 class ListedJob(NamedTuple):
-    key: str  # what its source knows it by
+    """One row in the dashboard's list of jobs."""
+
+    key: str  # identifies the job in its catalog
     name: str
     output: str
     status: JobStatus
 
 
 class Listing(NamedTuple):
+    """A catalog's jobs, with notes on whatever could not be listed."""
+
     jobs: Sequence[ListedJob]
     notes: Sequence[str] = ()
 
 
 class Catalog(Protocol):
-    """A place where jobs run."""
+    """A source of jobs for the dashboard: a namespace, or a folder of local runs."""
 
     @property
     def title(self) -> str: ...

@@ -13,6 +13,8 @@ from podreduce.client.views.job import PROBLEMS, JobView
 
 
 class ClusterJobs:
+    """The catalog of a namespace's jobs. It connects to the cluster on first use."""
+
     def __init__(self, connect: Callable[[], Cluster]) -> None:
         self._connect = connect
         self._connected: Cluster | None = None
@@ -57,7 +59,7 @@ class ClusterJobs:
 
 
 class _Watch:
-    """The latest sighting of one job, which is shown again while a new one is slow to come."""
+    """The latest snapshot of one job, which is shown again if a new one takes too long."""
 
     def __init__(self, cluster: Cluster, job: ClusterJob) -> None:
         self.uid = job.uid

@@ -1,4 +1,4 @@
-"""Runs on this machine, each known by the path of its output below one folder."""
+"""Finding the local runs whose outputs are below one folder."""
 
 import os
 import posixpath
@@ -24,6 +24,8 @@ _MOST_FOLDERS = 5000
 
 
 class LocalRuns:
+    """The catalog of local runs. A run's key is the path of its output, relative to `folder`."""
+
     title = "On this machine"
 
     def __init__(self, folder: str, only: str | None = None) -> None:
@@ -61,7 +63,7 @@ class LocalRuns:
         run, path = runs[key], self._path(key)
         history = self._history_of(run.scratch) if run.scratch else None
         view = view_of_run(self._store, run, history)
-        if run.scratch and run.keeps_partitions:  # its path is not its own
+        if run.scratch and run.keeps_partitions:  # it shares its output with other runs
             return view
         return replace(view, output=path, address=path_address(path))
 
@@ -82,7 +84,7 @@ class LocalRuns:
                 found.append((run.output.removeprefix(prefix), run))
         found.sort(key=lambda item: item[1].updated)
         latest = dict(found)
-        for key, run in found:  # a day of a table is not outdated by a later one
+        for key, run in found:  # a stopped run to a table stays listed beside later ones
             own = posixpath.join(posixpath.dirname(key), _SCRATCH, run.uid)
             if run.scratch and run.keeps_partitions and (latest[key] is not run or only == own):
                 latest[own] = run
@@ -107,7 +109,7 @@ class LocalRuns:
     def _search(self, notes: list[str]) -> tuple[list[str], list[str]]:
         """The folders that hold working data, and those that may be outputs, nearest first."""
         parents, folders = [], [""]
-        for key in folders:  # which grows
+        for key in folders:  # breadth first: the loop appends to this list
             if len(folders) > _MOST_FOLDERS:
                 notes.append(
                     f"Only the nearest {_MOST_FOLDERS:,} folders were searched. "

@@ -1,4 +1,4 @@
-"""From a request's path and query to a page."""
+"""Routing the dashboard's requests, and rendering its pages."""
 
 import mimetypes
 from collections.abc import Mapping
@@ -27,13 +27,18 @@ Query = Mapping[str, str]
 
 
 class Response(NamedTuple):
+    """The answer to one HTTP request."""
+
     body: bytes
     content_type: str = "text/html"
     status: HTTPStatus = HTTPStatus.OK
 
 
 class Pages:
-    """Every page is a sibling of the others, so links are relative and never hold the token."""
+    """Renders the page for a request's path and query.
+
+    All pages are in one folder of the URL, so links are relative and never hold the token.
+    """
 
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -94,7 +99,7 @@ class Pages:
 
 
 def _printable(value: object) -> object:
-    """A browser draws control characters as boxes. Markup is a subclass, and is left alone."""
+    """Escapes control characters, which browsers draw as boxes. `Markup` is left alone."""
     return printable(without_colours(value)) if type(value) is str else value
 
 

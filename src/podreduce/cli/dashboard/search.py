@@ -24,6 +24,8 @@ ORDERS: dict[str, Callable[[AttemptView], float]] = {
 
 
 class Found(NamedTuple):
+    """One page of the attempts that match a search."""
+
     attempts: Sequence[AttemptView]
     total: int
     page: int
@@ -31,6 +33,8 @@ class Found(NamedTuple):
 
 
 class Search(NamedTuple):
+    """The filter, order and page that the user has chosen for the list of attempts."""
+
     text: str  # a node, a pod, or whole words of a task's name
     show: str
     order: str

@@ -1,4 +1,8 @@
-"""The HTTP server. It acts with the user's credentials, so it answers only that user."""
+"""The dashboard's HTTP server.
+
+It acts with the user's credentials, so it must answer only that user. It listens on loopback,
+requires a random token in the path, and checks the `Host` header against DNS rebinding.
+"""
 
 import re
 import secrets
@@ -49,6 +53,8 @@ def serve(
 
 
 class Server(ThreadingHTTPServer):
+    """An HTTP server on loopback, whose `url` holds the secret token."""
+
     def __init__(self, pages: Pages, port: int) -> None:
         self.pages = pages
         # In the path and not in a cookie, which a browser would send to every port of this host.
@@ -88,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
         return self.server.pages.answer(path.removeprefix(prefix), dict(parse_qsl(query)))
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Silent, since every path holds the token."""
+        """Logs nothing, since every path holds the token."""
 
 
 def _refusal(message: str) -> Response:

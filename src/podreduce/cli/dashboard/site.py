@@ -12,11 +12,15 @@ from podreduce.errors import JobError
 
 
 class Address(NamedTuple):
+    """The name of a catalog, and a job's key in it."""
+
     source: str
     key: str
 
 
 class Site(NamedTuple):
+    """The catalogs that one dashboard serves, by name."""
+
     sources: Mapping[str, Catalog]
     only: Address | None = None  # the one job that was asked for
 
@@ -26,7 +30,7 @@ class Site(NamedTuple):
 
 
 def open_site(target: str | None, namespace: str | None, context: str | None) -> Site:
-    """A target that is not there is an error now, and not a page that says so later."""
+    """Opens the catalogs for `target`. A missing target fails now, before any page is served."""
     if target is None:
         return Site({"cluster": _cluster_jobs(namespace, context), "local": LocalRuns(os.getcwd())})
 

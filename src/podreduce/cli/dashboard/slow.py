@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class SlowRead(Generic[T]):
-    """Runs one read at a time, in a thread that never keeps the program from ending."""
+    """A read that runs in a daemon thread, one call at a time, so that callers can give up."""
 
     def __init__(self, read: Callable[[], T]) -> None:
         self._read = read
@@ -23,7 +23,11 @@ class SlowRead(Generic[T]):
         self._previous: Future[T] | None = None
 
     def result(self) -> T:
-        """A new read's outcome if it comes soon, or else the last one's, or `TimeoutError`."""
+        """Starts a read unless one is running, and waits briefly for it.
+
+        If it is not ready, the previous read's outcome is used. Raises `TimeoutError` if there is
+        none, or if the running read is long overdue.
+        """
         with self._lock:
             if self._current is None or self._current.done():
                 self._previous, self._current = self._current, Future()

@@ -1,4 +1,4 @@
-"""One check's outcome."""
+"""Running one check, and reporting its result."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,13 +7,15 @@ from podreduce.errors import JobError, JobFailed, StoreError
 
 
 class CheckResult(NamedTuple):
+    """The result of one check: what was checked, and for a failure its cause and its fix."""
+
     subject: str
     problem: str = ""  # empty if the check passed
     fix: str = ""
 
 
 class CheckFailed(Exception):
-    """What a check saw in place of what it wanted."""
+    """Raised by a check, with what it found instead of what it expected."""
 
 
 def require(holds: object, problem: str) -> None:

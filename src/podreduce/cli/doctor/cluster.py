@@ -1,4 +1,7 @@
-"""The CRD, the user's rights, the operator and the worker image. A tiny job tries the last two."""
+"""Checks of the CRD, the user's rights, the operator and the worker image.
+
+The last two are checked by running a tiny job.
+"""
 
 import time
 from collections.abc import Iterator
@@ -97,7 +100,7 @@ def check_a_job(cluster: Cluster, parent: str, queue: str | None) -> Iterator[Ch
 
 
 def _remove(cluster: Cluster, job: ClusterJob) -> None:
-    """The job goes first, since its cleanup would finish the commit again."""
+    """Deletes the job and then its output. In the other order, its cleanup would commit again."""
     latest = cluster.find(job.name)
     cluster.delete(job)
     if latest and latest.status.phase in ("Committing", "Succeeded"):

@@ -1,4 +1,4 @@
-"""From the arguments of `job.run` and `job.submit` to a spec."""
+"""Building a job's spec from the arguments of `job.run` and `job.submit`."""
 
 import os
 import tempfile
@@ -26,7 +26,10 @@ _CODE_OPTIONS = ("requirements", "files")
 def spec_for(
     job: JobDefinition, inputs: Inputs, output: Location, options: Mapping[str, Any]
 ) -> Iterator[JobSpec]:
-    """The spec's bundle exists only inside the block. A refusal there becomes a `JobFailed`."""
+    """Yields the spec, whose code bundle is a temporary file that lasts as long as the block.
+
+    A `JobError` inside the block is raised as `JobFailed`.
+    """
     if in_task():
         raise JobError(
             "CodeError",
@@ -58,7 +61,7 @@ def _fields(bundle: Path, inputs: Any, output: Any, options: dict[str, Any]) -> 
         options["named_outputs"] = {name: _as_fields(each) for name, each in named.items()}
     if cache := options.pop("cache", None):
         options = {"cache": _as_fields(cache), **options}
-    # `map` and `reduce` say more than `memory`, so they come after it.
+    # `map` and `reduce` are more specific than `memory`, so they come later and override it.
     options = {"output": _as_fields(output), "memory": None, **options}
     return fields_of(options) | {
         "code": {**code, "bundle": str(bundle)},

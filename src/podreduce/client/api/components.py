@@ -1,8 +1,9 @@
 """`mr.components`: connected components, as a loop of ordinary steps.
 
 A round is the large star and the small star of Kiveris and others, "Connected Components in
-MapReduce and Beyond" (2014). Both keep the components, and hang nodes on lesser ones, until each
-hangs on the least. Before each, a task joins what it can by union-find.
+MapReduce and Beyond" (2014). Both keep the components as they are, and link nodes to smaller ones,
+until every node is linked to the least of its component. Before each of the two, a task merges the
+edges that it holds by union-find.
 """
 
 from collections.abc import Iterable, Iterator
@@ -23,7 +24,7 @@ _NODE_BYTES = 190  # besides its own length, twice
 def components(edges: Job) -> Job:
     """From pairs `(node, node)`, gives `(node, least node of its component)` for every node.
 
-    Nodes are anything that can be a key, and they compare as keys do. None is no node, so the
+    Nodes are anything that can be a key, and they compare as keys do. None is not a node, so the
     other end of such an edge stands alone.
     """
     if not isinstance(edges, Job):
@@ -49,7 +50,7 @@ def _both_ways(edges: Iterable[Pair]) -> Iterator[Pair]:
 
 
 def _large_star(node: Any, neighbours: Iterator[Any]) -> Iterator[Pair]:
-    """Hangs the greater neighbours on the least. A node that is the least hangs on itself."""
+    """Links the greater neighbours to the least node. The least node is linked to itself."""
     own, least = order(node), next(neighbours)
     if is_least := (last := order(least)) >= own:
         yield from [(node, node), (least, node)] if last > own else [(node, node)]
@@ -65,7 +66,7 @@ def _large_star(node: Any, neighbours: Iterator[Any]) -> Iterator[Pair]:
 
 
 def _small_star(node: Any, lesser: Iterator[Any]) -> Iterator[Pair]:
-    """Hangs the node and its lesser neighbours on the least of them."""
+    """Links the node and its lesser neighbours to the least of them."""
     yield node, (least := next(lesser))
     last = order(least)
     for neighbour in lesser:

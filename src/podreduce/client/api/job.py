@@ -1,4 +1,9 @@
-"""A job, as users write it."""
+"""`mr.Job`, the class with which users build a job and start it.
+
+A job is a handle on the last node of a graph of steps. Methods such as `then` and `join` run
+nothing: each returns a new job whose node points back to the earlier ones. `test`, `preview`, `run`
+and `submit` run the graph.
+"""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,7 +26,7 @@ if TYPE_CHECKING:  # every task loads this module, and needs none of these
 
 
 class Job(JobDefinition):
-    """Steps of map and reduce. A job stands for its pairs, and later steps may share it.
+    """A graph of map and reduce steps. It represents the pairs that it will produce.
 
     `map(key, value)` and `reduce(key, values)` yield pairs. `map` may be a dict whose keys are
     inputs' names or earlier jobs. `reduce` may be `sum`, `min`, `max`, an aggregate of `mr.agg` or
@@ -30,7 +35,7 @@ class Job(JobDefinition):
     `total_order`, keys ascend across the parts too. `read(path, file)` yields the pairs of a format
     of your own, and `write(pairs, file)` writes a part, whose name ends in `suffix`. `schema` is
     for Parquet output. The step's functions find the pairs of each job in `side` as a dict in
-    `mr.side`. `name` is the step's in counters, messages and `spec.steps`.
+    `mr.side`. `name` names the step in counters, messages and `spec.steps`.
     """
 
     def __init__(
@@ -156,8 +161,8 @@ class Job(JobDefinition):
     ) -> "Job":
         """The pairs of the last round. `body(job)` is called once, and builds a round on `job`.
 
-        There are `times` rounds, or they go on until one does not raise the counter `until_zero`.
-        If `at_most` rounds do not get there, the job fails with `NotConverged`.
+        There are `times` rounds, or as many as it takes until one adds nothing to the counter
+        `until_zero`. If `at_most` rounds do not get there, the job fails with `NotConverged`.
         """
         if not (rounds := checked_rounds(times, until_zero, at_most)):
             return self
@@ -183,7 +188,7 @@ class Job(JobDefinition):
     def _representing(
         self, node: Node, others: "Iterable[Job]" = (), outputs: Iterable[tuple[str, Node]] = ()
     ) -> "Job":
-        """A job that has these named outputs, with those of this job and of the others."""
+        """A job for `node`, with `outputs` and the named outputs of this job and `others`."""
         inherited = (each for job in (self, *others) for each in job._also.items())
         job = object.__new__(type(self))
         JobDefinition.__init__(job, node, [*inherited, *outputs])
@@ -289,14 +294,14 @@ def _by_node(mappers: Mapping[Any, Mapper | None]) -> dict[str | Node, Mapper | 
             raise TypeError(f"a key of map is an input's name or a job, not {key!r}")
     found = {key._node if isinstance(key, Job) else key: each for key, each in mappers.items()}
     if len(found) < len(mappers):
-        raise ValueError("two keys of map stand for the same pairs; give one of them a .then()")
+        raise ValueError("two keys of map represent the same pairs; give one of them a .then()")
     if not found:
         raise ValueError("map is an empty dict, so the step would read nothing")
     return found
 
 
 def _calling_module() -> str:
-    """The nearest that is not podreduce's own."""
+    """The name of the nearest module on the call stack that is outside this package."""
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back

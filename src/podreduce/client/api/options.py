@@ -19,6 +19,8 @@ Names = Sequence[str]  # a list, or one string with commas
 
 
 class PreviewOptions(TypedDict, total=False):
+    """The keyword options of `job.preview`."""
+
     # How every input is read
     inputs_from: PathLike | None
     format: InputFormat | None
@@ -83,4 +85,6 @@ class PreviewOptions(TypedDict, total=False):
 
 
 class Options(PreviewOptions, total=False):
+    """The keyword options of `job.run` and `job.submit`."""
+
     limit: int | None

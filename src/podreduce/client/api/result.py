@@ -1,4 +1,4 @@
-"""What a job gives back to the program that started it, and reading outputs from there."""
+"""`mr.Result` and `mr.read_pairs`: reading a job's outputs from a Python program."""
 
 import os
 from collections.abc import Iterator
@@ -16,14 +16,14 @@ from podreduce.storage import Router, Store
 
 @dataclass(frozen=True)
 class Result(result.Result):
-    """A job that has succeeded."""
+    """The result of a job that has succeeded: its outputs, counters and warnings."""
 
     stored_in: ClusterStore | None = field(default=None, repr=False)  # if it ran on a cluster
 
     def pairs(self, output: str = "") -> Iterator[tuple[Any, Any]]:
         """The pairs of the main output, or of a named one, in order.
 
-        They come as the format has kept them, so `text` and `csv` give strings.
+        They have the types that the format can store, so `text` and `csv` give strings.
         """
         from podreduce.io.outputs.loading import pairs_in
 

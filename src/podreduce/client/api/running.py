@@ -1,4 +1,4 @@
-"""Running a job from a program, here or on a cluster, with progress for whoever watches."""
+"""Running a job from a program, locally or on a cluster, and showing its progress."""
 
 import uuid
 from pathlib import Path
@@ -33,21 +33,24 @@ def run_here(spec: JobSpec, name: str, is_trial: bool = False) -> Result:
                 on_log=lambda task, text: say(text.removesuffix("\n")),
             )
         except JobFailed as failure:
-            if not is_trial:  # which leaves nothing to go on from
+            if not is_trial:  # a preview leaves nothing to resume
                 _add_next_steps(failure, progress.status, run_address(spec, uid))
             raise
     return Result(**vars(result))
 
 
 class SubmittedJob:
-    """A job on a cluster. It goes on whether or not this program does."""
+    """A handle on a job on a cluster. The job keeps running if this program ends."""
 
     def __init__(self, handle: "Handle") -> None:
         self.name = handle.name
         self._handle = handle
 
     def wait(self, timeout: float | None = None) -> Result:
-        """Raises `JobFailed`, or `TimeoutError` while the job goes on."""
+        """Waits for the job to end, and returns its result.
+
+        Raises `JobFailed`, or `TimeoutError` if it is still running after `timeout` seconds.
+        """
         handle, store = self._handle, self._handle.store
         with WithoutOurFrames(), showing_progress(self.name, quiet_in_a_pipe=True) as progress:
             try:

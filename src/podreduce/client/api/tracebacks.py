@@ -8,9 +8,10 @@ from podreduce.job.packaging.sources import is_installed
 
 
 class WithoutOurFrames:
-    """A class, since a generator's context manager would put its own frames in.
+    """A context manager that removes podreduce's frames from an error's traceback.
 
-    An error that is neither a refusal nor from the user's code is our fault, and keeps them all.
+    An unexpected error that did not come from the user's code is a bug of ours, and keeps all its
+    frames. This is a class because `contextlib.contextmanager` would add frames of its own.
     """
 
     def __enter__(self) -> None:

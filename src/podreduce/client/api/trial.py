@@ -1,4 +1,4 @@
-"""What `job.test` and `job.preview` return."""
+"""Trying a job out: `job.preview`, and the `Pairs` that it and `job.test` return."""
 
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ _OUTPUT_OPTIONS = (
 
 
 class Pairs(list[Pair]):
-    """The main output's pairs. `outputs` has those of each named output."""
+    """A list of the main output's pairs, with the `counters` and the named `outputs`."""
 
     written: bytes | None = None  # in `job.test`, what `write` makes of them as one part
 

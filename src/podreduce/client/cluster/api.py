@@ -31,7 +31,10 @@ class Unreachable(Unavailable):
 
 
 class KubeClient:
-    """Safe to use from several threads. A refusal is a `JobError` with the server's reason."""
+    """A thread-safe client of the Kubernetes API, which retries transient errors.
+
+    A request that the server refuses raises `JobError` with the server's reason.
+    """
 
     def __init__(self, context: str | None = None) -> None:
         self.configuration = client.Configuration()
@@ -55,11 +58,11 @@ class KubeClient:
 
     @cached_property
     def core(self) -> Any:
-        """Made on first use, because its models take half a second to import."""
+        """The core API. It is made on first use, as its models take half a second to import."""
         return client.CoreV1Api(self._client)
 
     def _tls_context(self) -> ssl.SSLContext:
-        """urllib3 adds the kubeconfig's CA and the user's own certificate to it."""
+        """The TLS context, to which urllib3 adds the kubeconfig's CA and client certificate."""
         context = lenient(create_urllib3_context())
         if not (self.configuration.ssl_ca_cert or self.configuration.ca_cert_data):
             context.load_default_certs()
@@ -70,7 +73,7 @@ class KubeClient:
         return _POD_NAMESPACE.read_text().strip()
 
     def _load_file(self, paths: str, context: str | None) -> str:
-        # The library only logs the failure of a credential plug-in, and goes on without one.
+        # The library only logs the failure of a credential plug-in, and continues without it.
         logged = BufferingHandler(100)
         logging.root.addHandler(logged)
         try:
@@ -89,7 +92,7 @@ class KubeClient:
         return "default"
 
     def json(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """The answer as plain JSON: the library's models are slow to build."""
+        """Like `call`, but parses the answer as JSON. The library's models are slow to build."""
         try:
             return json.loads(self.call(method, *arguments, **options))
         except ValueError:
@@ -97,7 +100,7 @@ class KubeClient:
             raise Unreachable(f"{host} does not answer as Kubernetes does") from None
 
     def call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> bytes:
-        """A method of `core` or `custom`. It must be safe to repeat, in case its answer is lost."""
+        """Calls a method of `core` or `custom`. It may be retried, so it must be idempotent."""
         options |= {"_preload_content": False, "_request_timeout": _CONNECT_AND_READ_SECONDS}
         give_up, pause = time.monotonic() + _RETRY_TIMEOUT, 0.1
         while True:

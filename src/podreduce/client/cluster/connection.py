@@ -45,13 +45,15 @@ _SECRET_SETTINGS = (
 
 @dataclass(frozen=True)
 class ClusterJob:
+    """A MapReduceJob resource, as it was read from the API server."""
+
     name: str
     uid: str
     created: datetime
-    spec: Mapping[str, Any]  # as the server has it, with fields that may be newer than we are
+    spec: Mapping[str, Any]  # unparsed, since it may have fields of a later release
     status: JobStatus
     annotations: Mapping[str, str]
-    deleting: datetime | None  # since when
+    deleting: datetime | None  # when its deletion was requested
 
     @classmethod
     def parse(cls, resource: Mapping[str, Any]) -> Self:
@@ -86,14 +88,14 @@ class ClusterJob:
 
     @property
     def ended(self) -> bool:
-        """A failure is not the end while the operator has yet to see a request to resume."""
+        """Whether the job has ended. A failed job with a pending request to resume has not."""
         asked = self.annotations.get(names.RESUME_ANNOTATION, "")
         resuming = self.status.phase == "Failed" and asked != self.status.checkpoint.resumed
         return self.status.ended and not resuming
 
 
 class Cluster:
-    """Safe to use from several threads."""
+    """A thread-safe connection to one namespace: its jobs, their pods and their stores."""
 
     def __init__(
         self,
@@ -116,7 +118,7 @@ class Cluster:
         self.close()
 
     def close(self) -> None:
-        """What is used again afterwards is opened again."""
+        """Closes the connections and tunnels. They are opened again if they are needed later."""
         with self._lock:
             self._stores.clear()
             while self._tunnels:
@@ -150,7 +152,7 @@ class Cluster:
         return ClusterJob.parse(created)
 
     def patch(self, job: ClusterJob, spec: Mapping[str, Any], **annotations: str) -> ClusterJob:
-        # The UID keeps a change off a later job of the same name.
+        # With the UID, the patch cannot apply to a later job of the same name.
         changes = {"metadata": {"uid": job.uid, "annotations": annotations}, "spec": spec}
         patch, kind = (
             self._api.custom.patch_namespaced_custom_object,
@@ -221,7 +223,7 @@ class Cluster:
             return self._stores[secret_name]
 
     def bucket_of(self, secret_name: str) -> str | None:
-        """Where `submit` puts local files."""
+        """The bucket to which `submit` uploads local files."""
         shared = self._read_secret(secret_name) if secret_name else {}
         return shared.get("PODREDUCE_BUCKET") or os.environ.get("PODREDUCE_BUCKET")
 
@@ -249,7 +251,7 @@ class Cluster:
         try:
             yield
         except JobError as error:
-            if error.reason != "Http404":  # a kind that the server lacks gets a bare page
+            if error.reason != "Http404":  # without the CRD, the server sends a plain 404 page
                 raise
             raise JobError(
                 "NotInstalled", "This cluster has no MapReduceJobs: install the podreduce chart"
@@ -258,7 +260,7 @@ class Cluster:
 
 @contextmanager
 def _ignoring_absence() -> Iterator[None]:
-    """Goes on after the block if the object is gone, is another by now, or has not started."""
+    """Suppresses the error for an object that is gone, was replaced, or has not started."""
     try:
         yield
     except JobError as error:

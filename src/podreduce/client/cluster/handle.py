@@ -1,4 +1,8 @@
-"""Following, resuming and cancelling one job."""
+"""Following, resuming and cancelling one job on a cluster.
+
+A job is followed by polling its resource, which survives outages of the API server that would break
+a watch. Its result is then read from the store, since the status has room for only a part.
+"""
 
 import secrets
 import time
@@ -44,7 +48,10 @@ def _ignore(_: object) -> None:
 
 
 class Handle:
-    """`downloads` has the outputs that go to this machine, by name. The main one's is empty."""
+    """The client's handle on one job on a cluster.
+
+    `downloads` has the outputs to copy to this machine, by name. The main output's name is "".
+    """
 
     def __init__(
         self,
@@ -80,14 +87,14 @@ class Handle:
             self._cluster.delete(self.job)
 
     def resume(self, changes: Mapping[str, Any]) -> None:
-        """Let a failed or suspended job go on, with these changes to its spec."""
+        """Resumes a failed or suspended job, with these changes to its spec."""
         request = {RESUME_ANNOTATION: secrets.token_hex(8)}
         self.job = self._cluster.patch(self.job, {**changes, "suspend": False}, **request)
 
     def revise(self, revision: Revision, on_notice: Callable[[str], None] = _ignore) -> str:
-        """Gives a failed or suspended job mended code, and returns what it keeps.
+        """Gives a failed or suspended job new code, and returns a message on what work is kept.
 
-        Raises `JobError` if the plan refuses the code. Either way, the job does not go on yet.
+        Raises `JobError` if the plan refuses the code. Either way, the job is not resumed yet.
         """
         if self.job.status.phase not in ("Failed", "Suspended"):
             raise JobError(
@@ -129,7 +136,7 @@ class Handle:
         on_status: Callable[[JobStatus], None] = _ignore,
         on_notice: Callable[[str], None] = _ignore,
     ) -> None:
-        """Return once the job has succeeded. Asking again and again survives any broken watch."""
+        """Polls the job until it ends. Raises `JobFailed` unless it succeeds."""
         started = time.monotonic()
         unanswered = False
         while not self.job.ended:
@@ -160,7 +167,7 @@ class Handle:
         store = self._cluster.store(job)
         summary = summary_of_job(store, job.output, job.uid, job.scratch)
         if not summary and holds_output_of(store, job.output, job.uid):
-            # The job has been deleted, and the table's `_SUCCESS` is another day's by now.
+            # The job has been deleted, and the table's `_SUCCESS` is from another job by now.
             parts = read_result(store, job.output).parts
             return Result(
                 job.output, parts, job.status.counters, [], job.status.warnings, uid=job.uid
@@ -188,25 +195,25 @@ class Handle:
                 latest = self._cluster.find(self.name)
                 break
             except JobError as error:
-                raise Unreachable(f"Lost sight of the job {self.name}: {error}") from None
+                raise Unreachable(f"Lost contact with the job {self.name}: {error}") from None
             except Unreachable as error:
                 if time.monotonic() >= give_up:
                     raise
                 if deadline is not None and time.monotonic() >= deadline:
                     return
                 if not lost:
-                    on_notice(f"{error}. The job goes on; still trying.")
+                    on_notice(f"{error}. The job keeps running; still trying.")
                 lost = True
         self.job = latest if latest and latest.uid == self.job.uid else self._after_deletion()
 
     def _after_deletion(self) -> ClusterJob:
-        """A short TTL can remove a job between two looks. Its output tells how it ended."""
+        """A short TTL can delete a job between two polls. Its output then shows how it ended."""
         try:
             store = self._cluster.store(self.job)
             succeeded = holds_output_of(store, self.job.output, self.job.uid)
         except JobError as error:
             raise Unreachable(
-                f"The job {self.name} is gone, and its end unknown: {error}"
+                f"The job {self.name} is gone, and its outcome is unknown: {error}"
             ) from None
         if not succeeded:
             raise JobFailed("Deleted", "The job was deleted, and left no output")

@@ -1,4 +1,4 @@
-"""A job as the resource that the API server takes."""
+"""Building the MapReduceJob resource for a spec, and printing it as YAML."""
 
 import re
 import secrets

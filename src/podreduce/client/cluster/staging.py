@@ -1,4 +1,9 @@
-"""Copying a job's local code and data to where its pods can read them."""
+"""Copying a job's local code and data to where its pods can read them.
+
+Staging has two phases. The first lists the local files, chooses a URL for each below one folder,
+and rewrites the spec to name those URLs. The second uploads them. In between, the caller can check
+the rewritten spec, or find that the job already exists, without having sent a byte.
+"""
 
 import hashlib
 import json
@@ -41,9 +46,9 @@ def _mounts(spec: JobSpec) -> tuple[str, ...]:
 
 
 class Staging:
-    """`spec` is the given one with its absolute local paths moved below `folder`.
+    """The files to upload for one job, and the `spec` that names their copies in `folder`.
 
-    Signed links move there too, since everyone who may see a job can read its spec.
+    Signed links are moved out of the spec too, since everyone who may see a job can read its spec.
     """
 
     def __init__(self, spec: JobSpec, folder: str, is_in_scratch: bool = False) -> None:
@@ -98,7 +103,7 @@ class Staging:
     def upload(
         self, store: Store, upload_cache_folder: str, on_upload: OnUpload = lambda files: None
     ) -> None:
-        """All of the files, or none. `on_upload` hears of those that no earlier job has left."""
+        """Uploads all the files, or none. `on_upload` gets those that the upload cache lacks."""
         try:
             for url, listed in self._lists.items():
                 store.put(url, listed.encode())
@@ -142,12 +147,12 @@ class Staging:
             return copy
         if path not in self._local_paths:
             return path
-        # Names are kept, since they choose a file's format, its order and whether a glob fits it.
+        # Names are kept, since they choose a file's format, its order and whether globs match it.
         root = root_of(path).rstrip("/")
         new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
         hidden: list[str] = []
         entries = list_files(self._local, path, is_hidden, hidden.append)
-        if is_hidden is is_hidden_input:  # from an empty file, the plan can say what was left out
+        if is_hidden is is_hidden_input:  # an empty placeholder lets the plan report each of them
             self._lists |= {new_root + in_utf8(url.removeprefix(root)): "" for url in hidden}
         # The plan needs the `_SUCCESS` of a `files` output, to know that hidden names are data.
         success = is_hidden is not is_hidden_side_file and self._local.stat(f"{root}/{SUCCESS}")

@@ -1,4 +1,4 @@
-"""Which store a path that the user gives is in."""
+"""Choosing between the user's own S3 store and the cluster's, for a path that the user gives."""
 
 import os
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _OWN_STORE_VARIABLES = (
 
 
 class ClusterStore(NamedTuple):
-    """The store that a Secret describes. This holds no key, so it may be kept or pickled."""
+    """A reference to the store that a Secret describes. It holds no key, so it may be pickled."""
 
     namespace: str
     context: str | None
@@ -37,7 +37,11 @@ class ClusterStore(NamedTuple):
 
 @contextmanager
 def open_store(url: str, namespace: str | None, context: str | None) -> Iterator[Store]:
-    """The user's own, or the cluster's: when asked for, or for its bucket if the user has none."""
+    """Opens the store that holds `url`, which is normally the user's own.
+
+    It is the cluster's if a namespace or a context is given, or if the user has no AWS settings and
+    `url` is in the cluster's bucket.
+    """
     own = Router(retry_timeout=_RETRY_TIMEOUT)
     is_asked_for = bool(namespace or context)
     has_own = any(map(os.environ.get, _OWN_STORE_VARIABLES))

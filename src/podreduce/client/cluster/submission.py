@@ -1,4 +1,10 @@
-"""Creating a MapReduceJob, or attaching to the one that the same call created before."""
+"""Creating a MapReduceJob, or attaching to the one that the same call created before.
+
+Submitting is idempotent, so that a scheduler can safely repeat it. The job is annotated with a
+fingerprint of its spec and its local files. If a job of that name exists with the same fingerprint,
+the call attaches to it, and with another one the call is refused. An output on this machine is
+redirected to the staging folder, from which `Handle` downloads it.
+"""
 
 import secrets
 import time
@@ -47,7 +53,7 @@ def submit(
 
 
 class Submission:
-    """Every check that can refuse the job runs before the first byte is uploaded."""
+    """One request to create a job. Whatever can be checked is checked before any upload."""
 
     def __init__(self, cluster: Cluster, spec: JobSpec, metadata: Mapping[str, Any]) -> None:
         self.attached = False
@@ -103,7 +109,7 @@ class Submission:
         own = f"{job_label(self._name)}-{secrets.token_hex(6)}"
         folder = f"{root}/staged/{self._cluster.namespace}/{own}"
         if self._downloads:
-            named = {  # a format that is only inherited gives way to a step's `write`
+            named = {  # an inherited format stays unset, since a step's `write` overrides it
                 name: NamedOutput.model_validate(dict(spec.outputs[name]) | {"format": each.format})
                 for name, each in spec.named_outputs.items()
             }
@@ -160,7 +166,7 @@ class Submission:
         try:
             job = self._create_once()
         except JobError:
-            # The refusal may be of a repeat, after a first try whose answer was lost.
+            # The refused request may be a retry of one that succeeded, but whose answer was lost.
             self._discard_unless_read_by(self._cluster.find(self._name), store)
             raise
         self._discard_unless_read_by(job, store)  # the same call elsewhere may have been quicker
@@ -174,7 +180,7 @@ class Submission:
         try:
             return self._cluster.create(self._resource, dry_run=dry_run)
         except JobError as error:
-            if error.reason != "AlreadyExists":  # as it does when the first answer was lost
+            if error.reason != "AlreadyExists":  # a retry gets this if the first answer was lost
                 raise
         job = self._cluster.job(self._name)
         self._require_same(job)

@@ -21,7 +21,10 @@ _SILENCE_SECONDS = 60
 
 
 class Tunnel:
-    """Each connection gets its own websocket, so a retry mends a dropped one or a new pod."""
+    """A port-forward to one pod, which listens on loopback at `url`.
+
+    Each connection gets its own websocket, so a retry recovers from a dropped one or a new pod.
+    """
 
     def __init__(self, api: KubeClient, namespace: str, pod: str, port: int) -> None:
         self._api = api
@@ -38,7 +41,7 @@ class Tunnel:
         self._listener.close()
 
     def _require_permission(self, namespace: str, pod: str) -> None:
-        """Later a refusal would look like a store that is down, and be waited out."""
+        """Fails early, since a later refusal would look like an outage and be retried."""
         try:
             self._api.call(self._api.core.connect_get_namespaced_pod_portforward, pod, namespace)
         except JobError as error:  # a user who has the right is told to ask for a websocket
@@ -87,7 +90,10 @@ def _open_websocket(cluster: Any, path: str) -> WebSocket:
 
 
 def _relay(local: socket.socket, websocket: WebSocket, remote: socket.socket) -> None:
-    """Blocks while a side is slow. The client library's relay would buffer without limit."""
+    """Copies bytes both ways, and blocks while a side is slow.
+
+    The client library's own relay would buffer without limit.
+    """
     unannounced = {_DATA, _ERROR}  # a channel's first frame only names the port
     while True:
         decrypted = isinstance(remote, ssl.SSLSocket) and remote.pending()

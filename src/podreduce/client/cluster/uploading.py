@@ -1,4 +1,8 @@
-"""Sending this machine's files to a store, several at a time, and each large one only once."""
+"""Uploading local files to a store, several at a time.
+
+Large files go through an upload cache in the store, in which they are named by their digest. A
+later job that needs the same file gets a copy made inside the store, and uploads nothing.
+"""
 
 import hashlib
 import threading
@@ -25,6 +29,8 @@ def digest_of(local: Store, entry: Entry) -> str:
 
 
 class Uploader:
+    """Copies files to a store in parallel, and stops them all at the first error."""
+
     def __init__(self, local: Store, store: Store) -> None:
         self._local, self._store = local, store
         self._stop = threading.Event()
@@ -39,7 +45,11 @@ class Uploader:
         digest: Callable[[Entry], str],
         on_upload: OnUpload,
     ) -> None:
-        """A large file goes by way of `kept` the first time too, so that its ETag is stable."""
+        """Sends the files, taking large ones from the cache where it has them.
+
+        A new large file is also copied by way of the cache, so that its ETag is the same in every
+        job.
+        """
         chosen, room = dict[str, Entry](), UPLOAD_CACHE_BYTES
         large = [entry for entry in copies.values() if entry.size >= _SMALLEST_CACHED]
         for entry in sorted(large, key=lambda entry: digest(entry) not in cache):

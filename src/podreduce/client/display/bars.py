@@ -1,4 +1,4 @@
-"""Progress bars. Only a terminal pays for importing rich."""
+"""Progress bars for a terminal. This module is imported late, since rich is slow to load."""
 
 from typing import Self
 
@@ -15,6 +15,8 @@ from podreduce.common.messages import printable
 
 
 class LiveDisplay(PlainDisplay):
+    """A display that redraws progress bars and counters in place on a terminal."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         console = Console(stderr=True)

@@ -20,7 +20,7 @@ _REDRAW_SECONDS = 0.2  # Jupyter drops the output of a cell that sends too many 
 
 
 class NotebookDisplay(PlainDisplay):
-    """One output of the cell, which is drawn again and again, and ends with how the job did."""
+    """A display that redraws one output of a notebook's cell, and leaves the final state."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

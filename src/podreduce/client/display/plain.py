@@ -14,7 +14,10 @@ _LOG_LINES = 20
 
 
 class PlainDisplay:
-    """Plain lines, as a log file wants them. `status` is the latest one."""
+    """A display that prints progress as plain lines, for a log file. The others extend it.
+
+    `status` is the latest status that it was given.
+    """
 
     def __init__(self, name: str, clock: Callable[[], float] = time.time) -> None:
         self.name = name
@@ -36,7 +39,7 @@ class PlainDisplay:
         self._draw(self._rates.bars(status))
 
     def log(self, task: str, text: str) -> None:
-        """The end of what an attempt printed. A retry that prints the same adds nothing."""
+        """Prints the end of an attempt's log, unless an earlier attempt printed the same."""
         lines = text.splitlines()
         if len(lines) > _LOG_LINES:
             lines[:-_LOG_LINES] = [f"({wording.counted(len(lines) - _LOG_LINES, 'earlier line')})"]
@@ -63,7 +66,7 @@ class PlainDisplay:
 
 
 class QuietDisplay(PlainDisplay):
-    """For a program whose output nobody watches. It passes on only what it is told."""
+    """A display that shows no progress, for a program whose output is not a terminal."""
 
     def update(self, status: JobStatus) -> None:
         self.status = status

@@ -11,10 +11,8 @@ from podreduce.client.display.plain import PlainDisplay, QuietDisplay
 
 @contextmanager
 def showing_progress(name: str, *, quiet_in_a_pipe: bool = False) -> Iterator[PlainDisplay]:
-    """Bars in a notebook or on a terminal. Anywhere else, plain lines, or none for a program."""
-    is_main_thread = (
-        threading.current_thread() is threading.main_thread()
-    )  # others would draw over it
+    """Yields a display: bars in a notebook or on a terminal, and plain lines anywhere else."""
+    is_main_thread = threading.current_thread() is threading.main_thread()  # two would overdraw
     if is_main_thread and _is_in_a_notebook():
         from podreduce.client.display.notebook import NotebookDisplay
 

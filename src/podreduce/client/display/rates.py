@@ -1,4 +1,4 @@
-"""How fast a running job goes."""
+"""Estimating a running job's throughput and the time that it has left."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ _PHASES = {"map": "Mapping", "merge": "Merging", "reduce": "Reducing"}
 
 
 class RateEstimator:
-    """The rate and time left of the phase under way, from what has been seen of it."""
+    """Estimates the current phase's rate and time left, from the statuses seen so far."""
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock

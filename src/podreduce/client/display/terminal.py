@@ -1,4 +1,4 @@
-"""Everything that we print goes through here, so that users' text stays text."""
+"""Printing for the command. Control characters are escaped, so data cannot drive the terminal."""
 
 import codecs
 import os
@@ -10,6 +10,8 @@ from podreduce.common.messages import printable
 
 
 class ExitStatus(IntEnum):
+    """The command's exit statuses."""
+
     SUCCESS = 0
     JOB_FAILED = 1
     WRONG_CALL = 2
@@ -17,7 +19,7 @@ class ExitStatus(IntEnum):
 
 
 def say(text: str) -> None:
-    """A message for people, on standard error. A job goes on when nobody reads them any more."""
+    """Prints a message on standard error. A closed stream must not stop the job."""
     try:
         print(printable(text), file=sys.stderr, flush=True)
     except OSError:
@@ -29,12 +31,12 @@ def complain(text: str) -> None:
 
 
 def show(text: str) -> None:
-    """What was asked for, on standard output."""
+    """Prints a command's result on standard output."""
     write([f"{printable(text)}\n".encode()])
 
 
 def show_data(chunks: Iterable[bytes]) -> None:
-    """Byte for byte in a pipe. A terminal gets nothing that it would obey."""
+    """Prints data byte for byte in a pipe, and with control characters escaped on a terminal."""
     if sys.stdout.isatty():
         texts = codecs.iterdecode(chunks, "utf-8", "backslashreplace")
         chunks = (printable(text).encode() for text in texts)
@@ -42,7 +44,7 @@ def show_data(chunks: Iterable[bytes]) -> None:
 
 
 def write(chunks: Iterable[bytes]) -> None:
-    """Data as it is. A reader that has had enough, such as `head`, ends the command quietly."""
+    """Writes raw bytes. If the reader closes the pipe, as `head` does, the command ends quietly."""
     try:
         for chunk in chunks:
             sys.stdout.buffer.write(chunk)

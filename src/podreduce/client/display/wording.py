@@ -1,4 +1,4 @@
-"""How a job's status and result read."""
+"""Formatting a job's status and result as text or JSON."""
 
 import json
 import re
@@ -15,11 +15,13 @@ MOST_LIVE_COUNTERS = 12
 _MOST_SKIPS_SHOWN = 10
 # These counters come after the job's own.
 _BUILT_IN = re.compile(r"(plan|commit)\.|([\w-]+\.(\w+\.)?)?(map|merge|reduce)\.|[\w-]+\.rounds$")
-# These are worth a line only once they count.
+# These counters are shown only if they are not zero.
 _RARE = re.compile(r"(.+\.)?(map|merge|reduce)\.(skipped|spills)")
 
 
 class PhaseBar(NamedTuple):
+    """A progress bar for all of a job's tasks of one kind."""
+
     kind: str  # map, merge or reduce
     done: int
     total: int
@@ -63,7 +65,7 @@ def failure_line(failure: FailedAttempt) -> str:
 
 
 def failure_lines(status: JobStatus) -> list[str]:
-    """The job's own message is not repeated, and nor is any other."""
+    """A line for each distinct failure. One that the job's own message quotes is not repeated."""
     groups = defaultdict(list)
     for failure in status.current_failures:
         groups[failure.reason, failure.message].append(failure)

@@ -1,4 +1,10 @@
-"""What a local run leaves behind: little after success, and enough to debug after a failure."""
+"""Recording a local run, and cleaning up after it.
+
+A local run has no resource to hold its status, so it saves a `RunRecord` in its scratch folder as
+it goes. If it fails, the folder stays for `resume` and `debug`. If it succeeds, is interrupted or
+fails in its plan, the record moves to the user's history and the folder is removed. A run that is
+killed can do neither, so a later run to the same output removes what it left.
+"""
 
 import os
 import posixpath
@@ -43,6 +49,8 @@ _STORE_FAULTS = ("StorageError", Reason.STORE_UNAVAILABLE)
 
 
 class RunRecorder:
+    """Saves one run's record, and removes its working data and that of runs which it replaces."""
+
     def __init__(self, store: Store, spec: JobSpec, name: str, uid: str) -> None:
         self._store = store
         self._name = name
@@ -63,7 +71,7 @@ class RunRecorder:
         self._new_folders = {f for path in local for f in (path, *path.parents) if not f.exists()}
 
     def begin(self, status: JobStatus) -> None:
-        """In a local folder, a lock shows at once whether this run lives."""
+        """Locks a local scratch folder, so that other processes can tell that this run is alive."""
         if not (is_remote(self._root) or self._lock):
             with suppress(OSError, JobError):  # the plan says what is wrong with the folder
                 self._lock = lock_run(self._scratch.folder)
@@ -71,7 +79,7 @@ class RunRecorder:
                 self._store_in_scratch(status)
 
     def _keep_code(self) -> None:
-        """The record must name no temporary file, or a killed run could not plan again."""
+        """Copies the code to the scratch folder, since a resumed run cannot use temporary files."""
         code = self._spec["code"]
         if "bundle" in code:
             code["bundle"] = self._kept(code["bundle"])
@@ -90,7 +98,7 @@ class RunRecorder:
             self._lock.close()
 
     def refresh(self, status: JobStatus) -> None:
-        """Stores the run's record. On S3 it waits for the plan, which reports a broken store."""
+        """Saves the record if it is due. On S3 it lets the plan report a broken store first."""
         is_due = time.monotonic() >= self._due or status.checkpoint.stage != self._stage
         if (self._lock or status.checkpoint.code) and is_due:
             self._due, self._stage = time.monotonic() + _REFRESH_SECONDS, status.checkpoint.stage
@@ -112,7 +120,7 @@ class RunRecorder:
         self._remove_empty_folders()
 
     def keep_history(self, status: JobStatus, result: Result) -> None:
-        with suppress(StoreError, JobError):  # the output is whole without it
+        with suppress(StoreError, JobError):  # the output is complete without the history
             record = self._whole_record(status)
             history.save_record(replace(record, skipped=result.skipped, warnings=result.warnings))
             self._remove_earlier_runs(result.partitions or (), has_succeeded=True)
@@ -120,7 +128,10 @@ class RunRecorder:
 
     @contextmanager
     def recording_failure(self, status: JobStatus) -> Iterator[None]:
-        """Around a purge. With no record, an earlier run to this output would pass for this one."""
+        """Records the failure of a run whose working data the block removes.
+
+        Without that record, `status` would show an earlier run to the same output as the latest.
+        """
         record = self._record(status, scratch=None)
         is_readable = not is_remote(self._root) or status.reason not in _STORE_FAULTS
         if is_readable:
@@ -166,7 +177,7 @@ class RunRecorder:
         )
 
     def _remove_earlier_runs(self, partitions: Collection[str], has_succeeded: bool) -> None:
-        """Removes what failed or killed runs left, if this run does their work."""
+        """Removes the working data of failed or killed runs that this run supersedes."""
         for run in scratch_runs(self._store, self._root):
             if run.uid == self._uid or not run.is_over(_ABANDONED_SECONDS):
                 continue
@@ -187,7 +198,7 @@ class RunRecorder:
             return False  # resuming it is the only way to finish its commit
         if not run.keeps_partitions or (has_succeeded and not keeps_partitions(self._spec)):
             return True
-        # Runs to one table are for different days, unless all that we know of them is the same.
+        # Runs to one table may write different partitions, so only a repeat supersedes a run.
         is_alike = all(run.spec.get(name) == self._spec.get(name) for name in ("inputs", "params"))
         return is_alike and self._partitions_begun(earlier) <= set(partitions)
 
@@ -197,7 +208,7 @@ class RunRecorder:
         inside = f"{self._output}/"
         urls = (upload.url for upload in recorded_uploads(self._store, scratch))
         names = (url.removeprefix(inside) for url in urls if url.startswith(inside))
-        return {posixpath.dirname(name) for name in names} - {""}  # that is the plan's probe
+        return {posixpath.dirname(name) for name in names} - {""}  # "" is the plan's test upload
 
     def _remove_empty_folders(self) -> None:
         default_root = {Path(self._root)} if self._root.endswith("/_podreduce") else set()

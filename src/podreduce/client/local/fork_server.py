@@ -1,8 +1,9 @@
-"""The laptop's kubelet: a fresh process that forks one child for each attempt.
+"""The fork server: a separate process that forks one child for each attempt of a local run.
 
-Forking from here costs milliseconds, and gives tasks none of the calling program's threads or
-state. It reads requests from standard input, prints each ended attempt's UID and report, and ends
-its children when that input closes, however the caller ended.
+It does for a local run what the kubelet does on a cluster. Forking from here costs milliseconds,
+and gives tasks none of the calling program's threads or state. The server reads requests from
+standard input, and prints the UID and report of each attempt that ends. When that input closes, it
+stops its children, so none outlives a caller that was killed.
 """
 
 import gc
@@ -35,7 +36,7 @@ class _Child(NamedTuple):
 
 
 def preload(libraries: list[str]) -> None:
-    """What is imported here costs an attempt nothing."""
+    """Imports modules before the first fork, so that no attempt has to import them."""
     gc.disable()
     for kind in get_args(TaskKind):
         import_module(f"podreduce.worker.tasks.{kind}")
@@ -48,7 +49,7 @@ def preload(libraries: list[str]) -> None:
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         for module in ("compute", "csv", "json", "parquet"):
             import_module(f"pyarrow.{module}")
-        # Arrow's and NumPy's idle threads are made to be forked.
+        # Arrow's and NumPy's idle threads are safe across a fork.
         warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
 
 
@@ -88,7 +89,7 @@ def _start(
 ) -> None:
     (report, report_to), (lifeline, held) = os.pipe(), os.pipe()
     os.set_blocking(report, False)
-    # Held back until the child has its own handler, or a stop that comes at once is lost.
+    # SIGTERM is blocked until the child has its own handler, or an early stop would be lost.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     if not (pid := os.fork()):
         for descriptor in (held, *(child.lifeline for child in children.values())):

@@ -29,7 +29,11 @@ class _Success(Document, frozen=True, kw_only=True):
 
 
 def save_record(run: RunRecord) -> None:
-    """A run that succeeded is found by the UID in `_SUCCESS`, and any other by its output."""
+    """Saves the record, and removes expired ones.
+
+    A run that succeeded is filed under its UID, which `_SUCCESS` names, and any other by its
+    output.
+    """
     file = _file("history", run.uid) if run.has_succeeded else _file("runs", run.output)
     with suppress(OSError, JobError, StoreError):  # a home folder may be read-only
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -50,7 +54,7 @@ def forget_failure(output: str) -> None:
 
 
 def failed_runs(output: str | None = None) -> list[RunRecord]:
-    """Those aimed at `output`, or all, that left neither an output nor working data."""
+    """The recent runs that left neither an output nor working data: to `output`, or to any."""
     runs = []
     for file in [_file("runs", output)] if output else _file("runs", "").parent.glob("*.json"):
         with suppress(JobError, StoreError):
@@ -68,7 +72,7 @@ def history_of(store: Store, output: str) -> Entry | None:
 
 
 def find_run(store: Store, path: str) -> RunRecord | None:
-    """The run with that working folder, or else the latest with that output that left anything."""
+    """The run whose scratch folder is `path`, or else the latest with that output."""
     if store.stat(f"{path}/{RUN_RECORD}"):
         with suppress(NotFound, Unreadable):
             return replace(load(store, f"{path}/{RUN_RECORD}", RunRecord), scratch=path)
@@ -85,7 +89,10 @@ def latest_run(store: Store, output: str) -> RunRecord | None:
 
 
 def _has_its_output(file: Path) -> bool:
-    """An output in a bucket is taken to be there, since this run may have no way to it."""
+    """Whether the recorded run's output still exists.
+
+    An output in a bucket is assumed to, since this process may have no access to it.
+    """
     with suppress(JobError):
         run = load(Router(), str(file), RunRecord)
         return run.has_succeeded and bool(

@@ -1,11 +1,15 @@
-"""Starting the fork server. This module is light, so the command can start one before it loads."""
+"""Starting the fork server.
+
+This module imports little, so that the command can start the server first. The two processes then
+do their slow imports at the same time.
+"""
 
 import os
 import re
 import subprocess
 import sys
 
-# What the server imports for its attempts, by a hint in the job's description.
+# The libraries that the server can preload, and the text in a job's spec that suggests each.
 _HINTS = {"arrow": re.compile("parquet"), "s3": re.compile("s3a?://")}
 
 _early: list[tuple["subprocess.Popen[bytes]", list[str]]] = []
@@ -17,7 +21,10 @@ def start_early(arguments: list[str]) -> None:
 
 
 def fork_server(spec_json: str, has_requirements: bool) -> "subprocess.Popen[bytes]":
-    """A job's requirements may bring other versions of libraries, so its server loads none."""
+    """Returns the server that was started early, or a new one.
+
+    A job's requirements may bring other versions of libraries, so its server must preload none.
+    """
     if _early:
         server, libraries = _early.pop()
         if not (libraries and has_requirements):
@@ -27,7 +34,10 @@ def fork_server(spec_json: str, has_requirements: bool) -> "subprocess.Popen[byt
 
 
 def _likely_libraries(description: str) -> list[str]:
-    """A wrong guess only costs time. On macOS, it is not safe to fork once NumPy is loaded."""
+    """Guesses which libraries to preload. A wrong guess only costs time.
+
+    Only Linux preloads any, since on macOS it is not safe to fork once NumPy is loaded.
+    """
     return [
         name
         for name, hint in _HINTS.items()

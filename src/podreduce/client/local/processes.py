@@ -1,4 +1,4 @@
-"""Attempts as processes, shown to the scheduler as the operator shows it pods."""
+"""Running attempts as local processes, which the scheduler sees just as it sees pods."""
 
 import dataclasses
 import os
@@ -25,6 +25,8 @@ _SILENT = Report(failure=Failure(Reason.CRASHED, "its process was killed from ou
 
 
 class Processes:
+    """The client of the fork server. It starts and stops attempts, and tracks their states."""
+
     def __init__(self, server: "subprocess.Popen[bytes]", folder: Path | None) -> None:
         """The server removes `folder` when the run ends, even if the run is killed."""
         self.attempts: dict[str, Attempt] = {}
@@ -77,7 +79,7 @@ class Processes:
         shutil.rmtree(self._folder, ignore_errors=True)  # in case the server was killed
 
     def _send(self, request: ServerSetup | ForkRequest) -> None:
-        with suppress(BrokenPipeError):  # `wait` will tell
+        with suppress(BrokenPipeError):  # `wait` reports that the server has ended
             self._requests.write(msgspec.json.encode(request) + b"\n")
             self._requests.flush()
 

@@ -1,14 +1,16 @@
-"""What a local run and its fork server say to each other."""
+"""The messages that a local run sends to its fork server, as lines of JSON."""
 
 from msgspec import Struct
 
 
 class ServerSetup(Struct, frozen=True):
-    """The first request."""
+    """The first message, which configures the server."""
 
     folder: str  # for the attempts' own folders
 
 
 class ForkRequest(Struct, frozen=True):
+    """A request to start or to stop one attempt."""
+
     uid: str
     environment: dict[str, str] | None  # None asks to stop the attempt

@@ -1,4 +1,10 @@
-"""The master of a local run."""
+"""The master of a local run.
+
+It does what the operator does on a cluster, with the same scheduler. In a loop, it shows `schedule`
+the status and the attempts, starts and stops the processes that the decision names, saves the new
+status, and waits for an attempt to end. An interrupted run is cleaned up like a deleted job, unless
+its commit has begun, in which case the commit is finished first.
+"""
 
 import os
 import time
@@ -27,7 +33,7 @@ from podreduce.storage import Router, StoreError
 from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.history import read_log
 
-_MEMORY = 1 << 30  # as the chart's; here it only sizes the sort buffers
+_MEMORY = 1 << 30  # the chart's default; here it only sizes the sort buffers
 _BACKOFF_SECONDS = 0.05
 _REFRESH_SECONDS = 1
 _UNBEGUN_COMMIT_SECONDS = 2
@@ -44,7 +50,7 @@ def run(
     on_status: Callable[[JobStatus], None] = lambda status: None,
     on_log: Callable[[str, str], None] = lambda task, text: None,
 ) -> Result:
-    """Raises `JobFailed`. When interrupted, it first removes all that the run has made.
+    """Runs a job to its end, or raises `JobFailed`. If interrupted, it cleans up first.
 
     `folder` is a temporary one that the run may use, and will remove.
     """
@@ -68,7 +74,7 @@ def resume(
     on_log: Callable[[str, str], None],
     on_verdict: Callable[[str], None],
 ) -> Result:
-    """Goes on with a run that failed or was killed. Raises `JobError` if that is refused."""
+    """Resumes a run that failed or was killed. Raises `JobError` if it cannot be resumed."""
     _check_runs_here(spec.revised())
     status = JobStatus.model_validate(run.status)
     if run.was_killed(_SILENCE_SECONDS):
@@ -115,7 +121,7 @@ def _as_job_failure() -> Iterator[None]:
 
 
 def _as_failed(status: JobStatus, reason: str, message: str, when: float) -> JobStatus:
-    """For the ends that the scheduler does not see."""
+    """Marks a status as failed, for a kill or an interrupt, which the scheduler does not see."""
     at = datetime.fromtimestamp(int(when), UTC)
     failed = Condition(
         type="Failed", status="True", reason=reason, message=message, last_transition_time=at
@@ -164,7 +170,7 @@ class _Master:
         self._last_failed: Attempt | None = None
 
     def revise(self) -> RevisionVerdict | None:
-        """Has a plan check the spec's mended code, unless one already has."""
+        """Runs a plan task to check the spec's new code, unless one has already checked it."""
         revision, verdict = self._spec.revision, self._status.revision
         if not revision or (verdict and verdict.id == revision.id):
             return None
@@ -283,7 +289,7 @@ class _Master:
     def _relay_log(self, attempt: Attempt) -> None:
         try:
             text = read_log(self._store, self._spec.scratch_folder(self._uid), attempt.uid)
-        except StoreError:  # the tasks are more patient, and a log is not worth their work
+        except StoreError:  # tasks retry for longer, so a missing log must not end the run
             return
         if failure := attempt.report.failure:
             text = text.removesuffix(f"{failure}\n")  # the job's own message says the same

@@ -1,4 +1,8 @@
-"""What a local run leaves in place of a resource, for `dashboard`, `debug` and `resume`."""
+"""The record of a local run, which replaces a cluster's resource for `status` and `resume`.
+
+A run that is killed cannot record its end. So a run holds a file lock in its scratch folder for as
+long as it lives. On S3, which has no locks, a run counts as killed once its record is stale.
+"""
 
 import fcntl
 import os
@@ -25,7 +29,10 @@ _LOCK = "run.lock"
 
 
 class RunRecord(Document, frozen=True, kw_only=True):
-    """Kept in the scratch folder, and moved to the user's state folder when the run succeeds."""
+    """The stored state of a local run.
+
+    It is in the scratch folder while the run has working data, and then in the user's history.
+    """
 
     version: int = 2
     name: str
@@ -38,7 +45,7 @@ class RunRecord(Document, frozen=True, kw_only=True):
     spec: dict[str, Any] = {}  # for `resume`, until the run has succeeded
     attempts: list[AttemptRecord] = []
     logs: dict[str, str] = {}  # by attempt UID, once the scratch folder is gone
-    # Then also these, with the data that `_SUCCESS` leaves out.
+    # Set after a success. Unlike those in `_SUCCESS`, these quote records and keys.
     skipped: list[str] = []
     warnings: list[str] = []
 
@@ -51,11 +58,14 @@ class RunRecord(Document, frozen=True, kw_only=True):
 
     @property
     def address(self) -> str:
-        """The path that commands find it by. Several runs share a table, but no working folder."""
+        """The path by which commands find the run.
+
+        That is its output, or its scratch folder if the output is a table that several runs share.
+        """
         return self.scratch if self.scratch and self.keeps_partitions else self.output
 
     def is_over(self, silence_seconds: float) -> bool:
-        """A killed run cannot record its end. It lets go of its lock, and falls silent."""
+        """Whether the run has ended or was killed, judged by its lock or else by its record."""
         if self.scratch and (is_locked := _is_locked(self.scratch)) is not None:
             return not is_locked
         return self._has_ended or time.time() - self.updated > silence_seconds
@@ -68,7 +78,7 @@ class RunRecord(Document, frozen=True, kw_only=True):
         return self.status.get("phase") == "Succeeded"
 
     def summary(self, store: Store) -> Summary | None:
-        """None once another job has replaced its output."""
+        """The summary of the run's output, or None once another job has replaced that output."""
         if not (summary := summary_of_job(store, self.output, self.uid, self.scratch)):
             return None
         skipped, warnings = self.skipped or summary.skipped, self.warnings or summary.warnings
@@ -83,7 +93,7 @@ class RunRecord(Document, frozen=True, kw_only=True):
 
 
 def lock_run(scratch: str) -> IO[bytes]:
-    """The lock is held for the whole run."""
+    """Locks the scratch folder until the returned file is closed."""
     while True:
         lock = open_making_folders(f"{scratch}/{_LOCK}")
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -93,7 +103,7 @@ def lock_run(scratch: str) -> IO[bytes]:
 
 
 def _is_locked(scratch: str) -> bool | None:
-    """None if there is no lock file, as on S3."""
+    """Whether a run holds the folder's lock, or None if there is no lock file, as on S3."""
     try:
         with open(f"{scratch}/{_LOCK}", "rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""What to type next, for the terminal and the dashboard alike."""
+"""The commands to suggest after a failure, in the terminal and on the dashboard."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ _CODE_ERRORS = ("UserError", "BadPair", "BadSideInput", "Crashed")
 
 
 def cluster_address(name: str, namespace: str | None, context: str | None) -> str:
-    """What another command needs to find the same job."""
+    """The arguments with which another command finds the same job."""
     words = [name, *(["-n", namespace] if namespace else [])]
     return shlex.join(words + (["--context", context] if context else []))
 
@@ -24,7 +24,7 @@ def path_address(output: str) -> str:
 
 
 def run_address(spec: JobSpec, uid: str) -> str:
-    """Several runs share a table, so such a run goes by its working folder."""
+    """The path that finds a local run: its output, or its scratch folder if it writes a table."""
     is_shared = keeps_partitions(spec.to_fields())
     return path_address(spec.scratch_folder(uid) if is_shared else spec.output.path)
 
@@ -37,19 +37,19 @@ def after_failure(status: JobStatus, address: str) -> dict[str, str]:
         or status.reason == "Interrupted"
         or (cause and cause.task == "plan")
     ):
-        return {}  # the message says it all, and there is nothing to go on from
+        return {}  # there is nothing to resume
     if status.reason == "NotConverged":
         return {"Run more rounds:": f"podreduce resume {address}"}
     steps = about_attempt(address, cause.reason, "--failed", "") if cause else {}
     new_code = " --code JOB" if cause and cause.reason in _CODE_ERRORS else ""
-    steps["Go on from there:"] = f"podreduce resume {address}{new_code}"
+    steps["Resume the job:"] = f"podreduce resume {address}{new_code}"
     if cause and cause.reason in _REPLAYABLE and re.search(r"(map|reduce)-\d+$", cause.task):
         steps["Or skip it:"] = f"podreduce resume {address} --skip-bad-records {_SKIPS_OFFERED}"
     return steps
 
 
 def about_attempt(address: str, reason: str, for_logs: str, for_debug: str) -> dict[str, str]:
-    """The last two are the flags that choose the attempt."""
+    """Commands for one attempt. `for_logs` and `for_debug` are the flags that select it."""
     steps = {"See its log:": f"podreduce logs {address} {for_logs}"}
     if reason in _REPLAYABLE:
         steps["Replay it in pdb:"] = f"podreduce debug {address} {for_debug}".rstrip()

@@ -1,4 +1,9 @@
-"""What became of each attempt, pieced together from its record, its pod and the job's status."""
+"""Reconstructing what happened to each attempt of a job.
+
+No one source has it all. An attempt writes its own record to the store, but cannot record that it
+was killed. Its pod shows that, but is soon deleted. The job's status says why the master stopped an
+attempt, and lists the latest failures. The three are merged here, starting from the records.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,6 +36,8 @@ _STOP_SENTENCES: dict[str, str] = {
 
 
 class Outcome(StrEnum):
+    """The state of an attempt, as users see it."""
+
     WAITING = "waiting"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
@@ -41,13 +48,15 @@ class Outcome(StrEnum):
 
 @dataclass(slots=True, kw_only=True)
 class AttemptView:
+    """One attempt of a task, as the command and the dashboard show it."""
+
     uid: str  # or its name, if only the status remembers it
     name: str
     task: str
     number: int
     node: str | None
     started: float
-    until: float  # its end, or the last that is known of it
+    until: float  # when it ended, or was last known to be alive
     outcome: Outcome
     kind: TaskKind | None = None
     id: AttemptId | None = None  # None if only the status remembers it
@@ -78,7 +87,7 @@ class AttemptView:
 
     @property
     def records_read(self) -> int:
-        """So far, for one that has not succeeded."""
+        """The records that it has read, or has read so far if it has not succeeded."""
         if self.record is None:
             return 0
         begun = self.record.values if self.kind == "reduce" else self.record.records
@@ -91,7 +100,7 @@ class AttemptView:
 
     @property
     def may_have_a_log(self) -> bool:
-        """Spares a request for each of the many attempts that printed nothing."""
+        """False if it is known to have printed nothing, which saves a request for its log."""
         return not (self.record and self.record.ended and not self.record.log_bytes)
 
     @property
@@ -122,7 +131,11 @@ def reconstruct_attempts(
     now: float,
     deleted_at: float | None = None,
 ) -> list[AttemptView]:
-    """`pods` is what the pods show, by UID. A local run has none, and is judged by silence."""
+    """Returns the job's attempts in order of start.
+
+    `pods` has the attempts that pods show, by UID. It is None for a local run, in which an attempt
+    counts as lost once its record is stale.
+    """
     by_uid = {uid: replace(pod) for uid, pod in (pods or {}).items()}
     for record in records:
         attempt = _from_record(record)
@@ -203,8 +216,11 @@ def _is_wanted(attempt: AttemptView, status: JobStatus) -> bool:
 def _apply_failures(
     attempts: Sequence[AttemptView], failures: Sequence[FailedAttempt]
 ) -> list[AttemptView]:
-    """The master knows causes that an attempt cannot record. Returns the attempts of no record."""
-    by_name = {attempt.name: attempt for attempt in attempts}  # of namesakes, the last
+    """Applies the failures that the status lists, since an attempt cannot record every cause.
+
+    Returns new views for the failed attempts that have neither a record nor a pod.
+    """
+    by_name = {attempt.name: attempt for attempt in attempts}  # the latest of each name
     unrecorded = []
     for listed in failures:
         ended = listed.time.timestamp()
@@ -228,7 +244,7 @@ def _apply_failures(
 
 
 def _apply_stop(attempt: AttemptView, reason: str | None) -> None:
-    """An attempt that ended by itself before the master's order arrived keeps its own end."""
+    """Marks an attempt as stopped, unless it ended by itself before the master could stop it."""
     if attempt.failure and attempt.failure.reason == Reason.TOO_EARLY:
         attempt.stop("It gave up waiting for the last tasks")
     elif attempt.failure and attempt.failure.reason == Reason.SCHEMA_WIDENED:
@@ -238,7 +254,7 @@ def _apply_stop(attempt: AttemptView, reason: str | None) -> None:
 
 
 def _mark_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> None:
-    """A local run that is interrupted or killed takes its attempts along, and cannot record why."""
+    """Marks as stopped, not lost, the attempts that ended with an interrupted local run."""
     listed = {failure.pod for failure in status.failures}
     for attempt, following in zip_longest(siblings, siblings[1:]):
         is_over = attempt.before_resume or status.phase == "Failed"
@@ -252,7 +268,7 @@ def _mark_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> Non
 
 
 def _mark_retries(siblings: Sequence[AttemptView]) -> None:
-    # An attempt's number does not tell whether it is a retry. Numbers leap when the job goes back,
+    # An attempt's number does not tell whether it is a retry. Numbers jump after a rollback,
     # and an early seal that was stopped has used up a number.
     first = siblings[0]
     is_due = first.number > 0 and first.kind != "seal" and not (first.id and first.id.epoch)

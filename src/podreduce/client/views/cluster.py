@@ -18,7 +18,7 @@ from podreduce.workdir.history import AttemptRecord, read_log
 
 
 class Snapshot(NamedTuple):
-    """A job's pods and records. They are read together, since each explains the other."""
+    """A job's pods and attempt records, read together so that they agree with each other."""
 
     pods: dict[str, AttemptView]  # by UID
     records: list[AttemptRecord]

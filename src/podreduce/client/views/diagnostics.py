@@ -1,4 +1,8 @@
-"""Counters, skipped records and warnings. The status has room for some, and `_SUCCESS` has all."""
+"""A job's counters, skipped records and warnings.
+
+The status has room for only some of them, and `_SUCCESS` has all. Reading that takes a request to
+the store, so it is read only if the status may be incomplete.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,12 +15,13 @@ from podreduce.spec.protocol import MESSAGE_BYTES, REPORT_BYTES
 from podreduce.spec.status import JobStatus
 
 _SKIPPED = re.compile(r"(.+\.)?(map|reduce)\.skipped")
-_SAFE_COUNTER_BYTES = (
-    REPORT_BYTES - MESSAGE_BYTES - 400
-)  # beside a warning, and short of one long name
+# Counters below this size were not cut: the report had room for a warning and one more long name.
+_SAFE_COUNTER_BYTES = REPORT_BYTES - MESSAGE_BYTES - 400
 
 
 class Diagnostics(NamedTuple):
+    """The counters, skipped records, warnings and notes to show for a job."""
+
     counters: Mapping[str, int]
     skipped: Sequence[str]
     warnings: Sequence[str]

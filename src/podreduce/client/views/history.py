@@ -7,6 +7,8 @@ MOST_FOLLOWED = 8  # jobs whose records stay in memory
 
 
 class History:
+    """A cache of one job's attempt records. A refresh skips those of attempts that have ended."""
+
     def __init__(self, scratch: str) -> None:
         self._scratch = scratch
         self._records: dict[str, AttemptRecord] = {}

@@ -18,13 +18,16 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import JobStatus
 from podreduce.storage import StoreError
 
-# What a cluster or a store can do wrong. A view shows its message.
+# The errors of a cluster or a store. A view shows their message instead of failing.
 PROBLEMS = (JobError, StoreError)
 START_LEFT_OUT = "[earlier lines left out]\n"  # of a log that only its pod has
 
 
 def for_display(status: JobStatus, now: float, is_deleted: bool = False) -> JobStatus:
-    """The operator stores a status only when something happens, and has no phase for a deletion."""
+    """The status with its duration brought up to date, or with the phase `Deleting`.
+
+    The operator stores a status only when something happens, and has no phase for a deletion.
+    """
     changes: dict[str, str] = {}
     if is_deleted:
         changes = {"phase": "Deleting", "message": ""}
@@ -35,6 +38,8 @@ def for_display(status: JobStatus, now: float, is_deleted: bool = False) -> JobS
 
 @dataclass(frozen=True, kw_only=True)
 class JobView:
+    """A read-only view of a job and its attempts, whether it runs locally or on a cluster."""
+
     name: str
     output: str
     status: JobStatus
@@ -63,7 +68,7 @@ class JobView:
         }
 
     def failure_groups(self, *, before_resume: bool = False) -> list[list[AttemptView]]:
-        """Attempts that failed in the same words, the latest first."""
+        """The failed attempts, grouped by reason and message, with the latest first."""
         groups = defaultdict(list)
         for attempt in sorted(self.attempts, key=lambda attempt: attempt.until, reverse=True):
             if attempt.went_wrong and attempt.failure and attempt.before_resume == before_resume:
@@ -99,7 +104,7 @@ class JobView:
 
     @cached_property
     def latest_stages(self) -> list[StageView]:
-        """Of the stages that a loop repeats, only the latest that have begun."""
+        """The stages, with only the latest round of each one that a loop repeats."""
         work = self.status.checkpoint.work
         latest = {
             (stage.label, stage.kind) if stage.round else stage.position: stage
@@ -127,7 +132,7 @@ class JobView:
             )
         if self.status.phase == "Succeeded" or (work and position < work.number):
             finished = stage.tasks
-        elif work is None:  # it is from before an upgrade
+        elif work is None:  # the status is of version 1
             finished = len(ran)
         elif position == work.number:  # it is being sealed, planned again or deleted
             so_far = self.status.tasks[work.kind].done

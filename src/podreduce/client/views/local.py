@@ -17,7 +17,7 @@ _PAUSE_SECONDS = 10  # a run that is under way stores its record every second
 
 
 def view_of_run(store: Store, run: RunRecord, history: History | None = None) -> JobView:
-    """`history` has the records of a run in progress that were read before."""
+    """Pass the same `history` each time to avoid reading a running job's records again."""
     status, records = status_of_run(run), run.attempts
     if not run.scratch and status.phase == "Failed" and store.stat(f"{run.output}/{SUCCESS}"):
         status.message += "\nThe output folder still holds what an earlier run wrote."

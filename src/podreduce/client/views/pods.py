@@ -1,4 +1,4 @@
-"""A pod as an attempt, judged as the master judges it."""
+"""Converting a pod to the view of an attempt, by the same rules as the master."""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""How far each step of a job is, with its time and its records."""
+"""The progress of each step of a job.
+
+Tasks belong to stages, and one stage may run the functions of several fused steps. So a step's
+state, time and records are gathered by function name from all the stages.
+"""
 
 from collections import Counter
 from typing import Literal, NamedTuple
@@ -12,6 +16,8 @@ StepState = Literal["waiting", "running", "failed", "succeeded"]
 
 
 class StepView(NamedTuple):
+    """A step of a job and its progress, as the dashboard shows it."""
+
     outline: StepOutline
     state: StepState
     seconds: float  # that its finished tasks have spent in its functions
@@ -25,7 +31,7 @@ class StepView(NamedTuple):
 
 
 def steps_of(job: JobView) -> list[StepView]:
-    """Empty if no plan's record tells the graph."""
+    """The job's steps, or none if no plan has recorded the graph."""
     graphs = [a.record.details.graph for a in job.attempts if a.record and a.record.details]
     seconds, counts = dict[str, float](), Counter[str]()
     states: dict[str, StepState] = {}
@@ -36,12 +42,12 @@ def steps_of(job: JobView) -> list[StepView]:
                 seconds[function] = seconds.get(function, 0) + spent
     for stage in sorted(job.latest_stages, key=lambda stage: stage.position):
         states |= dict.fromkeys(stage.functions, _state(job, stage))
-    totals = dict(counts) | dict(job.diagnostics.counters)  # only these have what the cache gave
+    totals = dict(counts) | dict(job.diagnostics.counters)  # these include reused tasks
 
     outlines = next(filter(None, reversed(graphs)), [])
 
     def functions_of(outline: StepOutline) -> set[str]:
-        """With those of its helpers, or for a loop those of its body."""
+        """The step's own functions, and those of its helper steps or of its loop's body."""
         body = [functions_of(each) for each in outlines if each.rounds_of == outline.label]
         helpers = {each for each in states if each.startswith(f"{step_name(outline.label)}.")}
         own = {function_name(kind, outline.label) for kind in ("map", "reduce")}
@@ -73,7 +79,7 @@ def steps_of(job: JobView) -> list[StepView]:
 
 
 def _after(stages: list[StageView]) -> int:
-    """The position of the last one's seal."""
+    """The position of the seal that follows the last of these stages."""
     return max(stage.position for stage in stages) + 1
 
 

@@ -22,6 +22,6 @@ def duration(seconds: float) -> str:
 
 
 def moment(when: float | datetime) -> str:
-    """In this machine's time zone."""
+    """Formats a time in this machine's time zone."""
     seconds = when.timestamp() if isinstance(when, datetime) else when
     return datetime.fromtimestamp(seconds).strftime("%b %d %H:%M:%S")

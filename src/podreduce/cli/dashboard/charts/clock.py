@@ -14,7 +14,7 @@ _INSTANT = 1e-6  # of a slice
 
 
 class Clock(NamedTuple):
-    """It stands still while the job waits to be resumed."""
+    """The time axis of a job's charts. It leaves out the pauses before each resume."""
 
     start: float
     seconds: float
@@ -23,7 +23,7 @@ class Clock(NamedTuple):
 
     @classmethod
     def covering(cls, attempts: Sequence[AttemptView]) -> "Clock":
-        """`attempts` are in order of start."""
+        """The axis that spans these attempts, which must be in order of start."""
         start = end = attempts[0].started if attempts else 0
         pauses = []
         for attempt in attempts:

@@ -1,4 +1,4 @@
-"""Where each step of a job is drawn: to the right of all that it reads. Positions are pixels."""
+"""The layout of a job's graph, in pixels. Each step is to the right of all the steps it reads."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -12,17 +12,23 @@ _DIP = 36  # of an arrow that passes below the boxes between its ends
 
 
 class Box(NamedTuple):
+    """A step, and the position of its top left corner."""
+
     step: StepView
     x: int
     y: int
 
 
 class Arrow(NamedTuple):
+    """An edge of the graph, as an SVG path. `is_side` marks a side input or a join's right side."""
+
     path: str
     is_side: bool
 
 
 class Drawing(NamedTuple):
+    """The whole graph, laid out for the template."""
+
     boxes: list[Box]
     arrows: list[Arrow]
     width: int
@@ -32,7 +38,7 @@ class Drawing(NamedTuple):
 
 
 def graph(job: JobView) -> Drawing | None:
-    """None for a job of one step."""
+    """Lays out the job's steps. Returns None for a job of one step, which needs no graph."""
     boxes: dict[str, Box] = {}  # by label
     arrows, filled = list[Arrow](), Counter[int]()
     for step in steps_of(job):

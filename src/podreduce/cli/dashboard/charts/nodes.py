@@ -17,6 +17,8 @@ _MARK_PLACES = 60
 
 
 class Bar(NamedTuple):
+    """One attempt on the timeline."""
+
     attempt: AttemptView
     lane: int
     left: float
@@ -24,7 +26,7 @@ class Bar(NamedTuple):
 
 
 class Lanes(NamedTuple):
-    """A node, with a bar for each attempt."""
+    """One node's row of the timeline, with a bar for each attempt."""
 
     node: str
     depth: int
@@ -32,7 +34,10 @@ class Lanes(NamedTuple):
 
 
 class Load(NamedTuple):
-    """Some nodes, with how many attempts they ran at once, and marks for the unusual ones."""
+    """One row of an aggregated timeline: how many attempts some nodes ran at once.
+
+    Failures, retries and backups are marked on it.
+    """
 
     nodes: list[str]
     areas: dict[str, str]  # by kind of task
@@ -40,7 +45,7 @@ class Load(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """It has either `lanes` or `loads`."""
+    """The timeline's rows: `lanes` for a small job, or `loads` if there are too many bars."""
 
     lanes: Sequence[Lanes] = ()
     loads: Sequence[Load] = ()
@@ -101,7 +106,7 @@ def _running_at_once(attempts: Sequence[AttemptView], clock: Clock) -> dict[str,
 
 
 def _marks(attempts: Sequence[AttemptView], clock: Clock) -> list[tuple[AttemptView, float]]:
-    """Where marks would be drawn on top of each other, only the gravest is kept."""
+    """Where marks would be drawn on top of each other, only the most serious is kept."""
     unusual = [a for a in attempts if a.went_wrong or a.retry or a.backup]
     unusual.sort(key=lambda attempt: (attempt.went_wrong, attempt.backup))
     marks = [(a, clock.share(a.until if a.went_wrong else a.started)) for a in unusual]

@@ -16,13 +16,17 @@ Unit = Literal["records", "bytes"]
 
 
 class Column(NamedTuple):
+    """One column of the skew chart: the size of a reduce task's input."""
+
     task: str
-    size: int | None  # None until its task has told any
+    size: int | None  # None until its task has reported a size
     is_skewed: bool
     is_growing: bool
 
 
 class Partitions(NamedTuple):
+    """The skew chart of one reduce stage, in records or in bytes."""
+
     stage: StageView
     unit: Unit
     columns: list[Column]  # each shows the largest of `per_column` neighbours
@@ -33,7 +37,10 @@ class Partitions(NamedTuple):
 
 
 def partitions(job: JobView) -> list[Partitions]:
-    """Records come first. Bytes are compressed, so a key with many like values takes few."""
+    """The charts of each reduce stage.
+
+    That of records comes first, since compression hides a hot key whose values are alike.
+    """
     found = []
     for stage in job.latest_stages:
         if stage.kind != "reduce":

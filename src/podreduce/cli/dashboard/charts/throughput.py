@@ -11,6 +11,8 @@ from podreduce.workdir.counters import BuiltIn
 
 
 class Rate(NamedTuple):
+    """The throughput chart of a job's input, shuffle or output."""
+
     name: str
     total: int  # bytes
     reused: int  # of those, by tasks that did not run
@@ -37,7 +39,7 @@ def rates(job: JobView, clock: Clock) -> list[Rate]:
 
 
 def _writer_of(step: StepOutline, functions: list[str]) -> str:
-    """With `rowsPerFile`, a step of its own writes the output."""
+    """The function that writes the step's output. With `rowsPerFile`, it is a helper step's."""
     helper = function_name("map", f"{step_name(step.label)}.{WRITER_ROLE}")
     own = function_name("reduce" if step.shuffles else "map", step.label)
     return helper if helper in functions else own
