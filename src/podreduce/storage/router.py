@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from podreduce.common.urls import hub_path, is_hub, is_read_only, is_remote, is_web, shown_url
 from podreduce.errors import JobError, storage_error
-from podreduce.storage.backoff import RetryPolicy as Patience
+from podreduce.storage.backoff import RetryPolicy
 from podreduce.storage.base import Entry, Pending, Store, Upload
 from podreduce.storage.folder import FolderStore
 from podreduce.storage.network import network_settings
@@ -53,7 +53,7 @@ class Router(Store):
         self._identity = settings if identity is None else identity
         self._remote_only = remote_only
         self._hooks = [on_activity]
-        self._patience = Patience(retry_timeout, self._run_hooks, outwaits_limits)
+        self._retry_policy = RetryPolicy(retry_timeout, self._run_hooks, outwaits_limits)
         self._folder = FolderStore(self._run_hooks)
         self._s3: dict[bool, S3Store] = {}  # by whether it is for the public buckets
         self._public = settings.get("PODREDUCE_PUBLIC_BUCKETS", "").replace(",", " ").split()
@@ -85,7 +85,7 @@ class Router(Store):
                 from podreduce.storage.web.files import WebFiles
                 from podreduce.storage.web.hub import Hub
 
-                client = WebClient(self._patience)
+                client = WebClient(self._retry_policy)
                 self._on_the_web = _Web(client, WebFiles(client), Hub(client))
             return self._on_the_web
 
@@ -116,11 +116,11 @@ class Router(Store):
         from podreduce.storage.s3.store import S3Store
 
         if not is_public:
-            return S3Store(self._settings, self._identity, self._patience)
+            return S3Store(self._settings, self._identity, self._retry_policy)
         # Public buckets are Amazon's by default. Only the way there is that of the job's own store.
         settings = network_settings(S3Settings(self._settings).values)
         settings["AWS_ENDPOINT_URL"] = self._settings.get("PODREDUCE_PUBLIC_ENDPOINT_URL", "")
-        return S3Store(settings, None, self._patience)
+        return S3Store(settings, None, self._retry_policy)
 
     def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
         return self._for_reading(folder).list(folder, prefix)

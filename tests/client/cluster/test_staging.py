@@ -10,6 +10,7 @@ from podreduce.spec.job import parse_spec
     ("format", "path", "staged"),
     [
         ("files", "out", [".b", "_SUCCESS", "a"]),
+        ("files", "{out,out}", [".b", "_SUCCESS", "a"]),
         ("files", "out/*", ["_SUCCESS", "a"]),
         ("files", "out/a", ["a"]),
         ("text", "out", ["a"]),

@@ -15,7 +15,6 @@ from podreduce.client.cluster.uploading import OnUpload, Uploader, digest_of
 from podreduce.common.urls import in_utf8, is_remote, may_be_signed, shown_url
 from podreduce.errors import JobError
 from podreduce.io.inputs.braces import expanded
-from podreduce.io.inputs.earlier_outputs import names_of_users
 from podreduce.io.inputs.listing import (
     IsHidden,
     is_hidden_input,
@@ -150,14 +149,12 @@ class Staging:
         # Names are kept, since they choose a file's format, its order and whether globs match it.
         root = root_of(path).rstrip("/")
         new_root = f"{self.folder}/{place}/{posixpath.basename(root) or 'root'}"
-        hidden: list[str] = []
-        entries = list_files(self._local, path, is_hidden, hidden.append)
+        hidden, outputs = list[str](), list[str]()
+        entries = list_files(self._local, path, is_hidden, hidden.append, outputs.append)
         if is_hidden is is_hidden_input:  # an empty placeholder lets the plan report each of them
             self._lists |= {new_root + in_utf8(url.removeprefix(root)): "" for url in hidden}
         # The plan needs the `_SUCCESS` of a `files` output, to know that hidden names are data.
-        success = is_hidden is not is_hidden_side_file and self._local.stat(f"{root}/{SUCCESS}")
-        if success and names_of_users(self._local, root, {SUCCESS}):
-            entries.append(success)
+        entries += [require_file(self._local, f"{folder}/{SUCCESS}") for folder in outputs]
         for entry in entries:
             self._copies[new_root + in_utf8(entry.url.removeprefix(root))] = entry
         return new_root + path.removeprefix(root)

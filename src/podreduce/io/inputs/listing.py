@@ -62,10 +62,12 @@ def list_files(
     path: str,
     is_hidden: IsHidden = is_hidden_input,
     on_left_out: Callable[[str], None] = lambda url: None,
+    on_files_output: Callable[[str], None] = lambda folder: None,
 ) -> list[Entry]:
     """The files that a path names, in order of name. Each choice in braces must match some.
 
-    `on_left_out` is called with the hidden files and folders that may hold data.
+    `on_left_out` is called with the hidden files and folders that may hold data, and
+    `on_files_output` with each output of the format `files`, whose hidden names are data.
     """
     if is_web(path):
         return list(overlapped(partial(require_file, store), expanded(path)))
@@ -80,10 +82,12 @@ def list_files(
     root, pattern = _existing_root(store, path)
     if BRACES.search(rest := "/".join(pattern)):
         paths = [posixpath.join(root, choice) for choice in expanded(rest)]
-        found = overlapped(lambda each: list_files(store, each, is_hidden, on_left_out), paths)
+        found = overlapped(
+            lambda each: list_files(store, each, is_hidden, on_left_out, on_files_output), paths
+        )
         files = list(set(chain.from_iterable(found)))
     else:
-        files = _matching(store, path, root, pattern, is_hidden, on_left_out)
+        files = _matching(store, path, root, pattern, is_hidden, on_left_out, on_files_output)
     return sorted(files, key=lambda entry: in_utf8(entry.url))
 
 
@@ -100,6 +104,7 @@ def _matching(
     pattern: list[str],
     is_hidden: IsHidden,
     on_left_out: Callable[[str], None],
+    on_files_output: Callable[[str], None],
 ) -> list[Entry]:
     prefix = _WILDCARD.split(pattern[0])[0] if pattern else ""
     entries = list(store.list(root, prefix)) if is_remote(root) else []
@@ -109,6 +114,7 @@ def _matching(
             refuse_unfinished(root, marks)
         if names := names_of_users(store, root, marks):
             is_hidden = partial(_is_hidden_unless_in, names, is_hidden)
+            on_files_output(root.rstrip("/"))
     ignored: list[str] = []
     if not is_remote(root):
         walk = _local_matches(store, root, pattern, is_hidden, frozenset(), ignored)
