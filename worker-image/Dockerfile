@@ -8,9 +8,10 @@ COPY constraints.txt /
 RUN python -m venv /opt/venv \
     && /opt/venv/bin/pip install --no-cache-dir --no-compile --constraint /constraints.txt --upgrade setuptools
 WORKDIR /source
-# The compiled module comes first, so that a change to Python code does not compile it again.
+# The C extensions come first, so that a change to Python code does not compile them again.
 COPY setup.py ./
 COPY src/podreduce/shuffle/native src/podreduce/shuffle/native
+COPY src/podreduce/io/formats/native src/podreduce/io/formats/native
 RUN /opt/venv/bin/python setup.py build_ext
 COPY . .
 RUN /opt/venv/bin/pip install --no-cache-dir --no-compile --no-deps --no-build-isolation \
@@ -45,5 +46,5 @@ RUN test -e /usr/bin/python3 || ln -s "$(readlink -f /opt/venv/bin/python)" /usr
 COPY --from=build /package /
 USER 65532:65532
 RUN pip check \
-    && python -c 'from podreduce.shuffle import COMPILED; assert COMPILED, "the shuffle module did not compile"'
+    && python -c 'import podreduce.shuffle.core, podreduce.io.formats.fast_paths'
 CMD ["python", "-m", "podreduce.tasks"]

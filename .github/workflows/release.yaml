@@ -30,7 +30,7 @@ jobs:
         env:
           CIBW_BUILD: cp311-* cp312-* cp313-* cp314-* cp315-*
           CIBW_SKIP: "*-musllinux_*"
-          CIBW_TEST_COMMAND: python -c "from podreduce.shuffle import COMPILED; assert COMPILED"
+          CIBW_TEST_COMMAND: python -c "import podreduce.shuffle.core, podreduce.io.formats.fast_paths"
       - uses: actions/upload-artifact@v4
         with:
           name: wheels-${{ matrix.os }}

@@ -1,8 +1,12 @@
 """The files that ship the project agree with each other."""
 
+import os
 import re
+import shutil
 import subprocess
+import sys
 import tomllib
+from importlib.util import find_spec
 
 import pytest
 import yaml
@@ -56,3 +60,35 @@ def test_the_workflows_pass_actionlint():
     workflows = sorted((ROOT / ".github/workflows").iterdir())
     done = subprocess.run([tool("actionlint"), *workflows], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
+
+
+WITHOUT_HEADERS = """#!/bin/sh
+for argument; do
+  shift
+  case $argument in -I*) ;; *) set -- "$@" "$argument" ;; esac
+done
+exec cc "$@"
+"""
+
+
+@pytest.mark.skipif(not find_spec("setuptools"), reason="needs setuptools")
+@pytest.mark.parametrize("missing", ["compiler", "headers", "nothing"])
+def test_a_build_says_what_to_install_only_if_something_is_missing(tmp_path, missing):
+    shutil.copy(ROOT / "setup.py", tmp_path)
+    (source := tmp_path / "src/podreduce/shuffle/native").mkdir(parents=True)
+    (source / "broken.c").write_text("#error a fault of our own\n")
+    compiler = tmp_path / "compiler"
+    if missing == "headers":
+        compiler.write_text(WITHOUT_HEADERS)
+        compiler.chmod(0o755)
+    done = subprocess.run(
+        [sys.executable, "setup.py", "build_ext"],
+        cwd=tmp_path,
+        env=os.environ | {"CC": "cc" if missing == "nothing" else str(compiler)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode and "Traceback" not in done.stderr
+    assert ("a fault of our own" in done.stderr) == (missing == "nothing")
+    for advice in ("needs a C compiler", "apt install", "dnf install", "xcode-select --install"):
+        assert (advice in done.stderr) == (missing != "nothing")

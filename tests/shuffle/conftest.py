@@ -1,32 +1,18 @@
-import importlib
-import os
-
 import pytest
 
-from podreduce.shuffle import core as chosen
-from podreduce.shuffle import pure
+from podreduce.shuffle import core
+from tests.shuffle import reference
 
 
 @pytest.fixture
-def native():
-    try:
-        return importlib.import_module("podreduce.shuffle._native")
-    except ModuleNotFoundError:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip("the compiled core is not built")
+def on_both_cores():
+    """Calls a function with the C core and then with the reference, and returns both results."""
 
+    def call(function):
+        with pytest.MonkeyPatch.context() as patch:
+            with_c = function()
+            for name in reference.__all__:
+                patch.setattr(core, name, getattr(reference, name))
+            return with_c, function()
 
-@pytest.fixture
-def use_core(monkeypatch):
-    def use(module):
-        for name in pure.__all__:
-            monkeypatch.setattr(chosen, name, getattr(module, name))
-        return module
-
-    return use
-
-
-@pytest.fixture(params=["native", "pure"])
-def core(request, use_core):
-    return use_core(pure if request.param == "pure" else request.getfixturevalue("native"))
+    return call

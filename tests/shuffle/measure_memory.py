@@ -10,7 +10,7 @@ import podreduce.storage  # noqa: F401 (a task has it loaded)
 from podreduce.common.progress import Progress
 from podreduce.shuffle import Collector, Merger, Run
 
-case, memory, scale = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
+case, memory = sys.argv[1], int(sys.argv[2])
 noise = Random(0).randbytes(2 << 20)  # more than a block, so that it does not compress
 
 
@@ -25,9 +25,9 @@ def identity(key, values):
 # The pairs, the collector's options, and how many times the merger is given the run.
 given, options, copies = {
     "hot key": (pairs(10 * memory // 4000, lambda n: "hot", 4000), {}, 1),
-    "sorted hot key": (pairs(1e6 * scale, lambda n: "hot", 2), {"sort_values_by": bytes}, 1),
-    "distinct keys": (pairs(1e6 * scale, int, 0), {}, 1),
-    "useless combiner": (pairs(3e5 * scale, lambda n: (n // 2, "x"), 50), {"combine": identity}, 1),
+    "sorted hot key": (pairs(1e6, lambda n: "hot", 2), {"sort_values_by": bytes}, 1),
+    "distinct keys": (pairs(1e6, int, 0), {}, 1),
+    "useless combiner": (pairs(3e5, lambda n: (n // 2, "x"), 50), {"combine": identity}, 1),
     "large values": (pairs(80, int, memory // 33), {}, 1),
     "many large values": (pairs(2, int, memory // 33), {}, 80),
     "5,000 runs": (pairs(2, int, 10_000), {}, 5000),

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from podreduce.shuffle import choose_boundaries, pure, read_unsorted, write_unsorted
+from podreduce.shuffle import choose_boundaries, core, read_unsorted, write_unsorted
 from tests.support.shuffle import (
     ROOMY,
     collector,
@@ -49,7 +49,7 @@ def everything(tasks):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_grouping(core, seed):
+def test_grouping(seed):
     random = Random(seed)
     tasks = random_tasks(random, random_value)
     parts = [
@@ -60,11 +60,11 @@ def test_grouping(core, seed):
 
 
 @pytest.mark.parametrize("seed", range(15))
-def test_sorted_values_in_total_order(core, seed):
+def test_sorted_values_in_total_order(seed):
     random = Random(seed)
     orders = [random_key(random) for _ in range(random.choice((3, 100)))]
     tasks = random_tasks(random, lambda random: (random.choice(orders), random.random()))
-    boundaries = choose_boundaries([(pure.encode_key(key), 1) for key, _ in tasks[0]], 3)
+    boundaries = choose_boundaries([(core.encode_key(key), 1) for key, _ in tasks[0]], 3)
     options = {"boundaries": boundaries, "sort_values_by": lambda value: value[0]}
     result = [
         group
@@ -90,7 +90,7 @@ NUMBERS = {
 
 @pytest.mark.parametrize("function", [sum, min, max])
 @pytest.mark.parametrize("numbers", NUMBERS)
-def test_builtins_give_what_python_gives(core, function, numbers):
+def test_builtins_give_what_python_gives(function, numbers):
     random = Random(numbers)
     tasks = [
         [(random.randrange(60), random.choice(NUMBERS[numbers])) for _ in range(200)]
@@ -102,7 +102,7 @@ def test_builtins_give_what_python_gives(core, function, numbers):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_combiner_sees_values_in_input_order(core, seed):
+def test_a_combiner_sees_values_in_input_order(seed):
     def join(key, values):
         yield key, "".join(values)
 
@@ -117,7 +117,7 @@ def test_a_combiner_sees_values_in_input_order(core, seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_combiner_sees_sorted_values_in_order(core, seed):
+def test_a_combiner_sees_sorted_values_in_order(seed):
     def first_three(key, values):
         return [(key, value) for value in list(values)[:3]]
 
@@ -134,7 +134,7 @@ def test_a_combiner_sees_sorted_values_in_order(core, seed):
 
 @pytest.mark.parametrize("sort_values_by", [None, len])
 @pytest.mark.parametrize("memory", [1 << 20, ROOMY])
-def test_keys_and_values_that_span_blocks(core, memory, sort_values_by):
+def test_keys_and_values_that_span_blocks(memory, sort_values_by):
     random = Random(0)
     keys = ["hot"] * 20 + ["k" * 50_000 + end for end in "ba"] + list(range(20))
     sizes = [0, 1, 40, 127, 128, 200] * 100 + [9000, 17_000, 140_000]
@@ -150,19 +150,25 @@ def test_keys_and_values_that_span_blocks(core, memory, sort_values_by):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_cores_write_the_same_bytes_and_read_each_others(native, use_core, seed):
+def test_the_core_and_its_reference_write_and_read_the_same_bytes(on_both_cores, seed):
     pairs = everything(random_tasks(Random(seed), random_value))
-    results = []
-    for module in (native, pure):
-        use_core(module)
+
+    def written_and_read():
         out = io.BytesIO()
-        write_unsorted(pairs, out)
-        sorted_runs = partitions(pairs, reducers=3), partitions(pairs, sort_values_by=repr)
-        results.append((sorted_runs, out.getvalue()))
-    assert results[0] == results[1]
+        sizes = [segment.size for segment in write_unsorted(pairs, out)]
+        runs, ordered = partitions(pairs, reducers=3), partitions(pairs, sort_values_by=repr)
+        read = (
+            list(read_unsorted(run_of(out.getvalue()), sizes)),
+            groups(runs * 2, memory=1),
+            groups(ordered * 3, memory=1, sorted_values=True),
+        )
+        return out.getvalue(), runs, ordered, repr(read)
+
+    with_c, with_reference = on_both_cores(written_and_read)
+    assert with_c == with_reference
 
 
-def test_unsorted_pairs_come_back_in_order(core):
+def test_unsorted_pairs_come_back_in_order():
     random = Random(0)
     pairs = [(random_value(random), random_value(random)) for _ in range(4000)]
     out = io.BytesIO()
@@ -172,7 +178,7 @@ def test_unsorted_pairs_come_back_in_order(core):
     assert repr([pair for block in blocks for pair in zip(*block, strict=True)]) == repr(pairs)
 
 
-def test_no_pairs_take_no_bytes(core):
+def test_no_pairs_take_no_bytes():
     out = io.BytesIO()
     assert write_unsorted([], out) == [] and out.getvalue() == b""
     assert partitions([], reducers=2, combine=sum) == [b"", b""]
@@ -180,7 +186,7 @@ def test_no_pairs_take_no_bytes(core):
 
 
 @pytest.mark.parametrize("options", [{}, {"sort_values_by": repr}, {"combine": max}])
-def test_no_core_and_no_split_changes_the_size_of_what_came_in(native, use_core, options):
+def test_no_core_and_no_split_changes_the_size_of_what_came_in(on_both_cores, options):
     random = Random(0)
     pairs = [(f"k{random.randrange(50)}", random.randrange(10**12)) for _ in range(500)]
 
@@ -190,8 +196,5 @@ def test_no_core_and_no_split_changes_the_size_of_what_came_in(native, use_core,
         each.finish(io.BytesIO())
         return each.bytes_in
 
-    sizes = set()
-    for core in (native, pure):
-        use_core(core)
-        sizes |= {size(pairs), size(pairs[:77]) + size(pairs[77:])}
+    sizes = set.union(*on_both_cores(lambda: {size(pairs), size(pairs[:77]) + size(pairs[77:])}))
     assert len(sizes) == 1 and min(sizes) > 5000

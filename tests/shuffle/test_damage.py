@@ -5,7 +5,8 @@ from random import Random
 
 import pytest
 
-from podreduce.shuffle import DamagedRun, Run, read_unsorted, write_unsorted
+from podreduce.io.formats import fast_paths
+from podreduce.shuffle import DamagedRun, Run, core, read_unsorted, write_unsorted
 from podreduce.shuffle.blocks import HEADER_BYTES, SORTED, parse_header
 from podreduce.shuffle.spill import SpillFile, spare_cells
 from podreduce.storage import NotFound, Unavailable
@@ -39,7 +40,7 @@ def damaged_copies(data):
 
 
 @pytest.mark.parametrize("memory", [1, ROOMY])
-def test_any_damage_names_its_run(core, memory):
+def test_any_damage_names_its_run(memory):
     (data,) = partitions(PAIRS)
     for run in damaged_copies(data):
         with pytest.raises(DamagedRun) as caught:
@@ -47,14 +48,14 @@ def test_any_damage_names_its_run(core, memory):
         assert caught.value.index == 2
 
 
-def test_any_damage_to_unsorted_pairs_is_found(core):
+def test_any_damage_to_unsorted_pairs_is_found():
     for run in damaged_copies(unsorted(PAIRS)):
         with pytest.raises(DamagedRun) as caught:
             list(read_unsorted(run, [run.size]))
         assert caught.value.index == 0
 
 
-def test_the_two_layouts_are_not_mistaken(core):
+def test_the_two_layouts_are_not_mistaken():
     with pytest.raises(DamagedRun, match="another format"):
         groups([unsorted(PAIRS)])
 
@@ -70,7 +71,7 @@ def hot_key_blocks():
 
 
 @pytest.mark.parametrize("order", [(0, 2, 1, 3, 4), (0, 1, 1, 2, 3, 4), (0, 1, 2, 4), (0, 1, 2, 3)])
-def test_whole_blocks_out_of_place_are_found(core, order):
+def test_whole_blocks_out_of_place_are_found(order):
     blocks = hot_key_blocks()
     with pytest.raises(DamagedRun):
         groups([b"".join(blocks[index] for index in order)])
@@ -90,7 +91,7 @@ def disguise(key, values):
 
 
 @pytest.mark.parametrize("reduce", [swallow, disguise])
-def test_reduce_cannot_hide_damage(core, reduce):
+def test_reduce_cannot_hide_damage(reduce):
     blocks = hot_key_blocks()
     del blocks[2]
     with pytest.raises(DamagedRun):
@@ -111,13 +112,13 @@ class StopsOnLoad:
 @pytest.mark.parametrize(
     ("value", "error"), [(FailsToLoad(), ValueError), (StopsOnLoad(), RuntimeError)]
 )
-def test_reduce_cannot_hide_a_value_that_does_not_load(core, reduce, value, error):
+def test_reduce_cannot_hide_a_value_that_does_not_load(reduce, value, error):
     with pytest.raises(error):
         list(merger(partitions([("a", value), ("a", 1)])).reduce(reduce))
 
 
 @pytest.mark.parametrize(("error", "seen"), [(NotFound, DamagedRun), (Unavailable, Unavailable)])
-def test_store_errors(core, error, seen):
+def test_store_errors(error, seen):
     def refuse():
         raise error("s3://bucket/run")
 
@@ -132,7 +133,7 @@ def test_store_errors(core, error, seen):
             list(read_unsorted(Run(100, request), [100]))
 
 
-def test_a_damaged_spill_blames_this_machine(core, monkeypatch):
+def test_a_damaged_spill_blames_this_machine(monkeypatch):
     each = collector(memory=1)
     each.collect(None, "ab", "cd")
     monkeypatch.setattr(SpillFile, "read_at", lambda self, start, size: bytes(size))
@@ -140,16 +141,15 @@ def test_a_damaged_spill_blames_this_machine(core, monkeypatch):
         finish(each)
 
 
-def test_the_compiled_decoders_survive_nonsense_that_passes_the_checksum(native, use_core):
-    use_core(native)
+def test_the_compiled_decoders_survive_nonsense_that_passes_the_checksum():
     pairs = [(("k", n), [n, -1000, 0.5, "é", {b"b": (None, datetime.min)}]) for n in range(3)]
     pairs += PAIRS
     table = collector()._table
     table.extend(pairs, "map")
     ((_, sorted_block),) = table.drain()
-    _, unsorted_block = native.pack_pairs(iter(pairs))
+    _, unsorted_block = core.pack_pairs(iter(pairs))
     rows = [(None, {"i": -n, "f": 0.5, "s": "é", "b": True, "x": pairs[n][1]}) for n in range(4)]
-    _, block_of_rows = native.pack_pairs(iter(rows))
+    _, block_of_rows = core.pack_pairs(iter(rows))
     random = Random(0)
     pickle_tag = 10  # pickle makes no promise about nonsense
     noise = [byte for byte in (*range(20), 0x7F, 0x80, 0xFF) if byte != pickle_tag]
@@ -162,12 +162,12 @@ def test_the_compiled_decoders_survive_nonsense_that_passes_the_checksum(native,
 
     def merge():
         runs = [iter([garbled(sorted_block)]) for _ in range(2)]
-        return native.Merge(runs, True, spare_cells())
+        return core.Merge(runs, True, spare_cells())
 
     refused = 0
     for read in 3000 * (
-        lambda: native.unpack_pairs(garbled(unsorted_block)),
-        lambda: native.columns_of(garbled(block_of_rows)),
+        lambda: core.unpack_pairs(garbled(unsorted_block)),
+        lambda: fast_paths.columns_of(garbled(block_of_rows)),
         lambda: [list(values) for _, values in merge()],
         lambda: merge().copy(len),
     ):

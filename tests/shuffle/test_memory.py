@@ -13,7 +13,8 @@ from random import Random
 import pytest
 
 from podreduce.errors import BadPair
-from podreduce.shuffle import DamagedRun, read_unsorted, write_unsorted
+from podreduce.io.formats import fast_paths
+from podreduce.shuffle import DamagedRun, core, read_unsorted, write_unsorted
 from podreduce.shuffle.spill import spare_cells
 from tests.support.shuffle import (
     EDGE_KEYS,
@@ -39,17 +40,13 @@ CASES = [
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("case", CASES)
-def test_the_process_stays_inside_its_memory(core, case):
-    is_pure = core.__name__.endswith("pure")
+def test_the_process_stays_inside_its_memory(case):
     script = Path(__file__).with_name("measure_memory.py")
-    share = subprocess.check_output(
-        [sys.executable, script, case, str(16 << 20), "0.08" if is_pure else "1"],
-        env=os.environ | {"PODREDUCE_PURE_PYTHON": str(int(is_pure))},
-    )
+    share = subprocess.check_output([sys.executable, script, case, str(16 << 20)])
     assert float(share) < 1
 
 
-def exercise(core, pairs):
+def exercise(pairs):
     def keep(key, values):
         return [[key, value] for value in values]
 
@@ -63,15 +60,15 @@ def exercise(core, pairs):
     list(read_unsorted(run_of(out.getvalue()), sizes))
     rows = [(None, {"a": n, "b": str(n), "c": pair}) for n, pair in enumerate(pairs)]
     for each in (pairs, rows, [*rows, ("k", {"key": 1})]):
-        core.columns_of(core.pack_pairs(iter(each))[1])
+        fast_paths.columns_of(core.pack_pairs(iter(each))[1])
     list(core.mapped_pairs(keep, pairs, pairs, spare_cells()))
     next(core.mapped_pairs(None, pairs, pairs, spare_cells()))
     with contextlib.suppress(RuntimeError):
         list(core.mapped_pairs(lambda *_: next(iter(())), pairs, pairs, spare_cells()))
     for format, encode in product(("text", "raw"), (lambda *_: b"x", lambda *pair: pair)):
         with contextlib.suppress(TypeError):
-            core.join_pairs(iter(pairs), format, encode, 1 << 20)
-    list(map(core.is_plain, pairs))
+            fast_paths.join_pairs(iter(pairs), format, encode, 1 << 20)
+    list(map(fast_paths.is_plain, pairs))
     for bad in ("ab", ([1, {}], 1), ("key", ["value", lambda: 0])):
         with contextlib.suppress(BadPair):
             partitions([*pairs[:5], bad])
@@ -83,8 +80,7 @@ def exercise(core, pairs):
         groups([runs[0][:30] + b"?" + runs[0][31:]])
 
 
-def test_the_compiled_core_leaks_nothing(native, use_core):
-    use_core(native)
+def test_the_compiled_core_leaks_nothing():
     random = Random(0)
     pairs = [(key, random_value(random)) for key in EDGE_KEYS]
     watched = [
@@ -94,7 +90,7 @@ def test_the_compiled_core_leaks_nothing(native, use_core):
 
     def after(rounds):
         for _ in range(rounds):
-            exercise(native, pairs)
+            exercise(pairs)
         gc.collect()
         sys._clear_type_cache()  # it keeps the names that were last looked up
         return tracemalloc.get_traced_memory()[0], [sys.getrefcount(each) for each in watched]
@@ -109,7 +105,7 @@ def test_the_compiled_core_leaks_nothing(native, use_core):
     assert later_size - size < 5000  # one leaked object for each key would be 15,000
 
 
-def test_an_abandoned_collector_and_merger_are_freed(core):
+def test_an_abandoned_collector_and_merger_are_freed():
     gc.collect()
     files = len(os.listdir("/dev/fd"))
     unfinished = collector(memory=1)
@@ -124,8 +120,7 @@ def test_an_abandoned_collector_and_merger_are_freed(core):
     assert len(os.listdir("/dev/fd")) == files
 
 
-def test_calling_back_into_the_compiled_core_is_refused(native, use_core):
-    use_core(native)
+def test_calling_back_into_the_compiled_core_is_refused():
     each = collector(sort_values_by=lambda value: each.collect(None, "a", "b"))
     with pytest.raises(RuntimeError, match="already at work"):
         each.collect(None, "a", "b")

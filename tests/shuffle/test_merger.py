@@ -10,7 +10,7 @@ from tests.support.shuffle import ROOMY, groups, merger, partitions, unread_grou
 
 
 @pytest.mark.parametrize("read", [0, 1, 3000])
-def test_values_may_be_left_unread(core, read):
+def test_values_may_be_left_unread(read):
     runs = partitions([(key, f"{key}{n:0100}") for key in "ab" for n in range(2000)]) * 2
     each = merger(runs)
     result = list(each.reduce(lambda key, values: [(key, {v[0] for v in islice(values, read)})]))
@@ -18,14 +18,14 @@ def test_values_may_be_left_unread(core, read):
     assert (each.keys, each.pairs_in) == (2, 8000)
 
 
-def test_values_kept_past_their_key_raise(core):
+def test_values_kept_past_their_key_raise():
     (_, first), (_, last) = unread_groups(merger(partitions([("a", 1), ("b", 2)])))
     for values in (first, last):
         with pytest.raises(RuntimeError, match=r"list\(values\)"):
             next(values)
 
 
-def test_spent_values_stay_spent(core):
+def test_spent_values_stay_spent():
     def twice(key, values):
         yield list(values), next(values, None)
 
@@ -33,7 +33,7 @@ def test_spent_values_stay_spent(core):
     assert list(merger(runs).reduce(twice)) == [([1], None), ([2], None)]
 
 
-def test_output_is_lazy_and_tells_its_place(core):
+def test_output_is_lazy_and_tells_its_place():
     progress = Progress()
     each = merger(partitions([("a", 1), ("b", 2), ("c", 3)]), progress=progress)
     pairs = each.reduce(lambda key, values: [(each.key, progress.records)])
@@ -41,20 +41,20 @@ def test_output_is_lazy_and_tells_its_place(core):
     assert each.keys == 2
 
 
-def test_a_stray_stop_iteration_does_not_end_the_output(core):
+def test_a_stray_stop_iteration_does_not_end_the_output():
     pairs = merger(partitions([("a", 1)])).reduce(lambda _, values: [(next(values), next(values))])
     with pytest.raises(RuntimeError, match="StopIteration"):
         list(pairs)
 
 
-def test_a_hot_key_shows_life(core):
+def test_a_hot_key_shows_life():
     progress = Progress()
     runs = partitions([("hot", b"x" * 10_000)] * 100)
     _, values = next(unread_groups(merger(runs, progress=progress)))
     assert len({progress.pulse() for _ in values}) > 5
 
 
-def test_runs_are_fetched_together_and_closed_before_user_code(core):
+def test_runs_are_fetched_together_and_closed_before_user_code():
     (data,) = partitions([("a", 1)])
     together = threading.Barrier(2, timeout=60)
     open_now, most = set(), []
@@ -75,7 +75,7 @@ def test_runs_are_fetched_together_and_closed_before_user_code(core):
 
 
 @pytest.mark.parametrize("memory", [100_000, ROOMY])
-def test_five_thousand_runs_need_few_files(core, memory):
+def test_five_thousand_runs_need_few_files(memory):
     distinct = [partitions([("a", n), (n, n)])[0] for n in range(50)]
     files = len(os.listdir("/dev/fd"))
     each = merger(distinct * 100, memory=memory)
@@ -86,7 +86,7 @@ def test_five_thousand_runs_need_few_files(core, memory):
     assert bool(each.spills) == (memory < ROOMY)
 
 
-def test_any_chunking_will_do(core):
+def test_any_chunking_will_do():
     (data,) = partitions([("a", 1), ("b", 2)])
     run = Run(len(data), lambda: iter([b"", *(bytes([byte]) for byte in data), b""]))
     assert groups([run], memory=1) == groups([run]) == [("a", [1]), ("b", [2])]
@@ -94,7 +94,7 @@ def test_any_chunking_will_do(core):
 
 @pytest.mark.parametrize("function", [sum, lambda key, values: []])
 @pytest.mark.parametrize("heavy", ["a", "b", ("c",)])
-def test_it_knows_its_heaviest_key_and_tells_how_many_values_it_has_read(core, heavy, function):
+def test_it_knows_its_heaviest_key_and_tells_how_many_values_it_has_read(heavy, function):
     progress, pairs = Progress(), [(key, 1) for key in ("a", "b", ("c",), heavy, heavy)]
     each = merger(partitions(pairs) * 2, progress=progress)
     list(each.reduce(function))

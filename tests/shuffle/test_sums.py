@@ -14,8 +14,6 @@ import pytest
 
 from tests.support.shuffle import merger, partitions
 
-pytestmark = pytest.mark.usefixtures("core")
-
 
 def sums(values):
     """The distinct results of several groupings."""

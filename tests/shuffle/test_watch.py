@@ -1,4 +1,4 @@
-"""What the cores notice about users' functions."""
+"""What the shuffle notices about users' functions."""
 
 import heapq
 import statistics
@@ -11,8 +11,6 @@ from podreduce.common.progress import Progress
 from podreduce.errors import CodeError
 from podreduce.shuffle import checked_pairs, report_progress_to
 from tests.support.shuffle import collector, merger, partitions
-
-pytestmark = pytest.mark.usefixtures("core")
 
 PAIRS = [("a", 1), ("b", 1), ("b", 2), ("b", 3)]
 

@@ -8,30 +8,16 @@ Work that is done for every pair belongs to a core: `native/` in C, or its twin 
 is no compiler. They share one byte format. Everything else is Python over either core.
 """
 
+from podreduce.shuffle import core
 from podreduce.shuffle.bands import merge_bands
 from podreduce.shuffle.blocks import DamagedRun, Run
 from podreduce.shuffle.collector import Collector
 from podreduce.shuffle.combine import built_in
-from podreduce.shuffle.core import (
-    COMPILED,
-    checked_pairs,
-    columns_of,
-    count_object_lines,
-    encode_key,
-    has_only_quoted_cells,
-    is_plain,
-    join_pairs,
-    mapped_pairs,
-    refilled_rows,
-    report_progress_to,
-    split_csv,
-    unpack_pairs,
-)
 from podreduce.shuffle.counting import SortedCounts
 from podreduce.shuffle.extremes import check_order, contenders
+from podreduce.shuffle.keys import kind_of
 from podreduce.shuffle.merger import Merger
 from podreduce.shuffle.partition import choose_boundaries
-from podreduce.shuffle.pure.keys import kind_of
 from podreduce.shuffle.spill import SpillFile
 from podreduce.shuffle.sums import exact_parts, is_number, rounded
 from podreduce.shuffle.unsorted import (
@@ -41,10 +27,15 @@ from podreduce.shuffle.unsorted import (
     read_unsorted,
     write_unsorted,
 )
-from podreduce.shuffle.watch import Values
+from podreduce.shuffle.watch import Values, report_progress_to
+
+# import-linter cannot see C modules, and would take `from ...core import` for an import of the root.
+checked_pairs = core.checked_pairs
+encode_key = core.encode_key
+mapped_pairs = core.mapped_pairs
+unpack_pairs = core.unpack_pairs
 
 __all__ = [
-    "COMPILED",
     "Collector",
     "DamagedRun",
     "Merger",
@@ -57,25 +48,18 @@ __all__ = [
     "check_order",
     "checked_pairs",
     "choose_boundaries",
-    "columns_of",
     "contenders",
     "copied_blocks",
-    "count_object_lines",
     "encode_key",
     "exact_parts",
-    "has_only_quoted_cells",
     "is_number",
-    "is_plain",
-    "join_pairs",
     "kind_of",
     "mapped_pairs",
     "merge_bands",
     "packed_blocks",
     "read_unsorted",
-    "refilled_rows",
     "report_progress_to",
     "rounded",
-    "split_csv",
     "unpack_pairs",
     "write_unsorted",
 ]

@@ -1,14 +1,15 @@
 """Which partition a key goes to."""
 
 import operator
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+from zlib import crc32
 
 from podreduce.common.messages import brief
 from podreduce.errors import BadPair
 from podreduce.shuffle import core
-from podreduce.shuffle.pure.table import partition_of_bytes
 
 
 def partitioner(
@@ -30,6 +31,13 @@ def partitioner(
     if partition_by is None:
         return None
     return lambda key: partition_of_bytes(core.encode_key(partition_by(key)), reducers, boundaries)
+
+
+def partition_of_bytes(key: bytes, reducers: int, boundaries: Sequence[bytes] | None) -> int:
+    if boundaries is not None:
+        return bisect_right(boundaries, key)
+    # A CRC is linear, so keys with a pattern would give partitions with one; the product mixes it.
+    return (crc32(key) * 0x9E3779B1 & 0xFFFFFFFF) * reducers >> 32
 
 
 def choose_boundaries(samples: Iterable[tuple[bytes, float]], reducers: int) -> list[bytes]:

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, Self
 
-from podreduce.shuffle.passes import check_later_pass
+from podreduce.common.progress import Progress
+from podreduce.shuffle import core
+from podreduce.shuffle.single_pass import check_later_pass
 
 # Goes up for each value that a function takes and each pair that it gives. A task points it at
 # the memory that its supervisor watches.
@@ -36,6 +38,8 @@ class Values:
             raise
 
 
-def set_pulse(cell: memoryview, /) -> None:
+def report_progress_to(progress: Progress) -> None:
+    """From now on, each value that is read and each pair that is yielded counts as progress."""
     global pulse
-    pulse = cell
+    pulse = progress.ticks
+    core.set_pulse(progress.ticks)

@@ -1,22 +1,17 @@
-"""Random jobs give what a plain sequential MapReduce gives, on both cores."""
+"""Random jobs give what a plain sequential MapReduce gives."""
 
 import datetime
 import os
 import pickle
-import subprocess
-import sys
 import tempfile
 from decimal import Decimal
-from pathlib import Path
 from unittest import mock
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import podreduce as mr
 from podreduce.planner.merging import OVERRIDE_VARIABLE
-from podreduce.shuffle import COMPILED
 from podreduce.worker.context import TaskContext
 from tests.support.inline import run_inline
 
@@ -123,16 +118,3 @@ def test_random_jobs(
     if not (total_order or two_steps):
         found.sort(key=lambda pair: rank(pair[0]))
     assert repr(found) == repr(expected)  # so 1 is not taken for True
-
-
-@pytest.mark.skipif(not COMPILED, reason="the test above has run on the pure-Python core")
-def test_random_jobs_on_the_pure_python_core():
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    ran = subprocess.run(
-        [*command, f"{__file__}::test_random_jobs"],
-        env={**os.environ, "PODREDUCE_PURE_PYTHON": "1"},
-        cwd=Path(__file__).parents[3],
-        capture_output=True,
-        text=True,
-    )
-    assert "1 passed" in ran.stdout, ran.stdout

@@ -12,7 +12,7 @@ from tests.support.inline import WORD_COUNT, run_inline
 def warnings_of(tmp_path, source, inputs=("a", "b"), **fields):
     job = run_inline(source, inputs, tmp_path / "out", **fields)
     assert job.status.warnings[-1:] == job.result().warnings[-1:]
-    return [each for each in job.result().warnings if "pure Python" not in each]
+    return job.result().warnings
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from podreduce.common.messages import shortened
+from podreduce.io.formats import fast_paths
 from podreduce.io.formats.arrow import buffers
 from podreduce.io.formats.arrow.values import rows_of
 from podreduce.io.formats.faults import BadInput
 from podreduce.io.formats.file import File
 from podreduce.io.formats.names import folder_columns
 from podreduce.io.formats.records import Source
-from podreduce.shuffle import refilled_rows
 
 
 def chosen_columns(file: File, names: Sequence[str]) -> list[str]:
@@ -36,7 +36,7 @@ class UsedColumns(Sequence[Any]):
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         names = tuple(map(sys.intern, self.columns))  # as the names in the map's code are
-        return refilled_rows(names, tuple(self.columns.values()), self._count)
+        return fast_paths.refilled_rows(names, tuple(self.columns.values()), self._count)
 
     def __getitem__(self, index: Any) -> Any:
         return rows_of(self.columns, self._count)[index]

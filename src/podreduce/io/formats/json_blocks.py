@@ -5,10 +5,9 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from podreduce.io.formats import text
+from podreduce.io.formats import fast_paths, text
 from podreduce.io.formats.columns import added_columns, wanted_columns
 from podreduce.io.formats.file import File
-from podreduce.shuffle import count_object_lines
 
 _LEAST_TABLE_BYTES = 1 << 16
 
@@ -36,7 +35,7 @@ class JsonParser:
                 return table
         try:
             # `decode_lines` would also take two values on a line, or one on two lines.
-            if lines := count_object_lines(utf8):
+            if lines := fast_paths.count_object_lines(utf8):
                 values = self._decoder.decode_lines(utf8)
             else:
                 values = list(map(self._decoder.decode, utf8.splitlines()))
@@ -65,7 +64,7 @@ def _table(block: bytes, columns: list[str]) -> Any:
             pa.BufferReader(block), options, json.ParseOptions(explicit_schema=schema)
         )
 
-    if not (lines := count_object_lines(block)):
+    if not (lines := fast_paths.count_object_lines(block)):
         return None
     try:
         table = read()

@@ -20,10 +20,11 @@ from msgspec import Raw, msgpack
 
 from podreduce.common.numpy_values import is_numpy
 from podreduce.common.progress import Place
+from podreduce.io.formats import fast_paths
 from podreduce.io.formats.faults import MAX_RECORD_BYTES, BadInput, Unwritable, bad_pair
 from podreduce.io.formats.file import File
 from podreduce.io.formats.records import Batch
-from podreduce.shuffle import is_plain, join_pairs
+from podreduce.shuffle import checked_pairs
 
 _MAGIC = b"PRPAIRS"
 _VERSION = 1
@@ -52,7 +53,8 @@ def _ext(tag: _Tag, data: bytes) -> msgpack.Ext:
 def _packed_pair(key: Any, value: Any) -> bytes:
     try:
         try:
-            packed = _pack(key) + _pack(value) if is_plain(key) and is_plain(value) else b""
+            is_plain = fast_paths.is_plain(key) and fast_paths.is_plain(value)
+            packed = _pack(key) + _pack(value) if is_plain else b""
         except UnicodeEncodeError:
             packed = b""
         packed = packed or _pack(_packable(key)) + _pack(_packable(value))
@@ -125,8 +127,9 @@ class Encoder:
 
     def chunks(self, pairs: Iterable[tuple[Any, Any]], block_bytes: int = 0) -> Iterator[bytes]:
         yield _MAGIC + bytes([_VERSION])
-        remaining, least_bytes = iter(pairs), block_bytes or _BLOCK_BYTES
-        while (joined := join_pairs(remaining, "pairs", _packed_pair, least_bytes))[0]:
+        remaining = checked_pairs(iter(pairs), "the job")
+        least_bytes = block_bytes or _BLOCK_BYTES
+        while (joined := fast_paths.join_pairs(remaining, "pairs", _packed_pair, least_bytes))[0]:
             count, items = joined
             yield _framed(_ARRAY.pack(0xDD, 2 * count) + items, self.records)
             self.records += count

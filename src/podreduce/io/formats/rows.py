@@ -11,8 +11,8 @@ import msgspec
 
 from podreduce.common.messages import brief
 from podreduce.common.numpy_values import is_numpy
+from podreduce.io.formats import fast_paths
 from podreduce.io.formats.faults import Unwritable
-from podreduce.shuffle import is_plain
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
@@ -34,7 +34,7 @@ def as_pair(row: dict[Any, Any]) -> tuple[Any, Any]:
 
 
 def as_json(value: Any) -> bytes:
-    value = value if is_plain(value) else _checked(value)
+    value = value if fast_paths.is_plain(value) else _checked(value)
     try:
         return _encode(value)
     except UnicodeEncodeError:
@@ -54,7 +54,7 @@ def _escaped(value: Any) -> bytes:
 
 def _checked(value: Any) -> Any:
     """Left to itself, the encoder would turn NaN into null, and bytes and int keys into text."""
-    if is_plain(value):
+    if fast_paths.is_plain(value):
         return value
     if isinstance(value, (list, tuple)):
         return [_checked(item) for item in value]

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
 from podreduce.common.spool import Spool
+from podreduce.io.formats import fast_paths
 from podreduce.io.formats.compression import compress
 from podreduce.io.formats.csv.writer import CsvEncoder, CsvRows, empty_csv
 from podreduce.io.formats.custom import CustomEncoder, Write
@@ -17,7 +18,7 @@ from podreduce.io.formats.parquet.writer import ParquetFiles, PartTypes, empty_p
 from podreduce.io.formats.records import OpenFile, Writable
 from podreduce.io.formats.rows import as_json, as_row
 from podreduce.io.formats.tar import TarEncoder
-from podreduce.shuffle import join_pairs
+from podreduce.shuffle import checked_pairs
 
 WITH_COLUMNS = ("parquet", "csv")  # the formats whose parts must agree on them
 _CHUNK_BYTES = 1 << 18
@@ -129,7 +130,8 @@ class _PlainEncoder:
         self._format = format
 
     def chunks(self, pairs: Iterable[Pair], chunk_bytes: int = _CHUNK_BYTES) -> Iterator[bytes]:
-        remaining, format, encode = iter(pairs), self._format, _ENCODINGS[self._format]
+        remaining = checked_pairs(iter(pairs), "the job")
+        format, encode = self._format, _ENCODINGS[self._format]
 
         def explained(key: Any, value: Any) -> bytes:
             try:
@@ -137,7 +139,7 @@ class _PlainEncoder:
             except (ValueError, RecursionError) as error:
                 raise bad_pair(key, value, format, error) from None
 
-        while (joined := join_pairs(remaining, format, explained, chunk_bytes))[0]:
+        while (joined := fast_paths.join_pairs(remaining, format, explained, chunk_bytes))[0]:
             self.records += joined[0]
             yield joined[1]
 

@@ -1,4 +1,4 @@
-/* A pair's way into a table. */
+/* Adds pairs to a table, a batch at a time. */
 #include "table.h"
 
 #define BATCH_BYTES (16 * 1024)
@@ -59,7 +59,7 @@ static int insert(Table *self, Waiting *pair) {
     return 0;
 }
 
-/* Asks for the slots, then the groups, then their chunks. A wrong guess only costs time. */
+/* Prefetches the slots, then the groups, then their chunks. A wrong guess only costs time. */
 static void prefetch_batch(Table *self) {
     const Group *likely[BATCH_PAIRS];
     int likely_count = 0;

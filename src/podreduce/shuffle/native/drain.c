@@ -169,7 +169,7 @@ static void drain_dealloc(Drain *self) {
 
 PyTypeObject DrainType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "podreduce.shuffle._native.Drain",
+    .tp_name = "podreduce.shuffle.core.Drain",
     .tp_basicsize = sizeof(Drain),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_iter = PyObject_SelfIter,

@@ -19,7 +19,7 @@ typedef struct {
 
 int heap_init(Heap *heap, PyObject *runs, bool sorted_values);
 int heap_start(Heap *heap);   /* reads each run's first segment */
-int heap_advance(Heap *heap); /* passes the top segment, whose bytes may then be gone */
+int heap_advance(Heap *heap); /* drops the top segment, whose bytes may then be gone */
 Span heap_original(const Heap *heap); /* of the top key, from the earliest run that has it */
 int heap_traverse(const Heap *heap, visitproc visit, void *arg);
 void heap_free(Heap *heap);

@@ -21,7 +21,7 @@ PyObject *mapped_pairs(PyObject *module, PyObject *args) {
     return (PyObject *)self;
 }
 
-/* A StopIteration from the user's function would pass for the end of the records. */
+/* A StopIteration from the user's function would look like the end of the records. */
 static void disarm_stop_iteration(void) {
     if (!PyErr_ExceptionMatches(PyExc_StopIteration)) return;
     PyObject *type, *cause, *traceback;
@@ -86,7 +86,7 @@ static void mapped_dealloc(MappedPairs *self) {
 
 PyTypeObject MappedPairsType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "podreduce.shuffle._native.MappedPairs",
+    .tp_name = "podreduce.shuffle.core.MappedPairs",
     .tp_basicsize = sizeof(MappedPairs),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_iter = PyObject_SelfIter,

@@ -242,7 +242,7 @@ static PyMemberDef members[] = {
 
 PyTypeObject MergeType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "podreduce.shuffle._native.Merge",
+    .tp_name = "podreduce.shuffle.core.Merge",
     .tp_basicsize = sizeof(Merge),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_new = merge_new,

@@ -33,59 +33,39 @@ static PyObject *encode_key(PyObject *module, PyObject *key) {
     return encoded;
 }
 
-static PyObject *is_plain(PyObject *module, PyObject *value) {
-    return PyBool_FromLong(is_plain_value(value, 0));
-}
-
-static bool load(PyObject **helper, const char *module_name, const char *name) {
-    PyObject *module = PyImport_ImportModule(module_name);
-    *helper = module ? PyObject_GetAttrString(module, name) : NULL;
-    Py_XDECREF(module);
-    return *helper != NULL;
-}
-
 static bool load_helpers(void) {
-    return load(&helpers.encode_key, "podreduce.shuffle.pure.keys", "encode_key") &&
-           load(&helpers.kind_of, "podreduce.shuffle.pure.keys", "kind_of") &&
-           load(&helpers.pickled, "podreduce.shuffle.pure.values", "pickled") &&
-           load(&helpers.loads, "pickle", "loads") &&
-           load(&helpers.iterate, "podreduce.shuffle.pure.yielded", "iterate") &&
-           load(&helpers.as_pair, "podreduce.shuffle.pure.yielded", "as_pair") &&
-           load(&helpers.check_later_pass, "podreduce.shuffle.passes", "check_later_pass") &&
-           load(&helpers.stale_values, "podreduce.shuffle.pure.merge", "STALE_VALUES");
+    return import_from(&helpers.encode_key, "podreduce.shuffle.keys", "encode_key") &&
+           import_from(&helpers.kind_of, "podreduce.shuffle.keys", "kind_of") &&
+           import_from(&helpers.iterate, "podreduce.shuffle.pair_checks", "iterate") &&
+           import_from(&helpers.as_pair, "podreduce.shuffle.pair_checks", "as_pair") &&
+           import_from(&helpers.check_later_pass, "podreduce.shuffle.single_pass", "check_later_pass") &&
+           import_from(&helpers.stale_values, "podreduce.shuffle.single_pass", "STALE_VALUES");
 }
 
 static PyMethodDef functions[] = {
     {"checked_pairs", (PyCFunction)(void (*)(void))checked_pairs, METH_FASTCALL, NULL},
-    {"columns_of", columns_of, METH_O, NULL},
-    {"count_object_lines", count_object_lines, METH_O, NULL},
     {"encode_key", encode_key, METH_O, NULL},
-    {"has_only_quoted_cells", has_only_quoted_cells, METH_VARARGS, NULL},
-    {"is_plain", is_plain, METH_O, NULL},
-    {"join_pairs", join_pairs, METH_VARARGS, NULL},
     {"mapped_pairs", mapped_pairs, METH_VARARGS, NULL},
     {"pack_pairs", pack_pairs, METH_O, NULL},
     {"quick_sum", (PyCFunction)(void (*)(void))quick_sum, METH_FASTCALL, NULL},
-    {"refilled_rows", refilled_rows, METH_VARARGS, NULL},
     {"set_pulse", set_pulse, METH_O, NULL},
-    {"split_csv", split_csv, METH_VARARGS, NULL},
     {"unpack_pairs", unpack_pairs, METH_O, NULL},
     {0},
 };
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
-    .m_name = "podreduce.shuffle._native",
-    .m_doc = "The compiled twin of podreduce.shuffle.pure.",
+    .m_name = "podreduce.shuffle.core",
+    .m_doc = "The shuffle's C core. See core.pyi.",
     .m_size = -1,
     .m_methods = functions,
 };
 
-PyMODINIT_FUNC PyInit__native(void) {
+PyMODINIT_FUNC PyInit_core(void) {
     partition_init();
-    if (!load_helpers() || times_init() < 0 || PyType_Ready(&CheckedPairsType) < 0 ||
+    if (!load_helpers() || values_init() < 0 || PyType_Ready(&CheckedPairsType) < 0 ||
         PyType_Ready(&MappedPairsType) < 0 || PyType_Ready(&DrainType) < 0 ||
-        PyType_Ready(&RefilledRowsType) < 0 || PyType_Ready(&ValuesType) < 0)
+        PyType_Ready(&ValuesType) < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module &&

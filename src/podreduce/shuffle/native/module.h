@@ -1,33 +1,24 @@
-/* What Python sees. Each name's twin in pure/ documents it. */
+/* The functions and types of the module `core`. ../core.pyi documents them. */
 #pragma once
 
 #include "codec.h"
 
-extern PyTypeObject CheckedPairsType, MappedPairsType, RefilledRowsType;
+extern PyTypeObject CheckedPairsType, MappedPairsType;
 extern PyTypeObject TableType, DrainType, MergeType, ValuesType;
 
 PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t count);
-PyObject *columns_of(PyObject *module, PyObject *block);
-PyObject *count_object_lines(PyObject *module, PyObject *block);
-PyObject *has_only_quoted_cells(PyObject *module, PyObject *args);
-PyObject *join_pairs(PyObject *module, PyObject *args);
 PyObject *mapped_pairs(PyObject *module, PyObject *args);
 PyObject *pack_pairs(PyObject *module, PyObject *pairs);
 PyObject *quick_sum(PyObject *module, PyObject *const *args, Py_ssize_t count);
-PyObject *refilled_rows(PyObject *module, PyObject *args);
-PyObject *split_csv(PyObject *module, PyObject *args);
 PyObject *unpack_pairs(PyObject *module, PyObject *block);
-
-/* msgpack.c */
-int put_packed_pair(Buffer *out, PyObject *key, PyObject *value);
 
 /* See watch.py. */
 extern volatile uint64_t *pulse;
 
-/* An iterator over what a user's function gave. */
+/* Returns an iterator over what a user's function returned. */
 PyObject *iterate_result(PyObject *result, PyObject *function_name);
 
-/* Its next item as a tuple of two. NULL with no exception at the end. */
+/* Returns that iterator's next item as a 2-tuple, or NULL with no exception at the end. */
 static inline PyObject *next_pair(PyObject *iterator, PyObject *function_name) {
     PyObject *item = PyIter_Next(iterator);
     *pulse += 1;
@@ -44,7 +35,7 @@ int open_cells(PyObject *cells, int count, Py_buffer *view);
 
 static inline void count_record(Py_buffer *cells) { *(volatile uint64_t *)cells->buf += 1; }
 
-/* Python code runs in the midst of our work, so it or another thread could call us again. */
+/* Guards against re-entry: a user's function, or another thread, could call the same object. */
 static inline int claim(bool *is_busy) {
     if (*is_busy) {
         PyErr_SetString(PyExc_RuntimeError, "the shuffle was called while it was already at work");

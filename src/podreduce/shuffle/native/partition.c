@@ -1,4 +1,4 @@
-/* See `partition_of_bytes` in pure/table.py. */
+/* See `partition_of_bytes` in ../partition.py. */
 #include "groups.h"
 
 static uint32_t crc_of_byte[256];

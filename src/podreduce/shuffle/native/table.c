@@ -163,7 +163,7 @@ static PyGetSetDef properties[] = {{"size", (getter)table_get_size, NULL, NULL, 
 
 PyTypeObject TableType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "podreduce.shuffle._native.Table",
+    .tp_name = "podreduce.shuffle.core.Table",
     .tp_basicsize = sizeof(Table),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_new = table_new,

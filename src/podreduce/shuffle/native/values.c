@@ -13,6 +13,14 @@ typedef struct {
     PyObject *seen[MAX_MUTABLES];
 } Mutables;
 
+static PyObject *pickle_value, *unpickle_value;
+
+int values_init(void) {
+    bool is_imported = import_from(&pickle_value, "podreduce.shuffle.pair_checks", "pickled") &&
+                       import_from(&unpickle_value, "pickle", "loads");
+    return is_imported ? times_init() : -1;
+}
+
 void put_int_value(Buffer *out, int64_t number) {
     if (0 <= number && number < 256 - VALUE_ZERO) {
         put_byte(out, (uint8_t)(VALUE_ZERO + number));
@@ -105,7 +113,7 @@ int put_value(Buffer *out, PyObject *value) {
     int status = put_common(out, value, &mutables, 0);
     if (status != RARE) return status;
     out->size = start;
-    PyObject *pickled = PyObject_CallOneArg(helpers.pickled, value);
+    PyObject *pickled = PyObject_CallOneArg(pickle_value, value);
     if (!pickled) return -1;
     status = put_tagged_field(out, VALUE_PICKLE, span_of_bytes(pickled));
     Py_DECREF(pickled);
@@ -162,9 +170,9 @@ static PyObject *take_string(Span *in, uint8_t tag) {
     if (tag == VALUE_STR) return text_from_utf8(body);
     PyObject *bytes = PyBytes_FromStringAndSize((const char *)body.data, (Py_ssize_t)body.size);
     if (!bytes || tag == VALUE_BYTES) return bytes;
-    PyObject *value = PyObject_CallOneArg(helpers.loads, bytes);
+    PyObject *value = PyObject_CallOneArg(unpickle_value, bytes);
     Py_DECREF(bytes);
-    if (!value && PyErr_ExceptionMatches(PyExc_StopIteration)) /* would pass for the values' end */
+    if (!value && PyErr_ExceptionMatches(PyExc_StopIteration)) /* would look like the values' end */
         PyErr_SetString(PyExc_RuntimeError, "unpickling a value raised StopIteration");
     return value;
 }
@@ -245,26 +253,4 @@ int skip_value(Span *in, int depth) {
         return 0;
     }
     return malformed();
-}
-
-bool is_plain_value(PyObject *value, int depth) {
-    PyTypeObject *type = Py_TYPE(value);
-    if (type == &PyUnicode_Type || type == &PyBool_Type || value == Py_None) return true;
-    if (type == &PyFloat_Type) return isfinite(PyFloat_AS_DOUBLE(value));
-    if (type == &PyLong_Type) {
-        int overflow;
-        PyLong_AsLongLongAndOverflow(value, &overflow);
-        return !overflow;
-    }
-    if (depth == MAX_DEPTH) return false;
-    if (type == &PyList_Type) {
-        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(value); i++)
-            if (!is_plain_value(PyList_GET_ITEM(value, i), depth + 1)) return false;
-        return true;
-    }
-    if (type != &PyDict_Type) return false;
-    PyObject *name, *item;
-    for (Py_ssize_t position = 0; PyDict_Next(value, &position, &name, &item);)
-        if (!PyUnicode_CheckExact(name) || !is_plain_value(item, depth + 1)) return false;
-    return true;
 }

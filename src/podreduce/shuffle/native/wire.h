@@ -1,4 +1,16 @@
-/* Byte strings, and the layout of a sorted block. See pure/wire.py. */
+/* Byte strings, and the layout of a block. ../blocks.py compresses and checksums the blocks.
+ *
+ *   varint           7 bits in each byte, lowest first; the high bit says that more follow
+ *   field            the size as a varint, then that many bytes
+ *   unsorted block   keys and values in turn, all encoded as values (see codec.h)
+ *   sorted block     a series of segments, each with some consecutive values of one key
+ *   segment          key:field order:field original:field pairs:varint values:field
+ *
+ * `order` is the values' encoded `sort_values_by` key, or empty. `original` is the key encoded as a
+ * value, since equal keys such as 1 and 1.0 share their bytes. Only a key's first segment has it,
+ * and only if `key` is not enough to restore the key. A block ends with the segment or the pair
+ * that takes it to BLOCK_BYTES.
+ */
 #pragma once
 
 #define PY_SSIZE_T_CLEAN

@@ -1,4 +1,4 @@
-/* Checks what users' functions give, and packs pairs that need no sorting. */
+/* Checks what users' functions yield, and packs pairs that need no sorting. */
 #include "module.h"
 
 typedef struct {
@@ -51,7 +51,7 @@ static void checked_dealloc(CheckedPairs *self) {
 
 PyTypeObject CheckedPairsType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "podreduce.shuffle._native.CheckedPairs",
+    .tp_name = "podreduce.shuffle.core.CheckedPairs",
     .tp_basicsize = sizeof(CheckedPairs),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_iter = PyObject_SelfIter,

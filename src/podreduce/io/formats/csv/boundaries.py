@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from podreduce.io.formats import text
+from podreduce.io.formats import fast_paths, text
 from podreduce.io.formats.csv.dialect import QUOTED_CELL
 from podreduce.io.formats.csv.escapes import may_have_escapes
 from podreduce.io.formats.csv.header import Header, read_header
 from podreduce.io.formats.csv.quoting import quoting_of_tabs, require_no_backslashes
 from podreduce.io.formats.faults import check_record_size
 from podreduce.io.formats.file import File
-from podreduce.shuffle import has_only_quoted_cells
 
 # Follows `csv.reader`, and stops at a quote that opens a cell which is never closed.
 _CLOSED_CELLS = rb"""(?x) [^"]*+ (?: (?:
@@ -53,7 +52,7 @@ class Quotes:
         """The compiled check, which spares most blocks the regular expression."""
         is_simple = self.dialect.quoting == "double" and not self.dialect.is_padded
         can_tell = is_simple and not self.open_bytes and len(self._delimiter) == 1
-        return can_tell and has_only_quoted_cells(lines, self._delimiter)
+        return can_tell and fast_paths.has_only_quoted_cells(lines, self._delimiter)
 
     def _has_quoted_cells(self, lines: bytes) -> bool:
         file, dialect = self._file, self.dialect

@@ -6,10 +6,10 @@ forgive what we refuse, and does not say on which line a row is.
 
 from typing import Any
 
+from podreduce.io.formats import fast_paths
 from podreduce.io.formats.columns import as_records
 from podreduce.io.formats.csv.dialect import Dialect
 from podreduce.io.formats.records import Source
-from podreduce.shuffle import has_only_quoted_cells, split_csv
 
 _LEAST_BYTES = 1 << 16  # for a smaller table, starting pyarrow's parser would take longer
 
@@ -30,7 +30,9 @@ class PlainParser:
     def _records(self, block: bytes, dialect: Dialect) -> Any:
         columns: dict[str, list[str]] = {name: [] for name in self._chosen}
         by_position = tuple(map(columns.get, self._names))
-        count = split_csv(block, dialect.delimiter.encode(), dialect.has_quotes, by_position)
+        count = fast_paths.split_csv(
+            block, dialect.delimiter.encode(), dialect.has_quotes, by_position
+        )
         return as_records(self._source, columns, count) if count else None
 
     def _table(self, block: bytes, dialect: Dialect) -> Any:
@@ -73,7 +75,9 @@ def _suits_arrow(block: bytes, dialect: Dialect) -> bool:
     has_lone_returns = b"\r" in block and block.count(b"\r") != block.count(b"\r\n")
     if has_lone_returns or block.startswith(b"\xef\xbb\xbf"):
         return False
-    return not dialect.has_quotes or has_only_quoted_cells(block, dialect.delimiter.encode())
+    return not dialect.has_quotes or fast_paths.has_only_quoted_cells(
+        block, dialect.delimiter.encode()
+    )
 
 
 def _may_have_a_blank_row(table: Any) -> bool:

@@ -7,13 +7,14 @@ from typing import Any
 
 from podreduce.common.messages import brief
 from podreduce.errors import BadPair, LateBadPair
+from podreduce.io.formats import fast_paths
 from podreduce.io.formats.arrow import schemas
 from podreduce.io.formats.arrow.arrays import checked_array, to_array
 from podreduce.io.formats.arrow.schemas import MISFITS
 from podreduce.io.formats.arrow.tables import PairsAndTables, is_table, stretches_of
 from podreduce.io.formats.faults import Unwritable, bad_pair
 from podreduce.io.formats.rows import as_row
-from podreduce.shuffle import columns_of, packed_blocks, unpack_pairs
+from podreduce.shuffle import packed_blocks, unpack_pairs
 
 
 class RowBatches:
@@ -40,7 +41,7 @@ class RowBatches:
         import pyarrow as pa
 
         with suppress(*MISFITS):
-            if columns := columns_of(block):
+            if columns := fast_paths.columns_of(block):
                 arrays = [_array(count, kind, content) for _, kind, content in columns]
                 batch = pa.StructArray.from_arrays(arrays, [name for name, *_ in columns])
                 return self._fitted(batch)

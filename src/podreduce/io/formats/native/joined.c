@@ -1,5 +1,5 @@
 /* Writes the commonest pairs of `text`, `raw` and `pairs`, and asks Python about the rest. */
-#include "module.h"
+#include "fast_paths.h"
 
 #define DECIMAL_BYTES 20
 
@@ -58,21 +58,27 @@ static int put_encoded(Buffer *out, PyObject *encode, PyObject *pair) {
     return status;
 }
 
+/* Returns NULL with no exception at the end. */
+static PyObject *next_pair(PyObject *pairs) {
+    PyObject *pair = PyIter_Next(pairs);
+    if (!pair || (PyTuple_CheckExact(pair) && PyTuple_GET_SIZE(pair) == 2)) return pair;
+    Py_DECREF(pair);
+    return PyErr_Format(PyExc_TypeError, "join_pairs takes tuples of two");
+}
+
 PyObject *join_pairs(PyObject *module, PyObject *args) {
     PyObject *pairs, *encode, *pair;
     const char *format;
     Py_ssize_t least_bytes, count = 0;
     if (!PyArg_ParseTuple(args, "OsOn", &pairs, &format, &encode, &least_bytes)) return NULL;
     if (!PyIter_Check(pairs)) return PyErr_Format(PyExc_TypeError, "join_pairs takes an iterator");
-    PyObject *name = PyUnicode_FromString("the job");
-    if (!name) return NULL;
     int (*put_pair)(Buffer *, PyObject *, PyObject *) = !strcmp(format, "text")    ? put_line
                                                         : !strcmp(format, "raw")   ? put_raw
                                                         : !strcmp(format, "pairs") ? put_packed_pair
                                                                                    : NULL;
     Buffer out = {0};
     int status = 0;
-    while (!status && (Py_ssize_t)out.size < least_bytes && (pair = next_pair(pairs, name))) {
+    while (!status && (Py_ssize_t)out.size < least_bytes && (pair = next_pair(pairs))) {
         PyObject *key = PyTuple_GET_ITEM(pair, 0), *value = PyTuple_GET_ITEM(pair, 1);
         size_t start = out.size;
         status = put_pair ? put_pair(&out, key, value) : RARE;
@@ -85,6 +91,5 @@ PyObject *join_pairs(PyObject *module, PyObject *args) {
     }
     PyObject *result = PyErr_Occurred() ? NULL : Py_BuildValue("nN", count, buffer_to_bytes(&out));
     buffer_free(&out);
-    Py_DECREF(name);
     return result;
 }

@@ -1,4 +1,4 @@
-"""What the compiled core does for the writers is what Python alone would do."""
+"""The writers' C code gives what Python alone would give."""
 
 import io
 from datetime import date
@@ -10,11 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from podreduce.errors import BadPair
+from podreduce.io.formats import fast_paths
 from podreduce.io.formats import pairs as pairs_format
-from podreduce.io.formats import rows, writing
-from podreduce.io.formats.parquet import batches
-from podreduce.shuffle import pure
-from podreduce.shuffle.spill import spare_cells
+from podreduce.shuffle import core
+from tests.io.formats import reference
 from tests.support.files import write
 
 texts = st.text("aé\t\n\r\0\ud55c", max_size=3) | st.just("\ud83d")
@@ -46,34 +45,20 @@ def written(pairs, format):
 @pytest.mark.parametrize("format", ["text", "raw", "jsonl", "pairs", "parquet"])
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(pairs=pairs())
-def test_both_cores_write_the_same(native, format, pairs):
+def test_c_and_python_write_the_same(format, pairs):
     with (
-        mock.patch.object(writing, "join_pairs", pure.join_pairs),
-        mock.patch.object(pairs_format, "is_plain", pure.is_plain),
-        mock.patch.object(rows, "is_plain", pure.is_plain),
-        mock.patch.object(batches, "columns_of", pure.columns_of),
+        mock.patch.object(fast_paths, "join_pairs", reference.join_pairs),
+        mock.patch.object(fast_paths, "is_plain", reference.is_plain),
+        mock.patch.object(fast_paths, "columns_of", return_value=None),
     ):
         expected = written(pairs, format)
     assert written(pairs, format) == expected
 
 
-def test_plain_rows_become_buffers(native):
-    _, block = native.pack_pairs(iter([(None, {"n": 1, "s": "é"}), ("k", {"s": [2]})]))
-    found = [(name, kind) for name, kind, _ in native.columns_of(block)]
+def test_plain_rows_become_buffers():
+    _, block = core.pack_pairs(iter([(None, {"n": 1, "s": "é"}), ("k", {"s": [2]})]))
+    found = [(name, kind) for name, kind, _ in fast_paths.columns_of(block)]
     assert found == [("n", "int64"), ("s", None), ("key", "string")]
-
-
-def test_a_stop_iteration_in_map_does_not_end_the_records(core):
-    cells = spare_cells()
-    with pytest.raises(RuntimeError, match="StopIteration"):
-        list(core.mapped_pairs(lambda key, value: [next(iter(value))], "ab", [[(1, 2)], []], cells))
-    assert cells[0] == 2
-
-
-def test_names_that_share_a_place_in_the_cache_stay_apart(core):
-    names = [f"a{middle}bbc" for middle in "xyé"] + ["", "n" * 200]
-    values = [{name: 1} for name in names * 2]
-    assert core.unpack_pairs(core.pack_pairs(zip(values, values, strict=True))[1])[1] == values
 
 
 edges = [
@@ -101,6 +86,14 @@ nested = st.recursive(
 
 @settings(max_examples=400, suppress_health_check=list(HealthCheck))
 @given(nested, nested)
-def test_the_format_pairs_has_the_same_bytes(native, key, value):
+def test_the_format_pairs_has_the_same_bytes(key, value):
     arguments = "pairs", pairs_format._packed_pair, 1
-    assert native.join_pairs(iter([(key, value)]), *arguments)[1] == arguments[1](key, value)
+    assert fast_paths.join_pairs(iter([(key, value)]), *arguments)[1] == arguments[1](key, value)
+
+
+@pytest.mark.parametrize("format", ["text", "pairs"])
+def test_a_writer_takes_lists_as_pairs_and_refuses_anything_else(format):
+    assert written([["a", 1]], format) == written([("a", 1)], format)
+    assert "not a (key, value) pair" in written([("a", 1, 2)], format)
+    with pytest.raises(TypeError, match="tuples of two"):
+        fast_paths.join_pairs(iter([["a", 1]]), format, lambda *_: b"", 1)

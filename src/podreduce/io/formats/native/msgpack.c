@@ -1,5 +1,7 @@
-/* The commonest pairs of the format `pairs`, byte for byte as formats/pairs.py writes them. */
-#include "module.h"
+/* The commonest pairs of the format `pairs`, byte for byte as ../pairs.py writes them. */
+#include "fast_paths.h"
+
+#include <math.h>
 
 #define MAX_DEPTH 8
 #define MAX_HEAD_BYTES 9
@@ -106,6 +108,32 @@ static int put_packed(Buffer *out, PyObject *value, bool is_plain, int depth) {
         return RARE;
     }
     return 0;
+}
+
+static bool is_plain_value(PyObject *value, int depth) {
+    PyTypeObject *type = Py_TYPE(value);
+    if (type == &PyUnicode_Type || type == &PyBool_Type || value == Py_None) return true;
+    if (type == &PyFloat_Type) return isfinite(PyFloat_AS_DOUBLE(value));
+    if (type == &PyLong_Type) {
+        int overflow;
+        PyLong_AsLongLongAndOverflow(value, &overflow);
+        return !overflow;
+    }
+    if (depth == MAX_DEPTH) return false;
+    if (type == &PyList_Type) {
+        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(value); i++)
+            if (!is_plain_value(PyList_GET_ITEM(value, i), depth + 1)) return false;
+        return true;
+    }
+    if (type != &PyDict_Type) return false;
+    PyObject *name, *item;
+    for (Py_ssize_t position = 0; PyDict_Next(value, &position, &name, &item);)
+        if (!PyUnicode_CheckExact(name) || !is_plain_value(item, depth + 1)) return false;
+    return true;
+}
+
+PyObject *is_plain(PyObject *module, PyObject *value) {
+    return PyBool_FromLong(is_plain_value(value, 0));
 }
 
 int put_packed_pair(Buffer *out, PyObject *key, PyObject *value) {

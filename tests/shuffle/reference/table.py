@@ -1,16 +1,15 @@
 """Groups pairs in memory, and gives them back as sorted blocks."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
-from zlib import crc32
 
-from podreduce.shuffle.pure.keys import encode_key, kind_of
-from podreduce.shuffle.pure.values import encode_value
-from podreduce.shuffle.pure.wire import BLOCK_BYTES, Segment, batches, field
-from podreduce.shuffle.pure.yielded import checked_pairs
+from podreduce.shuffle.keys import encode_key, kind_of
+from podreduce.shuffle.partition import partition_of_bytes
+from tests.shuffle.reference.values import encode_value
+from tests.shuffle.reference.wire import BLOCK_BYTES, Segment, batches, field
+from tests.shuffle.reference.yielded import checked_pairs
 
 _MAX_KINDS = 64
 _KEY_OVERHEAD = 480  # bytes of Python objects, while held and while sorted
@@ -24,13 +23,6 @@ class _Group(NamedTuple):
     key: bytes
     original: bytes
     values: list[Any]  # encoded; with `sort_values_by`, each is (order, value)
-
-
-def partition_of_bytes(key: bytes, reducers: int, boundaries: Sequence[bytes] | None) -> int:
-    if boundaries is not None:
-        return bisect_right(boundaries, key)
-    # A CRC is linear, so keys with a pattern would give partitions with one; the product mixes it.
-    return (crc32(key) * 0x9E3779B1 & 0xFFFFFFFF) * reducers >> 32
 
 
 class Table:

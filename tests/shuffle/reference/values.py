@@ -1,6 +1,5 @@
 """Values as bytes: a tag for each common type, and pickle for a value that holds anything else."""
 
-import math
 import pickle
 import struct
 from collections.abc import Iterator
@@ -8,10 +7,8 @@ from datetime import UTC, date, datetime
 from itertools import chain
 from typing import Any
 
-from podreduce.common import pickling
-from podreduce.common.messages import brief
-from podreduce.errors import BadPair
-from podreduce.shuffle.pure.wire import field, read_field, read_varint, varint
+from podreduce.shuffle.pair_checks import pickled
+from tests.shuffle.reference.wire import field, read_field, read_varint, varint
 
 _NONE, _FALSE, _TRUE, _INT, _FLOAT, _STR, _BYTES, _TUPLE, _LIST, _DICT, _PICKLE = range(11)
 _DATE, _NAIVE, _UTC = range(11, 14)
@@ -40,29 +37,6 @@ def decode_values(data: bytes) -> Iterator[Any]:
     while at < len(data):
         value, at = _decode(data, at)
         yield value
-
-
-def is_plain(value: Any, depth: int = 0, /) -> bool:
-    """Whether JSON and MessagePack both hold it as it is, with no subclass or tuple in it."""
-    kind = type(value)
-    if kind is list or kind is dict:
-        if depth == _MAX_DEPTH or (kind is dict and set(map(type, value)) - {str}):
-            return False
-        return all(
-            is_plain(item, depth + 1) for item in (value if kind is list else value.values())
-        )
-    if kind is int:
-        return bool(-(2**63) <= value < 2**63)
-    return math.isfinite(value) if kind is float else kind in (str, bool) or value is None
-
-
-def pickled(value: Any) -> bytes:
-    try:
-        return pickling.dumps(value)
-    except (pickle.PicklingError, TypeError, AttributeError, ValueError, RecursionError) as error:
-        raise BadPair(
-            f"{brief(value)} cannot be passed on, because it cannot be pickled: {error}"
-        ) from error
 
 
 def _encode(value: Any, depth: int, mutables: set[int]) -> bytes:

@@ -1,5 +1,5 @@
-/* Blocks of CSV in which every line is one well-formed row. Any other is left to Python. */
-#include "module.h"
+/* Parses blocks of CSV in which every line is one well-formed row. Python parses the others. */
+#include "fast_paths.h"
 
 static bool ends_a_cell(const uint8_t *at, const uint8_t *end, uint8_t delimiter) {
     return at == end || *at == delimiter || *at == '\n' || *at == '\r';

@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self
 
-from podreduce.shuffle.pure.keys import STR
-from podreduce.shuffle.pure.values import decode_values
-from podreduce.shuffle.pure.wire import Segment, batches, segments
+from podreduce.shuffle.keys import STR
+from podreduce.shuffle.single_pass import STALE_VALUES
 from podreduce.shuffle.watch import Values
-
-STALE_VALUES = (
-    "The values of a key were read after the next key had begun. To keep them, use list(values)."
-)
+from tests.shuffle.reference.values import decode_values
+from tests.shuffle.reference.wire import Segment, batches, segments
 
 
 class Merge:
@@ -123,13 +120,3 @@ class Merge:
         if segment := next(self._runs[index], None):
             order = segment.order if self._sorted_values else b""
             heapq.heappush(self._heap, (segment.key, order, index, segment))
-
-
-def quick_sum(
-    values: Iterator[Any], slow_sum: Callable[[tuple[Any, ...], Iterator[Any]], Any], /
-) -> Any:
-    """`slow_sum` gets some values that stand for those taken so far, and the rest.
-
-    The compiled core calls it only if the values are not all small ints or all floats.
-    """
-    return slow_sum((), values)

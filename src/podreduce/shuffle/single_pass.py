@@ -13,6 +13,10 @@ from typing import NamedTuple
 
 from podreduce.errors import CodeError
 
+STALE_VALUES = (
+    "The values of a key were read after the next key had begun. To keep them, use list(values)."
+)
+
 # A pass inside a call of one of these leaves the rest of the values for later.
 _STRETCH_READERS = frozenset({"islice", "takewhile", "zip", "next", "iter"})
 # These stop at their answer, so a later pass would get only some of the values.

@@ -1,5 +1,5 @@
-/* For the readers of rows: counting lines of JSON, and filling one dict again and again. */
-#include "module.h"
+/* Counts the lines of JSON Lines, and turns columns into rows while reusing one dict. */
+#include "fast_paths.h"
 
 PyObject *count_object_lines(PyObject *module, PyObject *block) {
     if (!PyBytes_Check(block)) return PyErr_Format(PyExc_TypeError, "a block is bytes");
@@ -66,7 +66,7 @@ static void rows_dealloc(RefilledRows *self) {
 
 PyTypeObject RefilledRowsType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "podreduce.shuffle._native.RefilledRows",
+    .tp_name = "podreduce.io.formats.fast_paths.RefilledRows",
     .tp_basicsize = sizeof(RefilledRows),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_iter = PyObject_SelfIter,

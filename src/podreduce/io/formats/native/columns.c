@@ -1,12 +1,12 @@
 /* Turns a block of pairs into the columns of their rows, laid out as Arrow wants them. */
-#include "module.h"
+#include "fast_paths.h"
 
 #define MAX_COLUMNS 256
 #define MIXED 0xFF /* the kind of a column that is left to Python */
 
 typedef struct {
     Span name;
-    uint8_t kind; /* the tag that its values share; VALUE_TRUE stands for both booleans */
+    uint8_t kind; /* the tag that its values share; VALUE_TRUE represents both booleans */
     size_t rows, nulls;
     Buffer values; /* still encoded */
 } Column;
@@ -50,7 +50,7 @@ static int take_cell(Columns *all, Span *in, Span name, size_t position) {
     return 0;
 }
 
-/* Follows `as_row` in formats/rows.py. */
+/* Follows `as_row` in ../rows.py. */
 static int take_row(Columns *all, Span *in) {
     static const Span key = {(const uint8_t *)"key", 3}, value = {(const uint8_t *)"value", 5};
     size_t position = in->data[0] != VALUE_NONE;
