@@ -64,6 +64,17 @@ def merged(one: Any, other: Any) -> Any:
     raise Unwritable(f"a column holds both {one} and {other}")
 
 
+def widened(columns: Any, found: Any) -> Any:
+    """Returns the struct `columns`, widened to hold rows of the struct `found` too.
+
+    A schema grows by this rule both within a task and across the parts of an output.
+    """
+    kind = merged(columns, found)
+    if kind != columns and count_fields(kind) > MOST_FIELDS:
+        raise Unwritable(TOO_MANY_FIELDS)
+    return kind
+
+
 def have_common_type(one: Any, other: Any) -> bool:
     try:
         merged(one, other)
@@ -91,10 +102,7 @@ def merge_serialized(found: Iterable[bytes | None]) -> bytes | None:
     distinct = list(dict.fromkeys(filter(None, found)))
     if len(distinct) < 2:
         return next(iter(distinct), None)
-    kind = reduce(merged, map(deserialized, distinct))
-    if count_fields(kind) > MOST_FIELDS:
-        raise Unwritable(TOO_MANY_FIELDS)
-    return serialized(kind)
+    return serialized(reduce(widened, map(deserialized, distinct)))
 
 
 def roomy_decimal(scale: int, wide: bool) -> Any:

@@ -49,7 +49,7 @@ class RowBatches:
 
     def _fitted(self, batch: Any) -> Any:
         if not self._is_given:
-            self._widen(batch.type)
+            self.kind = schemas.widened(self.kind, batch.type)
         elif not schemas.holds(self.kind, batch.type):
             raise Unwritable("the rows do not fit the schema as they are")
         return schemas.conformed(batch, self.kind) if self._is_given else batch
@@ -88,14 +88,8 @@ class RowBatches:
         batch = _rows(keys, values)
         if not pa.types.is_struct(batch.type):
             raise Unwritable("the name of a column must be a str")
-        self._widen(batch.type)
+        self.kind = schemas.widened(self.kind, batch.type)
         return batch
-
-    def _widen(self, found: Any) -> None:
-        if (kind := schemas.merged(self.kind, found)) != self.kind:
-            if schemas.count_fields(kind) > schemas.MOST_FIELDS:
-                raise Unwritable(schemas.TOO_MANY_FIELDS)
-            self.kind = kind
 
     def _given(self, keys: Sequence[Any], values: Sequence[Any]) -> Any:
         import pyarrow as pa
