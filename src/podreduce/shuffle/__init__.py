@@ -29,7 +29,7 @@ from podreduce.shuffle.unsorted import (
 )
 from podreduce.shuffle.watch import Values, report_progress_to
 
-# import-linter cannot see C modules, and would take `from ...core import` for an import of the root.
+# import-linter sees no C module, so it would take `from ...core import` as importing the root.
 checked_pairs = core.checked_pairs
 encode_key = core.encode_key
 mapped_pairs = core.mapped_pairs

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podreduce.errors import JobError
-from podreduce.io.formats import json_blocks
+from podreduce.io.formats import fast_paths, json_blocks
 from podreduce.io.formats.arrow.tables import is_table
 from podreduce.io.formats.arrow.values import to_rows
-from podreduce.io.formats.csv import boundaries, plain_blocks
+from podreduce.io.formats.csv import plain_blocks
 from tests.support.files import BUCKET, MemoryStore, batches, plan
 
 
@@ -65,7 +65,7 @@ def test_csv(rows, split, quoting, columns, as_tables):
     options = {"quoting": quoting, "columns": columns, "header": True, "delimiter": ","}
     with (
         mock.patch.object(plain_blocks.PlainParser, "parse", return_value=None),
-        mock.patch.object(boundaries, "has_only_quoted_cells", return_value=False),
+        mock.patch.object(fast_paths, "has_only_quoted_cells", return_value=False),
     ):
         slowly = outcome("t.csv", b"a,b\n" + rows, split, **options)
     with mock.patch.object(plain_blocks, "_LEAST_BYTES", 0):

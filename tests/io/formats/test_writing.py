@@ -1,5 +1,6 @@
 import enum
 import gzip
+import io
 from collections import Counter
 from datetime import date
 from decimal import Decimal
@@ -9,6 +10,7 @@ import duckdb
 import pytest
 
 from podreduce.errors import BadPair
+from podreduce.io.formats.csv.writer import with_columns_of
 from podreduce.io.formats.names import part_name
 from podreduce.io.outputs.reading import part_as_text
 from tests.support.files import BUCKET, MemoryStore, read, write
@@ -130,3 +132,11 @@ def test_duckdb_reads_columns_by_name(tmp_path, format, compression):
 def test_a_refusal_is_a_sentence_that_another_can_follow():
     with pytest.raises(BadPair, match=r"list or dict\.$"):
         write([("a", object())], "text")
+
+
+def test_a_csv_part_keeps_its_cells_under_a_wider_header():
+    rows = [(None, {"b": cell}) for cell in ("x", "", " ", 'a,"b"\r\nc', "long" * 50_000)]
+    part, _ = write(rows, "csv")
+    _, wider = write([(None, {"a": 1, "b": 2})], "csv")
+    expected, _ = write(rows, "csv", settled=wider.types.own)
+    assert b"".join(with_columns_of(wider.types.own, io.BytesIO(part))) == expected

@@ -6,13 +6,14 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import IO, Any, Self
+from typing import IO, Self
 
 from msgspec.structs import replace
 
 from podreduce.common.progress import Place, Prefix
 from podreduce.io.formats.compression import decompress
 from podreduce.io.formats.names import compression_of
+from podreduce.io.formats.range_file import RangeFile
 from podreduce.io.formats.records import Piece, Source
 from podreduce.io.formats.signatures import HEAD_BYTES, Signature, is_plain_text, signature_of
 
@@ -83,49 +84,18 @@ class File(ABC):
         chunks = self.stored(self.piece.start, self.piece.end)
         return decompress(chunks, self.compression, self.path) if self.compression else chunks
 
+    def open_ranges(self) -> RangeFile | None:
+        """Opens the whole file without downloading it. None if it can only be read in order."""
+        if self.compression or not self.piece.has_ranges:
+            return None
+        return RangeFile(self.path, self.piece.file_size, self.stored, self.onward)
+
     def open(self) -> IO[bytes]:
         """The whole file, decompressed and seekable."""
-        if self.compression is None and self.piece.has_ranges:
-            return io.BufferedReader(_Seekable(self), 1 << 16)
+        if ranges := self.open_ranges():
+            return io.BufferedReader(ranges, 1 << 16)
         spool = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         for chunk in self.content():
             spool.write(chunk)
         spool.seek(0)
         return spool
-
-
-class _Seekable(io.RawIOBase):
-    """Reads that follow one another share requests."""
-
-    def __init__(self, file: File) -> None:
-        self.name = file.path
-        self._file = file
-        self._position = 0
-        self._chunks: Iterator[bytes] | None = None
-        self._unread = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._file.piece.file_size)[whence]
-        if position < 0:
-            raise OSError(f"cannot seek to before the start of {self.name}")
-        if position != self._position:
-            self._position, self._chunks, self._unread = position, None, memoryview(b"")
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        if self._chunks is None:
-            self._chunks = self._file.onward(self._position, self._position + len(buffer))
-        unread = self._unread or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(unread))
-        buffer[:size], self._unread = unread[:size], unread[size:]
-        self._position += size
-        return size

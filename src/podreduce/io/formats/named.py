@@ -9,6 +9,7 @@ from isal.isal_zlib import crc32
 from podreduce.common.messages import brief
 from podreduce.io.formats.faults import Unwritable, bad_pair
 from podreduce.io.formats.names import is_ours
+from podreduce.io.formats.rows import as_bytes
 
 _LONGEST_PIECE = 255  # bytes between two slashes, on most disks
 _SHOWN_BYTES = 20
@@ -47,14 +48,6 @@ def checked_name(key: Any) -> str:
     return str.__str__(key)
 
 
-def content_of(value: Any) -> bytes:
-    if isinstance(value, str):
-        return value.encode()
-    if isinstance(value, bytes | bytearray | memoryview):
-        return bytes(value)
-    raise Unwritable(f"a file's content is bytes or a str, not {type(value).__name__}")
-
-
 def shown_start(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{name!r}: …" for name in value) + "}"
@@ -75,7 +68,7 @@ class PackEncoder:
         offset = 0
         for key, value in pairs:
             try:
-                name, content = checked_name(key), content_of(value)
+                name, content = checked_name(key), as_bytes(value)
             except ValueError as error:
                 raise bad_pair(key, value, "a file", error) from None
             self._on_name(name, Placed(shown_start(value), offset, len(content), crc32(content)))

@@ -33,6 +33,14 @@ def as_pair(row: dict[Any, Any]) -> tuple[Any, Any]:
     return key, row["value"] if row.keys() == {"value"} else row
 
 
+def as_bytes(value: Any) -> bytes:
+    if isinstance(value, str):
+        return value.encode()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    raise Unwritable(f"this format takes bytes or a str, not {type(value).__name__}")
+
+
 def as_json(value: Any) -> bytes:
     value = value if fast_paths.is_plain(value) else _checked(value)
     try:

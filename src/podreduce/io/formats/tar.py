@@ -16,8 +16,9 @@ from podreduce.common.urls import in_utf8
 from podreduce.io.formats.compression import slices
 from podreduce.io.formats.faults import BadInput, Unwritable, bad_pair, check_record_size
 from podreduce.io.formats.file import File
-from podreduce.io.formats.named import OnName, Placed, checked_name, content_of, shown_start
+from podreduce.io.formats.named import OnName, Placed, checked_name, shown_start
 from podreduce.io.formats.records import Batch
+from podreduce.io.formats.rows import as_bytes
 
 _READ_BYTES = 1 << 15
 _AHEAD_BYTES = 16 << 20
@@ -159,7 +160,7 @@ def _members_of(name: str, value: Any) -> dict[str, bytes]:
     if _OF_A_MAC.search(name):
         raise Unwritable("readers take this name for a Mac's own file, and pass over it")
     if not isinstance(value, dict):
-        return {name: content_of(value)}
+        return {name: as_bytes(value)}
     value = {field: each for field, each in value.items() if not _METADATA.fullmatch(str(field))}
     if "." in posixpath.basename(name):
         raise Unwritable("a sample's name ends at its first dot, so the key cannot have one there")
@@ -168,6 +169,6 @@ def _members_of(name: str, value: Any) -> dict[str, bytes]:
     if dotted := next((each for each in value if each.startswith(".")), None):
         raise Unwritable(f"give the extension {dotted!r} without its dot")
     return {
-        checked_name(f"{name}.{extension}" if extension else name): content_of(content)
+        checked_name(f"{name}.{extension}" if extension else name): as_bytes(content)
         for extension, content in value.items()
     }

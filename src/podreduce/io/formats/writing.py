@@ -16,7 +16,7 @@ from podreduce.io.formats.named import OnName, PackEncoder
 from podreduce.io.formats.pairs import Encoder
 from podreduce.io.formats.parquet.writer import ParquetFiles, PartTypes, empty_parquet
 from podreduce.io.formats.records import OpenFile, Writable
-from podreduce.io.formats.rows import as_json, as_row
+from podreduce.io.formats.rows import as_bytes, as_json, as_row
 from podreduce.io.formats.tar import TarEncoder
 from podreduce.shuffle import checked_pairs
 
@@ -158,6 +158,10 @@ def _text(key: Any, value: Any) -> bytes:
     return f"{line}\n".encode()
 
 
+def _raw(key: Any, value: Any) -> bytes:
+    return (b"" if key is None else as_bytes(key)) + (b"" if value is None else as_bytes(value))
+
+
 def _json_line(key: Any, value: Any) -> bytes:
     return as_json(value if key is None and type(value) is dict else as_row(key, value)) + b"\n"
 
@@ -166,19 +170,9 @@ def _as_text(value: Any) -> str:
     return str.__str__(value) if isinstance(value, str) else as_json(value).decode()
 
 
-def _as_bytes(value: Any) -> bytes:
-    if value is None:
-        return b""
-    if isinstance(value, str):
-        return value.encode()
-    if isinstance(value, bytes | bytearray | memoryview):
-        return bytes(value)
-    raise Unwritable(f"it holds a {type(value).__name__}; give bytes, a str or None")
-
-
 _ENCODINGS: dict[str, Callable[[Any, Any], bytes]] = {
     "text": _text,
-    "raw": lambda key, value: _as_bytes(key) + _as_bytes(value),
+    "raw": _raw,
     "jsonl": _json_line,
     "bytelines": lambda line, _: line + b"\n",
 }

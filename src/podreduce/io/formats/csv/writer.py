@@ -1,6 +1,5 @@
 """Writing CSV parts that share one header."""
 
-import csv
 import io
 import json
 import re
@@ -11,9 +10,11 @@ from typing import IO, Any
 from podreduce.common.messages import brief
 from podreduce.io.formats.arrow.schemas import deserialized, serialized
 from podreduce.io.formats.compression import compress
-from podreduce.io.formats.faults import MAX_RECORD_BYTES, Unwritable, bad_pair
+from podreduce.io.formats.csv.dialect import Dialect
+from podreduce.io.formats.faults import Unwritable, bad_pair
 from podreduce.io.formats.rows import as_json, as_row
 
+_DIALECT = Dialect(",", is_padded=False, quoting="double")
 _CHUNK_BYTES = 1 << 18
 _MOST_COLUMNS = 16_384  # as in a spreadsheet
 _FORMULA = re.compile(r"[\t\r]*[-+=@]")
@@ -122,8 +123,9 @@ def empty_csv(schema: bytes | None, compression: str | None) -> bytes:
 
 def with_columns_of(schema: bytes, part: IO[bytes]) -> Iterator[bytes]:
     """One of our own parts, not compressed, under a wider header."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-    header, rows = _names_in(schema), csv.DictReader(io.TextIOWrapper(part, "utf-8", newline=""))
+    lines = _DIALECT.parse(io.TextIOWrapper(part, "utf-8", newline=""))
+    old_header, header = next(lines, []), _names_in(schema)
+    rows = (dict(zip(old_header, cells, strict=False)) for cells in lines)
     return CsvEncoder(header).chunks((None, [row.get(n, "") for n in header]) for row in rows)
 
 

@@ -11,7 +11,7 @@ from podreduce.io.formats.arrow.values import to_columns
 from podreduce.io.formats.columns import as_records, chosen_columns
 from podreduce.io.formats.faults import BadInput
 from podreduce.io.formats.file import File
-from podreduce.io.formats.parquet.ranges import RangeFile
+from podreduce.io.formats.range_file import RangeFile
 from podreduce.io.formats.records import Batch
 
 _BATCH_BYTES = 1 << 18
@@ -121,7 +121,7 @@ def _opened(file: File) -> Iterator[Any]:
 
 
 def _stored(file: File) -> IO[bytes] | RangeFile:
-    return RangeFile(file) if file.piece.has_ranges and not file.compression else file.open()
+    return file.open_ranges() or file.open()
 
 
 @contextmanager
