@@ -1,11 +1,16 @@
-"""The shuffle: sorts and partitions what map gives, and merges it for reduce, in bounded memory.
+"""The shuffle: sorts and partitions the map output, and merges it for reduce, in bounded memory.
 
-Keys of different kinds sort in this order: None, numbers (bool, int, float and Decimal together,
-by value), str (by code point), bytes, date, naive datetime, aware datetime (by instant), tuples
-and lists (item by item).
+A map task adds its pairs to a `Collector`, which writes one sorted run for each partition. A reduce
+task gives its partition's runs to a `Merger`, which yields each key with its values. Both spill to
+local disk when memory is full.
 
-Work that is done for every pair belongs to a core: `native/` in C, or its twin `pure/` where there
-is no compiler. They share one byte format. Everything else is Python over either core.
+Keys of different kinds sort in this order: None, numbers (bool, int, float and Decimal together, by
+value), str (by code point), bytes, date, naive datetime, aware datetime (by instant), tuples and
+lists (item by item).
+
+The work that is needed for every pair is done by the C extension `core`, which is built from
+`native/` and documented in `core.pyi`. The byte format is described in `keys.py` for keys,
+`native/codec.h` for values, `native/wire.h` for blocks and `blocks.py` for runs.
 """
 
 from podreduce.shuffle import core

@@ -1,4 +1,4 @@
-"""Exact sums of NumPy arrays. Only a job that gives such arrays imports this module."""
+"""Exact sums of NumPy arrays. Only a job that yields such arrays imports this module."""
 
 import operator
 from collections.abc import Callable, Iterable
@@ -10,14 +10,14 @@ import numpy as np
 
 
 def array_parts(arrays: list[Any]) -> list[Any]:
-    """A few arrays with exactly the same sum. They hold 64-bit numbers, or Python's."""
+    """Returns a few arrays with exactly the same sum. They hold 64-bit or Python numbers."""
     whole = [each for each in arrays if each.dtype.kind != "f"]
     floats = (each.astype(np.float64, copy=False) for each in arrays if each.dtype.kind == "f")
     return ([_whole_sum(whole)] if whole else []) + _float_parts(floats)
 
 
 def rounded_array(parts: list[Any], rounded: Callable[[list[Any]], Any]) -> Any:
-    """The sum of what `array_parts` gave. `rounded` adds the numbers of one element."""
+    """Adds up the result of `array_parts`. `rounded` adds the numbers of one element."""
     if parts[-1].dtype.kind != "f":
         (whole,) = parts
         with suppress(OverflowError):

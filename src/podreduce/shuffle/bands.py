@@ -1,4 +1,9 @@
-"""The merge stage: a band of partitions from several maps becomes one run for each partition."""
+"""The merge stage, which combines the output of several maps before the reducers fetch it.
+
+With many maps and many reducers, each reducer would make many small requests. A merge task reads a
+band, which is a range of consecutive partitions, from each of several maps. It writes one run for
+each partition in the band.
+"""
 
 from collections.abc import Sequence
 
@@ -18,9 +23,10 @@ def merge_bands(
     progress: Progress,
     sorted_values: bool,
 ) -> list[int]:
-    """`offsets[n]` says where each partition of band n starts, and where the last ends.
+    """Merges the bands into one run for each partition, and returns the runs' sizes.
 
-    No value is decoded, and a key's values keep the order of the bands. Returns the runs' sizes.
+    `offsets[n]` says where each partition of band n starts, and where the last ends. No value is
+    decoded, and a key's values keep the order of the bands.
     """
     copies = fetch(bands, memory // 2, spill_dir, progress)
     passes = MergePasses(

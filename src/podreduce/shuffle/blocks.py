@@ -1,8 +1,8 @@
-"""A run's bytes: compressed, checksummed blocks, then an end mark. An empty run has no bytes.
+"""The format of a run: compressed, checksummed blocks, then an end mark. An empty run is 0 bytes.
 
 Each block has a header with a checksum of its own, so that a damaged size is never acted on. The
-checksum of the contents carries on from block to block, which shows blocks that are lost, repeated
-or out of order. The end mark is a header with no contents; it tells the largest block's size.
+checksum of the contents continues from block to block, which reveals blocks that are lost, repeated
+or out of order. The end mark is a header with no contents; it holds the largest block's size.
 """
 
 import struct
@@ -30,7 +30,7 @@ class Run(NamedTuple):
 
 
 class DamagedRun(Exception):
-    """The run at position `index` is lost or is not what was written."""
+    """The error for a run that is lost or corrupt. `index` is its position among the runs."""
 
     def __init__(self, index: int, reason: str = "it is damaged") -> None:
         super().__init__(index, reason)
@@ -42,17 +42,21 @@ class DamagedRun(Exception):
 
 
 class Sink(Protocol):
+    """Anything that bytes can be written to, such as a file or an upload."""
+
     def write(self, data: bytes, /) -> object: ...
 
 
 class BlockHeader(NamedTuple):
+    """A block's size before and after decompression, and the run's checksum up to its end."""
+
     stored_size: int
     plain_size: int
     checksum: int
 
 
 class RunWriter:
-    """Writes runs one after another. What stays on this machine is worth less compressing."""
+    """A writer of runs, one after another. `is_local` chooses faster, lighter compression."""
 
     def __init__(self, out: Sink, layout: bytes, is_local: bool = False) -> None:
         self._out = out
@@ -71,7 +75,7 @@ class RunWriter:
         self._size += len(stored)
 
     def end_run(self) -> int:
-        """Gives the run's size."""
+        """Writes the end mark, and returns the run's size."""
         if self._size:
             self._write_header(0, self._largest)
         size = self._size
@@ -98,7 +102,10 @@ def parse_header(data: bytes, layout: bytes, index: int) -> BlockHeader:
 def read_blocks(
     read: Callable[[int], bytes], layout: bytes, index: int, decompressor: ZstdDecompressor
 ) -> Iterator[bytes]:
-    """The checked blocks of a run that is not empty. `read` gives less only at the run's end."""
+    """Yields the verified blocks of a run that is not empty.
+
+    `read` may return fewer bytes than it is asked for only at the run's end.
+    """
     checksum = 0
 
     def contents(header: BlockHeader) -> bytes:
@@ -119,7 +126,7 @@ def read_blocks(
 
 
 def chunks_of(run: Run, index: int) -> Iterator[bytes]:
-    """Exactly `run.size` bytes, or an error."""
+    """Yields exactly `run.size` bytes, or raises `DamagedRun`."""
     left = run.size
     try:
         for chunk in run.open():

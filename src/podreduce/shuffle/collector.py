@@ -1,4 +1,9 @@
-"""The map side: pairs become R sorted partitions."""
+"""The map side of the shuffle: pairs become one sorted run for each partition.
+
+Pairs are encoded as they arrive and grouped by key in a hash table. When the table is full, the
+combiner runs. If there is none, or it frees too little, the table is sorted and spilled to disk. At
+the end, each partition's spills are merged with what is still in memory.
+"""
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,9 +22,10 @@ _COMBINED_PAIR_BYTES = 16
 
 
 class Collector:
-    """Holds at most `memory` bytes, and spills the rest to a file in `spill_dir`.
+    """The buffer for a map task's output, which sorts, partitions and combines its pairs.
 
-    The bound holds, here and in `Merger`, while no single pair takes over 3 % of `memory`.
+    It holds at most `memory` bytes, and spills the rest to a file in `spill_dir`. The bound holds,
+    here and in `Merger`, as long as no single pair takes over 3 % of `memory`.
 
     `combine` is sum, min, max or a user's combiner, which gets values in the order that reduce
     would. A key's partition is `partition_of(key)` if that is given. Otherwise `partition_by(key)`,
@@ -73,30 +79,30 @@ class Collector:
 
     @property
     def bytes_in(self) -> int:
-        """The size of the pairs that came in, whose sum over a step's tasks no split changes.
+        """The encoded size of the pairs added. Its sum over a step does not depend on the splits.
 
-        With a combiner it is a guess from their number, since some are never encoded.
+        With a combiner it is estimated from their number, since some are never encoded.
         """
         return _COMBINED_PAIR_BYTES * self.pairs_in if self._combine else self._table.added_bytes
 
     @property
     def key_kinds(self) -> set[str]:
-        """Such as "str" or "(str, number)"; the first 64 that were seen."""
+        """The first 64 kinds of key that were seen, such as "str" or "(str, number)"."""
         return self._table.kinds
 
     def collect(
         self, function: Callable[[Any, Any], Any] | None, keys: Iterable[Any], values: Iterable[Any]
     ) -> None:
-        """Adds what `function` gives for each record, or with None the record itself."""
+        """Adds the pairs of `function` for each record. If it is None, adds the records."""
         self._table.collect(function, keys, values, self._progress.cells)
 
     def extend(self, pairs: Iterable[tuple[Any, Any]], folded_away: int = 0) -> None:
-        """`folded_away` is how many more pairs there were, before the caller combined them."""
+        """Adds pairs. `folded_away` is how many more there were before the caller combined them."""
         self._table.extend(iter(pairs), "map")
         self._pairs_from_combine -= folded_away
 
     def finish(self, out: Sink, is_local: bool = False) -> list[int]:
-        """Writes the partitions one after another, and gives their sizes."""
+        """Writes the partitions one after another, and returns their sizes."""
         self._run_combiner()
         file, self._file = self._file, None
         passes = MergePasses(
@@ -147,7 +153,7 @@ class Collector:
         self.spills += 1
 
     def _drain_partitions(self) -> Iterator[Iterator[bytes]]:
-        """The blocks of each of the R partitions, to be read in turn."""
+        """Empties the table. Returns each partition's blocks, which must be read in order."""
         self.pairs_out += self._table.pairs
         drain = self._table.drain()
         upcoming = next(drain, None)

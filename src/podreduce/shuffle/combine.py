@@ -23,7 +23,7 @@ def combined(
         elif combine is min or combine is max:
             yield from ((key, value) for value in partial_extremes(combine, values))
         else:
-            for given, value in core.checked_pairs(combine(_lent(key), values), "combine"):
+            for given, value in core.checked_pairs(combine(_safe_to_pass(key), values), "combine"):
                 if given is not key and core.encode_key(given) != core.encode_key(key):
                     raise BadPair(
                         f"combine was called for the key {brief(key)} but gave the key "
@@ -32,8 +32,8 @@ def combined(
                 yield key, value
 
 
-def _lent(key: Any) -> Any:
-    """A copy, if the key holds a list that the combiner could change in place."""
+def _safe_to_pass(key: Any) -> Any:
+    """Copies a key that holds a list, which the combiner could otherwise change in place."""
     try:
         hash(key)
     except TypeError:
@@ -42,5 +42,5 @@ def _lent(key: Any) -> Any:
 
 
 def built_in(reducer: Callable[..., Any]) -> Callable[[Any, Iterator[Any]], Any]:
-    """What `sum`, `min` or `max` makes of a key and its values."""
+    """Returns the function of a key and its values that implements `sum`, `min` or `max`."""
     return total if reducer is sum else partial(extreme, reducer)

@@ -15,7 +15,10 @@ _MEMORY = 32 << 20
 
 
 class SortedCounts:
-    """A shuffle within one task. Values must be valid keys, and it can be read once."""
+    """A counter of values that spills to disk, and yields (value, count) in sorted order.
+
+    It is a shuffle within one task, so the values must be valid keys. It can be read only once.
+    """
 
     def __init__(self) -> None:
         self._settings: dict[str, Any] = {

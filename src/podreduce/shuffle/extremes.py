@@ -1,8 +1,9 @@
 """Choosing the least or the greatest values, for `min`, `max` and `top`.
 
-Every cell of a CSV file is text, and as text "9" is greater than "100". So the choice is made
-among the numerals too, once as text and once as numbers, and the job fails if the two differ.
-A map keeps the leaders of all three orders, so the outcome does not depend on the split size.
+Every cell of a CSV file is text, and as text "9" is greater than "100". So strings that look like
+numbers (numerals) are also ranked among themselves, once as text and once as numbers, and the job
+fails if the two rankings choose differently. A map keeps the best values by all three orders
+(plain, numerals as text, numerals as numbers), so the outcome does not depend on the split size.
 """
 
 import re
@@ -28,7 +29,7 @@ _CHUNK = 64
 
 
 def has_numerals(values: Sequence[Any]) -> bool:
-    """Whether any is a number that is still text, or a tuple or a list with one in it."""
+    """Whether any value is a number that is still text, or a tuple or a list that holds one."""
     kinds = set(map(type, values))
     if kinds == {str}:
         return any(map(_NUMERAL.fullmatch, values))
@@ -41,7 +42,7 @@ def has_numerals(values: Sequence[Any]) -> bool:
 
 
 def contenders(values: Sequence[Any], count: int, is_greatest: bool) -> list[int]:
-    """The positions of the values that are among the first `count` in any of the three orders."""
+    """Returns the positions of the values that are among the best `count` in any of the orders."""
     orders = [values]
     if has_numerals(values):
         orders += [_ranks(values, is_greatest, read) for read in (_text_of, _number_in)]
@@ -49,7 +50,7 @@ def contenders(values: Sequence[Any], count: int, is_greatest: bool) -> list[int
 
 
 def check_order(key: Any, values: Sequence[Any], count: int, is_greatest: bool) -> None:
-    """Refuses values whose first `count` would be others if their numerals were numbers."""
+    """Raises `CodeError` if converting numerals to numbers would change the best `count` values."""
     if len(values) < 2 or not has_numerals(values):
         return
     texts, numbers = (_ranks(values, is_greatest, read) for read in (_text_of, _number_in))
@@ -66,7 +67,7 @@ def check_order(key: Any, values: Sequence[Any], count: int, is_greatest: bool) 
 
 
 def extreme(choose: Callable[..., Any], key: Any, values: Iterator[Any]) -> Any:
-    """What `reduce=min` or `reduce=max` gives."""
+    """Returns the result of `reduce=min` or `reduce=max` for one key."""
     first = next(values)
     if not isinstance(first, _MAY_HOLD_TEXT):
         return choose(chain([first], values))
@@ -76,7 +77,7 @@ def extreme(choose: Callable[..., Any], key: Any, values: Iterator[Any]) -> Any:
 
 
 def partial_extremes(choose: Callable[..., Any], values: Iterator[Any]) -> Iterator[Any]:
-    """Fewer values with the same `extreme`.
+    """The combiner for min and max. It yields fewer values that have the same `extreme`.
 
     NaN wins min and max only if it is a key's very first value, which no one task can know.
     """
@@ -90,7 +91,7 @@ def partial_extremes(choose: Callable[..., Any], values: Iterator[Any]) -> Itera
 
 
 def _is_unordered(value: Any) -> bool:
-    """NaN and NaT are, of every library. An array or `pandas.NA` gives no plain answer."""
+    """Whether it is NaN or NaT, of any library. An array or `pandas.NA` is neither."""
     return str(value != value) == "True"
 
 
@@ -103,7 +104,7 @@ def _narrowed(choose: Callable[..., Any], first: Any, rest: Iterator[Any]) -> li
 
 
 def _leaders(ranks: Sequence[Any], count: int, is_greatest: bool) -> list[int]:
-    """Their positions, with ties in input order."""
+    """Returns the positions of the best `count` ranks, with ties in input order."""
     positions = range(len(ranks))
     if count == 1:
         return [(max if is_greatest else min)(positions, key=ranks.__getitem__)]
@@ -117,7 +118,7 @@ def _ranks(
 
 
 def _rank(lead: int, read: Callable[[re.Match[str]], Any], value: Any) -> Any:
-    """A sort key by which numerals lead all other text, so that an empty cell hides nothing."""
+    """A sort key that puts numerals ahead of other text, so that an empty cell hides none."""
     if isinstance(value, str):
         return (lead, read(numeral)) if (numeral := _NUMERAL.fullmatch(value)) else (0, value)
     if isinstance(value, _SEQUENCES):

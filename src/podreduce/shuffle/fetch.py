@@ -1,4 +1,4 @@
-"""Brings runs from the store to this machine, so that no request is open while user code runs."""
+"""Downloads runs from the store up front, so that no request is open while user code runs."""
 
 from collections.abc import Sequence
 from threading import Thread
@@ -12,7 +12,7 @@ _CONNECTION_BYTES = 4 << 20  # a chunk, the one before it, and what the client b
 
 
 def fetch(runs: Sequence[Run], memory: int, spill_dir: str, progress: Progress) -> list[LocalRun]:
-    """The runs that are not empty, in order: in memory as far as it goes, and then on disk."""
+    """Copies the runs that are not empty, in order: to memory if they fit, or else to disk."""
     connections = max(2, min(_MAX_CONNECTIONS, memory // (2 * _CONNECTION_BYTES)))
     copies = _make_room(runs, max(memory // 4, memory - connections * _CONNECTION_BYTES), spill_dir)
     waiting = iter(copies)

@@ -1,4 +1,12 @@
-"""Keys as bytes that sort as the keys do, and are equal when Python calls the keys equal."""
+"""Keys as bytes that sort as the keys do, and that are the same for equal keys.
+
+So the shuffle can sort, group and hash keys without decoding them. A key is a tag of one byte,
+which orders the kinds of key, and then a body. Strings and tuples end with a zero byte, so that a
+prefix sorts first. All numbers share one encoding, because 1, 1.0 and True are the same key.
+
+This module defines the format. The C core encodes the common keys itself, to the same bytes, and
+calls `encode_key` for the rest.
+"""
 
 import math
 import struct
@@ -28,19 +36,19 @@ _KINDS = {
 }
 
 
-class _Unfit(Exception):
+class _InvalidKey(Exception):
     """Why some part of a key cannot be encoded."""
 
 
 def encode_key(key: Any, /) -> bytes:
     try:
         return _encode(key, 0)
-    except _Unfit as why:
+    except _InvalidKey as why:
         raise BadPair(f"{brief(key)} cannot be a key: {why}") from None
 
 
 def kind_of(key: Any) -> str:
-    """A coarse name for a valid key: keys of different kinds are never equal."""
+    """Returns a coarse name for a valid key's type. Keys of different kinds are never equal."""
     if isinstance(key, tuple | list):
         return f"({', '.join(map(kind_of, key))})"
     return _KINDS[encode_key(key)[:1]]
@@ -53,7 +61,7 @@ def _encode(key: Any, depth: int) -> bytes:
         return BYTES + bytes.replace(key, END, _ESCAPED_END) + END
     if isinstance(key, tuple | list):
         if depth == _MAX_DEPTH:
-            raise _Unfit(f"it is nested more than {_MAX_DEPTH} deep.")
+            raise _InvalidKey(f"it is nested more than {_MAX_DEPTH} deep.")
         return TUPLE + b"".join([_encode(item, depth + 1) for item in key]) + END
     if isinstance(key, int | float | Decimal):
         return _encode_number(key)
@@ -67,7 +75,7 @@ def _encode(key: Any, depth: int) -> bytes:
         return _encode(key.tolist(), depth)
     kind = type(key)
     name = kind.__name__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__name__}"
-    raise _Unfit(
+    raise _InvalidKey(
         f"convert the {name} to None, bool, int, float, Decimal, str, bytes, date, datetime "
         "or a tuple of these."
     )
@@ -77,7 +85,7 @@ def _encode_number(number: int | float | Decimal) -> bytes:
     if isinstance(number, int):
         magnitude: int | float | Decimal = int.__abs__(number)
     elif number.is_nan() if isinstance(number, Decimal) else math.isnan(number):
-        raise _Unfit("NaN is not equal to itself. Use None for a missing number.")
+        raise _InvalidKey("NaN is not equal to itself. Use None for a missing number.")
     else:
         magnitude = number.copy_abs() if isinstance(number, Decimal) else math.fabs(number)
     encoded = _encode_magnitude(magnitude)
@@ -85,7 +93,7 @@ def _encode_number(number: int | float | Decimal) -> bytes:
 
 
 def _encode_magnitude(number: int | float | Decimal) -> bytes:
-    """The nearest float not above it, twice the whole units left over, and digits if need be.
+    """Encodes the nearest float not above it, twice the whole units left over, and maybe digits.
 
     Floats and 64-bit ints need no digits. Adding one to the units says that digits follow.
     """
@@ -104,7 +112,7 @@ def _encode_magnitude(number: int | float | Decimal) -> bytes:
 
 def _encode_datetime(moment: datetime) -> bytes:
     if moment != moment:
-        raise _Unfit("NaT is not equal to itself. Use None for a missing time.")
+        raise _InvalidKey("NaT is not equal to itself. Use None for a missing time.")
     offset = moment.utcoffset()
     seconds = 3600 * moment.hour + 60 * moment.minute + moment.second
     elapsed = timedelta(moment.toordinal(), seconds, moment.microsecond) - (offset or timedelta())

@@ -1,4 +1,8 @@
-"""The reduce side: one partition's runs become groups in key order."""
+"""The reduce side of the shuffle: one partition's runs become groups in key order.
+
+All runs are downloaded first, to memory or to disk, and then merged as reduce asks for values. So a
+key's values never have to fit in memory together.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,10 +16,11 @@ from podreduce.shuffle.spill import MergePasses, SpillFile
 
 
 class Merger:
-    """A merger can be read once. It fetches the runs when the first pair is asked for.
+    """The input of a reduce task, which merges sorted runs and calls reduce for each key.
 
-    A key's values come in run order, or with `sorted_values` by their `sort_values_by` key and
-    then in run order. Each key adds one to `progress.cells[0]`.
+    It can be read once, and fetches the runs when the first pair is asked for. A key's values come
+    in run order, or with `sorted_values` by their `sort_values_by` key and then in run order. Each
+    key adds one to `progress.cells[0]`.
     """
 
     def __init__(
@@ -46,7 +51,7 @@ class Merger:
 
     @property
     def pairs_in(self) -> int:
-        """Values that were left unread count too."""
+        """The number of pairs merged so far, including values that reduce left unread."""
         return self._merge.pairs
 
     @property

@@ -16,7 +16,7 @@ _ADVICE = "Write `yield key, value`, or `return [(key, value)]`."
 
 
 def iterate(result: Any, function_name: str) -> Iterator[Any]:
-    """Refuses a result that is likelier one pair or one value than a series of pairs."""
+    """Iterates over a function's result, unless it looks like one pair or one value."""
     if result is None:
         return iter(())
     if isinstance(result, Mapping):

@@ -1,6 +1,6 @@
 """Sums of Series and DataFrames, in which booleans count and integers cannot wrap around.
 
-Only a job that gives such values imports this module.
+Only a job that yields such values imports this module.
 """
 
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Which partition a key goes to."""
+"""Choosing a key's partition: by a hash of its bytes, or by range for a total order."""
 
 import operator
 from bisect import bisect_right
@@ -18,7 +18,10 @@ def partitioner(
     partition_by: Callable[[Any], Any] | None,
     partition_of: Callable[[Any], int] | None,
 ) -> Callable[[Any], int] | None:
-    """None if a key's own bytes decide, which a table works out by itself."""
+    """Returns the function from a key to its partition, or None if the key's own bytes decide.
+
+    In that case the C core's table computes `partition_of_bytes` by itself.
+    """
     if partition_of is not None:
 
         def checked(key: Any) -> int:
@@ -41,7 +44,7 @@ def partition_of_bytes(key: bytes, reducers: int, boundaries: Sequence[bytes] | 
 
 
 def choose_boundaries(samples: Iterable[tuple[bytes, float]], reducers: int) -> list[bytes]:
-    """The first key of each partition but the first, from (encoded key, weight) samples."""
+    """Returns the first key of each partition but the first, from (encoded key, weight) samples."""
     weights: defaultdict[bytes, float] = defaultdict(float)
     for key, weight in samples:
         weights[key] += weight
@@ -62,7 +65,7 @@ def choose_boundaries(samples: Iterable[tuple[bytes, float]], reducers: int) -> 
 
 
 def _fair_share(weights: list[float], partitions: int) -> float:
-    """A partition's weight, once each key too heavy to share one has been given its own."""
+    """Returns a partition's weight, after each key too heavy to share one has got its own."""
     total = sum(weights)
     for weight in sorted(weights, reverse=True)[:-1]:
         if partitions == 1 or weight <= total / partitions:

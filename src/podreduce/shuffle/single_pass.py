@@ -1,8 +1,8 @@
-"""Refusing a second pass over values that can be read only once.
+"""Detecting a second pass over a key's values, which can be read only once.
 
-`max(values)` and then `sum(values)` would give a sum of 0. Yet code may also read its values a
-stretch at a time, and then its last pass rightly finds nothing. The bytecode around the earlier
-pass tells the two apart. It is looked at only when a second pass begins.
+`max(values)` and then `sum(values)` would silently give a sum of 0. But code may also read its
+values in chunks, as with `islice`, and then its last pass rightly finds nothing. The bytecode
+around the earlier pass tells the two apart. It is inspected only when a second pass begins.
 """
 
 import dis
@@ -18,7 +18,7 @@ STALE_VALUES = (
 )
 
 # A pass inside a call of one of these leaves the rest of the values for later.
-_STRETCH_READERS = frozenset({"islice", "takewhile", "zip", "next", "iter"})
+_PARTIAL_READERS = frozenset({"islice", "takewhile", "zip", "next", "iter"})
 # These stop at their answer, so a later pass would get only some of the values.
 _SEARCHES = frozenset({"any", "all"})
 
@@ -32,7 +32,10 @@ class _Pass(NamedTuple):
 
 
 def check_later_pass(code: CodeType, offset: int, is_used_up: bool, depth: int = 1) -> None:
-    """The earlier pass began at that instruction, and the new one at that depth of the stack."""
+    """Raises `CodeError` if a new pass would miss values that an earlier pass has consumed.
+
+    The earlier pass began at `offset` in `code`. The new one begins `depth` frames up the stack.
+    """
     earlier = _pass_at(code, offset)
     if earlier.leaves_the_rest or not (is_used_up or earlier.is_a_search):
         return
@@ -61,7 +64,7 @@ def _pass_at(code: CodeType, offset: int) -> _Pass:
     }
     return _Pass(
         expression,
-        not _STRETCH_READERS.isdisjoint(names) or _loop_may_end_early(instructions[at:], own),
+        not _PARTIAL_READERS.isdisjoint(names) or _loop_may_end_early(instructions[at:], own),
         not _SEARCHES.isdisjoint(names),
     )
 

@@ -1,4 +1,8 @@
-"""Sorted runs on this machine, and the passes that make them few enough to merge at once."""
+"""Sorted runs on this machine, and the merge passes that make them few enough to merge at once.
+
+Merging needs one block of every run in memory. If those blocks do not fit, neighbouring runs are
+first merged into longer ones on disk, as in any external merge sort.
+"""
 
 import os
 import tempfile
@@ -25,7 +29,7 @@ _READER_BYTES = 2048  # the Python objects behind one open run
 
 
 class SpillFile:
-    """A file of runs. It has no name, so its disk is freed with its last run or the process."""
+    """A temporary file of runs. It has no name, so its space is freed even if the process dies."""
 
     def __init__(self, folder: str) -> None:
         self._descriptor, path = tempfile.mkstemp(prefix="spill-", dir=folder)
@@ -56,7 +60,7 @@ class SpillFile:
 
 
 class SpillMemory:
-    """Stands in for a `SpillFile` while runs fit in memory."""
+    """A buffer that replaces a `SpillFile` for a run that fits in memory."""
 
     def __init__(self, size: int) -> None:
         self._bytes = memoryview(bytearray(size))
@@ -69,13 +73,15 @@ class SpillMemory:
 
 
 class LocalRun(NamedTuple):
+    """A run on this machine, as a range of bytes in a spill file or in memory."""
+
     place: SpillFile | SpillMemory
     start: int
     end: int
     origin: int = _OWN  # its index among the runs that were fetched
 
     def cost(self) -> int:
-        """The memory it takes to read: its largest block and a copy, and some objects."""
+        """Returns the memory needed to read it: its largest block, a copy, and some objects."""
         start = max(self.start, self.end - HEADER_BYTES)
         try:
             mark = parse_header(self.place.read_at(start, self.end - start), SORTED, self.origin)
@@ -105,7 +111,7 @@ class LocalRun(NamedTuple):
 
 
 class MergePasses:
-    """Merges any number of runs while holding no more than `memory` bytes of their blocks."""
+    """An external merge of any number of runs that holds at most `memory` bytes of their blocks."""
 
     def __init__(
         self, *, memory: int, spill_dir: str, progress: Progress, sorted_values: bool
@@ -120,7 +126,7 @@ class MergePasses:
     def merge(self, runs: list[LocalRun], cells: memoryview, *held: Iterator[bytes]) -> core.Merge:
         """Merges `runs`, followed by any whose blocks are `held` in memory.
 
-        Takes the list over, so that each pass frees the disk that the one before it used.
+        It changes the list in place, so that each pass frees the disk that the one before it used.
         """
         while len(runs) > 2 and sum(costs := [run.cost() for run in runs]) > self._memory:
             runs[:] = self._one_pass(runs, costs)
@@ -153,5 +159,5 @@ class MergePasses:
 
 
 def spare_cells() -> memoryview:
-    """Counters that nobody reads, for a merge whose keys are not the task's records."""
+    """Returns counters that nobody reads, for a merge whose keys are not the task's records."""
     return memoryview(bytearray(16)).cast("Q")

@@ -1,8 +1,8 @@
-"""The sums behind `reduce=sum` and `mr.agg.sum`. How the maps grouped the values never shows.
+"""The sums behind `reduce=sum` and `mr.agg.sum`, which do not depend on how the input was split.
 
-Numbers of every kind are added exactly. Booleans count, NumPy's integers cannot wrap around, and a
-Decimal keeps all its digits. Floats are rounded once, as `math.fsum` does. So what a map leaves of
-a key is a few parts whose exact sum is that of its values.
+Numbers of every kind are added exactly. Booleans count as 0 or 1, NumPy's integers cannot wrap
+around, and a Decimal keeps all its digits. Floats are rounded once, as `math.fsum` does. So a
+combiner reduces a key's values to a few parts whose exact sum is that of the values.
 """
 
 import decimal
@@ -55,7 +55,7 @@ def _total(taken: Iterable[Any], rest: Iterator[Any]) -> Any:
 
 
 def partial_sums(values: Iterator[Any]) -> Iterator[Any]:
-    """Fewer values with the same `total`."""
+    """The combiner for sum. It yields fewer values that have the same `total`."""
     numbers: list[Any] = []
     others = _without_numbers(values, numbers)
     for first in others:
@@ -71,7 +71,7 @@ def partial_sums(values: Iterator[Any]) -> Iterator[Any]:
 
 
 def exact_parts(numbers: list[Any]) -> list[Any]:
-    """A few numbers with exactly the same sum. If there was a float, a float is among them."""
+    """Returns a few numbers with exactly the same sum, including a float if any was a float."""
     kinds = set(map(type, numbers))
     if kinds == _FLOATS:
         return _float_parts(numbers)
@@ -114,7 +114,7 @@ def _float_parts(floats: list[float]) -> list[Any]:
 
 
 def rounded(numbers: list[Any]) -> Any:
-    """Their sum. If a float is among them, it is the float nearest to their exact sum."""
+    """Adds the numbers. If any is a float, the result is the float nearest to their exact sum."""
     if set(map(type, numbers)) == _FLOATS:
         try:
             return math.fsum(numbers) + 0.0  # adding zero turns -0.0 into 0.0
@@ -139,7 +139,7 @@ def rounded(numbers: list[Any]) -> Any:
 
 
 def _without_numbers(values: Iterator[Any], numbers: list[Any]) -> Iterator[Any]:
-    """Numbers and arrays of them go to `numbers`, which stays short."""
+    """Yields the values that are not numbers, and adds the others into the short list `numbers`."""
     for value in values:
         if not is_number(value):
             yield value
@@ -153,7 +153,7 @@ def _without_numbers(values: Iterator[Any], numbers: list[Any]) -> Iterator[Any]
 
 
 def _counts(counters: Iterable[Any]) -> dict[Any, list[Any]]:
-    """`+` would drop counts below 1, in a way that depends on their order."""
+    """Collects each name's counts. `+` would drop counts below 1, depending on their order."""
     found = defaultdict[Any, list[Any]](list)
     for counter in counters:
         for name, count in (counter if isinstance(counter, Counter) else Counter(counter)).items():
@@ -164,7 +164,7 @@ def _counts(counters: Iterable[Any]) -> dict[Any, list[Any]]:
 
 
 def _added(first: Any, others: Iterator[Any]) -> Any:
-    """Python's `sum` starts from 0, to which only numbers can be added."""
+    """Adds values that are not numbers. Python's `sum` cannot, since it starts from 0."""
     if isinstance(first, str):
         texts = [first, *others]
         if number := next(filter(_NUMBER.fullmatch, texts), None):  # a CSV cell, most likely
@@ -183,7 +183,7 @@ def _added(first: Any, others: Iterator[Any]) -> Any:
 
 
 def _widened(value: Any) -> Any:
-    """In another library's array, small ints would wrap around."""
+    """Converts another library's array of small ints to 64 bits, so that sums do not wrap."""
     kind = str(getattr(value, "dtypes", getattr(value, "dtype", "")))
     if not _NARROW_TYPE.search(kind):
         return value
@@ -196,7 +196,7 @@ def _widened(value: Any) -> Any:
 
 
 def _rounds_when_added(value: Any) -> bool:
-    """Complex numbers do, and so may other libraries' arrays, unless they hold ints."""
+    """Whether adding may round, as for complex numbers and other libraries' arrays of floats."""
     is_array = hasattr(value, "dtype") or hasattr(value, "dtypes")
     kind = getattr(getattr(value, "dtype", None), "kind", "f")
     return isinstance(value, complex) or (is_array and kind not in "biumSU")

@@ -1,4 +1,8 @@
-"""Pairs kept in the order given: for data between steps, and for spooling."""
+"""Pairs stored in their original order, for data between steps that needs no shuffle.
+
+They are written as a series of segments, each a complete run, so that a later stage can split the
+data between tasks at any segment's start.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -8,12 +12,12 @@ from zstandard import ZstdDecompressor
 from podreduce.shuffle import core
 from podreduce.shuffle.blocks import UNSORTED, Run, RunWriter, Sink, chunks_of, read_blocks
 
-_SEGMENT_SHARE = 4  # a segment holds this share of all before it, so that their list stays short
+_SEGMENT_SHARE = 4  # a segment is a quarter the size of all before it, so that there are few
 _LARGEST_SEGMENT = 32 << 20
 
 
 class Segment(NamedTuple):
-    """A run of its own, at which a reader can begin."""
+    """Consecutive unsorted pairs that form a complete run, so a reader can begin with them."""
 
     size: int
     plain_size: int
@@ -28,7 +32,7 @@ def write_unsorted(
     least_segment: int = 0,
     is_local: bool = False,
 ) -> list[Segment]:
-    """Keys may be anything picklable."""
+    """Writes the pairs, and returns their segments. Keys may be anything that can be pickled."""
     writer = RunWriter(out, UNSORTED, is_local)
     segments: list[Segment] = []
     before = plain_size = held = 0
@@ -44,7 +48,7 @@ def write_unsorted(
 
 
 def read_unsorted(run: Run, segment_sizes: Iterable[int]) -> Iterator[tuple[list[Any], list[Any]]]:
-    """The keys and the values of each block. `run` is some consecutive segments."""
+    """Yields the keys and the values of each block. `run` covers some consecutive segments."""
     chunks, decompressor = chunks_of(run, 0), ZstdDecompressor()
     unread = bytearray()
     left = 0  # of the current segment
@@ -65,12 +69,12 @@ def read_unsorted(run: Run, segment_sizes: Iterable[int]) -> Iterator[tuple[list
 
 
 def packed_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[int, bytes]]:
-    """Each block, and how many pairs it has. A pair is copied as it comes, in case it changes."""
+    """Yields (number of pairs, block). Each pair is encoded at once, in case it changes later."""
     remaining = iter(pairs)
     while (packed := core.pack_pairs(remaining))[0]:
         yield packed
 
 
 def copied_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[list[Any], list[Any]]]:
-    """Keys and values, a block at a time."""
+    """Yields copies of the keys and of the values, a block at a time."""
     return (core.unpack_pairs(block) for _, block in packed_blocks(pairs))

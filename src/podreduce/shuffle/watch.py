@@ -1,4 +1,8 @@
-"""What both cores notice about users' functions: that they are alive, and how they read values."""
+"""Watching a user's function: that it is making progress, and that it reads its values only once.
+
+One call of reduce can run for a long time on a hot key. So that the task does not look stuck, a
+counter goes up for each value that a function reads and each pair that it yields.
+"""
 
 import sys
 from collections.abc import Callable
@@ -9,13 +13,12 @@ from podreduce.common.progress import Progress
 from podreduce.shuffle import core
 from podreduce.shuffle.single_pass import check_later_pass
 
-# Goes up for each value that a function takes and each pair that it gives. A task points it at
-# the memory that its supervisor watches.
+# A task points this counter at the memory that its supervisor watches.
 pulse = memoryview(bytearray(8)).cast("Q")
 
 
 class Values:
-    """A key's values, which can be read once."""
+    """An iterator over a key's values that refuses a second pass, as the C core's own does."""
 
     def __init__(self, step: Callable[[], Any]) -> None:
         self._step = step

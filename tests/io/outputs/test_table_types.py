@@ -204,7 +204,7 @@ def test_retype_changes_nothing_if_a_value_does_not_fit(tmp_path, podreduce):
     for words, error in [
         ("v int64", "part-00001.parquet cannot be rewritten"),
         ("w int64", "has the column 'w'"),
-        ("v __import__('os')", "is no type"),
+        ("v __import__('os')", "is not a type"),
         ("v", "needs a type"),
     ]:
         status, _, err = podreduce(f"retype {tmp_path}/t {words}")

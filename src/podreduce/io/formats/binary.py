@@ -1,4 +1,4 @@
-"""The formats that leave bytes as they are: records of one size, whole files, open files."""
+"""The formats that do not decode their bytes: fixed-size records, whole files and open files."""
 
 from collections.abc import Iterator, Sequence
 from itertools import repeat
@@ -47,7 +47,7 @@ def read_records(file: File) -> Iterator[Batch]:
 
 
 def read_file(file: File) -> Iterator[Batch]:
-    """The file stays open until the next batch is asked for."""
+    """Yields the open file as one record. It stays open until the next batch is asked for."""
     with file.open() as opened:
         yield Batch([file.path], [opened], Place(file.path))
 

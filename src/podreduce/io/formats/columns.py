@@ -1,4 +1,4 @@
-"""Choosing a row's columns, and adding those that its file's folders stand for."""
+"""Selecting a row's columns, and adding the partition columns from its file's folder names."""
 
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,17 +15,23 @@ from podreduce.io.formats.records import Source
 
 
 def chosen_columns(file: File, names: Sequence[str]) -> list[str]:
-    """Which of the file's own columns to read. The plan has seen that some file has each."""
+    """Returns which of the file's own columns to read.
+
+    A file may lack some. The plan has checked that each is in at least one file.
+    """
     return [name for name in wanted_columns(file.source, names) if name in names]
 
 
 def wanted_columns(source: Source, names: Sequence[str]) -> list[str]:
-    """`names` stand in if the job gives no `columns`."""
+    """Returns the job's `columns`, or else `names`, without those that the map never uses."""
     return [name for name in source.columns or names if source.used is None or name in source.used]
 
 
 class UsedColumns(Sequence[Any]):
-    """Rows for a map that only looks some columns up. They need not each be a new dict."""
+    """Rows stored as columns, for a map that only looks up fields by name.
+
+    Such a map does not change its row, so iteration can reuse one dict for all rows.
+    """
 
     def __init__(self, columns: dict[str, list[Any]], count: int) -> None:
         self.columns = columns
@@ -62,7 +68,7 @@ def added_columns(file: File) -> dict[str, str | None]:
 
 
 def with_columns(rows: Any, added: Mapping[str, str | None]) -> Any:
-    """`rows` are records or an Arrow table. A column that it has already is kept."""
+    """Adds constant columns to records or to an Arrow table. Existing columns are kept."""
     for name, value in added.items():
         if isinstance(rows, list):
             for row in rows:

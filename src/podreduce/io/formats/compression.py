@@ -1,4 +1,4 @@
-"""Compressed streams, in bounded memory however well the data compresses."""
+"""Compressing and decompressing streams, in bounded memory however well the data compresses."""
 
 import bz2
 import lzma
@@ -42,7 +42,7 @@ def compress(chunks: Iterable[bytes], compression: str | None) -> Iterator[bytes
 
 
 def decompress(chunks: Iterable[bytes], compression: str, path: str) -> Iterator[bytes]:
-    """Small pieces are joined, or the readers would get a block for each line."""
+    """Yields the decompressed bytes. Small pieces are joined, since readers are slow on those."""
     held, size = [], 0
     for piece in _decompressed(chunks, compression, path):
         held.append(piece)

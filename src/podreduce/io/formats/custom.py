@@ -15,7 +15,10 @@ _CHUNK_BYTES = 1 << 20
 
 
 class CustomEncoder:
-    """`write` gets a real file, since libraries seek in theirs, or ask for its descriptor."""
+    """An encoder that calls the user's `write` function.
+
+    `write` gets a real temporary file, since libraries seek in their file or use its descriptor.
+    """
 
     def __init__(self, write: Write, spill_dir: str) -> None:
         self.records = 0
@@ -30,7 +33,7 @@ class CustomEncoder:
                 for pair in remaining:
                     self.records += 1
                     yield pair
-            except Exception as fault:  # `write` may catch it, and go on with too few pairs
+            except Exception as fault:  # `write` may catch it, and continue with too few pairs
                 faults.append(fault)
                 raise
 

@@ -7,14 +7,14 @@ MAX_RECORD_BYTES = 256 << 20
 
 
 class BadInput(JobError):
-    """A file is damaged or misdescribed, so that skipping one record would not mend it."""
+    """The error for a damaged or wrongly described file. Skipping a record cannot fix it."""
 
     def __init__(self, message: str) -> None:
         super().__init__("BadInput", message)
 
 
 class Unwritable(ValueError):
-    """Why an output format cannot hold a key or a value."""
+    """The error for a key or a value that an output format cannot hold."""
 
 
 def check_record_size(size: int, path: str, advice: str) -> None:

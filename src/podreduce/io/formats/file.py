@@ -23,7 +23,10 @@ _MOST_BYTES_IN_MEMORY = 16 << 20
 
 
 class File(ABC):
-    """One piece of a source, with access to the file around it."""
+    """One piece of an input file, with access to the rest of that file.
+
+    Subclasses fetch the bytes. This class detects compression and decompresses them.
+    """
 
     def __init__(self, source: Source, piece: Piece, path: str) -> None:
         self.source = source
@@ -36,7 +39,7 @@ class File(ABC):
 
     @cached_property
     def signature(self) -> Signature | None:
-        """None for formats whose bytes are the user's own, and might look like anything."""
+        """The file type that its first bytes show, if any. Formats of raw bytes have none."""
         return None if self.source.format in _USERS_BYTES else signature_of(self.head)
 
     @property
@@ -51,18 +54,18 @@ class File(ABC):
         return None if is_plain else named
 
     def part(self, start: int, end: int) -> Self:
-        """Another piece of the same file."""
+        """Returns another piece of the same file."""
         other = copy.copy(self)
         other.piece, other.head = replace(self.piece, start=start, end=end), self.head
         return other
 
     @abstractmethod
     def stored(self, start: int, end: int) -> Iterator[bytes]:
-        """A range of the file's bytes, not decompressed."""
+        """Yields a range of the file's bytes, not decompressed."""
 
     @abstractmethod
     def count_lines(self, prefix: Prefix) -> int | None:
-        """How many lines end in the prefix. None if they are not counted."""
+        """Returns how many lines end in the prefix, or None if they are not counted."""
 
     def line_place(self, first: int, after_byte: int) -> Place:
         above = Prefix(self.piece.url, self.piece.etag, after_byte) if after_byte else None
@@ -72,7 +75,10 @@ class File(ABC):
         return place.describe(self.count_lines)
 
     def onward(self, start: int, likely_end: int) -> Iterator[bytes]:
-        """Up to the file's end, for a reader that will probably stop soon after `likely_end`."""
+        """Yields the bytes from `start` to the file's end, in ever larger requests.
+
+        The first request ends a little after `likely_end`, where the caller expects to stop.
+        """
         overrun = _OVERRUN_BYTES if self.piece.has_ranges else self.piece.file_size
         while start < self.piece.file_size:
             yield from self.stored(start, likely_end + overrun)
@@ -80,7 +86,7 @@ class File(ABC):
             overrun *= 4
 
     def content(self) -> Iterator[bytes]:
-        """The piece, decompressed."""
+        """Yields the piece's bytes, decompressed."""
         chunks = self.stored(self.piece.start, self.piece.end)
         return decompress(chunks, self.compression, self.path) if self.compression else chunks
 
@@ -91,7 +97,7 @@ class File(ABC):
         return RangeFile(self.path, self.piece.file_size, self.stored, self.onward)
 
     def open(self) -> IO[bytes]:
-        """The whole file, decompressed and seekable."""
+        """Opens the whole file, decompressed and seekable."""
         if ranges := self.open_ranges():
             return io.BufferedReader(ranges, 1 << 16)
         spool = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115

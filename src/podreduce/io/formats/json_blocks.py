@@ -1,4 +1,7 @@
-"""Parsing a block of JSON Lines in one go, if every line is one sound value."""
+"""The fast path for JSON Lines: parsing a whole block at once, if every line is one valid value.
+
+Any other block is read line by line in `lines.py`, which can say which line is at fault.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypedDict
@@ -13,6 +16,8 @@ _LEAST_TABLE_BYTES = 1 << 16
 
 
 class JsonParser:
+    """A parser for one file's blocks of JSON Lines, which keeps only the wanted columns."""
+
     def __init__(self, file: File) -> None:
         self._source = source = file.source
         self._added = added_columns(file).keys()
@@ -23,7 +28,7 @@ class JsonParser:
         self._decoder = msgspec.json.Decoder(kind)
 
     def parse(self, block: bytes) -> Any:
-        """A list of values or an Arrow table. None if the block must be read line by line."""
+        """Returns a list of values or an Arrow table, or None if the block needs the slow path."""
         if (utf8 := text.valid_utf8(block, self._source)) is None:
             return None
         if self._source.as_tables and len(utf8) >= _LEAST_TABLE_BYTES:
@@ -80,7 +85,7 @@ def _table(block: bytes, columns: list[str]) -> Any:
 
 
 def _without_times(kind: Any) -> Any:
-    """pyarrow takes strings that look like times for times."""
+    """Replaces timestamps with strings, since pyarrow parses strings that look like times."""
     import pyarrow as pa
 
     if pa.types.is_struct(kind):
@@ -91,7 +96,7 @@ def _without_times(kind: Any) -> Any:
 
 
 def _may_be_rounded(column: Any) -> bool:
-    """pyarrow turns a whole number that is too large for its column into a float."""
+    """Whether pyarrow may have rounded a large whole number to fit a column of floats."""
     import pyarrow as pa
     import pyarrow.compute as pc
 

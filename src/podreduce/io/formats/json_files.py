@@ -42,7 +42,7 @@ def read_json(file: File) -> Iterator[Batch | BadRecord]:
 
 
 def _content(file: File) -> Iterator[bytes]:
-    """Not in blocks of lines, unless it must be: one array may be a single endless line."""
+    """Yields the file's bytes. It avoids splitting lines, as an array may be one huge line."""
     if file.source.skip_rows:
         return text.without_lines(text.head_blocks(file), file.source.skip_rows)
     chunks = file.content() if file.piece.is_whole else file.onward(0, 0)
@@ -50,7 +50,7 @@ def _content(file: File) -> Iterator[bytes]:
 
 
 def _layout(file: File) -> Literal["lines", "array", "values"]:
-    """Judged by the first line's two ends, and by what follows it."""
+    """Detects the layout from the first line's two ends and from the character after that line."""
     if file.source.format_is_guessed and format_of(file.piece.url) == "jsonl":
         return "lines"
     first = last = following = b""
@@ -65,8 +65,8 @@ def _layout(file: File) -> Literal["lines", "array", "values"]:
             break
     if first == b"[":
         return "lines" if last == b"]" and following not in b",]}" else "array"
-    goes_on = (last in b"{[,:" and following != b"{") or following in (b",", b"}")
-    return "values" if first == b"{" and goes_on else "lines"
+    continues = (last in b"{[,:" and following != b"{") or following in (b",", b"}")
+    return "values" if first == b"{" and continues else "lines"
 
 
 class _Scanner:
@@ -98,7 +98,7 @@ class _Scanner:
             raise self._fault(self._at, "text follows the array")
 
     def _peek(self) -> str:
-        """The next character that is not a space, or nothing at the end."""
+        """Returns the next character that is not a space, or "" at the end."""
         while True:
             spaces = _SPACE.match(self._text, self._at)
             self._at = spaces.end() if spaces else self._at

@@ -21,9 +21,10 @@ _BLANK = object()
 
 
 def cuts(file: File, wanted: Sequence[int]) -> Sequence[int]:
-    """Any byte will do, once the first piece has the rows that it must skip.
+    """A piece may begin at any byte after the rows that the first piece must skip.
 
-    A column's type depends on all the rows of its table, so no table's window is cut.
+    With `mr.tables`, cuts fall only between windows (see `text.in_windows`), because a column's
+    type depends on all the rows of its table.
     """
     first = text.offset_after_lines(file, file.source.skip_rows)
     unit = text.WINDOW_BYTES if file.source.as_tables else 1

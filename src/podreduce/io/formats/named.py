@@ -1,4 +1,4 @@
-"""Pairs as named files: the format `files`, and what it shares with the members of a tar."""
+"""The output format `files`, in which each pair is a file. `tar` shares its rules for names."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -13,11 +13,11 @@ from podreduce.io.formats.rows import as_bytes
 
 _LONGEST_PIECE = 255  # bytes between two slashes, on most disks
 _SHOWN_BYTES = 20
-_UNFIT = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff\ufffe\uffff]")
+_FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff\ufffe\uffff]")
 
 
 class Placed(NamedTuple):
-    """Where a name's content is in its task's pack. A tar's members have only `shown`."""
+    """The location of a named file's content in its task's pack. `tar` sets no location."""
 
     shown: str  # the start of the value, for a message
     offset: int = 0
@@ -30,11 +30,11 @@ OnName = Callable[[str, Placed], None]
 
 
 def checked_name(key: Any) -> str:
-    """A key is users' text, so as a name it must stay inside the output."""
+    """Returns the key as a file name, if it is a valid path that stays inside the output."""
     if not isinstance(key, str):
         raise Unwritable(f"its key names a file, so it must be a str, not {type(key).__name__}")
-    if unfit := _UNFIT.search(key):
-        raise Unwritable(f"a name cannot hold {unfit[0]!r}")
+    if forbidden := _FORBIDDEN.search(key):
+        raise Unwritable(f"a name cannot hold {forbidden[0]!r}")
     for piece in key.split("/"):
         if piece in ("", ".", ".."):
             raise Unwritable(
@@ -58,7 +58,10 @@ def shown_start(value: Any) -> str:
 
 
 class PackEncoder:
-    """A task's files wait end to end in one pack, since only the commit may make them visible."""
+    """An encoder that writes the contents of a task's files end to end, as one pack.
+
+    The files wait in the pack because only the commit may make them visible.
+    """
 
     def __init__(self, on_name: OnName) -> None:
         self.records = 0

@@ -1,4 +1,4 @@
-"""What a file's path says about its content."""
+"""The names of input and output files, and what a name says about the file's content."""
 
 import posixpath
 import re
@@ -58,7 +58,7 @@ def compression_of(url: str) -> str | None:
 
 
 def extension_of(url: str) -> str:
-    """The extension in lower case. Of `a.CSV.gz` it is `.csv`."""
+    """Returns the extension in lower case, ignoring compression: `a.CSV.gz` gives `.csv`."""
     url = without_query(url)
     if compression_of(url):
         url = posixpath.splitext(url)[0]
@@ -86,7 +86,7 @@ def part_name(
 
 
 def is_ours(name: str) -> bool:
-    """Whether an output folder reserves the name."""
+    """Whether podreduce reserves this name in an output folder."""
     return _OURS.fullmatch(name) is not None or name.lower().startswith(LEASE_PREFIX)
 
 
@@ -99,22 +99,22 @@ def is_part_name(name: str) -> bool:
 
 
 def is_part_of_a_job(path: str) -> bool:
-    """Whether the file is named as we, Spark, Hadoop and Hive name the parts of an output."""
+    """Whether the file is named as podreduce, Spark, Hadoop or Hive name an output's parts."""
     return _PART_OF_A_JOB.match(posixpath.basename(path)) is not None
 
 
 def is_marker(name: str) -> bool:
-    """Whether a file or a folder of this name is some tool's own, and never holds records."""
+    """Whether a file or a folder of this name is some tool's metadata, and never holds records."""
     return any(pattern.fullmatch(name) for pattern in (_OURS, _LEASE, _MARKERS))
 
 
 def is_hidden_name(name: str) -> bool:
-    """Whether it seldom holds records. Hadoop writes `_logs` and `_tmp`, but so may a person."""
+    """Whether the name is unlikely to hold records. Unlike a marker, it might be a user's data."""
     return name.startswith(".") or name in ("_logs", "_tmp")
 
 
 def folder_columns(path: str) -> dict[str, str | None]:
-    """The columns that folders such as `year=2024` stand for, as Hive writes them."""
+    """Returns the partition columns in Hive-style folder names such as `year=2024`."""
     columns = {}
     for folder in without_query(path).split("/")[:-1]:
         if is_column_folder(folder):

@@ -122,6 +122,8 @@ _unpack = msgpack.Decoder(ext_hook=_unpack_ext).decode
 
 
 class Encoder:
+    """An encoder for one file in the `pairs` format."""
+
     def __init__(self) -> None:
         self.records = 0
 
@@ -169,7 +171,7 @@ def read_pairs(file: File) -> Iterator[Batch]:
 
 
 def _blocks(file: File) -> Iterator[tuple[int, int, bytes]]:
-    """The offset, the number of earlier pairs and the payload of each block, the end's too."""
+    """Yields (offset, number of earlier pairs, payload) for each block, including the end block."""
     chunks, held = file.content(), bytearray()
 
     def take(size: int) -> bytes:

@@ -16,6 +16,8 @@ from podreduce.io.formats.stand_ins import require_data
 
 
 class Reader(NamedTuple):
+    """An input format: how to read a piece of a file, and where the file may be split."""
+
     read: Callable[[File], Iterator[Batch | BadRecord | BlankRow]]
     # Given ascending offsets, the offsets near them at which a piece can begin.
     cuts: Callable[[File, Sequence[int]], Sequence[int]] | None = None

@@ -1,4 +1,4 @@
-"""What a reader is given, and what it gives. `Source` and `Piece` are stored in manifests."""
+"""The types that readers take and yield. `Source` and `Piece` are stored in manifests."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -17,7 +17,7 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """
 
     path: str
-    alias: str | None = None  # stands for `path` in keys and messages
+    alias: str | None = None  # replaces `path` in keys and messages
     name: str | None = None
     format: str | None = None
     format_is_guessed: bool = False  # from the files' names, so their content may overrule it
@@ -57,7 +57,7 @@ class Piece(Struct, frozen=True, array_like=True):
 
 
 class Batch(NamedTuple):
-    """Consecutive records: `zip(keys, values)`. Number i is at `place.after(i)`."""
+    """Consecutive records, which are `zip(keys, values)`. Record i is at `place.after(i)`."""
 
     keys: Iterable[Any]
     values: Sequence[Any]
@@ -65,10 +65,12 @@ class Batch(NamedTuple):
 
 
 class BlankRow:
-    """A row of CSV with nothing in it, which the reader has passed over."""
+    """A marker that the CSV reader yields for a blank row, which it has skipped."""
 
 
 class Writable(Protocol):
+    """Anything that bytes can be written to, such as a file or an upload."""
+
     def write(self, data: bytes, /) -> object: ...
 
 

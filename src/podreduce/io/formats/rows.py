@@ -1,4 +1,4 @@
-"""Pairs as rows, and values as JSON that says exactly what they hold."""
+"""Converting pairs to rows, and values to bytes or to JSON, without silently changing any value."""
 
 import json
 import math
@@ -28,7 +28,7 @@ def as_row(key: Any, value: Any) -> dict[Any, Any]:
 
 
 def as_pair(row: dict[Any, Any]) -> tuple[Any, Any]:
-    """The pair that `as_row` writes as this row."""
+    """The reverse of `as_row`."""
     key = row.pop("key", None)
     return key, row["value"] if row.keys() == {"value"} else row
 
@@ -50,7 +50,7 @@ def as_json(value: Any) -> bytes:
 
 
 def _escaped(value: Any) -> bytes:
-    """Half an emoji is no UTF-8, so it is written as the escape that it was read from."""
+    """Encodes JSON with lone surrogates, which UTF-8 cannot hold, as escapes such as `\\ud83d`."""
     if isinstance(value, dict):
         return b"{%b}" % b",".join(_escaped(k) + b":" + _escaped(v) for k, v in value.items())
     if isinstance(value, list):
@@ -61,7 +61,10 @@ def _escaped(value: Any) -> bytes:
 
 
 def _checked(value: Any) -> Any:
-    """Left to itself, the encoder would turn NaN into null, and bytes and int keys into text."""
+    """Converts a value to JSON's types, or refuses it.
+
+    msgspec alone would turn NaN into null, and bytes and int keys into text.
+    """
     if fast_paths.is_plain(value):
         return value
     if isinstance(value, (list, tuple)):

@@ -1,4 +1,4 @@
-"""What a file's first bytes say that it is, whatever its name."""
+"""Detecting a file's type from its first bytes, whatever its name."""
 
 import codecs
 import re
@@ -11,6 +11,8 @@ HEAD_BYTES = 4096
 
 
 class Signature(NamedTuple):
+    """A file type, with the pattern of its first bytes and how to read it or what to advise."""
+
     pattern: bytes
     name: str
     compression: str | None = None  # how to decompress it, if we can
@@ -68,7 +70,7 @@ def is_plain_text(head: bytes) -> bool:
 
 
 def require_text(head: bytes, path: str, encoding: str) -> None:
-    """`head` is the start of what would be read as text, and `encoding` Python's name for it."""
+    """Raises `BadInput` unless `head`, a file's start, is text. `encoding` is Python's name."""
     if found := signature_of(head):
         if found.compression:
             raise BadInput(f"{path} is compressed twice: inside is {found.name}; {_RECOMPRESS}")
@@ -87,7 +89,7 @@ def require_text(head: bytes, path: str, encoding: str) -> None:
 
 
 def _inflates(head: bytes) -> bool:
-    """The signature of deflate is only two bytes, so the data has to prove it."""
+    """Whether it decompresses as deflate, whose signature of two bytes proves too little."""
     inflater = zlib.decompressobj()
     try:
         inflater.decompress(head)
@@ -97,7 +99,7 @@ def _inflates(head: bytes) -> bool:
 
 
 def _wide_encoding(head: bytes) -> str | None:
-    """Read as UTF-8, such text would pass for lines with NULs between the letters."""
+    """Detects UTF-16 and UTF-32, which as UTF-8 would look like letters with NULs between them."""
     if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

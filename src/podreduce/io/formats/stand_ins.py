@@ -1,4 +1,8 @@
-"""Refusing what a download or a clone left in place of the data: a pointer, or a web page."""
+"""Refusing placeholders for data: Git LFS and git-annex pointers, and web servers' error pages.
+
+A failed download or an incomplete clone leaves such a file under the data's name. Read as lines, it
+would give a wrong result and no error.
+"""
 
 import re
 
@@ -42,7 +46,7 @@ def _may_be_a_page(file: File) -> bool:
     url, source = file.piece.url, file.source
     if source.format not in _ANY_TEXT:
         return False
-    if _is_named_as_data(file):  # only the user's word overrules that, and not for a download
+    if _is_named_as_data(file):  # only an explicit `format` on a stored file overrides that
         return source.format in ("lines", "whole") and not (is_web(url) or source.format_is_guessed)
     return extension_of(url) in _PAGE_EXTENSIONS or not source.format_is_guessed
 

@@ -1,4 +1,8 @@
-"""Tar files of WebDataset samples: members in a row that share a name up to its first dot."""
+"""Tar files of WebDataset samples.
+
+A sample is a series of consecutive members whose names agree up to the first dot, such as `7.jpg`
+and `7.txt`. As a record, it is a dict from extension to content.
+"""
 
 import posixpath
 import re
@@ -32,7 +36,7 @@ _ADVICE = "a `read` function can take such a sample in pieces"
 
 
 def read_tar(file: File) -> Iterator[Batch]:
-    """It reads ahead, so that a tar whose members lie apart is refused before `map` trips on it."""
+    """Yields samples. It reads ahead, to refuse an unsorted tar before `map` gets half a sample."""
     ahead, size = deque[Batch](), 0
     for number, (name, sample) in enumerate(_samples(file), 1):
         ahead.append(Batch([f"{file.path}/{name}"], [sample], Place(file.path, "sample", number)))
@@ -67,7 +71,7 @@ def _samples(file: File) -> Iterator[tuple[str, dict[str, bytes]]]:
 
 
 def _members(file: File) -> Iterator[tuple[str, str, bytes]]:
-    """Each one's sample, extension and content."""
+    """Yields each member's sample name, extension and content."""
     chunks = slices(file.content(), _READ_BYTES)
     stream: Any = SimpleNamespace(read=lambda size: next(chunks, b""))
     # With `ignore_zeros`, archives that were joined by `cat` are read to the end.
@@ -91,7 +95,7 @@ def _members(file: File) -> Iterator[tuple[str, str, bytes]]:
 
 
 def _strict(file: File) -> type[tarfile.TarInfo]:
-    """Left to itself, `tarfile` passes over a damaged header, and takes a cut for the end."""
+    """Returns a header class that refuses damage and truncation, which `tarfile` would ignore."""
 
     class Header(tarfile.TarInfo):
         follows_an_end = False
@@ -103,7 +107,9 @@ def _strict(file: File) -> type[tarfile.TarInfo]:
             except tarfile.HeaderError as error:
                 kind = type(error).__name__  # these kinds are not public
                 if kind == "EmptyHeaderError" and not Header.follows_an_end:
-                    raise BadInput(f"{file.path} is truncated: it lacks a tar's end") from None
+                    raise BadInput(
+                        f"{file.path} is truncated: the end-of-archive marker is missing"
+                    ) from None
                 if kind not in ("EOFHeaderError", "EmptyHeaderError"):
                     raise _damaged(file, error) from None
                 Header.follows_an_end = True
@@ -119,7 +125,7 @@ def _damaged(file: File, error: Exception) -> BadInput:
 
 
 class TarEncoder:
-    """Headers hold no time and no owner, so the same pairs give the same bytes."""
+    """An encoder for one tar file. Headers have no time or owner, so the bytes are reproducible."""
 
     def __init__(self, on_name: OnName) -> None:
         self.records = 0
@@ -149,7 +155,7 @@ class TarEncoder:
 
 
 def _relative(key: Any) -> Any:
-    """A key from a tar input begins with that tar's path, which may be absolute or a URL."""
+    """Makes a key from a tar input relative. It begins with that tar's path or URL."""
     if not (isinstance(key, str) and (found := _OF_AN_INPUT.match(key))):
         return key
     folders = (name for name in found["tar"].split("/") if name not in ("", ".", ".."))
@@ -158,7 +164,7 @@ def _relative(key: Any) -> Any:
 
 def _members_of(name: str, value: Any) -> dict[str, bytes]:
     if _OF_A_MAC.search(name):
-        raise Unwritable("readers take this name for a Mac's own file, and pass over it")
+        raise Unwritable("readers take this name for a macOS metadata file, and skip it")
     if not isinstance(value, dict):
         return {name: as_bytes(value)}
     value = {field: each for field, each in value.items() if not _METADATA.fullmatch(str(field))}

@@ -1,4 +1,9 @@
-"""From a piece's bytes to blocks of whole lines, and from those to text."""
+"""From a piece's bytes to blocks of whole lines, and from those to text.
+
+A line belongs to the piece in which it begins. So a reader skips the partial line at its piece's
+start, and reads past the piece's end to finish its last line. Lines are found before decoding, and
+encodings in which that is unsafe, such as UTF-16, are converted to UTF-8 first.
+"""
 
 import codecs
 import re
@@ -46,7 +51,7 @@ def decode(data: bytes | bytearray, source: Source) -> str:
 
 
 def valid_utf8(data: bytes, source: Source) -> bytes | None:
-    """The same text for a parser that takes UTF-8, or None if some bytes do not decode."""
+    """Returns the same text as UTF-8, or None if some bytes do not decode."""
     if data.isascii():
         return data
     try:
@@ -75,7 +80,10 @@ def undecodable(text: str, where: str, source: Source) -> BadRecord:
 
 
 def prepared(chunks: Iterable[bytes], file: File) -> Iterator[bytes]:
-    """A file's bytes from its start, with no BOM, in an encoding whose lines we can find."""
+    """Checks that a file's bytes are text, drops the BOM, and converts to UTF-8 if necessary.
+
+    `chunks` must begin at the start of the file.
+    """
     head, chunks = _peeked(chunks)
     require_text(head[:HEAD_BYTES], file.path, _encoding(file.source))
     if not has_ascii_line_ends(file.source):
@@ -96,7 +104,7 @@ def encode(text: str, source: Source) -> bytes:
 
 
 def piece_blocks(file: File, for_arrow: bool = False) -> tuple[int, Iterator[bytes]]:
-    """The lines that begin in the piece, and how many bytes of the file come before them."""
+    """Returns the offset of the first line that begins in the piece, and blocks of those lines."""
     piece, size = file.piece, WINDOW_BYTES if for_arrow else BLOCK_BYTES
     if piece.is_whole:
         return 0, line_blocks(prepared(file.content(), file), file.path, size)
@@ -120,7 +128,7 @@ def piece_blocks(file: File, for_arrow: bool = False) -> tuple[int, Iterator[byt
 
 
 def head_blocks(file: File) -> Iterator[bytes]:
-    """The file's lines from its start, whatever the piece. They are fetched as they are needed."""
+    """Yields the file's lines from its start, whatever the piece, fetching them as needed."""
     chunks = file.content() if file.compression else file.onward(0, 0)
     return line_blocks(prepared(chunks, file), file.path)
 
@@ -128,7 +136,7 @@ def head_blocks(file: File) -> Iterator[bytes]:
 def line_blocks(
     chunks: Iterable[bytes], path: str, block_bytes: int = BLOCK_BYTES
 ) -> Iterator[bytes]:
-    """The same bytes, cut only after line endings."""
+    """Yields the same bytes in blocks that end at line endings."""
     held: list[bytes] = []
     size = 0
     for chunk in _keeping_crlf_whole(slices(chunks, block_bytes)):
@@ -146,9 +154,10 @@ def line_blocks(
 
 
 def in_windows(blocks: Iterable[bytes], offset: int) -> Iterator[bytes]:
-    """The same lines, as one block for each window of the file in which any of them begins.
+    """Regroups lines into one block for each window of `WINDOW_BYTES` in which any line begins.
 
-    `offset` is where the first begins. Windows are the same however the file is cut or arrives.
+    `offset` is where the first line begins. Windows are fixed ranges of the file, so the blocks do
+    not depend on how the file is split or how its bytes arrive.
     """
     held: list[bytes] = []
     room = WINDOW_BYTES - offset % WINDOW_BYTES
@@ -215,7 +224,7 @@ def _keeping_crlf_whole(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _through_line(chunks: Iterable[bytes], offset: int) -> Iterator[bytes]:
-    """Up to the end of the line that holds byte `offset`."""
+    """Yields the bytes up to the end of the line that holds byte `offset`."""
     for chunk in _keeping_crlf_whole(chunks):
         if ending := LINE_END.search(chunk, max(offset, 0)):
             yield chunk[: ending.end()]

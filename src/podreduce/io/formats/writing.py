@@ -1,4 +1,10 @@
-"""Writing a task's share of an output. Each pair is encoded before the next is asked for."""
+"""Writing a task's share of an output, in any format.
+
+An encoder turns pairs into chunks of bytes, which are compressed and written to one or more files.
+Each pair is encoded before the next is asked for, since the user's function may change and reuse
+the objects that it yields. Parquet and CSV need their columns before the first row, so their rows
+usually wait on local disk until the last one is known.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -27,20 +33,24 @@ Pair = tuple[Any, Any]
 
 
 class Written(NamedTuple):
+    """The result of `write_files`: the number of records, and their columns."""
+
     records: int
     types: PartTypes = PartTypes()  # of Parquet and CSV
 
 
 class FileShape(NamedTuple):
+    """The format of an output's files, and the options for writing them."""
+
     format: str  # a public one, `custom`, or `bytelines`, whose keys are undecoded lines
     compression: str | None = None
     most_bytes: int | None = None  # another file is started near this size
     schema: Any = None
     settled: bytes | None = None  # the schema of the job's other parts
-    kept: bytes | None = None  # and that of the table's parts that stay
+    kept: bytes | None = None  # the schema of the table's existing parts that are kept
     formulas: str | None = None
     write: Write | None = None  # for `custom`
-    on_name: OnName = lambda name, placed: None  # hears the names of `files` and `tar`
+    on_name: OnName = lambda name, placed: None  # called for each name in `files` and `tar`
 
 
 class _Encoder(Protocol):
@@ -123,7 +133,7 @@ def _write_file(pairs: Iterator[Pair], out: Writable, shape: FileShape, encoder:
 
 
 class _PlainEncoder:
-    """For the formats in which a part is just its pairs' bytes, one after another."""
+    """An encoder for the formats in which a part is just its pairs' bytes, one after another."""
 
     def __init__(self, format: str) -> None:
         self.records = 0
@@ -179,5 +189,5 @@ _ENCODINGS: dict[str, Callable[[Any, Any], bytes]] = {
 
 
 def empty_part(format: str, schema: bytes | None, compression: str | None) -> bytes:
-    """For the formats with columns."""
+    """Returns a CSV or Parquet file that has columns but no rows."""
     return (empty_csv if format == "csv" else empty_parquet)(schema, compression)

@@ -1,1 +1,4 @@
-"""Between Python values and Arrow arrays. pyarrow is slow to import, so functions import it."""
+"""Converting between Python values and Arrow arrays.
+
+pyarrow is slow to import, so each function imports it when it is called.
+"""

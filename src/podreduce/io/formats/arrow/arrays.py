@@ -1,7 +1,7 @@
 """From Python values to Arrow arrays, a column at a time, changing no value.
 
-Left to itself, pyarrow drops unknown fields and coerces values in silence. So it is given only
-columns of one known kind, and the rest are read back and compared.
+pyarrow alone would silently drop unknown fields and coerce values. So it is trusted only with
+columns of one known type. Any other column is read back and compared with the original.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from podreduce.io.formats.arrow.check import checker
 from podreduce.io.formats.arrow.values import MapValue, to_values
 from podreduce.io.formats.faults import Unwritable
 
-# For each type: the value that stands in for a null, and what makes the array.
+# For each type: the value that fills a null's slot, and what makes the array.
 _SIMPLE: dict[type, tuple[Any, Callable[[Sequence[Any], Any], Any]]] = {
     bool: (False, buffers.booleans),
     int: (0, buffers.integers),
@@ -68,7 +68,7 @@ def to_array(values: Sequence[Any]) -> Any:
 
 
 def checked_array(values: Sequence[Any], field: Any) -> Any:
-    """The slow way, for any type that pyarrow takes."""
+    """Converts values of any type that pyarrow takes, and verifies them by reading them back."""
     import pyarrow as pa
 
     values = [value.tolist() if is_numpy(value) else value for value in values]
@@ -156,7 +156,7 @@ def _lists(values: Sequence[Any]) -> Any:
 
 
 def _filled(values: Sequence[Any], empty: Any) -> tuple[Sequence[Any], Any]:
-    """The values with `empty` in place of None, and the mask that says where."""
+    """Returns the values with `empty` in place of None, and a mask of those places."""
 
     if NoneType not in set(map(type, values)):
         return values, None

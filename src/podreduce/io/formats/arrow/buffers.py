@@ -14,7 +14,7 @@ from podreduce.io.formats.faults import Unwritable
 
 
 def numbers(values: Iterable[Any], code: str, mask: Any = None) -> Any:
-    """`code` is as for `array.array`. `mask` says which values stand for nulls."""
+    """Makes an array of numbers. `code` is as for `array.array`, and `mask` marks the nulls."""
     import pyarrow as pa
 
     data = array(code, values)
@@ -25,7 +25,7 @@ def numbers(values: Iterable[Any], code: str, mask: Any = None) -> Any:
 
 
 def integers(values: Sequence[Any], mask: Any = None) -> Any:
-    """Unsigned only if some need the 64th bit, as hashes do."""
+    """Makes an array of int64, or of uint64 if some values need the 64th bit, as hashes do."""
     for code in "qQ":
         with suppress(OverflowError):
             return numbers(values, code, mask)

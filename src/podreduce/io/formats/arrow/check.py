@@ -1,4 +1,4 @@
-"""Whether a value, read back from its Arrow column, is still the value that was given."""
+"""Checking that a value, read back from its Arrow column, is still the value that was given."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ Check = Callable[[Any, Any], None]
 
 
 def checker(field: Any) -> Check:
-    """A function of the given and the stored value that raises `Unwritable` if they differ."""
+    """Returns a function that raises `Unwritable` if a given and a stored value differ."""
     import pyarrow as pa
 
     kind, name, nullable = field.type, field.name, field.nullable

@@ -13,10 +13,11 @@ from podreduce.shuffle import unpack_pairs
 
 
 class RowType:
-    """The one type that holds all the pairs of a task, as the rows of a table.
+    """The one Arrow type that holds all the pairs of a task, as the rows of a table.
 
-    A later step's tasks follow the split size. So that its `mr.tables` gets the same values
-    at any split size, the seal merges these types, and every table of that step has the result.
+    How the next step's rows are divided into tables depends on the split size, and so would any
+    types inferred from each table. So the seal merges all tasks' row types, and every table that
+    the next step's `mr.tables` gets has the result.
     """
 
     def __init__(self) -> None:

@@ -1,7 +1,8 @@
-"""The one type that holds the values of several Arrow types, and casting to it.
+"""Schema merging: finding the one Arrow type that holds several others, and casting to it.
 
 Merging types in the order of the rows gives what a single look at all the rows would give. So a
-schema does not depend on how the rows were divided into batches or parts.
+schema does not depend on how the rows were divided into batches or parts. A schema is handled as a
+struct type, whose fields are the columns.
 """
 
 from collections.abc import Iterable
@@ -21,6 +22,7 @@ TOO_MANY_FIELDS = (
 
 
 def merged(one: Any, other: Any) -> Any:
+    """Returns a type that holds the values of both types, or raises `Unwritable`."""
     import pyarrow as pa
     from pyarrow import types
 
@@ -84,21 +86,21 @@ def have_common_type(one: Any, other: Any) -> bool:
 
 
 def serialized(columns: Any) -> bytes:
-    """`columns` is a schema or a struct."""
+    """Serializes a schema or a struct."""
     import pyarrow as pa
 
     return bytes(pa.schema(columns).serialize())
 
 
 def deserialized(schema: bytes) -> Any:
-    """As a struct."""
+    """Returns a serialized schema as a struct."""
     import pyarrow as pa
 
     return pa.struct(pa.ipc.read_schema(pa.py_buffer(schema)))
 
 
 def merge_serialized(found: Iterable[bytes | None]) -> bytes | None:
-    """The schema that all their rows together would have. None stands for no rows."""
+    """Returns the schema that all their rows together would have. None means no rows."""
     distinct = list(dict.fromkeys(filter(None, found)))
     if len(distinct) < 2:
         return next(iter(distinct), None)
@@ -106,7 +108,7 @@ def merge_serialized(found: Iterable[bytes | None]) -> bytes | None:
 
 
 def roomy_decimal(scale: int, wide: bool) -> Any:
-    """Parts should not differ just because one of them has larger numbers."""
+    """Returns a decimal of the largest precision, so that larger numbers do not change a schema."""
     import pyarrow as pa
 
     return pa.decimal256(76, scale) if wide else pa.decimal128(38, scale)
@@ -117,7 +119,7 @@ def count_fields(kind: Any) -> int:
 
 
 def storable(kind: Any) -> Any:
-    """Parquet has no struct without fields, so dicts that are all empty become a map."""
+    """Replaces each struct without fields, which Parquet cannot store, with a map."""
     import pyarrow as pa
 
     if _is_empty_struct(kind):
@@ -130,7 +132,7 @@ def storable(kind: Any) -> Any:
 
 
 def holds(wanted: Any, found: Any) -> bool:
-    """Whether `conformed` either keeps values of the type `found`, or raises."""
+    """Whether `conformed` is safe from `found` to `wanted`: it keeps the values, or raises."""
     import pyarrow as pa
     from pyarrow import types
 
@@ -151,7 +153,7 @@ def holds(wanted: Any, found: Any) -> bool:
 
 
 def conformed(array: Any, kind: Any) -> Any:
-    """The same values, in a type that holds them. Missing fields become null."""
+    """Casts an array to a type that holds its values. Missing fields become null."""
     import pyarrow as pa
 
     if array.type == kind:

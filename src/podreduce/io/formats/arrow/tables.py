@@ -23,7 +23,7 @@ def is_table_type(kind: type) -> bool:
 
 
 def table_of(rows: Sequence[dict[str, Any]], kind: Any = None) -> Any:
-    """The table has at least the columns of `kind`, a struct, in types as wide as its."""
+    """Makes a table with at least the columns of the struct `kind`, in types at least as wide."""
     import pyarrow as pa
 
     array = to_array(rows)
@@ -33,7 +33,7 @@ def table_of(rows: Sequence[dict[str, Any]], kind: Any = None) -> Any:
 
 
 def keys_and_values(table: Any) -> Iterator[tuple[Iterable[Any], list[Any]]]:
-    """A row stands for the pair that would be written as that row."""
+    """Yields a table's rows as keys and values, by the reverse of `as_row`."""
     others = [name for name in table.schema.names if name != "key"]
     for start in range(0, len(table), _ROWS_AT_ONCE):
         rows = table.slice(start, _ROWS_AT_ONCE)
@@ -45,7 +45,10 @@ def keys_and_values(table: Any) -> Iterator[tuple[Iterable[Any], list[Any]]]:
 
 
 class PairsAndTables:
-    """What `mr.tables` gives. Iterating gives only pairs, for whatever cannot take a table."""
+    """The output of an `mr.tables` function, which may mix pairs and whole tables.
+
+    Iterating turns the tables into pairs. A consumer that can take tables calls `stretches`.
+    """
 
     def __init__(self, items: Iterable[Any]) -> None:
         self.items = items
@@ -59,7 +62,7 @@ class PairsAndTables:
                 yield item
 
     def stretches(self) -> Iterator[Any]:
-        """Each is a table, or an iterator of pairs."""
+        """Yields each table as it is, and consecutive pairs as an iterator."""
         for kind, items in groupby(self.items, type):
             stretch = iter(items)
             yield from stretch if is_table_type(kind) else [stretch]

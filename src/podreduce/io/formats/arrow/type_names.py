@@ -20,7 +20,7 @@ _CONSTRUCTORS = (
 
 
 def type_name(kind: Any) -> str:
-    """As a call of pyarrow would make it, without `pa.`. Arrow's own names cannot be parsed."""
+    """Returns the pyarrow call that makes the type, without `pa.`, for `parse_type` to read."""
     from pyarrow import types
 
     if types.is_struct(kind):
@@ -42,7 +42,7 @@ def type_name(kind: Any) -> str:
 
 
 def parse_type(text: str) -> Any:
-    """Raises `ValueError`. Nothing in the text is run."""
+    """Parses a type's name without running any of it. Raises `ValueError` if it is not valid."""
     import pyarrow as pa
 
     try:
@@ -50,7 +50,7 @@ def parse_type(text: str) -> Any:
             return kind
     except (SyntaxError, TypeError, ValueError):
         pass
-    raise ValueError(f"{text!r} is no type; write one such as double, string or 'list_(int64)'")
+    raise ValueError(f"{text!r} is not a type; write one such as double, string or 'list_(int64)'")
 
 
 def _parsed(node: ast.expr | None) -> Any:

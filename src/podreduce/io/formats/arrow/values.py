@@ -10,7 +10,7 @@ from podreduce.io.formats.arrow.schemas import conformed
 
 _EPOCH = datetime(1970, 1, 1)
 
-Mend = Callable[[Any], Any]
+Fix = Callable[[Any], Any]
 
 
 class MapValue(dict[Any, Any]):
@@ -39,11 +39,11 @@ class NanoDatetime(datetime):
 
 
 def to_values(array: Any) -> list[Any]:
-    plain, mend = _plain(array.type)
+    plain, fix = _plain(array.type)
     if plain != array.type:
         array = conformed(array.combine_chunks() if hasattr(array, "chunks") else array, plain)
     values: list[Any] = array.to_pylist()
-    return [None if value is None else mend(value) for value in values] if mend else values
+    return [None if value is None else fix(value) for value in values] if fix else values
 
 
 def to_columns(table: Any) -> dict[str, list[Any]]:
@@ -69,7 +69,10 @@ def rows_of(columns: Mapping[str, Iterable[Any]], count: int) -> list[dict[str, 
 
 @cache
 def _row_maker(width: int) -> Callable[..., Any]:
-    """A dict display is twice as fast as `dict(zip(...))`. No user's text goes into the source."""
+    """Compiles a function that makes rows with a dict display, twice as fast as `dict(zip(...))`.
+
+    Column names are passed as arguments, so no user's text goes into the source.
+    """
     names, columns, values = ([f"{letter}{n}" for n in range(width)] for letter in "ncv")
     row = ",".join(f"{name}:{value}" for name, value in zip(names, values, strict=True))
     loop = f"for {','.join(values)}, in zip({','.join(columns)})"
@@ -77,8 +80,8 @@ def _row_maker(width: int) -> Callable[..., Any]:
     return maker
 
 
-def _plain(kind: Any) -> tuple[Any, Mend | None]:
-    """A type that pyarrow always converts in one way, and what then makes its values right."""
+def _plain(kind: Any) -> tuple[Any, Fix | None]:
+    """Returns a type that pyarrow always converts in one way, and a fix for its values."""
     import pyarrow as pa
 
     if pa.types.is_timestamp(kind):
@@ -90,24 +93,24 @@ def _plain(kind: Any) -> tuple[Any, Mend | None]:
     if pa.types.is_struct(kind):
         parts = {field.name: _plain(field.type) for field in kind}
         plain = pa.struct(field.with_type(parts[field.name][0]) for field in kind)
-        mends = {name: _nullable(mend) for name, (_, mend) in parts.items() if mend}
+        fixes = {name: _nullable(fix) for name, (_, fix) in parts.items() if fix}
         return plain, (
-            lambda row: row | {n: f(row[n]) for n, f in mends.items()}
-        ) if mends else None
+            lambda row: row | {n: f(row[n]) for n, f in fixes.items()}
+        ) if fixes else None
     if pa.types.is_map(kind):
-        (keys, mend_key), (items, mend_item) = _plain(kind.key_type), _plain(kind.item_type)
+        (keys, fix_key), (items, fix_item) = _plain(kind.key_type), _plain(kind.item_type)
         plain = pa.map_(kind.key_field.with_type(keys), kind.item_field.with_type(items))
-        key, item = _nullable(mend_key), _nullable(mend_item)
+        key, item = _nullable(fix_key), _nullable(fix_item)
         return plain, lambda pairs: _as_map([(key(k), item(v)) for k, v in pairs])
     if hasattr(kind, "value_field"):
-        items, mend = _plain(kind.value_type)
+        items, fix = _plain(kind.value_type)
         plain = kind if items == kind.value_type else pa.large_list(items)
-        item = _nullable(mend)
-        return plain, (lambda values: list(map(item, values))) if mend else None
+        item = _nullable(fix)
+        return plain, (lambda values: list(map(item, values))) if fix else None
     return kind, None
 
 
-def _plain_timestamp(kind: Any) -> tuple[Any, Mend | None]:
+def _plain_timestamp(kind: Any) -> tuple[Any, Fix | None]:
     import pyarrow as pa
 
     zone = _zone(kind.tz) if kind.tz else None
@@ -131,8 +134,8 @@ def _zone(name: str) -> tzinfo | None:
     return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
 
 
-def _nullable(mend: Mend | None) -> Mend:
-    return lambda value: mend(value) if mend and value is not None else value
+def _nullable(fix: Fix | None) -> Fix:
+    return lambda value: fix(value) if fix and value is not None else value
 
 
 def _as_map(pairs: list[tuple[Any, Any]]) -> Any:

@@ -1,1 +1,1 @@
-"""Reading CSV and TSV."""
+"""Reading and writing CSV and TSV."""

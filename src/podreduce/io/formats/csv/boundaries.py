@@ -1,4 +1,9 @@
-"""Finding where CSV rows begin, without parsing them."""
+"""Finding where CSV rows begin, without parsing them.
+
+A quoted cell may hold line breaks, so not every line begins a row, and that cannot be seen from the
+middle of a file. To split a file, one pass from a known row boundary tracks whether a quote is
+open. The reader uses the same scan to end its blocks between rows.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +26,7 @@ _ADVICE = "is a quote never closed? Check `quoting`"
 
 
 class Quotes:
-    """Tells whether a run of whole lines ends inside a quoted cell."""
+    """A scanner that tracks whether the lines so far end inside a quoted cell."""
 
     def __init__(self, file: File, header: Header) -> None:
         self.dialect = header.dialect
@@ -49,7 +54,7 @@ class Quotes:
             check_record_size(self.open_bytes, self._file.path, _ADVICE)
 
     def _is_usual(self, lines: bytes) -> bool:
-        """The compiled check, which spares most blocks the regular expression."""
+        """Whether all quotes are regular. This check in C saves most blocks the slow regex."""
         is_simple = self.dialect.quoting == "double" and not self.dialect.is_padded
         can_tell = is_simple and not self.open_bytes and len(self._delimiter) == 1
         return can_tell and fast_paths.has_only_quoted_cells(lines, self._delimiter)
@@ -67,7 +72,7 @@ class Quotes:
 
 
 def row_blocks(blocks: Iterable[bytes], quotes: Quotes) -> Iterator[bytes]:
-    """Blocks of whole lines become blocks of whole rows."""
+    """Regroups blocks of whole lines into blocks of whole rows."""
     held: list[bytes] = []
     for block in blocks:
         start = 0
@@ -91,7 +96,7 @@ def row_blocks(blocks: Iterable[bytes], quotes: Quotes) -> Iterator[bytes]:
 
 
 def cuts(file: File, wanted: Sequence[int]) -> list[int]:
-    """The first row boundary at or after each wanted offset, from one pass over the piece."""
+    """Returns the first row boundary at or after each wanted offset, in one pass over the piece."""
     header = read_header(file, text.head_blocks(file))
     if header is None:
         return []

@@ -19,6 +19,8 @@ _ESCAPED = {'"': '""', "0": "\0"}
 
 
 class Dialect(NamedTuple):
+    """A CSV file's delimiter and its way of quoting."""
+
     delimiter: str
     is_padded: bool  # typed as `a, b, c`, so the spaces are no part of the cells
     quoting: str | None  # None until a file of tabs has shown what its quotes mean
@@ -28,7 +30,7 @@ class Dialect(NamedTuple):
         return self.quoting in QUOTED_CELL
 
     def parse(self, lines: Iterable[str]) -> "Reader":
-        """With backslashes, the lines must have come through `with_doubled_quotes`."""
+        """Parses lines into rows. With `backslash`, apply `with_doubled_quotes` to them first."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         return csv.reader(
             lines,
@@ -39,7 +41,10 @@ class Dialect(NamedTuple):
         )
 
     def with_doubled_quotes(self, rows: str) -> str:
-        """Python's own `escapechar` would also drop the backslashes of `C:\\dir`."""
+        """Rewrites backslash escapes inside quoted cells as standard CSV.
+
+        Python's own `escapechar` would also drop the backslashes of `C:\\dir`.
+        """
         if self.quoting != "backslash" or "\\" not in rows:
             return rows
         start = rf"(?<![^{re.escape(self.delimiter)}\r\n]){' *' * self.is_padded}"
@@ -47,5 +52,5 @@ class Dialect(NamedTuple):
 
 
 def _unescaped(cell: re.Match[str]) -> str:
-    """MySQL also puts a backslash before a line break, and writes NUL as `\\0`."""
+    """Unescapes one cell. MySQL also escapes line breaks, and writes NUL as `\\0`."""
     return re.sub(r'\\([\\"\n0])', lambda escape: _ESCAPED.get(escape[1], escape[1]), cell[0])

@@ -1,4 +1,8 @@
-"""The top of a CSV file: its delimiter and the names of its columns."""
+"""Reading the top of a CSV file, to find its delimiter and the names of its columns.
+
+A wrong guess here would silently spoil every row. So where the first rows are ambiguous, or the
+header looks like data or like a title, the job fails and names the option to set.
+"""
 
 import csv
 import io
@@ -38,6 +42,8 @@ ROW_NAMES_ADVICE = (
 
 
 class Header(NamedTuple):
+    """A CSV file's column names and dialect, and where its rows begin."""
+
     names: list[str]
     dialect: Dialect
     lines: int  # how many come before the first row
@@ -48,16 +54,15 @@ def title_advice(header: Header) -> str:
 
 
 def read_header(file: File, blocks: Iterator[bytes]) -> Header | None:
-    """None if the file holds no row at all."""
+    """Reads the header from the file's first blocks. Returns None if the file has no row at all."""
     source = file.source
     lines = (
         text.decode(line, source)
         for block in text.without_lines(blocks, source.skip_rows)
         for line in block.splitlines(keepends=True)
     )
-    above = preamble = (
-        source.skip_rows
-    )  # all lines before the first row, and those that are no rows
+    # `above` counts the lines before the first row, and `preamble` those up to a `sep=` line.
+    above = preamble = source.skip_rows
     delimiter = source.delimiter
     # With no header, a first row of quoted empty cells is data.
     blanks = " \r\n" if source.column_names and not source.header else '" \r\n'
@@ -127,7 +132,7 @@ def _check_names(header: Header, where: str) -> None:
 
 
 def _data_among(names: list[str], rows: list[list[str]]) -> str | None:
-    """A cell of the first row that is a typical value, or is like the cells below it."""
+    """Returns a cell of the first row that looks like data, by itself or like the cells below."""
     if len(names) > 1 and names == ["", *map(str, range(len(names) - 1))]:
         return None  # pandas numbers the columns that have no name
     rows = [row for row in rows if len(row) >= len(names) and row[: len(names)] != names]
@@ -211,7 +216,7 @@ def _look_like_a_table(widths: list[int]) -> bool:
 
 
 def _widths(top: list[str], delimiter: str, source: Source) -> list[int]:
-    """How many cells the header and the first rows would have. 0 stands for a parse error."""
+    """Returns how many cells the header and the first rows would have. 0 means a parse error."""
     widths = []
     dialect = _dialect(top, delimiter, source)
     rows = dialect.parse(map(dialect.with_doubled_quotes, top))
@@ -219,6 +224,6 @@ def _widths(top: list[str], delimiter: str, source: Source) -> list[int]:
         for row in islice((row for row in rows if "".join(row).strip()), _ROWS_COMPARED):
             widths.append(len(row))
     except csv.Error:
-        if rows.line_num < len(top):  # else the row may just go on below the top
+        if rows.line_num < len(top):  # else the row may just continue below the top
             widths.append(0)
     return widths or [0]

@@ -1,7 +1,8 @@
-"""Parsing a block of CSV in one go, if every line is one well-formed row.
+"""The fast path for CSV: parsing a whole block at once, if every line is one well-formed row.
 
-Any other block is for `rows.py`, which has all the rules. pyarrow, which makes tables, would
-forgive what we refuse, and does not say on which line a row is.
+Any other block is left to `rows.py`, which has all the rules. pyarrow, which makes the tables,
+accepts some input that we refuse, and does not say on which line a row is. So its input and its
+result are checked too.
 """
 
 from typing import Any
@@ -15,13 +16,15 @@ _LEAST_BYTES = 1 << 16  # for a smaller table, starting pyarrow's parser would t
 
 
 class PlainParser:
+    """A parser for one file's plain blocks, which keeps only the `chosen` columns."""
+
     def __init__(self, source: Source, names: list[str], chosen: list[str]) -> None:
         self._source = source
         self._names = names
         self._chosen = chosen
 
     def parse(self, block: bytes, dialect: Dialect) -> Any:
-        """Records or a table, from valid UTF-8. None if the block is not plain."""
+        """Parses valid UTF-8 into records or a table. Returns None if the block is not plain."""
         has_escapes = dialect.quoting == "backslash" and b"\\" in block
         if dialect.is_padded or not dialect.delimiter.isascii() or has_escapes:
             return None

@@ -20,7 +20,7 @@ _MOST_LINES_IN_A_ROW = 1000
 
 
 def quoting_of_tabs(file: File, header: Header) -> str:
-    """Decided by the first row that makes sense in only one way."""
+    """Returns "double" or "none", from the first row that makes sense in only one of these ways."""
     width = len(header.names)
     is_quoted_row = _row_pattern("double", "\t", width).fullmatch
     lines: Iterator[tuple[int, str]] = enumerate(_lines(file, header), header.lines + 1)
@@ -31,7 +31,7 @@ def quoting_of_tabs(file: File, header: Header) -> str:
             continue
         require_no_backslashes(line, file.path, "\t", width)
         row = [line]
-        if line.count('"') % 2:  # a quoted cell would go on below
+        if line.count('"') % 2:  # a quoted cell would continue below
             lines, below = tee(lines)
             for _, more in islice(below, _MOST_LINES_IN_A_ROW):
                 row.append(more)
@@ -57,7 +57,7 @@ def quoting_of_tabs(file: File, header: Header) -> str:
 
 
 def require_no_backslashes(lines: str, path: str, delimiter: str, width: int) -> None:
-    """Read as doubled quotes, Spark's `\\"` could swallow cells or rows without an error."""
+    """Refuses Spark's `\\"` escapes, which read as doubled quotes could silently swallow rows."""
     if '\\"' in lines:
         is_row = _row_pattern("backslash", delimiter, width).fullmatch
         for line in re.findall(r"[^\r\n]+", lines):
@@ -69,7 +69,7 @@ def require_no_backslashes(lines: str, path: str, delimiter: str, width: int) ->
 
 
 def _row_pattern(quoting: str, delimiter: str, width: int) -> re.Pattern[str]:
-    """A row as a program writes it, with no quote in a cell that is not quoted."""
+    """Matches a regular row of `width` cells, in which only quoted cells hold quotes."""
     gap = re.escape(delimiter)
     cell = rf'(?:{QUOTED_CELL[quoting]}|[^"\r\n{gap}]*+)'
     return re.compile(rf"{cell}(?:{gap}{cell}){{{width - 1}}}{gap}*[\r\n]*")

@@ -1,4 +1,8 @@
-"""Reading CSV rows."""
+"""Reading CSV rows.
+
+Each block is first offered to the fast path in `plain_blocks.py`. A block that it declines is read
+row by row with the `csv` module, which finds blank rows, bad records and their line numbers.
+"""
 
 import csv
 import io
@@ -61,7 +65,7 @@ class _Rows:
     def _read_slowly(
         self, block: bytes, dialect: Dialect
     ) -> Iterator[Batch | BadRecord | BlankRow]:
-        """A batch ends wherever a row is not one line, so that each row's line is known."""
+        """Reads row by row. A multi-line row ends its batch, to keep line numbers right."""
         names = self._header.names
         decoded = dialect.with_doubled_quotes(text.decode(block, self._file.source))
         is_decoded = text.UNDECODED not in decoded
@@ -100,7 +104,7 @@ class _Rows:
     def _fault(
         self, row: list[str], lines: list[str], own: range, dialect: Dialect
     ) -> BadRecord | BadInput | BlankRow | None:
-        """What keeps a row from being a record. `own` says which of the block's lines are its."""
+        """Returns why a row is not a record, or None. `own` is the row's range in `lines`."""
         width, source, joined = len(self._header.names), self._file.source, "".join(row)
         if not joined.strip():
             is_quoted = dialect.has_quotes and '"' in lines[own.start]
@@ -123,7 +127,7 @@ class _Rows:
         return BadRecord(
             self._where(own.start),
             f"the number of cells is {len(row)}, but there are {width} "
-            f"columns; mend it or set `skipBadRecords`; {title_advice(self._header)}{advice}",
+            f"columns; fix it or set `skipBadRecords`; {title_advice(self._header)}{advice}",
         )
 
     def _where(self, line: int) -> str:

@@ -24,7 +24,11 @@ _NEEDS_QUOTES = re.compile("[,\"\n\r;|\t'\ufeff]")
 
 
 class CsvRows:
-    """Its columns travel as a schema of strings, so that tasks agree on them as for Parquet."""
+    """A converter from pairs to CSV cells, which collects the header as it meets new columns.
+
+    The header is reported as an Arrow schema of strings, so that tasks agree on their columns by
+    the same mechanism as for Parquet.
+    """
 
     def __init__(self, settled: bytes | None, formulas: str | None) -> None:
         self._formulas = formulas or "refuse"
@@ -70,7 +74,7 @@ class CsvRows:
         elif (text := as_json(value).decode()).startswith('"'):  # as a date is
             text = json.loads(text)
         if not text.isascii():
-            text.encode()  # half an emoji fails now, while its pair is known
+            text.encode()  # a lone surrogate fails now, while its pair is known
         if self._formulas == "keep" or not _FORMULA.match(text) or _NUMBER.fullmatch(text):
             return text
         if self._formulas == "escape":
@@ -82,7 +86,7 @@ class CsvRows:
 
 
 class CsvEncoder:
-    """Its pairs' values are cells, as `CsvRows` makes them."""
+    """An encoder for one CSV file. Each pair's value is a list of cells from `CsvRows`."""
 
     def __init__(self, header: Sequence[str]) -> None:
         self.records = 0
@@ -103,9 +107,9 @@ class CsvEncoder:
 
 
 def _line(cells: list[str]) -> str:
-    """An empty cell has no quotes, or Polars would read its whole column as text."""
+    """Joins cells. Empty ones get no quotes, or Polars would read their column as text."""
     joined = "".join(cells)
-    if not joined.strip():  # readers pass over a blank line, unless it has quotes
+    if not joined.strip():  # readers skip a blank line, unless it has quotes
         cells = [f'"{cell}"' if cell or len(cells) == 1 else cell for cell in cells]
     elif _NEEDS_QUOTES.search(joined):
         cells = [_quoted(cell) if _NEEDS_QUOTES.search(cell) else cell for cell in cells]
@@ -122,7 +126,7 @@ def empty_csv(schema: bytes | None, compression: str | None) -> bytes:
 
 
 def with_columns_of(schema: bytes, part: IO[bytes]) -> Iterator[bytes]:
-    """One of our own parts, not compressed, under a wider header."""
+    """Rewrites one of our own uncompressed parts under a wider header."""
     lines = _DIALECT.parse(io.TextIOWrapper(part, "utf-8", newline=""))
     old_header, header = next(lines, []), _names_in(schema)
     rows = (dict(zip(old_header, cells, strict=False)) for cells in lines)

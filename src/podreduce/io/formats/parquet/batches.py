@@ -18,7 +18,10 @@ from podreduce.shuffle import packed_blocks, unpack_pairs
 
 
 class RowBatches:
-    """`kind` is the struct of the job's `schema`, or else the one that holds all rows so far."""
+    """A converter from pairs and tables to Arrow batches, which tracks the rows' schema.
+
+    `kind` is the job's `schema` as a struct. Without one, it widens to hold all rows so far.
+    """
 
     def __init__(self, schema: Any, settled: Any = None) -> None:
         import pyarrow as pa
@@ -37,7 +40,7 @@ class RowBatches:
                 yield from self._converted(*unpack_pairs(block)) if batch is None else [batch]
 
     def _of_block(self, count: int, block: bytes) -> Any:
-        """None if its rows must be looked at one by one."""
+        """Converts a block by the fast path in C. Returns None if that cannot take its rows."""
         import pyarrow as pa
 
         with suppress(*MISFITS):
@@ -55,7 +58,7 @@ class RowBatches:
         return schemas.conformed(batch, self.kind) if self._is_given else batch
 
     def _of_table(self, table: Any) -> list[Any] | None:
-        """None if its rows must be looked at one by one."""
+        """Converts a table to batches. Returns None if its rows must be converted as pairs."""
         import pyarrow as pa
 
         names = sorted(table.schema.names, key=lambda name: name != "key")
@@ -69,7 +72,7 @@ class RowBatches:
         return None
 
     def _converted(self, keys: Sequence[Any], values: Sequence[Any]) -> Iterator[Any]:
-        """Halves a batch that fails, until the pair to blame is found."""
+        """Converts pairs in Python. A batch that fails is halved until the bad pair is found."""
         try:
             batch = self._given(keys, values) if self._is_given else self._inferred(keys, values)
         except MISFITS as error:
@@ -108,12 +111,12 @@ def _array(count: int, kind: str | None, content: list[Any]) -> Any:
         return to_array(content)
     buffers = [None if each is None else pa.py_buffer(each) for each in content]
     array = pa.Array.from_buffers(pa.type_for_alias(kind), count, buffers)
-    array.validate(full=True)  # a str may hold half an emoji, which is no UTF-8
+    array.validate(full=True)  # a str may hold a lone surrogate, which is not valid UTF-8
     return array
 
 
 def _rows(keys: Sequence[Any], values: Sequence[Any]) -> Any:
-    """Spares making a dict for each pair, where all pairs have one shape."""
+    """Makes an array of structs, without a dict for each pair if all pairs have one shape."""
     import pyarrow as pa
 
     key_kinds, value_kinds = set(map(type, keys)), set(map(type, values))

@@ -1,4 +1,9 @@
-"""Fitting new rows to the columns of a table's other parts, so that all parts agree."""
+"""Fitting new rows to the columns of an existing table.
+
+When a job replaces only some partitions of a table, the other parts are kept as they are. So new
+rows are written in the kept parts' types, as long as no value changes. A kept column whose type
+cannot hold some new value is called a misfit.
+"""
 
 from collections.abc import Container, Iterable
 from typing import Any
@@ -8,9 +13,9 @@ from podreduce.io.formats.faults import Unwritable
 
 
 def beside_kept(own: Any, kept: Any, misfits: Container[str] = ()) -> Any:
-    """The kept columns in their kept types, and then the rows' other columns. All are structs.
+    """Returns the kept columns in their kept types, followed by the other columns of `own`.
 
-    A column among `misfits` has its own type.
+    All three are structs. A column that is named in `misfits` has its type from `own`.
     """
     import pyarrow as pa
 
@@ -24,7 +29,7 @@ def beside_kept(own: Any, kept: Any, misfits: Container[str] = ()) -> Any:
 
 
 def misfits_among(batches: Iterable[Any], own: Any, kept: Any) -> list[Any]:
-    """The kept columns whose type cannot hold some value. `own` holds those of all the batches."""
+    """Returns the kept columns whose type cannot hold some value. `own` is the batches' type."""
     kinds = {field.name: field.type for field in own}
     doubtful = {
         field.name: field for field in kept if kinds.get(field.name, field.type) != field.type
@@ -40,7 +45,7 @@ def misfits_among(batches: Iterable[Any], own: Any, kept: Any) -> list[Any]:
 
 
 def misfit_names(kept: bytes, reported: Iterable[bytes | None]) -> list[str]:
-    """The kept columns that some task has tried in their present type, and could not fit."""
+    """Returns the kept columns that some task reported as a misfit in their present type."""
     tried = [field for each in set(filter(None, reported)) for field in schemas.deserialized(each)]
     return [
         column.name
@@ -50,5 +55,6 @@ def misfit_names(kept: bytes, reported: Iterable[bytes | None]) -> list[str]:
 
 
 def schema_beside(own: bytes, kept: bytes, misfits: Container[str] = ()) -> bytes:
+    """The same as `beside_kept`, for serialized schemas."""
     kind = beside_kept(schemas.deserialized(own), schemas.deserialized(kept), misfits)
     return schemas.serialized(kind)

@@ -33,7 +33,7 @@ def schema_of(file: File) -> bytes:
 
 
 def column_names(file: File) -> list[str]:
-    """A file with no rows tells nothing: a job that gave none had no columns to write."""
+    """Returns the columns' names, or none for a file with no rows, whose columns may be made up."""
     with _opened(file) as parquet:
         return list(parquet.schema_arrow.names) if parquet.metadata.num_rows else []
 
@@ -75,7 +75,10 @@ def _range_of(column: Any) -> range:
 
 
 def _rows_per_batch(file: File, stored: Any, metadata: Any, index: int, columns: list[Any]) -> int:
-    """Stored sizes mislead: a dictionary holds a long string once, however many rows have it."""
+    """Returns how many rows to decode at once, so that memory stays bounded.
+
+    Stored sizes mislead: a dictionary holds a long string once, however many rows have it.
+    """
     group = metadata.row_group(index)
     scale = _TABLE_SCALE if file.source.as_tables else 1
     usual = sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in columns)
@@ -90,7 +93,10 @@ def _rows_per_batch(file: File, stored: Any, metadata: Any, index: int, columns:
 
 
 def _longest_string(file: File, stored: Any, metadata: Any, index: int, path: str) -> int:
-    """Read as a dictionary, a column's first row comes with all the dictionary's strings."""
+    """Returns the length of the longest string in a column's dictionary.
+
+    Read as a dictionary, a column's first row comes with all the dictionary's strings.
+    """
     import pyarrow as pa
 
     def longest(array: Any) -> int:
@@ -108,7 +114,10 @@ def _longest_string(file: File, stored: Any, metadata: Any, index: int, path: st
 
 
 def _starts(metadata: Any, file_size: int) -> list[int]:
-    """Where each row group would begin if all rows had one size. Writers' offsets can be wrong."""
+    """Returns where each row group would begin if all rows had one size.
+
+    These offsets assign row groups to pieces. The offsets in the file's metadata can be wrong.
+    """
     rows = [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
     total = sum(rows) + 1
     return [before * file_size // total for before in accumulate(rows, initial=0)][:-1]

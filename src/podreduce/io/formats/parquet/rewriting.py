@@ -14,7 +14,7 @@ Convert = Callable[[Any, Any], Any]  # given an array and a type
 
 
 def rows_of_part(file: File) -> Iterator[Any]:
-    """As arrays of structs."""
+    """Yields a part's rows as arrays of structs."""
     import pyarrow.parquet as pq
 
     with file.open() as opened:
@@ -28,7 +28,7 @@ def rewrite(
     write: Callable[[bytes], object],
     convert: Convert = schemas.converted,
 ) -> None:
-    """`kind` is a struct of the new columns. Raises `Unwritable` if they cannot hold a value."""
+    """Copies a part with the columns of the struct `kind`, or raises `Unwritable`."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -1,4 +1,9 @@
-"""Writing Parquet parts that share one schema and hold exactly what they were given."""
+"""Writing Parquet parts that share one schema and hold exactly the values that they were given.
+
+Without a `schema`, a task infers one from its own rows and reports it. `settle_schema` merges the
+schemas of all tasks. A task whose files differ from the result runs again, starting from that
+settled schema, because an upload cannot be read back and rewritten before the commit.
+"""
 
 import io
 import pickle
@@ -22,7 +27,7 @@ _CELLS_AT_ONCE = 1 << 19  # rows that lack most fields grow when they get them a
 
 
 class PartTypes(NamedTuple):
-    """A task's columns, as serialized schemas."""
+    """The columns of one task's files, as serialized schemas."""
 
     own: bytes | None = None  # what its rows need. None if it has no rows, and was given no schema
     stored: bytes | None = None  # what it wrote, if the table's kept parts made that differ
@@ -30,6 +35,8 @@ class PartTypes(NamedTuple):
 
 
 class ParquetFiles:
+    """A writer of one task's Parquet files, which starts a new file near `most_bytes`."""
+
     def __init__(
         self, open_file: OpenFile, compression: str | None, most_bytes: int | None
     ) -> None:
@@ -45,7 +52,11 @@ class ParquetFiles:
         kept: bytes | None,
         spill_dir: str,
     ) -> tuple[int, PartTypes]:
-        """Returns the number of rows too. They are written in the `kept` types that hold them."""
+        """Writes each group's pairs to its folder. Returns the number of rows and their types.
+
+        `schema` is the user's, `settled` is that of the job's other parts, and `kept` is that of
+        the table's existing parts. A column is written in its `kept` type if that holds its values.
+        """
         import pyarrow as pa
 
         rows = RowBatches(schema, deserialized(settled) if settled else None)
@@ -99,7 +110,7 @@ def _spilled(spill: IO[bytes]) -> Iterator[tuple[str, Any]]:
 
 
 def settle_schema(found: Iterable[bytes | None]) -> bytes | None:
-    """The schema that one part with all the rows would have. None stands for an empty part."""
+    """Returns the schema that one part with all the rows would have. None means an empty part."""
     try:
         return schemas.merge_serialized(found)
     except Unwritable as why:
@@ -115,7 +126,7 @@ def is_same_schema(one: bytes, other: bytes) -> bool:
 
 
 def empty_parquet(schema: bytes | None, compression: str | None) -> bytes:
-    """DuckDB opens no file without a column, so with no schema it has a pair's two."""
+    """Returns a file with no rows. DuckDB needs a column, so the default is key and value."""
     import pyarrow as pa
 
     kind = deserialized(schema) if schema else pa.struct({"key": pa.null(), "value": pa.null()})
@@ -133,7 +144,7 @@ def stored_schema(kind: Any, metadata: Any = None) -> Any:
 def write_batches(
     batches: Iterable[Any], schema: Any, write: Callable[[bytes], object], compression: str | None
 ) -> None:
-    """One file, of arrays of structs."""
+    """Writes arrays of structs as one file."""
     rows = _conformed(batches, schema, _ROW_GROUP_BYTES)
     _write(_row_groups(rows, _ROW_GROUP_BYTES), write, compression, schema)
 
@@ -145,7 +156,7 @@ def _write(
     schema: Any,
     most_bytes: int | None = None,
 ) -> int:
-    """Takes row groups until there are no more, or the file is full."""
+    """Writes row groups until there are no more or the file is full. Returns the number of rows."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -202,7 +213,7 @@ def _row_groups(batches: Iterable[Any], group_bytes: int) -> Iterator[list[Any]]
 
 
 class _Sink(io.BytesIO):
-    """pyarrow needs a real file. It counts the position itself."""
+    """A buffer for pyarrow's output. It can be emptied, as pyarrow tracks its own position."""
 
     def take(self) -> bytes:
         data = self.getvalue()
