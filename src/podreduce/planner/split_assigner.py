@@ -42,13 +42,7 @@ from podreduce.workdir.partitions import PartitionTable
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import ResultFolder, StageResults, Stored, read_results
 from podreduce.workdir.shards import read_shards
-from podreduce.workdir.stages import (
-    Dataset,
-    MergeShape,
-    Stage,
-    merged_of,
-    shuffle_of,
-)
+from podreduce.workdir.stages import Dataset, MergeShape, Stage, merged_of, shuffle_of
 
 
 class SplitAssigner:

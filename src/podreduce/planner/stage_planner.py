@@ -9,13 +9,7 @@ from podreduce.planner.graph_state import GraphState, tasks_in
 from podreduce.planner.reducers import reducers_of
 from podreduce.planner.settings import Settings
 from podreduce.workdir.plan import Action
-from podreduce.workdir.stages import (
-    MergeShape,
-    Stage,
-    merged_of,
-    pairs_of,
-    shuffle_of,
-)
+from podreduce.workdir.stages import MergeShape, Stage, merged_of, pairs_of, shuffle_of
 
 _LIKELY_EXPANSION = 4  # of a shuffle's stored bytes
 

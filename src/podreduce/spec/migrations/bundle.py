@@ -25,6 +25,8 @@ _MODULES = {
     "podreduce.outputs": "podreduce.io.outputs",
     "podreduce.programs": "podreduce.job.packaging",
     "podreduce.programs.cells": "podreduce.job.packaging.notebook_cells",
+    "podreduce.shuffle._native": "podreduce.shuffle",
+    "podreduce.shuffle.pure.keys": "podreduce.shuffle",
 }
 _JOIN_NAMES = {
     "Asking": "JoinKeyMapper",

@@ -136,8 +136,7 @@ def _place_config_map(workdir: Workdir, config_map: ConfigMapSpec) -> EntryPoint
     mounted = Path(CONFIG_MAP_FOLDER)
     if not (mounted / config_map.key).is_file():
         raise JobError(
-            "CodeMissing",
-            f"There is no ConfigMap {config_map.name} with the key {config_map.key}.",
+            "CodeMissing", f"There is no ConfigMap {config_map.name} with the key {config_map.key}."
         )
     for file in filter(Path.is_file, mounted.iterdir()):
         shutil.copyfile(file, workdir.local.code / file.name)

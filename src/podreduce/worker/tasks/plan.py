@@ -111,10 +111,7 @@ class _Planner:
     def plan_afresh(self, why: str = "") -> Report:
         workdir, spec = self._workdir, self._spec
         sharder = Sharder(self._context, spec, self._steps, self._shapes, self._found.values())
-        shapes, counters = (
-            sharder.cut_inputs(),
-            Counters(),
-        )
+        shapes, counters = (sharder.cut_inputs(), Counters())
         notes = [f"Reads {root} at commit {commit}" for root, commit in sharder.commits.items()]
         if notes:
             counters.built_in["plan.pinned_datasets"] = len(notes)
