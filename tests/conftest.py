@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import uuid
@@ -9,8 +10,6 @@ from hypothesis import HealthCheck, settings
 from podreduce.cli import main
 from podreduce.io.outputs import lease
 from tests.support.waiting import SkippingClock
-
-_ALWAYS_ON_S3 = ("test_plan_map_seal_and_reduce", "test_commit_over_an_earlier_output")
 
 settings.register_profile(
     "podreduce",
@@ -44,21 +43,39 @@ def _own_state_folder(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """No test cuts the power. The processes that tests start still sync."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)  # which also fails on a closed file
+        yield
+
+
 def _is_a_repeat(item):
-    """Whether it only runs a slow test once more. Dying on S3 is tried at the main places."""
+    """Whether only `make compat` runs it. Unless marked otherwise, that includes crashes on S3."""
     given = item.callspec.params if hasattr(item, "callspec") else {}
-    is_main = given.get("after") and item.originalname in _ALWAYS_ON_S3
-    dies_on_s3 = given.get("root") == "s3" and "after" in given
-    return item.get_closest_marker("repeat") or (dies_on_s3 and not is_main)
+    if item.get_closest_marker("repeat"):
+        return True
+    if cases := [marker.kwargs for marker in item.iter_markers("repeat_except")]:
+        return not any(all(given[name] == case[name] for name in case) for case in cases)
+    return given.get("root") == "s3" and "after" in given
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
-    if "PODREDUCE_TEST_REPEATS" not in os.environ:  # `make compat` sets it
-        items[:] = [item for item in items if not _is_a_repeat(item)]
     for item in items:
+        if _is_a_repeat(item):
+            item.add_marker(pytest.mark.repeat)
         if "s3_server" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.store)
+    if "PODREDUCE_TEST_REPEATS" not in os.environ:  # `make compat` sets it
+        items[:] = [item for item in items if not item.get_closest_marker("repeat")]
+
+
+def pytest_collection_finish():
+    """Keeps the garbage collector from searching every test and module again in each job."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -143,7 +143,7 @@ class Edits:
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.repeat] * (n >= 6)) for n in range(60)]
+    "seed", [pytest.param(n, marks=[pytest.mark.repeat] * (n >= 3)) for n in range(60)]
 )
 def test_neither_the_cache_nor_a_resume_changes_a_result(tmp_path, monkeypatch, seed):
     Edits(seed, tmp_path, monkeypatch).play(3)
@@ -163,6 +163,9 @@ PLANTED = {
 }
 
 
+@pytest.mark.repeat_except(knob="data")
+@pytest.mark.repeat_except(knob="constant")
+@pytest.mark.repeat_except(knob="input")
 @pytest.mark.parametrize("knob", PLANTED)
 def test_a_missed_dependency_is_caught(tmp_path, monkeypatch, knob):
     edits = Edits(0, tmp_path, monkeypatch)

@@ -80,8 +80,9 @@ def test_a_failure_names_its_round_and_a_resume_goes_on_from_there(tmp_path):
     assert job.resume().lines() == ["64\t2"] and rounds_run(job) == 3
 
 
-def test_nothing_grows_with_the_rounds(tmp_path):
-    job, sizes = halving(tmp_path, "times=60"), {}
+@pytest.mark.parametrize("rounds", [40, pytest.param(60, marks=pytest.mark.repeat)])
+def test_nothing_grows_with_the_rounds(tmp_path, rounds):
+    job, sizes = halving(tmp_path, f"times={rounds}"), {}
     survive = job.execute
 
     def execute(assignment, uid):
@@ -96,7 +97,7 @@ def test_nothing_grows_with_the_rounds(tmp_path):
 
     job.execute = execute
     job.run()
-    early, late = sizes[3 * REMEMBERED_ROUNDS], sizes[60]
+    early, late = sizes[3 * REMEMBERED_ROUNDS], sizes[rounds]
     assert early[0] == late[0] and late[1] < 1.02 * early[1] and late[2] < early[2] + 20
 
 

@@ -4,17 +4,12 @@ import pytest
 
 from tests.simulation.run import Simulation
 
-SCHEDULES, ALWAYS = 2000, 750
-BATCH = 250
+SCHEDULES, BATCH = 2000, 200
+RARE_SEEDS = [995, 137]  # they reach the rarest of the hard cases, so the search can end early
 
 
-@pytest.mark.parametrize(
-    "first",
-    [
-        pytest.param(first, marks=[pytest.mark.repeat] * (first >= ALWAYS))
-        for first in range(0, SCHEDULES, BATCH)
-    ],
-)
+@pytest.mark.repeat_except(first=0)
+@pytest.mark.parametrize("first", range(0, SCHEDULES, BATCH))
 def test_every_schedule_keeps_the_invariants(first):
     for seed in range(first, first + BATCH):
         try:
@@ -32,7 +27,7 @@ def test_the_schedules_reach_the_hard_cases():
     wanted = {"backup", "early", "purge", "rewind", "resume", "second step", "outlived its node"}
     wanted |= {"merge", "mended code", "refused code", "a reused task was lost"}
     wanted |= {"a plan after a loss", "deleted results", "fusion", "a stage that waits"}
-    for seed in range(SCHEDULES):
+    for seed in [*RARE_SEEDS, *range(SCHEDULES)]:
         simulation = Simulation(seed).run()
         cluster = simulation.cluster
         for pod in cluster.history:

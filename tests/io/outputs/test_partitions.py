@@ -115,6 +115,8 @@ def test_partitions_of_another_shape_are_not_mixed_in(tmp_path):
     assert job.ran == ["plan"] and "does not fit parquet" in job.status.message
 
 
+@pytest.mark.repeat_except(compression=None)
+@pytest.mark.repeat_except(format="jsonl")
 @pytest.mark.parametrize("compression", [None, "zstd"])
 @pytest.mark.parametrize("format", ["jsonl", "parquet", "pairs", "text"])
 def test_files_stay_near_their_size_and_sort_in_order(tmp_path, format, compression):
@@ -147,12 +149,13 @@ def test_too_many_partitions_or_files_leave_nothing(tmp_path, monkeypatch, modul
     assert [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == []
 
 
-def test_memory_does_not_grow_with_the_partitions(tmp_path, monkeypatch):
+@pytest.mark.parametrize("days", [1000, pytest.param(5000, marks=pytest.mark.repeat)])
+def test_memory_does_not_grow_with_the_partitions(tmp_path, monkeypatch, days):
     monkeypatch.chdir(tmp_path)
     draw = random.Random(0)
-    rows = ({"day": n % 5000, "text": draw.randbytes(100).hex()} for n in range(100_000))
+    rows = ({"day": n % days, "text": draw.randbytes(100).hex()} for n in range(20 * days))
     Path("in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     Path("job.py").write_text(f"import podreduce as mr\n{AS_ROWS}")
     shape = "--output-format parquet --partition-output-by day --split-size 1Gi"
     assert peak_mebibytes(f"run job.py -i in.jsonl -o out --memory 256Mi {shape}") < 256
-    assert len(list(Path("out").glob("day=*/part-*"))) == 5000
+    assert len(list(Path("out").glob("day=*/part-*"))) == days

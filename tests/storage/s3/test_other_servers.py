@@ -1,4 +1,4 @@
-"""The short form of `make compat`: the store's tests and some crash points, on other servers."""
+"""The short form of `make compat`: the store's tests, on other servers."""
 
 import os
 import subprocess
@@ -8,12 +8,7 @@ import pytest
 
 from tests.support.readme import ROOT
 
-TESTS = [
-    "tests/storage/test_stores.py",
-    "tests/cli/doctor/test_store.py",
-    "tests/worker/tasks/test_crash_points.py",
-]
-CHOICE = "not crash_points or (earlier_output and retried-True)"
+TESTS = ["tests/storage/test_stores.py", "tests/cli/doctor/test_store.py"]
 
 
 @pytest.mark.store
@@ -21,7 +16,7 @@ CHOICE = "not crash_points or (earlier_output and retried-True)"
 def test_on(server):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "store"]
     ran = subprocess.run(
-        [*command, "-k", CHOICE, *TESTS],
+        [*command, *TESTS],
         env=os.environ | {"PODREDUCE_TEST_S3": server},
         cwd=ROOT,
         capture_output=True,

@@ -75,7 +75,7 @@ def rank(key):
     return next(n for n, kind in enumerate(kinds) if isinstance(key, kind)), key
 
 
-@settings(max_examples=50)
+@settings(max_examples=50 if "PODREDUCE_TEST_REPEATS" in os.environ else 20)
 @given(
     records=inputs,
     functions=st.sampled_from(sorted(FUNCTIONS)),

@@ -37,6 +37,8 @@ def test_an_existing_output_is_refused_by_the_plan(root):
     assert first.lines() == ["a\t1"]
 
 
+@pytest.mark.repeat_except(root="folder")
+@pytest.mark.repeat_except(name="deep/er.txt")
 @pytest.mark.parametrize("name", ["notes.txt", "part-00007", "_SUCCESS", "deep/er.txt"])
 @pytest.mark.parametrize("when", ["plan", "commit"])
 def test_overwrite_refuses_files_that_no_job_wrote(root, name, when):

@@ -20,6 +20,8 @@ TWO_STEPS = WORD_COUNT + "job = job.then(map=lambda word, n: [(n, word)], total_
 OLD, NEW = ["old words go here now", "more old ones"], ["b a b", "c b a"]
 
 
+@pytest.mark.repeat_except(root="folder")
+@pytest.mark.repeat_except(root="s3", after=True)
 def test_plan_map_seal_and_reduce(root, after):
     job = InlineJob(job_spec(TWO_STEPS, NEW, f"{root}/out", reducers=2))
     survive, deaths = job.execute, Counter()
@@ -40,6 +42,7 @@ def test_plan_map_seal_and_reduce(root, after):
     assert names_in(root) == ["out/_SUCCESS", "out/part-00000", "out/part-00001"]
 
 
+@pytest.mark.repeat_except(after=True)
 @pytest.mark.parametrize("seed", [11])
 def test_every_task_of_a_random_graph(tmp_path, after, seed):
     steps = graphs.draw_graph(dice := random.Random(seed), most_steps=4)
@@ -58,6 +61,9 @@ def test_every_task_of_a_random_graph(tmp_path, after, seed):
     assert {name: list(read_pairs(f"{tmp_path}/out-{name}")) for name in right} == right
 
 
+@pytest.mark.repeat_except(root="folder", then="retried", after=False)
+@pytest.mark.repeat_except(root="folder", then="deleted", after=True)
+@pytest.mark.repeat_except(root="s3", then="retried", after=True)
 @pytest.mark.parametrize("then", ["retried", "deleted"])
 def test_commit_over_an_earlier_output(root, after, then):
     store, folder = Router(), f"{root}/out"
@@ -120,6 +126,8 @@ def test_a_task_with_several_files(root, after):
     assert not list(Path(root).rglob(".podreduce-pending-*"))
 
 
+@pytest.mark.repeat_except(root="folder", option="overwrite", then="deleted", after=False)
+@pytest.mark.repeat_except(root="folder", option="overwritePartitions", then="retried", after=True)
 @pytest.mark.parametrize("then", ["retried", "deleted"])
 @pytest.mark.parametrize("option", ["overwrite", "overwritePartitions"])
 def test_commit_of_several_folders(root, after, option, then):

@@ -38,6 +38,8 @@ def truncate(store, url):
     store.put(url, data[: len(data) // 2])  # past the footer, which these reducers do not need
 
 
+@pytest.mark.repeat_except(root="folder")
+@pytest.mark.repeat_except(before="reduce")
 @pytest.mark.parametrize("harm", [remove, flip, truncate])
 @pytest.mark.parametrize("before", ["seal", "reduce"])
 def test_a_harmed_map_output_is_made_again(root, harm, before):

@@ -39,6 +39,8 @@ def merging(request, monkeypatch):
     return force
 
 
+@pytest.mark.repeat_except(merging="sizes in receipts")
+@pytest.mark.repeat_except(shape=MergeShape(2, 3))
 @pytest.mark.parametrize("shape", [None, MergeShape(1, 1), MergeShape(2, 3), MergeShape(5, 5)])
 def test_no_byte_of_the_output_changes(tmp_path, merging, shape):
     source = LISTS + "job = job.then(lambda word, lines: [(len(lines), word)], sort_values_by=len)"
@@ -58,6 +60,9 @@ def test_a_merge_loads_no_code(tmp_path, merging):
     assert len((tmp_path / "loads").read_text()) == 1 + 5 + 5
 
 
+@pytest.mark.repeat_except(root="folder", merging="sizes in receipts", how="removed")
+@pytest.mark.repeat_except(root="folder", merging="sizes in footers", how="zeroed")
+@pytest.mark.repeat_except(root="s3", merging="sizes in footers", again="merge", how="removed")
 @pytest.mark.parametrize("how", ["removed", "zeroed"])
 @pytest.mark.parametrize(
     ("shape", "until", "again"),
@@ -82,6 +87,8 @@ def test_lost_output_is_made_again(root, merging, shape, until, again, how):
     assert sum(task.startswith("map") for task in job.ran) == (5 if again == "merge" else 1)
 
 
+@pytest.mark.repeat_except(root="folder", merging="sizes in receipts", after=False)
+@pytest.mark.repeat_except(root="folder", merging="sizes in footers", after=True)
 @pytest.mark.parametrize("after", [False, True])
 def test_a_merge_or_its_seal_may_die_at_any_store_call(root, merging, after):
     expected = lists(f"{root}/plain", texts=TEXTS[:2]).run().parts()
