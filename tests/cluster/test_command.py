@@ -93,6 +93,7 @@ def test_a_failure_is_found_replayed_and_resumed(cluster):
         assert Path(here, "out/part-00000").read_text() == "n\t5\n"
 
 
+@pytest.mark.repeat_except(split_size="64Mi")
 @pytest.mark.parametrize("split_size", ["1500k", "64Mi"])
 def test_local_books_are_counted_and_leave_nothing_behind(cluster, split_size):
     name, books = unique("books"), shared_data("books")

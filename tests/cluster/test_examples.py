@@ -12,7 +12,7 @@ import pytest
 from tests.cluster.jobs import PATIENCE, unique, word_count
 from tests.cluster.test_command import podreduce
 from tests.support.cluster import kubectl, worker_image
-from tests.support.examples import ON_THE_CLUSTER_TOO, parts_of
+from tests.support.examples import ON_THE_CLUSTER_TOO, parts_of, sort
 from tests.support.wheels import wheel_of
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
@@ -20,13 +20,8 @@ pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("side_by_side")]
 _CURRENT_FOLDER = threading.Lock()
 
 
-@pytest.mark.parametrize(
-    "example",
-    [
-        pytest.param(each, marks=[pytest.mark.repeat] * (each.__name__ not in ("sort", "corpus")))
-        for each in ON_THE_CLUSTER_TOO
-    ],
-)
+@pytest.mark.repeat_except(example=sort)
+@pytest.mark.parametrize("example", ON_THE_CLUSTER_TOO)
 def test_an_example_gives_the_local_result(cluster, example):
     with tempfile.TemporaryDirectory() as folder:
         with _CURRENT_FOLDER, contextlib.chdir(folder):
@@ -59,6 +54,7 @@ NAMED = "{copies: {path: X/copies, format: files}, sizes: {path: X/sizes, format
 NAMED += "names: {path: X/names}}"
 
 
+@pytest.mark.repeat
 def test_files_have_the_same_bytes_here_and_there(cluster):
     given = {"_a": b"", "b c+d%20?#&é": b"\x1f\x8b", "e/f": b"1"}
     with tempfile.TemporaryDirectory() as folder:

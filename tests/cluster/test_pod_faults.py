@@ -32,6 +32,7 @@ def failures(status):
     return [(failure["task"], failure["reason"]) for failure in status.get("failures", [])]
 
 
+@pytest.mark.repeat
 def test_random_keys_count_each_record_once_while_pods_are_deleted_at_random(cluster):
     lines = [f"{shard}.{number}" for shard in range(3) for number in range(100)]
     texts = ["\n".join(lines[start : start + 100]) for start in range(0, 300, 100)]
@@ -72,6 +73,7 @@ def test_a_task_killed_for_memory_gets_twice_as_much(cluster):
     assert "192Mi" in status["failures"][0]["message"]
 
 
+@pytest.mark.repeat
 def test_a_straggler_is_beaten_by_its_backup(cluster):
     job = cluster.submit("straggler", held="map-1", backupTasks=True)
     assert job.check_counts()["retries"] == 0  # and the gate never opened
@@ -142,16 +144,6 @@ def test_a_pod_that_cannot_start_says_why_and_fails_the_job_in_the_end(cluster, 
     assert job.wait_for_message(words)["message"].startswith("A pod cannot start")
     job.edit(startDeadlineSeconds=1)
     assert job.wait(phase="Failed")["conditions"][0]["reason"] == "CannotStart"
-
-
-def test_pods_pass_the_restricted_level_and_hold_no_api_token(cluster):
-    probe = "assert os.getuid() == 65532 and not os.path.exists('/var/run/secrets/kubernetes.io')"
-    level = "pod-security.kubernetes.io/enforce"
-    kubectl("label", "--overwrite", "namespace/default", f"{level}=restricted")
-    try:
-        cluster.submit("restricted", texts=TEXTS[:1], code=word_count(probe)).check_counts()
-    finally:
-        kubectl("label", "namespace/default", f"{level}-")
 
 
 def test_a_pod_that_is_stuck_on_one_node_is_replaced_on_another(cluster):

@@ -25,6 +25,7 @@ job = mr.Job(map=numbers, reduce=total)
 """
 
 
+@pytest.mark.repeat
 def test_a_second_run_starts_pods_only_for_the_new_files(cluster):
     cache = f"s3://podreduce/tests/{unique('cache')}"
     with tempfile.TemporaryDirectory() as here:
@@ -66,6 +67,7 @@ def test_a_mended_reducer_starts_no_map_pod(cluster):
     assert [record.assignment.kind for record in job.history()].count("map") == 1
 
 
+@pytest.mark.repeat
 def test_a_merge_is_a_task_like_any_other(cluster):
     pod = {"env": [{"name": OVERRIDE_VARIABLE, "value": "always"}]}
     job = cluster.submit("merge", reducers=2, pod=pod)

@@ -48,6 +48,7 @@ job = mr.Job(map=lambda path, line: [(tool.N, os.path.getsize("model"))])
 """
 
 
+@pytest.mark.repeat
 def test_a_function_from_a_jupyter_kernel(cluster):
     name = unique("notebook")
     with tempfile.TemporaryDirectory() as here, run_kernel(cwd=here) as kernel:
@@ -72,6 +73,7 @@ def test_a_package_with_data_files_and_a_local_project(cluster):
         assert Path(here, "out/part-00000").read_text() == "cat\t4\nhat\t2\n"
 
 
+@pytest.mark.repeat
 def test_a_script_block_and_a_model_are_installed_and_uploaded_once(cluster):
     folder = f"s3://podreduce/tests/{unique('kept')}"
     with tempfile.TemporaryDirectory() as here:

@@ -66,6 +66,7 @@ job = mr.Job(map={scaled: None, counts: None}, reduce=both, side={"total": total
 """
 
 
+@pytest.mark.repeat
 def test_a_diamond_with_a_side_input_outlives_its_pods_and_the_operator(cluster):
     steps = {"scaled": {"resources": {"limits": {"memory": "300Mi"}}, **ON_NODE1}}
     body = manifest(
@@ -91,6 +92,7 @@ def test_a_diamond_with_a_side_input_outlives_its_pods_and_the_operator(cluster)
         assert job.check_counts()["retries"] >= 2
 
 
+@pytest.mark.repeat
 def test_two_operators_run_a_job_once(cluster):
     with ONE_AT_A_TIME, scaled(OPERATOR, 2):
         job = cluster.submit("shared", texts=TEXTS, parallelism=2, pod=ON_NODE1)
@@ -112,6 +114,7 @@ def test_a_node_is_lost_mid_map(cluster):
     assert [(f["task"], f["reason"], f["node"]) for f in maps] == [("map-1", "Disrupted", "node2")]
 
 
+@pytest.mark.repeat
 def test_the_dashboard_says_that_the_store_is_down_and_recovers(cluster):
     job = cluster.submit("storeless", texts=TEXTS[:1], held="map-0", pod=ON_NODE1)
     job.running_pod("map-0")
