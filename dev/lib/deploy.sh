@@ -2,8 +2,8 @@
 
 OPERATOR_IMAGE=localhost/podreduce-operator:dev
 WORKER_IMAGE=localhost/podreduce-worker:dev
-# The commit to upgrade from. `make compat` also tries the first release, 1b26cca.
-RELEASE=${PODREDUCE_TEST_RELEASE:-db2ff32}
+# The commit to upgrade from. `make compat` also tries the earlier releases, db2ff32 and 1b26cca.
+RELEASE=${PODREDUCE_TEST_RELEASE:-d2f6385}
 
 build_images() {
   echo "Building the images" >&2
@@ -31,11 +31,13 @@ build_release() {
   local source=$CACHE/release-$RELEASE
   git -C "$ROOT" cat-file -e "$RELEASE" 2>/dev/null || return 0 # a shallow clone lacks it
   mkdir -p "$source"
-  git -C "$ROOT" archive "$RELEASE" | tar --extract --directory "$source"
-  local worker=(--file "$source/Dockerfile" --target worker)
-  local operator=(--file "$source/Dockerfile" --target operator)
-  if [[ ! -f $source/Dockerfile ]]; then
-    worker=(--file "$source/worker-image/Dockerfile")
+  # With the file modes of a checkout, or the build would not reuse the layers of our own images.
+  git -C "$ROOT" -c tar.umask=022 archive "$RELEASE" | tar --extract --directory "$source"
+  local file=$source/worker-image/Dockerfile
+  [[ -f $file ]] || file=$source/Dockerfile # as in db2ff32
+  local worker=(--file "$file" --target worker) operator=(--file "$file" --target operator)
+  if [[ -f $source/operator/Dockerfile ]]; then # as in 1b26cca
+    worker=(--file "$file")
     operator=(--file "$source/operator/Dockerfile")
   fi
   image_build "${WORKER_IMAGE%:*}:released" "${worker[@]}" "$source" || return

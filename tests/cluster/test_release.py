@@ -1,4 +1,4 @@
-"""Restarting the store, and upgrading and removing the release, under jobs. These run last."""
+"""Restarting the store, and upgrading and removing the release, under jobs. Most run last."""
 
 import json
 from collections import Counter
@@ -9,7 +9,7 @@ from podreduce.client.cluster.connection import Cluster
 from podreduce.client.cluster.handle import Handle
 from tests.cluster.disruptions import OPERATOR, STORE, scaled, wait_until_ready
 from tests.cluster.jobs import PATIENCE, pods, unique, word_count
-from tests.support.cluster import CHART, dev_cluster, helm, kubectl
+from tests.support.cluster import CHART, dev_cluster, helm, kubectl, worker_image
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.cluster
@@ -37,10 +37,12 @@ def test_the_store_is_restarted_mid_job(cluster):
     job.check_counts()
 
 
-def test_helm_test_passes():
+@pytest.mark.usefixtures("side_by_side")
+def test_helm_test_passes(cluster):
     assert "Succeeded" in helm("test", "podreduce", "--namespace", "podreduce")
 
 
+@pytest.mark.usefixtures("side_by_side")
 def test_a_release_serves_metrics_and_its_own_namespace_can_be_deleted(cluster):
     namespace = unique("solo")
     values = ["crd.install=false", f"jobNamespaces={{{namespace}}}", "s3.bucket=unused"]
@@ -88,11 +90,11 @@ def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
             "delete", "secret", "podreduce-store", "--namespace", "podreduce"
         )  # for a new install
         install("--set=worker.image.tag=released,operator.image.tag=released", chart=chart)
+        held_until_resumed = word_count()["python"].replace(
+            "    hold()", "    assignment()['epoch'] or hold()"
+        )
         running, suspended = (
-            cluster.submit(
-                name,
-                code=word_count("assignment()['epoch'] or task() == 'map-0' or time.sleep(999)"),
-            )
+            cluster.submit(name, code={"python": held_until_resumed}, held="map-1")
             for name in ("going", "paused")
         )
         failed = cluster.submit("failed", code=fails_once, maxAttempts=1, parallelism=1)
@@ -106,9 +108,16 @@ def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
         failed.wait(phase="Failed")
         done.wait(phase="Succeeded")
         assert all(job.status["checkpoint"]["image"].endswith(":released") for job in jobs)
+        # Jobs with a checkpoint of version 1 are planned again, on the new image.
+        keep_their_image = running.status["checkpoint"].get("version") == 2
     finally:
         install()
 
+    if keep_their_image:
+        running.open_gate("map-1")
+        # As if its tag had moved: the new worker must resume from what the old one stored.
+        moved = {"status": {"checkpoint": {"image": worker_image()}}}
+        failed.kubectl("patch", "--subresource=status", "--type=merge", "-p", json.dumps(moved))
     with Cluster() as client:
         assert client.job(failed.name).status.failures[-1].task == "map-1"
         for job in (suspended, failed):
@@ -117,7 +126,9 @@ def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
     for job in (*jobs, done):
         assert job.check_counts()["checkpoint"]["version"] == 2
         plans = Counter(record.assignment.task for record in job.history())["plan"]
-        assert plans == (1 if job is done else 2)
+        assert plans == (1 if job is done or (job is running and keep_their_image) else 2)
+    on_the_new_image = [job for job in jobs if job.status["checkpoint"]["image"] == worker_image()]
+    assert on_the_new_image == ([failed] if keep_their_image else list(jobs))
     done.delete()
     assert done.working_data() == []
 
