@@ -44,7 +44,8 @@ def test_map_only(stream, how):
     assert stream("b\na", mapper="tr a-z A-Z", **how).parts() == [b"B\nA\n"]
 
 
-def test_no_shell_reads_the_command(stream):
+def test_no_shell_reads_the_command(stream, monkeypatch):
+    monkeypatch.setenv("HOME", "nowhere")  # or the task would fingerprint all of the real one
     job = stream("x", mapper=r"echo $HOME 'a  b' \; #c", reducers=0)
     assert job.lines() == [r"$HOME a  b \; #c"]
 
