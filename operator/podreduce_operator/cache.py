@@ -69,6 +69,7 @@ class PodCache:
         self._entries[uid].stopped = True
 
     def note_gone(self, uid: str) -> None:
+        """Records that a pod has vanished. If its attempt was live, that ends as `Disrupted`."""
         if entry := self._entries.get(uid):
             self._gone.add(uid)
             attempt = replace(entry.attempt, leaving=True)

@@ -27,8 +27,8 @@ def test_the_worst_status_is_under_128_kib():
     checkpoint.retry_states = {
         index: RetryState(
             attempt=rng.randrange(30),
-            spent=rng.randrange(10),
-            after=round(1_800_000_000 + rng.uniform(0, 60), 1),
+            counted_failures=rng.randrange(10),
+            not_before=round(1_800_000_000 + rng.uniform(0, 60), 1),
             memory=MEMORY << rng.randrange(3),
         )
         for index in troubled

@@ -67,7 +67,7 @@ def exercise(pairs):
         list(core.mapped_pairs(lambda *_: next(iter(())), pairs, pairs, spare_cells()))
     for format, encode in product(("text", "raw"), (lambda *_: b"x", lambda *pair: pair)):
         with contextlib.suppress(TypeError):
-            fast_paths.join_pairs(iter(pairs), format, encode, 1 << 20)
+            fast_paths.encode_pairs(iter(pairs), format, encode, 1 << 20)
     list(map(fast_paths.is_plain, pairs))
     for bad in ("ab", ([1, {}], 1), ("key", ["value", lambda: 0])):
         with contextlib.suppress(BadPair):

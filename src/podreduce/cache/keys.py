@@ -67,7 +67,7 @@ def task_inputs(
             return TaskInput(
                 action, entry.shard.key and digest(entry.edge, entry.shard.key, besides)
             )
-        is_numbered = graph.edge(action).kind in ("numbered", "rows")
+        is_numbered = graph.edge(action).kind in ("needs_position", "rows")
         is_asking = len(step.edges) > 1
         place = (entry.before, entry.total if is_asking else 0) if is_numbered else None
         own = of_pairs(entry.ranges), of_pairs(entry.replies)

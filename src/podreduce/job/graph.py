@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from podreduce.errors import JobError
-from podreduce.job.joins import JoinMapper
+from podreduce.job.joins import FinalJoinMapper
 from podreduce.job.loops import Loop
 from podreduce.job.nodes import LEAKED, LoopEnd, LoopStart, Node, in_order
 from podreduce.job.step import Step
@@ -78,7 +78,7 @@ def _linked(node: Node, numbers: Mapping[Node, int]) -> Step:
     mappers = node.step.map
     if isinstance(mappers, Mapping):
         mappers = {numbers.get(key, key): mapper for key, mapper in mappers.items()}
-    elif isinstance(mappers, JoinMapper):
+    elif isinstance(mappers, FinalJoinMapper):
         mappers = replace(mappers, right=numbers[mappers.right], replies=numbers[mappers.replies])
     return replace(
         node.step,

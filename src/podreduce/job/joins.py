@@ -1,16 +1,21 @@
 """The three steps of a join, and the check that its two sides' keys can meet.
 
-`Job.join` builds the steps, `planner/joins.py` chooses the method, and `worker/functions/joins.py`
-runs the maps. In a broadcast join, only the last step runs, and each of its tasks holds the whole
-right side.
+`Job.join` builds the steps `keys`, `back` and the join itself. The classes here only describe
+their maps, which `worker/functions/joins.py` runs. `planner/joins.py` chooses the method.
 
-In a shuffle join, the first step shuffles the right side's pairs with the left side's keys, and its
-reduce gives one reply for each left pair. The second sorts the replies into the order of the left
-side, and the last zips the two. So the left side's values are never shuffled, and keep their order.
+In a broadcast join, only the last step runs, and each of its tasks holds the whole right side.
 
-A reply is the list of the pair's matches, or None if the pair was skipped. If a left task has a key
-several times, the first reply holds the matches in a tuple, and the others hold only the first
-one's place.
+In a shuffle join, `keys` shuffles the right side's pairs with the left side's keys, and its reduce
+gives one reply for each left pair. `back` sorts the replies into the order of the left side, and
+the last step zips the two. So the left side's values are never shuffled, and keep their order.
+
+A left pair's place is its index divided by the number of left pairs, and replies are sorted by it.
+A reply has one of four forms. With the last two, a hot key's matches travel once for each task.
+
+    [match, ...]       the pair's matches
+    None               the pair was skipped as a bad record
+    ([match, ...],)    its matches, which later pairs of the same task share
+    a place            the same matches as the reply at that place
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -28,11 +33,12 @@ _Pair = tuple[Any, Any]
 
 
 @dataclass(frozen=True)
-class JoinKeyMapper:
-    """Gives a left pair's join key, with its place and its task's first position.
+class LeftKeyMapper:
+    """The map of a join's left side in the step `keys`.
 
-    A place is a number from 0 to 1 that rises with the position. A skipped pair gives only its
-    place, in a list, so that every pair gets a reply.
+    It gives each pair's join key, with its place and an id of its task, which is the index of the
+    task's first pair. A skipped pair gives only its place, in a list, so that every pair gets a
+    reply.
     """
 
     on: On
@@ -40,14 +46,20 @@ class JoinKeyMapper:
 
 @dataclass(frozen=True)
 class RightSideMapper:
-    """Gives a right pair's key, with its value in a tuple. A semi or anti join needs no value."""
+    """The map of a join's right side in the step `keys`.
+
+    It gives each pair's key, with its value in a tuple. A semi or anti join needs no value.
+    """
 
     has_values: bool
 
 
 @dataclass(frozen=True)
-class JoinMapper:
-    """Gives each left pair its matches, from the step `right` itself or from the step `replies`."""
+class FinalJoinMapper:
+    """The map of a join's last step, which gives each left pair its matches.
+
+    They come from the step `right` in a broadcast join, and from `replies` in a shuffle join.
+    """
 
     on: On
     right: Any  # a node, and in a numbered step its number
@@ -55,11 +67,11 @@ class JoinMapper:
     how: How | None = None
 
 
-JoinStepMapper = JoinKeyMapper | RightSideMapper | JoinMapper
-RIGHT_WITH_VALUES, RIGHT_KEYS_ONLY = (
-    RightSideMapper(has_values=True),
-    RightSideMapper(has_values=False),
-)
+AnyJoinMapper = LeftKeyMapper | RightSideMapper | FinalJoinMapper
+RIGHT_WITH_VALUES = RightSideMapper(has_values=True)
+RIGHT_KEYS_ONLY = RightSideMapper(has_values=False)
+
+LEFT_EDGE = 1  # of the step `keys`, which reads the right side first so that its values come first
 
 
 def replying(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:
@@ -70,29 +82,30 @@ def replying(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:
     them.
     """
     matches: list[Any] = []
-    further = None
-    task, first, is_shared = -1, 0.0, False  # the latest left task, and its first place
+    spooled_matches = None
+    # A task's first reply is held back until it is known whether later pairs share its matches.
+    task, first_place, is_shared = -1, 0.0, False
     for value in values:
-        if type(value) is list:
+        if type(value) is list:  # a skipped left pair
             yield value[0], None
-        elif len(value) == 1 and not matches:
+        elif len(value) == 1 and not matches:  # the first right value
             matches = [*value]
-        elif len(value) == 1:
-            further = further or Spool()
-            further.add(value[0])
-        elif not matches:
+        elif len(value) == 1:  # a further right value
+            spooled_matches = spooled_matches or Spool()
+            spooled_matches.add(value[0])
+        elif not matches:  # a left pair without a match
             yield value[0], matches
-        elif value[1] == task:
+        elif value[1] == task:  # a further left pair of the same task
             is_shared = True
-            yield value[0], first
-        else:
-            if further:
-                matches, further = [*matches, *further], None
+            yield value[0], first_place
+        else:  # the first left pair of another task
+            if spooled_matches:
+                matches, spooled_matches = [*matches, *spooled_matches], None
             if task >= 0:
-                yield first, (matches,) if is_shared else matches
-            (first, task), is_shared = value, False
+                yield first_place, (matches,) if is_shared else matches
+            (first_place, task), is_shared = value, False
     if task >= 0:
-        yield first, (matches,) if is_shared else matches
+        yield first_place, (matches,) if is_shared else matches
 
 
 def replying_whether(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:

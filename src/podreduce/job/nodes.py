@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import get_args
 
-from podreduce.job.joins import JoinMapper
+from podreduce.job.joins import FinalJoinMapper
 from podreduce.job.step import Step
 from podreduce.spec.limits import MAX_STEP_NAME
 from podreduce.spec.names import STEP_NAME, TaskKind
@@ -36,7 +36,7 @@ class Node:
             _check_name(name)
         self.step, self.name, self.after, self.side, self.role = step, name, after, dict(side), role
         keys = step.map if isinstance(step.map, Mapping) else [after]
-        joined = [step.map.right, step.map.replies] if isinstance(step.map, JoinMapper) else []
+        joined = [step.map.right, step.map.replies] if isinstance(step.map, FinalJoinMapper) else []
         parents = [key for key in (*keys, *side.values(), *joined) if isinstance(key, Node)]
         self.parents: list[Node] = parents
         # The loops whose rounds each compute it anew.

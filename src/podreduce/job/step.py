@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, cast
 
 from podreduce.errors import JobError
 from podreduce.job.aggregates import Aggregate, Several
-from podreduce.job.joins import JoinKeyMapper, JoinMapper, JoinStepMapper
+from podreduce.job.joins import AnyJoinMapper, FinalJoinMapper, LeftKeyMapper
 from podreduce.job.loops import Loop
 from podreduce.job.mappers import Concurrent, Wrapped
 from podreduce.job.numbering import Numbering
@@ -19,7 +19,7 @@ from podreduce.spec.limits import MAX_TASKS
 
 Pair = tuple[Any, Any]
 MapFunction = Callable[[Any, Any], Iterable[Pair] | None]
-Ordered = Numbering | JoinStepMapper  # our own maps, which know where each pair stands
+Ordered = Numbering | AnyJoinMapper  # our own maps, which know where each pair stands
 Mapper = MapFunction | Wrapped | Ordered | Streaming
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
 Origin = int | str | None  # an earlier step, the inputs of one name, or the inputs together
@@ -72,7 +72,8 @@ class Step:
     side: tuple[tuple[str, int], ...] = ()
     outputs: tuple[str, ...] = ()  # that its pairs go to; the main one's name is empty
     only_sorts: bool = False  # the step before it has run its map
-    spreads: bool = False  # its keys lie evenly from 0 to 1, and its parts are in their order
+    # It sorts keys that lie evenly from 0 to 1, so its range partitions need no sample.
+    spreads: bool = False
     rows_per_file: int = 0  # then it only writes the pairs of the step before it
     loop: Loop | None = None  # then it has no functions, and represents the latest round's pairs
 
@@ -176,7 +177,7 @@ class Step:
         for mapper in mappers:
             if isinstance(mapper, Wrapped):
                 _check_signature(own("map"), mapper.function, mapper.parameters)
-            elif isinstance(mapper, JoinMapper):
+            elif isinstance(mapper, FinalJoinMapper):
                 _check_signature(own("on"), mapper.on, ("key", "value"))
             else:
                 _check_signature(own("map"), mapper, ("key", "value"))
@@ -188,7 +189,7 @@ class Step:
     def functions(self) -> list[Any]:
         mappers = self.map.values() if isinstance(self.map, Mapping) else [self.map]
         inner = [each.function if isinstance(each, Wrapped) else each for each in mappers]
-        inner += [each.on for each in mappers if isinstance(each, JoinKeyMapper | JoinMapper)]
+        inner += [each.on for each in mappers if isinstance(each, LeftKeyMapper | FinalJoinMapper)]
         return [value for value in (*inner, *vars(self).values()) if callable(value)]
 
     def outline(self) -> str:

@@ -66,7 +66,7 @@ class Fusion:
             return "it waits for the right side" if step.join else "it waits for a side input"
         if step.side and any(graph.steps[each.step].side not in ({}, step.side) for each in chosen):
             return "it has other side inputs"  # a global could keep what was built from those
-        if any(edge.kind in ("numbered", "rows") for edge in step.edges):
+        if any(edge.kind in ("needs_position", "rows") for edge in step.edges):
             return "it needs to know each pair's position"
         if len(step.edges) > 1 and not step.shuffles:
             return "it gives the pairs of several steps, one after another"

@@ -110,7 +110,7 @@ class GraphState:
         return ([] if origin is None else [self.pairs(origin)]) + self.needs_besides(action)
 
     def needs_besides(self, action: Action) -> list[Dataset]:
-        """What the function reads even if it is fused: side inputs, and a join's right side."""
+        """What it reads even if it is fused: side inputs, and a join's right side or replies."""
         shape = self.graph.steps[action.step]
         steps = list(shape.side.values())
         if join := shape.join:

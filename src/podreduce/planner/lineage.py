@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from podreduce.planner.graph_state import GraphState
 from podreduce.workdir.plan import Graph
-from podreduce.workdir.stages import Stage
+from podreduce.workdir.stages import Dataset, Stage
 
 
 def without_garbage(graph: Graph, stages: Sequence[Stage]) -> list[Stage]:
@@ -35,16 +35,18 @@ def surviving(graph: Graph, stages: Sequence[Stage], invalid: Collection[int] = 
     while True:
         state = GraphState(graph, kept)
         needed = state.needed_datasets()
-        fewer = [
-            stage
-            for stage in kept
-            if state.makers.keys() >= set(stage.reads)
-            and not (needed.intersection(stage.dropped) if stage.seal else stage.dropped)
-            and _keeps_its_place(state, stage)
-        ]
+        fewer = [stage for stage in kept if _is_valid(state, stage, needed)]
         if len(fewer) == len(kept):
             return kept
         kept = fewer
+
+
+def _is_valid(state: GraphState, stage: Stage, needed: set[Dataset]) -> bool:
+    inputs_are_sealed = state.makers.keys() >= set(stage.reads)
+    needs_deleted_data = not needed.isdisjoint(stage.dropped)
+    was_reopened_after_a_deletion = not stage.seal and bool(stage.dropped)
+    lacks_data = needs_deleted_data or was_reopened_after_a_deletion
+    return inputs_are_sealed and not lacks_data and _keeps_its_place(state, stage)
 
 
 def _keeps_its_place(state: GraphState, stage: Stage) -> bool:

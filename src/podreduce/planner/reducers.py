@@ -29,7 +29,7 @@ def _measure(state: GraphState, step: int) -> int:
     branches, only the earliest is sure to be known, so the inputs of all stand in for the rest.
     """
     graph, edges = state.graph, state.graph.steps[step].edges
-    if any(edge.kind == "numbered" for edge in edges):  # such a step's maps are never fused
+    if any(edge.kind == "needs_position" for edge in edges):  # such a step's maps are never fused
         return sum(state.size_of(state.pairs(each)).plain for each in graph.read_by(step))
     roots = _roots(graph, step, goes_to_the_inputs=False)
     inputs = sum(graph.edge(each).size for each in _roots(graph, step, goes_to_the_inputs=True))

@@ -1,8 +1,10 @@
 """Planning a job again after a loss or a resume, and keeping the stages that are still valid.
 
 A task that finds its input missing or damaged reports which earlier tasks made it. The master then
-starts a new plan, which opens that stage again with only those tasks to run. `lineage.py` tells
-which later stages must follow.
+starts a new plan, which opens that stage again with only those tasks to run, provided that their
+own input still exists. Unlike in Spark, every stage that has read the lost output runs again whole,
+even its finished tasks, since a task may give other pairs the second time. `lineage.py` finds those
+stages.
 """
 
 from collections.abc import Collection, Sequence

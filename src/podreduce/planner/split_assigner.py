@@ -170,8 +170,8 @@ class SplitAssigner:
         assert edge.step is not None
         files, dataset = self._pair_files(edge.step), self._state.pairs(edge.step)
         join, reader = self._graph.steps[action.step].join, action
-        if action.step in self._graph.joins_by_helper and edge.kind == "numbered":
-            # The join's own tasks will get the same pairs as these, so they are cut for those.
+        if action.step in self._graph.joins_by_helper and edge.kind == "needs_position":
+            # The join's last map must reuse this split of the left side, so it has to suit that.
             reader = self._graph.final_map_of(self._graph.joins_by_helper[action.step])
             split_size = self._settings.split_for(size)
         if join and not self._state.is_broadcast(join):
@@ -183,10 +183,8 @@ class SplitAssigner:
             rows = self._plan.outputs[name].rows_per_file or 1
             count = divide_up(sum(file.pairs for file in files), rows)
             check_file_count(count, MAX_FILES)
-            tasks, stage_input = (
-                in_files(files, rows, split_size),
-                replace(stage_input, row_files=count),
-            )
+            tasks = in_files(files, rows, split_size)
+            stage_input = replace(stage_input, row_files=count)
         elif self._planner.fusion.keeps_parts(reader):
             tasks = [file.whole() for file in files]
         else:

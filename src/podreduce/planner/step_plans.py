@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from podreduce.job.graph import map_label
-from podreduce.job.joins import JoinKeyMapper, JoinMapper
+from podreduce.job.joins import FinalJoinMapper, LeftKeyMapper
 from podreduce.job.mappers import PerTask, Tables
 from podreduce.job.numbering import Numbering
 from podreduce.job.step import Origin, Step
@@ -38,7 +38,7 @@ def _plan_of(step: Step, reducers: int | None) -> StepPlan:
         sorts_values=step.sort_values_by is not None,
         combines=step.combiner is not None,
         spreads=step.spreads,
-        join=plan_join(step.map) if isinstance(step.map, JoinMapper) else None,
+        join=plan_join(step.map) if isinstance(step.map, FinalJoinMapper) else None,
         loop=step.loop,
     )
 
@@ -77,7 +77,7 @@ def outline_of(steps: Sequence[Step]) -> list[StepOutline]:
             side=[label(each, number) for _, each in step.side],
             outputs=list(step.outputs),
             shuffles=step.shuffles,
-            joins=[label(step.map.right, number)] if isinstance(step.map, JoinMapper) else [],
+            joins=[label(step.map.right, number)] if isinstance(step.map, FinalJoinMapper) else [],
             repeats=step.loop.described() if step.loop else "",
             rounds_of=around[-1] if around else None,
         )
@@ -90,7 +90,7 @@ def _edge(step: Step, origin: Origin) -> Edge:
     if step.rows_per_file:
         return Edge(origin, "rows")
     mapper = step.mapper_for(origin)
-    if isinstance(mapper, Numbering | JoinKeyMapper):
-        return Edge(origin, "numbered")
+    if isinstance(mapper, Numbering | LeftKeyMapper):
+        return Edge(origin, "needs_position")
     kinds: dict[type, MapKind] = {type(None): "absent", Tables: "tables", PerTask: "per_task"}
     return Edge(origin, kinds.get(type(mapper), "plain"))

@@ -13,8 +13,9 @@ own, so it is safe to run a task twice, even at the same time.
 
 How a retry works:
 
-1. An attempt ends with a report. If its pod died without one, `kube/pods.py` infers the failure
-   from the pod's status. `outcomes.py` records each ended attempt once.
+1. An attempt ends with a report, which `worker/ending.py` makes and `podreduce/tasks.py` writes. If
+   its pod died without one, `kube/pods.py` infers the failure from the pod's status, and if the pod
+   has vanished, the operator's `PodCache.note_gone` does. `outcomes.py` records each attempt once.
 2. `failures.py` treats the failure by its class. An exception or a crash counts against
    `maxAttempts`, and the task waits out an exponential backoff. A lost pod does not count. An
    attempt that ran out of memory is retried with twice as much. A fatal error fails the job.
@@ -23,12 +24,14 @@ How a retry works:
 4. `launches.py` starts an attempt for each unfinished task that has none and is not in backoff, up
    to `parallelism`. `nodes.py` keeps it away from nodes that may have caused the failure.
 5. If the attempt found that an earlier task's output is lost, a retry would not help. The job
-   *rewinds*: that task runs again, and so does whatever has read its output.
+   *rewinds*: that task runs again, and so does whatever has read its output. A reducer raises
+   `OutputLost`, which is Spark's FetchFailed, in `worker/records/partitions.py`. `failures.py` then
+   starts a plan, which follows `planner/replanning.py` and `planner/lineage.py`.
 6. A rewind or a resume starts a new *epoch*. Each attempt carries the epoch that started it, and
    those of earlier epochs are stopped and ignored, so a late report cannot mark a task as done.
 
-A task that is only slow gets a second attempt, a *backup*, from `backups.py`. The first to succeed
-wins, and `stops.py` stops the other.
+A task that is only slow gets a second attempt, a *backup*, from `backups.py`. The first success
+finishes the task, and `stops.py` stops the other. If both succeed, the seal may pick either output.
 
 To read the code, start with `master.py`, which calls the policies in order. `world.py` has the
 types that go in and out, and `state.py` the working copy that the policies change.

@@ -40,6 +40,6 @@ def _backups_due(job: JobState, live: Sequence[Attempt]) -> list[tuple[float, At
         and attempt.started_at is not None
         and seen[attempt.index] == 1
         and attempt.number >= job.retry_state(attempt.index).attempt  # else its backup has failed
-        and job.retry_state(attempt.index).spent < job.spec.max_attempts
+        and job.retry_state(attempt.index).counted_failures < job.spec.max_attempts
     ]
     return sorted(due, key=lambda each: (each[0], each[1].index))

@@ -46,7 +46,7 @@ def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
         _add_to_status(job, attempt, failure)
         excess = attempt.number - job.first_attempt - _DISRUPTIONS_WITHOUT_BACKOFF
         job.update_retry_state(
-            attempt, after=_backoff_end(job, attempt, excess) if excess > 0 else 0
+            attempt, not_before=_backoff_end(job, attempt, excess) if excess > 0 else 0
         )
     elif failure.reason == Reason.OUT_OF_MEMORY:
         _record_memory_kill(job, attempt, failure)
@@ -97,10 +97,14 @@ def _count_failure(job: JobState, attempt: Attempt, failure: Failure) -> None:
     _add_to_status(job, attempt, failure)
     if failure.reason in _NODE_FAULTS:
         nodes.avoid(job, attempt)
-    spent = job.retry_state(attempt.index).spent + 1
-    job.update_retry_state(attempt, spent=spent, after=_backoff_end(job, attempt, spent))
+    counted_failures = job.retry_state(attempt.index).counted_failures + 1
+    job.update_retry_state(
+        attempt,
+        counted_failures=counted_failures,
+        not_before=_backoff_end(job, attempt, counted_failures),
+    )
     if not failure.fatal and (
-        spent < _allowed_attempts(job) or _has_other_live_attempt(job, attempt)
+        counted_failures < _allowed_attempts(job) or _has_other_live_attempt(job, attempt)
     ):
         return
     if job.is_cleaning:
@@ -108,7 +112,7 @@ def _count_failure(job: JobState, attempt: Attempt, failure: Failure) -> None:
     elif failure.fatal and not job.stage.is_work:
         job.fail(failure.reason, failure.message)
     else:
-        times = f" {spent} times" if spent > 1 else ""
+        times = f" {counted_failures} times" if counted_failures > 1 else ""
         when = times + (f" in round {job.stage.round:,}" if job.stage.round else "")
         job.fail(failure.reason, f"{_task(job, attempt)} failed{when}: {failure.message}")
 
@@ -147,15 +151,17 @@ def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
         job.fail(failure.reason, f"{trouble}: {failure.message}")
         return
     checkpoint.rewinds += 1
-    stage = work.number if work and failure.stage is None else failure.stage or 0
-    is_latest = work and stage == work.number and job.stage.kind in ("seal", "commit")
-    if is_latest and failure.lost and not has_repeated_losses(job):
+    lost_stage = failure.stage
+    if lost_stage is None:  # a seal or the commit does not name its own stage
+        lost_stage = work.number if work else PLAN.number
+    is_latest = work and lost_stage == work.number
+    found_by_own_seal = is_latest and job.stage.kind in ("seal", "commit")
+    if found_by_own_seal and failure.lost and not has_repeated_losses(job):
         # Nothing has read these results, so no plan is needed to tell what else must run.
-        job.start_epoch_at(
-            stage_of(job.work), IndexSet.parse(failure.lost).complement(job.work.tasks)
-        )
+        done = IndexSet.parse(failure.lost).complement(job.work.tasks)
+        job.start_epoch_at(stage_of(job.work), done)
     else:
-        checkpoint.loss = LostResults(stage=stage, tasks=failure.lost)
+        checkpoint.loss = LostResults(stage=lost_stage, tasks=failure.lost)
         job.start_epoch_at(PLAN)
 
 

@@ -31,9 +31,9 @@ def choose(job: JobState) -> list[Launch]:
     # A task keeps its slot during its backoff. So a job whose tasks all fail stops before it has
     # tried them all, and the checkpoint never holds more retry states than there are slots.
     in_backoff = {
-        index: state.after
+        index: state.not_before
         for index, state in job.checkpoint.retry_states.items()
-        if index not in busy and not job.has_passed(state.after)
+        if index not in busy and not job.has_passed(state.not_before)
     }
     for moment in in_backoff.values():
         job.set_timer(moment)
@@ -95,7 +95,7 @@ def _disk(job: JobState, index: int) -> int:
     """
     likely = _LEAST_DISK + (2 * max(0, job.work.largest_input) if job.stage.is_work else 0)
     likely += _LEAST_DISK if job.spec.code.requirements else 0
-    return min(likely << min(job.retry_state(index).spent, 3), _MOST_DISK) >> 20 << 20
+    return min(likely << min(job.retry_state(index).counted_failures, 3), _MOST_DISK) >> 20 << 20
 
 
 def _near(job: JobState, index: int) -> dict[str, str]:
@@ -116,7 +116,7 @@ def _assignment(
     job.reserve_attempt_number(stage.kind, number)
     return Assignment(
         name=attempt_name(
-            world.name, world.uid, stage.kind, stage.position, checkpoint.epoch, index, number
+            world.name, world.uid, stage.kind, stage.number, checkpoint.epoch, index, number
         ),
         job=world.name,
         job_uid=world.uid,
@@ -124,7 +124,7 @@ def _assignment(
         scratch=job.scratch,
         kind=stage.kind,
         label=stage.label,
-        stage=stage.position,
+        stage=stage.number,
         round=stage.round,
         epoch=checkpoint.epoch,
         index=index,

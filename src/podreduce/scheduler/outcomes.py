@@ -71,7 +71,7 @@ def _record_stage(job: JobState) -> None:
 def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
     failure, chosen = attempt.report.failure, attempt.report.next
     must_choose_next = attempt.succeeded and job.stage.kind in ("plan", "seal")
-    if must_choose_next and not (chosen and chosen.number > job.stage.position):
+    if must_choose_next and not (chosen and chosen.number > job.stage.number):
         return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
     return failure
 

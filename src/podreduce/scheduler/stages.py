@@ -13,9 +13,12 @@ from podreduce.spec.status import Work
 
 
 class Stage(NamedTuple):
-    """A set of tasks that run together. `position` is its number, which rises within an epoch."""
+    """A set of tasks that run together, as the master sees it. Numbers rise within an epoch.
 
-    position: int
+    `workdir/stages.py` has the planner's fuller description, under the same number.
+    """
+
+    number: int
     kind: TaskKind
     label: str = ""
     tasks: int = 1
@@ -31,12 +34,12 @@ PLAN = Stage(PLAN_STAGE, "plan")
 CLEANUP = Stage(CLEANUP_STAGE, "cleanup")
 
 
-def stage_at(position: int, kind: TaskKind, work: Work | None) -> Stage:
+def stage_at(number: int, kind: TaskKind, work: Work | None) -> Stage:
     if work and kind in WORK_KINDS:
         return stage_of(work)
     if work and kind == "seal":
-        return Stage(position, kind, work.label, round=work.round)
-    return Stage(position, kind)
+        return Stage(number, kind, work.label, round=work.round)
+    return Stage(number, kind)
 
 
 def stage_of(work: Work) -> Stage:

@@ -76,7 +76,7 @@ class JobState:
         return any(attempt.state is State.RUNNING for attempt in self.live_attempts())
 
     def attempts_of(self, stage: Stage) -> list[Attempt]:
-        return self._attempts[self.checkpoint.epoch, stage.position]
+        return self._attempts[self.checkpoint.epoch, stage.number]
 
     def current_attempts(self) -> list[Attempt]:
         return self.attempts_of(self.stage)
@@ -121,7 +121,7 @@ class JobState:
 
     def enter_stage(self, stage: Stage, done: IndexSet | None = None) -> None:
         self.done = done or IndexSet()
-        self.stage, self.checkpoint.stage, self.checkpoint.kind = stage, stage.position, stage.kind
+        self.stage, self.checkpoint.stage, self.checkpoint.kind = stage, stage.number, stage.kind
         self.checkpoint.retry_states = {}
         self.checkpoint.timed, self.checkpoint.busy_seconds = 0, 0
         self.checkpoint.blocked_since = None

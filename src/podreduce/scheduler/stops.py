@@ -52,8 +52,8 @@ def _reason(job: JobState, attempt: Attempt) -> StopReason:
         return StopReason.DELETED
     if attempt.epoch < job.checkpoint.epoch:
         return StopReason.WENT_BACK
-    is_current = attempt.stage == job.stage.position
-    if attempt.stage < job.stage.position or (is_current and attempt.index in job.done):
+    is_current = attempt.stage == job.stage.number
+    if attempt.stage < job.stage.number or (is_current and attempt.index in job.done):
         return StopReason.BEATEN
     if job.status.phase == "Failed":
         return StopReason.JOB_FAILED

@@ -60,7 +60,7 @@ def _holdup(job: JobState) -> tuple[Holdup | None, str]:
             return "Queued", f"Waiting: {cause}"
         return "CannotStart", f"A pod cannot start: {cause}"
     if job.status.current_failures and any(
-        s.spent or s.memory for s in job.checkpoint.retry_states.values()
+        s.counted_failures or s.memory for s in job.checkpoint.retry_states.values()
     ):
         latest = job.status.current_failures[-1]
         return "Retrying", f"Retrying {latest.task}: {latest.message}"

@@ -1,4 +1,7 @@
-"""The retry state of each task that has failed, packed so that thousands fit in a status."""
+"""The retry state of each task that has failed, packed so that thousands fit in a status.
+
+`scheduler/failures.py` has the policy that changes it.
+"""
 
 from itertools import accumulate, pairwise
 from typing import Annotated, Any, NamedTuple
@@ -12,8 +15,8 @@ class RetryState(NamedTuple):
     """What the next attempt of a task needs to know, after an attempt that did not succeed."""
 
     attempt: int = 0  # the next attempt's number; failures of lower numbers have been recorded
-    spent: int = 0  # failures that count against `maxAttempts`
-    after: float = 0  # the end of its backoff, in seconds since 1970
+    counted_failures: int = 0  # failures that count against `maxAttempts`
+    not_before: float = 0  # the end of its backoff, in seconds since 1970
     memory: int = 0  # bytes for the next attempt, once one was killed for memory
 
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from podreduce.io.formats.records import Source
+from podreduce.job.joins import LEFT_EDGE
 from podreduce.job.loops import Loop
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.names import function_name, step_name
@@ -16,7 +17,7 @@ from podreduce.workdir.counters import Counters
 
 REDUCE = -1
 
-MapKind = Literal["absent", "plain", "tables", "per_task", "numbered", "rows"]
+MapKind = Literal["absent", "plain", "tables", "per_task", "needs_position", "rows"]
 
 
 class Action(NamedTuple):
@@ -162,7 +163,7 @@ class Graph:
 
     def key_map_of(self, join: Join) -> Action:
         """The helper's map that gives the join keys of the left side."""
-        return Action(self.steps[join.replies].edges[0].step or 0, 1)
+        return Action(self.steps[join.replies].edges[0].step or 0, LEFT_EDGE)
 
     def final_map_of(self, join: Join) -> Action:
         """The map that gives the join's own pairs."""

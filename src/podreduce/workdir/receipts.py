@@ -93,7 +93,10 @@ def unfinished_tasks(workdir: Workdir, stage: Stage) -> IndexSet:
 
 
 def _latest_receipts(workdir: Workdir, stage: Stage) -> dict[int, ReceiptName]:
-    """The latest epoch's receipt wins: an earlier receipt may list damaged output."""
+    """One for each task: that of the latest epoch, and among those the one with the highest UID.
+
+    A receipt of an earlier epoch may list damaged output.
+    """
     listing = workdir.store.list(workdir.scratch.receipts(stage.uid))
     names, redo = sorted(ReceiptName.of(e.url) for e in listing), IndexSet.parse(stage.redo)
     return {n.task: n for n in names if n.epoch >= stage.redo_since or n.task not in redo}

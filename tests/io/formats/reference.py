@@ -37,7 +37,7 @@ def is_plain(value: Any, depth: int = 0, /) -> bool:
     return math.isfinite(value) if kind is float else kind in (str, bool) or value is None
 
 
-def join_pairs(
+def encode_pairs(
     pairs: Iterator[tuple[Any, Any]],
     format: str,
     encode: Callable[[Any, Any], bytes],

@@ -47,7 +47,7 @@ def written(pairs, format):
 @given(pairs=pairs())
 def test_c_and_python_write_the_same(format, pairs):
     with (
-        mock.patch.object(fast_paths, "join_pairs", reference.join_pairs),
+        mock.patch.object(fast_paths, "encode_pairs", reference.encode_pairs),
         mock.patch.object(fast_paths, "is_plain", reference.is_plain),
         mock.patch.object(fast_paths, "columns_of", return_value=None),
     ):
@@ -88,7 +88,7 @@ nested = st.recursive(
 @given(nested, nested)
 def test_the_format_pairs_has_the_same_bytes(key, value):
     arguments = "pairs", pairs_format._packed_pair, 1
-    assert fast_paths.join_pairs(iter([(key, value)]), *arguments)[1] == arguments[1](key, value)
+    assert fast_paths.encode_pairs(iter([(key, value)]), *arguments)[1] == arguments[1](key, value)
 
 
 @pytest.mark.parametrize("format", ["text", "pairs"])
@@ -96,4 +96,4 @@ def test_a_writer_takes_lists_as_pairs_and_refuses_anything_else(format):
     assert written([["a", 1]], format) == written([("a", 1)], format)
     assert "not a (key, value) pair" in written([("a", 1, 2)], format)
     with pytest.raises(TypeError, match="tuples of two"):
-        fast_paths.join_pairs(iter([["a", 1]]), format, lambda *_: b"", 1)
+        fast_paths.encode_pairs(iter([["a", 1]]), format, lambda *_: b"", 1)

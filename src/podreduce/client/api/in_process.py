@@ -17,7 +17,7 @@ from podreduce.io.formats.arrow.tables import is_table
 from podreduce.io.formats.custom import CustomEncoder
 from podreduce.io.formats.records import Batch
 from podreduce.job.graph import check_functions, check_inputs
-from podreduce.job.joins import JoinMapper, KeyKinds
+from podreduce.job.joins import FinalJoinMapper, KeyKinds
 from podreduce.job.loops import Loop
 from podreduce.job.mappers import Tables
 from podreduce.job.packaging.memos import fresh_memos
@@ -33,8 +33,8 @@ from podreduce.shuffle import (
     packed_blocks,
 )
 from podreduce.spec.names import step_name
+from podreduce.worker.functions.map_context import MapContext
 from podreduce.worker.functions.mapping import MapRun
-from podreduce.worker.functions.position import MapPosition
 from podreduce.worker.functions.python import collector_for
 
 _MEMORY = 256 << 20
@@ -76,7 +76,7 @@ class _Run:
         self._reducers = reducers
         self._spill_dir = spill_dir
         self._results: dict[int, list[Pair]] = {}  # by step
-        joins = [step.map for step in steps if isinstance(step.map, JoinMapper)]
+        joins = [step.map for step in steps if isinstance(step.map, FinalJoinMapper)]
         # Here, every right side is small.
         self._unneeded = {
             each for join in joins for each in (join.replies, steps[join.replies].after)
@@ -155,20 +155,22 @@ class _Run:
         mapper, pairs, row_type = step.mapper_for(origin), self._results[origin], RowType()
         for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
             row_type.note(block)
-        right = [_batch(self._results[mapper.right])] if isinstance(mapper, JoinMapper) else None
-        position = MapPosition(0, len(pairs), right, kinds=KeyKinds())
+        right = (
+            [_batch(self._results[mapper.right])] if isinstance(mapper, FinalJoinMapper) else None
+        )
+        map_context = MapContext(0, len(pairs), right, kinds=KeyKinds())
         run = MapRun(
             mapper,
             Progress(),
             row_type=row_type.serialized(),
             earlier_step=step_name(self._steps[origin].label),
             lift=lift,
-            position=position,
+            map_context=map_context,
         )
         yield from run.pairs([_batch(_copied(pairs))])
         if (
             right
-            and (warning := position.kinds.checked(step_name(step.label)))
+            and (warning := map_context.kinds.checked(step_name(step.label)))
             and not self._rounds
         ):
             self.warnings.append(warning)

@@ -139,15 +139,16 @@ class Job(JobDefinition):
                 f"how is 'inner', 'semi' or 'anti', not {how!r}; left out, it keeps every pair of "
                 "the left side, with the list of its matches"
             )
-        left, other, has_values = self._node, right._node, how in (None, "inner")
-        if other is left:  # a dict cannot have it twice
-            other = Node(Step(), after=left, role="copy")
+        left, right_node, has_values = self._node, right._node, how in (None, "inner")
+        if right_node is left:  # a dict cannot have it twice
+            right_node = Node(Step(), after=left, role="copy")
         right_map = joins.RIGHT_WITH_VALUES if has_values else joins.RIGHT_KEYS_ONLY
-        maps: dict[Node, Mapper] = {other: right_map, left: joins.JoinKeyMapper(on)}
+        # `job/joins.py` describes these steps. They rely on the right side being first here.
+        maps: dict[Node, Mapper] = {right_node: right_map, left: joins.LeftKeyMapper(on)}
         reply = joins.replying if has_values else joins.replying_whether
-        matched = Node(Step(map=maps, reduce=reply), role="keys")
-        replies = Node(Step(spreads=True), after=matched, role="back")
-        joined = Node(Step(map=joins.JoinMapper(on, other, replies, how)), name, left)
+        keys = Node(Step(map=maps, reduce=reply), role="keys")
+        back = Node(Step(spreads=True), after=keys, role="back")  # a sort by place
+        joined = Node(Step(map=joins.FinalJoinMapper(on, right_node, back, how)), name, left)
         return self._representing(joined, [right])
 
     def repeat(

@@ -98,43 +98,43 @@ class JobView:
                 by_stage[attempt.stage][attempt.index] = attempt
         return by_stage
 
-    def winners(self, position: int) -> list[AttemptView]:
+    def winners(self, number: int) -> list[AttemptView]:
         """One successful attempt for each finished task of a stage, so that none counts twice."""
-        return list(self._succeeded.get(position, {}).values())
+        return list(self._succeeded.get(number, {}).values())
 
     @cached_property
     def latest_stages(self) -> list[StageView]:
         """The stages, with only the latest round of each one that a loop repeats."""
         work = self.status.checkpoint.work
         latest = {
-            (stage.label, stage.kind) if stage.round else stage.position: stage
+            (stage.label, stage.kind) if stage.round else stage.number: stage
             for stage in self.stages
-            if not (stage.round and work and stage.position > work.number)
+            if not (stage.round and work and stage.number > work.number)
         }
         return list(latest.values())
 
     def _with_progress(self, stage: StageView) -> StageView:
-        checkpoint, position = self.status.checkpoint, stage.position
-        ran = {attempt.index for attempt in self.winners(position)}
+        checkpoint, number = self.status.checkpoint, stage.number
+        ran = {attempt.index for attempt in self.winners(number)}
         reused = stage.reused - sum(index < stage.reused for index in ran)  # the others were lost
         reached, work = checkpoint.revising or checkpoint, checkpoint.work
-        if position == reached.stage and work:
+        if number == reached.stage and work:
             done = IndexSet.parse(reached.done)
             running = {
                 attempt.index
                 for attempt in self.attempts
-                if attempt.outcome is Outcome.RUNNING and attempt.stage == position
+                if attempt.outcome is Outcome.RUNNING and attempt.stage == number
             }
             return stage._replace(
                 done=len(done),
                 running=sum(index not in done for index in running),
                 reused=min(reused, len(done)),
             )
-        if self.status.phase == "Succeeded" or (work and position < work.number):
+        if self.status.phase == "Succeeded" or (work and number < work.number):
             finished = stage.tasks
         elif work is None:  # the status is of version 1
             finished = len(ran)
-        elif position == work.number:  # it is being sealed, planned again or deleted
+        elif number == work.number:  # it is being sealed, planned again or deleted
             so_far = self.status.tasks[work.kind].done
             finished = so_far - work.earlier[WORK_KINDS.index(work.kind)]
         else:

@@ -18,7 +18,7 @@ from podreduce.workdir.stages import stage_number
 class StageView(NamedTuple):
     """A stage of tasks and its progress, as the dashboard shows it."""
 
-    position: int
+    number: int
     kind: WorkKind
     label: str
     tasks: int
@@ -53,7 +53,7 @@ def planned_stages(status: JobStatus, records: Sequence[AttemptRecord]) -> list[
         work.number, work.kind, work.label, work.tasks, work.reused, fused, work.round
     )
     if not work.steps:
-        stages = {stage.position: stage for stage in _of_one_step(status, stages)}
+        stages = {stage.number: stage for stage in _of_one_step(status, stages)}
     stages[work.number] = latest
     return sorted(stages.values())
 

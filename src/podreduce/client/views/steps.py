@@ -36,11 +36,11 @@ def steps_of(job: JobView) -> list[StepView]:
     seconds, counts = dict[str, float](), Counter[str]()
     states: dict[str, StepState] = {}
     for stage in job.stages:
-        for record in filter(None, (attempt.record for attempt in job.winners(stage.position))):
+        for record in filter(None, (attempt.record for attempt in job.winners(stage.number))):
             counts.update(record.counters)
             for function, spent in (record.details.seconds if record.details else {}).items():
                 seconds[function] = seconds.get(function, 0) + spent
-    for stage in sorted(job.latest_stages, key=lambda stage: stage.position):
+    for stage in sorted(job.latest_stages, key=lambda stage: stage.number):
         states |= dict.fromkeys(stage.functions, _state(job, stage))
     totals = dict(counts) | dict(job.diagnostics.counters)  # these include reused tasks
 
@@ -79,14 +79,14 @@ def steps_of(job: JobView) -> list[StepView]:
 
 
 def _after(stages: list[StageView]) -> int:
-    """The position of the seal that follows the last of these stages."""
-    return max(stage.position for stage in stages) + 1
+    """The number of the seal that follows the last of these stages."""
+    return max(stage.number for stage in stages) + 1
 
 
 def _state(job: JobView, stage: StageView) -> StepState:
     checkpoint = job.status.checkpoint
     if stage.done == stage.tasks:
         return "succeeded"
-    if stage.position != checkpoint.stage or job.status.phase == "Suspended":
+    if stage.number != checkpoint.stage or job.status.phase == "Suspended":
         return "waiting"
     return "failed" if job.status.phase == "Failed" else "running"

@@ -36,7 +36,7 @@ def refilled_rows(
 def is_plain(value: Any, /) -> bool:
     """Whether JSON and MessagePack can both store the value as it is, with no subclass or tuple."""
 
-def join_pairs(
+def encode_pairs(
     pairs: Iterator[tuple[Any, Any]],
     format: str,
     encode: Callable[[Any, Any], bytes],

@@ -131,8 +131,10 @@ class Encoder:
         yield _MAGIC + bytes([_VERSION])
         remaining = checked_pairs(iter(pairs), "the job")
         least_bytes = block_bytes or _BLOCK_BYTES
-        while (joined := fast_paths.join_pairs(remaining, "pairs", _packed_pair, least_bytes))[0]:
-            count, items = joined
+        while (encoded := fast_paths.encode_pairs(remaining, "pairs", _packed_pair, least_bytes))[
+            0
+        ]:
+            count, items = encoded
             yield _framed(_ARRAY.pack(0xDD, 2 * count) + items, self.records)
             self.records += count
         yield _framed(b"", self.records)

@@ -149,9 +149,9 @@ class _PlainEncoder:
             except (ValueError, RecursionError) as error:
                 raise bad_pair(key, value, format, error) from None
 
-        while (joined := fast_paths.join_pairs(remaining, format, explained, chunk_bytes))[0]:
-            self.records += joined[0]
-            yield joined[1]
+        while (encoded := fast_paths.encode_pairs(remaining, format, explained, chunk_bytes))[0]:
+            self.records += encoded[0]
+            yield encoded[1]
 
 
 def _text(key: Any, value: Any) -> bytes:

@@ -29,8 +29,8 @@ _MODULES = {
     "podreduce.shuffle.pure.keys": "podreduce.shuffle",
 }
 _JOIN_NAMES = {
-    "Asking": "JoinKeyMapper",
-    "Attaching": "JoinMapper",
+    "Asking": "LeftKeyMapper",
+    "Attaching": "FinalJoinMapper",
     "offering": "RIGHT_WITH_VALUES",
     "replying": "replying",
 }

@@ -18,13 +18,13 @@ from typing import Any
 from podreduce.common import pickling
 from podreduce.common.progress import Progress
 from podreduce.io.formats.records import Batch
-from podreduce.job.joins import How, JoinKeyMapper, JoinStepMapper, KeyKinds, On, RightSideMapper
+from podreduce.job.joins import AnyJoinMapper, How, KeyKinds, LeftKeyMapper, On, RightSideMapper
 from podreduce.job.step import MapFunction, Pair
 from podreduce.shuffle import copied_blocks, encode_key, kind_of
-from podreduce.worker.functions.position import MapPosition
+from podreduce.worker.functions.map_context import MapContext
 
 # Calls a plain map on records, counting and skipping them as the task does.
-Mapping = Callable[[MapFunction | None, Iterable[Batch]], Iterable[Pair]]
+RunMap = Callable[[MapFunction | None, Iterable[Batch]], Iterable[Pair]]
 
 _SKIPPED = object()
 _MOST_KINDS = 64
@@ -33,23 +33,24 @@ _Keyed = tuple[list[Any], list[Any], list[Any]]  # a batch's join keys, its keys
 
 
 def joined_pairs(
-    mapper: JoinStepMapper,
+    mapper: AnyJoinMapper,
     batches: Iterable[Batch],
-    task: MapPosition,
-    mapping: Mapping,
+    context: MapContext,
+    run_map: RunMap,
     progress: Progress,
     spill_dir: str | None,
 ) -> Iterator[Pair]:
     on = None if isinstance(mapper, RightSideMapper) else mapper.on
-    keyed = (_keyed(on, batch, mapping, progress) for batch in batches)
+    keyed = (_keyed(on, batch, run_map, progress) for batch in batches)
     if isinstance(mapper, RightSideMapper):
-        return chain.from_iterable(_right_pairs(keyed, mapper.has_values, task.kinds))
-    if isinstance(mapper, JoinKeyMapper):
-        return _left_keys(keyed, task)
-    if task.right is not None:
-        right = _RightSide(task.right, mapper.how in (None, "inner"), task.kinds)
+        return chain.from_iterable(_right_pairs(keyed, mapper.has_values, context.kinds))
+    if isinstance(mapper, LeftKeyMapper):
+        return _left_keys(keyed, context)
+    if context.right is not None:
+        right = _RightSide(context.right, mapper.how in (None, "inner"), context.kinds)
         return _as_asked(chain.from_iterable(map(right.attached, keyed)), mapper.how)
-    answered = zip(mapping(None, batches), _matches_in(task.replies, spill_dir), strict=True)
+    left_pairs = run_map(None, batches)
+    answered = zip(left_pairs, _matches_in(context.replies, spill_dir), strict=True)
     joined = ((key, (value, found)) for (key, value), found in answered if found is not None)
     return _as_asked(joined, mapper.how)
 
@@ -64,7 +65,7 @@ def _as_asked(joined: Iterator[Pair], how: How | None) -> Iterator[Pair]:
     return ((key, value) for key, (value, matches) in joined if bool(matches) == is_semi)
 
 
-def _keyed(on: On, batch: Batch, mapping: Mapping, progress: Progress) -> _Keyed:
+def _keyed(on: On, batch: Batch, run_map: RunMap, progress: Progress) -> _Keyed:
     """Finds the join key of each pair in a batch. That of a skipped record is `_SKIPPED`."""
     keys, values, began = list(batch.keys), list(batch.values), progress.records
     if on is None:
@@ -73,7 +74,7 @@ def _keyed(on: On, batch: Batch, mapping: Mapping, progress: Progress) -> _Keyed
     join_keys = [_SKIPPED] * len(keys)
     for own in copied_blocks(zip(keys, values, strict=True)):  # so `on` changes nothing
         copy = Batch(*own, batch.place.after(progress.records - began))
-        for join_key, _ in mapping(lambda key, value: [(on(key, value), None)], [copy]):
+        for join_key, _ in run_map(lambda key, value: [(on(key, value), None)], [copy]):
             join_keys[progress.records - began - 1] = join_key
     return join_keys, keys, values
 
@@ -102,13 +103,13 @@ def _right_pairs(
         yield zip(keys, zip(values) if has_values else repeat((None,)), strict=False)
 
 
-def _left_keys(keyed: Iterable[_Keyed], task: MapPosition) -> Iterator[Pair]:
-    position = task.before
+def _left_keys(keyed: Iterable[_Keyed], context: MapContext) -> Iterator[Pair]:
+    position = context.before
     for join_keys, _, _ in keyed:
-        _note_kinds(task.kinds.left, join_keys)
+        _note_kinds(context.kinds.left, join_keys)
         for key in join_keys:
-            place, position = position / task.total, position + 1
-            yield (None, [place]) if key is _SKIPPED else (key, (place, task.before))
+            place, position = position / context.total, position + 1
+            yield (None, [place]) if key is _SKIPPED else (key, (place, context.before))
 
 
 def _matches_in(replies: Iterable[Pair], spill_dir: str | None) -> Iterator[list[Any] | None]:

@@ -22,7 +22,7 @@ from podreduce.io.formats.arrow.tables import PairsAndTables, is_table, is_table
 from podreduce.io.formats.arrow.values import to_rows
 from podreduce.io.formats.records import Batch
 from podreduce.job.attribution import Call, overlapping, running
-from podreduce.job.joins import JoinStepMapper
+from podreduce.job.joins import AnyJoinMapper
 from podreduce.job.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
 from podreduce.job.numbering import Numbering
 from podreduce.job.runtime import release
@@ -32,7 +32,7 @@ from podreduce.shuffle import Collector, Values, checked_pairs, mapped_pairs
 from podreduce.worker.functions.chunks import Chunk, in_lists, in_tables
 from podreduce.worker.functions.folding import collect_table
 from podreduce.worker.functions.joins import joined_pairs
-from podreduce.worker.functions.position import MapPosition
+from podreduce.worker.functions.map_context import MapContext
 from podreduce.worker.functions.skipping import RECORD_FAULTS, TRIES, Skipper
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class MapRun:
         earlier_step: str | None = None,
         spill_dir: str | None = None,
         lift: Callable[[Any], Any] | None = None,
-        position: MapPosition | None = None,
+        map_context: MapContext | None = None,
         whole_row: Callable[[Place], Any] | None = None,
     ) -> None:
         """`lift` turns each value into the state of an aggregate.
@@ -76,7 +76,7 @@ class MapRun:
         self._whole_row = whole_row
         self._progress = progress
         self._skipper = skipper if skipper and skipper.allowed else None
-        self._mapper, self._lift, self._position = mapper, lift, position or MapPosition()
+        self._mapper, self._lift, self._map_context = mapper, lift, map_context or MapContext()
         if not isinstance(mapper, Wrapped | Ordered):
             self._mapper = self._skippable(_lifting(mapper, lift) if lift else mapper)
         self._tasks_at_once = tasks_at_once
@@ -108,15 +108,15 @@ class MapRun:
 
     def _given(self, batches: Iterable[Batch]) -> Iterable[Pair]:
         if isinstance(mapper := self._mapper, Numbering):
-            numbers = mapper.keys(self._position.before)
+            numbers = mapper.keys(self._map_context.before)
             return zip(numbers, self._one_by_one(None, batches), strict=False)
-        if isinstance(mapper, JoinStepMapper):
+        if isinstance(mapper, AnyJoinMapper):
 
-            def mapping(function: MapFunction | None, some: Iterable[Batch]) -> Iterable[Pair]:
+            def run_map(function: MapFunction | None, some: Iterable[Batch]) -> Iterable[Pair]:
                 return self._one_by_one(self._skippable(function), some)
 
-            position, progress = self._position, self._progress
-            return joined_pairs(mapper, batches, position, mapping, progress, self._spill_dir)
+            map_context, progress = self._map_context, self._progress
+            return joined_pairs(mapper, batches, map_context, run_map, progress, self._spill_dir)
         match mapper:
             case Batched():
                 return self._serially(

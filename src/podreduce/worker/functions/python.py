@@ -17,8 +17,8 @@ from podreduce.shuffle import Collector, Merger, checked_pairs, encode_key
 from podreduce.workdir.manifest import Manifest, MapInput
 from podreduce.workdir.plan import Action
 from podreduce.worker.context import TaskContext
+from podreduce.worker.functions.map_context import MapContext
 from podreduce.worker.functions.mapping import MapRun
-from podreduce.worker.functions.position import MapPosition
 from podreduce.worker.functions.program import Records
 from podreduce.worker.functions.skipping import Skipper
 
@@ -33,7 +33,7 @@ class PythonProgram:
         step: Step,
         action: Action,
         skipper: Skipper,
-        position: MapPosition,
+        map_context: MapContext,
     ) -> None:
         self._context = context
         self._progress = context.workdir.progress
@@ -42,7 +42,7 @@ class PythonProgram:
         self._step = step
         self._action = action
         self._skipper = skipper
-        self._position = position
+        self._map_context = map_context
         self._records_before = self._progress.records
         # What the seal found out about the stage's input does not hold for a fused map's.
         given = manifest.input if action in manifest.stage.heads else None
@@ -85,7 +85,7 @@ class PythonProgram:
             earlier_step=manifest.graph.origin_name(action),
             spill_dir=self._spill_dir,
             lift=self._step.lifter(),
-            position=self._position,
+            map_context=self._map_context,
             whole_row=records.whole_row,
         )
 

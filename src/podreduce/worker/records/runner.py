@@ -30,7 +30,7 @@ from podreduce.workdir.receipts import Receipt
 from podreduce.worker.code import freezing
 from podreduce.worker.code.loading import load_job
 from podreduce.worker.context import TaskContext
-from podreduce.worker.functions.position import MapPosition
+from podreduce.worker.functions.map_context import MapContext
 from podreduce.worker.functions.program import Program, Records
 from podreduce.worker.functions.python import PythonProgram
 from podreduce.worker.functions.skipping import Skipper
@@ -143,13 +143,13 @@ class TaskRunner:
         counters = FunctionCounters(self._counters, name := self._graph.function(action))
         counters.add("skipped", 0)
         skipper = Skipper(self._context, counters, manifest.counters.skips)
-        position, named = self._position_of(action, entry), NamedOutputs(workdir, manifest.plan)
+        named, given = NamedOutputs(workdir, manifest.plan), self._map_context(action, entry)
         sides = {n: self._sides[step] for n, step in self._graph.steps[action.step].side.items()}
         with with_sides(sides), runtime.emitting(named.emit):
-            yield _Function(action, self._program(action, skipper, position), counters, skipper)
+            yield _Function(action, self._program(action, skipper, given), counters, skipper)
         workdir.progress.leave()
-        if position.kinds != KeyKinds():
-            self._counters.key_kinds[owner_name(self._graph.label(action))] = position.kinds
+        if given.kinds != KeyKinds():
+            self._counters.key_kinds[owner_name(self._graph.label(action))] = given.kinds
         for output, pairs in named.emitted():
             self._writer.write_emitted(action, output, pairs)
             self._recording.note("output", output)
@@ -158,22 +158,22 @@ class TaskRunner:
             counters.add("files_left", len(left), left[0])
         self._seconds[name] = round(self._seconds.get(name, 0) + time.monotonic() - began, 3)
 
-    def _position_of(self, action: Action, entry: MapEntry) -> MapPosition:
+    def _map_context(self, action: Action, entry: MapEntry) -> MapContext:
         workdir, right = self._workdir, self._manifest.input.rights.get(action.step)
-        return MapPosition(
+        return MapContext(
             entry.before,
             entry.total,
             None if right is None else workdir.progress.ticking(read_ranges(workdir, right)),
             read_pairs(workdir, entry.replies),
         )
 
-    def _program(self, action: Action, skipper: Skipper, position: MapPosition) -> Program:
+    def _program(self, action: Action, skipper: Skipper, given: MapContext) -> Program:
         context, manifest, step = self._context, self._manifest, self._steps[action.step]
         if isinstance(step.map, Streaming):
             from podreduce.worker.functions.streaming.program import StreamingProgram
 
             return StreamingProgram(context, manifest, step.map.programs, self._task.position)
-        return PythonProgram(context, manifest, step, action, skipper, position)
+        return PythonProgram(context, manifest, step, action, skipper, given)
 
     def _finish(self) -> Report:
         for side in self._sides.values():

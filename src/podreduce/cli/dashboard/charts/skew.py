@@ -45,9 +45,9 @@ def partitions(job: JobView) -> list[Partitions]:
     for stage in job.latest_stages:
         if stage.kind != "reduce":
             continue
-        position = stage.position
-        winners = job.winners(position)
-        running = [a for a in job.attempts if a.stage == position and a.outcome is Outcome.RUNNING]
+        number = stage.number
+        winners = job.winners(number)
+        running = [a for a in job.attempts if a.stage == number and a.outcome is Outcome.RUNNING]
         so_far = {a.index: a.records_read for a in sorted(running, key=lambda a: a.records_read)}
         records = {a.index: a.records_read for a in winners}
         if any((so_far | records).values()):

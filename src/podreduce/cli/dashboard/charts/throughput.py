@@ -49,7 +49,7 @@ def _rate(name: str, job: JobView, counters: set[str], clock: Clock) -> Rate:
     amounts = [
         (attempt, sum(attempt.record.counters.get(counter, 0) for counter in counters))
         for stage in job.stages
-        for attempt in job.winners(stage.position)
+        for attempt in job.winners(stage.number)
         if attempt.record
     ]
     speeds = [amount / clock.slice_seconds for amount in clock.spread(amounts)]

@@ -13,7 +13,7 @@ PyObject *columns_of(PyObject *module, PyObject *block);
 PyObject *count_object_lines(PyObject *module, PyObject *block);
 PyObject *has_only_quoted_cells(PyObject *module, PyObject *args);
 PyObject *is_plain(PyObject *module, PyObject *value);
-PyObject *join_pairs(PyObject *module, PyObject *args);
+PyObject *encode_pairs(PyObject *module, PyObject *args);
 PyObject *refilled_rows(PyObject *module, PyObject *args);
 PyObject *split_csv(PyObject *module, PyObject *args);
 

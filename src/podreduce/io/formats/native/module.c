@@ -5,7 +5,7 @@ static PyMethodDef functions[] = {
     {"count_object_lines", count_object_lines, METH_O, NULL},
     {"has_only_quoted_cells", has_only_quoted_cells, METH_VARARGS, NULL},
     {"is_plain", is_plain, METH_O, NULL},
-    {"join_pairs", join_pairs, METH_VARARGS, NULL},
+    {"encode_pairs", encode_pairs, METH_VARARGS, NULL},
     {"refilled_rows", refilled_rows, METH_VARARGS, NULL},
     {"split_csv", split_csv, METH_VARARGS, NULL},
     {0},

@@ -63,15 +63,15 @@ static PyObject *next_pair(PyObject *pairs) {
     PyObject *pair = PyIter_Next(pairs);
     if (!pair || (PyTuple_CheckExact(pair) && PyTuple_GET_SIZE(pair) == 2)) return pair;
     Py_DECREF(pair);
-    return PyErr_Format(PyExc_TypeError, "join_pairs takes tuples of two");
+    return PyErr_Format(PyExc_TypeError, "encode_pairs takes tuples of two");
 }
 
-PyObject *join_pairs(PyObject *module, PyObject *args) {
+PyObject *encode_pairs(PyObject *module, PyObject *args) {
     PyObject *pairs, *encode, *pair;
     const char *format;
     Py_ssize_t least_bytes, count = 0;
     if (!PyArg_ParseTuple(args, "OsOn", &pairs, &format, &encode, &least_bytes)) return NULL;
-    if (!PyIter_Check(pairs)) return PyErr_Format(PyExc_TypeError, "join_pairs takes an iterator");
+    if (!PyIter_Check(pairs)) return PyErr_Format(PyExc_TypeError, "encode_pairs takes an iterator");
     int (*put_pair)(Buffer *, PyObject *, PyObject *) = !strcmp(format, "text")    ? put_line
                                                         : !strcmp(format, "raw")   ? put_raw
                                                         : !strcmp(format, "pairs") ? put_packed_pair

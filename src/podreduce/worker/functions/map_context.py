@@ -9,7 +9,7 @@ from podreduce.job.step import Pair
 
 
 @dataclass(frozen=True)
-class MapPosition:
+class MapContext:
     """Where a task's pairs lie among all that its map reads, and the other side of its join."""
 
     before: int = 0  # how many pairs earlier tasks read
