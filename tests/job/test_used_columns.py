@@ -11,7 +11,6 @@ import pytest
 
 from podreduce.job.used_columns import used_columns
 from podreduce.storage import Router
-from podreduce.worker.records.runner import TaskRunner
 from tests.support.inline import run_inline
 
 ROWS = [{"a": f"{n % 3}", "b": f"b{n}", 'é"': "x", "unused": "u" * n} for n in range(1, 9)]
@@ -88,7 +87,7 @@ def outcomes(tmp_path, source, inputs, **fields):
         return job.lines(), job.result().skipped
 
     narrow = outcome("narrow")
-    with mock.patch.object(TaskRunner, "used_columns", return_value=None):
+    with mock.patch("podreduce.worker.records.inputs.used_columns", return_value=None):
         return narrow, outcome("whole")
 
 

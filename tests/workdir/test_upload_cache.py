@@ -31,7 +31,7 @@ def test_what_is_a_week_old_is_not_used_and_is_removed(root, monkeypatch):
 
 
 def test_the_oldest_that_is_not_needed_makes_room(tmp_path, monkeypatch):
-    monkeypatch.setattr(upload_cache, "KEPT_BYTES", 30)
+    monkeypatch.setattr(upload_cache, "UPLOAD_CACHE_BYTES", 30)
     for digest, age in ((A, 3), (B, 2), (C, 1)):
         keep(str(tmp_path), digest, age, monkeypatch)
     UploadCache(Router(), str(tmp_path)).make_room(10, needed=[A])

@@ -16,6 +16,7 @@ from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.protocol import Assignment
 from podreduce.storage import Entry, Pending, Router, Store, Upload
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.manifest import OutdatedWork
 from podreduce.worker import explain
 from podreduce.worker.context import TaskContext, open_workdir
 from podreduce.worker.tasks.dispatch import run_task
@@ -28,17 +29,18 @@ def debug_attempt(store: Store, assignment: Assignment) -> bool:
             "NotDebuggable",
             f"Only map, merge and reduce tasks can be replayed, and not {assignment.task}.",
         )
-    if not assignment.manifest:
-        raise JobError(
-            "NotDebuggable",
-            "That attempt is from before an upgrade. Resume the job, and debug its next failure.",
-        )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         workdir = open_workdir(
             assignment, "debug", Path(folder).resolve(), router=_ReadOnly.of(store)
         )
         try:
             run_task(TaskContext(workdir, needs_whole_rows=True))
+        except OutdatedWork:
+            raise JobError(
+                "NotDebuggable",
+                "That attempt is from before an upgrade. Resume the job, and debug its next "
+                "failure.",
+            ) from None
         except OutputLost as error:
             raise JobError("NotDebuggable", f"The task's input is gone: {error}") from None
         except ProgramFailed as error:  # it has no Python frame to open

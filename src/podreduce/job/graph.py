@@ -53,7 +53,7 @@ class JobDefinition:
                 steps += [Step(label=labels[start], after=number, outputs=own)] if own else []
                 continue
             step = replace(_linked(node, numbers), label=labels[node], outputs=own)
-            steps += _in_halves(step, len(steps)) if _maps_before_sampling(node, step) else [step]
+            steps += step.in_halves(len(steps)) if _maps_before_sampling(node, step) else [step]
             numbers[node] = len(steps) - 1
         return tuple(steps)
 
@@ -158,11 +158,6 @@ def _maps_before_sampling(node: Node, step: Step) -> bool:
         isinstance(each, LoopStart | LoopEnd) or each.loops != node.loops for each in node.parents
     )
     return step.map is not None or bool(step.side) or crosses_a_loop
-
-
-def _in_halves(step: Step, number: int) -> list[Step]:
-    mapping = Step(map=step.map, read=step.read, label=step.label, after=step.after, side=step.side)
-    return [mapping, replace(step, map=None, read=None, after=number, only_sorts=True)]
 
 
 def map_label(step: Step) -> str:

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from types import FunctionType
 from typing import Any, BinaryIO, cast
@@ -166,6 +166,13 @@ class Step:
 
     def mapper_for(self, origin: Origin) -> Mapper | None:
         return self.map[origin] if isinstance(self.map, Mapping) else self.map
+
+    def in_halves(self, number: int) -> list["Step"]:
+        """A step that only maps, which will have that number, and one that sorts its pairs."""
+        maps = Step(
+            map=self.map, read=self.read, label=self.label, after=self.after, side=self.side
+        )
+        return [maps, replace(self, map=None, read=None, after=number, only_sorts=True)]
 
     def check_signatures(self) -> None:
         """Refuses a function that cannot take the arguments that it would be called with."""

@@ -37,10 +37,17 @@ def load(store: Store, url: str, kind: type[D]) -> D:
 
 
 def parse(url: str, data: bytes, kind: type[D]) -> D:
+    if (version := version_of(url, data)) > _latest_version(kind):
+        raise Unreadable(f"{url} has format version {version}; upgrade podreduce to read it")
+    return _decoded(url, data, kind)
+
+
+def version_of(url: str, data: bytes) -> int:
+    return _decoded(url, data, Document).version
+
+
+def _decoded(url: str, data: bytes, kind: type[D]) -> D:
     try:
-        version = msgspec.json.decode(data, type=Document).version
-        if version > _latest_version(kind):
-            raise Unreadable(f"{url} has format version {version}; upgrade podreduce to read it")
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Unreadable(f"{url} is damaged or is not podreduce's: {error}") from None

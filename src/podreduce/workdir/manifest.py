@@ -21,7 +21,7 @@ from podreduce.spec.limits import MAX_ROUNDS
 from podreduce.spec.protocol import PLAN_STAGE
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import NotFound
-from podreduce.storage.documents import Document, Unreadable, load
+from podreduce.storage.documents import Document, Unreadable, parse, version_of
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.plan import Action, Graph, Plan
@@ -177,16 +177,24 @@ def from_entry(entry: bytes, kind: type[S]) -> S:
     return msgspec.convert(json.loads(entry), kind)
 
 
+class OutdatedWork(OutputLost):
+    """An earlier release wrote the manifest. Working data has no migration, so it is all lost."""
+
+    def __init__(self) -> None:
+        super().__init__("The job's working data is from before an upgrade", (), PLAN_STAGE)
+
+
 def read_manifest(workdir: Workdir, uid: str | None = None) -> Manifest:
     """By default, the one that the attempt was given."""
-    url = workdir.scratch.manifest(uid or workdir.assignment.manifest)
+    if not (uid := uid or workdir.assignment.manifest):  # a checkpoint of version 1 names none
+        raise OutdatedWork
     try:
-        manifest = load(workdir.store, url, Manifest)
+        data = workdir.store.get(url := workdir.scratch.manifest(uid))
+        if version_of(url, data) < _VERSION:
+            raise OutdatedWork
+        return parse(url, data, Manifest)
     except (NotFound, Unreadable) as error:
         raise OutputLost(str(error), (), PLAN_STAGE) from None
-    if manifest.version < _VERSION:  # its steps may have other numbers now
-        raise OutputLost("The job's working data is from before an upgrade", (), PLAN_STAGE)
-    return manifest
 
 
 def read_entry(workdir: Workdir, manifest: Manifest, index: int) -> bytes:

@@ -166,7 +166,8 @@ def test_a_library_that_can_be_replaced_is_the_jobs_own(podreduce):
 
 
 def test_every_library_that_a_task_imports_is_known():
-    modules = ["tasks.plan", "tasks.map", "tasks.reduce", "store.s3.store", "programs.packages"]
+    modules = [f"worker.tasks.{kind}" for kind in ("plan", "map", "reduce")]
+    modules += ["storage.s3.store", "worker.code.packages"]
     program = f"""
 import sys
 before = set(sys.modules)

@@ -55,7 +55,7 @@ def test_blank_rows_are_counted_and_reported(tmp_path):
     rows = {"text": "note\nalpha\n\nbeta\n \n", "format": "csv", "alias": "in.csv"}
     job = run_inline("job = mr.Job()", [rows], tmp_path / "out", splitSize=6)
     assert job.result().counters["map.blank_rows"] == 2
-    assert "passed over: 2, the first in in.csv" in job.result().warnings[-1]
+    assert "skipped: 2, the first in in.csv" in job.result().warnings[-1]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from podreduce.job.packaging.sources import is_own
 from podreduce.job.runtime import enter_child_process, task_scope, unwatched_params
 from podreduce.job.step import Step
 from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
-from podreduce.spec.migrations.bundle import current_name, linked
+from podreduce.spec.migrations.bundle import current_name, current_steps
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -47,7 +47,7 @@ def load_steps(entry: EntryPoint, folder: Path) -> tuple[Step, ...]:
     if entry.steps:
         steps = _Unpickler(entry.steps, folder, entry.known_as).load()
     if steps:
-        return linked(steps)
+        return current_steps(steps)
     job = getattr(module, entry.variable, None)
     if job is None:
         raise JobError(

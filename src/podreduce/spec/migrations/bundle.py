@@ -5,7 +5,7 @@ computed again. It may hold a pickle of steps and values, which names our classe
 modules that have moved since.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -45,10 +45,44 @@ def current_name(module: str, name: str) -> tuple[str, str]:
     return module, name
 
 
-def linked(steps: Sequence[Any]) -> tuple[Any, ...]:
+def current_steps(steps: Sequence[Any]) -> tuple[Any, ...]:
+    """Pickled steps are already numbered, by the rules of the release that stored them."""
+    steps = _linked(steps)
+    for number in reversed(range(len(steps))):
+        step = steps[number]
+        is_later = any(isinstance(origin, int) for origin in step.origins)
+        if step.total_order and step.map is not None and is_later and step.reducers != 1:
+            steps = _with_halves(steps, number)
+    return tuple(steps)
+
+
+def _with_halves(steps: Sequence[Any], at: int) -> list[Any]:
+    """A later step with a total order used to map and sort in one. Now it takes two numbers."""
+
+    def moved(number: Any) -> Any:
+        return number + 1 if isinstance(number, int) and number >= at else number
+
+    def renumbered(step: Any) -> Any:
+        mapper, loop = step.map, step.loop
+        if isinstance(mapper, Mapping):
+            mapper = {moved(origin): each for origin, each in mapper.items()}
+        elif type(mapper).__name__ == "FinalJoinMapper":
+            mapper = replace(mapper, right=moved(mapper.right), replies=moved(mapper.replies))
+        if loop:
+            loop = loop._replace(
+                start=moved(loop.start), end=moved(loop.end), last=moved(loop.last)
+            )
+        side = tuple((name, moved(each)) for name, each in step.side)
+        return replace(step, map=mapper, after=moved(step.after), side=side, loop=loop)
+
+    steps = list(map(renumbered, steps))
+    return [*steps[:at], *steps[at].in_halves(at), *steps[at + 1 :]]
+
+
+def _linked(steps: Sequence[Any]) -> Sequence[Any]:
     """Before jobs were graphs, each step read the one before it, and none named an output."""
     if any(step.outputs for step in steps):
-        return tuple(steps)
+        return steps
     return tuple(
         replace(
             step,

@@ -21,12 +21,12 @@ from podreduce.io.outputs.publishing import Intent, publish
 from podreduce.io.outputs.tables import KeptColumns
 from podreduce.io.summary import Summary
 from podreduce.planner.sealing import choose_attempts
-from podreduce.spec.protocol import PLAN_STAGE, Report
+from podreduce.spec.protocol import Report
 from podreduce.storage.documents import load, save
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.commits import CommitNotice, stored_intents
 from podreduce.workdir.files import ChosenFiles, TaskFiles
-from podreduce.workdir.manifest import read_manifest
+from podreduce.workdir.manifest import OutdatedWork, read_manifest
 from podreduce.workdir.names import checked_packs
 from podreduce.workdir.plan import Plan
 from podreduce.worker.context import TaskContext
@@ -37,32 +37,26 @@ _MERGE_BYTES = 32 << 20
 def run(context: TaskContext) -> Report:
     workdir = context.workdir
     store = workdir.store
-    if workdir.assignment.manifest:
-        plan = read_manifest(workdir).plan
-        *named, folder = (output.path for output in plan.outputs.values())
-    else:
-        *named, folder = load(store, _intent_of_version_1(workdir), Intent).folders
+    try:
+        *named, folder = (output.path for output in read_manifest(workdir).plan.outputs.values())
+        intent_url = workdir.scratch.intent(workdir.assignment.epoch)
+    except OutdatedWork:  # a commit that an earlier release has begun needs only its intent
+        if not (stored := stored_intents(workdir)):
+            raise
+        *named, folder = load(store, intent_url := stored[-1], Intent).folders
     notice = CommitNotice(folder=folder, named_folders=named)
     save(store, workdir.scratch.commit_notice, notice)
     with _leased(workdir, notice) as leases:
-        summary = _publish(workdir, leases)
+        summary = _publish(workdir, leases, intent_url)
     if summary.replaced is not None or summary.skipped or summary.warnings:
         save(store, workdir.scratch.outcome, summary)
     return Report(counters=summary.counters, warning="".join(summary.warnings[-1:]))
 
 
-def _intent_of_version_1(workdir: Workdir) -> str:
-    """A job that was upgraded during its commit has no manifest. It finishes what it had begun."""
-    if not (stored := stored_intents(workdir)):
-        raise OutputLost("The job's working data is from before an upgrade", (), PLAN_STAGE)
-    return stored[-1]
-
-
-def _publish(workdir: Workdir, leases: dict[str, Lease]) -> Summary:
-    store, url = workdir.store, workdir.scratch.intent(workdir.assignment.epoch)
+def _publish(workdir: Workdir, leases: dict[str, Lease], url: str) -> Summary:
+    """Follows the intent at `url`, or else makes it and stores it there."""
+    store = workdir.store
     stored = stored_intents(workdir)  # only now: an earlier attempt may have been at work
-    if not workdir.assignment.manifest:
-        url = _intent_of_version_1(workdir)
     if url in stored:
         with suppress(TypeConflict):  # another day has come since, with other types
             intent = load(store, url, Intent)

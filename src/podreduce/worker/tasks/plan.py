@@ -25,13 +25,14 @@ from podreduce.planner.sealing import JobProgress
 from podreduce.planner.step_plans import outline_of, step_plans_of
 from podreduce.spec.protocol import PLAN_STAGE, Details, Report
 from podreduce.spec.quantity import to_bytes
+from podreduce.spec.ranges import IndexSet
 from podreduce.spec.task_spec import TaskSpec
 from podreduce.storage.documents import save
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.commits import stored_intents
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.history import read_history
-from podreduce.workdir.manifest import Manifest, read_manifest
+from podreduce.workdir.manifest import Manifest, OutdatedWork, read_manifest
 from podreduce.workdir.plan import Graph, Plan
 from podreduce.worker.code import freezing
 from podreduce.worker.code.loading import load_or_refuse
@@ -42,7 +43,12 @@ from podreduce.worker.tasks.sharding import Sharder, for_new_code
 def run(context: TaskContext) -> Report:
     workdir = context.workdir
     spec, assignment = msgspec.json.decode(context.spec_json, type=TaskSpec), workdir.assignment
-    earlier = _earlier_manifest(workdir)
+    try:
+        earlier, why = _earlier_manifest(workdir), ""
+    except OutdatedWork:
+        if report := _straight_to_the_commit(workdir):
+            return report
+        earlier, why = None, "Starts again: the job's working data is from before an upgrade."
     for root, commit in earlier.plan.commits.items() if earlier else ():
         workdir.store.pin(root, commit)
     # A commit that has begun only goes forward.
@@ -56,16 +62,33 @@ def run(context: TaskContext) -> Report:
             return replanning.resume(workdir, earlier, plan, stages, environment)
     with task_scope(spec.params):
         planner = _Planner(context, spec, earlier.plan.started if earlier else _start_of(workdir))
-        report = planner.resume(earlier) if earlier and is_checked else planner.plan_afresh()
+        report = planner.resume(earlier) if earlier and is_checked else planner.plan_afresh(why)
     return replace(report, details=replace(report.details or Details(), graph=planner.outline))
 
 
 def _earlier_manifest(workdir: Workdir) -> Manifest | None:
     loss = workdir.assignment.loss
-    if workdir.assignment.manifest and not (loss and loss.stage == PLAN_STAGE):
-        with suppress(OutputLost):
-            return read_manifest(workdir)
-    return None
+    if not workdir.assignment.manifest or (loss and loss.stage == PLAN_STAGE):
+        return None
+    try:
+        return read_manifest(workdir)
+    except OutdatedWork:
+        raise
+    except OutputLost:
+        return None
+
+
+def _straight_to_the_commit(workdir: Workdir) -> Report | None:
+    """If an earlier release has begun the commit, this reports the last stage as done again."""
+    store, scratch, assignment = workdir.store, workdir.scratch, workdir.assignment
+    if assignment.loss or assignment.revising or not stored_intents(workdir):
+        return None
+    stages = [record.next for record in read_history(store, scratch.folder) if record.next]
+    if not (stages and (last := stages[-1]).is_last):
+        return None
+    freezing.restore(workdir, assignment.code)
+    store.copy(scratch.manifest(assignment.manifest), scratch.manifest(workdir.uid))
+    return Report(next=last, done=str(IndexSet(range(last.tasks))))
 
 
 def _start_of(workdir: Workdir) -> float:
