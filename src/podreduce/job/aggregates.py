@@ -5,20 +5,21 @@ are then merged, in input order and in any grouping, and the last one is turned 
 """
 
 import math
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from numbers import Real
 from operator import itemgetter
 from typing import Any
 
 from podreduce.common.messages import brief
 from podreduce.shuffle import (
-    SortedCounts,
+    ExternalSort,
     check_order,
     contenders,
     encode_key,
@@ -31,6 +32,7 @@ Of = str | int | Callable[[Any], Any] | None
 
 _CHUNK = 32  # few, because a state may hold a whole document
 _HELD_BYTES = 4 << 20  # of the values of one key, before they go to the disk
+_SORT_BYTES = 32 << 20
 _OBJECT_BYTES = 48
 _MEAN_PLACES = 18  # as in decimal(38, 18), which Spark gives a Decimal and Polars can read
 
@@ -299,7 +301,7 @@ class _Bag:
         self.has_nan = False
         self._held: list[Any] = []
         self._bytes = 0
-        self._spilled: SortedCounts | None = None
+        self._spilled: ExternalSort | None = None
 
     def add(self, values: list[Any]) -> None:
         self.count += len(values)
@@ -310,8 +312,8 @@ class _Bag:
             return
         self._held += values
         if self._bytes + _OBJECT_BYTES * len(self._held) > _HELD_BYTES:
-            self._spilled = self._spilled or SortedCounts()
-            self._spilled.add(self._held)
+            self._spilled = self._spilled or ExternalSort(_SORT_BYTES, tempfile.gettempdir(), sum)
+            self._spilled.extend(zip(self._held, repeat(1)))
             self._held, self._bytes = [], 0
 
     def distinct(self) -> int:
@@ -327,8 +329,8 @@ class _Bag:
                 yield from (value for _ in range(times - max(0, rank)))
             rank -= times
 
-    def _counted(self, spilled: SortedCounts) -> Iterator[tuple[Any, int]]:
-        spilled.add(self._held)
+    def _counted(self, spilled: ExternalSort) -> Iterator[tuple[Any, int]]:
+        spilled.extend(zip(self._held, repeat(1)))
         return iter(spilled)
 
 

@@ -18,7 +18,7 @@ from podreduce.shuffle.bands import merge_bands
 from podreduce.shuffle.blocks import DamagedRun, Run
 from podreduce.shuffle.collector import Collector
 from podreduce.shuffle.combine import built_in
-from podreduce.shuffle.counting import SortedCounts
+from podreduce.shuffle.external_sort import ExternalSort
 from podreduce.shuffle.extremes import check_order, contenders
 from podreduce.shuffle.keys import kind_of
 from podreduce.shuffle.merger import Merger
@@ -43,10 +43,10 @@ unpack_pairs = core.unpack_pairs
 __all__ = [
     "Collector",
     "DamagedRun",
+    "ExternalSort",
     "Merger",
     "Run",
     "Segment",
-    "SortedCounts",
     "SpillFile",
     "Values",
     "built_in",

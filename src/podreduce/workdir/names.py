@@ -3,26 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any
 
 from podreduce.common.messages import brief
 from podreduce.common.progress import Progress
 from podreduce.errors import BadPair, LimitExceeded, OutputLost
 from podreduce.io.formats.named import Placed
-from podreduce.io.formats.records import Writable
 from podreduce.io.outputs.packs import Pack
-from podreduce.shuffle import Collector, DamagedRun, Merger, Run
+from podreduce.shuffle import DamagedRun, Merger, Run
 from podreduce.spec.limits import MAX_FILES
 from podreduce.storage import Store
 from podreduce.workdir.files import TaskFiles
 
 _LONGEST_URL = 1024  # bytes, which covers S3's limit on a key
-
-
-def write_names(names: Iterable[tuple[str, Any]], out: Writable, memory: int, spill: str) -> None:
-    collector = Collector(reducers=1, memory=memory, spill_dir=spill, progress=Progress())
-    collector.extend(names)
-    collector.finish(out)
 
 
 def check_named_files(count: int) -> None:

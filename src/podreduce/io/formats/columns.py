@@ -45,7 +45,10 @@ class UsedColumns(Sequence[Any]):
         return fast_paths.refilled_rows(names, tuple(self.columns.values()), self._count)
 
     def __getitem__(self, index: Any) -> Any:
-        return rows_of(self.columns, self._count)[index]
+        if isinstance(index, slice):
+            return [self[at] for at in range(self._count)[index]]
+        at = range(self._count)[index]  # a row without columns must still be in range
+        return {name: column[at] for name, column in self.columns.items()}
 
 
 def as_records(source: Source, columns: dict[str, list[Any]], count: int) -> Sequence[Any]:

@@ -2,12 +2,11 @@
 
 import posixpath
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -15,14 +14,12 @@ from uuid import UUID
 
 from podreduce.common.messages import brief
 from podreduce.common.numpy_values import is_numpy
-from podreduce.common.progress import Progress
 from podreduce.errors import LimitExceeded
 from podreduce.io.formats.faults import Unwritable, bad_pair
 from podreduce.io.formats.names import HIVE_NULL, folder_columns
 from podreduce.io.formats.rows import as_row
-from podreduce.shuffle import Collector, Merger, Run
+from podreduce.shuffle import ExternalSort
 from podreduce.spec.limits import MAX_OUTPUT_PARTITIONS
-from podreduce.storage.base import CHUNK_BYTES
 
 # What Hive escapes, what Windows forbids in a name, and what a URL would take for a space.
 _SPECIAL = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{}\[\]^<>|+]""")
@@ -35,16 +32,10 @@ def by_partition(
     pairs: Iterable[Pair], columns: Sequence[str], memory: int, spill_dir: str
 ) -> Iterator[tuple[str, Iterator[Pair]]]:
     """Each folder, with its rows in their order. Sorting them means one open file at a time."""
-    options: dict[str, Any] = {"memory": memory, "spill_dir": spill_dir, "progress": Progress()}
-    collector = Collector(reducers=1, **options)
-    collector.extend(_placed(pairs, columns))
-    with tempfile.TemporaryFile(dir=spill_dir) as file:
-        (size,) = collector.finish(file, is_local=True)
-        del collector
-        file.seek(0)
-        run = Run(size, lambda: iter(partial(file.read, CHUNK_BYTES), b""))
-        for folder, rows in groupby(Merger([run], **options).reduce(None), itemgetter(0)):
-            yield folder, ((None, row) for _, row in rows)
+    sort = ExternalSort(memory, spill_dir)
+    sort.extend(_placed(pairs, columns))
+    for folder, rows in groupby(sort, itemgetter(0)):
+        yield folder, ((None, row) for _, row in rows)
 
 
 class WrittenPartitions:

@@ -45,7 +45,7 @@ def _cleanup_stage(checkpoint: Mapping[str, Any]) -> int:
 
 
 def _without_revising(status: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A job whose mended code was being checked stands as it stood, and is checked again."""
+    """A job whose new code was being checked gets its earlier state back, for a new check."""
     checkpoint = status["checkpoint"]
     if not (saved := checkpoint.get("revising")):
         return status

@@ -12,12 +12,13 @@ from podreduce.io.formats.records import Writable
 from podreduce.io.formats.writing import WITH_COLUMNS, FileShape, write_files
 from podreduce.io.outputs.partitions import by_partition
 from podreduce.job.step import Pair, Step
+from podreduce.shuffle import ExternalSort
 from podreduce.spec.limits import MAX_FILES
 from podreduce.spec.quantity import to_bytes
 from podreduce.storage import Pending
 from podreduce.workdir.files import TaskFiles, WorkingFile, check_file_count, settled_schemas
 from podreduce.workdir.manifest import Manifest
-from podreduce.workdir.names import check_named_files, write_names
+from podreduce.workdir.names import check_named_files
 from podreduce.worker.context import TaskContext
 
 _SORT_SHARE = 3  # of the task's buffer, which a reducer's merge is using too
@@ -79,8 +80,10 @@ class PartWriter:
         opener = (lambda _: self._open_working("pack")) if is_packed else self._open
         written = write_files(groups, opener, shape, spill_dir)
         if self._names.count:
+            names = ExternalSort(self._context.sort_bytes // _SORT_SHARE, spill_dir)
+            names.extend(self._names)
             with self._open_working("names") as file:
-                write_names(self._names, file, self._context.sort_bytes // _SORT_SHARE, spill_dir)
+                names.write_run(file)
         assignment = workdir.assignment
         return written.records, TaskFiles(
             self._name,
