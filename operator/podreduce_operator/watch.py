@@ -20,6 +20,7 @@ from podreduce_operator.settings import ChartSettings
 from podreduce_operator.timing import Timing
 
 _WATCH_SECONDS = 60
+_STRAGGLER_SECONDS = 1
 
 
 class Watcher:
@@ -51,13 +52,23 @@ class Watcher:
         kopf.on.event("v1", "pods", registry=registry)(self._on_pod)
         guard = guard_namespaces(self.loops, self._api, self._settings, self._timing)
         self._tasks.add(asyncio.create_task(guard))
-        await kopf.operator(
-            registry=registry,
-            settings=_kopf_settings(self._timing),
-            namespaces=self._settings.namespaces,
-            standalone=True,
-            stop_flag=stop,
-        )
+        is_ending = asyncio.Event()
+
+        async def note_the_end(**_: Any) -> None:
+            is_ending.set()
+
+        kopf.on.cleanup(registry=registry)(note_the_end)
+        canceller = asyncio.create_task(_cancel_stragglers(is_ending, asyncio.all_tasks()))
+        try:
+            await kopf.operator(
+                registry=registry,
+                settings=_kopf_settings(self._timing),
+                namespaces=self._settings.namespaces,
+                standalone=True,
+                stop_flag=stop,
+            )
+        finally:
+            canceller.cancel()
 
     async def _login(self, **_: Any) -> kopf.ConnectionInfo:
         """Makes each login look new, since kopf refuses a token that once failed, and may hang."""
@@ -97,6 +108,16 @@ class Watcher:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
+async def _cancel_stragglers(is_ending: asyncio.Event, spared: set[asyncio.Task[Any]]) -> None:
+    """When kopf ends, a watch may swallow its cancellation, and kopf would wait for it for ever."""
+    await is_ending.wait()
+    while True:
+        await asyncio.sleep(_STRAGGLER_SECONDS)
+        for task in asyncio.all_tasks() - spared:
+            if task is not asyncio.current_task():
+                task.cancel()
+
+
 class _EndlessBackoff:
     """kopf gives a watch up when its delays run out, and starts them afresh for each call."""
 
@@ -124,6 +145,8 @@ def _kopf_settings(timing: Timing) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # so that Roles are enough
     settings.posting.enabled = False
+    # kopf would kill the process ten minutes after an error, though we have started it again.
+    settings.process.ultimate_exiting_timeout = None
     settings.persistence.diffbase_storage = _NoDiffBase()
     settings.queueing.idle_timeout = 1
     settings.networking.connect_timeout = 5

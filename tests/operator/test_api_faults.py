@@ -2,6 +2,8 @@
 
 import asyncio
 import random
+import signal
+from contextlib import suppress
 
 import pytest
 from aiohttp import web
@@ -9,6 +11,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from podreduce.spec import names
 from podreduce_operator.server import application
+from podreduce_operator.watch import Watcher
 from tests.operator.fake_api import refusal
 from tests.operator.rig import until
 
@@ -117,6 +120,26 @@ async def test_an_error_in_a_watch_does_not_end_the_operator(rig):
     await until(lambda: not rig.api.watch_errors)
     await rig.settled(rig.submit())
     assert operator.is_alive()
+
+
+async def test_a_watch_that_swallows_its_cancellation_does_not_hang_the_operator(rig, monkeypatch):
+    stubborn = []
+
+    async def swallow_once():
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    async def start_stubborn_task(self, **_):
+        stubborn.append(asyncio.create_task(swallow_once()) if not stubborn else None)
+
+    monkeypatch.setattr(Watcher, "_await_definition", start_stubborn_task)
+    rig.api.watch_errors = [500]
+    rig.start_operator()
+    await until(lambda: len(stubborn) == 2)
+    await rig.settled(rig.submit())
+    timers = list(stubborn[0].get_loop()._scheduled)
+    assert signal.pthread_kill not in [timer._callback for timer in timers]
 
 
 async def test_a_refused_token_does_not_end_the_operator(rig):
