@@ -24,10 +24,10 @@ from typing import Any
 from podreduce.cache.digests import Fingerprint, digest
 from podreduce.job.graph import JobDefinition
 from podreduce.job.packaging.loading import MODULE_NAME
+from podreduce.job.packaging.reach import CachedFunction
 
 _MOST_OBJECTS = 200_000  # in one value
 _SCALARS = (str, bytes, int, float, bool, complex, type(None), type(...), type(NotImplemented))
-_CachedFunction = type(functools.cache(len))
 _HOLDERS = {
     property: ("fget", "fset", "fdel"),
     staticmethod: ("__func__",),
@@ -168,7 +168,7 @@ class Walk:
             self._add_function(value)
         elif isinstance(value, type):
             self._add_class(value)
-        elif kind is _CachedFunction:
+        elif kind is CachedFunction:
             self._add_cached_function(value)
         elif kind in _HOLDERS:
             self._add_all(kind.__name__, (getattr(value, name) for name in _HOLDERS[kind]))

@@ -3,7 +3,6 @@
 That is functions that no file defines at its top level, and globals that the caller has changed.
 """
 
-import functools
 import io
 import os
 import sys
@@ -18,11 +17,11 @@ from podreduce.errors import JobError, LimitExceeded
 from podreduce.job.packaging.caller import Caller
 from podreduce.job.packaging.loading import cached_again, find_in_job_file
 from podreduce.job.packaging.notebook_cells import SourceCollector, code_in_file
+from podreduce.job.packaging.reach import CachedFunction
 from podreduce.job.packaging.sources import file_of, root_of_module
 from podreduce.job.step import Step
 
 _MOST_BYTES = 256 << 20
-_CachedFunction = type(functools.cache(len))
 
 
 class Pickled(NamedTuple):
@@ -70,7 +69,7 @@ def _with_blame(caller: Caller, value: object) -> Pickled:
     except Exception as error:
         for (_, name), each in caller.job.values.items():
             try:
-                if not isinstance(each, FunctionType | _CachedFunction | type):
+                if not isinstance(each, FunctionType | CachedFunction | type):
                     pickled(caller, each)
             except Exception as own_error:
                 raise _refusal(name, own_error) from None
@@ -124,7 +123,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, FunctionType | _CachedFunction | type):
+        if isinstance(value, FunctionType | CachedFunction | type):
             self.modules.add(getattr(value, "__module__", None) or "")
         elif isinstance(value, ModuleType):
             self.modules.add(value.__name__)
@@ -134,13 +133,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 return code_in_file, (file, *self.dispatch_table[CodeType](value))
         if id(value) in self._top_level or (self._main and value is self._main):
             return find_in_job_file, (self._top_level.get(id(value)),)
-        if isinstance(value, _CachedFunction) and not _has_a_name(value):
+        if isinstance(value, CachedFunction) and not _has_a_name(value):
             return cached_again, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
 
 def _is_known_by_name(value: object) -> bool:
-    is_code = isinstance(value, FunctionType | _CachedFunction | type)
+    is_code = isinstance(value, FunctionType | CachedFunction | type)
     # A bare object is a marker, which would not be itself if it were copied.
     return type(value) is object or (is_code and value.__module__ == "__main__")
 

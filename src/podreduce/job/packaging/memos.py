@@ -14,10 +14,9 @@ from contextlib import contextmanager
 from types import FunctionType, ModuleType
 from typing import Any
 
-from podreduce.job.packaging.reach import Reach
+from podreduce.job.packaging.reach import CachedFunction, Reach
 from podreduce.job.packaging.sources import is_own
 
-_CachedFunction = type(functools.cache(len))
 _ABSENT = object()
 _CONTAINERS = (dict, list, set)
 
@@ -26,8 +25,8 @@ _resets: list[Callable[[], None]] = []
 
 def clear_caches() -> None:
     """Clears every `functools.cache` and `lru_cache` of the user's own modules."""
-    for each in gc.get_referrers(_CachedFunction):
-        if type(each) is _CachedFunction and is_own(sys.modules.get(each.__module__ or "")):
+    for each in gc.get_referrers(CachedFunction):
+        if type(each) is CachedFunction and is_own(sys.modules.get(each.__module__ or "")):
             each.cache_clear()
 
 

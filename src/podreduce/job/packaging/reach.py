@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -19,6 +19,7 @@ SCALARS = (str, bytes, int, float, type(None))
 CONTAINERS = (dict, list, set, SimpleNamespace)
 _UNCHANGING = (*SCALARS, PurePath, Enum, ModuleType, FunctionType, type)
 _OPEN = (*CONTAINERS, partial)
+CachedFunction = type(cache(len))  # what `functools.cache` and `lru_cache` make
 DEFAULTS = ("__defaults__", "__kwdefaults__")
 
 
