@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import podreduce as mr
-from podreduce.job import aggregates
+from podreduce.job import value_bag
 from tests.support.inline import run_inline
 
 COMBINED = {
@@ -98,7 +98,7 @@ def one(aggregate, values, **settings):
 
 
 def test_values_that_go_to_the_disk_give_the_same(monkeypatch):
-    monkeypatch.setattr(aggregates, "_HELD_BYTES", 5000)
+    monkeypatch.setattr(value_bag, "_HELD_BYTES", 5000)
     values = random.Random(0).choices(range(700), k=2000)
     shares = (0, 0.1, 0.5, 0.999, 1)
     wanted = {q: mr.agg.quantile(q) for q in shares} | {"n": mr.agg.count_distinct()}

@@ -5,21 +5,20 @@ are then merged, in input order and in any grouping, and the last one is turned 
 """
 
 import math
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from numbers import Real
 from operator import itemgetter
 from typing import Any
 
 from podreduce.common.messages import brief
+from podreduce.job.value_bag import ValueBag
 from podreduce.shuffle import (
-    ExternalSort,
     check_order,
     contenders,
     encode_key,
@@ -31,9 +30,6 @@ from podreduce.shuffle import (
 Of = str | int | Callable[[Any], Any] | None
 
 _CHUNK = 32  # few, because a state may hold a whole document
-_HELD_BYTES = 4 << 20  # of the values of one key, before they go to the disk
-_SORT_BYTES = 32 << 20
-_OBJECT_BYTES = 48
 _MEAN_PLACES = 18  # as in decimal(38, 18), which Spark gives a Decimal and Polars can read
 
 
@@ -293,47 +289,6 @@ class Top(_OfOne):
         return sorted(ranked, key=itemgetter(0), reverse=True)[: self.n]
 
 
-class _Bag:
-    """All of a key's values: floats, or else bytes. They go to the disk when they are many."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.has_nan = False
-        self._held: list[Any] = []
-        self._bytes = 0
-        self._spilled: ExternalSort | None = None
-
-    def add(self, values: list[Any]) -> None:
-        self.count += len(values)
-        if values and isinstance(values[0], bytes):
-            self._bytes += sum(map(len, values))
-        elif any(map(math.isnan, values)):
-            self.has_nan = True
-            return
-        self._held += values
-        if self._bytes + _OBJECT_BYTES * len(self._held) > _HELD_BYTES:
-            self._spilled = self._spilled or ExternalSort(_SORT_BYTES, tempfile.gettempdir(), sum)
-            self._spilled.extend(zip(self._held, repeat(1)))
-            self._held, self._bytes = [], 0
-
-    def distinct(self) -> int:
-        return sum(1 for _ in self._counted(self._spilled)) if self._spilled else len({*self._held})
-
-    def from_rank(self, rank: int) -> Iterator[Any]:
-        """The values in ascending order, without so many of the first."""
-        if not self._spilled:
-            yield from sorted(self._held)[rank:]
-            return
-        for value, times in self._counted(self._spilled):
-            if times > rank:
-                yield from (value for _ in range(times - max(0, rank)))
-            rank -= times
-
-    def _counted(self, spilled: ExternalSort) -> Iterator[tuple[Any, int]]:
-        spilled.extend(zip(self._held, repeat(1)))
-        return iter(spilled)
-
-
 class _OfAll(_OfOne):
     """It needs all the values at once, so the maps cannot combine them."""
 
@@ -341,8 +296,10 @@ class _OfAll(_OfOne):
     def can_combine(self) -> bool:
         return False
 
-    def merge(self, states: Sequence[Any]) -> _Bag:
-        bag, later = (states[0], states[1:]) if isinstance(states[0], _Bag) else (_Bag(), states)
+    def merge(self, states: Sequence[Any]) -> ValueBag:
+        bag, later = (
+            (states[0], states[1:]) if isinstance(states[0], ValueBag) else (ValueBag(), states)
+        )
         bag.add(_given(later))
         return bag
 
