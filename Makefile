@@ -6,7 +6,7 @@ COMPILE := $(BIN)/python -m compileall -q src operator
 # Editors and mypy do not follow the import hook of an editable install.
 SHOW_SOURCE = echo "$$PWD/src" >"$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/podreduce.pth"
 unexport PYTHONDONTWRITEBYTECODE
-PACKAGE := pyproject.toml setup.py constraints.txt $(wildcard src/podreduce/shuffle/native/*.[ch] src/podreduce/io/formats/native/*.[ch])
+PACKAGE := pyproject.toml setup.py constraints.txt $(wildcard src/podreduce/*/native/*.[ch] src/podreduce/io/formats/native/*.[ch])
 
 .PHONY: help demo test lint cluster-up cluster-down images bench chaos compat generate
 .NOTPARALLEL:

@@ -1,5 +1,6 @@
-"""Builds the two C extensions. Everything else about the package is in pyproject.toml."""
+"""Builds the C code. Everything else about the package is in pyproject.toml."""
 
+import platform
 import sys
 import tempfile
 from glob import glob
@@ -11,6 +12,7 @@ from setuptools.errors import CCompilerError
 
 SHUFFLE = "src/podreduce/shuffle/native"
 FORMATS = "src/podreduce/io/formats/native"
+TRACER = "src/podreduce/common/native"
 # The formats use the shuffle's byte buffers and its encoding of text and values.
 SHARED = [f"{SHUFFLE}/{name}.c" for name in ("text", "times", "values", "wire")]
 
@@ -50,10 +52,25 @@ def extension(name: str, sources: list[str]) -> Extension:
     )
 
 
+def tracers() -> list[Extension]:
+    """The file tracer is no Python module, but a library to preload. Only Linux has it."""
+    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
+        return []
+    tracer = Extension(
+        "podreduce.common.libtracer",
+        sources=sorted(glob(f"{TRACER}/*.c")),
+        depends=glob(f"{TRACER}/*.h"),
+        libraries=["dl"],
+        extra_compile_args=["-O2", "-fvisibility=hidden", "-U_FORTIFY_SOURCE"],
+    )
+    return [tracer]
+
+
 setup(
     cmdclass={"build_ext": BuildWithCompilerCheck},
     ext_modules=[
         extension("podreduce.shuffle.core", glob(f"{SHUFFLE}/*.c")),
         extension("podreduce.io.formats.fast_paths", glob(f"{FORMATS}/*.c") + SHARED),
+        *tracers(),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from podreduce.cli import main
+from podreduce.common import tracer
 from podreduce.io.outputs import lease
 from tests.support.waiting import SkippingClock
 
@@ -21,8 +22,19 @@ settings.register_profile(
 settings.load_profile("podreduce")
 
 
-def pytest_configure():
+def _start_again_with_the_tracer():
+    """Many tests run tasks in this process, and the tracer can be loaded only as it starts."""
+    if "PODREDUCE_TEST_PRELOAD" not in os.environ and (preloading := tracer.preloading()):
+        before = {"PODREDUCE_TEST_PRELOAD": os.getenv("LD_PRELOAD", "")}
+        os.execve(sys.executable, sys.orig_argv, os.environ | preloading | before)
+
+
+def pytest_configure(config):
     """Hide the developer's own storage from every test, and from the processes they start."""
+    _start_again_with_the_tracer()
+    if hasattr(config, "workerinput") or not config.getoption("numprocesses", None):
+        # The commands that tests start must load the tracer by themselves.
+        os.environ["LD_PRELOAD"] = os.getenv("PODREDUCE_TEST_PRELOAD", "")
     for name in list(os.environ):
         if name.startswith(
             ("AWS_", "HF_TOKEN", "PODREDUCE_CA_PEM", "PODREDUCE_METADATA_CREDENTIALS")

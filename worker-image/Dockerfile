@@ -10,6 +10,7 @@ RUN python -m venv /opt/venv \
 WORKDIR /source
 # The C extensions come first, so that a change to Python code does not compile them again.
 COPY setup.py ./
+COPY src/podreduce/common/native src/podreduce/common/native
 COPY src/podreduce/shuffle/native src/podreduce/shuffle/native
 COPY src/podreduce/io/formats/native src/podreduce/io/formats/native
 RUN /opt/venv/bin/python setup.py build_ext

@@ -33,7 +33,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
         "image": image,
         "imagePullPolicy": settings.image_pull_policy,
         "command": ["python", "-m", "podreduce.tasks"],
-        "env": _environment(assignment, spec),
+        "env": _environment(assignment, spec, image),
         "envFrom": _storage_secret(spec) + chosen.env_from,
         "resources": _resources(launch, spec, settings),
         "volumeMounts": mounts,
@@ -129,9 +129,11 @@ def _labels(assignment: Assignment, chosen: PodSettings) -> dict[str, str]:
     return labels
 
 
-def _environment(assignment: Assignment, spec: JobSpec) -> list[Body]:
+def _environment(assignment: Assignment, spec: JobSpec, image: str) -> list[Body]:
     spec_json = spec.to_json() if assignment.kind == "plan" else ""
     values = protocol.assignment_environment(assignment, spec_json)
+    if not (spec.cache or spec.pod.volume_mounts):  # security monitors flag LD_PRELOAD
+        values[protocol.UNTRACED_VARIABLE] = image
     fields = {protocol.UID_VARIABLE: "metadata.uid", protocol.NODE_VARIABLE: "spec.nodeName"}
     ours = [*values, *fields]
     return [

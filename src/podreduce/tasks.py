@@ -2,12 +2,26 @@
 
 import gc
 import os
+import sys
 from pathlib import Path
+
+_AGAIN = "--with-tracer"
 
 
 def main() -> None:
     gc.disable()  # imports make no garbage; the supervisor turns it on again
-    from podreduce.spec.protocol import TERMINATION_LOG, WORK_FOLDER, encode_report
+    from podreduce.common import tracer
+    from podreduce.spec.protocol import (
+        TERMINATION_LOG,
+        UNTRACED_VARIABLE,
+        WORK_FOLDER,
+        encode_report,
+    )
+
+    # A library can be preloaded only as a process starts.
+    if UNTRACED_VARIABLE not in os.environ and _AGAIN not in sys.argv:
+        os.execve(sys.executable, [*sys.orig_argv, _AGAIN], os.environ | tracer.preloading())
+    del sys.argv[1:]
     from podreduce.worker.supervisor import supervise
     from podreduce.worker.tasks.dispatch import run_task
 

@@ -144,8 +144,8 @@ READS = {
     "the file       ": "os.path.exists('{lib}/folder/new') and 'new'",
     "the file        ": "os.path.getsize('{lib}/sized') > 0 and 'new'",
     "the file side  ": "os.path.getsize('side') and 'new'",
-    "the program tool": "subprocess.check_output(['tool'])",
-    "a module in": "subprocess.check_output([sys.executable, '-S', '-m', 'lazy'])",
+    "lib/tool": "subprocess.check_output(['tool'])",
+    "lib/lazy.py": "subprocess.check_output([sys.executable, '-S', '-m', 'lazy'])",
     "the file side": "subprocess.check_output('cat s*e', shell=True)",
     "the file side ": "__import__('pyarrow').OSFile('side').read()",
     "the variable APP_X": "os.getenv('APP_' + 'X')",
@@ -167,7 +167,7 @@ def test_what_a_task_reads_counts_by_its_name(reused, tmp_path, monkeypatch, cau
     monkeypatch.setenv("PYTHONPATH", str(lib))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
-    def run(value):
+    def write(value):
         for name in ("data", "side", f"folder/{value}"):
             (lib / name).write_text(value)
         (lib / "sized").write_text(value.removeprefix("old"))
@@ -176,6 +176,10 @@ def test_what_a_task_reads_counts_by_its_name(reused, tmp_path, monkeypatch, cau
         (lib / "tool").chmod(0o755)
         with zipfile.ZipFile(lib / "z.zip", "w") as archive:
             archive.writestr(zipfile.ZipInfo("zipped.py"), f"VALUE = '{value}'")
+
+    def run(value):
+        if not (lib / "folder" / value).exists():
+            write(value)
         sys.path_importer_cache.clear()
         if "APP_X" in cause:
             monkeypatch.setenv("APP_X", value)

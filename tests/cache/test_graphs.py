@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 import podreduce as mr
-from podreduce.cache import keys, recording, values
+from podreduce.cache import hooks, keys, paths, values
 from podreduce.job.packaging.bundle import bundle_named
 from podreduce.spec.protocol import Failure, Report
 from tests.support import graphs
@@ -154,10 +154,10 @@ def nothing(*_):
 
 
 PLANTED = {
-    "variable": (recording.Recording, "on_variable", nothing),
-    "data": (recording.Recording, "on_file", nothing),
-    "library": (recording.Recording, "on_file", nothing),
-    "param": (recording.Recording, "on_param", nothing),
+    "variable": (hooks.PythonReads, "on_variable", nothing),
+    "data": (paths.PathUses, "of", nothing),
+    "library": (paths.PathUses, "of", nothing),
+    "param": (hooks.PythonReads, "on_param", nothing),
     "constant": (values.Walk, "_add_global", nothing),
     "input": (keys, "digest", lambda *_: "0" * 32),
 }

@@ -1,69 +1,33 @@
-"""What an attempt can read besides its input, and the state that each such thing is in now.
+"""The state that each file, variable, param or module is in now.
 
-Each file, variable, param or module that a task reads is a use. A receipt keeps a digest of each
-use's state, and its result is valid only while the states are the same.
+An attempt records these states with its uses, and a plan or a seal compares them with its own.
 """
 
 import os
-import re
-import shutil
 import stat
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Literal
-from urllib.parse import quote, unquote
 
 from msgspec.structs import replace
 
 from podreduce.cache.digests import Fingerprint, digest, file_digest
+from podreduce.cache.installed import InstalledFiles, within_site_packages
+from podreduce.cache.uses import Kind, Use
+from podreduce.cache.variables import current_variables, is_of_the_session
+from podreduce.common.tracer import version_of
 from podreduce.errors import NotFound, OutputLost
-from podreduce.spec.protocol import PLAN_STAGE
+from podreduce.spec.protocol import PLAN_STAGE, UNTRACED_VARIABLE
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage.documents import Document, Unreadable, load
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import Action, Plan
 
-Kind = Literal[
-    "variable",
-    "variables",  # which there are
-    "param",
-    "params",
-    "file",  # by its content
-    "large",  # a file, by its size and times
-    "status",  # whether a path exists, its size, and where it leads
-    "folder",
-    "shipped",  # a file of the job's own folder
-    "module",  # where an import finds it
-    "modules",  # all in a folder, which a Python program may import
-    "program",  # where PATH leads to it, and its content
-    "output",  # a named one that it has emitted to
-    "code",  # all of the job's, for a function that was found by its name
-    "classes",
-    "network",
-    "unsettled",  # something changed between the plan and the attempt
-]
-Uses = dict[str, str]  # a state for each `use(...)`
-
-_DESCRIPTIONS = {
-    "variables": "the set of variables",
-    "params": "the set of params",
-    "large": "the file {}",
-    "status": "the file {}",
-    "shipped": "the file {}",
-    "modules": "a module in {}",
-    "code": "the job's code",
-    "classes": "a class of the job",
-    "unsettled": "{}",
-}
-# These tell one pod or shell from another, or let it reach the store. They change no result.
-_OF_THE_POD = re.compile(
-    r"(PODREDUCE|KUBERNETES)_.*|HOSTNAME|_|(OLD)?PWD|SHLVL"
-    r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)"
-)
-_MOST_HASHED_BYTES = 16 << 20
+ABSENT = "absent"
+_BY_CONTENT = "sha256 "  # begins the state of a file that was hashed
+_COME_AND_GO = ("__pycache__", "_podreduce")
 
 
 class CodeFingerprints(Document, frozen=True, kw_only=True):
@@ -72,8 +36,11 @@ class CodeFingerprints(Document, frozen=True, kw_only=True):
     functions: dict[str, Fingerprint] = {}  # by action, as `key_of` names it
     fixed: dict[str, Fingerprint] = {}  # the parts of those that finished tasks cannot outlive
     shape: str = ""  # of the graph, which fixed code may not change
-    shipped: dict[str, str]  # a digest of each file
-    loaded: Uses = {}  # what loading the job has read
+    shipped: dict[str, str]  # a checksum of each file
+    packages: list[str] = []  # the top-level names that the job's requirements have installed
+    folder: str = ""  # on a laptop, the one that the job's files came from
+    # What loading the job has read only to make its values, which `functions` cover.
+    covered: list[Use] = []
     code: str = ""
     classes: str = ""
 
@@ -82,22 +49,8 @@ def key_of(action: Action) -> str:
     return f"{action.step}.{action.edge}"
 
 
-def use(kind: Kind, subject: str = "") -> str:
-    return f"{kind}:{quote(subject, errors='surrogateescape')}"
-
-
-def described(name: str) -> str:
-    kind, _, subject = name.partition(":")
-    return _DESCRIPTIONS.get(kind, f"the {kind} {{}}").format(unquote(subject))
-
-
-def file_use(path: str, may_hash: bool = True) -> str:
-    is_small = not os.path.isfile(path) or os.path.getsize(path) <= _MOST_HASHED_BYTES
-    return use("file" if is_small and may_hash else "large", path)
-
-
 class Environment:
-    """The current state of the files, variables and params that a task can read.
+    """The current state of all that a task can read.
 
     Make it before the job's code is loaded, which changes the variables and the import path.
     """
@@ -111,68 +64,114 @@ class Environment:
     ) -> None:
         self.params = dict(params)
         self.outputs = outputs  # a digest of each that may be emitted to
-        self.variables = {
-            n: v
-            for n, v in os.environ.items()
-            if not (n in own_variables or _OF_THE_POD.fullmatch(n))
-        }
-        self._path = list(map(os.path.abspath, sys.path))
+        self.variables = current_variables(own_variables)
+        self.import_path = list(map(os.path.abspath, sys.path))
+        self._image = os.environ.get(UNTRACED_VARIABLE)
+        self._installed = InstalledFiles()
         self._load_fingerprints = fingerprints
-        self._known: Uses = {}
 
     @cached_property
     def fingerprints(self) -> CodeFingerprints:
         return self._load_fingerprints()
 
-    def first_difference(self, uses: Iterable[tuple[str, str]]) -> str | None:
-        return next((described(name) for name, was in uses if self.state(name) != was), None)
+    @property
+    def needs_no_tracer(self) -> bool:
+        """Whether this is a pod that can read only its image and what was shipped."""
+        return self._image is not None
 
-    def state(self, name: str) -> str:
-        if name not in self._known:
-            kind, _, subject = name.partition(":")
-            try:
-                state = self._state(kind, unquote(subject, errors="surrogateescape"))
-            except (OSError, ValueError) as error:
-                state = type(error).__name__
-            self._known[name] = digest(state)
-        return self._known[name]
+    @property
+    def lasting_variables(self) -> list[str]:
+        return sorted(name for name in self.variables if not is_of_the_session(name))
 
-    def _state(self, kind: str, subject: str) -> object:
+    def holds(self, use: Use) -> bool:
+        """Whether the thing is still in the state that the use has recorded."""
+        kind, subject, was = use
+        if kind not in ("file", "status", "made", "times", "folder", "link"):
+            return kind != "unknown" and self.use_of(kind, subject).state == was
+        path = os.path.join(sys.prefix, subject)
+        now = self.path_state(kind, path, version_of(path), was.startswith(_BY_CONTENT))
+        return now == was or (kind == "made" and now == ABSENT)
+
+    def path_state(self, kind: Kind, path: str, version: str, by_content: bool) -> str:
+        """`version` is the tracer's, from when the path was used."""
+        mode, size, modified, _ = map(int, version.split()) if version else (0, 0, 0, 0)
+        if not version or (path.endswith("-wal") and not size):  # a reader of SQLite leaves that
+            return ABSENT
+        try:
+            if kind == "link":
+                return digest(os.path.realpath(path))
+            if kind == "folder":
+                return digest(sorted(set(os.listdir(path)).difference(_COME_AND_GO)))
+            if not stat.S_ISREG(mode):  # a folder's times change with all that comes and goes in it
+                return f"type {stat.S_IFMT(mode)} {modified if kind == 'times' else ''}"
+            if listed := self._installed.hash_of(path, size, modified):
+                return f"installed {listed}"
+            if by_content:
+                content = file_digest(Path(path))
+                if version_of(path) == version:
+                    return _BY_CONTENT + content
+        except OSError as error:
+            return type(error).__name__
+        # A file that cannot be written is in an image, where each node has its own time of change.
+        return version if os.access(path, os.W_OK) else f"{mode} {size} {modified}"
+
+    def use_of(self, kind: Kind, subject: str = "") -> Use:
+        """For all but paths outside the job's folder."""
+        return Use(kind, subject, digest(self._state(kind, subject)))
+
+    def _state(self, kind: Kind, subject: str) -> object:
         match kind:
             case "variable":
                 return self.variables.get(subject)
             case "variables":
-                return sorted(self.variables)
+                return self.lasting_variables
             case "param":
                 return self.params.get(subject)
             case "params":
                 return list(self.params)
-            case "file":
-                return file_digest(Path(subject)) if os.path.isfile(subject) else None
-            case "large":
-                return _version(subject)
-            case "status":
-                size = os.path.isfile(subject) and os.path.getsize(subject)
-                return os.path.exists(subject), size, os.path.realpath(subject)
-            case "folder":
-                return sorted(os.listdir(subject))
             case "shipped":
-                shipped = self.fingerprints.shipped
-                return shipped.get(subject) or [n for n in shipped if n.startswith(subject)]
+                return self._shipped_state(subject)
             case "module":
-                spec = PathFinder.find_spec(subject, self._path)
-                names = (name.partition("/")[0] for name in self.fingerprints.shipped)
-                return spec and spec.origin, not {subject, f"{subject}.py"}.isdisjoint(names)
-            case "modules":
-                return [(str(path), file_digest(path)) for path in _modules_in(Path(subject))]
-            case "program":
-                found = shutil.which(subject, path=self.variables.get("PATH"))
-                return found and (found, self.state(file_use(found)))
+                return self._origins_of(subject)
             case "output":
                 return self.outputs.get(subject)
+            case "image":
+                return self._image
             case "code" | "classes":
                 return getattr(self.fingerprints, kind)
         return None
+
+    def _shipped_state(self, name: str) -> object:
+        """A name that ends in a slash is a listing."""
+        shipped = self.fingerprints.shipped
+        if name.endswith("/"):
+            return sorted(self._shipped_folders.get(name.rstrip("/"), ()))
+        return shipped.get(name), name in self._shipped_folders, self.was_left_behind(name)
+
+    @cached_property
+    def _shipped_folders(self) -> dict[str, set[str]]:
+        folders: dict[str, set[str]] = {}
+        for path in self.fingerprints.shipped:
+            while path:
+                path, _, name = path.rpartition("/")
+                folders.setdefault(path, set()).add(name)
+        return folders
+
+    def was_left_behind(self, name: str) -> bool:
+        """Whether that file lies beside the job, and was not shipped."""
+        known = self.fingerprints
+        # Libraries look for a project's settings wherever they run, and tracebacks for sources.
+        is_of_a_tool = name.endswith((".py", "pyproject.toml", "setup.cfg", "tox.ini"))
+        if not known.folder or name in known.shipped or is_of_a_tool or "/." in f"/{name}":
+            return False
+        return os.path.isfile(os.path.join(known.folder, name))
+
+    def _origins_of(self, module: str) -> object:
+        spec = PathFinder.find_spec(module, self.import_path)
+        origin = spec and (spec.origin or "a namespace")
+        is_shipped = not {module, f"{module}.py"}.isdisjoint(self._shipped_folders.get("", ()))
+        is_installed = bool(origin and within_site_packages(origin))
+        return is_installed or origin, is_shipped, module in self.fingerprints.packages
 
 
 def output_shapes(plan: Plan) -> dict[str, str]:
@@ -202,15 +201,3 @@ def read_fingerprints(workdir: Workdir, plan: Plan) -> CodeFingerprints:
         )
     except (NotFound, Unreadable) as error:
         raise OutputLost(str(error), (), PLAN_STAGE) from None
-
-
-def _version(path: str) -> object:
-    """A file that cannot be written is in an image, where each node has its own time of change."""
-    status = os.stat(path)
-    changed = status.st_ctime_ns if os.access(path, os.W_OK) else 0
-    return stat.S_IFMT(status.st_mode), status.st_size, status.st_mtime_ns, changed
-
-
-def _modules_in(folder: Path) -> list[Path]:
-    packages = (each.parent for each in sorted(folder.glob("*/__init__.py")))
-    return sorted([*folder.glob("*.py"), *(m for each in packages for m in each.rglob("*.py"))])

@@ -22,10 +22,12 @@ from msgspec.structs import replace
 
 from podreduce.cache.digests import PACKAGE, Fingerprint, digest, file_digest
 from podreduce.cache.effects import Effects
-from podreduce.cache.environment import CodeFingerprints, Environment, described, key_of, use
+from podreduce.cache.environment import CodeFingerprints, Environment, key_of
+from podreduce.cache.hooks import Statement
 from podreduce.cache.recording import Recording
-from podreduce.cache.shipped import ShippedFiles
+from podreduce.cache.uses import Use
 from podreduce.cache.values import Digester, Walk
+from podreduce.common.tracer import version_of
 from podreduce.job.mappers import Wrapped
 from podreduce.job.packaging.loading import MODULE_NAME
 from podreduce.job.packaging.process_state import current_settings
@@ -40,7 +42,6 @@ from podreduce.workdir.plan import Action
 _READ_BY_THE_C_LIBRARY = ("TZ", "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
 # The lines of a RECORD that depend on the folders that pip happened to work in.
 _SCRIPTS, _ORIGIN = re.compile(rb"\n\.\..*"), re.compile(rb"/direct_url\.json.*")
-_SYSTEM_PACKAGES = (Path("/var/lib/dpkg/status"), Path("/lib/apk/db/installed"))
 
 
 class Fingerprinter:
@@ -49,34 +50,34 @@ class Fingerprinter:
     Make it once the job's files are in place, and load the job inside `recording.loading()`.
     """
 
-    def __init__(self, workdir: Workdir, spec: TaskSpec) -> None:
-        self._workdir, self._spec = workdir, spec
-        files = workdir.progress.ticking(ShippedFiles(workdir.local.code).paths.items())
-        self._known = CodeFingerprints(shipped={name: file_digest(path) for name, path in files})
+    def __init__(
+        self, workdir: Workdir, spec: TaskSpec, entry: EntryPoint | None, shipped: dict[str, str]
+    ) -> None:
+        self._workdir, self._spec, self._entry = workdir, spec, entry
+        self._known = CodeFingerprints(
+            shipped=shipped,
+            packages=sorted({p.name.partition(".")[0] for p in workdir.local.packages.glob("*")}),
+            folder=entry.folder if entry and not workdir.assignment.namespace else "",
+        )
         self.environment = Environment(spec.params, {}, spec.own_variables, lambda: self._known)
-        self.recording = Recording(workdir, self.environment)
-        self._digester = Digester(str(workdir.local.root), self.recording.is_own)
+        self.recording = Recording(workdir, self.environment, spec.mounts, bool(spec.cache))
+        self._digester = Digester(str(workdir.local.root), self.recording.code.is_own)
         self._common = self._of_the_machine()
 
     def _of_the_machine(self) -> Fingerprint:
-        """Compiled code reads variables unseen, so those that the job is given count for all."""
-        spec = self._spec
-        given = self.environment.variables if spec.has_env_from else spec.variables
-        names = [use("variable", name) for name in (*_READ_BY_THE_C_LIBRARY, *given)]
-        data = [name for name in self._known.shipped if not name.endswith((".py", CARRIED_FILE))]
-        return self._states(names) | {
+        """A pod may run without the tracer, so the variables that it is given count for all."""
+        spec, environment = self._spec, self.environment
+        given = environment.lasting_variables if spec.has_env_from else spec.variables
+        names = (*_READ_BY_THE_C_LIBRARY, *given)
+        return _states(environment.use_of("variable", name) for name in names) | {
             "Python": digest(sys.version, platform.machine()),
-            "the list of shipped files": digest(data),
             **dict(_packages(self._workdir)),
         }
 
-    def _states(self, names: Iterable[str]) -> Fingerprint:
-        return {described(name): self.environment.state(name) for name in sorted(names)}
-
-    def of_job(self, steps: Sequence[Step], entry: EntryPoint | None) -> CodeFingerprints:
+    def of_job(self, steps: Sequence[Step]) -> CodeFingerprints:
         if isinstance(mapper := steps[0].map, Streaming):
             return self._of_streaming(mapper.programs, mapper.shuffles)
-        return self._of_python(steps, entry.arguments if entry else None)
+        return self._of_python(steps, self._entry.arguments if self._entry else None)
 
     def _of_streaming(self, streaming: StreamingSpec, shuffles: bool) -> CodeFingerprints:
         settings = {"the -D settings": digest(sorted(streaming.options.items()))}
@@ -94,21 +95,14 @@ class Fingerprinter:
         )
 
     def _of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> CodeFingerprints:
-        digester, modules = self._digester, self.recording.own_modules()
+        digester, modules = self._digester, self.recording.code.modules
         trees = dict(_trees(modules))
-        loaded = set[str]().union(*self.recording.loaded.values())
-        sources = {self._use_of(module): module for module in trees}
-        whole = self._states(loaded - sources.keys()) | {
-            _shown(module): _of_source(module, tree) for module, tree in trees.items()
-        }
+        effects, covered = self._effects(trees)
+        whole = _states(covered) | {_shown(m): _of_source(m, tree) for m, tree in trees.items()}
+        whole["the values from the program"] = digest(self._known.shipped.get(CARRIED_FILE))
         whole["the command's arguments"] = digest(arguments)
-        effects, read = self._effects(trees)
         settings = {"the decimal context, locale or time zone": digest(current_settings())}
-        common = (
-            self._common
-            | settings
-            | self._states(read - sources.keys() - {use("shipped", CARRIED_FILE)})
-        )
+        common = self._common | settings
 
         def of(functions: Mapping[str, Any], others: Sequence[Walk] = ()) -> Fingerprint:
             given = ((role, each) for role, each in functions.items() if each is not None)
@@ -127,7 +121,7 @@ class Fingerprinter:
             functions=functions,
             fixed=fixed,
             shape=digest(*map(_place_of, steps)),
-            loaded={name: self.environment.state(name) for name in loaded},
+            covered=covered,
             code=digest(sorted(whole.items())),
             classes=digest(sorted(of({"classes": classes}).items())),
         )
@@ -136,30 +130,31 @@ class Fingerprinter:
         self.environment.fingerprints = replace(self._known, **found)
         return self.environment.fingerprints
 
-    def _use_of(self, module: ModuleType) -> str:
-        path, code = os.path.abspath(str(module.__file__)), f"{self._workdir.local.code}/"
-        return (
-            use("shipped", path.removeprefix(code)) if path.startswith(code) else use("file", path)
-        )
-
-    def _effects(self, trees: Mapping[ModuleType, ast.Module]) -> tuple[list[Walk], set[str]]:
-        """The statements that count for every function, and what was read that does."""
-        effects, walks, loaded = Effects(trees), [], self.recording.loaded
-        files = {module.__file__ for module in trees}
-        read = {
-            name for at, names in loaded.items() if not at or at[0] not in files for name in names
-        }
+    def _effects(self, trees: Mapping[ModuleType, ast.Module]) -> tuple[list[Walk], list[Use]]:
+        """The statements that count for every function, and what only the others have read."""
+        effects, walks, lines = Effects(trees), [], set[Statement]()
         for module in trees:
             for statement in effects.statements(module):
                 code = compile(ast.Module([statement], []), "", "exec", dont_inherit=True)
                 label = f"the top level of {_shown(module)}"
                 walks.append(self._digester.of_code(label, code, vars(module)))
-                lines = [
-                    n.lineno for n in ast.walk(statement) if isinstance(n, ast.expr | ast.stmt)
-                ]
-                for line in range(min(lines), (statement.end_lineno or 0) + 1):
-                    read |= loaded.get((str(module.__file__), line), set())
-        return walks, read
+                nodes = (n for n in ast.walk(statement) if isinstance(n, ast.expr | ast.stmt))
+                first, last = min(node.lineno for node in nodes), statement.end_lineno or 0
+                lines |= {(str(module.__file__), line) for line in range(first, last + 1)}
+        files = {module.__file__ for module in trees}
+
+        def is_covered(use: Use) -> bool:
+            readers = self.recording.python.readers_of(use)
+            return all(each and each[0] in files and each not in lines for each in readers)
+
+        return walks, list(filter(is_covered, self.recording.loaded))
+
+
+def _states(uses: Iterable[Use]) -> Fingerprint:
+    found: Fingerprint = {}
+    for use in sorted(uses):
+        found[use.name] = digest(found.get(use.name), use.state)
+    return found
 
 
 def _functions(steps: Sequence[Step]) -> Iterator[tuple[Action, dict[str, Any], dict[str, Any]]]:
@@ -227,10 +222,9 @@ def _packages(workdir: Workdir) -> Iterator[tuple[str, str]]:
             yield PACKAGE + name, hashlib.sha256(own).hexdigest()[:32]
     if not is_installed(__file__):
         yield "podreduce", _own_source()
-    yield "the system's packages", digest(*map(file_digest, filter(Path.is_file, _SYSTEM_PACKAGES)))
 
 
 @cache
 def _own_source() -> str:
     """In a checkout, podreduce has no RECORD. A process keeps the code that it has imported."""
-    return digest(*map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py"))))
+    return digest(*(version_of(str(p)) for p in sorted(Path(__file__).parents[1].rglob("*.py"))))

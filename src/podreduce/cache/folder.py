@@ -1,13 +1,14 @@
 """The cache's format, version 2. Nothing in it is ever rewritten, so jobs can share it.
 
     v2/results/FUNCTION/STEM.0, STEM.1, ...        what one attempt made
-    v2/results/FUNCTION/STEM.USES.BYTES.CRC.json   written last: its receipt, with what it used
+    v2/results/FUNCTION/STEM.00                    the list of its uses, if it has any
+    v2/results/FUNCTION/STEM.USES.BYTES.CRC.json   written last: its receipt
     v2/notes/SUBJECT/STEM..0.CRC.json              how an input was cut, or a function's fingerprint
     v2/claims/STEM..0.CRC.json                     the results that a job has reused
 
 FUNCTION is a digest of a fingerprint, so planning lists only the folders of its own functions.
 A stem is `KEY.MADE.UNTIL.UID`: a digest of the task's input, and the times at which it was made and
-may be removed. USES is a digest of what else the attempt used. BYTES is the size of the stem's
+may be removed. USES is a digest of the list of uses. BYTES is the size of the stem's
 other files, so a listing tells which results are whole.
 """
 
@@ -27,12 +28,15 @@ from podreduce.errors import JobError, NotFound, StoreError
 from podreduce.spec.task_spec import CacheSpec
 from podreduce.storage.documents import Document, Unreadable, parse
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.results import UsesFile
 
 # A cache that cannot be read or written slows a job, and never fails it.
 TROUBLE = (JobError, StoreError, OSError)
 
+USES_SUFFIX = "00"
+
 _SLACK_SECONDS = 3600  # by which a result may expire early, so that a rerun needs no claim
-_NAME = re.compile(r"(.*/(\w*)\.(\d{13})\.(\d+)\.[\w-]+)\.(?:(\w*)\.(\d+)\.[0-9a-f]{8}\.json|\d+)")
+_NAME = re.compile(r"(.*/(\w*)\.(\d{13})\.(\d+)\.[\w-]+)\.(?:\w*\.(\d+)\.[0-9a-f]{8}\.json|\d+)")
 
 D = TypeVar("D", bound=Document)
 
@@ -46,8 +50,7 @@ class CacheFile(NamedTuple):
     key: str
     made: int  # milliseconds since 1970
     until: int  # seconds since 1970
-    uses: str | None  # this and the next are None unless it is the stem's document
-    data_bytes: int | None
+    data_bytes: int | None  # None unless it is the stem's document
 
 
 class _Claim(Document, frozen=True, kw_only=True):
@@ -77,9 +80,9 @@ class CacheFolder:
         with suppress(*TROUBLE):
             for url, size, *_ in self.store.list(folder):
                 if name := _NAME.fullmatch(url):
-                    stem, key, made, until, uses, data = name.groups()
+                    stem, key, made, until, data = name.groups()
                     times, data_bytes = (int(made), int(until)), int(data) if data else None
-                    files.append(CacheFile(url, size, stem, key, *times, uses, data_bytes))
+                    files.append(CacheFile(url, size, stem, key, *times, data_bytes))
         return sorted(files, key=lambda file: -file.made)
 
     def whole_results(self, function: str) -> list[CacheFile]:
@@ -146,3 +149,8 @@ def _name(file: CacheFile) -> str:
 
 def stem_of(document_url: str) -> str:
     return document_url.rsplit(".", 4)[0]
+
+
+def uses_file_of(document_url: str) -> UsesFile | None:
+    stem, uses, *_ = document_url.rsplit(".", 4)
+    return UsesFile(uses, f"{stem}.{USES_SUFFIX}") if uses else None

@@ -1,165 +1,181 @@
-"""Hearing of what Python reads: through audit events, the environment, imports and the params."""
+"""Hearing of what Python reads that is no file: variables, params, and modules and classes by name.
+
+Each is noted in the tracer's log, so that forked processes need no other way to report theirs.
+"""
 
 import importlib
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, wraps
-from typing import Any, Protocol
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
+from types import FrameType
+from typing import Any
 
+from podreduce.cache.own_code import OwnCode
+from podreduce.cache.uses import Kind, Use
+from podreduce.common import tracer
 from podreduce.common.pickling import FOUND_CLASS
 from podreduce.job import runtime
 
+Statement = tuple[str, int]  # the file and the line, at the top level of a user's module
 
-class Listener(Protocol):
-    """Whatever is told of each thing that Python reads."""
+# These go through all variables only to find their own, which change no result.
+_SEARCHERS = ("urllib.request", "tqdm.utils")
+_PASSING_ON = ("os", "collections.abc", "_collections_abc", __name__)
+_EVENTS = frozenset(("open", "pickle.find_class", "socket.connect", FOUND_CLASS))
 
-    def on_param(self, name: str | None) -> None: ...
-    def on_variable(self, name: str | None) -> None: ...
-    def on_file(self, path: str, flags: int = ...) -> None: ...
-    def on_status(self, path: str) -> None: ...
-    def on_folder(self, path: str) -> None: ...
-    def on_import(self, name: str) -> None: ...
-    def on_look_up(self, module: str, name: str = ...) -> None: ...
-    def on_unnamed_class(self) -> None: ...
-    def on_connection(self) -> None: ...
-    def on_program(self, arguments: Sequence[str], folder: str | None) -> None: ...
+_listener: "PythonReads | None" = None
 
 
-# These start programs without an event, and are imported just before they do.
-_SPAWNERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
+class PythonReads:
+    """Listens to one attempt. `import_path` is the one that the job was started with."""
 
-_listener: Listener | None = None
-_is_busy = threading.local()  # what a listener reads itself is not heard
+    def __init__(
+        self, log: tracer.Log, code: OwnCode, folder: str, import_path: Sequence[str]
+    ) -> None:
+        self._log, self._code, self._folder, self._import_path = log, code, folder, import_path
+        self._is_loading = False
+        self._noted: set[tuple[Kind, str]] = set()
+        # Which statements have read each param or variable, or opened each path.
+        self._readers = defaultdict[str, set[Statement | None]](set)
 
-
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    global _listener
-    _install()
-    earlier, _listener = _listener, listener
-    try:
-        with runtime.watching_params(lambda name: _tell("on_param", name)):
-            yield
-    finally:
-        _listener = earlier
-
-
-def listen_for_good(listener: Listener) -> None:
-    global _listener
-    _install()
-    _listener = listener
-
-
-def _tell(method: str, *arguments: Any) -> None:
-    if _listener and not getattr(_is_busy, "now", False):
-        _is_busy.now = True
+    @contextmanager
+    def listening(self, is_loading: bool) -> Iterator[None]:
+        global _listener
+        _install()
+        self._is_loading = is_loading
+        self._noted.clear()
+        earlier, _listener = _listener, self
         try:
-            getattr(_listener, method)(*arguments)
+            with runtime.watching_params(self.on_param):
+                yield
         finally:
-            _is_busy.now = False
+            _listener = earlier
+
+    def readers_of(self, use: Use) -> set[Statement | None]:
+        """The statements that have read it while the job was loaded. None is any other code."""
+        if use.kind in ("file", "status", "shipped"):
+            names = [os.path.join(self._folder, use.subject)]
+        else:
+            names = [f"{use.kind}:{use.subject}", f"{use.kind}s:"]
+        return {each for name in names for each in self._readers.get(name, ())} or {None}
+
+    def note(self, kind: Kind, subject: str = "") -> None:
+        if self._is_loading:
+            self._readers[f"{kind}:{subject}"].add(self._statement())
+        if (kind, subject) not in self._noted and "\0" not in subject:
+            self._noted.add((kind, subject))
+            self._log.note(f"{kind}:{subject}")
+
+    def _statement(self) -> Statement | None:
+        for frame in _frames():
+            if _module_of(frame) == "podreduce.job.packaging.loading":
+                break
+            file = frame.f_code.co_filename
+            if frame.f_code.co_name == "<module>" and file[0] != "<":
+                with tracer.paused:
+                    return (file, frame.f_lineno) if self._code.is_own(file) else None
+        return None
+
+    def on_param(self, name: str | None) -> None:
+        """None means all of them, here and for variables."""
+        self.note("params" if name is None else "param", name or "")
+
+    def on_variable(self, name: str | None) -> None:
+        readers = (each for each in map(_module_of, _frames()) if each not in _PASSING_ON)
+        if not tracer.is_paused() and next(readers, "") not in _SEARCHERS:
+            self.note("variables" if name is None else "variable", name or "")
+
+    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            if isinstance(path := arguments[0], str | os.PathLike):
+                self._on_open(os.fsdecode(path))
+        elif event == "pickle.find_class":
+            self.on_look_up(*arguments)
+        elif event == FOUND_CLASS:
+            self.note("code")
+        elif not any(_module_of(frame).startswith("podreduce.storage") for frame in _frames()):
+            self.note("network")
+
+    def _on_open(self, path: str) -> None:
+        """The tracer sees the file. This only tells which code has opened it."""
+        if self._is_loading:
+            self._readers[os.path.abspath(path)].add(self._statement())
+        elif path.endswith(".py") and (path := os.path.abspath(path)) in self._code.files:
+            is_for_a_traceback = "linecache" in map(_module_of, _frames())
+            if not is_for_a_traceback:
+                self.note("shipped", path.removeprefix(f"{self._folder}/"))
+
+    def on_import(self, name: str, folders: Sequence[str] | None, is_found: bool) -> None:
+        if self._is_loading or name.partition(".")[0] in sys.stdlib_module_names:
+            return
+        if folders is None:
+            self.note("module", name)
+            folders = [each for each in sys.path if each not in self._import_path]
+        # In folders that a plan does not know, the tracer notes where the module might appear.
+        for folder in () if is_found else folders:
+            for suffix in ("", *all_suffixes()):
+                os.access(os.path.join(folder, name.rpartition(".")[2] + suffix), os.F_OK)
+
+    def on_look_up(self, module: str, name: str = "") -> None:
+        """By pickle or importlib. A module that is not loaded yet has its file recorded."""
+        if module in self._code.names:
+            is_class = isinstance(vars(sys.modules[module]).get(name.partition(".")[0]), type)
+            self.note("classes" if is_class else "code")
 
 
-def _is_path(value: object) -> bool:
-    return isinstance(value, str | bytes | os.PathLike)
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        yield frame
+        frame = frame.f_back
 
 
-def _file(path: Any, flags: int = os.O_RDONLY) -> None:
-    if _is_path(path):
-        _tell("on_file", os.fsdecode(path), flags)
-
-
-def _folder(path: Any) -> None:
-    is_by_an_import = sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
-    if (path is None or _is_path(path)) and not is_by_an_import:
-        _tell("on_folder", os.fsdecode(path or "."))
-
-
-def _program(program: Any, arguments: Any, folder: Any = None) -> None:
-    words = [program, *([arguments] if _is_path(arguments) else arguments or ())]
-    _tell(
-        "on_program",
-        list(map(os.fsdecode, filter(_is_path, words))),
-        folder and os.fsdecode(folder),
-    )
-
-
-_EVENTS: dict[str, Callable[..., None]] = {
-    "open": lambda path, mode, flags: _file(path, flags),
-    "import": lambda name, file, *_: _file(file),  # of a compiled module
-    "ctypes.dlopen": _file,
-    "sqlite3.connect": _file,
-    "os.mkdir": lambda path, *_: _file(path, os.O_EXCL),
-    "os.listdir": _folder,
-    "os.scandir": _folder,
-    "pickle.find_class": lambda module, name: _tell("on_look_up", module, name),
-    FOUND_CLASS: lambda: _tell("on_unnamed_class"),
-    "socket.connect": lambda *_: _tell("on_connection"),
-    "subprocess.Popen": lambda program, arguments, folder, _: _program(program, arguments, folder),
-    "os.system": lambda command: _program(None, command),
-    "os.exec": lambda program, arguments, _: _program(program, arguments),
-    "os.posix_spawn": lambda program, arguments, _: _program(program, arguments),
-}
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _EVENTS and _listener:
-        _EVENTS[event](*arguments)
+    if event in _EVENTS and _listener and not tracer.is_paused():
+        _listener.on_event(event, arguments)
 
 
 class _Environ(os._Environ):  # type: ignore[type-arg]
     def __getitem__(self, name: Any) -> Any:
-        if isinstance(name, str | bytes):
-            _tell("on_variable", os.fsdecode(name))
+        if _listener and isinstance(name, str | bytes):
+            _listener.on_variable(os.fsdecode(name))
         return super().__getitem__(name)
 
     def __iter__(self) -> Iterator[Any]:
-        _tell("on_variable", None)
+        if _listener:
+            _listener.on_variable(None)
         return super().__iter__()
-
-
-class _Finder:
-    """Finds nothing, but is asked first."""
-
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if path is None:
-            _tell("on_import", name)
-        elif name in _SPAWNERS:
-            _tell("on_program", [sys.executable, name], None)
-
-
-def _hearing_status(plain: Callable[..., os.stat_result]) -> Any:
-    """`os.stat` raises no event, and `exists`, `getsize` and `realpath` rest on it."""
-
-    @wraps(plain)
-    def heard(path: Any, **options: Any) -> os.stat_result:
-        if _listener and _is_path(path) and options.get("dir_fd") is None:
-            _tell("on_status", os.fsdecode(path))
-        return plain(path, **options)
-
-    heard.__module__ = "os"  # where pickle will find it
-    for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-        if plain in able:
-            able.add(heard)
-    return heard
 
 
 @cache
 def _install() -> None:
     """For good, since an audit hook cannot be removed."""
     sys.addaudithook(_audit)
-    os.stat, os.lstat = _hearing_status(os.stat), _hearing_status(os.lstat)
     os.environ.__class__ = os.environb.__class__ = _Environ
-    sys.meta_path.insert(0, _Finder)
     # `import_module` raises no event, and libraries hold it under names of their own.
     machinery = vars(importlib)["_bootstrap"]
-    plain_import = machinery._gcd_import
+    plain_import, plain_find = machinery._gcd_import, PathFinder.find_spec
 
     def heard_import(name: str, *rest: Any, **named: Any) -> Any:
-        _tell("on_look_up", name)
+        if _listener:
+            _listener.on_look_up(name)
         return plain_import(name, *rest, **named)
 
+    def heard_find(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        # It lists whole folders, and would make a result depend on every name in them.
+        with tracer.paused:
+            spec = plain_find(name, path, target)
+        if _listener and not tracer.is_paused():
+            _listener.on_import(name, path, spec is not None)
+        return spec
+
     machinery._gcd_import = heard_import
+    PathFinder.find_spec = staticmethod(heard_find)  # type: ignore[method-assign, assignment]

@@ -1,22 +1,20 @@
 """Finding the tasks of a stage whose results the cache has, and saying why it lacks the others."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from podreduce.cache.digests import Fingerprint, digest, what_changed
-from podreduce.cache.environment import Environment, use
-from podreduce.cache.folder import CacheFile, CacheFolder
+from podreduce.cache.environment import Environment
+from podreduce.cache.folder import CacheFile, CacheFolder, uses_file_of
 from podreduce.cache.keys import TaskInput, function_fingerprint, function_key
 from podreduce.cache.slots import CacheSlot
-from podreduce.errors import NotFound
+from podreduce.cache.validity import ReuseValidator
 from podreduce.spec.names import function_name
-from podreduce.storage.documents import Document, Unreadable
+from podreduce.storage.documents import Document
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import CacheStats
 from podreduce.workdir.manifest import AnyInput
 from podreduce.workdir.plan import Action, Graph, Plan
-from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.stages import Stage
 
 
@@ -41,6 +39,7 @@ class Lookup:
         self._refresh = plan.cache.refresh
         self._cache = CacheFolder(workdir, plan.cache)
         self._environment = environment
+        self._validator = ReuseValidator(workdir, environment)
 
     def match(self, stage: Stage, stage_input: AnyInput, inputs: Sequence[TaskInput]) -> Match:
         """`inputs` are those of the stage's tasks, in the order of their results."""
@@ -69,31 +68,21 @@ class Lookup:
             self._cache.discard([each.url for each in results if each.key in wanted])
             return {}, CacheStats(0, len(keys), "the cache is being refreshed")
         usable: dict[str, CacheFile] = {}
-        verdicts: dict[str | None, tuple[str | None, bool]] = {}  # by a digest of the uses
         refused: dict[str, str] = {}
+        used_the_network = False
         for result in (each for each in results if each.key in wanted):
-            if result.key not in usable and (verdict := self._verdict_on(result, verdicts)):
-                if difference := verdict[0]:
-                    refused.setdefault(result.key, f"{difference} changed")
+            if result.key not in usable:
+                verdict = self._validator.verdict(uses_file_of(result.url))
+                if verdict.change:
+                    refused.setdefault(result.key, verdict.change)
                 else:
                     usable[result.key] = result
+                    used_the_network |= verdict.used_the_network
         reasons = (why for key, why in refused.items() if key not in usable)
         why = next(reasons, "their input is new or has changed" if results else "")
-        used_the_network = any(verdicts[each.uses][1] for each in usable.values())
         return usable, CacheStats(
             sum(key in usable for key in keys), len(keys), why, used_the_network
         )
-
-    def _verdict_on(
-        self, result: CacheFile, verdicts: dict[str | None, tuple[str | None, bool]]
-    ) -> tuple[str | None, bool] | None:
-        """What has changed, and whether it used the network. Most results used the same things."""
-        if result.uses not in verdicts:
-            with suppress(NotFound, Unreadable):
-                uses = self._cache.load(result.url, Receipt).uses
-                difference = self._environment.first_difference(uses.items())
-                verdicts[result.uses] = difference, use("network") in uses
-        return verdicts.get(result.uses)
 
     def _why(self, name: str, action: Action, fingerprint: Fingerprint, known: str) -> str:
         """Also leaves a note of the fingerprint, from which the next job can tell what changed."""

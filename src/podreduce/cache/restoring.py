@@ -11,7 +11,7 @@ import zstandard
 from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
-from podreduce.cache.folder import CacheFolder, stem_of
+from podreduce.cache.folder import CacheFolder, stem_of, uses_file_of
 from podreduce.cache.slots import read_reused
 from podreduce.common.concurrency import overlapped
 from podreduce.errors import BadPair, NotFound, OutputLost
@@ -47,7 +47,7 @@ def receipts_of(workdir: Workdir, manifest: Manifest) -> Iterator[Receipt]:
 
     def cached(task: int) -> Receipt:
         url = reused.receipts[task]
-        receipt = cache.load(url, Receipt)
+        receipt = replace(cache.load(url, Receipt), uses=uses_file_of(url))
         return _in_this_job(manifest, receipt, stem_of(url), task, reused.positions[task])
 
     tasks = sorted(range(manifest.stage.tasks), key=reused.positions.__getitem__)

@@ -1,11 +1,12 @@
-"""Deciding which finished stages a resumed job can keep.
+"""Deciding which finished tasks a resumed job can keep.
 
-Each function has a fingerprint, and each task has recorded the files and variables that it read.
-A stage stays valid if neither has changed, whether the job resumes with its old code or with
-fixed code. `--keep-finished` keeps a changed stage too, unless its shuffle would differ.
+A task is kept by the same rule as in the cache (`validity.py`), whether the job resumes with its
+old code or with fixed code. If a function's fingerprint has changed, its whole stage runs again. If
+only something that tasks have read has changed, those tasks do. `--keep-finished` keeps both kinds,
+unless their shuffle would differ.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,46 +14,53 @@ from msgspec.structs import replace
 
 from podreduce.cache.digests import PACKAGE, Fingerprint, what_changed
 from podreduce.cache.environment import CodeFingerprints, Environment, key_of, read_fingerprints
-from podreduce.cache.folder import CacheFolder
+from podreduce.cache.folder import uses_file_of
 from podreduce.cache.slots import read_reused
+from podreduce.cache.validity import ReuseValidator
 from podreduce.common.concurrency import overlapped
-from podreduce.errors import JobError, NotFound, OutputLost
+from podreduce.errors import JobError, OutputLost
 from podreduce.io.formats.records import Piece, Source
 from podreduce.io.inputs.fetching import is_as_planned
 from podreduce.io.inputs.listing import shown_path
 from podreduce.spec.ranges import IndexSet
-from podreduce.storage.documents import Unreadable
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import Action, Graph, Plan, StepPlan
-from podreduce.workdir.receipts import Receipt, finished_receipts
-from podreduce.workdir.results import read_results
+from podreduce.workdir.receipts import finished_receipts, reopened
+from podreduce.workdir.results import UsesFile, read_results
 from podreduce.workdir.shards import read_shards
 from podreduce.workdir.stages import Stage
 
 _MOST_LISTED = 4
 
 
-class Verdict(NamedTuple):
-    """Which stages of a resumed job must run again, and why."""
+class Outcome(NamedTuple):
+    """What a resumed job keeps, and why the rest runs again."""
 
-    invalid: (
-        list[int] | None
-    )  # the numbers of the stages that must run again; None for the whole plan
+    stages: list[Stage]  # none, if the job must be planned afresh
     why: str  # for people
     plan: Plan  # the earlier one, with what its tasks need to know of the change
 
 
-class ReuseValidator:
+class _Change(NamedTuple):
+    """Why a stage is not valid as it is."""
+
+    function: str
+    why: str
+    stale: Sequence[int] = ()  # the tasks to run again, if its others are still valid
+
+
+class ResumeCheck:
     """Compares the earlier `plan` with the new code, which `environment` and `shapes` describe."""
 
     def __init__(
         self, workdir: Workdir, plan: Plan, environment: Environment, shapes: list[StepPlan]
     ) -> None:
-        self._workdir, self._plan, self._environment = workdir, plan, environment
+        self._workdir, self._plan = workdir, plan
+        self._validator = ReuseValidator(workdir, environment)
         self._graph, self._new_graph = Graph(plan.steps), Graph(shapes)
         self._old, self._new = read_fingerprints(workdir, plan), environment.fingerprints
 
-    def verdict(self, stages: Sequence[Stage], keep_finished: bool) -> Verdict:
+    def outcome(self, stages: Sequence[Stage], keep_finished: bool) -> Outcome:
         """Raises `JobError` if the job cannot take the code."""
         plan = self._plan
         if self._old.shape != self._new.shape:
@@ -64,42 +72,72 @@ class ReuseValidator:
         if file := self._changed_input():
             if keep_finished:
                 raise JobError("CodeError", f"The input {file} changed. Leave out --keep-finished.")
-            return Verdict(None, f"Starts again: the input {file} changed.", plan)
-        invalid, why, notes, excused = list[int](), "", list[str](), set(plan.excused)
+            return Outcome([], f"Starts again: the input {file} changed.", plan)
+        kept, why, notes, excused = list[Stage](), "", list[str](), set(plan.excused)
         for stage in sorted(stages, key=lambda stage: stage.number):
-            stale = self._stale_uses(stage)
-            name, change = next(self._changes(stage, stale), ("", ""))
-            if change and keep_finished and self._has_same_rounds(stage) and finished(stage):
+            if not (change := self._change_of_code(stage) or self._change_of_uses(stage)):
+                kept.append(stage)
+            elif keep_finished and self._has_same_rounds(stage) and finished(stage):
                 self._require_same_shuffle(stage)
-                excused |= stale
+                kept.append(stage)
+                excused |= {each.digest for each in self._uses(stage) if self._change_in(each)}
                 notes.append(
-                    f"Two versions of the code ran: {finished(stage):,} of the tasks of {name} had "
-                    f"finished when {change}"
+                    f"Two versions of the code ran: {finished(stage):,} of the tasks of "
+                    f"{change.function} had finished when {change.why}"
                 )
-            elif change:
-                why = why or f"Runs {name} again, and all after it: {change}."
-                invalid.append(stage.number)
+            else:
+                if is_partly := 0 < len(change.stale) < finished(stage):
+                    kept.append(reopened(self._workdir, stage, change.stale))
+                which = f"{len(change.stale):,} of the tasks of " if is_partly else ""
+                why = why or f"Runs {which}{change.function} again, and all after it: {change.why}."
         plan = replace(
             plan,
             notes=[*plan.notes, *notes],
             excused=sorted(excused),
-            schemas_since=self._workdir.assignment.epoch if invalid else plan.schemas_since,
+            schemas_since=self._workdir.assignment.epoch if why else plan.schemas_since,
         )
-        kept = {a for stage in stages if stage.number not in invalid for a in self._actions(stage)}
+        actions = {action for stage in kept for action in self._actions(stage)}
         # The plan itself has sampled these.
         sampled = (a for a in self._input_maps() if self._graph.steps[a.step].total_order)
-        is_whole_plan = any(self._code_change(each) for each in sampled if each not in kept)
-        return Verdict(None if is_whole_plan else invalid, why, plan)
+        is_whole_plan = any(self._code_change(each) for each in sampled if each not in actions)
+        return Outcome([] if is_whole_plan else kept, why, plan)
 
-    def _changes(self, stage: Stage, stale: set[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    def _change_of_code(self, stage: Stage) -> _Change | None:
         graph, actions = self._graph, self._actions(stage)
         if stage.finished_rounds and not self._has_same_rounds(stage):
-            yield f"the loop {graph.steps[stage.finished_rounds.loop].label}", "its end changed"
+            loop = graph.steps[stage.finished_rounds.loop].label
+            return _Change(f"the loop {loop}", "its end changed")
         for action in (*actions, *(Action(step, 0) for step in stage.samples)):
-            if change := self._code_change(action):
-                yield name_of(graph, action if action in actions else actions[0]), change
-        if difference := self._environment.first_difference(sorted(stale)):
-            yield name_of(graph, actions[0]), f"{difference} changed"
+            if why := self._code_change(action):
+                return _Change(name_of(graph, action if action in actions else actions[0]), why)
+        return None
+
+    def _change_of_uses(self, stage: Stage) -> _Change | None:
+        if not (why := next(filter(None, map(self._change_in, self._uses(stage))), "")):
+            return None
+        # Of a loop's finished rounds, no single task can run again.
+        uses = {} if stage.finished_rounds else self._uses_by_task(stage)
+        stale = [task for task, file in uses.items() if self._change_in(file)]
+        return _Change(name_of(self._graph, self._actions(stage)[0]), why, stale)
+
+    def _change_in(self, file: UsesFile) -> str:
+        return "" if file.digest in self._plan.excused else self._validator.verdict(file).change
+
+    def _uses(self, stage: Stage) -> Iterable[UsesFile]:
+        """What is lost is ignored, as its tasks run again anyway."""
+        with suppress(OutputLost):
+            if stage.seal:
+                return read_results(self._workdir, stage).uses
+        return self._uses_by_task(stage).values()
+
+    def _uses_by_task(self, stage: Stage) -> dict[int, UsesFile]:
+        workdir, redo = self._workdir, IndexSet.parse(stage.redo)
+        uses: dict[int, UsesFile | None] = {}
+        with suppress(OutputLost):
+            urls = read_reused(workdir, stage).receipts if stage.reused else []
+            uses = {task: uses_file_of(url) for task, url in enumerate(urls) if task not in redo}
+        uses |= {receipt.task: receipt.uses for receipt in finished_receipts(workdir, stage)}
+        return {task: file for task, file in uses.items() if file}
 
     def _actions(self, stage: Stage) -> list[Action]:
         if not stage.finished_rounds:
@@ -121,25 +159,6 @@ class ReuseValidator:
         # Installing what a later step lacked must not cost the finished ones. If one of them had
         # tried to import it, it has recorded that.
         return what_changed(old, {n: new[n] for n in new if n in old or not n.startswith(PACKAGE)})
-
-    def _stale_uses(self, stage: Stage) -> set[tuple[str, str]]:
-        uses = set(self._uses(stage)) - set(self._plan.excused)
-        return {(name, was) for name, was in uses if self._environment.state(name) != was}
-
-    def _uses(self, stage: Stage) -> Iterator[tuple[str, str]]:
-        """What is lost is ignored, as its tasks run again anyway."""
-        workdir, cache = self._workdir, self._plan.cache
-        with suppress(OutputLost):
-            if stage.seal:
-                yield from read_results(workdir, stage).uses
-                return
-            for receipt in finished_receipts(workdir, stage):
-                yield from receipt.uses.items()
-            if cache and stage.reused:
-                urls = read_reused(workdir, stage).receipts
-                for url in {each.rsplit(".", 4)[1]: each for each in urls}.values():
-                    with suppress(NotFound, Unreadable):
-                        yield from CacheFolder(workdir, cache).load(url, Receipt).uses.items()
 
     def _has_same_rounds(self, stage: Stage) -> bool:
         """Whether the new code would have run the rounds that the stage represents, if any."""

@@ -12,10 +12,10 @@ from itertools import count
 from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
-from podreduce.cache.digests import digest
 from podreduce.cache.environment import read_fingerprints
-from podreduce.cache.folder import TROUBLE, CacheFolder
+from podreduce.cache.folder import TROUBLE, USES_SUFFIX, CacheFolder
 from podreduce.cache.keys import function_fingerprint, function_key
+from podreduce.cache.uses import UseList
 from podreduce.io.formats.records import Writable
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
@@ -128,14 +128,13 @@ class CacheWriter:
     def crc_of(self, url: str) -> int:
         return self._copies[url].crc
 
-    def finish(self, receipt: Receipt) -> None:
+    def finish(self, receipt: Receipt, uses: UseList | None) -> None:
         """Stores the cache's own receipt, which names nothing that belongs to this job.
 
         A record may have been skipped for a passing fault, so such a result is not kept.
         """
-        is_unsure = receipt.counters.skips or any(n.startswith("unsettled:") for n in receipt.uses)
         depends_on_others = self._is_sent_back and any(files.schema for files in receipt.files)
-        if not self.is_keeping or is_unsure or depends_on_others:
+        if not self.is_keeping or receipt.counters.skips or depends_on_others:
             return
         counts = {n: c for n, c in receipt.counters.built_in.items() if not n.endswith(".spills")}
         kept = replace(
@@ -160,4 +159,5 @@ class CacheWriter:
             ],
         )
         with self.giving_up_on_trouble():
-            self._cache.save(self._stem, kept, digest(sorted(receipt.uses.items())), self._bytes)
+            size = uses.store(self._workdir, f"{self._stem}.{USES_SUFFIX}") if uses else 0
+            self._cache.save(self._stem, kept, uses.digest if uses else "", self._bytes + size)

@@ -17,7 +17,7 @@ from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.manifest import Manifest
-from podreduce.workdir.results import StageResults, read_results
+from podreduce.workdir.results import StageResults, UsesFile, read_results
 from podreduce.workdir.stages import FinishedRounds, Stage, StageUids, pairs_of
 
 REMEMBERED_ROUNDS = 10
@@ -104,7 +104,7 @@ class Rounds:
         name, before = step_name(state.graph.steps[number].label), state.finished_rounds.get(number)
         if state.rounds_before(loop.last + 1) >= MAX_ROUNDS:
             raise LimitExceeded(f"The loops of a job have at most {MAX_ROUNDS:,} rounds together.")
-        own, total, uses = Counters(), Counters(), set[tuple[str, str]]()
+        own, total, uses = Counters(), Counters(), set[UsesFile]()
         for stage in state.stages_in(number):
             is_own = stage.seal == self._uid
             results = self.results if is_own else read_results(self._workdir, stage)

@@ -27,7 +27,7 @@ from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Graph, Plan
-from podreduce.workdir.receipts import unfinished_tasks
+from podreduce.workdir.receipts import reopened
 from podreduce.workdir.results import read_results
 from podreduce.workdir.stages import Stage
 
@@ -41,11 +41,11 @@ def valid_stages(workdir: Workdir, manifest: Manifest) -> list[Stage]:
         not loss.tasks or any(s.finished_rounds and s.represents(loss.stage) for s in stages)
     ):
         invalid, loss = [*invalid, loss.stage], None
-    reopened = [
+    unsealed = [
         _reopened(workdir, stage, loss if loss and loss.stage == stage.number else None)
         for stage in stages
     ]
-    return surviving(manifest.graph, reopened, invalid)
+    return surviving(manifest.graph, unsealed, invalid)
 
 
 def without_lost_entries(workdir: Workdir, manifest: Manifest) -> Plan:
@@ -75,14 +75,10 @@ def _must_come_apart(workdir: Workdir, graph: Graph, stage: Stage) -> bool:
 
 
 def _reopened(workdir: Workdir, stage: Stage, loss: Loss | None) -> Stage:
-    if stage.seal and not loss:
-        return stage
-    redo = unfinished_tasks(workdir, stage)
-    if loss:
-        for task in IndexSet.parse(loss.tasks).below(stage.tasks):
-            redo.add(task)
-        redo.add_range(0, stage.reused if loss.is_repeated else 0)
-    return replace(stage, seal="", redo=str(redo), redo_since=workdir.assignment.epoch)
+    if not loss:
+        return stage if stage.seal else reopened(workdir, stage)
+    distrusted = range(stage.reused if loss.is_repeated else 0)
+    return reopened(workdir, stage, [*IndexSet.parse(loss.tasks).below(stage.tasks), *distrusted])
 
 
 def resume(

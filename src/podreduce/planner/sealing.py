@@ -22,7 +22,7 @@ from podreduce.workdir.counters import Counters, too_many_skips
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.layout import is_absolute
 from podreduce.workdir.manifest import Manifest
-from podreduce.workdir.results import StageResults, Stored
+from podreduce.workdir.results import StageResults, Stored, UsesFile
 from podreduce.workdir.stages import Dataset, Size, Stage, StageUids
 from podreduce.workdir.warnings import add_stage_warnings
 
@@ -62,11 +62,12 @@ def seal(workdir: Workdir, manifest: Manifest, uid: str) -> JobProgress:
 
 def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:
     """Reads one receipt for each task. The commit does this for the last stage."""
-    counters, uses = Counters(cache_stats=dict(manifest.stage.cache_stats)), set[tuple[str, str]]()
+    counters, uses = Counters(cache_stats=dict(manifest.stage.cache_stats)), dict[str, UsesFile]()
     files = ChosenFiles(workdir, manifest.plan)
     stored, slowest = defaultdict[Dataset, list[Stored]](list), dict[str, float]()
     for receipt in receipts_of(workdir, manifest):
-        uses.update(receipt.uses.items())
+        if receipt.uses:
+            uses[receipt.uses.digest] = receipt.uses
         counters.add(receipt.counters)
         files.add(receipt.files)
         slowest = max(slowest, receipt.seconds, key=lambda seconds: sum(seconds.values()))
@@ -84,7 +85,8 @@ def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:
         raise too_many_skips(allowed, total.skipped[-1])
     if not manifest.stage.round:  # a later round may still give what is missed
         add_stage_warnings(total)
-    return Chosen(StageResults(counters=counters, files=stored, uses=sorted(uses)), files, total)
+    results = StageResults(counters=counters, files=stored, uses=list(uses.values()))
+    return Chosen(results, files, total)
 
 
 def _check_stored(workdir: Workdir, stage: Stage, results: StageResults) -> None:

@@ -37,4 +37,5 @@ class EntryPoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
     carries: bool = False  # whether there is a `CARRIED_FILE`
     python: str | None = None  # the minor version whose bytecode that file holds, if any
     state: ProcessState | None = None
+    folder: str = ""  # that the job's files came from, on the machine that packed them
     known_as: str | None = None  # what that pickle calls the module

@@ -232,6 +232,7 @@ class JobSpec(Model):
             "namedOutputs": named,
             "variables": variables,
             "hasEnvFrom": bool(self.pod.env_from),
+            "mounts": self.pod.mount_kinds(),
         }
         return json.dumps(self.model_dump(mode="json", include=needed) | derived)
 

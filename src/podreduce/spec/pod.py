@@ -13,6 +13,7 @@ from podreduce.spec.base import (
     rules,
 )
 from podreduce.spec.quantity import parse_quantity
+from podreduce.spec.task_spec import MountKind
 
 _VOLUME_SOURCES = ("configMap", "secret", "emptyDir", "persistentVolumeClaim")
 
@@ -37,6 +38,12 @@ class Volume(Model):
     def _has_one_source(self) -> Self:
         require_exactly_one(self, *_VOLUME_SOURCES)
         return self
+
+    @property
+    def kind(self) -> MountKind:
+        if self.persistent_volume_claim is not None:
+            return "shared"
+        return "copied" if self.empty_dir is None else "empty"
 
 
 class VolumeMount(Model):
@@ -79,6 +86,10 @@ class PodSettings(Model):
     """Where the volumes appear."""
     service_account_name: str | None = None
     """One of the accounts that the chart's values allow. No API token is mounted."""
+
+    def mount_kinds(self) -> dict[str, MountKind]:
+        kinds = {volume.name: volume.kind for volume in self.volumes}
+        return {each.mount_path: kinds.get(each.name, "empty") for each in self.volume_mounts}
 
     def over(self, defaults: "PodSettings") -> "PodSettings":
         """Merges these into `defaults`, and wins where both have a key, a name or a mount path."""

@@ -22,6 +22,8 @@ ASSIGNMENT_VARIABLE = "PODREDUCE_ASSIGNMENT"
 SPEC_VARIABLE = "PODREDUCE_SPEC_{}"
 UID_VARIABLE = "PODREDUCE_ATTEMPT_UID"
 NODE_VARIABLE = "PODREDUCE_NODE"
+# Holds the image of a pod that has no cache and no volume, and so runs without the file tracer.
+UNTRACED_VARIABLE = "PODREDUCE_UNTRACED_IMAGE"
 # Without these, `hash()` and the order of a set would differ from one attempt to the next.
 HASH_SEEDS = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0"}
 

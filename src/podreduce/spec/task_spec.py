@@ -5,9 +5,12 @@ pinned worker image ignore fields that a newer operator sends.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
+
+# A volume that each pod starts empty, one that each gets a copy of, or one that all share.
+MountKind = Literal["empty", "copied", "shared"]
 
 
 class _Part(Struct, frozen=True, rename="camel"):
@@ -100,6 +103,7 @@ class TaskSpec(_Part, frozen=True):
     cache: CacheSpec | None = None
     variables: dict[str, bool] = {}  # the names in `pod.env`, and whether all pods share the value
     has_env_from: bool = False
+    mounts: dict[str, MountKind] = {}  # the pod's own volumes, by their paths
 
     @property
     def own_variables(self) -> list[str]:

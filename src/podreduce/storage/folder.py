@@ -18,6 +18,7 @@ from typing import IO
 
 from msgspec.structs import replace
 
+from podreduce.common import tracer
 from podreduce.errors import Changed, JobError, NotFound
 from podreduce.storage.base import CHUNK_BYTES, TEMPORARY, Entry, Pending, Store, Upload
 
@@ -69,8 +70,10 @@ def _status(path: str) -> os.stat_result | None:
 
 @contextmanager
 def _explained(path: str) -> Iterator[None]:
+    """Surrounds each call to the disk. What a store reads is no use of the job's code."""
     try:
-        yield
+        with tracer.paused:
+            yield
     except FileNotFoundError as error:
         raise NotFound(f"{path} does not exist") from error
     except OSError as error:
@@ -143,7 +146,8 @@ class FolderStore(Store):
         return iter(sorted(entry for entry in entries if entry.url.startswith(start)))
 
     def _walk(self, folder: str, ancestors: frozenset[str]) -> Iterator[Entry]:
-        real = os.path.realpath(folder)
+        with _explained(folder):
+            real = os.path.realpath(folder)
         if real in ancestors:  # a symbolic link back up
             return
         names = []

@@ -7,6 +7,7 @@ from itertools import groupby
 from os import environ
 from typing import TYPE_CHECKING, NamedTuple
 
+from podreduce.common import tracer
 from podreduce.common.urls import hub_path, is_hub, is_read_only, is_remote, is_web, shown_url
 from podreduce.errors import JobError, storage_error
 from podreduce.storage.backoff import RetryPolicy
@@ -79,7 +80,7 @@ class Router(Store):
         return sum(store.requests for store in self._s3.values())
 
     def _web(self) -> "_Web":
-        with self._lock:
+        with self._lock, tracer.paused:
             if self._on_the_web is None:
                 from podreduce.storage.web.client import WebClient
                 from podreduce.storage.web.files import WebFiles
@@ -106,7 +107,7 @@ class Router(Store):
                 raise JobError("StorageError", f"A job on a cluster names the local path {url}")
             return self._folder
         is_public = url.split("/")[2] in self._public
-        with self._lock:
+        with self._lock, tracer.paused:
             if is_public not in self._s3:
                 self._s3[is_public] = self._connect(is_public)
             return self._s3[is_public]

@@ -113,6 +113,10 @@ class Scratch:
     def result_file(self, stage: str, result: str, name: str) -> str:
         return file_in(self.result(stage, result), name)
 
+    def uses(self, digest: str) -> str:
+        """Attempts that have read the same write the same bytes here."""
+        return f"{self.work}/uses/{digest}"
+
     def new_pack(self) -> str:
         return f"{self.work}/packs/{uuid.uuid4().hex}"
 

@@ -28,7 +28,7 @@ from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import Maker, ResultFolder
 from podreduce.workdir.stages import Stage, StageUids
 
-_VERSION = 3
+_VERSION = 4
 _OFFSET = struct.Struct("<Q")
 _PARTS_OF_AN_ACTION = 1_000_000  # more than it can have tasks
 

@@ -11,7 +11,7 @@ from podreduce.job.joins import LEFT_EDGE
 from podreduce.job.loops import Loop
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.names import function_name, step_name
-from podreduce.spec.task_spec import CacheSpec, OutputSpec, StreamingSpec
+from podreduce.spec.task_spec import CacheSpec, MountKind, OutputSpec, StreamingSpec
 from podreduce.storage.documents import Document
 from podreduce.workdir.counters import Counters
 
@@ -224,7 +224,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     cache: CacheSpec | None = None
     fingerprints: str = ""  # the UID of the plan that has taken the code's fingerprints
     own_variables: list[str] = []  # those of `pod.env` that differ from pod to pod
-    excused: list[tuple[str, str]] = []  # what finished tasks used, and `keepFinished` lets pass
+    mounts: dict[str, MountKind] = {}
+    excused: list[str] = []  # the digests of finished tasks' uses that `keepFinished` lets pass
     commits: dict[str, str] = {}  # of the datasets on Hugging Face that it reads
     notes: list[str] = []  # for the summary
     counters: Counters | None = None  # what the plan itself has counted

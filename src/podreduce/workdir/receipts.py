@@ -22,7 +22,7 @@ from podreduce.workdir.counters import Counters
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import ReceiptName
 from podreduce.workdir.plan import REDUCE
-from podreduce.workdir.results import Stored
+from podreduce.workdir.results import Stored, UsesFile
 from podreduce.workdir.stages import Dataset, Stage
 
 _EARLY_SECONDS = 60
@@ -41,7 +41,7 @@ class Receipt(Document, frozen=True, kw_only=True):
     files: list[TaskFiles] = []
     seconds: dict[str, float] = {}  # by function
     edge: int = REDUCE  # of its head
-    uses: dict[str, str] = {}  # what it read besides its input, each with a digest of its state
+    uses: UsesFile | None = None  # unless it has read nothing but its input
 
 
 def issue(workdir: Workdir, stage: Stage, receipt: Receipt) -> Report:
@@ -88,8 +88,10 @@ def _read(workdir: Workdir, stage: Stage, name: ReceiptName) -> Receipt:
     return replace(load(workdir.store, url, Receipt), task=name.task)
 
 
-def unfinished_tasks(workdir: Workdir, stage: Stage) -> IndexSet:
-    return IndexSet(_missing(stage, _latest_receipts(workdir, stage)))
+def reopened(workdir: Workdir, stage: Stage, again: Iterable[int] = ()) -> Stage:
+    """The stage without its seal, with its unfinished tasks and those of `again` still to run."""
+    redo = IndexSet(sorted({*_missing(stage, _latest_receipts(workdir, stage)), *again}))
+    return replace(stage, seal="", redo=str(redo), redo_since=workdir.assignment.epoch)
 
 
 def _latest_receipts(workdir: Workdir, stage: Stage) -> dict[int, ReceiptName]:

@@ -61,12 +61,19 @@ class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
     samples: dict[int, str] = {}  # like `name`, by the step whose total order needs it
 
 
+class UsesFile(NamedTuple):
+    """Where the list is of what an attempt has read besides its input."""
+
+    digest: str
+    url: str
+
+
 class StageResults(Document, frozen=True, kw_only=True):
     """A seal's list of the files and counters of the attempts that it has picked."""
 
     counters: Counters
     files: dict[Dataset, list[Stored]]  # in the order of the input
-    uses: list[tuple[str, str]] = []  # of all its tasks
+    uses: list[UsesFile] = []  # each different list of its tasks
 
 
 def read_results(workdir: Workdir, stage: Stage) -> StageResults:

@@ -20,6 +20,7 @@ from typing import NamedTuple, NoReturn, get_args
 import msgspec
 
 from podreduce.client.local.requests import ForkRequest, ServerSetup
+from podreduce.common import tracer
 from podreduce.spec.names import TaskKind
 from podreduce.spec.protocol import REPORT_BYTES, encode_report
 from podreduce.worker.lifeline import tie_to_parent
@@ -41,6 +42,7 @@ def preload(libraries: list[str]) -> None:
     for kind in get_args(TaskKind):
         import_module(f"podreduce.worker.tasks.{kind}")
     import_module("podreduce.client.api.job")
+    tracer.loaded_library()
     if "s3" in libraries:
         import_module("podreduce.storage.s3.store")
     if "arrow" in libraries:

@@ -9,6 +9,8 @@ import re
 import subprocess
 import sys
 
+from podreduce.common import tracer
+
 # The libraries that the server can preload, and the text in a job's spec that suggests each.
 _HINTS = {"arrow": re.compile("parquet"), "s3": re.compile("s3a?://")}
 
@@ -52,5 +54,5 @@ def _start(libraries: list[str]) -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
-        env=os.environ | {"PYTHONHASHSEED": "0"},
+        env=os.environ | {"PYTHONHASHSEED": "0"} | tracer.preloading(),
     )

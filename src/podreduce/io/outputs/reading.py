@@ -1,12 +1,14 @@
 """Reading a finished job's output."""
 
+import glob
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, time
 from typing import Any
 
-from podreduce.common.urls import is_read_only
+from podreduce.common.urls import is_read_only, is_remote
 from podreduce.errors import JobError, NotFound
 from podreduce.io.formats import pairs
 from podreduce.io.formats.columns import with_columns
@@ -25,18 +27,26 @@ from podreduce.storage.documents import Unreadable
 
 
 def pairs_at(store: Store, url: str) -> Iterator[tuple[Any, Any]]:
+    if not is_remote(url):
+        _show_to_the_tracer(url)
     try:
-        pieces = map(whole_file, list_files(store, url))
+        entries = list_files(store, url)
     except JobError:
         if _is_output_without_parts(store, url):  # as a named output is if nothing was emitted
             return iter(())
         raise
     return (
         pair
-        for file in open_pieces(store, Source(path=url), pieces)
+        for file in open_pieces(store, Source(path=url), map(whole_file, entries))
         for batch in pairs.read_pairs(file)
         for pair in zip(batch.keys, batch.values, strict=True)
     )
+
+
+def _show_to_the_tracer(path: str) -> None:
+    """The store hides its reads from the file tracer, but a task may depend on these."""
+    for each in (path, *glob.glob(path), *glob.glob(f"{glob.escape(path)}/**", recursive=True)):
+        os.access(each, os.F_OK)
 
 
 def _is_output_without_parts(store: Store, url: str) -> bool:

@@ -67,7 +67,7 @@ def bundle_job(job: JobDefinition) -> bytes:
         pickle = carried(caller, job.steps)
 
     files: sources.Files = {}
-    entry = EntryPoint()
+    entry = EntryPoint(folder=str(Path.cwd()))
     for module in (*map(sys.modules.get, sorted(names)), home):
         if (
             module
@@ -95,7 +95,7 @@ def _variable_of(job: JobDefinition, module: ModuleType | None) -> str | None:
 
 def _entry(root: Path, path: Path) -> EntryPoint:
     dotted = sources.dotted_name(root, path)
-    return EntryPoint(module=dotted, file=None if dotted else path.name)
+    return EntryPoint(module=dotted, file=None if dotted else path.name, folder=str(root))
 
 
 def _zipped(files: sources.Files, entry: EntryPoint, pickle: bytes | None = None) -> bytes:

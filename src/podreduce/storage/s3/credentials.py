@@ -13,6 +13,7 @@ from typing import Any
 from minio.credentials.credentials import Credentials
 from minio.credentials.providers import Provider, StaticProvider
 
+from podreduce.common import tracer
 from podreduce.errors import storage_error
 from podreduce.storage.s3.faults import Fault
 from podreduce.storage.s3.settings import S3Settings
@@ -88,7 +89,7 @@ class BotocoreProvider(Provider):
         self._refusals = 0
 
     def retrieve(self) -> Credentials:
-        with self._lock, self._explained():
+        with self._lock, self._explained(), tracer.paused:
             self._found = self._found or self._find()
             keys = self._found.get_frozen_credentials()
             self._refusals = 0

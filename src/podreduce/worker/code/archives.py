@@ -5,6 +5,7 @@ import shutil
 import zipfile
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 from podreduce.common.urls import shown_url
 from podreduce.errors import JobError
@@ -14,8 +15,23 @@ from podreduce.workdir.access import Workdir
 _COPY_BYTES = 1 << 20
 
 
-def pack(workdir: Workdir, folder: Path, url: str) -> int:
-    """Names begin with the folder's own. Returns the zip's size."""
+class Archive(NamedTuple):
+    """The size of a zip, and a checksum of each of its files by its name below the top folder."""
+
+    size: int
+    checksums: dict[str, str]
+
+
+def _removed(path: Path, archive: zipfile.ZipFile) -> Archive:
+    files = (each for each in archive.infolist() if not each.is_dir())
+    checksums = {f.filename.partition("/")[2]: f"{f.file_size} {f.CRC:08x}" for f in files}
+    described = Archive(path.stat().st_size, dict(sorted(checksums.items())))
+    path.unlink()
+    return described
+
+
+def pack(workdir: Workdir, folder: Path, url: str) -> Archive:
+    """Names begin with the folder's own."""
     path = workdir.local.spills / "packed.zip"
     with zipfile.ZipFile(
         path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
@@ -24,9 +40,7 @@ def pack(workdir: Workdir, folder: Path, url: str) -> int:
             archive.write(file, file.relative_to(folder.parent))
     with path.open("rb") as source, workdir.create(url) as out:
         shutil.copyfileobj(source, out, _COPY_BYTES)
-    size = path.stat().st_size
-    path.unlink()
-    return size
+    return _removed(path, archive)
 
 
 def download(workdir: Workdir, url: str) -> Path:
@@ -36,7 +50,7 @@ def download(workdir: Workdir, url: str) -> Path:
     return path
 
 
-def unpack(workdir: Workdir, url: str, folder: Path) -> None:
+def unpack(workdir: Workdir, url: str, folder: Path) -> Archive:
     try:
         path = download(workdir, url)
         with zipfile.ZipFile(path) as archive:
@@ -51,4 +65,4 @@ def unpack(workdir: Workdir, url: str, folder: Path) -> None:
         raise JobError(
             "CodeError", f"The job's code {shown_url(url)} is no whole zip: {error}"
         ) from None
-    path.unlink()
+    return _removed(path, archive)

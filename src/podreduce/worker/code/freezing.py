@@ -25,7 +25,7 @@ from podreduce.storage import NotFound
 from podreduce.storage.documents import Unreadable, load, save
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import FrozenCode
-from podreduce.worker.code.archives import download, pack, unpack
+from podreduce.worker.code.archives import Archive, download, pack, unpack
 from podreduce.worker.code.side_files import side_files
 
 _JOB_FILE = "job.py"
@@ -55,12 +55,12 @@ def assemble(workdir: Workdir, code: CodeSpec, earlier_plan: str = "") -> Frozen
     )
 
 
-def restore(workdir: Workdir, plan_uid: str) -> FrozenCode:
-    """Like `assemble`, from the code that an earlier plan has frozen."""
+def restore(workdir: Workdir, plan_uid: str) -> tuple[FrozenCode, Archive]:
+    """Like `assemble` and `freeze`, from the code that an earlier plan has frozen."""
     frozen = _frozen_by(workdir, plan_uid)
-    thaw(workdir, frozen)
+    archive = thaw(workdir, frozen)
     save(workdir.store, workdir.scratch.frozen_code(workdir.uid), frozen)
-    return frozen
+    return frozen, archive
 
 
 def _place_frozen_side_files(workdir: Workdir, frozen: FrozenCode) -> Iterator[str]:
@@ -87,16 +87,18 @@ def _frozen_by(workdir: Workdir, plan_uid: str) -> FrozenCode:
     raise JobError("CodeMissing", "The job's working data is gone, and with it its frozen code.")
 
 
-def freeze(workdir: Workdir, frozen: FrozenCode) -> None:
+def freeze(workdir: Workdir, frozen: FrozenCode) -> Archive:
     """Call before users' code runs: it may write in its folder."""
-    pack(workdir, workdir.local.code, workdir.scratch.archive(workdir.uid))
+    archive = pack(workdir, workdir.local.code, workdir.scratch.archive(workdir.uid))
     save(workdir.store, workdir.scratch.frozen_code(workdir.uid), frozen)
+    return archive
 
 
-def thaw(workdir: Workdir, frozen: FrozenCode) -> None:
-    unpack(workdir, workdir.scratch.archive(frozen.archive), workdir.local.root)
+def thaw(workdir: Workdir, frozen: FrozenCode) -> Archive:
+    archive = unpack(workdir, workdir.scratch.archive(frozen.archive), workdir.local.root)
     if frozen.has_packages:
         unpack(workdir, workdir.scratch.packages(frozen.archive), workdir.local.root)
+    return archive
 
 
 def activate(workdir: Workdir) -> None:

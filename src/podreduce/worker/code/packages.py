@@ -20,7 +20,7 @@ def provide(workdir: Workdir, requirements: Sequence[str]) -> None:
         print("The requirements were installed by an earlier job.")
     else:
         installation.install(workdir.local.packages)
-        size = pack(workdir, workdir.local.packages, frozen)
+        size = pack(workdir, workdir.local.packages, frozen).size
         if digest and size <= UPLOAD_CACHE_BYTES:
             cache.make_room(size)
             with suppress(JobError, OSError):  # it only saves later jobs some time

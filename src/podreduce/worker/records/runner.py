@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from podreduce.cache.environment import environment_for
 from podreduce.cache.recording import Recording
+from podreduce.common import tracer
 from podreduce.job import runtime
 from podreduce.job.graph import with_writers
 from podreduce.job.joins import KeyKinds
@@ -63,7 +64,7 @@ class TaskRunner:
         self._head = head
         environment = environment_for(workdir, plan)
         freezing.thaw(workdir, plan.code)
-        self._recording = Recording(workdir, environment)
+        self._recording = Recording(workdir, environment, plan.mounts, bool(plan.cache))
         freezing.activate(workdir)
         with self._recording.loading():
             steps = load_job(plan.code, workdir.local.code)
@@ -152,7 +153,9 @@ class TaskRunner:
             self._counters.key_kinds[owner_name(self._graph.label(action))] = given.kinds
         for output, pairs in named.emitted():
             self._writer.write_emitted(action, output, pairs)
-            self._recording.note("output", output)
+            self._recording.python.note("output", output)
+        step = self._steps[action.step]
+        self._recording.end_function(bool(getattr(step, "depends_on", ())))
         before, self._files_before = self._files_before, _files_in(workdir.local.code)
         if left := sorted(self._files_before - before):
             counters.add("files_left", len(left), left[0])
@@ -179,17 +182,16 @@ class TaskRunner:
         for side in self._sides.values():
             side.require_unchanged()
         self._counters.add(Counters(user=dict(runtime.counters)))
-        uses, edge = self._recording.uses, self._head.edge
-        return self._writer.issue_receipt(
-            Receipt(counters=self._counters, seconds=self._seconds, edge=edge, uses=uses)
-        )
+        receipt = Receipt(counters=self._counters, seconds=self._seconds, edge=self._head.edge)
+        return self._writer.issue_receipt(receipt, self._recording.uses)
 
 
 def _files_in(folder: Path) -> set[str]:
     """Hidden files and bytecode are left out: libraries keep their caches there."""
     found: set[str] = set()
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
-        inner = os.path.relpath(parent, folder)
-        found.update(os.path.normpath(f"{inner}/{name}") for name in names if name[0] != ".")
+    with tracer.paused:
+        for parent, folders, names in os.walk(folder):
+            folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
+            inner = os.path.relpath(parent, folder)
+            found.update(os.path.normpath(f"{inner}/{name}") for name in names if name[0] != ".")
     return found

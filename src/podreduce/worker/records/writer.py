@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from podreduce.cache.uses import UseList
 from podreduce.cache.writer import CacheWriter, Copying
 from podreduce.common.spool import Spool
 from podreduce.common.urls import is_remote
@@ -28,7 +29,7 @@ from podreduce.workdir.layout import output_name
 from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
-from podreduce.workdir.results import Stored
+from podreduce.workdir.results import Stored, UsesFile
 from podreduce.workdir.stages import Dataset, Size, merged_of, pairs_of, shuffle_of
 from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.total_order import KeySampler
@@ -139,10 +140,13 @@ class TaskWriter:
         self._note(dataset, Size(out.size), sizes=sizes)
         return out.size
 
-    def issue_receipt(self, receipt: Receipt) -> Report:
+    def issue_receipt(self, receipt: Receipt, uses: UseList | None = None) -> Report:
         workdir, receipt = self._workdir, replace(receipt, results=self._stored, files=self._files)
         if self._cache:
-            self._cache.finish(receipt)
+            self._cache.finish(receipt, uses)
+        if uses:
+            uses.store(workdir, url := workdir.scratch.uses(uses.digest))
+            receipt = replace(receipt, uses=UsesFile(uses.digest, url))
         if requests := workdir.store.requests:  # and one more, which stores the receipt
             own = FunctionCounters(self._counters, workdir.assignment.function)
             own.add("store_requests", requests + 1)

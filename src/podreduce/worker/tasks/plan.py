@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from podreduce.cache.environment import environment_for, output_shapes
 from podreduce.cache.fingerprints import Fingerprinter
-from podreduce.cache.resuming import ReuseValidator, what_is_kept
+from podreduce.cache.resuming import ResumeCheck, what_is_kept
 from podreduce.common.messages import listed
 from podreduce.errors import JobError, OutputLost
 from podreduce.job.graph import with_writers
@@ -108,12 +108,16 @@ class _Planner:
         self._found = preflight.check_outputs(workdir, spec)
         preflight.check_scratch(workdir)
         if assignment.code and not assignment.revising:  # what the spec names may have changed
-            self._code = freezing.restore(workdir, assignment.code)
+            self._code, archive = freezing.restore(workdir, assignment.code)
         else:
             self._code = freezing.assemble(workdir, spec.code, assignment.code)
-            freezing.freeze(workdir, self._code)
-        self._spec = spec = replace(spec, code=replace(spec.code, streaming=self._code.streaming))
-        fingerprinter = Fingerprinter(workdir, spec)
+            archive = freezing.freeze(workdir, self._code)
+        self._spec = spec = replace(
+            spec,
+            code=replace(spec.code, streaming=self._code.streaming),
+            mounts=({"/tmp": "empty"} | spec.mounts) if assignment.namespace else {},
+        )
+        fingerprinter = Fingerprinter(workdir, spec, self._code.entry, archive.checksums)
         self._environment = fingerprinter.environment
         freezing.activate(workdir)
         if streaming := self._code.streaming:
@@ -126,7 +130,7 @@ class _Planner:
         preflight.check_steps(steps, spec)
         self._steps, self.outline = with_writers(steps, spec.outputs), outline_of(steps)
         self._shapes = step_plans_of(self._steps, spec.reducers)
-        fingerprints = fingerprinter.of_job(self._steps, self._code.entry)
+        fingerprints = fingerprinter.of_job(self._steps)
         self._outputs = preflight.outputs_for(self._steps, spec)
         check_step_names(Graph(self._shapes), assignment.placements)
         save(workdir.store, workdir.scratch.fingerprints(workdir.uid), fingerprints)
@@ -158,6 +162,7 @@ class _Planner:
             cache=spec.cache,
             fingerprints=workdir.uid,
             own_variables=spec.own_variables,
+            mounts=spec.mounts,
             commits=sharder.commits,
             notes=notes,
             counters=counters,
@@ -177,10 +182,11 @@ class _Planner:
         keep_finished, why = bool(revising and revising.keep_finished), ""
         self._environment.outputs = output_shapes(earlier.plan)
         with suppress(OutputLost):
-            stages = replanning.valid_stages(workdir, earlier)
-            judge = ReuseValidator(workdir, earlier.plan, self._environment, self._shapes)
-            invalid, why, plan = judge.verdict(stages, keep_finished)
-            stages = [] if invalid is None else surviving(earlier.graph, stages, invalid)
+            check = ResumeCheck(workdir, earlier.plan, self._environment, self._shapes)
+            stages, why, plan = check.outcome(
+                replanning.valid_stages(workdir, earlier), keep_finished
+            )
+            stages = surviving(earlier.graph, stages)
             shapes = for_new_code(plan.steps, self._shapes, self._steps)
             if stages and shapes:
                 plan = replace(plan, code=self._code, steps=shapes, fingerprints=workdir.uid)
