@@ -21,6 +21,7 @@ _HARMLESS = (
     *("pyarrow.schema", "pyarrow.field", "pyarrow.struct", "pyarrow.list_", "pyarrow.string"),
     *("pyarrow.int32", "pyarrow.int64", "pyarrow.float32", "pyarrow.float64", "pyarrow.bool_"),
     *("numpy.dtype", "numpy.int32", "numpy.int64", "numpy.float32", "numpy.float64"),
+    *("annotated_types", "attr", "attrs", "msgspec", "pydantic", "typing_extensions"),
 )
 _POWERFUL = {"exec", "eval", "setattr", "delattr", "__import__", "globals", "vars"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)

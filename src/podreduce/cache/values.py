@@ -12,17 +12,18 @@ import inspect
 import os
 import re
 import sys
-from abc import ABCMeta
+import threading
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
-from enum import EnumType
+from contextlib import contextmanager, suppress
 from pathlib import PurePath
 from types import CodeType, FunctionType, GenericAlias, MappingProxyType, ModuleType
-from typing import Any
+from typing import Any, ForwardRef
 
+from podreduce.cache import data_models
 from podreduce.cache.digests import Fingerprint, digest
 from podreduce.job.graph import JobDefinition
+from podreduce.job.mappers import Concurrent
 from podreduce.job.packaging.loading import MODULE_NAME
 from podreduce.job.packaging.reach import CachedFunction
 
@@ -38,6 +39,14 @@ _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__module__", "__doc__", "__slotnames__", "_abc_impl"),
     *("__firstlineno__", "__static_attributes__", "__annotate_func__", "__annotations_cache__"),
 }
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
+# What a `type` alias, a `NewType` or a `TypeVar` says. Each is pickled by its name alone.
+_OF_A_TYPE = (
+    *("__value__", "__type_params__", "__supertype__", "__bound__", "__constraints__"),
+    *("__default__", "__covariant__", "__contravariant__"),
+)
+_REDUCERS = ("__reduce_ex__", "__reduce__")
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8  # of `type.__flags__`
 _FILLERS = ("NOP", "EXTENDED_ARG")
 _MEANINGFUL_FLAGS = 0x3FF  # the kind of function and its arguments
 _DEEPEST_NAME = 8
@@ -66,6 +75,11 @@ class Digester:
             return False
         places = [vars(value).get("__file__") or "", *vars(value).get("__path__", ())]
         return any(map(self.is_own, filter(None, places)))
+
+    def is_own_definition(self, value: object) -> bool:
+        """Whether the user's code has defined it, in a file or in a notebook."""
+        home = getattr(value, "__module__", None)
+        return home in (MODULE_NAME, "__main__") or self.is_own_module(sys.modules.get(home or ""))
 
     def of_value(self, label: str, value: object) -> "Walk":
         return Walk(self, label).run(lambda walk: walk.add(value))
@@ -113,6 +127,11 @@ class Walk:
         self._digester = digester
         self._seen: dict[int, tuple[int, object]] = {}  # holding each keeps its id its own
         self._objects = 0
+        self._is_in_definition = False
+        # `typing` shares one `Optional["Row"]` among all modules, and a walk sees it only once.
+        # So each name in a quoted type is looked up in each module of a definition.
+        self._quoted: dict[str, None] = {}
+        self._scopes: dict[int, _Namespace] = {}
 
     def run(self, start: Callable[["Walk"], None]) -> "Walk":
         try:
@@ -120,6 +139,8 @@ class Walk:
         except Exception:  # a value's own methods may raise anything
             self.is_opaque = True
         self._seen.clear()
+        for scope in self._scopes.values():
+            self.named += [(scope, name) for name in self._quoted if name in scope]
         return self
 
     def _note(self, *facts: object) -> None:
@@ -178,8 +199,20 @@ class Walk:
             self._add_all("job", value.steps)
         elif value is os.environ:  # what is read from it is recorded
             self._note("environ")
-        elif kind is GenericAlias and str in map(type, value.__args__):  # as `list["Row"]`
+        elif kind is Concurrent:  # its other settings change no result
+            self._add_all("concurrent", [value.function, value.size])
+        elif kind in _LOCKS:
+            self._note("lock")
+        elif kind is ForwardRef:
+            self._add_quoted_type(value.__forward_arg__, value.__forward_module__)
+        elif kind is GenericAlias:
+            self._add_all("generic", [value.__origin__, value.__args__, value.__unpacked__])
+            for text in (each for each in value.__args__ if isinstance(each, str)):
+                self._add_quoted_type(text)
+        elif data_models.is_compiled(value):
             raise _Opaque
+        elif (parts := data_models.parts_of(value)) is not None:
+            self._add_all("parts", [kind, *parts])
         else:
             self._add_as_pickled(value)
 
@@ -194,11 +227,37 @@ class Walk:
         reducer = copyreg.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(reduced, str):
-            inner = getattr(value, "__wrapped__", None)  # a decorator's object may hold users' code
-            self._add_all((getattr(value, "__module__", None), reduced), [inner])
+            self._add_pickled_by_name(value, reduced)
         else:
             parts = (list(part) if isinstance(part, Iterator) else part for part in reduced)
             self._add_all("object", parts)
+        if self._digester.is_own_definition(type(value)):
+            self._add_what_pickle_leaves_out(value, has_reducer=bool(reducer))
+
+    def _add_pickled_by_name(self, value: Any, name: str) -> None:
+        inner = getattr(value, "__wrapped__", None)  # a decorator's object may hold users' code
+        self._add_all((getattr(value, "__module__", None), name), [inner])
+        if _is_found_by_name(value, name) and not self._digester.is_own_definition(value):
+            return
+        if type(value).__module__ in ("typing", "typing_extensions"):
+            with self._in_definition(_globals_of(value.__module__)):
+                self._add_all("type", (getattr(value, each, None) for each in _OF_A_TYPE))
+        elif self._digester.is_own_definition(value):
+            self.add(object.__getstate__(value))
+
+    def _add_what_pickle_leaves_out(self, value: object, has_reducer: bool) -> None:
+        """A model may be pickled as its path alone, while its weights decide the results."""
+        kind = type(value)
+        hooks = {
+            name: next(base for base in kind.__mro__ if name in vars(base))
+            for name in (*_REDUCERS, "__getstate__")
+        }
+        is_own = self._digester.is_own_definition
+        is_reduced_by_user = has_reducer or any(is_own(hooks[name]) for name in _REDUCERS)
+        if is_reduced_by_user and any(map(_is_native, kind.__mro__[:-1])):
+            raise _Opaque  # the items of a `dict`, for one, are in no attribute
+        if has_reducer or any(base is not object for base in hooks.values()):
+            self._add_all("state", [kind, object.__getstate__(value)])
 
     def _add_module(self, module: ModuleType) -> None:
         if not self._digester.is_own_module(module):
@@ -210,11 +269,9 @@ class Walk:
 
     def _is_a_librarys(self, value: Any) -> bool:
         """Such a thing counts by its name. Its package's digest covers the rest."""
-        found: Any
-        found = module = sys.modules.get(getattr(value, "__module__", None) or "")
-        for name in getattr(value, "__qualname__", "").split("."):
-            found = getattr(found, name, None)
-        if found is not value or self._digester.is_own_module(module):
+        if not _is_found_by_name(value, getattr(value, "__qualname__", "")):
+            return False
+        if self._digester.is_own_module(sys.modules[value.__module__]):
             return False
         self._add_from_a_library(value.__module__, value.__qualname__)
         return True
@@ -227,9 +284,27 @@ class Walk:
 
     def _add_annotations(self, annotations: Mapping[str, object], namespace: _Namespace) -> None:
         """A validator looks up the names in those that are only text."""
-        self.add(annotations)
-        text = " ".join(each for each in annotations.values() if isinstance(each, str))
-        self.named += [(namespace, name) for name in re.findall(r"\w+", text) if name in namespace]
+        with self._in_definition(namespace):
+            self.add(annotations)
+            for text in (each for each in annotations.values() if isinstance(each, str)):
+                self._add_quoted_type(text)
+
+    def _add_quoted_type(self, text: str, module: str | None = None) -> None:
+        """As in `list["Row"]`. Outside a definition, nothing tells whose `Row` that is."""
+        if module:
+            scope = _globals_of(module)
+            self._scopes[id(scope)] = scope
+        elif not self._is_in_definition:
+            raise _Opaque
+        self._note("quoted", text)
+        self._quoted |= dict.fromkeys(re.findall(r"\w+", text))
+
+    @contextmanager
+    def _in_definition(self, scope: _Namespace) -> Iterator[None]:
+        self._scopes[id(scope)] = scope
+        outer, self._is_in_definition = self._is_in_definition, True
+        yield
+        self._is_in_definition = outer
 
     def _add_function(self, function: FunctionType) -> None:
         if self._is_a_librarys(function):
@@ -258,16 +333,18 @@ class Walk:
             self._add_all("cached", [function.__wrapped__])
 
     def _add_class(self, kind: type) -> None:
-        if kind.__module__ == "builtins" or self._is_a_librarys(kind):
+        is_generic = data_models.has_type_arguments(kind)
+        if kind.__module__ == "builtins" or (not is_generic and self._is_a_librarys(kind)):
             self._note(kind.__qualname__)
             return
-        if type(kind) not in (type, ABCMeta, EnumType):  # what it has made may differ each time
+        if (declared := data_models.members_of(kind)) is None:
             raise _Opaque
         self.docs.append(kind.__doc__)
-        home = getattr(sys.modules.get(kind.__module__), "__dict__", {})
+        home = _globals_of(kind.__module__)
         self._add_annotations(inspect.get_annotations(kind), home)
-        members = [(name, each) for name, each in vars(kind).items() if name not in _BOOKKEEPING]
-        self._add_all(("class", kind.__qualname__), [kind.__bases__, *sorted(members)])
+        members = [(name, each) for name, each in declared.items() if name not in _BOOKKEEPING]
+        with self._in_definition(home):
+            self._add_all(("class", kind.__qualname__), [kind.__bases__, *sorted(members)])
 
     def add_code(self, code: CodeType, namespace: _Namespace) -> None:
         """Neither its lines nor its docstring count, though they move its constants and jumps."""
@@ -317,3 +394,19 @@ class Walk:
         top = (str(namespace.get("__package__")) if level else name).partition(".")[0]
         if self._digester.is_own_module(module := sys.modules.get(top)):
             self.add(module)
+
+
+def _globals_of(module: str) -> _Namespace:
+    return getattr(sys.modules.get(module), "__dict__", {})
+
+
+def _is_found_by_name(value: object, name: str) -> bool:
+    found: object = sys.modules.get(getattr(value, "__module__", None) or "")
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found is value
+
+
+def _is_native(kind: type) -> bool:
+    """Whether it is written in C, so that its objects may have state outside their attributes."""
+    return kind.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) != _HEAP_TYPE
