@@ -38,7 +38,7 @@ class CodeFingerprints(Document, frozen=True, kw_only=True):
     shape: str = ""  # of the graph, which fixed code may not change
     shipped: dict[str, str]  # a checksum of each file
     packages: list[str] = []  # the top-level names that the job's requirements have installed
-    folder: str = ""  # on a laptop, the one that the job's files came from
+    folders: list[str] = []  # on a laptop: where the job was started, and where its file is
     # What loading the job has read only to make its values, which `functions` cover.
     covered: list[Use] = []
     code: str = ""
@@ -162,9 +162,9 @@ class Environment:
         known = self.fingerprints
         # Libraries look for a project's settings wherever they run, and tracebacks for sources.
         is_of_a_tool = name.endswith((".py", "pyproject.toml", "setup.cfg", "tox.ini"))
-        if not known.folder or name in known.shipped or is_of_a_tool or "/." in f"/{name}":
+        if name in known.shipped or is_of_a_tool or "/." in f"/{name}":
             return False
-        return os.path.isfile(os.path.join(known.folder, name))
+        return any(os.path.isfile(os.path.join(folder, name)) for folder in known.folders)
 
     def _origins_of(self, module: str) -> object:
         spec = PathFinder.find_spec(module, self.import_path)

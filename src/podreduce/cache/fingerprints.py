@@ -20,10 +20,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from podreduce.cache.dependencies import Dependencies
 from podreduce.cache.digests import PACKAGE, Fingerprint, digest, file_digest
 from podreduce.cache.effects import Effects
 from podreduce.cache.environment import CodeFingerprints, Environment, key_of
 from podreduce.cache.hooks import Statement
+from podreduce.cache.own_code import words_in
 from podreduce.cache.recording import Recording
 from podreduce.cache.uses import Use
 from podreduce.cache.values import Digester, Walk
@@ -34,12 +36,13 @@ from podreduce.job.packaging.process_state import current_settings
 from podreduce.job.packaging.sources import file_of, is_installed
 from podreduce.job.step import Step
 from podreduce.job.streaming import Streaming
-from podreduce.spec.entry_point import CARRIED_FILE, EntryPoint
+from podreduce.spec.entry_point import CARRIED_FILE
 from podreduce.spec.task_spec import StreamingSpec, TaskSpec
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.plan import Action
+from podreduce.workdir.plan import Action, FrozenCode
 
 _READ_BY_THE_C_LIBRARY = ("TZ", "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
+_TASK_NUMBER, _LARGEST_SCRIPT = "mapreduce_task_partition", 1 << 20
 # The lines of a RECORD that depend on the folders that pip happened to work in.
 _SCRIPTS, _ORIGIN = re.compile(rb"\n\.\..*"), re.compile(rb"/direct_url\.json.*")
 
@@ -51,18 +54,22 @@ class Fingerprinter:
     """
 
     def __init__(
-        self, workdir: Workdir, spec: TaskSpec, entry: EntryPoint | None, shipped: dict[str, str]
+        self, workdir: Workdir, spec: TaskSpec, code: FrozenCode, shipped: dict[str, str]
     ) -> None:
-        self._workdir, self._spec, self._entry = workdir, spec, entry
+        self._workdir, self._spec, self._entry = workdir, spec, code.entry
+        folders = (code.user_folder, code.entry.folder if code.entry else "")
         self._known = CodeFingerprints(
             shipped=shipped,
             packages=sorted({p.name.partition(".")[0] for p in workdir.local.packages.glob("*")}),
-            folder=entry.folder if entry and not workdir.assignment.namespace else "",
+            folders=list(filter(None, folders)) if code.user_folder else [],
         )
         self.environment = Environment(spec.params, {}, spec.own_variables, lambda: self._known)
         self.recording = Recording(workdir, self.environment, spec.mounts, bool(spec.cache))
         self._digester = Digester(str(workdir.local.root), self.recording.code.is_own)
         self._common = self._of_the_machine()
+        self.dependencies = Dependencies(
+            workdir, shipped, code.user_folder, by_content=bool(spec.cache)
+        )
 
     def _of_the_machine(self) -> Fingerprint:
         """A pod may run without the tracer, so the variables that it is given count for all."""
@@ -83,16 +90,26 @@ class Fingerprinter:
         settings = {"the -D settings": digest(sorted(streaming.options.items()))}
         common = self._common | settings | {"the params": digest(sorted(self._spec.params.items()))}
         combiner = {"the combiner": digest(streaming.combiner)}
+        mapper = {"the mapper": digest(streaming.mapper)}
+        if self._reads_its_number(f"{streaming.mapper} {streaming.combiner}"):
+            # Another job may give the same shard another number.
+            mapper[f"{_TASK_NUMBER} may have"] = digest(self._workdir.assignment.job_uid)
         mapping, reducing, writing = map(key_of, (Action(0, 0), Action(0), Action(1, 0)))
         return self._settled(
             functions={
-                mapping: common | combiner | {"the mapper": digest(streaming.mapper)},
+                mapping: common | combiner | mapper,
                 reducing: common | {"the reducer": digest(streaming.reducer)},
                 writing: self._common,  # with `rowsPerFile`
             },
             fixed={mapping: settings | combiner, reducing: {}, writing: {}},
             shape=digest("streaming", streaming.reducer is None, shuffles),
         )
+
+    def _reads_its_number(self, command: str) -> bool:
+        """A program's variables are not traced, so this looks for the name in its scripts."""
+        paths = [self._workdir.local.code / word for word in re.findall(r"[\w./-]{1,255}", command)]
+        scripts = (p for p in paths if p.is_file() and p.stat().st_size < _LARGEST_SCRIPT)
+        return _TASK_NUMBER in command or any(_TASK_NUMBER in words_in(each) for each in scripts)
 
     def _of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> CodeFingerprints:
         digester, modules = self._digester, self.recording.code.modules
@@ -115,6 +132,7 @@ class Fingerprinter:
         functions, fixed = {}, {}
         for action, own, unchangeable in _functions(steps):
             functions[key_of(action)] = common | of(own | unchangeable, effects)
+            functions[key_of(action)] |= self.dependencies.of_step(steps[action.step])
             fixed[key_of(action)] = of(unchangeable)
         classes = [v for m in modules for v in vars(m).values() if isinstance(v, type)]
         return self._settled(

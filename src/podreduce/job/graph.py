@@ -95,7 +95,13 @@ def with_writers(steps: Sequence[Step], outputs: Mapping[str, OutputSpec]) -> tu
     for number, step in enumerate(steps):
         if own := [name for name in step.outputs if name in rows]:
             label, side = f"{step_name(step.label)}.{WRITER_ROLE}", step.side if step.write else ()
-            writer = Step(schema=step.schema, write=step.write, suffix=step.suffix, side=side)
+            writer = Step(
+                schema=step.schema,
+                write=step.write,
+                suffix=step.suffix,
+                side=side,
+                depends_on=step.depends_on,
+            )
             writers += [
                 replace(writer, label=label, after=number, outputs=(n,), rows_per_file=rows[n])
                 for n in own
@@ -104,10 +110,6 @@ def with_writers(steps: Sequence[Step], outputs: Mapping[str, OutputSpec]) -> tu
             unused: dict[str, Any] = {} if left else {"schema": None, "write": None, "suffix": ""}
             makers[number] = replace(step, outputs=left, **unused)
     return (*makers, *writers)
-
-
-def main_step(steps: Iterable[Step]) -> Step:
-    return next(step for step in steps if "" in step.outputs)
 
 
 def check_functions(steps: Sequence[Step]) -> None:

@@ -1,8 +1,9 @@
 """One round of map and reduce."""
 
 import inspect
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from types import FunctionType
@@ -23,6 +24,7 @@ Ordered = Numbering | AnyJoinMapper  # our own maps, which know where each pair 
 Mapper = MapFunction | Wrapped | Ordered | Streaming
 Reducer = Callable[..., Any]  # f(key, values) gives pairs; or sum, min, max
 Origin = int | str | None  # an earlier step, the inputs of one name, or the inputs together
+DependsOn = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 BUILT_IN_REDUCERS = (sum, min, max)
 SETTINGS = (
@@ -66,6 +68,7 @@ class Step:
     schema: Any = None
     write: Callable[[Iterator[Pair], BinaryIO], object] | None = None
     suffix: str = ""
+    depends_on: tuple[str, ...] = ()  # paths, URLs and plain strings; see cache/dependencies.py
 
     label: str = ""  # begins the names of its tasks and counters
     after: int | None = None  # the step that it reads, unless `map` is a dict
@@ -170,7 +173,12 @@ class Step:
     def in_halves(self, number: int) -> list["Step"]:
         """A step that only maps, which will have that number, and one that sorts its pairs."""
         maps = Step(
-            map=self.map, read=self.read, label=self.label, after=self.after, side=self.side
+            map=self.map,
+            read=self.read,
+            depends_on=self.depends_on,
+            label=self.label,
+            after=self.after,
+            side=self.side,
         )
         return [maps, replace(self, map=None, read=None, after=number, only_sorts=True)]
 
@@ -203,7 +211,24 @@ class Step:
         """Equal in every process that makes this step from the same lines of the same file."""
         names = SETTINGS + WRITING if self.write else SETTINGS
         settings = {name: _outline(getattr(self, name)) for name in names}
+        if self.depends_on:  # a path that is made from `__file__` differs in each task
+            settings["depends_on"] = len(self.depends_on)
         return repr(self.loop or settings)
+
+
+def checked_dependencies(given: DependsOn) -> tuple[str, ...]:
+    """`depends_on` as a step holds it. A relative `PathLike` gets a `./`, to stay a path."""
+    entries = []
+    for each in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(each, os.PathLike):
+            path = os.fsdecode(each)
+            is_marked = path.startswith(("/", "./", "../", "~")) or "://" in path
+            entries.append(path if is_marked else f"./{path}")
+        elif isinstance(each, str):
+            entries.append(each)
+        else:
+            raise TypeError(f"depends_on takes a list of strings and paths, not {each!r}")
+    return tuple(entries)
 
 
 def _check_signature(role: str, function: Any, parameters: tuple[str, ...]) -> None:

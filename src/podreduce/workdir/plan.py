@@ -204,6 +204,7 @@ class FrozenCode(Document, frozen=True, kw_only=True):
     streaming: StreamingSpec | None
     side_files: list[str] = []
     has_packages: bool = False  # in a zip of their own
+    user_folder: str = ""  # where a local run was first started
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -16,7 +16,7 @@ from podreduce.job.aggregates import Aggregate
 from podreduce.job.graph import JobDefinition
 from podreduce.job.loops import checked_rounds
 from podreduce.job.nodes import LoopEnd, LoopStart, Node
-from podreduce.job.step import Mapper, Pair, Reducer, Step
+from podreduce.job.step import DependsOn, Mapper, Pair, Reducer, Step, checked_dependencies
 
 if TYPE_CHECKING:  # every task loads this module, and needs none of these
     from podreduce.client.api.options import Inputs, Location, Options, PreviewOptions
@@ -35,7 +35,8 @@ class Job(JobDefinition):
     `total_order`, keys ascend across the parts too. `read(path, file)` yields the pairs of a format
     of your own, and `write(pairs, file)` writes a part, whose name ends in `suffix`. `schema` is
     for Parquet output. The step's functions find the pairs of each job in `side` as a dict in
-    `mr.side`. `name` names the step in counters, messages and `spec.steps`.
+    `mr.side`. `depends_on` lists paths, URLs and plain strings; when one changes, the cache and
+    `resume` run the step again. `name` names the step in counters, messages and `spec.steps`.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Job(JobDefinition):
         write: Callable[[Iterator[Pair], BinaryIO], object] | None = None,
         suffix: str = "",
         side: "Mapping[str, Job] | None" = None,
+        depends_on: DependsOn = (),
         name: str | None = None,
     ) -> None:
         step = Step(
@@ -67,6 +69,7 @@ class Job(JobDefinition):
             schema=schema,
             write=write,
             suffix=suffix,
+            depends_on=checked_dependencies(depends_on),
         )
         self._end_with(step, name, None, side)
         self.defined_in = _calling_module()
@@ -85,6 +88,7 @@ class Job(JobDefinition):
         write: Callable[[Iterator[Pair], BinaryIO], object] | None = None,
         suffix: str = "",
         side: "Mapping[str, Job] | None" = None,
+        depends_on: DependsOn = (),
         name: str | None = None,
     ) -> "Job":
         """This job with one more step, which takes what `Job` takes and maps this one's pairs."""
@@ -99,6 +103,7 @@ class Job(JobDefinition):
             schema=schema,
             write=write,
             suffix=suffix,
+            depends_on=checked_dependencies(depends_on),
         )
         if isinstance(step.map, Mapping):
             raise TypeError(

@@ -67,7 +67,7 @@ def bundle_job(job: JobDefinition) -> bytes:
         pickle = carried(caller, job.steps)
 
     files: sources.Files = {}
-    entry = EntryPoint(folder=str(Path.cwd()))
+    entry = EntryPoint()
     for module in (*map(sys.modules.get, sorted(names)), home):
         if (
             module

@@ -52,7 +52,20 @@ def assemble(workdir: Workdir, code: CodeSpec, earlier_plan: str = "") -> Frozen
         streaming=code.streaming,
         side_files=sorted(placed),
         has_packages=bool(requirements),
+        user_folder=_user_folder(workdir, earlier_plan),
     )
+
+
+def _user_folder(workdir: Workdir, earlier_plan: str) -> str:
+    """A job keeps its first one, since it may be resumed from any other."""
+    if workdir.assignment.namespace:
+        return ""
+    with suppress(JobError):
+        if earlier_plan and (folder := _frozen_by(workdir, earlier_plan).user_folder):
+            return folder
+    with suppress(FileNotFoundError):
+        return os.getcwd()
+    return ""
 
 
 def restore(workdir: Workdir, plan_uid: str) -> tuple[FrozenCode, Archive]:

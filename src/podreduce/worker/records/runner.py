@@ -154,8 +154,7 @@ class TaskRunner:
         for output, pairs in named.emitted():
             self._writer.write_emitted(action, output, pairs)
             self._recording.python.note("output", output)
-        step = self._steps[action.step]
-        self._recording.end_function(bool(getattr(step, "depends_on", ())))
+        self._recording.end_function(bool(self._steps[action.step].depends_on))
         before, self._files_before = self._files_before, _files_in(workdir.local.code)
         if left := sorted(self._files_before - before):
             counters.add("files_left", len(left), left[0])

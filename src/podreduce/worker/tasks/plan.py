@@ -117,7 +117,7 @@ class _Planner:
             code=replace(spec.code, streaming=self._code.streaming),
             mounts=({"/tmp": "empty"} | spec.mounts) if assignment.namespace else {},
         )
-        fingerprinter = Fingerprinter(workdir, spec, self._code.entry, archive.checksums)
+        fingerprinter = Fingerprinter(workdir, spec, self._code, archive.checksums)
         self._environment = fingerprinter.environment
         freezing.activate(workdir)
         if streaming := self._code.streaming:
@@ -131,6 +131,7 @@ class _Planner:
         self._steps, self.outline = with_writers(steps, spec.outputs), outline_of(steps)
         self._shapes = step_plans_of(self._steps, spec.reducers)
         fingerprints = fingerprinter.of_job(self._steps)
+        self._notes = fingerprinter.dependencies.notes
         self._outputs = preflight.outputs_for(self._steps, spec)
         check_step_names(Graph(self._shapes), assignment.placements)
         save(workdir.store, workdir.scratch.fingerprints(workdir.uid), fingerprints)
@@ -142,7 +143,7 @@ class _Planner:
         notes = [f"Reads {root} at commit {commit}" for root, commit in sharder.commits.items()]
         if notes:
             counters.built_in["plan.pinned_datasets"] = len(notes)
-        notes += sharder.notes
+        notes += [*sharder.notes, *self._notes]
         if left_out := list(sharder.left_out):
             counters.built_in["plan.files_left_out"] = len(left_out)
             notes.append(f"Left out as no data: {listed(left_out)}")
@@ -190,6 +191,7 @@ class _Planner:
             shapes = for_new_code(plan.steps, self._shapes, self._steps)
             if stages and shapes:
                 plan = replace(plan, code=self._code, steps=shapes, fingerprints=workdir.uid)
+                plan = replace(plan, notes=list(dict.fromkeys([*plan.notes, *self._notes])))
                 report = replanning.resume(workdir, earlier, plan, stages, self._environment)
                 return self._explained(report, what_is_kept(earlier.graph, stages), why)
             if stages and keep_finished:
