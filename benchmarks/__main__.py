@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import chart, laptop, made_up, merge, reuse, scale
+from benchmarks import chart, laptop, made_up, merge, reuse, scale, tracing
 
 PARTS = {
     "peers": "each workload beside Polars and Daft, or PySpark and DuckDB (the default)",
     "large": "ten times the size, with tasks of 512 MiB",
     "cache": "a hundred days with the cache, one more day, and a corpus run again",
+    "tracing": "what the file tracer costs a map, and a job that opens a million files",
     "merge": "requests and time on a real S3 server, with and without the merge stage",
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
     "cluster": "a 1 GB word count through S3; this and the next five need `dev/cluster run`",
@@ -44,8 +45,8 @@ def main() -> None:
     elif options.part == "scale":
         scale.main()
         made_up.main(200_000, 5000)
-    elif options.part in ("cache", "merge"):
-        {"cache": reuse, "merge": merge}[options.part].main(options.repeats)
+    elif options.part in (local := {"cache": reuse, "tracing": tracing, "merge": merge}):
+        local[options.part].main(options.repeats)
     else:
         from benchmarks import cluster
 

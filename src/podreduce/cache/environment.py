@@ -94,12 +94,14 @@ class Environment:
 
     def path_state(self, kind: Kind, path: str, version: str, by_content: bool) -> str:
         """`version` is the tracer's, from when the path was used."""
+        if kind == "link":
+            return digest(os.path.realpath(path))
         mode, size, modified, _ = map(int, version.split()) if version else (0, 0, 0, 0)
-        if not version or (path.endswith("-wal") and not size):  # a reader of SQLite leaves that
+        # A reader of SQLite may leave an empty log, and may give a log a new time of change.
+        is_sqlite_log = path.endswith("-wal")
+        if not version or (is_sqlite_log and not size):
             return ABSENT
         try:
-            if kind == "link":
-                return digest(os.path.realpath(path))
             if kind == "folder":
                 return digest(sorted(set(os.listdir(path)).difference(_COME_AND_GO)))
             if not stat.S_ISREG(mode):  # a folder's times change with all that comes and goes in it
@@ -113,7 +115,8 @@ class Environment:
         except OSError as error:
             return type(error).__name__
         # A file that cannot be written is in an image, where each node has its own time of change.
-        return version if os.access(path, os.W_OK) else f"{mode} {size} {modified}"
+        is_writable = not is_sqlite_log and os.access(path, os.W_OK)
+        return version if is_writable else f"{mode} {size} {modified}"
 
     def use_of(self, kind: Kind, subject: str = "") -> Use:
         """For all but paths outside the job's folder."""
