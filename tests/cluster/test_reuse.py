@@ -47,6 +47,38 @@ def test_a_second_run_starts_pods_only_for_the_new_files(cluster):
     assert {record.assignment.task for record in job.history()} & {"map-0", "map-1"} == {"map-1"}
 
 
+LOOKS_UP = """
+import os, subprocess
+import pyarrow
+import podreduce as mr
+
+READERS = {
+    "compiled": lambda path: pyarrow.OSFile(os.path.realpath(path)).read(),
+    "program": lambda path: subprocess.check_output(["sh", "-c", f"cat {path}"]),
+}
+job = mr.Job(map=lambda _, name: [(name, int(READERS[name](f"/rates/{name}")))])
+"""
+
+
+def test_a_pod_sees_what_compiled_code_and_programs_read_from_a_volume(cluster):
+    cache = {"path": f"s3://podreduce/tests/{unique('cache')}"}
+    for rate in "12":
+        cluster.create(
+            "ConfigMap", name := unique("rates"), data={"compiled": rate, "program": "1"}
+        )
+        pod = {
+            "volumes": [{"name": "rates", "configMap": {"name": name}}],
+            "volumeMounts": [{"name": "rates", "mountPath": "/rates"}],
+        }
+        texts, code = ["compiled", "program"], {"python": LOOKS_UP}
+        job = cluster.submit("rates", texts=texts, code=code, cache=cache, pod=pod)
+        job.wait(phase="Succeeded")
+        assert job.output() == [["compiled", rate], ["program", "1"]]
+    assert job.status["reuse"] == (
+        "Reused 1 of 2 map tasks from the cache; 1 to map: the file /rates/compiled changed"
+    )
+
+
 def test_a_mended_reducer_starts_no_map_pod(cluster):
     name = unique("typo")
     with tempfile.TemporaryDirectory() as here:

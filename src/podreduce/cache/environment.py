@@ -27,7 +27,7 @@ from podreduce.workdir.plan import Action, Plan
 
 ABSENT = "absent"
 _BY_CONTENT = "sha256 "  # begins the state of a file that was hashed
-_COME_AND_GO = ("__pycache__", "_podreduce")
+_COME_AND_GO = ("__pycache__", "_podreduce", "..")  # the last are the kubelet's
 
 
 class CodeFingerprints(Document, frozen=True, kw_only=True):
@@ -103,7 +103,7 @@ class Environment:
             return ABSENT
         try:
             if kind == "folder":
-                return digest(sorted(set(os.listdir(path)).difference(_COME_AND_GO)))
+                return digest(sorted(n for n in os.listdir(path) if not n.startswith(_COME_AND_GO)))
             if not stat.S_ISREG(mode):  # a folder's times change with all that comes and goes in it
                 return f"type {stat.S_IFMT(mode)} {modified if kind == 'times' else ''}"
             if listed := self._installed.hash_of(path, size, modified):

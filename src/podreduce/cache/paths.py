@@ -112,6 +112,8 @@ class PathUses:
         leads_to_the_attempt = kind != "folder" and self._root.startswith(f"{path.rstrip('/')}/")
         if mount == "empty" or f"{path}/".startswith(self._root) or leads_to_the_attempt:
             return None
+        if mount == "copied":  # the kubelet keeps the files in a folder that is named for the time
+            path = re.sub(r"/\.\.(data|[\d_.]+)(?=/|$)", "", path)
         subject, installed = path, within_site_packages(path)
         if installed and installed[1]:
             subject = path.removeprefix(f"{sys.prefix}/")  # the environment may be moved
