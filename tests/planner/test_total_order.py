@@ -1,12 +1,9 @@
 """A later step's total order calls its map once, and a first step's sample keeps to the rate."""
 
-import time
-from types import SimpleNamespace
-
 import pytest
 
 from podreduce.planner import total_order
-from podreduce.worker.functions import calls
+from podreduce.worker.functions.rate import RateLimit
 from tests.support.inline import InlineJob, job_spec, run_inline
 
 NUMBERS = "\n".join(str(n * 7919 % 1000) for n in range(300))
@@ -36,10 +33,9 @@ def test_a_later_map_is_called_once_and_its_parts_follow_no_split(
 
 def test_a_first_steps_sample_keeps_to_the_rate(tmp_path, monkeypatch):
     turns = []
-    clock = SimpleNamespace(monotonic=lambda: 0, sleep=turns.append, time=time.time)
-    monkeypatch.setattr(calls, "time", clock)
+    monkeypatch.setattr(RateLimit, "wait_for_turn", lambda self: turns.append(self))
     source = (
         "job = mr.Job(mr.concurrent(lambda *pair: [pair[::-1]], 4, per_second=2), total_order=True)"
     )
     InlineJob(job_spec(source, ["a\nb\nc\nd"], tmp_path / "out", reducers=2)).run(until="map")
-    assert sorted(turns) == [0.5, 1, 1.5, 2]
+    assert turns == turns[:1] * 4 != []

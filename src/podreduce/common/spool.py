@@ -37,11 +37,19 @@ class Spool:
         self._buffer += pickling.dumps(item)
         self.count += 1
         if len(self._buffer) > self._memory:
-            self._flush()
+            self.spill()
+
+    @property
+    def memory_bytes(self) -> int:
+        return len(self._buffer)
+
+    @property
+    def disk_bytes(self) -> int:
+        return self._written
 
     def __iter__(self) -> Iterator[Any]:
         if self._path:
-            self._flush()
+            self.spill()
         try:
             with open(self._path, "rb") if self._path else io.BytesIO(self._buffer) as file:
                 for _ in range(self.count):
@@ -49,7 +57,8 @@ class Spool:
         except OSError as error:
             raise DiskError(*error.args) from None
 
-    def _flush(self) -> None:
+    def spill(self) -> None:
+        """Moves what it has in memory to its file."""
         try:
             if self._path is None:
                 descriptor, self._path = tempfile.mkstemp(dir=self._folder)

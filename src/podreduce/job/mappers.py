@@ -1,8 +1,9 @@
 """The kinds of map that get more than one record at a time."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 
@@ -24,6 +25,11 @@ class Wrapped(ABC):
     @abstractmethod
     def parameters(self) -> tuple[str, ...]:
         """What the function is called with."""
+
+    def settings(self) -> dict[str, Any]:
+        """Its fields, less those at their defaults, which a job of an earlier release lacks."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: value for field, value in values if value != field.default}
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,8 @@ class Concurrent(Wrapped):
     calls: int
     per_second: float | None
     size: int | None  # of each batch, if the function takes batches
+    retries: int = 0
+    timeout: float | None = None
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -84,19 +92,28 @@ def per_task(function: Callable[[Any], Any]) -> PerTask:
 
 
 def concurrent(
-    function: Callable[..., Any] | Batched, calls: int, per_second: float | None = None
+    function: Callable[..., Any] | Batched,
+    calls: int,
+    per_second: float | None = None,
+    retries: int = 0,
+    timeout: float | None = None,
 ) -> Concurrent:
     """Up to `calls` calls of a task run at once, and their pairs come out in input order.
 
     `function` is a `def` or an `async def`, alone or in `batched`. `per_second` limits the calls
-    of the whole job.
+    of the whole job. A call that raises, or takes more than `timeout` seconds, is repeated up to
+    `retries` times, after a back-off and the `Retry-After` of its error.
     """
     if per_second is not None and not per_second > 0:
         raise ValueError(f"per_second must be above 0, not {per_second!r}")
+    if not isinstance(retries, int) or retries < 0:
+        raise ValueError(f"retries must be a whole number from 0 up, not {retries!r}")
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+        raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}")
     inner, size = (
         (function.function, function.size) if isinstance(function, Batched) else (function, None)
     )
-    return Concurrent(inner, _positive("calls", calls), per_second, size)
+    return Concurrent(inner, _positive("calls", calls), per_second, size, retries, timeout)
 
 
 def _positive(name: str, number: int) -> int:

@@ -252,7 +252,7 @@ def _outline(value: object) -> object:
     if isinstance(value, Mapping):
         return {name: _outline(function) for name, function in value.items()}
     if isinstance(value, Wrapped):
-        return _outline(vars(value))
+        return _outline(value.settings())
     if isinstance(value, Ordered | Aggregate):
         return type(value).__name__, _outline(vars(value))
     if isinstance(value, FunctionType):

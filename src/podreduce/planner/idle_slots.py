@@ -1,16 +1,25 @@
 """Noticing that a stage's few tasks ran long while slots stood idle."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from podreduce.workdir.manifest import Manifest
 
 LONG_SECONDS = 10.0
 
 
-def idle_warnings(manifest: Manifest, seconds: Mapping[str, float], parallelism: int) -> list[str]:
-    """`seconds` are those of the stage's slowest task, by function."""
+def idle_warnings(
+    manifest: Manifest,
+    seconds: Mapping[str, float],
+    parallelism: int,
+    rate_limited: Collection[str],
+) -> list[str]:
+    """`seconds` are those of the stage's slowest task, by function.
+
+    More tasks would not speed up a function that is `rate_limited`, so its time does not count.
+    """
+    seconds = {name: each for name, each in seconds.items() if name not in rate_limited}
     stage, graph = manifest.stage, manifest.graph
-    if not stage.heads or 2 * stage.tasks > parallelism or sum(seconds.values()) < LONG_SECONDS:
+    if not stage.heads or 2 * stage.tasks > parallelism or sum(seconds.values()) <= LONG_SECONDS:
         return []
     slowest = max(stage.actions, key=lambda action: seconds.get(graph.function(action), 0))
     advice = "Set a smaller splitSize (--split-size), so that it gets more tasks."

@@ -77,7 +77,8 @@ def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:
         # A loop often ends when a side has run empty.
         if (warning := kinds.checked(join)) and not manifest.stage.round:
             counters.warn([warning])
-    counters.warn(idle_warnings(manifest, slowest, workdir.assignment.parallelism))
+    parallelism = workdir.assignment.parallelism
+    counters.warn(idle_warnings(manifest, slowest, parallelism, counters.rate_limited))
     total, allowed = Counters(), workdir.assignment.skip_bad_records
     total.add(manifest.counters)
     total.add(counters)

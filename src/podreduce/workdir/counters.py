@@ -69,6 +69,7 @@ class Counters(Struct, kw_only=True):
     examples: dict[str, str] = {}  # for some built-in counters, the first thing that they counted
     cache_stats: dict[str, CacheStats] = {}  # with a cache, by function
     key_kinds: dict[str, KeyKinds] = {}  # by join
+    rate_limited: set[str] = set()  # the functions that mostly waited for their `per_second`
 
     def add(self, other: "Counters") -> None:
         _add(self.built_in, other.built_in)
@@ -89,6 +90,7 @@ class Counters(Struct, kw_only=True):
         for name, kinds in other.key_kinds.items():
             own = self.key_kinds.get(name) or KeyKinds()
             self.key_kinds[name] = KeyKinds(own.left | kinds.left, own.right | kinds.right)
+        self.rate_limited |= other.rate_limited
         self.skips += other.skips
         self.skipped += (listed := other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)])
         self.warn(other.warnings)

@@ -26,6 +26,7 @@ class Crashes:
 
     records: Collection[int] = ()  # each has killed it repeatedly
     batches: Collection[range] = ()  # some record in each has killed it
+    stalls: Collection[int] = ()  # on these it was killed for making no progress
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class TaskContext:
     spec_json: str = ""  # only a plan is given it
     crashes: Crashes = field(default_factory=Crashes)
     needs_whole_rows: bool = False  # the debugger shows columns that the map does not use
+    # Its requests are no sign of progress. The debugger has none, since it writes nothing.
+    background_store: Router | None = None
 
     @cached_property
     def sort_bytes(self) -> int:

@@ -66,6 +66,7 @@ class _Supervisor:
         self._recorder = Recorder(assignment, self._uid, node, echo)
         self._progress = Progress()
         self._crashes: Counter[int] = Counter()  # by record
+        self._stalls: set[int] = set()  # those of the records on which it stalled
         self._suspects: set[range] = set()  # batches that crashed, to be tried a record at a time
         if is_remote(assignment.scratch):
             import_module("podreduce.storage.s3.store")  # once, for both processes
@@ -74,7 +75,9 @@ class _Supervisor:
 
     def run(self) -> Report:
         while (ending := self._run_worker()) is None:
-            self._recorder.write(b"The process crashed; starting over, to skip a bad record.\n")
+            self._recorder.write(
+                b"The process crashed or stalled; starting over, to skip a bad record.\n"
+            )
         report, trace = ending
         if report.failure and report.failure.reason != Reason.TOO_EARLY:
             cause = f"{trace}{report.failure}\n"
@@ -96,7 +99,11 @@ class _Supervisor:
             stopped = self._watch(worker)
             worker.kill()
             self._drain(worker)
-            return worker.ending() or stopped or self._death_of(worker)
+            if ending := worker.ending():
+                return ending
+            if stopped:
+                return None if self._may_skip_after(stopped) else stopped
+            return self._death_of(worker)
         finally:
             worker.close()
             shutil.rmtree(folder, ignore_errors=True)
@@ -104,7 +111,8 @@ class _Supervisor:
     def _context(self, folder: Path) -> TaskContext:
         fatal = {record for record, n in self._crashes.items() if n >= _CRASHES_BEFORE_SKIPPING}
         workdir = open_workdir(self._assignment, self._uid, folder, self._progress)
-        return TaskContext(workdir, self._spec_json, Crashes(fatal, self._suspects))
+        crashes = Crashes(fatal, self._suspects, self._stalls)
+        return TaskContext(workdir, self._spec_json, crashes, background_store=Router())
 
     def _watch(self, worker: Worker) -> Ending | None:
         """Returns None once the worker has ended, or else the reason why it must be ended."""
@@ -149,6 +157,14 @@ class _Supervisor:
         if code == 0:
             how = "ended before its task did: the job's code or a library called os._exit"
         return self._failed(Reason.CRASHED, f"the process {how}{whereabouts}", worker.stack())
+
+    def _may_skip_after(self, stopped: Ending) -> bool:
+        """A stall counts like a crash, if the task was working on one record alone."""
+        failure = stopped.report.failure
+        if not failure or failure.reason != Reason.STALLED or len(self._progress.span) > 1:
+            return False
+        self._stalls.add(self._progress.records)
+        return self._may_skip_current_record()
 
     def _may_skip_current_record(self) -> bool:
         if len(span := self._progress.span) > 1:

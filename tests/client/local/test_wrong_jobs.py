@@ -64,6 +64,21 @@ def test_a_stall_shows_where_it_is_stuck():
     assert failure.value.reason == "Stalled"
 
 
+def test_a_record_on_which_a_map_stalls_is_skipped():
+    source = """
+    import threading
+    def wait(path, line):
+        if line == "two":
+            threading.Event().wait()
+        yield line, None
+    job = mr.Job(map=wait)
+    """
+    spec = job_spec(source, [{"path": "in.txt"}], "out", stallSeconds=1, skipBadRecords=1)
+    result = runner.run(spec, "stalls")
+    assert Path(result.parts[0]).read_text() == "1\n3\n"
+    assert result.skipped == ["in.txt, line 2: 'two': it kept making no progress for stallSeconds"]
+
+
 @pytest.mark.parametrize("call", ["ctypes.CDLL(None).exit(1)", "os._exit(0)", "sys.exit(1)"])
 @pytest.mark.parametrize("kind", ["one", "mr.concurrent(one, 2)"])
 def test_a_record_on_which_a_library_exits_is_skipped(call, kind):

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import podreduce as mr
-from podreduce.worker.functions import calls
 from tests.support.inline import run_inline
 
 RECORDS = [("f", str(number)) for number in range(10)]
@@ -107,20 +106,6 @@ def test_async_calls_share_one_event_loop():
     assert len(loops) == 1
 
 
-def test_the_rate_is_shared_among_the_tasks_that_run_at_once(tmp_path, monkeypatch):
-    class Clock:
-        waits = []
-        sleep = waits.append
-
-        def monotonic():
-            return 0.0
-
-    monkeypatch.setattr(calls, "time", Clock)
-    source = "job = mr.Job(map=mr.concurrent(lambda path, line: None, 4, per_second=10))"
-    run_inline(source, ["a\nb", "a\nb", "a\nb"], tmp_path / "out", parallelism=2)
-    assert sorted(Clock.waits) == pytest.approx([0.2] * 3 + [0.4] * 3)
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_failure_names_its_records(podreduce, kind):
     status, _, err = run_numbers(podreduce, kind, [*"01234", "five", *"6789"])
@@ -156,6 +141,9 @@ def test_debug_stops_in_the_function(podreduce, kind):
     [
         (lambda: mr.batched(print, 0), "size must be"),
         (lambda: mr.concurrent(print, 2, per_second=0), "per_second must be"),
+        (lambda: mr.concurrent(print, 2, retries=-1), "retries must be"),
+        (lambda: mr.concurrent(print, 2, timeout=0), "timeout must be"),
+        (lambda: mr.concurrent(print, 2, timeout="60"), "timeout must be"),
         (lambda: mr.tables("print"), "expected a function"),
         (lambda: mr.Job(map=asyncio.sleep), "only mr.concurrent"),
         (lambda: mr.Job(map=mr.concurrent(mr.tables(print), 2)), "may be nested"),

@@ -1,13 +1,17 @@
 """Dividing a task's records among the calls of a map that takes several at once."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
-from podreduce.common.progress import Place, Progress
+from podreduce.common.messages import brief
+from podreduce.common.progress import Place, Progress, ShowRecord
 from podreduce.io.formats.arrow import schemas
 from podreduce.io.formats.arrow.schemas import MISFITS
 from podreduce.io.formats.arrow.tables import is_table, table_of
+from podreduce.io.formats.arrow.values import to_rows
 from podreduce.io.formats.faults import BadInput
 from podreduce.io.formats.records import Batch
 from podreduce.io.formats.rows import as_row
@@ -16,6 +20,26 @@ _TABLE_ROWS = 8192
 _TABLE_BYTES = 4 << 20
 
 _Spot = tuple[Place, int]  # a record's offset in a place
+
+
+class Position(NamedTuple):
+    """Where the records of a chunk are, for a message about them."""
+
+    first: Place
+    last: Place
+    numbers: range
+    show: ShowRecord | None  # if it has only one
+
+    def enter(self, progress: Progress, others: int = 0) -> None:
+        """`others` is 1 if other calls run beside it, so that a crash is not blamed on it."""
+        span = len(self.numbers) + others
+        progress.enter_call(self.first, self.last, self.numbers[-1], span, self.show)
+
+    def without_records(self) -> "Position":
+        """Keeps only the text that a message would show."""
+        with suppress(ValueError):  # an int may be too long to show
+            return self._replace(show=self.show and partial(str, self.show()))
+        return self._replace(show=None)
 
 
 class Chunk(NamedTuple):
@@ -45,10 +69,23 @@ class Chunk(NamedTuple):
         first, last = (place.after(at) for place, at in map(self._spot, (0, self.size - 1)))
         return first, last
 
+    def position(self) -> Position:
+        return Position(*self.ends, self.numbers, self._only_record if self.size == 1 else None)
+
+    def _only_record(self) -> str:
+        if is_table(self.values):
+            return brief(to_rows(self.values)[0])
+        return shown_record(self.keys[0], self.values[0], self.ends[0])
+
     def _spot(self, index: int) -> _Spot:
         if isinstance(self.spots, list):
             return self.spots[index]
         return self.spots[0], self.spots[1] + index
+
+
+def shown_record(key: Any, value: Any, place: Place) -> str:
+    """The position names the file already, so a key that is only its path is left out."""
+    return brief(value if isinstance(key, str) and key == place.path else (key, value))
 
 
 def in_lists(batches: Iterable[Batch], size: int, progress: Progress) -> Iterator[Chunk]:

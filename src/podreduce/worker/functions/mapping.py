@@ -5,49 +5,35 @@ kinds get chunks of records: lists, Arrow tables, or several calls at once. If a
 records may be skipped, it is halved until the bad records are found.
 """
 
-import pickle
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import chain, groupby, islice
-from typing import TYPE_CHECKING, Any
+from itertools import chain, groupby
+from typing import Any
 
-from podreduce.common import pickling
-from podreduce.common.messages import brief
 from podreduce.common.progress import Place, Progress
 from podreduce.common.spool import Spool
-from podreduce.errors import JobError
 from podreduce.io.formats.arrow.tables import PairsAndTables, is_table, is_table_type, stretches_of
-from podreduce.io.formats.arrow.values import to_rows
 from podreduce.io.formats.records import Batch
-from podreduce.job.attribution import Call, overlapping, running
 from podreduce.job.joins import AnyJoinMapper
 from podreduce.job.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
 from podreduce.job.numbering import Numbering
-from podreduce.job.runtime import release
 from podreduce.job.step import MapFunction, Mapper, Ordered, Pair
 from podreduce.job.streaming import Streaming
 from podreduce.shuffle import Collector, Values, checked_pairs, mapped_pairs
-from podreduce.worker.functions.chunks import Chunk, in_lists, in_tables
+from podreduce.worker.functions.calls import (
+    CallContext,
+    Caller,
+    ChunkFunction,
+    ConcurrentCaller,
+    Result,
+)
+from podreduce.worker.functions.chunks import Chunk, in_lists, in_tables, shown_record
 from podreduce.worker.functions.folding import collect_table
 from podreduce.worker.functions.joins import joined_pairs
 from podreduce.worker.functions.map_context import MapContext
-from podreduce.worker.functions.skipping import RECORD_FAULTS, TRIES, Skipper
-
-if TYPE_CHECKING:
-    from podreduce.worker.functions.calls import Calls
-
-_CALLS_AHEAD = 4  # times those that run at once, so that one slow call leaves no thread idle
-_HELD_BYTES = 16 << 20  # for what all of those calls have given and emitted
-
-_SHARED_THREAD = (
-    "A record failed, and what it counted or emitted cannot be taken back, because a thread that "
-    "several calls of mr.concurrent share calls mr.count or mr.emit. Call them in the function "
-    "itself, or hand the work to a concurrent.futures.ThreadPoolExecutor."
-)
-_Function = Callable[[Any, Any], Iterable[Any]]
-_Result = tuple[Spool, Call]
+from podreduce.worker.functions.overlapping import Outcome, OverlappingCalls, spool_bytes
+from podreduce.worker.functions.skipping import RECORD_FAULTS, Cause, Skipper
 
 
 class MapRun:
@@ -59,7 +45,7 @@ class MapRun:
         progress: Progress,
         skipper: Skipper | None = None,
         *,
-        tasks_at_once: int = 1,
+        call_context: CallContext | None = None,
         columns: Sequence[str] = (),
         row_type: bytes | None = None,
         earlier_step: str | None = None,
@@ -79,11 +65,10 @@ class MapRun:
         self._mapper, self._lift, self._map_context = mapper, lift, map_context or MapContext()
         if not isinstance(mapper, Wrapped | Ordered):
             self._mapper = self._skippable(_lifting(mapper, lift) if lift else mapper)
-        self._tasks_at_once = tasks_at_once
+        self._call_context = call_context or CallContext()
         self._columns = columns
         self._row_type = row_type
         self._earlier_step = earlier_step  # its name, which `mr.tables` gets in place of a path
-        self._is_alone = True
         self._spill_dir = spill_dir
         self._new_spool = partial(Spool, folder=spill_dir)
 
@@ -152,100 +137,78 @@ class MapRun:
     def _current(self, keys: Iterable[Any], values: Sequence[Any], place: Place) -> str:
         offset = self._progress.offset() or 0
         value = (self._whole_row and self._whole_row(place.after(offset))) or values[offset]
-        return _shown(keys[offset] if isinstance(keys, list) else place.path, value, place)
+        return shown_record(keys[offset] if isinstance(keys, list) else place.path, value, place)
 
-    def _enter(self, chunk: Chunk, others: int = 0) -> None:
-        show = partial(_only_record, chunk) if chunk.size == 1 else None
-        self._progress.enter_call(*chunk.ends, chunk.numbers[-1], chunk.size + others, show)
-
-    def _serially(self, chunks: Iterable[Chunk], call: _Function) -> Iterator[Any]:
+    def _serially(self, chunks: Iterable[Chunk], function: ChunkFunction) -> Iterator[Any]:
+        if self._skipper:
+            caller = Caller(function, self._new_spool, may_skip=True)
+            yield from self._released(self._one_at_a_time(caller, chunks))
+            return
+        # Nothing can be taken back or tried again, so nothing needs to be held.
         for chunk in chunks:
-            self._enter(chunk)
-            if self._skipper:
-                yield from self._skipping(self._skipper, chunk, call)
-            else:
-                yield from call(chunk.keys, chunk.values)
+            chunk.position().enter(self._progress)
+            yield from function(chunk.keys, chunk.values)
             self._progress.leave()
 
     def _concurrently(self, mapper: Concurrent, chunks: Iterator[Chunk]) -> Iterator[Pair]:
-        from podreduce.worker.functions.calls import Calls
-
-        rate = mapper.per_second and mapper.per_second / self._tasks_at_once
-        # Each call that runs or waits has a spool of its pairs, and one of what it emitted.
-        share = _HELD_BYTES // (2 * _CALLS_AHEAD * mapper.calls)
-        self._new_spool = partial(self._new_spool, memory=share)
-        with closing(Calls(mapper.calls, rate, self._new_spool)) as calls:
-
-            def call(keys: list[Any], values: list[Any]) -> Iterable[Pair]:
-                arguments = (keys, values) if mapper.size else (keys[0], values[0])
-                return checked_pairs(calls.call(mapper.function, *arguments), "map")
-
+        skipper, context = self._skipper, self._call_context
+        new_spool = partial(self._new_spool, memory=spool_bytes(mapper.calls))
+        with closing(ConcurrentCaller(mapper, new_spool, bool(skipper), context)) as caller:
             # Only a call that runs alone can be blamed for a crash.
-            if self._skipper and self._skipper.crashes.batches:
-                yield from self._serially(chunks, call)
+            if skipper and skipper.crashes.batches:
+                yield from self._released(self._one_at_a_time(caller, chunks))
                 return
-            with overlapping() as overlap:
-                yield from self._overlapped(chunks, call, calls, _CALLS_AHEAD * mapper.calls)
-            if overlap.has_shared_thread and overlap.has_failed_call:
-                raise JobError("CodeError", _SHARED_THREAD)
+            calls = OverlappingCalls(
+                caller,
+                partial(self._outcomes, caller),
+                self._progress,
+                calls=mapper.calls,
+                skips_left=skipper.skips_left if skipper else 0,
+                grace_seconds=context.grace_seconds,
+            )
+            with closing(calls.outcomes(chunks)) as outcomes:
+                yield from self._released(outcomes)
 
-    def _overlapped(
-        self, chunks: Iterator[Chunk], call: _Function, calls: "Calls", ahead: int
-    ) -> Iterator[Pair]:
-        self._is_alone = False
-        self._progress.enter(Place(""), span=2)  # a call may crash before it is waited for
-        started = ((each, calls.start(partial(self._held, each, call))) for each in chunks)
-        waiting = deque(islice(started, ahead))
-        while waiting:
-            chunk, future = waiting.popleft()
-            self._enter(chunk, others=1)
-            if self._skipper:
-                yield from self._skipping(self._skipper, chunk, call, future.result)
-            else:
-                yield from _released(*future.result())
+    def _one_at_a_time(self, caller: Caller, chunks: Iterable[Chunk]) -> Iterator[Outcome]:
+        for chunk in chunks:
+            yield from self._outcomes(caller, chunk)
             self._progress.leave()
-            waiting.extend(islice(started, 1))
 
-    def _held(self, chunk: Chunk, call: _Function) -> _Result:
-        arguments = chunk.keys, chunk.values
-        if self._skipper and not is_table(chunk.values):  # a failed try may change them
-            arguments = pickle.loads(pickling.dumps(arguments))
-        with running(Call(self._new_spool()), is_alone=self._is_alone) as held:
-            return self._new_spool(call(*arguments)), held
-
-    def _skipping(
-        self,
-        skipper: Skipper,
-        chunk: Chunk,
-        call: _Function,
-        started: Callable[[], _Result] | None = None,
-    ) -> Iterator[Any]:
-        """Halves a batch that fails, until only its bad records are left out."""
-        tries = [started or partial(self._held, chunk, call)]
+    def _outcomes(self, caller: Caller, chunk: Chunk) -> Iterator[Outcome]:
+        """Calls the function. A batch that fails is halved, until only bad records are left out."""
+        skipper, position = self._skipper, chunk.position()
+        if caller.is_alone:
+            position.enter(self._progress)
+        if not skipper:
+            yield position, caller.call(chunk)
+            return
         if chunk.size == 1:
-            tries += [partial(self._held, chunk, call)] * (TRIES - 1)
-            if chunk.first in skipper.crashes.records:
-                tries = []
-        elif any(
+            yield position, skipper.known_cause(chunk.first) or _tried(caller, chunk, skipper)
+            return
+        has_crashed = any(
             chunk.first < span.stop and span.start <= chunk.numbers[-1]
             for span in skipper.crashes.batches
-        ):
-            tries = []
-        cause = None
-        for try_once in tries:
-            try:
-                result = try_once()
-            except RECORD_FAULTS as error:
-                cause = skipper.blame(error)
-            else:
-                yield from _released(*result)
-                return
-        if chunk.size == 1:
-            skipper.skip_current(cause)
+        )
+        if not has_crashed and isinstance(result := _tried(caller, chunk, skipper), Result):
+            yield position, result
             return
         for half in (chunk.part(0, chunk.size // 2), chunk.part(chunk.size // 2, chunk.size)):
-            self._enter(half, others=not self._is_alone)
-            yield from self._skipping(skipper, half, call)
+            yield from self._outcomes(caller, half)
+
+    def _released(self, outcomes: Iterable[Outcome]) -> Iterator[Any]:
+        for _, result in outcomes:
+            if isinstance(result, Result):
+                yield from result.released()
+            else:
+                assert self._skipper
+                self._skipper.skip_current(result)
+
+
+def _tried(caller: Caller, chunk: Chunk, skipper: Skipper) -> Result | Cause:
+    try:
+        return caller.call(chunk)
+    except RECORD_FAULTS as error:
+        return skipper.blame(error)
 
 
 def _lifting(function: MapFunction | None, lift: Callable[[Any], Any]) -> MapFunction:
@@ -260,12 +223,7 @@ def _lifting(function: MapFunction | None, lift: Callable[[Any], Any]) -> MapFun
     return lifted
 
 
-def _released(pairs: Spool, held: Call) -> Spool:
-    release(held)
-    return pairs
-
-
-def _checking(function: Callable[..., Any]) -> _Function:
+def _checking(function: Callable[..., Any]) -> ChunkFunction:
     return lambda keys, values: checked_pairs(function(keys, values), "map")
 
 
@@ -279,14 +237,3 @@ def _call_on_table(mapper: Tables, path: str, table: Any) -> Iterator[Any]:
         items if is_table_type(kind) else checked_pairs(items, "map")
         for kind, items in groupby(given, type)
     )
-
-
-def _only_record(chunk: Chunk) -> str:
-    if is_table(chunk.values):
-        return brief(to_rows(chunk.values)[0])
-    return _shown(chunk.keys[0], chunk.values[0], chunk.ends[0])
-
-
-def _shown(key: Any, value: Any, place: Place) -> str:
-    """The position names the file already, so a key that is only its path is left out."""
-    return brief(value if isinstance(key, str) and key == place.path else (key, value))

@@ -17,9 +17,11 @@ from podreduce.shuffle import Collector, Merger, checked_pairs, encode_key
 from podreduce.workdir.manifest import Manifest, MapInput
 from podreduce.workdir.plan import Action
 from podreduce.worker.context import TaskContext
+from podreduce.worker.functions.calls import CallContext
 from podreduce.worker.functions.map_context import MapContext
 from podreduce.worker.functions.mapping import MapRun
 from podreduce.worker.functions.program import Records
+from podreduce.worker.functions.rate_claims import RateClaim
 from podreduce.worker.functions.skipping import Skipper
 
 
@@ -79,7 +81,7 @@ class PythonProgram:
             self._step.mapper_for(source.name if source else self._step.origins[action.edge]),
             self._progress,
             self._skipper,
-            tasks_at_once=min(self._context.workdir.assignment.parallelism, manifest.stage.tasks),
+            call_context=self._call_context(),
             columns=source.columns if source else (),
             row_type=self._input.row_types.get(action.edge),
             earlier_step=manifest.graph.origin_name(action),
@@ -87,6 +89,16 @@ class PythonProgram:
             lift=self._step.lifter(),
             map_context=self._map_context,
             whole_row=records.whole_row,
+        )
+
+    def _call_context(self) -> CallContext:
+        workdir, store = self._context.workdir, self._context.background_store
+        counters = self._skipper.counters
+        return CallContext(
+            tick=self._progress.tick,
+            claim=RateClaim(store, workdir.scratch.rate_claims, workdir.uid) if store else None,
+            grace_seconds=workdir.assignment.stall_seconds / 2,
+            on_rate_limited=lambda: counters.task.rate_limited.add(counters.function),
         )
 
     def _batches(self, records: Records) -> Iterable[Batch]:

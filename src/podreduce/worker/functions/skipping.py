@@ -8,7 +8,7 @@ store or podreduce itself is never blamed on a record.
 import errno
 import pickle
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from podreduce.common import pickling
 from podreduce.common.messages import shortened
@@ -33,6 +33,17 @@ _OF_THE_MACHINE = {
 _LONGEST_ENTRY = 500
 
 
+class Cause(NamedTuple):
+    """Why a record is skipped. `kind` quotes none of its data."""
+
+    text: str
+    kind: str
+
+
+_CRASHED = Cause("it kept killing the process", str(Reason.CRASHED))
+_STALLED = Cause("it kept making no progress for stallSeconds", str(Reason.STALLED))
+
+
 class Skipper:
     """Retries and then skips the bad records of one function.
 
@@ -43,10 +54,14 @@ class Skipper:
         self, context: TaskContext, counters: FunctionCounters, earlier_skips: int
     ) -> None:
         self._workdir = context.workdir
-        self._counters = counters
+        self.counters = counters
         self._earlier_skips = earlier_skips
         self.allowed = context.workdir.assignment.skip_bad_records
         self.crashes = context.crashes
+
+    @property
+    def skips_left(self) -> int:
+        return self.allowed - self._earlier_skips - self.counters.task.skips
 
     def on_bad_record(self, error: BadRecord) -> None:
         if not self.allowed:
@@ -74,8 +89,7 @@ class Skipper:
         return skipping if self.allowed else reducer
 
     def _pairs_of(self, function: Callable[[], Any], function_name: str) -> Iterable[Pair]:
-        cause = None
-        if self._workdir.progress.records not in self.crashes.records:
+        if not (cause := self.known_cause(self._workdir.progress.records)):
             for _ in range(TRIES):
                 try:
                     with running(Call(self._spool()), is_alone=True) as call:
@@ -85,43 +99,53 @@ class Skipper:
                 else:
                     release(call)
                     return pairs
+        assert cause
         self.skip_current(cause)
         return ()
 
-    def blame(self, error: BaseException) -> BaseException:
-        """Returns an error that a record may have caused. Any other is raised again."""
-        for cause in _causes_of(error):
-            is_of_the_machine = isinstance(cause, OSError) and cause.errno in _OF_THE_MACHINE
-            if is_of_the_machine or isinstance(cause, _NOT_OF_A_RECORD):
-                raise cause
-        return error
+    def known_cause(self, record: int) -> Cause | None:
+        """Why the supervisor wants the record with that number skipped, if it does."""
+        if record not in self.crashes.records:
+            return None
+        return _STALLED if record in self.crashes.stalls else _CRASHED
 
-    def skip_current(self, error: BaseException | None) -> None:
-        """With no error, the record has crashed the process."""
+    def blame(self, error: BaseException) -> Cause:
+        """Describes an error that a record may have caused. Any other is raised again."""
+        if fault := other_fault(error):
+            raise fault
+        text = explain.exception(error, self._workdir.local.code)
+        return Cause(text, type(explain.original(error)).__name__)
+
+    def skip_current(self, cause: Cause) -> None:
         progress = self._workdir.progress
-        cause, kind = "it kept killing the process", str(Reason.CRASHED)
-        if error:
-            cause = explain.exception(error, self._workdir.local.code)
-            kind = type(explain.original(error)).__name__
-        self._skip(f"{explain.position(progress)}: {cause}", str(progress.where()), kind)
+        self._skip(f"{explain.position(progress)}: {cause.text}", str(progress.where()), cause.kind)
 
     def _spool(self, items: Iterable[Any] = ()) -> Spool:
         return Spool(items, str(self._workdir.local.spills))
 
     def _skip(self, description: str, position: str, kind: str) -> None:
-        function = self._counters.function
+        function = self.counters.function
         step = f"a record of {function}, at " if "." in function else ""
         description = shortened(step + description, _LONGEST_ENTRY)
-        counters = self._counters.task
-        if self._earlier_skips + counters.skips >= self.allowed:
+        counters = self.counters.task
+        if self.skips_left <= 0:
             raise too_many_skips(self.allowed, description)
         redacted = f"{shortened(step + position, _LONGEST_ENTRY)}: {kind}"
         counters.add(Counters(skips=1, skipped=[description], redacted={description: redacted}))
-        self._counters.add("skipped", 1)
+        self.counters.add("skipped", 1)
         print(f"Skipped {description}")
 
 
-def _causes_of(error: BaseException) -> list[BaseException]:
+def other_fault(error: BaseException) -> BaseException | None:
+    """The fault of the disk, the store or podreduce behind an error, if there is one."""
+    for cause in causes_of(error):
+        is_of_the_machine = isinstance(cause, OSError) and cause.errno in _OF_THE_MACHINE
+        if is_of_the_machine or isinstance(cause, _NOT_OF_A_RECORD):
+            return cause
+    return None
+
+
+def causes_of(error: BaseException) -> list[BaseException]:
     """It and those behind it, since a library may wrap an error of the disk in one of its own."""
     causes = [error]
     for each in causes:

@@ -26,6 +26,7 @@ from podreduce.planner.total_order import MOST_SAMPLE_BYTES, SmallestRanks, samp
 from podreduce.shuffle import checked_pairs, choose_boundaries, core, encode_key
 from podreduce.workdir.samples import RankedPair, StoredSample
 from podreduce.worker.context import TaskContext
+from podreduce.worker.functions.calls import CallContext
 from podreduce.worker.functions.mapping import MapRun
 from podreduce.worker.functions.python import read_by_user
 from podreduce.worker.functions.skipping import RECORD_FAULTS
@@ -153,7 +154,8 @@ def _offer_keys(
         if step.read:
             batches = (Batch([key], [value], Place("a sample")) for key, value, _ in records)
         with suppress(*RECORD_FAULTS):
-            mapped = MapRun(mapper, Progress()).pairs(batches)
+            call_context = CallContext(tick=context.workdir.progress.tick)
+            mapped = MapRun(mapper, Progress(), call_context=call_context).pairs(batches)
             offer(
                 context.workdir.progress.ticking(mapped), sum(r[2] for r in records) / len(records)
             )
