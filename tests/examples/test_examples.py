@@ -27,6 +27,7 @@ from tests.support.examples import (
     some_words,
     write_day_of_logs,
 )
+from tests.support.loopback import Answer, serving
 
 
 @pytest.fixture(autouse=True)
@@ -170,6 +171,31 @@ def test_shares():
         "c": (0.2, 0),
     }
     assert lines_of(parts_of("total")) == ["words\t5"]
+
+
+def test_ask_api(monkeypatch):
+    monkeypatch.setenv("API_KEY", "sesame")
+    write_pages({"id": number, "prompt": f"q{number}"} for number in range(5))
+    asked = []
+
+    def answer(request):
+        asked.append(prompt := json.loads(request.body)["prompt"])
+        if request.headers["Authorization"] != "Bearer sesame":
+            return Answer(401)
+        if prompt == "q1" and asked.count(prompt) == 1:
+            return Answer(429, headers={"Retry-After": "0"})
+        return Answer(body=json.dumps({"answer": prompt.upper(), "tokens": 3}).encode())
+
+    with serving(answer) as url:
+        options = ["--param", f"url={url}", "--output-format", "jsonl"]
+        parts = run(EXAMPLES / "ask_api.py", "-i", "pages.jsonl", *options)
+    assert list(map(json.loads, lines_of(parts))) == [
+        {"id": n, "answer": f"Q{n}"} for n in range(5)
+    ]
+    assert (len(asked), json.loads(Path("out/_SUCCESS").read_text())["counters"]["tokens"]) == (
+        6,
+        15,
+    )
 
 
 def test_thumbnails():
