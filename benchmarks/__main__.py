@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import chart, laptop, made_up, merge, reuse, scale, tracing
+from benchmarks import api_calls, chart, laptop, made_up, merge, reuse, scale, tracing
 
 PARTS = {
     "peers": "each workload beside Polars and Daft, or PySpark and DuckDB (the default)",
     "large": "ten times the size, with tasks of 512 MiB",
     "cache": "a hundred days with the cache, one more day, and a corpus run again",
     "tracing": "what the file tracer costs a map, and a job that opens a million files",
+    "calls": "mr.concurrent on a long tail beside a thread pool, and its use of per_second",
     "merge": "requests and time on a real S3 server, with and without the merge stage",
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
     "cluster": "a 1 GB word count through S3; this and the next five need `dev/cluster run`",
@@ -19,6 +20,7 @@ PARTS = {
     "rounds": "a loop of 1 and of 11 small rounds, beside a one-pod Job",
     "operator": "10,000 tasks whose pods the benchmark finishes itself, and 100 jobs at once",
 }
+_ON_A_LAPTOP = {"cache": reuse, "tracing": tracing, "calls": api_calls, "merge": merge}
 
 
 def main() -> None:
@@ -45,8 +47,8 @@ def main() -> None:
     elif options.part == "scale":
         scale.main()
         made_up.main(200_000, 5000)
-    elif options.part in (local := {"cache": reuse, "tracing": tracing, "merge": merge}):
-        local[options.part].main(options.repeats)
+    elif options.part in _ON_A_LAPTOP:
+        _ON_A_LAPTOP[options.part].main(options.repeats)
     else:
         from benchmarks import cluster
 
