@@ -5,6 +5,7 @@ import sys
 import tempfile
 import textwrap
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from podreduce.io.outputs.success import read_result, result_of
@@ -16,6 +17,7 @@ from podreduce.storage import Router
 from podreduce.workdir.commits import summary_of_job
 from podreduce.worker.context import TaskContext, open_workdir
 from podreduce.worker.ending import attempt
+from podreduce.worker.journal.outbox import Uploader
 from podreduce.worker.tasks.dispatch import run_task
 
 WORD_COUNT = """
@@ -26,6 +28,11 @@ def words(path, line):
 
 job = mr.Job(map=words, reduce=sum)
 """
+
+
+class Died(BaseException):
+    """Raised by a store through which the attempt has died."""
+
 
 _DEFAULTS = Defaults(parallelism=2, memory=4 << 30, early_seal=False)
 
@@ -50,7 +57,10 @@ def run_attempt(spec, assignment, uid=None, router=Router):
         workdir = open_workdir(assignment, uid or uuid.uuid4().hex, root, router=router)
         context = TaskContext(workdir, (spec.revised() if assignment.revising else spec).to_json())
         try:
-            return attempt(run_task, context).report
+            report = attempt(run_task, context).report
+            with suppress(Died):
+                Uploader(root, workdir.store).upload()  # as a supervisor does
+            return report
         finally:
             sys.path[:] = import_path
             os.chdir(current)

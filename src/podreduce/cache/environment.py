@@ -34,6 +34,7 @@ class CodeFingerprints(Document, frozen=True, kw_only=True):
     """The fingerprints that a plan has taken of the job's functions and files."""
 
     functions: dict[str, Fingerprint] = {}  # by action, as `key_of` names it
+    calls: dict[str, Fingerprint] = {}  # of only the map or the reduce, for its journal
     fixed: dict[str, Fingerprint] = {}  # the parts of those that finished tasks cannot outlive
     shape: str = ""  # of the graph, which fixed code may not change
     shipped: dict[str, str]  # a checksum of each file

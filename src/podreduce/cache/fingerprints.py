@@ -129,14 +129,16 @@ class Fingerprinter:
                 return whole | {each.label: each.hash.hexdigest() for each in walks}
             return found
 
-        functions, fixed = {}, {}
+        functions, calls, fixed = {}, {}, {}
         for action, own, unchangeable in _functions(steps):
-            functions[key_of(action)] = common | of(own | unchangeable, effects)
-            functions[key_of(action)] |= self.dependencies.of_step(steps[action.step])
-            fixed[key_of(action)] = of(unchangeable)
+            key, besides = key_of(action), common | self.dependencies.of_step(steps[action.step])
+            functions[key] = besides | of(own | unchangeable, effects)
+            calls[key] = besides | of({action.kind: own[action.kind]}, effects)
+            fixed[key] = of(unchangeable)
         classes = [v for m in modules for v in vars(m).values() if isinstance(v, type)]
         return self._settled(
             functions=functions,
+            calls=calls,
             fixed=fixed,
             shape=digest(*map(_place_of, steps)),
             covered=covered,

@@ -5,6 +5,7 @@
     v2/results/FUNCTION/STEM.USES.BYTES.CRC.json   written last: its receipt
     v2/notes/SUBJECT/STEM..0.CRC.json              how an input was cut, or a function's fingerprint
     v2/claims/STEM..0.CRC.json                     the results that a job has reused
+    v2/journals/                                   as `workdir/journals.py` describes
 
 FUNCTION is a digest of a fingerprint, so planning lists only the folders of its own functions.
 A stem is `KEY.MADE.UNTIL.UID`: a digest of the task's input, and the times at which it was made and
@@ -12,6 +13,7 @@ may be removed. USES is a digest of the list of uses. BYTES is the size of the s
 other files, so a listing tells which results are whole.
 """
 
+import posixpath
 import re
 import time
 import uuid
@@ -26,6 +28,7 @@ import msgspec
 from podreduce.common.concurrency import overlapped
 from podreduce.errors import JobError, NotFound, StoreError
 from podreduce.spec.task_spec import CacheSpec
+from podreduce.storage import Store
 from podreduce.storage.documents import Document, Unreadable, parse
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.results import UsesFile
@@ -66,24 +69,16 @@ class CacheFolder:
         self._keep_seconds = spec.keep_days * 86_400
         self._root = f"{spec.path}/v2"
         self._claims = f"{self._root}/claims"
+        self.journals = f"{self._root}/journals"
 
     def results(self, function: str) -> str:
         return f"{self._root}/results/{function}"
 
     def new_stem(self, folder: str, key: str = "") -> str:
-        now = time.time()
-        return f"{folder}/{key}.{int(now * 1000):013}.{int(now) + self._keep_seconds}.{self._uid}"
+        return stem_in(folder, key, self._keep_seconds, self._uid)
 
     def files(self, folder: str) -> list[CacheFile]:
-        """Newest first. Files that are not the cache's own are left out."""
-        files = []
-        with suppress(*TROUBLE):
-            for url, size, *_ in self.store.list(folder):
-                if name := _NAME.fullmatch(url):
-                    stem, key, made, until, data = name.groups()
-                    times, data_bytes = (int(made), int(until)), int(data) if data else None
-                    files.append(CacheFile(url, size, stem, key, *times, data_bytes))
-        return sorted(files, key=lambda file: -file.made)
+        return files_in(self.store, folder)
 
     def whole_results(self, function: str) -> list[CacheFile]:
         """The documents of the results that have all their bytes, newest first."""
@@ -140,7 +135,28 @@ class CacheFolder:
         if expired := [file for file in files if file.until < now]:
             claims = [f for f in files if f.url.startswith(self._claims) and f.until >= now]
             claimed = {stem for claim in self._load_all(claims, _Claim) for stem in claim.stems}
-            self.discard([file.url for file in expired if _name(file) not in claimed])
+            urls = [file.url for file in expired if _name(file) not in claimed]
+            self.discard(urls)
+            for folder in {posixpath.dirname(url) for url in urls if url.startswith(self.journals)}:
+                with suppress(*TROUBLE):
+                    self.store.prune(folder)
+
+
+def stem_in(folder: str, key: str, keep_seconds: int, uid: str) -> str:
+    now = time.time()
+    return f"{folder}/{key}.{int(now * 1000):013}.{int(now) + keep_seconds}.{uid}"
+
+
+def files_in(store: Store, folder: str) -> list[CacheFile]:
+    """Newest first. Files that are not named as the cache's own are left out."""
+    files = []
+    with suppress(*TROUBLE):
+        for url, size, *_ in store.list(folder):
+            if name := _NAME.fullmatch(url):
+                stem, key, made, until, data = name.groups()
+                times, data_bytes = (int(made), int(until)), int(data) if data else None
+                files.append(CacheFile(url, size, stem, key, *times, data_bytes))
+    return sorted(files, key=lambda file: -file.made)
 
 
 def _name(file: CacheFile) -> str:

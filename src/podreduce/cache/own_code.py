@@ -20,7 +20,15 @@ class OwnCode:
 
     def __init__(self, local: LocalFolders) -> None:
         self.names: set[str] = set()
+        self.folder = str(local.root)
         self._local = local
+
+    def is_own_module(self, name: str | None) -> bool:
+        """Also one that was imported since, or whose functions came from a notebook."""
+        if name == "__main__" or name in self.names:
+            return True
+        file = getattr(sys.modules.get(name or ""), "__file__", None)
+        return bool(file) and not str(name).startswith("podreduce") and self.is_own(str(file))
 
     def is_own(self, file: str) -> bool:
         is_shipped_package = file.startswith(f"{self._local.packages}/")

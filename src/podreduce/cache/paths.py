@@ -61,6 +61,7 @@ class PathUses:
         self._listed: set[int] = set()
         self._made: dict[str, bool] = {}  # whether its content counts
         self._made_and_read: set[str] = set()
+        self._newly_read: set[str] = set()  # those that `of_made_files` has not yet given
 
     def find_made(self, records: Iterable[Record]) -> None:
         """Call this first. A program looks for a file before it makes it, and that is no use."""
@@ -83,6 +84,7 @@ class PathUses:
                 return self.of(Record(event, version, real))
             if self._made[made] and kind == "file":
                 self._made_and_read.add(path)
+                self._newly_read.add(path)
             if not self._is_shipped(path):
                 return None
         if f"{path}/".startswith(self._code):
@@ -92,9 +94,10 @@ class PathUses:
             return self._environment.use_of("shipped", name) if name else None
         return self._outside(kind, path, version)
 
-    def of_made_files(self) -> Iterator[Use]:
+    def of_made_files(self, only_new: bool = False) -> Iterator[Use]:
         """A model that the attempt has downloaded counts as it was left. Users may edit it."""
-        for path in sorted(self._made_and_read):
+        paths, self._newly_read = self._newly_read if only_new else self._made_and_read, set()
+        for path in sorted(paths):
             if (version := version_of(path)) and (use := self._outside("made", path, version)):
                 yield use
 

@@ -6,7 +6,7 @@ when a result is out of date, so whatever the tracer could not see is a use too,
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import cast
@@ -52,6 +52,7 @@ class Recording:
             self._log, self.code, str(workdir.local.code), environment.import_path
         )
         self._unanswered = Counter[str]()  # programs that were started, and lack the tracer
+        self._answered: set[str] = set()
         self._hidden: set[str] = set()
         self._has_started_a_program = False
 
@@ -93,16 +94,30 @@ class Recording:
     def collect(self) -> None:
         """Adds to `uses` what has been read since the last call."""
         with tracer.paused:
-            self.uses.extend(self._new_uses(is_loaded=True))
+            if self._log.has_news():
+                self.uses.extend(self._new_uses(is_loaded=True))
 
-    def unseen(self) -> list[Use]:
+    def uses_since(self, size: int, is_vouched_for: bool) -> tuple[bytes, int]:
+        """For a journal: what its latest calls may depend on, and the size to ask with next time.
+
+        A program that another call has just started may not have answered yet, so only one that has
+        never answered is taken to be hidden.
+        """
+        self.collect()
+        with tracer.paused:
+            unseen = [] if is_vouched_for else self.unseen(self._answered)
+            further = [*self._paths.of_made_files(only_new=True), *unseen]
+        return self.uses.since(size) + b"".join(map(Use.encoded, further)), self.uses.size
+
+    def unseen(self, trusted: Collection[str] = ()) -> list[Use]:
         """What may have read files without the tracer's knowing, as far as has been collected."""
         if not tracer.loaded_library():
             reasons = [] if self.environment.needs_no_tracer else ["the tracer is not loaded"]
         elif not self._log.is_whole:
             reasons = ["the tracer could not write its log"]
         else:
-            hidden = self._hidden.union(+self._unanswered).difference(_HARMLESS_PROGRAMS)
+            silent = (n for n, count in self._unanswered.items() if count > 0 and n not in trusted)
+            hidden = self._hidden.union(silent).difference(_HARMLESS_PROGRAMS)
             reasons = [f"the tracer cannot see into {name}" for name in sorted(hidden)]
         return [Use("unknown", f"{reason}, so {_ADVICE}") for reason in reasons]
 
@@ -135,6 +150,7 @@ class Recording:
                 return self._all_of("variable") if is_first else ()
             case tracer.STARTED | tracer.NOT_STARTED:
                 self._unanswered[subject] -= 1
+                self._answered |= {subject} if event == tracer.STARTED else set()
                 return ()
             case tracer.HIDDEN:
                 self._hidden.add(subject)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podreduce.cache.digests import PACKAGE, Fingerprint, what_changed
+from podreduce.cache.digests import PACKAGE, Fingerprint, digest, what_changed
 from podreduce.cache.environment import CodeFingerprints, Environment, key_of, read_fingerprints
 from podreduce.cache.folder import uses_file_of
 from podreduce.cache.slots import read_reused
@@ -155,10 +155,7 @@ class ResumeCheck:
             wanted = {"what later steps need of it": str(as_tables)}
             return fingerprints.functions[key_of(action)] | wanted
 
-        old, new = fingerprint(self._old, self._graph), fingerprint(self._new, self._new_graph)
-        # Installing what a later step lacked must not cost the finished ones. If one of them had
-        # tried to import it, it has recorded that.
-        return what_changed(old, {n: new[n] for n in new if n in old or not n.startswith(PACKAGE)})
+        return _change(fingerprint(self._old, self._graph), fingerprint(self._new, self._new_graph))
 
     def _has_same_rounds(self, stage: Stage) -> bool:
         """Whether the new code would have run the rounds that the stage represents, if any."""
@@ -198,6 +195,24 @@ class ResumeCheck:
             if not is_same:
                 return piece.shown or shown_path(source, piece.url)
         return None
+
+
+def _change(old: Fingerprint, new: Fingerprint) -> str:
+    """Installing what a later step lacked must not cost the finished ones.
+
+    If one of them had tried to import it, it has recorded that.
+    """
+    return what_changed(old, {n: new[n] for n in new if n in old or not n.startswith(PACKAGE)})
+
+
+def journal_keys(workdir: Workdir, new: CodeFingerprints, earlier: Plan | None) -> dict[str, str]:
+    """By action. A function that is the same to a resume keeps its key, and so its journals."""
+    keys = {action: digest(sorted(each.items())) for action, each in new.calls.items()}
+    with suppress(OutputLost):
+        for action, old in read_fingerprints(workdir, earlier).calls.items() if earlier else ():
+            if earlier and action in keys and not _change(old, new.calls[action]):
+                keys[action] = earlier.journal_keys[action]
+    return keys
 
 
 def finished(stage: Stage) -> int:

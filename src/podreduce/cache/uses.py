@@ -87,6 +87,7 @@ class UseList:
         self._path = path
         self._hashes: set[int] = set()
         self._digest = hashlib.sha256()
+        self.size = 0
 
     def __bool__(self) -> bool:
         return bool(self._hashes)
@@ -101,7 +102,15 @@ class UseList:
                 if (key := hash(use)) not in self._hashes:
                     self._hashes.add(key)
                     self._digest.update(line := use.encoded())
-                    file.write(line)
+                    self.size += file.write(line)
+
+    def since(self, size: int) -> bytes:
+        """What was added since it had that size, as `decoded` reads it."""
+        if size == self.size:
+            return b""
+        with self._path.open("rb") as file:
+            file.seek(size)
+            return file.read()
 
     def store(self, workdir: Workdir, url: str) -> int:
         """Returns the size that it has there."""

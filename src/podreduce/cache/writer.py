@@ -24,6 +24,8 @@ from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
 
+_OF_ONE_RUN = (".spills", ".replayed_records")
+
 
 class Copying:
     """A file that also writes to its copy in the cache, for as long as that works."""
@@ -136,7 +138,7 @@ class CacheWriter:
         depends_on_others = self._is_sent_back and any(files.schema for files in receipt.files)
         if not self.is_keeping or receipt.counters.skips or depends_on_others:
             return
-        counts = {n: c for n, c in receipt.counters.built_in.items() if not n.endswith(".spills")}
+        counts = {n: c for n, c in receipt.counters.built_in.items() if not n.endswith(_OF_ONE_RUN)}
         kept = replace(
             receipt,
             counters=replace(receipt.counters, built_in=counts),

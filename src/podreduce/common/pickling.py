@@ -29,7 +29,7 @@ _by_token: WeakValueDictionary[bytes, type] = WeakValueDictionary()
 def dumps(value: Any) -> bytes:
     with suppress(pickle.PicklingError, AttributeError):
         return pickle.dumps(value, 5)
-    _Pickler(buffer := io.BytesIO(), 5).dump(value)
+    Pickler(buffer := io.BytesIO(), 5).dump(value)
     return buffer.getvalue()
 
 
@@ -85,7 +85,9 @@ def _signature(kind: type) -> _Signature:
     return kind.__qualname__, *(str(name) for each in fields for name in each)
 
 
-class _Pickler(pickle.Pickler):
+class Pickler(pickle.Pickler):
+    """A pickler that also takes the classes that have no name to be found by."""
+
     def reducer_override(self, value: Any) -> Any:
         if not isinstance(value, type) or value.__module__ == "builtins" or _has_a_name(value):
             return NotImplemented

@@ -9,8 +9,8 @@ import mmap
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-_RECORDS, _VALUES, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN = range(6)
-_CELL_BYTES = 48
+_RECORDS, _VALUES, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN, _TIMING = range(7)
+_CELL_BYTES = 56
 _PLACE_BYTES = 256 * 1024
 _FUNCTION_BYTES = 128
 
@@ -63,6 +63,9 @@ class Progress:
         self._memory = mmap.mmap(-1, _CELL_BYTES + _PLACE_BYTES + _FUNCTION_BYTES)
         self.cells = memoryview(self._memory)[:_CELL_BYTES].cast("Q")
         self.ticks = self.cells[_TICKS : _TICKS + 1]
+        # While this is set, the journal times each call. A fast function clears it, and the
+        # supervisor sets it again now and then, since a function may become slow.
+        self.timing = self.cells[_TIMING : _TIMING + 1]
 
     @property
     def records(self) -> int:

@@ -47,6 +47,14 @@ class Spool:
     def disk_bytes(self) -> int:
         return self._written
 
+    def pickles(self) -> bytes:
+        """All its items as they are stored, one pickle after another."""
+        if not self._path:
+            return bytes(self._buffer)
+        self.spill()
+        with open(self._path, "rb") as file:
+            return file.read()
+
     def __iter__(self) -> Iterator[Any]:
         if self._path:
             self.spill()

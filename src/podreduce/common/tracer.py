@@ -136,14 +136,20 @@ class Log:
             finally:
                 os.close(descriptor)
 
+    def has_news(self) -> bool:
+        return self._size() > self._read_to
+
+    def _size(self) -> int:
+        try:
+            return os.stat(self._path).st_size
+        except FileNotFoundError:
+            self.is_whole = False
+            return 0
+
     @contextmanager
     def new_records(self) -> Iterator["Records"]:
         """Those that have come since the last call."""
-        try:
-            size = os.stat(self._path).st_size
-        except FileNotFoundError:
-            self.is_whole, size = False, 0
-        if size <= self._read_to:
+        if (size := self._size()) <= self._read_to:
             yield Records(b"", 0, 0)
             return
         with (
@@ -159,9 +165,6 @@ class Records:
 
     def __init__(self, data: bytes | mmap.mmap, start: int, end: int) -> None:
         self._data, self._start, self._end = data, start, end
-
-    def __bool__(self) -> bool:
-        return self._start < self._end
 
     def __iter__(self) -> Iterator[Record]:
         start = self._start

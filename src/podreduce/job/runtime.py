@@ -4,7 +4,7 @@ import operator
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from podreduce.errors import LimitExceeded
 from podreduce.job.attribution import Call, current_call, following_threads
@@ -86,14 +86,26 @@ _in_task = False
 _in_child = False  # a process that users' code started
 
 
+class Tap(Protocol):
+    """Whatever hears of each count and emit while the journal records a call."""
+
+    def counted(self, name: str, by: int) -> None: ...
+    def emitted(self, output: str, key: Any, value: Any) -> None: ...
+
+
+tap: Tap | None = None
+
+
 def count(name: str, by: int = 1) -> None:
     """Add to a counter. Only one attempt of each task counts."""
     by = operator.index(by)
     if (call := current_call()) and not _in_child:
         with call.lock:
-            if not call.is_released:
-                return _add(call.counts, name, by)
-    return _add(counters, name, by)
+            _add(counters if call.is_released else call.counts, name, by)
+    else:
+        _add(counters, name, by)
+    if listener := tap:
+        listener.counted(name, by)
 
 
 def _add(counts: dict[str, int], name: str, by: int) -> None:
@@ -106,6 +118,12 @@ def _add(counts: dict[str, int], name: str, by: int) -> None:
 
 def emit(output: str, key: Any, value: Any) -> None:
     """Write a pair to a named output, from `map` or `reduce`. Only one attempt's pairs count."""
+    _emit_or_hold(output, key, value)
+    if listener := tap:
+        listener.emitted(output, key, value)
+
+
+def _emit_or_hold(output: str, key: Any, value: Any) -> None:
     if _in_child or _emit is None:
         raise _misplaced_emit()
     if call := current_call():

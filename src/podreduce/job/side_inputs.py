@@ -5,6 +5,7 @@ before its first record, like a broadcast variable in Spark. They are read-only,
 would reach only the rest of one task.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -73,6 +74,12 @@ class SideInput:
         self._name = name
         self.pairs = _as_dict(name, pairs)
         self._original = [block for _, block in packed_blocks(self._changeable())]
+
+    def digest(self) -> str:
+        total = hashlib.sha256()
+        for _, block in packed_blocks(self.pairs.items()):
+            total.update(block)
+        return total.hexdigest()
 
     def require_unchanged(self) -> None:
         now = self._changeable()

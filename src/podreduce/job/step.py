@@ -13,7 +13,7 @@ from podreduce.errors import JobError
 from podreduce.job.aggregates import Aggregate, Several
 from podreduce.job.joins import AnyJoinMapper, FinalJoinMapper, LeftKeyMapper
 from podreduce.job.loops import Loop
-from podreduce.job.mappers import Concurrent, Wrapped
+from podreduce.job.mappers import Concurrent, PerTask, Wrapped
 from podreduce.job.numbering import Numbering
 from podreduce.job.streaming import Streaming
 from podreduce.spec.limits import MAX_TASKS
@@ -169,6 +169,15 @@ class Step:
 
     def mapper_for(self, origin: Origin) -> Mapper | None:
         return self.map[origin] if isinstance(self.map, Mapping) else self.map
+
+    def called(self, origin: Origin, is_reduce: bool) -> Callable[..., Any] | None:
+        """The user's own function that is called for each record, batch or key, if there is one."""
+        function: Any = self.reduce if is_reduce else self.mapper_for(origin)
+        if isinstance(function, Wrapped) and not isinstance(function, PerTask):
+            function = function.function
+        is_ours = str(getattr(function, "__module__", "")).startswith("podreduce.")
+        is_users = callable(function) and not (is_ours or function in BUILT_IN_REDUCERS)
+        return function if is_users else None
 
     def in_halves(self, number: int) -> list["Step"]:
         """A step that only maps, which will have that number, and one that sorts its pairs."""

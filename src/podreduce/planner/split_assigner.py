@@ -8,7 +8,7 @@ each. What all tasks share goes into the manifest, and the rest into one entry f
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 from msgspec.structs import replace
 
@@ -26,6 +26,7 @@ from podreduce.planner.total_order import step_boundaries
 from podreduce.spec.limits import MAX_FILES, MAX_TASKS
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.files import check_file_count
+from podreduce.workdir.journals import Span
 from podreduce.workdir.manifest import (
     AnyInput,
     MapEntry,
@@ -157,7 +158,11 @@ class SplitAssigner:
             sum(weight(edge.sources[shard.input], piece) for piece in shard.pieces)
             for shard in stored.shards
         )
-        return [MapEntry(action.edge, shard) for shard in stored.shards], replace(
+        spans = _spans([max(1, shard.size) for shard in stored.shards])
+        entries = [
+            MapEntry(action.edge, s, span=n) for s, n in zip(stored.shards, spans, strict=True)
+        ]
+        return entries, replace(
             stage_input,
             largest_input=max(stage_input.largest_input, largest),
             boundaries=stored.boundaries,
@@ -208,10 +213,9 @@ class SplitAssigner:
 
     def _entries(self, action: Action, tasks: list[list[PairRange]]) -> list[MapEntry]:
         counts = [sum(each.count for each in ranges) for ranges in tasks]
-        *starts, total = accumulate(counts, initial=0)
         entries = [
-            MapEntry(action.edge, ranges=ranges, before=before, total=total)
-            for ranges, before in zip(tasks, starts, strict=True)
+            MapEntry(action.edge, ranges=ranges, before=span.start, total=span.total, span=span)
+            for ranges, span in zip(tasks, _spans(counts), strict=True)
         ]
         if (join := self._graph.steps[action.step].join) and not self._state.is_broadcast(join):
             replies = in_runs(self._pair_files(join.replies), counts)
@@ -271,6 +275,11 @@ class SplitAssigner:
             for file in files:
                 table.add_map(file.sizes)
             yield from table.entries()
+
+
+def _spans(sizes: Sequence[int]) -> list[Span]:
+    edges = list(accumulate(sizes, initial=0))
+    return [Span(start, end, edges[-1]) for start, end in pairwise(edges)]
 
 
 def _check_task_count(tasks: int, split_size: int) -> None:

@@ -38,6 +38,7 @@ from podreduce.shuffle.watch import Values, report_progress_to
 checked_pairs = core.checked_pairs
 encode_key = core.encode_key
 mapped_pairs = core.mapped_pairs
+switched = core.switched
 unpack_pairs = core.unpack_pairs
 
 __all__ = [
@@ -65,6 +66,7 @@ __all__ = [
     "read_unsorted",
     "report_progress_to",
     "rounded",
+    "switched",
     "unpack_pairs",
     "write_unsorted",
 ]

@@ -73,6 +73,11 @@ class Merge:
 def checked_pairs(result: Any, function_name: str, /) -> Iterator[tuple[Any, Any]]:
     """Yields the pairs in what a user's function returned. Anything else raises `BadPair`."""
 
+def switched(
+    cell: memoryview, usual: Callable[..., Any], other: Callable[..., Any], /
+) -> Callable[..., Any]:
+    """A function that calls `usual` while `cell[0]` is zero, and else `other`."""
+
 def mapped_pairs(
     function: Any, keys: Iterable[Any], values: Iterable[Any], cells: memoryview, /
 ) -> Iterator[tuple[Any, Any]]:

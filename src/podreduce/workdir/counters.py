@@ -27,6 +27,7 @@ BuiltIn = Literal[
     "emitted",  # followed by the output's name
     "reused_tasks",
     "reused_bytes",
+    "replayed_records",  # whose calls came from a journal
     "spills",
     "skipped",
     "blank_rows",
@@ -69,6 +70,7 @@ class Counters(Struct, kw_only=True):
     examples: dict[str, str] = {}  # for some built-in counters, the first thing that they counted
     cache_stats: dict[str, CacheStats] = {}  # with a cache, by function
     key_kinds: dict[str, KeyKinds] = {}  # by join
+    notes: list[str] = []  # for the summary
     rate_limited: set[str] = set()  # the functions that mostly waited for their `per_second`
 
     def add(self, other: "Counters") -> None:
@@ -91,12 +93,16 @@ class Counters(Struct, kw_only=True):
             own = self.key_kinds.get(name) or KeyKinds()
             self.key_kinds[name] = KeyKinds(own.left | kinds.left, own.right | kinds.right)
         self.rate_limited |= other.rate_limited
+        self.note(*other.notes)
         self.skips += other.skips
         self.skipped += (listed := other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)])
         self.warn(other.warnings)
         self.redacted |= {
             t: other.redacted[t] for t in other.warnings + listed if t in other.redacted
         }
+
+    def note(self, *notes: str) -> None:
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))[:_MOST_WARNINGS]
 
     def warn(self, warnings: Iterable[str]) -> None:
         self.warnings += [new for new in warnings if new not in self.warnings]

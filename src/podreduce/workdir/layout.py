@@ -50,6 +50,7 @@ class Scratch:
         self.schemas = f"{self.work}/schemas"
         self.probe = f"{self.work}/probe"
         self.rate_claims = f"{self.work}/rate"
+        self.journals = f"{self.work}/journals"
         self.uploads = f"{self.work}/uploads"
         self.manifests = f"{self.work}/manifests"
         self.commit_notice = f"{self.work}/commit.json"

@@ -24,6 +24,7 @@ from podreduce.storage import NotFound
 from podreduce.storage.documents import Document, Unreadable, parse, version_of
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
+from podreduce.workdir.journals import Span
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import Maker, ResultFolder
 from podreduce.workdir.stages import Stage, StageUids
@@ -56,6 +57,7 @@ class MapEntry(Struct, frozen=True, omit_defaults=True):
     before: int = 0  # the pairs of that step that earlier tasks read
     total: int = 0  # and that all read
     replies: list[PairRange] = []  # for a join with a large right side: one for each pair
+    span: Span = Span()
 
 
 class ShuffleFile(Struct, frozen=True, array_like=True):

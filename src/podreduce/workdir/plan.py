@@ -225,6 +225,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     cache: CacheSpec | None = None
     fingerprints: str = ""  # the UID of the plan that has taken the code's fingerprints
     own_variables: list[str] = []  # those of `pod.env` that differ from pod to pod
+    journal_keys: dict[str, str] = {}  # by action: a digest of its map's or reduce's fingerprint
+    keeps_finished: bool = False  # the journals of the job's earlier code are replayed too
     mounts: dict[str, MountKind] = {}
     excused: list[str] = []  # the digests of finished tasks' uses that `keepFinished` lets pass
     commits: dict[str, str] = {}  # of the datasets on Hugging Face that it reads

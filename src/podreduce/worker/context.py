@@ -36,6 +36,7 @@ class TaskContext:
     workdir: Workdir
     spec_json: str = ""  # only a plan is given it
     crashes: Crashes = field(default_factory=Crashes)
+    is_restarted: bool = False  # its supervisor has started it before, and it crashed
     needs_whole_rows: bool = False  # the debugger shows columns that the map does not use
     # Its requests are no sign of progress. The debugger has none, since it writes nothing.
     background_store: Router | None = None

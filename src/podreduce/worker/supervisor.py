@@ -30,11 +30,13 @@ from podreduce.spec.protocol import Assignment, Failure, Reason, Report
 from podreduce.storage import Router
 from podreduce.worker.context import Crashes, TaskContext, open_workdir
 from podreduce.worker.ending import Ending, RunTask, attempt, disk_full
+from podreduce.worker.journal.outbox import Uploader
 from podreduce.worker.process import Worker
 from podreduce.worker.recorder import Recorder
-from podreduce.worker.wakeups import Wakeups
+from podreduce.worker.wakeups import Timer, Wakeups
 
 _LOOK_SECONDS = 0.25
+_LOCAL_UPLOAD_SECONDS, _REMOTE_UPLOAD_SECONDS = 0.5, 9  # between two segments of a journal
 _STACK_SECONDS = 0.3
 _PIPE_BYTES = 1 << 20
 _RETRY_TIMEOUT = 5
@@ -95,9 +97,11 @@ class _Supervisor:
         # This store is used only to number the line that a message names.
         self._progress = Progress(partial(lines_in, Router(retry_timeout=_RETRY_TIMEOUT)))
         worker = Worker(folder, lambda: attempt(self._run_task, self._context(folder)))
+        journals = Uploader(folder, Router(retry_timeout=_RETRY_TIMEOUT))
         try:
-            stopped = self._watch(worker)
+            stopped = self._watch(worker, journals)
             worker.kill()
+            journals.upload()
             self._drain(worker)
             if ending := worker.ending():
                 return ending
@@ -112,11 +116,17 @@ class _Supervisor:
         fatal = {record for record, n in self._crashes.items() if n >= _CRASHES_BEFORE_SKIPPING}
         workdir = open_workdir(self._assignment, self._uid, folder, self._progress)
         crashes = Crashes(fatal, self._suspects, self._stalls)
-        return TaskContext(workdir, self._spec_json, crashes, background_store=Router())
+        is_restarted = bool(self._crashes or self._suspects)
+        return TaskContext(
+            workdir, self._spec_json, crashes, is_restarted, background_store=Router()
+        )
 
-    def _watch(self, worker: Worker) -> Ending | None:
+    def _watch(self, worker: Worker, journals: Uploader) -> Ending | None:
         """Returns None once the worker has ended, or else the reason why it must be ended."""
         pulse, changed = -1, time.monotonic()
+        is_remote_store = is_remote(self._assignment.scratch)
+        upload = Timer(_REMOTE_UPLOAD_SECONDS if is_remote_store else _LOCAL_UPLOAD_SECONDS)
+        time_the_calls = Timer(_LOOK_SECONDS)
         while not worker.has_ended():
             if self._wakeups.terminated:
                 return self._failed(Reason.DISRUPTED, "it was told to stop")
@@ -125,6 +135,10 @@ class _Supervisor:
             elif time.monotonic() - changed > self._assignment.stall_seconds:
                 return self._stall_of(worker)
             self._recorder.refresh(self._progress)
+            if time_the_calls.is_due():
+                self._progress.timing[0] = 1
+            if upload.is_due():
+                journals.upload()
             if self._wakeups.wait(worker.output, _LOOK_SECONDS) and not self._drain(worker):
                 time.sleep(0.001)  # its output is closed, so it is about to end
         return None

@@ -3,6 +3,7 @@
 import os
 import select
 import signal
+import time
 
 
 class Wakeups:
@@ -26,3 +27,16 @@ class Wakeups:
         if self._readable in ready:
             os.read(self._readable, 4096)
         return descriptor in ready
+
+
+class Timer:
+    """Tells a loop that wakes often when it is time for something that it does now and then."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._due = time.monotonic() + seconds
+
+    def is_due(self) -> bool:
+        if is_due := (now := time.monotonic()) >= self._due:
+            self._due = now + self._seconds
+        return is_due

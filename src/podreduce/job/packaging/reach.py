@@ -79,7 +79,7 @@ class Reach:
             self._waiting += gc.get_referents(value)
 
     def _read(self, code: CodeType, module: ModuleType) -> None:
-        codes = list(_with_inner(code))
+        codes = list(codes_in(code))
         names = {name for each in codes for name in each.co_names}
         self.mentioned |= names
         for each in codes:
@@ -136,8 +136,9 @@ def _held_by(function: FunctionType) -> Iterator[tuple[str, object]]:
             yield name, cell.cell_contents
 
 
-def _with_inner(code: CodeType) -> Iterator[CodeType]:
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions which it defines."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _with_inner(constant)
+            yield from codes_in(constant)

@@ -25,6 +25,24 @@ static PyObject *set_pulse(PyObject *module, PyObject *cell) {
     Py_RETURN_NONE;
 }
 
+/* `choices` is a tuple of a memoryview and two functions. */
+static PyObject *call_chosen(PyObject *choices, PyObject *const *args, Py_ssize_t count) {
+    bool is_set = *(volatile uint64_t *)PyMemoryView_GET_BUFFER(PyTuple_GET_ITEM(choices, 0))->buf;
+    return PyObject_Vectorcall(PyTuple_GET_ITEM(choices, 1 + is_set), args, count, NULL);
+}
+
+static PyObject *switched(PyObject *module, PyObject *choices) {
+    static PyMethodDef chooser = {"switched", (PyCFunction)(void (*)(void))call_chosen,
+                                  METH_FASTCALL, NULL};
+    PyObject *cell, *function;
+    Py_buffer view;
+    if (!PyArg_ParseTuple(choices, "O!OO", &PyMemoryView_Type, &cell, &function, &function) ||
+        open_cells(cell, 1, &view) < 0)
+        return NULL;
+    PyBuffer_Release(&view);
+    return PyCFunction_New(&chooser, choices);
+}
+
 static PyObject *encode_key(PyObject *module, PyObject *key) {
     Buffer out = {0};
     KeyFacts facts;
@@ -46,6 +64,7 @@ static PyMethodDef functions[] = {
     {"checked_pairs", (PyCFunction)(void (*)(void))checked_pairs, METH_FASTCALL, NULL},
     {"encode_key", encode_key, METH_O, NULL},
     {"mapped_pairs", mapped_pairs, METH_VARARGS, NULL},
+    {"switched", switched, METH_VARARGS, NULL},
     {"pack_pairs", pack_pairs, METH_O, NULL},
     {"quick_sum", (PyCFunction)(void (*)(void))quick_sum, METH_FASTCALL, NULL},
     {"set_pulse", set_pulse, METH_O, NULL},

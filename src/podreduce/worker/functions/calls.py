@@ -26,6 +26,8 @@ from podreduce.worker.functions.rate import RateLimit
 from podreduce.worker.functions.rate_claims import RateClaim
 from podreduce.worker.functions.retries import pause_after
 from podreduce.worker.functions.skipping import RECORD_FAULTS, TRIES, other_fault
+from podreduce.worker.journal.journal import Journal
+from podreduce.worker.journal.wrappers import held_call
 
 ChunkFunction = Callable[[Any, Any], Iterable[Any]]
 
@@ -103,21 +105,29 @@ class ConcurrentCaller(Caller):
     def __init__(
         self,
         mapper: Concurrent,
-        new_spool: Callable[[], Spool],
+        new_spool: Callable[..., Spool],
         may_skip: bool,
         context: CallContext,
+        journal: Journal | None,
     ) -> None:
         from podreduce.worker.functions.tries import Timeout  # asyncio is slow to import
 
         super().__init__(mapper.function, new_spool, may_skip)
         self._retries = mapper.retries
         self._takes_batches = bool(mapper.size)
-        self._context = context
+        self._context, self._journal = context, journal
         self._cancelled = threading.Event()
         self._timeout = Timeout(mapper.timeout, context.tick) if mapper.timeout else None
         self._rate = None
         if mapper.per_second and mapper.per_second < math.inf:
             self._rate = RateLimit(mapper.per_second, context.claim, self._pause)
+
+    def call(self, chunk: Chunk) -> Result:
+        """A call that is replayed uses none of the rate."""
+        made = partial(super().call, chunk)
+        if not self._journal:
+            return made()
+        return Result(*held_call(self._journal, (chunk.keys, chunk.values), made, self._new_spool))
 
     @property
     def is_cancelled(self) -> bool:

@@ -1,6 +1,7 @@
 """Running one step's Python functions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import tee
 from operator import itemgetter
 from typing import Any
@@ -23,6 +24,8 @@ from podreduce.worker.functions.mapping import MapRun
 from podreduce.worker.functions.program import Records
 from podreduce.worker.functions.rate_claims import RateClaim
 from podreduce.worker.functions.skipping import Skipper
+from podreduce.worker.journal.journal import Journal
+from podreduce.worker.journal.wrappers import around_reduce
 
 
 class PythonProgram:
@@ -36,6 +39,7 @@ class PythonProgram:
         action: Action,
         skipper: Skipper,
         map_context: MapContext,
+        journal: Journal | None,
     ) -> None:
         self._context = context
         self._progress = context.workdir.progress
@@ -45,6 +49,7 @@ class PythonProgram:
         self._action = action
         self._skipper = skipper
         self._map_context = map_context
+        self._journal = journal
         self._records_before = self._progress.records
         # What the seal found out about the stage's input does not hold for a fused map's.
         given = manifest.input if action in manifest.stage.heads else None
@@ -73,6 +78,8 @@ class PythonProgram:
     def reduce(self, merger: Merger, partition: int) -> Iterator[Pair]:
         self._progress.enter(Place(f"partition {partition}", "key"), show=lambda: brief(merger.key))
         reducer = self._step.reducer
+        if self._journal and reducer:
+            reducer = around_reduce(self._journal, reducer, partial(Spool, folder=self._spill_dir))
         return merger.reduce(reducer and self._skipper.around_reducer(reducer))
 
     def _run(self, records: Records) -> MapRun:
@@ -82,6 +89,7 @@ class PythonProgram:
             self._progress,
             self._skipper,
             call_context=self._call_context(),
+            journal=self._journal,
             columns=source.columns if source else (),
             row_type=self._input.row_types.get(action.edge),
             earlier_step=manifest.graph.origin_name(action),

@@ -18,6 +18,7 @@ from podreduce.common import tracer
 from podreduce.job import runtime
 from podreduce.job.graph import with_writers
 from podreduce.job.joins import KeyKinds
+from podreduce.job.mappers import Concurrent
 from podreduce.job.packaging.memos import clear_caches
 from podreduce.job.side_inputs import SideInput, with_sides
 from podreduce.job.step import Pair
@@ -25,6 +26,7 @@ from podreduce.job.streaming import Streaming
 from podreduce.spec.names import owner_name
 from podreduce.spec.protocol import Report
 from podreduce.workdir.counters import Counters, FunctionCounters
+from podreduce.workdir.journals import Span
 from podreduce.workdir.manifest import MapEntry
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
@@ -35,6 +37,8 @@ from podreduce.worker.functions.map_context import MapContext
 from podreduce.worker.functions.program import Program, Records
 from podreduce.worker.functions.python import PythonProgram
 from podreduce.worker.functions.skipping import Skipper
+from podreduce.worker.journal.folder import JournalFolder
+from podreduce.worker.journal.journal import Journal
 from podreduce.worker.records.inputs import read_input
 from podreduce.worker.records.named_outputs import NamedOutputs
 from podreduce.worker.records.pairs import LocalPairs, read_pairs, read_ranges
@@ -75,8 +79,10 @@ class TaskRunner:
         self._sides: dict[int, SideInput] = {}  # by the step that has made each
         self._held: dict[int, LocalPairs] = {}  # by step, for the fused maps that are still to run
         self._seconds: dict[str, float] = {}
+        self._span = Span()
 
     def run_map(self, entry: MapEntry) -> Report:
+        self._span = entry.span
         with self._recording.running():
             self._read_side_inputs()
             with self._running(self._head, entry) as function:
@@ -85,6 +91,9 @@ class TaskRunner:
         return self._finish()
 
     def run_reduce(self) -> Report:
+        stage = self._manifest.stage
+        partitions = stage.partitions_of(self._task.position)
+        self._span = Span(partitions.start, partitions.stop, stage.reducers[stage.step])
         with self._recording.running():
             self._read_side_inputs()
             with self._running(self._head) as function:
@@ -146,8 +155,13 @@ class TaskRunner:
         skipper = Skipper(self._context, counters, manifest.counters.skips)
         named, given = NamedOutputs(workdir, manifest.plan), self._map_context(action, entry)
         sides = {n: self._sides[step] for n, step in self._graph.steps[action.step].side.items()}
-        with with_sides(sides), runtime.emitting(named.emit):
-            yield _Function(action, self._program(action, skipper, given), counters, skipper)
+        with (
+            with_sides(sides),
+            runtime.emitting(named.emit),
+            self._journal(action, entry, sides, counters) as journal,
+        ):
+            program = self._program(action, skipper, given, journal)
+            yield _Function(action, program, counters, skipper)
         workdir.progress.leave()
         if given.kinds != KeyKinds():
             self._counters.key_kinds[owner_name(self._graph.label(action))] = given.kinds
@@ -160,6 +174,40 @@ class TaskRunner:
             counters.add("files_left", len(left), left[0])
         self._seconds[name] = round(self._seconds.get(name, 0) + time.monotonic() - began, 3)
 
+    @contextmanager
+    def _journal(
+        self,
+        action: Action,
+        entry: MapEntry,
+        sides: dict[str, SideInput],
+        counters: FunctionCounters,
+    ) -> Iterator[Journal | None]:
+        workdir, step, origin = self._workdir, self._steps[action.step], None
+        if entry.shard:
+            origin = self._graph.edge(action).sources[entry.shard.input].name
+        elif action.kind == "map":
+            origin = step.origins[action.edge]
+        if not (function := step.called(origin, is_reduce=action.kind == "reduce")):
+            yield None
+            return
+        is_concurrent = action.kind == "map" and isinstance(step.mapper_for(origin), Concurrent)
+        folder = JournalFolder(workdir, self._manifest, action, self._span, sides)
+        stateful, is_vouched_for = None if is_concurrent else function, bool(step.depends_on)
+        journal = Journal(workdir, folder, self._recording, counters, stateful, is_vouched_for)
+        is_first = not (workdir.assignment.attempt or workdir.assignment.epoch)
+        if self._manifest.plan.cache or self._context.is_restarted or not is_first:
+            journal.find_earlier()
+        try:
+            yield journal
+        finally:
+            has_used_old_code = journal.close()
+        if has_used_old_code:
+            self._writer.keep_out_of_the_cache()
+            self._counters.note(
+                f"Two versions of the code ran: {counters.function} has kept calls from before "
+                "it changed"
+            )
+
     def _map_context(self, action: Action, entry: MapEntry) -> MapContext:
         workdir, right = self._workdir, self._manifest.input.rights.get(action.step)
         return MapContext(
@@ -169,13 +217,15 @@ class TaskRunner:
             read_pairs(workdir, entry.replies),
         )
 
-    def _program(self, action: Action, skipper: Skipper, given: MapContext) -> Program:
+    def _program(
+        self, action: Action, skipper: Skipper, given: MapContext, journal: Journal | None
+    ) -> Program:
         context, manifest, step = self._context, self._manifest, self._steps[action.step]
         if isinstance(step.map, Streaming):
             from podreduce.worker.functions.streaming.program import StreamingProgram
 
             return StreamingProgram(context, manifest, step.map.programs, self._task.position)
-        return PythonProgram(context, manifest, step, action, skipper, given)
+        return PythonProgram(context, manifest, step, action, skipper, given, journal)
 
     def _finish(self) -> Report:
         for side in self._sides.values():

@@ -140,6 +140,10 @@ class TaskWriter:
         self._note(dataset, Size(out.size), sizes=sizes)
         return out.size
 
+    def keep_out_of_the_cache(self) -> None:
+        if self._cache:
+            self._cache.is_keeping = False
+
     def issue_receipt(self, receipt: Receipt, uses: UseList | None = None) -> Report:
         workdir, receipt = self._workdir, replace(receipt, results=self._stored, files=self._files)
         if self._cache:

@@ -104,7 +104,11 @@ def _build_intent(workdir: Workdir) -> Intent:
         skipped=counters.without_data(counters.skipped),
         warnings=counters.without_data(counters.warnings),
         started=plan.started,
-        notes=[*plan.notes, *(each.line(name) for name, each in counters.cache_stats.items())],
+        notes=[
+            *plan.notes,
+            *counters.notes,
+            *(each.line(name) for name, each in counters.cache_stats.items()),
+        ],
     )
     *named, main = (
         _intent_for(workdir, plan, name, outputs.get(name, []), schemas.get(name), summary)

@@ -1,0 +1,95 @@
+"""Where one function's journals are kept, and which of the earlier ones its task may replay."""
+
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+
+from podreduce.cache.digests import digest
+from podreduce.cache.environment import key_of
+from podreduce.cache.folder import CacheFile, CacheFolder, files_in, stem_in
+from podreduce.job.side_inputs import SideInput
+from podreduce.workdir.access import Workdir
+from podreduce.workdir.journals import Earlier, JournalName, Span, index_folder
+from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.plan import Action
+
+_MOST_OF_OTHER_TASKS = 32
+
+
+class JournalFolder:
+    """The journals of one function. `span` is that of this task's input."""
+
+    def __init__(
+        self,
+        workdir: Workdir,
+        manifest: Manifest,
+        action: Action,
+        span: Span,
+        sides: Mapping[str, SideInput],
+    ) -> None:
+        self._workdir, self._plan, self._action = workdir, manifest.plan, action
+        self._span, self._sides = span, sides
+        self._is_by_partition = manifest.stage.kind == "reduce"
+        self._cache = CacheFolder(workdir, self._plan.cache) if self._plan.cache else None
+        # A loop may ask the same again in each round, and want another answer.
+        function = digest(manifest.graph.function(action), manifest.stage.earlier_rounds)
+        root = self._cache.journals if self._cache else workdir.scratch.journals
+        self._index = index_folder(root, function)
+
+    @cached_property
+    def _name(self) -> JournalName:
+        plan, entry = self._plan, self._plan.code.entry
+        sides = [(name, side.digest()) for name, side in sorted(self._sides.items())]
+        return JournalName(
+            function=digest(plan.journal_keys[key_of(self._action)], sides),
+            job_file=digest(entry and (entry.file, entry.module, entry.variable))[:8],
+            job=digest(self._workdir.assignment.job_uid)[:12],
+            plan=digest(plan.fingerprints)[:12],
+            span=self._span,
+        )
+
+    def new_marker(self) -> str:
+        seconds = self._plan.cache.keep_days * 86_400 if self._plan.cache else 0
+        return f"{stem_in(self._index, self._name.key, seconds, uuid.uuid4().hex)}.0"
+
+    def earlier(self) -> list[Earlier]:
+        """Those of the present code come first, and among them the nearest and then the newest."""
+        found: list[tuple[CacheFile, JournalName]] = []
+        for file in files_in(self._workdir.store, self._index):
+            with suppress(ValueError):
+                if self._may_replay(name := JournalName.of(file.key)):
+                    found.append((file, name))
+        found.sort(key=lambda each: (self._is_old(each[1]), self._span.distance_from(each[1].span)))
+        others = [each for each in found if self._span.distance_from(each[1].span)]
+        found = [each for each in found if each not in others[_MOST_OF_OTHER_TASKS:]]
+        if self._cache:
+            self._cache.claim(file for file, _ in found)
+        return [
+            Earlier(
+                file.url,
+                is_checked=name.plan != self._name.plan,
+                is_aligned=not self._span.distance_from(name.span),
+                is_of_old_code=self._is_old(name),
+                may_be_stale=self._keeps_finished(name),
+            )
+            for file, name in found
+        ]
+
+    def _is_old(self, name: JournalName) -> bool:
+        return name.function != self._name.function
+
+    def _may_replay(self, name: JournalName) -> bool:
+        plan, span = self._plan, self._span
+        # With another number of reducers, a key may have been in any partition.
+        is_shuffled = self._is_by_partition and name.span.total != span.total
+        if not (is_shuffled or span.may_overlap(name.span)):
+            return False
+        is_refreshed = name.job != self._name.job and (not plan.cache or plan.cache.refresh)
+        return not is_refreshed and (self._keeps_finished(name) or not self._is_old(name))
+
+    def _keeps_finished(self, name: JournalName) -> bool:
+        plan = self._plan
+        if plan.cache and plan.cache.keep_finished and name.job_file == self._name.job_file:
+            return True
+        return plan.keeps_finished and name.job == self._name.job
