@@ -73,6 +73,16 @@ def test_the_attempts_that_are_left_get_the_whole_rate(clock, tmp_path):
     assert settled(claims) == [(0, 2), (1, 2)]
 
 
+def test_renewals_get_rarer_until_an_attempt_comes(clock, tmp_path):
+    claim, pauses = RateClaim(Router(), str(tmp_path), "a"), []
+    for _ in range(60):
+        pauses.append(claim.renew())
+        clock.pass_by(pauses[-1])
+    assert pauses == sorted(pauses) and pauses[0] < pauses[-1]
+    RateClaim(Router(), str(tmp_path), "b").renew()
+    assert [claim.renew(), claim.renew()] == [0, pauses[0]]
+
+
 def test_a_killed_attempts_claim_expires_after_it_would_have_stopped(clock, tmp_path):
     killed, retry = (RateClaim(Router(), str(tmp_path), uid) for uid in "ab")
     assert settled([killed]) == [(0, 1)]

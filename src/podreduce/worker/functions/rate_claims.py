@@ -23,7 +23,9 @@ from podreduce.errors import JobError, StoreError
 from podreduce.storage import Store
 
 _STAMP_BYTES = 16  # random, so that each renewal changes the ETag
-_ATTEMPTS_FOR_SLOWER_RENEWAL = 8  # a large job renews less often, since requests to S3 cost money
+# Requests to S3 cost money, so renewals are rarer among many attempts, and while none changes.
+_FEW_ATTEMPTS = 8
+_PAUSE_PER_QUIET_SECOND = 0.05
 
 
 class _Timing(NamedTuple):
@@ -34,7 +36,7 @@ class _Timing(NamedTuple):
     lease: float
 
 
-_ON_A_DISK, _ON_S3 = _Timing(0.05, 0.2, 2), _Timing(0.5, 4, 20)
+_ON_A_DISK, _ON_S3 = _Timing(0.05, 0.2, 2), _Timing(0.1, 4, 20)
 
 
 class Share(NamedTuple):
@@ -53,7 +55,7 @@ class RateClaim:
         self._url: str | None = None
         self._among = 1
         self._share: Share | None = None
-        self._valid_until = 0.0
+        self._valid_until = self._quiet_since = 0.0
         self._first_seen: dict[tuple[str, str], float] = {}  # by the URL and ETag of others' claims
 
     @property
@@ -67,7 +69,7 @@ class RateClaim:
             self.release()  # others may be about to delete a claim of that name
         if self._url is None:
             self._url = f"{self._folder}/{self._uid}.{os.urandom(4).hex()}"
-            self._among = len(self._others()) + 1
+            self._among, self._quiet_since = len(self._others()) + 1, monotonic()
         began = monotonic()
         self._store.put(self._url, os.urandom(_STAMP_BYTES) + bytes(self._among))
         others = self._others()
@@ -79,11 +81,14 @@ class RateClaim:
         elif self._share:
             self._share = Share(rank, max(self._share.among, self._among))
         self._valid_until = began + self._timing.lease / 2
-        if claimed != self._among:
-            return 0
-        shortest, longest, _ = self._timing
-        pause = min(longest, shortest * max(1, self._among / _ATTEMPTS_FOR_SLOWER_RENEWAL))
-        return pause if is_free else pause / 2
+        if claimed != self._among or not is_free:
+            self._quiet_since = began
+        return self._pause() if claimed == self._among else 0
+
+    def _pause(self) -> float:
+        least = self._timing.shortest * max(1, self._among / _FEW_ATTEMPTS)
+        quiet = (monotonic() - self._quiet_since) * _PAUSE_PER_QUIET_SECOND
+        return min(max(least, quiet), self._timing.longest)
 
     def release(self) -> None:
         url, self._url, self._share = self._url, None, None
