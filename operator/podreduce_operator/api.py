@@ -124,10 +124,13 @@ class Api:
         kind = "json" if isinstance(patch, list) else "merge"
         return await self._call("PATCH", path, {}, patch, f"application/{kind}-patch+json")
 
-    async def delete(self, path: str, **preconditions: str) -> Body | None:
+    async def delete(
+        self, path: str, grace_seconds: int | None = None, **preconditions: str
+    ) -> Body | None:
         """Returns None if the object is gone, or no longer meets `preconditions`."""
+        options = {"preconditions": preconditions, "gracePeriodSeconds": grace_seconds}
         try:
-            return await self._call("DELETE", path, {}, {"preconditions": preconditions})
+            return await self._call("DELETE", path, {}, options)
         except ApiError as error:
             if error.is_missing or error.is_conflict:
                 return None

@@ -215,7 +215,7 @@ class JobLoop:
         """Does what must wait until the decided status is stored, such as deleting pods."""
         self._pods.cache.forget(gone)
         if decision.stop:
-            await self._pods.stop(decision.stop)
+            await self._pods.stop(decision.stop, decision.status.checkpoint.stops)
         if gone or decision.stop:
             self._changed.set()
         if decision.settled and job.deleted_at is not None:

@@ -9,9 +9,11 @@ from podreduce.common.messages import shortened
 from podreduce.errors import JobError
 from podreduce.scheduler import Attempt, Launch, Obstacle
 from podreduce.scheduler.kube.api import Body, pods_of_job, version_of
+from podreduce.spec.stops import StopReason, unpack_stops
 from podreduce_operator.api import Api, ApiError, events_path, pods_path
 from podreduce_operator.cache import PodCache
 from podreduce_operator.disk import DiskRequest, specifies_disk
+from podreduce_operator.pods import SHORT_GRACE_SECONDS
 from podreduce_operator.timing import Timing
 
 _CALLS_PER_JOB = 8  # so that a large job cannot fill the API's queue ahead of the others
@@ -72,10 +74,18 @@ class PodControl:
         """A pod of this job has gone, so a quota may now admit another."""
         self._retry_at = min(self._retry_at, self._timing.now() + self._timing.first_backoff)
 
-    async def stop(self, attempts: Sequence[Attempt]) -> None:
+    async def stop(self, attempts: Sequence[Attempt], packed_stops: str) -> None:
+        """Deletes the pods. One whose journal nobody will read gets no time to upload it."""
+        reasons = unpack_stops(packed_stops) if any(each.live for each in attempts) else {}
+
         async def delete(attempt: Attempt) -> None:
             self.cache.note_stopping(attempt.uid)
-            if pod := await self._api.delete(f"{self._path}/{attempt.name}", uid=attempt.uid):
+            is_obsolete = reasons.get(attempt.id) in (StopReason.BEATEN, StopReason.DELETED)
+            path, grace = (
+                f"{self._path}/{attempt.name}",
+                SHORT_GRACE_SECONDS if is_obsolete else None,
+            )
+            if pod := await self._api.delete(path, grace, uid=attempt.uid):
                 self.cache.note(pod, deleted=_is_removed(pod))
             else:
                 self.cache.note_gone(attempt.uid)

@@ -13,11 +13,12 @@ from podreduce.spec.quantity import format_bytes, to_bytes
 from podreduce_operator.settings import ChartSettings
 
 RESOURCES_ANNOTATION = f"{names.GROUP}/resources"
+SHORT_GRACE_SECONDS = 5
 
 _FIXED_USER = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), 65532)
 # GKE Autopilot adds no node of these kinds for a pod that may not be evicted.
 _ONLY_FOR_EVICTABLE = re.compile(r"cloud\.google\.com/(gke-spot|gke-provisioning|compute-class)")
-_GRACE_SECONDS = 5
+_JOURNAL_GRACE_SECONDS = 30  # for a map or a reduce to upload the last of its journal
 _LOST_NODE_SECONDS = 15  # Kubernetes would wait 300
 _LOST_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -65,7 +66,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
         "spec": {
             "containers": [worker],
             "restartPolicy": "Never",
-            "terminationGracePeriodSeconds": _GRACE_SECONDS,
+            "terminationGracePeriodSeconds": _grace_seconds(assignment),
             "serviceAccountName": chosen.service_account_name or settings.worker_service_account,
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
@@ -90,6 +91,10 @@ def resources_digest(spec: JobSpec) -> str:
     return hashlib.sha256(
         spec.model_dump_json(include={"plan", "map", "reduce", "steps"}).encode()
     ).hexdigest()[:8]
+
+
+def _grace_seconds(assignment: Assignment) -> int:
+    return _JOURNAL_GRACE_SECONDS if assignment.kind in ("map", "reduce") else SHORT_GRACE_SECONDS
 
 
 def _eviction_annotations(chosen: PodSettings) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -9,6 +10,8 @@ _AGAIN = "--with-tracer"
 
 
 def main() -> None:
+    # A container's first process would lose a SIGTERM that came before the supervisor's handler.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     gc.disable()  # imports make no garbage; the supervisor turns it on again
     from podreduce.common import tracer
     from podreduce.spec.protocol import (

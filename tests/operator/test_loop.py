@@ -240,3 +240,18 @@ async def test_another_versions_status_is_left_alone_but_never_blocks_deletion(r
     await rig.delete(job)
     assert job["status"] == {"phase": "Mapping", "checkpoint": {"version": 99}}
     assert rig.created == []
+
+
+@pytest.mark.parametrize(("is_deleted", "grace"), [(False, None), (True, 5)])
+async def test_only_a_pod_whose_journal_may_be_read_keeps_its_grace_period(rig, is_deleted, grace):
+    rig.held = {"map-0"}
+    job = rig.submit()
+    rig.start_operator()
+    name = (await rig.pod("map-0"))["metadata"]["name"]
+    if is_deleted:
+        await rig.delete(job)
+    else:
+        rig.edit(job, suspend=True)
+    await until(lambda: name not in rig.pods)
+    call = next(call for call in rig.api.calls if (call.verb, call.name) == ("DELETE", name))
+    assert call.body["gracePeriodSeconds"] == grace

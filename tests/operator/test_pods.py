@@ -190,3 +190,8 @@ def test_only_a_steps_own_pods_get_its_settings(kind, label, has_them):
     assert pod["spec"]["nodeSelector"] == {"zone": "a"} | (own["nodeSelector"] if has_them else {})
     assert (taint in pod["spec"]["tolerations"]) == has_them
     assert ("nvidia.com/gpu" in worker(pod)["resources"]["limits"]) == has_them
+
+
+@pytest.mark.parametrize(("kind", "seconds"), [("map", 30), ("reduce", 30), ("seal", 5)])
+def test_pods_that_keep_a_journal_get_time_to_upload_it(kind, seconds):
+    assert first_pod({}, kind=kind)["spec"]["terminationGracePeriodSeconds"] == seconds
