@@ -944,6 +944,11 @@ spec:
                 description: How many of the latest stage's tasks came from the cache, and why the others
                   did not.
                 type: string
+              repeats:
+                description: The latest reasons why tasks ran again through no fault of the job's code.
+                items:
+                  type: string
+                type: array
               revision:
                 description: What became of `spec.revision`.
                 properties:

@@ -31,6 +31,9 @@ def events_between(before: JobStatus, after: JobStatus) -> Iterator[Event]:
     for warning in after.warnings:
         if warning not in before.warnings:
             yield Event("Suspicious", warning, True)
+    for repeat in after.repeats:
+        if repeat not in before.repeats:
+            yield Event("RunningAgain", repeat)
     if after.revision and after.revision != before.revision:
         is_accepted = after.revision.accepted
         yield Event(

@@ -11,6 +11,8 @@
   The job rewinds to run that task again, in a new epoch.
 - `SchemaWidened` rewinds too, to rewrite Parquet parts, but is not shown as a failure.
 - `TooEarly` is an early seal that stopped waiting. It neither counts nor is shown.
+
+Each rewind, and each retry with more memory, gets a line in `status.repeats`.
 """
 
 from msgspec.structs import replace
@@ -20,11 +22,11 @@ from podreduce.scheduler import nodes
 from podreduce.scheduler.stages import PLAN, stage_of
 from podreduce.scheduler.state import JobState, as_datetime
 from podreduce.scheduler.world import Attempt
-from podreduce.spec.names import task_name
+from podreduce.spec.names import function_name, task_name
 from podreduce.spec.protocol import MESSAGE_BYTES, Failure, Reason
 from podreduce.spec.quantity import format_bytes, to_bytes
 from podreduce.spec.ranges import IndexSet
-from podreduce.spec.status import FailedAttempt, LostResults
+from podreduce.spec.status import FailedAttempt, LostResults, Work
 
 MOST_REWINDS = 10  # since the job last reached a new stage
 _REWINDS_WITH_THE_CACHE = 5
@@ -86,7 +88,11 @@ def _record_memory_kill(job: JobState, attempt: Attempt, failure: Failure) -> No
     message = f"{failure.message} (its limit was {format_bytes(had)})"
     if had < ceiling:
         _add_to_status(job, attempt, Failure(failure.reason, message))
-        job.update_retry_state(attempt, memory=min(2 * had, ceiling))
+        job.update_retry_state(attempt, memory=(more := min(2 * had, ceiling)))
+        job.note_repeat(
+            f"Runs {_task(job, attempt)} again with {format_bytes(more)} of memory, since "
+            f"{format_bytes(had)} was too little."
+        )
     else:
         advice = "raise the memory limit or maxMemory"
         _count_failure(job, attempt, Failure(failure.reason, f"{message}; {advice}"))
@@ -155,6 +161,7 @@ def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
     if lost_stage is None:  # a seal or the commit does not name its own stage
         lost_stage = work.number if work else PLAN.number
     is_latest = work and lost_stage == work.number
+    job.note_repeat(_why_again(failure, work if is_latest else None))
     found_by_own_seal = is_latest and job.stage.kind in ("seal", "commit")
     if found_by_own_seal and failure.lost and not has_repeated_losses(job):
         # Nothing has read these results, so no plan is needed to tell what else must run.
@@ -163,6 +170,17 @@ def _rewind(job: JobState, attempt: Attempt, failure: Failure) -> None:
     else:
         checkpoint.loss = LostResults(stage=lost_stage, tasks=failure.lost)
         job.start_epoch_at(PLAN)
+
+
+def _why_again(failure: Failure, work: Work | None) -> str:
+    """`work` is the stage whose tasks run again, if it is the one that the master knows."""
+    tasks = "tasks of an earlier stage, and all after them,"
+    if work:
+        count = len(IndexSet.parse(failure.lost).below(work.tasks)) or work.tasks
+        tasks = f"{count:,} of {work.tasks:,} {function_name(work.kind, work.label)} tasks"
+    if failure.reason == Reason.SCHEMA_WIDENED:
+        return f"Runs {tasks} again to widen the output's schema. {failure.message}."
+    return f"Runs {tasks} again, since working data was lost. {failure.message}."
 
 
 def has_repeated_losses(job: JobState) -> bool:

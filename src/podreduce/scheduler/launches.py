@@ -13,7 +13,7 @@ from podreduce.scheduler import backups, cleanup, early_seal, failures, revision
 from podreduce.scheduler.stages import Stage
 from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt, Launch, State
-from podreduce.spec.names import WORK_KINDS, attempt_name
+from podreduce.spec.names import WORK_KINDS, attempt_name, function_name
 from podreduce.spec.protocol import Assignment, Loss
 
 _LEAST_DISK = 1 << 30  # GKE Autopilot's default
@@ -45,10 +45,10 @@ def choose(job: JobState) -> list[Launch]:
     ]
 
     if job.stage.is_work and len(busy) == len(unfinished):
-        launches += [
-            _launch(job, slow.index, slow.number + 1, is_backup=True)
-            for slow in backups.stragglers(job, live)[:free]
-        ]
+        for slow in backups.stragglers(job, live)[:free]:
+            launches.append(_launch(job, slow.index, slow.number + 1, is_backup=True))
+            function = function_name(job.stage.kind, job.stage.label)
+            job.note_repeat(f"Runs the slowest {function} tasks again as backups (backupTasks).")
         backups.set_timers(job, live)
         if early_seal.should_start(job):
             launches.append(

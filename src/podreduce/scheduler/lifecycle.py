@@ -65,6 +65,7 @@ def _resume(job: JobState) -> None:
     if job.checkpoint.manifest:
         job.start_epoch_at(PLAN)
     job.checkpoint.resumed_epoch = job.checkpoint.epoch
+    job.status.repeats = []
     job.status.failures = [
         failure.model_copy(update={"before_resume": True}) for failure in job.status.failures
     ]

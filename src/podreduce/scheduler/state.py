@@ -16,6 +16,8 @@ from podreduce.spec.retries import RetryState
 from podreduce.spec.status import Condition, ConditionType, JobStatus, Work
 
 _MOST_WARNINGS = 3
+_MOST_REPEATS = 3
+_REPEAT_BYTES = 400
 
 
 def as_datetime(seconds: float) -> datetime:
@@ -159,6 +161,12 @@ class JobState:
         message = shortened(message, MESSAGE_BYTES)
         if message not in self.status.warnings:
             self.status.warnings = [*self.status.warnings, message][-_MOST_WARNINGS:]
+
+    def note_repeat(self, message: str) -> None:
+        """Tells the user that tasks run again, since their calls may cost money."""
+        message = shortened(message, _REPEAT_BYTES)
+        if message not in self.status.repeats:
+            self.status.repeats = [*self.status.repeats, message][-_MOST_REPEATS:]
 
     def abandon_cleanup(self) -> None:
         """Marks the cleanup as done, since leftover data is better than a job that never ends."""

@@ -261,6 +261,8 @@ class JobStatus(Model):
     """The counters so far. About 70 fit here; `_SUCCESS` has them all, with their final values."""
     reuse: str = ""
     """How many of the latest stage's tasks came from the cache, and why the others did not."""
+    repeats: list[str] = []
+    """The latest reasons why tasks ran again through no fault of the job's code."""
     revision: RevisionVerdict | None = None
     """What became of `spec.revision`."""
     warnings: list[str] = []

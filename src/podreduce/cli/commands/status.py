@@ -76,7 +76,7 @@ def _details(job: Target, status: JobStatus, diagnostics: Diagnostics) -> list[s
         lines.append("No operator has taken this job yet.")
     lines.append(f"Output: {job.output}")
     lines += [f"Output {name}: {folder}" for name, folder in job.named_outputs.items()]
-    lines += dict.fromkeys(filter(None, [status.reuse, *diagnostics.notes]))
+    lines += dict.fromkeys(filter(None, [status.reuse, *status.repeats, *diagnostics.notes]))
     if verdict := status.revision:
         lines.append(
             f"The new code was {'accepted' if verdict.accepted else 'refused'}: {verdict.message}"

@@ -28,7 +28,7 @@ class PlainDisplay:
         self._drawn: tuple[str | None, str, float] = (None, "", 0)  # phase, counts, when
 
     def update(self, status: JobStatus) -> None:
-        self.status = status
+        self._note(status)
         if status.ended:
             return
         self._tell_once(status.reuse, status.reuse)
@@ -48,6 +48,12 @@ class PlainDisplay:
 
     def tell(self, text: str) -> None:
         say(text)
+
+    def _note(self, status: JobStatus) -> None:
+        """Keeps the status, and tells what may cost the user money, even if the job has ended."""
+        self.status = status
+        for repeat in status.repeats:
+            self._tell_once(repeat, repeat)
 
     def _tell_once(self, subject: object, text: str) -> None:
         if text and subject not in self._told:
@@ -69,4 +75,4 @@ class QuietDisplay(PlainDisplay):
     """A display that shows no progress, for a program whose output is not a terminal."""
 
     def update(self, status: JobStatus) -> None:
-        self.status = status
+        self._note(status)
