@@ -385,6 +385,10 @@ spec:
                     default: false
                     description: Ignore what the cache has, and replace it.
                     type: boolean
+                  keepFinished:
+                    default: false
+                    description: Also reuse the journalled calls of a function whose code has changed.
+                    type: boolean
                   keepDays:
                     default: 14
                     description: A job that succeeds removes the entries that nothing has used for this

@@ -236,6 +236,8 @@ class Cache(Model):
     """The folder that keeps the results of tasks for later jobs."""
     refresh: bool = False
     """Ignore what the cache has, and replace it."""
+    keep_finished: bool = False
+    """Also reuse the journalled calls of a function whose code has changed."""
     keep_days: int = Field(default=14, ge=1)
     """A job that succeeds removes the entries that nothing has used for this long."""
 

@@ -88,6 +88,7 @@ class CacheSpec(_Part, frozen=True):
     path: str
     refresh: bool
     keep_days: int
+    keep_finished: bool = False
 
 
 class TaskSpec(_Part, frozen=True):
