@@ -75,6 +75,7 @@ class Revising(Struct, frozen=True):
     """Tells a plan to check the fixed code in `spec.revision`."""
 
     keep_finished: bool
+    is_rerun: bool = False  # its inputs, outputs and params are new too
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
@@ -106,6 +107,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     # For a plan or a seal: a digest of each kind of pod, as `JobSpec.placements` gives them.
     placements: dict[str, str] = {}
     code: str = ""  # for a plan: the UID of the plan before it, which has frozen the code
+    rerun: str = ""  # for a plan: the UID of the plan whose stored spec has replaced the job's
     resumed: bool = False  # for a plan: the job had failed or was suspended, and is resumed
     loss: Loss | None = None
     revising: Revising | None = None
@@ -206,6 +208,7 @@ class Report(Struct, frozen=True, omit_defaults=True):
     input_shards: Annotated[list[_Tasks], Meta(max_length=limits.MAX_INPUTS)] = []  # by input
     reuse: _Text = ""  # what comes from the cache, and why the rest does not
     verdict: _Text = ""  # on fixed code: what is kept, and what runs again
+    took_rerun: bool = False  # a worker of an earlier release would see only the code
     details: Details | None = None
 
 

@@ -74,6 +74,9 @@ class Scratch:
     def frozen_code(self, plan: str) -> str:
         return f"{self.work}/plans/{plan}/code.json"
 
+    def spec(self, plan: str) -> str:
+        return f"{self.work}/plans/{plan}/spec.json"
+
     def shards(self, plan: str, step: int, edge: int) -> str:
         return f"{self.work}/plans/{plan}/shards-{step}-{edge}.json"
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from podreduce.cache.environment import environment_for, output_shapes
+from podreduce.cache.environment import environment_for, output_shapes, read_fingerprints
 from podreduce.cache.fingerprints import Fingerprinter
 from podreduce.cache.resuming import ResumeCheck, what_is_kept
 from podreduce.common.messages import listed
@@ -37,6 +37,7 @@ from podreduce.workdir.plan import Graph, Plan
 from podreduce.worker.code import freezing
 from podreduce.worker.code.loading import load_or_refuse
 from podreduce.worker.context import TaskContext
+from podreduce.worker.tasks import reruns
 from podreduce.worker.tasks.sharding import Sharder, for_new_code
 
 
@@ -49,7 +50,8 @@ def run(context: TaskContext) -> Report:
         if report := _straight_to_the_commit(workdir):
             return report
         earlier, why = None, "Starts again: the job's working data is from before an upgrade."
-    for root, commit in earlier.plan.commits.items() if earlier else ():
+    is_rerun = reruns.is_rerun(workdir)
+    for root, commit in earlier.plan.commits.items() if earlier and not is_rerun else ():
         workdir.store.pin(root, commit)
     # A commit that has begun only goes forward.
     is_checked = assignment.revising or (assignment.resumed and not stored_intents(workdir))
@@ -60,10 +62,16 @@ def run(context: TaskContext) -> Report:
             save(workdir.store, workdir.scratch.frozen_code(workdir.uid), plan.code)
             environment = environment_for(workdir, plan)
             return replanning.resume(workdir, earlier, plan, stages, environment)
+    spec = reruns.spec_in_force(workdir, spec)
+    started = time.time() if is_rerun else earlier.plan.started if earlier else _start_of(workdir)
     with task_scope(spec.params):
-        planner = _Planner(context, spec, earlier.plan.started if earlier else _start_of(workdir))
-        report = planner.resume(earlier) if earlier and is_checked else planner.plan_afresh(why)
-    return replace(report, details=replace(report.details or Details(), graph=planner.outline))
+        planner = _Planner(context, spec, started)
+        if earlier and is_rerun:
+            report = planner.rerun(earlier)
+        else:
+            report = planner.resume(earlier) if earlier and is_checked else planner.plan_afresh(why)
+    details = replace(report.details or Details(), graph=planner.outline)
+    return replace(report, details=details, took_rerun=is_rerun)
 
 
 def _earlier_manifest(workdir: Workdir) -> Manifest | None:
@@ -102,7 +110,7 @@ class _Planner:
     def __init__(self, context: TaskContext, spec: TaskSpec, started: float) -> None:
         """Checks the job, freezes its code and loads it."""
         workdir, assignment = context.workdir, context.workdir.assignment
-        self._context, self._workdir = context, workdir
+        self._workdir = workdir
         self._started = started
         preflight.check_no_overlap(workdir, spec)
         self._found = preflight.check_outputs(workdir, spec)
@@ -110,7 +118,8 @@ class _Planner:
         if assignment.code and not assignment.revising:  # what the spec names may have changed
             self._code, archive = freezing.restore(workdir, assignment.code)
         else:
-            self._code = freezing.assemble(workdir, spec.code, assignment.code)
+            side_files_of = "" if reruns.is_rerun(workdir) else assignment.code
+            self._code = freezing.assemble(workdir, spec.code, side_files_of)
             archive = freezing.freeze(workdir, self._code)
         self._spec = spec = replace(
             spec,
@@ -135,10 +144,11 @@ class _Planner:
         self._outputs = preflight.outputs_for(self._steps, spec)
         check_step_names(Graph(self._shapes), assignment.placements)
         save(workdir.store, workdir.scratch.fingerprints(workdir.uid), fingerprints)
+        reruns.store_spec(workdir, spec)
+        self._sharder = Sharder(context, spec, self._steps, self._shapes, self._found.values())
 
     def plan_afresh(self, why: str = "") -> Report:
-        workdir, spec = self._workdir, self._spec
-        sharder = Sharder(self._context, spec, self._steps, self._shapes, self._found.values())
+        workdir, spec, sharder = self._workdir, self._spec, self._sharder
         shapes, counters = (sharder.cut_inputs(), Counters())
         notes = [f"Reads {root} at commit {commit}" for root, commit in sharder.commits.items()]
         if notes:
@@ -176,6 +186,40 @@ class _Planner:
         """The UID of the job whose output this one may replace. That is never a later job."""
         summary = self._found[output].summary
         return summary.uid if summary and not summary.writer.is_later_than(self._started) else None
+
+    def rerun(self, earlier: Manifest) -> Report:
+        """Like `resume`, for a spec that may differ in more than its code."""
+        workdir, spec, revising = self._workdir, self._spec, self._workdir.assignment.revising
+        reruns.require_same_folders(workdir, earlier.plan, spec)
+        if change := self._change_since(earlier.plan):
+            if revising and revising.keep_finished:
+                raise JobError(
+                    "CodeError", f"No task can be kept, since {change}. Leave out --keep-finished."
+                )
+            return self.plan_afresh(f"Starts again: {change}.")
+        plan = replace(
+            earlier.plan,
+            params=spec.params,
+            started=self._started,
+            output=self._outputs[""],
+            replaces=self._replaced(""),
+            named_outputs={name: self._outputs[name] for name in spec.named_outputs},
+            named_replace={name: self._replaced(name) for name in spec.named_outputs},
+            cache=spec.cache,
+            own_variables=spec.own_variables,
+        )
+        return self.resume(replace(earlier, plan=plan))
+
+    def _change_since(self, plan: Plan) -> str | None:
+        workdir, spec = self._workdir, self._spec
+        try:
+            if change := reruns.changed_option(workdir, plan, spec, self._outputs):
+                return change
+            if read_fingerprints(workdir, plan).shape != self._environment.fingerprints.shape:
+                return "the job's steps changed"
+            return reruns.changed_file(workdir, plan, spec, self._sharder)
+        except OutputLost:
+            return "the job's working data is incomplete"
 
     def resume(self, earlier: Manifest) -> Report:
         """Keeps the stages that are valid for this code. If any is, the shards are kept too."""

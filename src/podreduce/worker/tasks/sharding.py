@@ -63,14 +63,22 @@ class Sharder:
                 graph.steps[action.step] = self._with_inputs(action)
         return graph.steps
 
-    def _with_inputs(self, action: Action) -> StepPlan:
-        workdir, graph, shape = self._workdir, self._graph, self._graph.steps[action.step]
+    def listed(self, action: Action) -> InputPlan:
+        """The files that a map would read. It stores no shard, and calls none of the job's code."""
         step = self._steps[action.step]
-        positions = [
+        return self._plan_inputs([self._source(step, each) for each in self._positions(action)])[0]
+
+    def _positions(self, action: Action) -> list[int]:
+        step = self._steps[action.step]
+        return [
             position
             for position, given in enumerate(self._spec.inputs)
             if step.reads_input(step.origins[action.edge], given.name)
         ]
+
+    def _with_inputs(self, action: Action) -> StepPlan:
+        workdir, graph, shape = self._workdir, self._graph, self._graph.steps[action.step]
+        step, positions = self._steps[action.step], self._positions(action)
         inputs, steady = self._plan_inputs([self._source(step, each) for each in positions])
         shards, reducers, lasting, boundaries = inputs.shards, 0, 0, None
         if shape.shuffles and len(shape.edges) == 1:
