@@ -403,8 +403,8 @@ spec:
                   accepted.
                 properties:
                   code:
-                    description: The code that replaces the job's. If it has no `files`, the job keeps
-                      its side files.
+                    description: The code that replaces the job's. With no `files` and no `rerun`, the
+                      side files stay.
                     properties:
                       python:
                         maxLength: 262144
@@ -473,6 +473,300 @@ spec:
                     - message: give exactly one of python, configMap, module, bundle, streaming
                       rule: '[has(self.python), has(self.configMap), has(self.module), has(self.bundle),
                         has(self.streaming)].exists_one(given, given)'
+                  rerun:
+                    description: New `inputs`, `output`, `namedOutputs`, `cache`, `params`, `reducers`
+                      and `splitSize`.
+                    properties:
+                      inputs:
+                        description: What to read. The files are listed again.
+                        items:
+                          description: 'One input of a job: where its files are, and how to read them.'
+                          properties:
+                            path:
+                              maxLength: 2048
+                              minLength: 1
+                              type: string
+                              description: A file, folder, glob, web address or `hf://` path. Hidden files
+                                in it are left out.
+                            text:
+                              maxLength: 262144
+                              type: string
+                              description: Small inline input, in place of `path`.
+                            pathsFrom:
+                              maxLength: 2048
+                              minLength: 1
+                              type: string
+                              description: A file that lists the input's files, one path a line, in place
+                                of `path`.
+                            alias:
+                              type: string
+                              description: What `map` and messages call `path`. `submit` sets it for a
+                                local file that it uploads.
+                            name:
+                              maxLength: 100
+                              minLength: 1
+                              type: string
+                              description: The input's name, which chooses its function when `map` is
+                                a dict.
+                            format:
+                              enum:
+                              - lines
+                              - whole
+                              - csv
+                              - json
+                              - jsonl
+                              - parquet
+                              - records
+                              - pairs
+                              - bytes
+                              - tar
+                              type: string
+                              description: How to cut the files into records. By default it follows their
+                                extension.
+                            encoding:
+                              default: utf-8
+                              description: The encoding of text files, as Python names it.
+                              type: string
+                            encodingErrors:
+                              default: strict
+                              description: What to do with bytes that do not decode, as Python names it.
+                              type: string
+                            delimiter:
+                              maxLength: 1
+                              minLength: 1
+                              type: string
+                              description: The character between CSV cells. By default it is found from
+                                the header.
+                            quoting:
+                              enum:
+                              - double
+                              - backslash
+                              - none
+                              type: string
+                              description: 'How CSV cells hold quotes: doubled, after a backslash as in
+                                Spark, or as plain text.'
+                            columnNames:
+                              description: 'The columns of CSV files that have no header. With `header:
+                                true`, they replace it.'
+                              items:
+                                type: string
+                              type: array
+                            header:
+                              type: boolean
+                              description: Whether CSV files begin with a header. By default, a first
+                                row like data is refused.
+                            skipRows:
+                              default: 0
+                              description: Rows to skip at the top of each file, such as a title above
+                                a CSV header.
+                              minimum: 0
+                              type: integer
+                            recordSize:
+                              minimum: 1
+                              type: integer
+                              description: Bytes per record, for the `records` format.
+                            columns:
+                              description: The only columns to read, of CSV, JSON or Parquet.
+                              items:
+                                type: string
+                              type: array
+                            limit:
+                              minimum: 1
+                              type: integer
+                              description: Read only this many records from the input's start.
+                            near:
+                              additionalProperties:
+                                type: string
+                              description: Labels of the nodes that this input's map pods prefer.
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give exactly one of path, text, pathsFrom
+                            rule: '[has(self.path), has(self.text), has(self.pathsFrom)].exists_one(given,
+                              given)'
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      output:
+                        description: How to write the result. Its path must be the job's.
+                        properties:
+                          path:
+                            description: The folder that gets `part-00000`... and `_SUCCESS`.
+                            maxLength: 2048
+                            minLength: 1
+                            pattern: ^s3a?://[^/]+/+[^/].*$
+                            type: string
+                          compression:
+                            enum:
+                            - gzip
+                            - zstd
+                            type: string
+                            description: How each part is compressed.
+                          partitionBy:
+                            description: Columns whose values become folders, as in `lang=en/part-00000`.
+                              For jsonl and parquet.
+                            items:
+                              pattern: ^[^.]
+                              type: string
+                            maxItems: 8
+                            type: array
+                          overwritePartitions:
+                            type: boolean
+                            description: Replace only the partitions that this job writes, and keep the
+                              others.
+                          maxFileSize:
+                            minimum: 0
+                            pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                            description: A task starts another file when one is about this large.
+                          rowsPerFile:
+                            minimum: 1
+                            type: integer
+                            description: Every file but the last has exactly this many rows, whatever
+                              the tasks were.
+                          formulas:
+                            enum:
+                            - refuse
+                            - escape
+                            - keep
+                            type: string
+                            description: What to do with a CSV cell that a spreadsheet would run. The
+                              default is to refuse it.
+                          format:
+                            default: text
+                            description: How pairs are written.
+                            enum:
+                            - text
+                            - jsonl
+                            - parquet
+                            - pairs
+                            - raw
+                            - csv
+                            - tar
+                            - files
+                            type: string
+                          overwrite:
+                            default: false
+                            description: Replace an earlier job's output there, once this job has succeeded.
+                            type: boolean
+                        required:
+                        - path
+                        type: object
+                      namedOutputs:
+                        additionalProperties:
+                          description: A further output, which `job.also` or `mr.emit` writes to.
+                          properties:
+                            path:
+                              description: The folder that gets `part-00000`... and `_SUCCESS`.
+                              maxLength: 2048
+                              minLength: 1
+                              pattern: ^s3a?://[^/]+/+[^/].*$
+                              type: string
+                            compression:
+                              enum:
+                              - gzip
+                              - zstd
+                              type: string
+                              description: How each part is compressed.
+                            partitionBy:
+                              description: Columns whose values become folders, as in `lang=en/part-00000`.
+                                For jsonl and parquet.
+                              items:
+                                pattern: ^[^.]
+                                type: string
+                              maxItems: 8
+                              type: array
+                            overwritePartitions:
+                              type: boolean
+                              description: Replace only the partitions that this job writes, and keep
+                                the others.
+                            maxFileSize:
+                              minimum: 0
+                              pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                              x-kubernetes-int-or-string: true
+                              description: A task starts another file when one is about this large.
+                            rowsPerFile:
+                              minimum: 1
+                              type: integer
+                              description: Every file but the last has exactly this many rows, whatever
+                                the tasks were.
+                            formulas:
+                              enum:
+                              - refuse
+                              - escape
+                              - keep
+                              type: string
+                              description: What to do with a CSV cell that a spreadsheet would run. The
+                                default is to refuse it.
+                            format:
+                              enum:
+                              - text
+                              - jsonl
+                              - parquet
+                              - pairs
+                              - raw
+                              - csv
+                              - tar
+                              - files
+                              type: string
+                              description: How pairs are written. The format and the compression default
+                                to the main output's.
+                            overwrite:
+                              type: boolean
+                              description: Replace an earlier job's output there. The default is the main
+                                output's choice.
+                          required:
+                          - path
+                          type: object
+                        description: The further outputs.
+                        maxProperties: 16
+                        type: object
+                      cache:
+                        description: The cache.
+                        properties:
+                          path:
+                            description: The folder that keeps the results of tasks for later jobs.
+                            maxLength: 2048
+                            minLength: 1
+                            pattern: ^s3a?://[^/]+/+[^/].*$
+                            type: string
+                          refresh:
+                            default: false
+                            description: Ignore what the cache has, and replace it.
+                            type: boolean
+                          keepFinished:
+                            default: false
+                            description: Also reuse the journalled calls of a function whose code has
+                              changed.
+                            type: boolean
+                          keepDays:
+                            default: 14
+                            description: A job that succeeds removes the entries that nothing has used
+                              for this long.
+                            minimum: 1
+                            type: integer
+                        required:
+                        - path
+                        type: object
+                      params:
+                        additionalProperties:
+                          type: string
+                        description: Strings that tasks find in `mr.params`.
+                        type: object
+                      reducers:
+                        maximum: 200000
+                        minimum: 0
+                        type: integer
+                        description: The number of reduce tasks.
+                      splitSize:
+                        minimum: 0
+                        pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                        x-kubernetes-int-or-string: true
+                        description: Bytes of input per map task.
+                    required:
+                    - inputs
+                    - output
+                    type: object
                   keepFinished:
                     default: false
                     description: Also keep the finished tasks whose code has changed.
@@ -1131,6 +1425,10 @@ spec:
                   code:
                     description: The pod UID of the latest plan that was accepted, whose code the tasks
                       run.
+                    type: string
+                  rerun:
+                    description: The pod UID of the latest plan that accepted a `revision.rerun`, and
+                      has stored it.
                     type: string
                   loss:
                     description: Set while a plan finds out what must run again because results were lost.

@@ -65,7 +65,7 @@ def _rows(schema: Schema, prefix: str = "") -> Iterator[str]:
         yield f"| `{prefix}{name}` | {_type(field)} | {default} | {field['description']} |"
         if "items" in field:
             yield from _rows(field["items"], f"{prefix}{name}[].")
-        elif name != "checkpoint":
+        elif name not in ("checkpoint", "rerun"):  # one is internal, and one repeats the spec
             yield from _rows(field, f"{prefix}{name}.")
 
 

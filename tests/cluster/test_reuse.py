@@ -99,6 +99,25 @@ def test_a_mended_reducer_starts_no_map_pod(cluster):
     assert [record.assignment.kind for record in job.history()].count("map") == 1
 
 
+def test_a_repeated_submit_resumes_with_the_code_and_inputs_as_they_are_now(cluster):
+    name = unique("retry")
+    with tempfile.TemporaryDirectory() as here:
+        Path(here, "job.py").write_text(TYPO)
+        Path(here, "n").write_text("1\nx\n")
+        submit = f"submit job.py -i n -o out --name {name} --max-attempts 1 --resume"
+        podreduce(submit, status=1, cwd=here)
+        job = adopt(cluster, name)
+
+        Path(here, "n").write_text("1\n2\n")
+        assert "the input n changed" in podreduce(submit, status=1, cwd=here).stderr
+
+        Path(here, "job.py").write_text(TYPO.replace("sum(valeus)", "mr.params['p'] * sum(values)"))
+        resumed = podreduce(f"{submit} --param p=ab --param a=b", cwd=here)
+        assert "Keeps the finished tasks: 1 of map" in resumed.stderr
+        assert Path(here, "out/part-00000").read_text() == "n\tababab\n"
+    assert [record.assignment.kind for record in job.history()].count("map") == 2
+
+
 @pytest.mark.repeat
 def test_a_merge_is_a_task_like_any_other(cluster):
     pod = {"env": [{"name": OVERRIDE_VARIABLE, "value": "always"}]}

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from podreduce.io.outputs.success import read_result, result_of
 from podreduce.scheduler import Attempt, Defaults, State, World, schedule
-from podreduce.spec.code import Revision
 from podreduce.spec.job import parse_spec
+from podreduce.spec.revision import Revision
 from podreduce.spec.status import JobStatus
 from podreduce.storage import Router
 from podreduce.workdir.commits import summary_of_job
@@ -125,6 +125,13 @@ class InlineJob:
             if not self.run().status.revision.accepted:
                 return self
         self.resume_token = uuid.uuid4().hex
+        return self.run()
+
+    def rerun(self, spec, keep_finished=False):
+        """As `submit --resume` does it: the job's own spec stays as it is."""
+        self.ran, self.spec.revision = [], spec.as_revision(keep_finished)
+        if self.run().status.revision.accepted:
+            self.resume_token = uuid.uuid4().hex
         return self.run()
 
     def delete(self):

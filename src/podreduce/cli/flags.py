@@ -19,6 +19,13 @@ Namespace = Annotated[
 KubeContext = Annotated[str | None, Option(metavar="NAME", help="The kubeconfig context to use.")]
 Wait = Annotated[bool, Option("--wait", help="Follow the job to its end, and exit as it did.")]
 Json = Annotated[bool, Option("--json", help="Print the job's status as JSON.")]
+Resume = Annotated[
+    bool, Option("--resume", help="Continue the unfinished job if there is one, or start one.")
+]
+KeepFinished = Annotated[
+    bool,
+    Option("--keep-finished", help="With --resume or --cache: also keep what old code has made."),
+]
 Parallelism = Annotated[int | None, Option(metavar="N", help="The most tasks that run at once.")]
 Memory = Annotated[
     str | None, Option(metavar="SIZE", help="Each task's memory limit, such as 512Mi.")

@@ -141,6 +141,7 @@ def _assignment(
         staged=job.spec.storage.staged,
         placements=job.spec.placements() if stage.kind in ("plan", "seal") else {},
         code=checkpoint.code if is_plan else "",
+        rerun=checkpoint.rerun if is_plan else "",
         resumed=is_plan and checkpoint.is_resumed,
         loss=_loss(job) if is_plan else None,
         revising=revisions.for_assignment(job),

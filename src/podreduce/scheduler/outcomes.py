@@ -73,7 +73,7 @@ def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:
     must_choose_next = attempt.succeeded and job.stage.kind in ("plan", "seal")
     if must_choose_next and not (chosen and chosen.number > job.stage.number):
         return Failure(Reason.CRASHED, "it exited without a plan; is this a podreduce image?")
-    return failure
+    return revisions.failure_in(job, attempt.report) if must_choose_next else failure
 
 
 def _record_success(job: JobState, attempt: Attempt) -> None:
@@ -112,6 +112,8 @@ def _apply_report(job: JobState, winner: Attempt) -> None:
     job.status.reuse = report.reuse or job.status.reuse
     if job.stage.kind == "plan":
         checkpoint.code, checkpoint.loss, checkpoint.is_resumed = winner.uid, None, False
+    if report.took_rerun:
+        checkpoint.rerun = winner.uid
     checkpoint.manifest = winner.uid
     checkpoint.work = Work(
         **msgspec.to_builtins(report.next),

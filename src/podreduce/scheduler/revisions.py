@@ -3,11 +3,14 @@
 The job's state is saved, and a plan checks the new code and says which finished tasks can be kept.
 If that plan fails, the code is refused and the job returns to its saved stage. Either way the job
 is then failed or suspended as before, until it is resumed.
+
+A revision with `rerun`, which `--resume` makes, also replaces the inputs, the outputs' options and
+the params. Its plan stores them, since a later revision takes its place in the spec.
 """
 
 from podreduce.scheduler.stages import PLAN, stage_at
 from podreduce.scheduler.state import JobState
-from podreduce.spec.protocol import Revising
+from podreduce.spec.protocol import Failure, Report, Revising
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import RevisionVerdict, SavedState
 
@@ -39,8 +42,20 @@ def advance(job: JobState) -> None:
 
 
 def for_assignment(job: JobState) -> Revising | None:
+    if not job.checkpoint.revising:
+        return None
     revision = job.spec.revision
-    return Revising(bool(revision and revision.keep_finished)) if job.checkpoint.revising else None
+    return Revising(revision.keep_finished, bool(revision.rerun)) if revision else Revising(False)
+
+
+def failure_in(job: JobState, report: Report) -> Failure | None:
+    """A job keeps its worker image, whose plan may be too old to know of `rerun`."""
+    saved, revision = job.checkpoint.revising, job.spec.revision
+    is_asked = saved and revision and revision.rerun and saved.revision == revision.id
+    if is_asked and not report.took_rerun:
+        message = "Its worker image is too old for --resume. Use `podreduce resume`, or a new job."
+        return Failure("OldImage", message, fatal=True)
+    return None
 
 
 def conclude(job: JobState, saved: SavedState, accepted: bool, message: str) -> None:

@@ -1,6 +1,5 @@
 """Where a job's code comes from."""
 
-import hashlib
 from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -57,18 +56,3 @@ class Code(Model):
     def _has_one_source(self) -> Self:
         require_exactly_one(self, *_SOURCES)
         return self
-
-
-class Revision(Model):
-    """Fixed code for a failed or suspended job."""
-
-    code: Code
-    """The code that replaces the job's. If it has no `files`, the job keeps its side files."""
-    keep_finished: bool = False
-    """Also keep the finished tasks whose code has changed."""
-    token: str = Field(default="", max_length=63)
-    """Any new value has the same code checked again, as after an edit to its ConfigMap."""
-
-    @property
-    def id(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]

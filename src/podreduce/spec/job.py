@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import secrets
 from collections.abc import Mapping
 from itertools import permutations
 from typing import Any, Self
@@ -12,11 +13,12 @@ from pydantic import Field, ValidationError, model_validator
 from podreduce.errors import JobError
 from podreduce.spec import limits
 from podreduce.spec.base import Model, Quantity
-from podreduce.spec.code import Code, Revision
+from podreduce.spec.code import Code
 from podreduce.spec.data import Cache, Input, NamedOutput, Output, Storage
 from podreduce.spec.names import STEP_NAME, TaskKind, function_name, owner_name
 from podreduce.spec.pod import PodSettings, Resources, StepSettings, TaskSettings
 from podreduce.spec.quantity import parse_quantity, to_bytes
+from podreduce.spec.revision import Rerun, Revision
 
 # Everything else is frozen once the job exists.
 MUTABLE_FIELDS = (
@@ -156,6 +158,17 @@ class JobSpec(Model):
                     raise ValueError(f"the cache {cache} must be apart from the output {folder}")
         return self
 
+    @model_validator(mode="after")
+    def _rerun_is_valid(self) -> Self:
+        if self.revision and (rerun := self.revision.rerun):
+            if rerun.output.path != self.output.path:  # the working data is beside it
+                raise ValueError(f"revision.rerun.output.path must be {self.output.path}")
+            try:
+                parse_spec(self.revised().to_fields() | {"revision": None})
+            except JobError as error:
+                raise ValueError(f"with revision.rerun, {error.message}") from None
+        return self
+
     @property
     def outputs(self) -> dict[str, Output]:
         """Every output with its defaults filled in, by name. The main one's name is empty."""
@@ -163,7 +176,16 @@ class JobSpec(Model):
         return {"": self.output, **named}
 
     def revised(self) -> Self:
-        return self.model_copy(update={"code": self.revision.code}) if self.revision else self
+        """The spec as a plan that checks its revision sees it."""
+        if not (revision := self.revision):
+            return self
+        return self.model_copy(update={"code": revision.code, **dict(revision.rerun or ())})
+
+    def as_revision(self, keep_finished: bool) -> Revision:
+        """The revision that makes an unfinished job end as a fresh run of this spec would."""
+        rerun = Rerun(**{name: getattr(self, name) for name in Rerun.model_fields})
+        token = secrets.token_hex(6)  # the files that it names may have changed
+        return Revision(code=self.code, rerun=rerun, keep_finished=keep_finished, token=token)
 
     def scratch_folder(self, job_uid: str) -> str:
         return f"{self.storage.scratch_root(self.output.path)}/{job_uid}"

@@ -62,3 +62,12 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Fields:
         elif value is not None:
             result[key] = value
     return result
+
+
+def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> Fields:
+    """The JSON merge patch that turns `old` into `new`, and so removes what `new` lacks."""
+    patch: Fields = dict.fromkeys(old) | dict(new)
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            patch[key] = merge_patch(old[key], value)
+    return patch

@@ -140,7 +140,7 @@ class RevisionVerdict(Model):
         """The message, or a `JobError` if the code was refused."""
         if not self.accepted:
             raise JobError(
-                "CodeRefused", f"The code is refused, and the job is as it was. {self.message}"
+                "CodeRefused", f"The change is refused, and the job is as it was. {self.message}"
             )
         return self.message
 
@@ -196,6 +196,8 @@ class Checkpoint(Model):
     """The pod UID of the latest plan or seal that was accepted."""
     code: str = ""
     """The pod UID of the latest plan that was accepted, whose code the tasks run."""
+    rerun: str = ""
+    """The pod UID of the latest plan that accepted a `revision.rerun`, and has stored it."""
     loss: LostResults | None = None
     """Set while a plan finds out what must run again because results were lost."""
     revising: SavedState | None = None

@@ -143,18 +143,6 @@ def test_explain_names_the_used_columns_and_debug_shows_them_all(podreduce):
     assert "{'a': 'x', 'b': 'unused'}" in done.stdout
 
 
-def test_a_terminated_run_leaves_nothing():
-    Path("slow.py").write_text(NUMBERS.replace("yield", "__import__('time').sleep(100); yield"))
-    Path("in.txt").write_text("1\n")
-    before = files()
-    words = [*COMMAND, "run", "slow.py", "-i", "in.txt", "-o", "out"]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as run:
-        assert "Mapping" in run.stderr.readline()
-        run.terminate()
-        assert ("Traceback" in run.stderr.read(), run.wait()) == (False, 130)
-    assert files() == before
-
-
 def test_a_terminal_gets_bars_and_none_of_the_users_escapes_or_markup():
     Path("digits.py").write_text(NUMBERS)
     Path("in.txt").write_text("1\n[/oops]\x1b[2J\n")

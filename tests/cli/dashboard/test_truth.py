@@ -100,13 +100,14 @@ def test_a_rerun_that_is_interrupted_or_does_not_load_is_not_shown_as_the_earlie
             run.send_signal(signal.SIGINT)
     assert look("h1 .badge, .notice.bad, #next code") == [
         "Failed",
-        "It was interrupted The output folder still holds what an earlier run wrote.",
+        "It was interrupted",
+        f"podreduce resume {Path.cwd()}/out",
     ]
-    assert "left nothing to resume" in podreduce("resume out").err
 
     Path("job.py").write_text("def (")
     podreduce(f"{RUN} --overwrite")
     assert "SyntaxError" in look(".notice.bad")[0]
+    assert "still holds what an earlier run wrote" in look(".notice.bad")[0]
     assert "Failed (CodeError)" in podreduce("status out").out
 
     write_job("a")

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 from podreduce.io.summary import Summary
-from podreduce.spec.options import merged
 from podreduce.storage import Router
 from podreduce.storage.documents import save
 from tests.support.loopback import Answer, serving
@@ -19,6 +18,15 @@ LOSE_ANSWER = "lose the answer"
 
 def refusal(code, reason, message="refused"):
     return Answer(code, json.dumps({"reason": reason, "message": message}).encode())
+
+
+def patched(old, patch):
+    """Applies a JSON merge patch, and sorts the keys as the API server does."""
+    if not isinstance(patch, dict):
+        return patch
+    old = old if isinstance(old, dict) else {}
+    new = old | {key: patched(old.get(key), value) for key, value in patch.items()}
+    return {key: new[key] for key in sorted(new) if new[key] is not None}
 
 
 class FakeCluster:
@@ -93,7 +101,7 @@ class FakeCluster:
             case ["POST", "mapreducejobs"]:
                 return self._create(body, keep="dryRun" not in parse_qs(url.query))
             case ["PATCH", "mapreducejobs", name] if name in self.jobs:
-                self.jobs[name].update(merged(self.jobs[name], body))
+                self.jobs[name].update(patched(self.jobs[name], body))
                 return self.jobs[name]
             case ["DELETE", "mapreducejobs", name] if name in self.jobs:
                 return self.jobs.pop(name)

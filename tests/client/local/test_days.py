@@ -99,6 +99,13 @@ def test_failed_days_outlast_other_days_and_each_has_its_own_address(run_day, po
     assert len(podreduce("cat t").out.splitlines()) == 3 and not os.path.exists("_podreduce")
 
 
+def test_resume_continues_only_the_run_of_the_same_day(run_day):
+    Path("outages/1").touch()
+    assert run_day("1").status == 1 and "Resuming" not in run_day("2", "--resume").err
+    Path("outages/1").unlink()
+    assert "Resuming" in run_day("1", "--resume").err and not os.path.exists("_podreduce")
+
+
 def test_running_a_failed_day_again_removes_its_earlier_run(run_day):
     Path("outages/1").touch()
     assert [run_day("1").status, run_day("1").status, len(os.listdir("_podreduce"))] == [1, 1, 1]

@@ -52,7 +52,7 @@ def test_a_run_that_is_killed_at_once_can_be_resumed(podreduce, moment):
 
 
 @pytest.mark.parametrize("flags", [[], ["--named-output", "side", "a-side"]])
-def test_sigterm_ends_a_run_that_waits_for_a_lease(flags):
+def test_sigterm_ends_a_run_that_waits_for_a_lease(podreduce, flags):
     with Lease(Router(), os.path.abspath("out"), "rival", "rival"), start(*flags) as run:
         wait_for(lambda: list(Path().glob("_podreduce/*/work/commit.json")), "the commit")
         run.send_signal(signal.SIGTERM)
@@ -60,7 +60,8 @@ def test_sigterm_ends_a_run_that_waits_for_a_lease(flags):
             assert run.wait(120) == 130
         finally:
             run.kill()
-        assert os.listdir("out") == ["_claim-rival"] and not os.path.exists("_podreduce")
+        assert list(Path().glob("*/_claim-*")) == [Path("out/_claim-rival")]
+    assert podreduce("resume ./out").status == 0 and not os.path.exists("_podreduce")
 
 
 def test_the_next_run_removes_what_killed_processes_were_writing(podreduce):

@@ -97,12 +97,8 @@ def test_ending_a_run_ends_its_processes_and_spares_the_earlier_output(ending):
         program.send_signal(ending)
     wait_for(lambda: not any(map(is_running, pids)), "its processes to end")
     assert list(Router().list(os.path.abspath("out"))) == earlier
-    if ending == signal.SIGINT:
-        assert len(os.listdir("out")) == len(earlier)
-        assert not os.path.exists("_podreduce")
-    else:
-        runner.run(job_spec(WORD_COUNT, INPUT, {"path": "out", "overwrite": True}), "later")
-        assert len(os.listdir("out")) == len(earlier) and not os.path.exists("_podreduce")
+    runner.run(job_spec(WORD_COUNT, INPUT, {"path": "out", "overwrite": True}), "later")
+    assert len(os.listdir("out")) == len(earlier) and not os.path.exists("_podreduce")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a parent's end")

@@ -16,10 +16,10 @@ from podreduce.client.display import wording
 from podreduce.client.display.progress import showing_progress
 from podreduce.client.display.terminal import say, show
 from podreduce.errors import JobError, JobFailed
-from podreduce.spec.code import Revision
 from podreduce.spec.job import STAND_IN, check_changes, parse_spec
 from podreduce.spec.options import fields_of, merged
 from podreduce.spec.paths import resolve
+from podreduce.spec.revision import Revision
 from podreduce.spec.status import JobStatus
 
 _Texts = list[str] | None
@@ -54,7 +54,7 @@ def resume(
     wait: flags.Wait = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Resume a failed or suspended job from its checkpoint.
+    """Resume a failed, interrupted or suspended job from its checkpoint.
 
     Finished tasks are kept. A local run is always followed to its end.
     """
@@ -103,6 +103,7 @@ def _resume_here(
     job: LocalTarget, changes: dict[str, Any], revision: Revision | None, as_json: bool
 ) -> None:
     from podreduce.client.local import runner
+    from podreduce.client.running import advising_on_interrupt
 
     if job.status.phase == "Succeeded":
         say(f"The run {job.name} has already succeeded")
@@ -118,7 +119,10 @@ def _resume_here(
     spec = parse_spec(merged(job.spec, changes))
     spec.revision = revision or spec.revision
     try:
-        with showing_progress(job.name) as progress:
+        with (
+            showing_progress(job.name) as progress,
+            advising_on_interrupt(progress, f"run: podreduce resume {job.address}"),
+        ):
             result = runner.resume(
                 job.run,
                 spec,

@@ -1,7 +1,6 @@
 """`podreduce rm`."""
 
 import posixpath
-import sys
 from typing import Annotated
 
 from typer import Argument, Option
@@ -9,7 +8,7 @@ from typer import Argument, Option
 from podreduce.cli import flags
 from podreduce.client.cluster.stores import open_store
 from podreduce.client.display import wording
-from podreduce.client.display.terminal import say
+from podreduce.client.display.terminal import confirm, say
 from podreduce.client.views import units
 from podreduce.common.urls import is_s3, location
 from podreduce.errors import JobError
@@ -42,16 +41,10 @@ def rm(
             raise JobError("NotFound", f"There is nothing at {url}")
         size = units.size(sum(entry.size for entry in entries))
         what = f"{wording.counted(len(entries), 'file')}, {size}, at {url}"
-        if not yes:
-            _confirm(what)
+        if not (yes or confirm(f"Remove {what}?")):
+            raise JobError("WrongCall", "Nothing was removed. Answer y, or give --yes.")
         # `_SUCCESS` goes first, so that an interrupted removal leaves no seemingly whole output.
         urls = [entry.url for entry in entries]
         store.delete([each for each in urls if posixpath.basename(each) == SUCCESS])
         store.delete(urls)
     say(f"Removed {what}")
-
-
-def _confirm(what: str) -> None:
-    say(f"Remove {what}? [y/N]")
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise JobError("WrongCall", "Nothing was removed. Answer y, or give --yes.")

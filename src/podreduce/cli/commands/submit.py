@@ -12,6 +12,7 @@ from podreduce.cli.outcome import follow
 from podreduce.cli.request import Request, read_request
 from podreduce.client.display import wording
 from podreduce.client.display.terminal import say, show
+from podreduce.client.resuming import Resuming
 from podreduce.client.views import units
 from podreduce.client.views.advice import cluster_address
 from podreduce.spec.options import merged
@@ -28,6 +29,8 @@ def submit(
         str | None,
         Option(metavar="NAME", help="The job's name. Repeating a submit attaches to its job."),
     ] = None,
+    resume: flags.Resume = False,
+    keep_finished: flags.KeepFinished = False,
     namespace: flags.Namespace = None,
     context: flags.KubeContext = None,
     wait: flags.Wait = False,
@@ -43,19 +46,24 @@ def submit(
     from podreduce.client.cluster.submission import Submission
 
     with read_request(job) as request:
+        resuming = Resuming(resume, keep_finished)
+        resuming.require_name(name or request.metadata.get("name"))
         metadata = _metadata(request, name, namespace)
         if dry_run:
-            resource = resource_of(self_contained(request.spec), metadata)
+            resource = resource_of(self_contained(resuming.applied_to(request.spec)), metadata)
             return show(json.dumps(resource) if as_json else as_yaml(resource).removesuffix("\n"))
         with Cluster(metadata.get("namespace"), context) as cluster:
-            submission = Submission(cluster, request.spec, metadata)
+            submission = Submission(cluster, request.spec, metadata, resuming)
             handle = submission.send(on_upload=_announce_upload, on_notice=say)
             # Without -n, later commands would take a local folder of the job's name for the job.
             is_named = "namespace" in metadata or os.path.exists(handle.name)
             address = cluster_address(handle.name, cluster.namespace if is_named else None, context)
-            say(
-                _attachment(handle.job) if submission.attached else f"Created the job {handle.name}"
-            )
+            if submission.resumed:
+                say(f"Resumed the job {handle.name}")
+            elif submission.attached:
+                say(_attachment(handle.job))
+            else:
+                say(f"Created the job {handle.name}")
             if not as_json:
                 show(handle.name)
             if wait or handle.downloads:
@@ -73,9 +81,10 @@ def _attachment(job: "ClusterJob") -> str:
     if not job.ended:
         return f"Attached to the job {job.name}"
     when = f" on {units.moment(end)}" if (end := job.status.completion_time) else ""
+    advice = "Add --resume, choose" if job.has_stopped else "To run it again, choose"
     return (
         f"Attached to the job {job.name}, which had already {str(job.status.phase).lower()}{when}. "
-        "Nothing ran now. To run it again, choose another --name or delete the job."
+        f"Nothing ran now. {advice} another --name or delete the job."
     )
 
 

@@ -248,14 +248,24 @@ class Job(JobDefinition):
         output: "Location",
         *,
         name: str = "job",
+        resume: bool = False,
+        keep_finished: bool = False,
         **options: "Unpack[Options]",
     ) -> "Result":
-        """Run on this machine. Options are the spec's fields in snake case, and the flags."""
-        from podreduce.client.api.arguments import spec_for
-        from podreduce.client.api.running import run_here
+        """Run on this machine. Options are the spec's fields in snake case, and the flags.
 
-        with WithoutOurFrames(), spec_for(self, inputs, output, options) as spec:
-            return run_here(spec, name)
+        With `resume`, it continues the unfinished run to that output, if there is one.
+        """
+        from podreduce.client.api.arguments import spec_for
+        from podreduce.client.api.running import run_here, stopping_on_sigterm
+        from podreduce.client.resuming import Resuming
+
+        with (
+            WithoutOurFrames(),
+            stopping_on_sigterm(),
+            spec_for(self, inputs, output, options) as spec,
+        ):
+            return run_here(spec, name, Resuming(resume, keep_finished))
 
     def submit(
         self,
@@ -265,15 +275,24 @@ class Job(JobDefinition):
         name: str | None = None,
         namespace: str | None = None,
         context: str | None = None,
+        resume: bool = False,
+        keep_finished: bool = False,
         **options: "Unpack[Options]",
     ) -> "SubmittedJob":
-        """Create a MapReduceJob, and return a handle with `wait(timeout=)` and `cancel()`."""
+        """Create a MapReduceJob, and return a handle with `wait(timeout=)` and `cancel()`.
+
+        With `resume`, it continues the unfinished job of that `name`, if there is one.
+        """
         from podreduce.client.api.arguments import spec_for
         from podreduce.client.api.running import SubmittedJob
         from podreduce.client.cluster.submission import submit
+        from podreduce.client.resuming import Resuming
 
         with WithoutOurFrames(), spec_for(self, inputs, output, options) as spec:
-            return SubmittedJob(submit(spec, name=name, namespace=namespace, context=context))
+            resuming = Resuming(resume, keep_finished)
+            return SubmittedJob(
+                submit(spec, name=name, namespace=namespace, context=context, resuming=resuming)
+            )
 
     def __repr__(self) -> str:
         from podreduce.client.display.steps import as_text

@@ -1,6 +1,9 @@
 """Running a job from a program, locally or on a cluster, and showing its progress."""
 
-import uuid
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +12,8 @@ from podreduce.client.api.tracebacks import WithoutOurFrames
 from podreduce.client.display import wording
 from podreduce.client.display.progress import showing_progress
 from podreduce.client.display.terminal import say
-from podreduce.client.views.advice import cluster_address, run_address
+from podreduce.client.resuming import Resuming
+from podreduce.client.views.advice import cluster_address
 from podreduce.errors import JobFailed
 from podreduce.spec.job import JobSpec
 from podreduce.spec.status import JobStatus
@@ -18,23 +22,48 @@ if TYPE_CHECKING:
     from podreduce.client.cluster.handle import Handle
 
 
-def run_here(spec: JobSpec, name: str, is_trial: bool = False) -> Result:
-    from podreduce.client.local.runner import run
+class _Terminated(SystemExit):
+    """Raised by SIGTERM, so that a run can save its work as it does after Ctrl-C."""
 
-    uid = uuid.uuid4().hex
-    with showing_progress(name, quiet_in_a_pipe=True) as progress:
+
+@contextmanager
+def stopping_on_sigterm() -> Iterator[None]:
+    """Lets the block clean up before SIGTERM ends the program. A program's own handler stays."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+
+    def terminate(*_: object) -> None:
+        raise _Terminated(128 + signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    except _Terminated:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+        raise  # a container's first process ignores the signal
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def run_here(spec: JobSpec, name: str, resuming: Resuming, is_trial: bool = False) -> Result:
+    from podreduce.client.local.runner import as_job_failure
+    from podreduce.client.running import LocalRun
+
+    with as_job_failure():
+        call = LocalRun(spec, name, resuming, "resume=True", is_trial)
+    with showing_progress(name, quiet_in_a_pipe=True) as progress, as_job_failure():
         try:
-            result = run(
-                spec,
-                name,
-                uid=uid,
-                folder=Path(str(spec.code.bundle)).parent,
-                on_status=progress.update,
+            result = call.run(
+                progress,
                 on_log=lambda task, text: say(text.removesuffix("\n")),
+                folder=Path(str(spec.code.bundle)).parent,
             )
         except JobFailed as failure:
             if not is_trial:  # a preview leaves nothing to resume
-                _add_next_steps(failure, progress.status, run_address(spec, uid))
+                _add_next_steps(failure, progress.status, call.address)
             raise
     return Result(**vars(result))
 

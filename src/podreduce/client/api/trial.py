@@ -34,7 +34,8 @@ class Pairs(list[Pair]):
 
 def previewed(job: JobDefinition, inputs: Any, options: dict[str, Any]) -> Pairs:
     from podreduce.client.api.arguments import spec_for
-    from podreduce.client.api.running import run_here
+    from podreduce.client.api.running import run_here, stopping_on_sigterm
+    from podreduce.client.resuming import Resuming
 
     kept = {name: value for name, value in options.items() if name not in _OUTPUT_OPTIONS}
     formats = dict.fromkeys(kept.pop("named_outputs", None) or (), "pairs") | {
@@ -42,13 +43,13 @@ def previewed(job: JobDefinition, inputs: Any, options: dict[str, Any]) -> Pairs
         for step in job.steps
         for name in step.outputs
     }
-    with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
+    with stopping_on_sigterm(), tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
         main = {"path": f"{folder}/main", "format": formats.pop("")}
         named = {
             name: {"path": f"{folder}/named/{name}", "format": format}
             for name, format in formats.items()
         }
         with spec_for(job, inputs, main, {**kept, "named_outputs": named}) as spec:
-            result = run_here(spec, "preview", is_trial=True)
+            result = run_here(spec, "preview", Resuming(), is_trial=True)
         outputs = {name: list(result.pairs(name)) for name in result.outputs}
         return Pairs(result.pairs(), result.counters, outputs)

@@ -93,6 +93,19 @@ class ClusterJob:
         resuming = self.status.phase == "Failed" and asked != self.status.checkpoint.resumed
         return self.status.ended and not resuming
 
+    @property
+    def is_stopping(self) -> bool:
+        """Whether the job is being suspended, or has stopped and a plan checks its revision."""
+        is_active = self.status.phase not in (None, "Suspended", "Failed", "Succeeded")
+        return is_active and bool(self.spec.get("suspend") or self.status.checkpoint.revising)
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the job has failed or is suspended, and nobody has asked to resume it."""
+        if self.status.phase == "Suspended":
+            return bool(self.spec.get("suspend"))
+        return self.ended and self.status.phase == "Failed"
+
 
 class Cluster:
     """A thread-safe connection to one namespace: its jobs, their pods and their stores."""

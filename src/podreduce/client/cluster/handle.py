@@ -17,6 +17,7 @@ from podreduce.client.cluster.api import Unreachable
 from podreduce.client.cluster.connection import Cluster, ClusterJob
 from podreduce.client.cluster.staging import Staging
 from podreduce.client.cluster.stores import ClusterStore
+from podreduce.client.cluster.uploading import OnUpload
 from podreduce.errors import JobError, JobFailed
 from podreduce.io.outputs.download import copy_outputs
 from podreduce.io.outputs.result import Result
@@ -27,9 +28,10 @@ from podreduce.io.outputs.success import (
     read_result,
     result_of,
 )
-from podreduce.spec.code import Revision
-from podreduce.spec.job import STAND_IN, parse_spec
+from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
 from podreduce.spec.names import RESUME_ANNOTATION
+from podreduce.spec.options import merge_patch
+from podreduce.spec.revision import Revision
 from podreduce.spec.status import JobStatus
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Router, StoreError
@@ -86,17 +88,17 @@ class Handle:
         with self._cluster:
             self._cluster.delete(self.job)
 
-    def resume(self, changes: Mapping[str, Any]) -> None:
+    def resume(self, changes: Mapping[str, Any], **annotations: str) -> None:
         """Resumes a failed or suspended job, with these changes to its spec."""
-        request = {RESUME_ANNOTATION: secrets.token_hex(8)}
-        self.job = self._cluster.patch(self.job, {**changes, "suspend": False}, **request)
+        annotations[RESUME_ANNOTATION] = secrets.token_hex(8)
+        self.job = self._cluster.patch(self.job, {**changes, "suspend": False}, **annotations)
 
     def revise(self, revision: Revision, on_notice: Callable[[str], None] = _ignore) -> str:
         """Gives a failed or suspended job new code, and returns a message on what work is kept.
 
         Raises `JobError` if the plan refuses the code. Either way, the job is not resumed yet.
         """
-        if self.job.status.phase not in ("Failed", "Suspended"):
+        if not self.job.has_stopped:
             raise JobError(
                 "WrongCall",
                 f"Only a failed or suspended job takes new code, and {self.name} is running",
@@ -104,31 +106,50 @@ class Handle:
         spec = parse_spec(
             STAND_IN | {"code": revision.code.to_fields(), "pod": self.job.spec.get("pod", {})}
         )
-        staging = Staging(
-            spec,
-            f"{Scratch(self.job.scratch).revisions}/{secrets.token_hex(6)}",
-            is_in_scratch=True,
-        )
+        staged = self.stage(spec).code
+        revision = revision.model_copy(update={"code": staged, "token": secrets.token_hex(6)})
+        return self.propose(revision, {}, on_notice)
+
+    def stage(self, spec: JobSpec, on_upload: OnUpload = _ignore) -> JobSpec:
+        """Uploads a revision's local files to the job's working folder, and names the copies."""
+        folder = f"{Scratch(self.job.scratch).revisions}/{secrets.token_hex(6)}"
+        staging = Staging(spec, folder, is_in_scratch=True)
         if not staging.is_empty:
             root = self.job.storage.scratch_root(self.job.output)
-            staging.upload(
-                self._cluster.store(self.job), upload_cache_folder(root, self._cluster.namespace)
-            )
-        revision = revision.model_copy(
-            update={"code": staging.spec.code, "token": secrets.token_hex(6)}
-        )
-        # With every field, so that the patch leaves nothing of an earlier revision.
-        self.job = self._cluster.patch(self.job, {"revision": revision.model_dump(mode="json")})
-        if "revision" not in self.job.spec:
+            cache = upload_cache_folder(root, self._cluster.namespace)
+            staging.upload(self._cluster.store(self.job), cache, on_upload)
+        return staging.spec
+
+    def propose(
+        self, revision: Revision, fields: Mapping[str, Any], on_notice: Callable[[str], None]
+    ) -> str:
+        """Like `revise`, once staged. `fields` replace the spec's, and None removes one."""
+        fields = {**fields, "revision": revision.to_fields()}
+        present = {name: value for name, value in self.job.spec.items() if name in fields}
+        self.job = self._cluster.patch(self.job, merge_patch(present, fields))
+        stored = self.job.spec.get("revision")
+        if not stored or (revision.rerun and "rerun" not in stored):
             raise JobError(
                 "WrongCall", "This cluster's podreduce cannot take new code; upgrade the chart"
             )
-        while not ((verdict := self.job.status.revision) and verdict.id == revision.id):
+        # The digest follows the order of keys, which the API server has changed.
+        awaited = Revision.model_validate(stored, extra="ignore").id
+        while not ((verdict := self.job.status.revision) and verdict.id == awaited):
             if self.job.deleting or self.job.status.phase == "Succeeded":
                 raise JobError("WrongCall", f"The job {self.name} ended before it took the code")
-            time.sleep(_QUICKEST_POLL_SECONDS)
-            self._refresh(None, on_notice)
+            if self.job.spec.get("revision", {}).get("token") != revision.token:
+                raise JobError("WrongCall", f"Another call is giving {self.name} new code")
+            self._poll(on_notice)
         return verdict.taken()
+
+    def await_stop(self, on_notice: Callable[[str], None]) -> None:
+        """Waits for a job that is about to be failed or suspended, whatever its phase says now."""
+        while self.job.is_stopping and not self.job.deleting:
+            self._poll(on_notice)
+
+    def _poll(self, on_notice: Callable[[str], None]) -> None:
+        time.sleep(_QUICKEST_POLL_SECONDS)
+        self._refresh(None, on_notice)
 
     def follow(
         self,

@@ -4,6 +4,8 @@ Submitting is idempotent, so that a scheduler can safely repeat it. The job is a
 fingerprint of its spec and its local files. If a job of that name exists with the same fingerprint,
 the call attaches to it, and with another one the call is refused. An output on this machine is
 redirected to the staging folder, from which `Handle` downloads it.
+
+With `resume`, a failed or suspended job of that name takes this call's spec and is resumed.
 """
 
 import secrets
@@ -16,9 +18,11 @@ import msgspec
 
 from podreduce.client.cluster.connection import Cluster, ClusterJob
 from podreduce.client.cluster.handle import Handle
+from podreduce.client.cluster.rerunning import rerun
 from podreduce.client.cluster.resource import generate_name, resource_of
 from podreduce.client.cluster.staging import Staging
 from podreduce.client.cluster.uploading import OnUpload
+from podreduce.client.resuming import Resuming
 from podreduce.common.urls import is_remote
 from podreduce.errors import JobError
 from podreduce.io.outputs.folder import require_free
@@ -39,6 +43,7 @@ from podreduce.workdir.upload_cache import upload_cache_folder
 
 _FINGERPRINT = f"{GROUP}/submitted"  # of the spec as it was first given, and of the local files
 _DELETION_SECONDS = 900
+_AFRESH = Resuming()
 
 
 def submit(
@@ -47,21 +52,31 @@ def submit(
     name: str | None = None,
     namespace: str | None = None,
     context: str | None = None,
+    resuming: Resuming = _AFRESH,
 ) -> Handle:
+    resuming.require_name(name)
     with Cluster(namespace, context) as cluster:
-        return Submission(cluster, spec, {"name": name or generate_name("job")}).send()
+        return Submission(cluster, spec, {"name": name or generate_name("job")}, resuming).send()
 
 
 class Submission:
     """One request to create a job. Whatever can be checked is checked before any upload."""
 
-    def __init__(self, cluster: Cluster, spec: JobSpec, metadata: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        spec: JobSpec,
+        metadata: Mapping[str, Any],
+        resuming: Resuming = _AFRESH,
+    ) -> None:
         self.attached = False
+        self.resumed = False
+        self._resuming = resuming
         self._cluster = cluster
         self._name: str = metadata["name"]
         self._secret = spec.storage.secret_name
         self._kept_seconds = spec.ttl_seconds_after_finished
-        spec = resolve(spec)
+        self._spec = spec = resolve(resuming.applied_to(spec))
         if spec.cache and not is_remote(spec.cache.path):
             raise JobError(
                 "InvalidSpec", f"On a cluster, the cache must be s3://, not {spec.cache.path}"
@@ -74,10 +89,9 @@ class Submission:
         # The plan cannot check these, since it sees only the copies.
         require_no_overlap((given.path for given in spec.inputs), self._downloads.values())
         require_apart(named_folders(self._downloads))
-        self._staging = self._plan_staging(spec)
-        staged = self._staging.spec
-        root = staged.storage.scratch_root(staged.output.path)
-        self._upload_cache_folder = upload_cache_folder(root, cluster.namespace)
+        self._root = self._find_scratch_root()
+        self._staging = self._plan_staging()
+        self._upload_cache_folder = upload_cache_folder(self._root, cluster.namespace)
         self._fingerprint = self._staging.fingerprint()
         annotations = {**metadata.get("annotations", {}), _FINGERPRINT: self._fingerprint}
         self._resource = resource_of(self._staging.spec, {**metadata, "annotations": annotations})
@@ -88,16 +102,28 @@ class Submission:
         on_notice: Callable[[str], None] = lambda text: None,
     ) -> Handle:
         job = self._existing(on_notice)
-        if job:
+        if job and self._resuming.resume:
+            (handle := self._handle_on(job)).await_stop(on_notice)
+            job = handle.job
+            self.resumed = job.has_stopped
+        if job and not self.resumed:
             self._require_same(job)
         for name in sorted(self._downloads, reverse=True):
             there = require_free(Router(), self._outputs, name, job.uid if job else "")
             require_unread(Area(there.folder, there.inner_folders), self._staging.input_files)
         self.attached = job is not None
-        job = job or self._create(on_upload)
+        handle = self._handle_on(job or self._create(on_upload))
+        if self.resumed:
+            spec = self._redirected(handle.job.storage.staged or self._staging.folder)
+            rerun(handle, spec, self._resuming.keep_finished, on_upload, on_notice)
+            handle.resume({}, **{_FINGERPRINT: self._fingerprint})
+        return handle
+
+    def _handle_on(self, job: ClusterJob) -> Handle:
         return Handle(self._cluster, job, self._downloads, self._kept_seconds)
 
-    def _plan_staging(self, spec: JobSpec) -> Staging:
+    def _find_scratch_root(self) -> str:
+        spec = self._spec
         root = spec.storage.scratch_root(spec.output.path)
         if "" in self._downloads and not spec.storage.scratch:
             root = f"s3://{self._bucket()}/_podreduce"
@@ -105,9 +131,17 @@ class Submission:
             raise JobError(
                 "InvalidSpec", f"On a cluster, storage.scratch must be s3://, not {root}"
             )
+        return root
+
+    def _plan_staging(self) -> Staging:
         # A folder to itself, so that nobody's cleanup removes files that another job reads.
         own = f"{job_label(self._name)}-{secrets.token_hex(6)}"
-        folder = f"{root}/staged/{self._cluster.namespace}/{own}"
+        folder = f"{self._root}/staged/{self._cluster.namespace}/{own}"
+        return Staging(self._redirected(folder), folder)
+
+    def _redirected(self, folder: str) -> JobSpec:
+        """The spec with its local outputs moved to the staging folder."""
+        spec = self._spec
         if self._downloads:
             named = {  # an inherited format stays unset, since a step's `write` overrides it
                 name: NamedOutput.model_validate(dict(spec.outputs[name]) | {"format": each.format})
@@ -118,9 +152,9 @@ class Submission:
                 output = named[name] if name else spec.output
                 output.path = f"{folder}/outputs/{name}" if name else f"{folder}/output"
                 output.overwrite, output.overwrite_partitions = False, None
-            spec.storage.scratch = root
+            spec.storage.scratch = self._root
             spec.ttl_seconds_after_finished = None  # until the output is safely here
-        return Staging(spec, folder)
+        return spec
 
     def _bucket(self) -> str:
         if bucket := self._cluster.bucket_of(self._secret):
@@ -145,12 +179,18 @@ class Submission:
         return job
 
     def _require_same(self, job: ClusterJob) -> None:
-        if job.annotations.get(_FINGERPRINT) != self._fingerprint and not self._is_spec_of(job):
-            raise JobError(
-                "JobExists",
-                f"The job {job.name} exists with a different spec, code or input. Choose another "
-                f"name, or delete it: kubectl delete mrjob {job.name} -n {self._cluster.namespace}",
-            )
+        if job.annotations.get(_FINGERPRINT) == self._fingerprint or self._is_spec_of(job):
+            return
+        state, advice = "exists", "Choose"
+        if job.has_stopped:
+            advice = "Continue it with --resume, choose"
+        elif self._resuming.resume:
+            state = "has succeeded" if job.ended else "is still running"
+        raise JobError(
+            "JobExists",
+            f"The job {job.name} {state} with a different spec, code or input. {advice} another "
+            f"name, or delete it: kubectl delete mrjob {job.name} -n {self._cluster.namespace}",
+        )
 
     def _is_spec_of(self, job: ClusterJob) -> bool:
         with suppress(JobError):  # it has a field that we do not know, so it is another spec

@@ -1,8 +1,8 @@
 """Recording a local run, and cleaning up after it.
 
 A local run has no resource to hold its status, so it saves a `RunRecord` in its scratch folder as
-it goes. If it fails, the folder stays for `resume` and `debug`. If it succeeds, is interrupted or
-fails in its plan, the record moves to the user's history and the folder is removed. A run that is
+it goes. If it fails or is interrupted, the folder stays for `resume` and `debug`. If it succeeds or
+ends in its plan, the record moves to the user's history and the folder is removed. A run that is
 killed can do neither, so a later run to the same output removes what it left.
 """
 
@@ -24,9 +24,11 @@ from podreduce.client.local.runs import (
     lock_run,
     remove_unrecorded,
     scratch_runs,
+    still_under_way,
 )
 from podreduce.common.urls import is_remote
 from podreduce.errors import JobError
+from podreduce.io.outputs.lease import own_leases
 from podreduce.io.outputs.result import Result
 from podreduce.io.outputs.success import holds_output_of
 from podreduce.job.packaging.requirements import located
@@ -34,8 +36,8 @@ from podreduce.spec.job import JobSpec
 from podreduce.spec.protocol import Reason
 from podreduce.spec.status import JobStatus
 from podreduce.spec.task_spec import keeps_partitions
-from podreduce.storage import Store, StoreError
-from podreduce.storage.documents import save
+from podreduce.storage import NotFound, Store, StoreError
+from podreduce.storage.documents import load, save
 from podreduce.workdir.history import read_history, read_log
 from podreduce.workdir.layout import Scratch
 from podreduce.workdir.logs import abridged
@@ -55,28 +57,42 @@ class RunRecorder:
         self._store = store
         self._name = name
         self._uid = uid
-        self._spec = spec.to_fields()
         self._output = spec.output.path
-        self._named = {name: output.path for name, output in spec.named_outputs.items()}
         self._scratch = Scratch(spec.scratch_folder(uid))
+        self._record_url = f"{self._scratch.folder}/{RUN_RECORD}"
         self._root = posixpath.dirname(self._scratch.folder)
         self._due = 0.0
         self._stage: int | None = None  # of the stored record
         self._lock: IO[bytes] | None = None
+        self._new_folders: set[Path] = set()
+        self.describe(spec)
+
+    def describe(self, spec: JobSpec) -> None:
+        """Sets the spec that the record holds. It has the same output and scratch folder."""
+        self._spec = spec.to_fields()
+        self._named = {name: output.path for name, output in spec.named_outputs.items()}
         local = [
             Path(folder)
             for folder in (self._output, self._root, *self._named.values())
             if not is_remote(folder)
         ]
-        self._new_folders = {f for path in local for f in (path, *path.parents) if not f.exists()}
+        self._new_folders |= {f for path in local for f in (path, *path.parents) if not f.exists()}
 
     def begin(self, status: JobStatus) -> None:
         """Locks a local scratch folder, so that other processes can tell that this run is alive."""
-        if not (is_remote(self._root) or self._lock):
+        if not is_remote(self._root):
             with suppress(OSError, JobError):  # the plan says what is wrong with the folder
-                self._lock = lock_run(self._scratch.folder)
+                self._lock = self._lock or lock_run(self._scratch.folder)
                 self._keep_code()
                 self._store_in_scratch(status)
+
+    def take_over(self, run: RunRecord) -> None:
+        """Becomes the master of a stopped run. Raises `JobError` if another process was quicker."""
+        with suppress(BlockingIOError, NotFound):
+            self._lock = None if is_remote(self._root) else lock_run(self._scratch.folder)
+            if load(self._store, self._record_url, RunRecord).updated == run.updated:
+                return
+        raise still_under_way(run)
 
     def _keep_code(self) -> None:
         """Copies the code to the scratch folder, since a resumed run cannot use temporary files."""
@@ -102,13 +118,22 @@ class RunRecorder:
         is_due = time.monotonic() >= self._due or status.checkpoint.stage != self._stage
         if (self._lock or status.checkpoint.code) and is_due:
             self._due, self._stage = time.monotonic() + _REFRESH_SECONDS, status.checkpoint.stage
-            with suppress(StoreError, JobError):
-                self._store_in_scratch(status)
+            self.save(status)
 
     def has_begun_to_commit(self) -> bool:
         with suppress(StoreError):
             return any(self._store.list(self._scratch.intents))
         return False
+
+    def release_leases(self) -> None:
+        """For a commit that was stopped before it began, so that no other job waits for it."""
+        with suppress(StoreError, JobError):
+            for folder in (self._output, *self._named.values()):
+                self._store.delete(own_leases(self._store, folder, self._uid))
+
+    def save(self, status: JobStatus) -> None:
+        with suppress(StoreError, JobError):
+            self._store_in_scratch(status)
 
     def keep_for_resuming(self, status: JobStatus) -> None:
         has_no_parts = "map" in status.tasks and not status.tasks["map"].done
@@ -151,7 +176,7 @@ class RunRecorder:
 
     def _store_in_scratch(self, status: JobStatus) -> None:
         record = self._record(status, scratch=self._scratch.folder, spec=self._spec)
-        save(self._store, f"{self._scratch.folder}/{RUN_RECORD}", record)
+        save(self._store, self._record_url, record)
 
     def _whole_record(self, status: JobStatus) -> RunRecord:
         store, folder = self._store, self._scratch.folder
@@ -198,9 +223,7 @@ class RunRecorder:
             return False  # resuming it is the only way to finish its commit
         if not run.keeps_partitions or (has_succeeded and not keeps_partitions(self._spec)):
             return True
-        # Runs to one table may write different partitions, so only a repeat supersedes a run.
-        is_alike = all(run.spec.get(name) == self._spec.get(name) for name in ("inputs", "params"))
-        return is_alike and self._partitions_begun(earlier) <= set(partitions)
+        return run.is_repeated_by(self._spec) and self._partitions_begun(earlier) <= set(partitions)
 
     def _partitions_begun(self, scratch: Scratch) -> set[str]:
         if not self._spec["output"].get("overwritePartitions"):

@@ -132,6 +132,7 @@ def _announce_end(uid: str, report: bytes) -> None:
 
 if __name__ == "__main__":
     preload(sys.argv[1:])
+    del sys.argv[1:]  # a fingerprint may see them, and they can differ when a run is resumed
     # Unbuffered, so that it takes no byte of the later requests.
     if setup := open(0, "rb", buffering=0, closefd=False).readline():  # noqa: SIM115
         serve(Path(msgspec.json.decode(setup, type=ServerSetup).folder))

@@ -72,10 +72,18 @@ class Processes:
         return ended
 
     def close(self) -> None:
+        """Stops the attempts, and waits while they store their journals.
+
+        If that wait is interrupted, a later call does not take it up again.
+        """
+        if self._requests.closed:
+            return
         with suppress(BrokenPipeError):
             self._requests.close()
-        self._server.wait()
-        self._endings.close()
+        try:
+            self._server.wait()
+        finally:
+            self._endings.close()
         shutil.rmtree(self._folder, ignore_errors=True)  # in case the server was killed
 
     def _send(self, request: ServerSetup | ForkRequest) -> None:

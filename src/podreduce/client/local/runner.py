@@ -1,44 +1,24 @@
-"""The master of a local run.
+"""Starting a local run, or resuming one that failed, was interrupted or was killed."""
 
-It does what the operator does on a cluster, with the same scheduler. In a loop, it shows `schedule`
-the status and the attempts, starts and stops the processes that the decision names, saves the new
-status, and waits for an attempt to end. An interrupted run is cleaned up like a deleted job, unless
-its commit has begun, in which case the commit is finished first.
-"""
-
-import os
-import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
-from datetime import UTC, datetime
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from podreduce.client.local.cleanup import RunRecorder
 from podreduce.client.local.launching import fork_server
+from podreduce.client.local.master import Master, as_failed
 from podreduce.client.local.processes import Processes
-from podreduce.client.local.runs import RunRecord
+from podreduce.client.local.runs import RunRecord, still_under_way
+from podreduce.client.local.unfinished import SILENCE_SECONDS
 from podreduce.errors import JobError, JobFailed
 from podreduce.io.outputs.result import Result
-from podreduce.io.outputs.success import output_gone, result_of
 from podreduce.job.packaging.script_block import may_have_a_block
-from podreduce.scheduler import Attempt, Defaults, World, format_duration, schedule
-from podreduce.spec.job import JobSpec
-from podreduce.spec.names import WORK_KINDS
+from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.paths import resolve
 from podreduce.spec.protocol import Reason
-from podreduce.spec.status import Condition, JobStatus, RevisionVerdict
-from podreduce.storage import Router, StoreError
-from podreduce.workdir.commits import summary_of_job
-from podreduce.workdir.history import read_log
-
-_MEMORY = 1 << 30  # the chart's default; here it only sizes the sort buffers
-_BACKOFF_SECONDS = 0.05
-_REFRESH_SECONDS = 1
-_UNBEGUN_COMMIT_SECONDS = 2
-_RETRY_TIMEOUT = 10
-_SILENCE_SECONDS = 60  # after which a run with its working data on S3 counts as killed
+from podreduce.spec.revision import Rerun
+from podreduce.spec.status import JobStatus
+from podreduce.storage import StoreError
 
 
 def run(
@@ -47,23 +27,25 @@ def run(
     *,
     uid: str = "",
     folder: Path | None = None,
+    is_trial: bool = False,
     on_status: Callable[[JobStatus], None] = lambda status: None,
     on_log: Callable[[str, str], None] = lambda task, text: None,
 ) -> Result:
-    """Runs a job to its end, or raises `JobFailed`. If interrupted, it cleans up first.
+    """Runs a job to its end, or raises `JobFailed`.
 
-    `folder` is a temporary one that the run may use, and will remove.
+    `folder` is a temporary one that the run may use, and will remove. A trial keeps no working
+    data, however it ends.
     """
-    with _as_job_failure():
+    with as_job_failure():
         spec = resolve(spec)
         _check_runs_here(spec)
     with (
         _open_master(
             spec, name, uid or uuid.uuid4().hex, JobStatus(), folder, on_status, on_log
         ) as master,
-        _as_job_failure(),
+        as_job_failure(),
     ):
-        return master.run()
+        return master.run(is_trial=is_trial)
 
 
 def resume(
@@ -74,18 +56,29 @@ def resume(
     on_log: Callable[[str, str], None],
     on_verdict: Callable[[str], None],
 ) -> Result:
-    """Resumes a run that failed or was killed. Raises `JobError` if it cannot be resumed."""
+    """Resumes a stopped run with `spec`. Raises `JobError` if it cannot be resumed."""
     _check_runs_here(spec.revised())
     status = JobStatus.model_validate(run.status)
-    if run.was_killed(_SILENCE_SECONDS):
-        status = _as_failed(status, "Killed", "It was killed", run.updated)
-    if status.phase != "Failed":
-        raise JobError("WrongCall", f"The run {run.name} is still under way")
+    if not run.is_over(SILENCE_SECONDS):
+        raise still_under_way(run)
+    if not status.ended:
+        status = as_failed(status, "Killed", "It was killed", run.updated)
     with _open_master(spec, run.name, run.uid, status, None, on_status, on_log) as master:
+        master.take_over(run)
         if verdict := master.revise():
             on_verdict(verdict.taken())
-        with _as_job_failure():
+        with as_job_failure():
             return master.run(resume_token=uuid.uuid4().hex)
+
+
+def revised_to(run: RunRecord, spec: JobSpec, keep_finished: bool) -> JobSpec:
+    """The spec with which `resume` makes the run end as a fresh run of `spec` would.
+
+    What a plan must accept first is in its revision, so that a refusal leaves the run as it was.
+    """
+    earlier = parse_spec(run.spec)
+    planned = {name: getattr(earlier, name) for name in ("code", *Rerun.model_fields)}
+    return spec.model_copy(update={**planned, "revision": spec.as_revision(keep_finished)})
 
 
 @contextmanager
@@ -97,21 +90,21 @@ def _open_master(
     folder: Path | None,
     on_status: Callable[[JobStatus], None],
     on_log: Callable[[str, str], None],
-) -> Iterator["_Master"]:
+) -> Iterator[Master]:
     has_requirements = bool(status.revision) or any(
         code.requirements or may_have_a_block(code.python, code.bundle)
         for code in (spec.code, spec.revised().code)
     )
-    server = fork_server(spec.to_json(), has_requirements)
+    server = fork_server(spec.revised().to_json(), has_requirements)
     with (
         closing(Processes(server, folder)) as processes,
-        closing(_Master(spec, name, uid, status, processes, on_status, on_log)) as master,
+        closing(Master(spec, name, uid, status, processes, on_status, on_log)) as master,
     ):
         yield master
 
 
 @contextmanager
-def _as_job_failure() -> Iterator[None]:
+def as_job_failure() -> Iterator[None]:
     try:
         yield
     except JobError as error:
@@ -120,178 +113,8 @@ def _as_job_failure() -> Iterator[None]:
         raise JobFailed(Reason.STORE_UNAVAILABLE, str(error)) from None
 
 
-def _as_failed(status: JobStatus, reason: str, message: str, when: float) -> JobStatus:
-    """Marks a status as failed, for a kill or an interrupt, which the scheduler does not see."""
-    at = datetime.fromtimestamp(int(when), UTC)
-    failed = Condition(
-        type="Failed", status="True", reason=reason, message=message, last_transition_time=at
-    )
-    ending = {"phase": "Failed", "message": message, "conditions": [failed], "completion_time": at}
-    return status.model_copy(update=ending)
-
-
 def _check_runs_here(spec: JobSpec) -> None:
     if spec.suspend:
         raise JobError("InvalidSpec", "A suspended job would never end here: remove `suspend`.")
     if spec.code.config_map:
         raise JobError("InvalidSpec", "code.configMap needs a cluster. Here, run the job's file.")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _Master:
-    def __init__(
-        self,
-        spec: JobSpec,
-        name: str,
-        uid: str,
-        status: JobStatus,
-        processes: Processes,
-        on_status: Callable[[JobStatus], None],
-        on_log: Callable[[str, str], None],
-    ) -> None:
-        self._spec = spec
-        self._name = name
-        self._uid = uid
-        self._processes = processes
-        self._on_status = on_status
-        self._on_log = on_log
-        self._store = Router(retry_timeout=_RETRY_TIMEOUT)
-        self._recorder = RunRecorder(self._store, spec, name, self._uid)
-        self._defaults = Defaults(
-            parallelism=_cores(), memory=_MEMORY, backoff_seconds=_BACKOFF_SECONDS, early_seal=False
-        )
-        self._status = status
-        self._resume_token = status.checkpoint.resumed
-        self._started = time.time()
-        self._tasks: dict[str, str] = {}  # by attempt UID
-        self._last_failed: Attempt | None = None
-
-    def revise(self) -> RevisionVerdict | None:
-        """Runs a plan task to check the spec's new code, unless one has already checked it."""
-        revision, verdict = self._spec.revision, self._status.revision
-        if not revision or (verdict and verdict.id == revision.id):
-            return None
-        on_status, self._on_status = self._on_status, lambda status: None
-        duration = self._status.duration  # checking code is no part of the job's time
-        self._recorder.begin(self._status)
-        self._drive()
-        self._on_status, self._last_failed, self._status.duration = on_status, None, duration
-        self._recorder.keep_for_resuming(self._status)
-        return self._status.revision
-
-    def run(self, resume_token: str = "") -> Result:
-        self._resume_token, self._started = resume_token, time.time()
-        try:
-            self._recorder.begin(self._status)
-            self._drive()
-        except BaseException as error:
-            if self._status.phase == "Succeeded" or self._recorder.has_begun_to_commit():
-                # A commit only goes forward. If it fails, `resume` needs its working data.
-                self._mute_callbacks()
-                self._drive()
-                with suppress(JobFailed):
-                    self._finish()
-            else:
-                is_asked_for = isinstance(error, KeyboardInterrupt)
-                cause = "It was interrupted" if is_asked_for else repr(error)
-                self._purge(_as_failed(self._status, "Interrupted", cause, time.time()))
-            raise
-        return self._finish()
-
-    def _finish(self) -> Result:
-        status = self._status
-        if status.phase == "Succeeded":
-            result = self._result()
-            self._recorder.keep_history(status, result)
-            return result
-        if self._last_failed and self._last_failed.kind != "plan":
-            self._relay_log(self._last_failed)
-        if status.checkpoint.code:
-            self._recorder.keep_for_resuming(status)
-        else:
-            self._purge(status)
-        raise JobFailed(status.reason, status.message, status.counters)
-
-    def _mute_callbacks(self) -> None:
-        self._on_status, self._on_log = lambda status: None, lambda task, text: None
-
-    def close(self) -> None:
-        self._recorder.close()
-
-    def _result(self) -> Result:
-        output, scratch = self._spec.output.path, self._spec.scratch_folder(self._uid)
-        if summary := summary_of_job(Router(), output, self._uid, scratch):
-            return result_of(summary, output)
-        self._recorder.remove()
-        raise output_gone(self._name, output)
-
-    def _purge(self, ending: JobStatus) -> None:
-        with self._recorder.recording_failure(ending):
-            if self._status.checkpoint.code:
-                self._mute_callbacks()
-                # The commit had not begun, so it can only be waiting for a lease.
-                self._defaults = replace(self._defaults, commit_seconds=_UNBEGUN_COMMIT_SECONDS)
-                self._drive(deleted_at=time.time())
-            else:  # only a plan has run, and it starts no upload of a part
-                self._processes.close()
-            if (
-                self._recorder.has_begun_to_commit()
-            ):  # it began just then, and could not be finished
-                self._recorder.keep_for_resuming(ending)
-            else:
-                self._recorder.remove()
-
-    def _drive(self, deleted_at: float | None = None) -> None:
-        processes = self._processes
-        while True:
-            world = World(
-                name=self._name,
-                uid=self._uid,
-                defaults=self._defaults,
-                attempts=list(processes.attempts.values()),
-                deleted_at=deleted_at,
-                resume_token=self._resume_token,
-            )
-            decision = schedule(self._spec, self._status, world, time.time())
-            self._status = decision.status
-            for attempt in decision.stop:
-                processes.stop(attempt)
-            for launch in decision.start:
-                assignment = launch.assignment
-                spec = self._spec.revised() if assignment.revising else self._spec
-                self._tasks[
-                    processes.start(assignment, spec.to_json() if assignment.kind == "plan" else "")
-                ] = assignment.task
-            if deleted_at is None:
-                self._publish()
-            if decision.settled and not any(a.leaving for a in processes.attempts.values()):
-                return
-            longest = 0 if decision.stop else _REFRESH_SECONDS
-            for attempt in processes.wait(min(longest, (decision.wake_at or 1e18) - time.time())):
-                self._note_end(attempt)
-
-    def _publish(self) -> None:
-        self._status.duration = format_duration(
-            self._status.checkpoint.earlier_seconds + time.time() - self._started
-        )
-        self._on_status(self._status)
-        self._recorder.refresh(self._status)
-
-    def _note_end(self, attempt: Attempt) -> None:
-        if not attempt.succeeded:
-            self._last_failed = attempt
-        elif attempt.kind in WORK_KINDS:  # the plan's log would only repeat what loading prints
-            self._relay_log(attempt)
-
-    def _relay_log(self, attempt: Attempt) -> None:
-        try:
-            text = read_log(self._store, self._spec.scratch_folder(self._uid), attempt.uid)
-        except StoreError:  # tasks retry for longer, so a missing log must not end the run
-            return
-        if failure := attempt.report.failure:
-            text = text.removesuffix(f"{failure}\n")  # the job's own message says the same
-        if text:
-            self._on_log(self._tasks[attempt.uid], text)

@@ -9,6 +9,7 @@ import os
 import posixpath
 import shutil
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +17,7 @@ from typing import IO, Any
 from msgspec.structs import replace
 
 from podreduce.common.urls import require_plain_name
+from podreduce.errors import JobError
 from podreduce.io.summary import Summary
 from podreduce.spec.task_spec import keeps_partitions
 from podreduce.storage import NotFound, Store
@@ -26,6 +28,7 @@ from podreduce.workdir.history import AttemptRecord, read_log
 
 RUN_RECORD = "run.json"
 _LOCK = "run.lock"
+_LOOK_SECONDS = 2
 
 
 class RunRecord(Document, frozen=True, kw_only=True):
@@ -64,6 +67,10 @@ class RunRecord(Document, frozen=True, kw_only=True):
         """
         return self.scratch if self.scratch and self.keeps_partitions else self.output
 
+    def is_repeated_by(self, spec: Mapping[str, Any]) -> bool:
+        """Runs to one table may write different partitions, so only a repeat stands for a run."""
+        return all(self.spec.get(name) == spec.get(name) for name in ("inputs", "params"))
+
     def is_over(self, silence_seconds: float) -> bool:
         """Whether the run has ended or was killed, judged by its lock or else by its record."""
         if self.scratch and (is_locked := _is_locked(self.scratch)) is not None:
@@ -93,10 +100,21 @@ class RunRecord(Document, frozen=True, kw_only=True):
 
 
 def lock_run(scratch: str) -> IO[bytes]:
-    """Locks the scratch folder until the returned file is closed."""
+    """Locks the scratch folder until the returned file is closed.
+
+    Raises `BlockingIOError` if a run holds it. Those who only look hold it for a moment.
+    """
+    give_up = time.monotonic() + _LOOK_SECONDS
     while True:
         lock = open_making_folders(f"{scratch}/{_LOCK}")
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            if time.monotonic() > give_up:
+                raise
+            time.sleep(0.01)
+            continue
         if os.fstat(lock.fileno()).st_nlink:
             return lock
         lock.close()  # `remove_unrecorded` took the folder for a dead run's
@@ -147,3 +165,7 @@ def stopped_runs(store: Store, output: str, silence_seconds: float) -> list[RunR
         if run.keeps_partitions and not run.has_succeeded
         if run.is_over(silence_seconds)
     ]
+
+
+def still_under_way(run: RunRecord) -> JobError:
+    return JobError("WrongCall", f"The run {run.name} is still under way")

@@ -31,10 +31,11 @@ def run_address(spec: JobSpec, uid: str) -> str:
 
 def after_failure(status: JobStatus, address: str) -> dict[str, str]:
     """Commands by their purpose. `address` is the job's name or path, with its flags."""
-    cause = status.current_failures[-1] if status.current_failures else None
+    has_a_cause = status.current_failures and status.reason != "Interrupted"
+    cause = status.current_failures[-1] if has_a_cause else None
     if (
         status.phase != "Failed"
-        or status.reason == "Interrupted"
+        or (status.reason == "Interrupted" and not status.checkpoint.code)
         or (cause and cause.task == "plan")
     ):
         return {}  # there is nothing to resume

@@ -47,10 +47,10 @@ def leases_on(
         yield leases
 
 
-def has_lease(store: Store, folder: str, uid: str) -> bool:
-    """Whether an attempt of that job holds a lease there, or has left one."""
+def own_leases(store: Store, folder: str, uid: str) -> list[str]:
+    """The URLs of the leases that attempts of that job hold there, or have left."""
     own = f"{folder}/{LEASE_PREFIX}{uid}-"
-    return any(lease.url.startswith(own) for lease in list_leases(store, folder))
+    return [lease.url for lease in list_leases(store, folder) if lease.url.startswith(own)]
 
 
 def _pause() -> None:

@@ -15,7 +15,7 @@ from podreduce.errors import JobError, OutputLost, TypeConflict
 from podreduce.io.formats.names import part_name
 from podreduce.io.formats.writing import WITH_COLUMNS, empty_part
 from podreduce.io.outputs.folder import contents_of
-from podreduce.io.outputs.lease import Lease, has_lease, leases_on
+from podreduce.io.outputs.lease import Lease, leases_on, own_leases
 from podreduce.io.outputs.partitions import WrittenPartitions
 from podreduce.io.outputs.publishing import Intent, publish
 from podreduce.io.outputs.tables import KeptColumns
@@ -78,7 +78,7 @@ def finish_interrupted_commit(workdir: Workdir) -> None:
         return
     try:
         notice, uid = load(store, scratch.commit_notice, CommitNotice), workdir.assignment.job_uid
-        holds_a_lease = any(has_lease(store, folder, uid) for folder in notice.folders)
+        holds_a_lease = any(own_leases(store, folder, uid) for folder in notice.folders)
         if not (holds_a_lease or stored_intents(workdir)):
             return  # it was still waiting for another job's lease, which is no reason to wait now
         with _leased(workdir, notice) as leases:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from podreduce.cache.environment import environment_for, output_shapes, read_fingerprints
 from podreduce.cache.fingerprints import Fingerprinter
-from podreduce.cache.resuming import ResumeCheck, what_is_kept
+from podreduce.cache.resuming import ResumeCheck, journal_keys, what_is_kept
 from podreduce.common.messages import listed
 from podreduce.errors import JobError, OutputLost
 from podreduce.job.graph import with_writers
@@ -65,7 +65,7 @@ def run(context: TaskContext) -> Report:
     spec = reruns.spec_in_force(workdir, spec)
     started = time.time() if is_rerun else earlier.plan.started if earlier else _start_of(workdir)
     with task_scope(spec.params):
-        planner = _Planner(context, spec, started)
+        planner = _Planner(context, spec, started, earlier.plan if earlier else None)
         if earlier and is_rerun:
             report = planner.rerun(earlier)
         else:
@@ -107,7 +107,9 @@ def _start_of(workdir: Workdir) -> float:
 
 
 class _Planner:
-    def __init__(self, context: TaskContext, spec: TaskSpec, started: float) -> None:
+    def __init__(
+        self, context: TaskContext, spec: TaskSpec, started: float, earlier: Plan | None
+    ) -> None:
         """Checks the job, freezes its code and loads it."""
         workdir, assignment = context.workdir, context.workdir.assignment
         self._workdir = workdir
@@ -140,6 +142,11 @@ class _Planner:
         self._steps, self.outline = with_writers(steps, spec.outputs), outline_of(steps)
         self._shapes = step_plans_of(self._steps, spec.reducers)
         fingerprints = fingerprinter.of_job(self._steps)
+        self._journal_keys = journal_keys(workdir, fingerprints, earlier)
+        revising = assignment.revising
+        self._keeps_finished = (
+            revising.keep_finished if revising else bool(earlier and earlier.keeps_finished)
+        )
         self._notes = fingerprinter.dependencies.notes
         self._outputs = preflight.outputs_for(self._steps, spec)
         check_step_names(Graph(self._shapes), assignment.placements)
@@ -173,6 +180,8 @@ class _Planner:
             cache=spec.cache,
             fingerprints=workdir.uid,
             own_variables=spec.own_variables,
+            journal_keys=self._journal_keys,
+            keeps_finished=self._keeps_finished,
             mounts=spec.mounts,
             commits=sharder.commits,
             notes=notes,
@@ -234,8 +243,15 @@ class _Planner:
             stages = surviving(earlier.graph, stages)
             shapes = for_new_code(plan.steps, self._shapes, self._steps)
             if stages and shapes:
-                plan = replace(plan, code=self._code, steps=shapes, fingerprints=workdir.uid)
-                plan = replace(plan, notes=list(dict.fromkeys([*plan.notes, *self._notes])))
+                plan = replace(
+                    plan,
+                    code=self._code,
+                    steps=shapes,
+                    fingerprints=workdir.uid,
+                    journal_keys=self._journal_keys,
+                    keeps_finished=self._keeps_finished,
+                    notes=list(dict.fromkeys([*plan.notes, *self._notes])),
+                )
                 report = replanning.resume(workdir, earlier, plan, stages, self._environment)
                 return self._explained(report, what_is_kept(earlier.graph, stages), why)
             if stages and keep_finished:
