@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import api_calls, chart, laptop, made_up, merge, reuse, scale, tracing
+from benchmarks import api_calls, chart, journal, laptop, made_up, merge, reuse, scale, tracing
 
 PARTS = {
     "peers": "each workload beside Polars and Daft, or PySpark and DuckDB (the default)",
@@ -11,6 +11,7 @@ PARTS = {
     "cache": "a hundred days with the cache, one more day, and a corpus run again",
     "tracing": "what the file tracer costs a map, and a job that opens a million files",
     "calls": "mr.concurrent on a long tail beside a thread pool, and its use of per_second",
+    "journal": "what the journal costs functions from 1 µs to 1 s, and what it saves",
     "merge": "requests and time on a real S3 server, with and without the merge stage",
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
     "cluster": "a 1 GB word count through S3; this and the next five need `dev/cluster run`",
@@ -20,7 +21,13 @@ PARTS = {
     "rounds": "a loop of 1 and of 11 small rounds, beside a one-pod Job",
     "operator": "10,000 tasks whose pods the benchmark finishes itself, and 100 jobs at once",
 }
-_ON_A_LAPTOP = {"cache": reuse, "tracing": tracing, "calls": api_calls, "merge": merge}
+_ON_A_LAPTOP = {
+    "cache": reuse,
+    "tracing": tracing,
+    "calls": api_calls,
+    "journal": journal,
+    "merge": merge,
+}
 
 
 def main() -> None:

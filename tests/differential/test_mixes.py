@@ -25,7 +25,7 @@ def test_random_mixes_of_features_give_what_a_sequential_run_gives():
         *(f"a killed {kind}" for kind in ("plan", "map", "seal", "reduce", "commit")),
         *("a resume", "a retype", "commit.replaced_partitions", "merge.input_bytes"),
         *("map.reused_tasks", "map.skipped", "map.spills", "reduce.emitted.side"),
-        "plan.pinned_datasets",
+        *("plan.pinned_datasets", "map.replayed_records", "reduce.replayed_records"),
     }
     try_until_covered(Trial, [*range(15), 21, 24, 27, 31, 36], wanted)
 

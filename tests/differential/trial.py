@@ -21,6 +21,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
+from podreduce.common import tracer
 from podreduce.io.formats import json_blocks, text
 from podreduce.io.formats.arrow.type_names import parse_type
 from podreduce.io.formats.csv import plain_blocks
@@ -35,6 +36,7 @@ from tests.differential.oracle import expected
 from tests.support import web
 from tests.support.dying import Death
 from tests.support.inline import InlineJob, job_spec
+from tests.support.journals import damage, journal_files, journalling_every_call
 from tests.support.waiting import SkippingClock
 
 SHAPES = ["map", "map, map", "spread", "sorted spread", "combined", "sum, map", "spread, total"]
@@ -67,6 +69,7 @@ class Mix:
     has_outage: bool
     is_on_the_hub: bool
     rows_per_file: int | None
+    journals: bool
 
     @classmethod
     def draw(cls, dice):
@@ -105,6 +108,7 @@ class Mix:
             has_outage=chance(0.3),
             is_on_the_hub=chance(0.2),
             rows_per_file=None if partitioning else dice.choice([None, None, 1, 5]),
+            journals=chance(0.6),
         )
 
 
@@ -134,6 +138,8 @@ class Trial:
                 mock.patch.object(plain_blocks, "_LEAST_BYTES", 100),
             ):
                 stack.enter_context(patch)
+            if mix.journals:
+                stack.enter_context(journalling_every_call())
             self._hub = stack.enter_context(web.hub()) if mix.is_on_the_hub else None
             for _ in range(1 + (mix.has_cache or mix.partitioning == "days")):
                 for _ in range(self.dice.randint(1, 2)):
@@ -216,6 +222,8 @@ class Trial:
         kinds = Counter(dice.choices(["plan", "map", "seal", "reduce", "commit"], k=self.mix.kills))
 
         def execute(assignment, uid):
+            if self.mix.journals and dice.random() < 0.1 and (found := journal_files(self._folder)):
+                damage(random.Random(len(found)).choice(found), random.Random(len(found)))
             if not kinds[assignment.kind]:
                 return survive(assignment, uid)
             kinds[assignment.kind] -= 1
@@ -286,6 +294,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=2000, help="how many to try")
     options = parser.parse_args()
     seeds, faults = range(options.first, options.first + options.seeds), 0
+    os.environ.update(tracer.preloading())  # for the processes that run the trials
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for fault in filter(None, pool.map(_fault_in, seeds)):
             faults += 1

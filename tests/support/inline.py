@@ -5,7 +5,6 @@ import sys
 import tempfile
 import textwrap
 import uuid
-from contextlib import suppress
 from pathlib import Path
 
 from podreduce.io.outputs.success import read_result, result_of
@@ -58,9 +57,10 @@ def run_attempt(spec, assignment, uid=None, router=Router):
         context = TaskContext(workdir, (spec.revised() if assignment.revising else spec).to_json())
         try:
             report = attempt(run_task, context).report
-            with suppress(Died):
-                Uploader(root, workdir.store).upload()  # as a supervisor does
+            Uploader(root, workdir.store).upload()  # as a supervisor does
             return report
+        except Died:
+            return None
         finally:
             sys.path[:] = import_path
             os.chdir(current)

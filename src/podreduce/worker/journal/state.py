@@ -137,8 +137,8 @@ class State:
         if self._is_own(kind) or kind is SimpleNamespace:
             self._follow(kind)
             state = object.__getstate__(value)
-            parts = state if isinstance(state, tuple) else (state,)
-            return [self._attributes(part or {}) for part in parts], _items_of(value)
+            dicts: Any = state if isinstance(state, tuple) else (state,)
+            return [self._attributes(each or {}) for each in dicts], _items_of(value)
         if isinstance(value, _CONTAINERS):
             return _items_of(value)
         return _of_a_librarys(value, is_changed=name in self._changed_by_method)

@@ -7,7 +7,7 @@ behaves the same, and fails at the same line, whether or not it is journalled.
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 from podreduce.common.spool import Spool
@@ -17,12 +17,12 @@ from podreduce.shuffle import Values, checked_pairs, switched
 from podreduce.worker.journal.entries import LARGEST_ENTRY, Hasher, Tape
 from podreduce.worker.journal.journal import Journal
 
-Function = Callable[[Any, Any], Any]
+Function = Callable[[Any, Any], Iterable[Any]]
 
 _VALUE_BYTES = 400  # that could be digested in the time that one more value takes to spool
 
 
-def around_map(journal: Journal, function: Function) -> Function:
+def around_map(journal: Journal, function: Callable[..., Any]) -> Function:
     def checked(key: Any, value: Any) -> Iterable[Any]:
         return checked_pairs(function(key, value), "map")
 
@@ -50,7 +50,7 @@ def around_reduce(
     def journalled(key: Any, values: Any) -> Iterable[Any]:
         if not (most_bytes := journal.begin_call()):
             return checked(key, values)
-        began, spool, hasher = perf_counter(), new_spool(), Hasher(most_bytes)
+        began, spool, hasher = thread_time(), new_spool(), Hasher(most_bytes)
         digest, rest, last = None, iter(values), []
         for value in chain([key], rest):
             last = [value]
@@ -77,10 +77,12 @@ def digest_of(arguments: object, most_bytes: float) -> bytes | None:
     return hasher.digest()
 
 
-def _call(journal: Journal, function: Function, arguments: tuple[Any, Any], records: int) -> Any:
+def _call(
+    journal: Journal, function: Function, arguments: tuple[Any, Any], records: int
+) -> Iterable[Any]:
     if not (most_bytes := journal.begin_call()):
         return function(*arguments)
-    began = perf_counter()
+    began = thread_time()
     return _journalled(
         journal, function, arguments, digest_of(arguments, most_bytes), records, began
     )
@@ -94,7 +96,7 @@ def _journalled(
     records: int,
     began: float,
 ) -> Iterator[Any]:
-    if found := journal.replayed(digest, records, perf_counter() - began):
+    if found := journal.replayed(digest, records, thread_time() - began):
         yield from found.played()
         return
     tape, thread = Tape(is_whole=digest is not None), threading.get_ident()
@@ -103,13 +105,13 @@ def _journalled(
     try:
         pairs = iter(function(*arguments))
         for pair in pairs:
-            work += (given := perf_counter()) - resumed
+            work, began = work + perf_counter() - resumed, thread_time()
             tape.add(tape.pairs, pair)
-            spent += perf_counter() - given
+            spent += 2 * (thread_time() - began)  # and as much for the clocks and this loop
             tape.deaf_to = thread
             yield pair
             tape.deaf_to, resumed = None, perf_counter()
-            if not (tape.is_whole and journal.can_afford(work, spent)):
+            if not (tape.is_whole and journal.budget.can_afford(work, spent)):
                 tape.is_whole, runtime.tap = False, None
                 yield from pairs
                 return
@@ -129,14 +131,14 @@ def held_call(
     """For `mr.concurrent`, whose calls hold back their pairs, counts and emits anyway."""
     if not (journal.switch[0] and (most_bytes := journal.begin_call())):
         return call()
-    began = perf_counter()
+    began = thread_time()
     digest = digest_of(arguments, most_bytes)
-    if found := journal.replayed(digest, len(arguments[1]), perf_counter() - began):
+    if found := journal.replayed(digest, len(arguments[1]), thread_time() - began):
         with running(Call(new_spool()), is_alone=False) as held:
             return new_spool(found.played()), held
     began = perf_counter()
     pairs, held = call()
-    work, entry = perf_counter() - began, None
+    work, began, entry = perf_counter() - began, thread_time(), None
     spools = [each for each in (pairs, held.emitted) if each]
     if digest and sum(each.memory_bytes + each.disk_bytes for each in spools) <= LARGEST_ENTRY:
         tape = Tape(is_whole=True)
@@ -144,5 +146,5 @@ def held_call(
             tape.pairs, tape.emits = (bytearray(each.pickles()) for each in spools)
             tape.counts = dict(held.counts)
         entry = tape.entry(digest, work)
-    journal.end_call(entry, work, perf_counter() - began - work)
+    journal.end_call(entry, work, thread_time() - began)
     return pairs, held

@@ -21,7 +21,7 @@ from podreduce.job.joins import KeyKinds
 from podreduce.job.mappers import Concurrent
 from podreduce.job.packaging.memos import clear_caches
 from podreduce.job.side_inputs import SideInput, with_sides
-from podreduce.job.step import Pair
+from podreduce.job.step import Origin, Pair
 from podreduce.job.streaming import Streaming
 from podreduce.spec.names import owner_name
 from podreduce.spec.protocol import Report
@@ -182,7 +182,8 @@ class TaskRunner:
         sides: dict[str, SideInput],
         counters: FunctionCounters,
     ) -> Iterator[Journal | None]:
-        workdir, step, origin = self._workdir, self._steps[action.step], None
+        workdir, step = self._workdir, self._steps[action.step]
+        origin: Origin = None
         if entry.shard:
             origin = self._graph.edge(action).sources[entry.shard.input].name
         elif action.kind == "map":
