@@ -74,6 +74,11 @@ CHANGES = {
 }
 
 
+@pytest.mark.repeat_except(change="the reducer's param")
+@pytest.mark.repeat_except(change="no side file")
+@pytest.mark.repeat_except(change="a new file")
+@pytest.mark.repeat_except(change="the format")
+@pytest.mark.repeat_except(change="steps")
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_output_is_that_of_a_fresh_run(change):
     (fields, edit, verdict), job = CHANGES[change], failed()
@@ -96,6 +101,7 @@ def test_overwrite_lets_it_replace_an_output_that_came_meanwhile():
     assert "map-0" not in job.ran
 
 
+@pytest.mark.repeat_except(later="lost manifest")
 @pytest.mark.parametrize("later", ["resume", "fixed code", "refused rerun", "lost manifest"])
 def test_later_plans_hold_to_what_was_accepted(later):
     job = failed().rerun(spec_of(params={"times": "2"}, reading={"limit": 1}))

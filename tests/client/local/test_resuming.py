@@ -129,6 +129,7 @@ def test_a_second_ctrl_c_waits_for_no_attempt(podreduce):
     assert podreduce(command()).status == 0 and calls() == ["1", "2"]
 
 
+@pytest.mark.repeat_except(what="trial")
 @pytest.mark.parametrize("what", ["plan", "trial", "preview"])
 def test_a_run_with_nothing_worth_keeping_leaves_nothing(what):
     flags = "-o out" if what == "plan" else "--limit 5 --scratch work"
@@ -146,6 +147,7 @@ def failed(podreduce):
     return Path("_podreduce", *os.listdir("_podreduce"))
 
 
+@pytest.mark.repeat
 def test_an_interrupted_or_refused_check_leaves_the_run_as_it_was(podreduce, failed):
     with paused(f"-m podreduce {command()} --output-format jsonl", "plan") as run:
         assert "To continue" in stopped(run, signal.SIGINT)
@@ -155,6 +157,7 @@ def test_an_interrupted_or_refused_check_leaves_the_run_as_it_was(podreduce, fai
     assert podreduce("cat out").out == "1\t1\n" and calls().count("1") == 1
 
 
+@pytest.mark.repeat
 def test_options_are_those_of_the_latest_command(podreduce, failed):
     Path("job.py").write_text(
         JOB.replace("Job(map=call)", "Job(map=call, reduce=lambda *_: 1 / 0)")
