@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks import data, laptop
-from benchmarks.measure import median
+from benchmarks.measure import measure, median
 
 _SECONDS = 5  # that each job's calls take in all
 _SHAPES = [(1e-6, 8), (1e-4, 8), (1e-3, 8), (3e-3, 8), (0.01, 8), (0.01, 10**4), (0.01, 10**6)]
@@ -23,7 +23,7 @@ def main(repeats: int) -> None:
         ]
         ours, plain = map(median, zip(*pairs, strict=True))
         print(f"{seconds:8g} s a record, {size:>9,} bytes: {ours.wall / plain.wall:.3f} × the time")
-    for records in (2000, 20_000):
+    for records in (1000, 10_000):
         cost = laptop.run(_job(records, 0.003, 10_000))
         print(f"{records:,} records of 3 ms and 10 kB: {cost.largest:.0f} MiB in one process")
     _killed()
@@ -46,7 +46,7 @@ def _killed() -> None:
             time.sleep(0.005)
         for pid in _tree(run.pid):
             os.kill(pid, signal.SIGKILL)
-    laptop.run([*command, "--resume"])
+    measure([*command, "--overwrite", "--resume"])
     print(f"500 records of 20 ms, killed at 80 % and resumed: {log.stat().st_size} calls")
 
 

@@ -209,8 +209,8 @@ def test_with_a_cache_an_edit_is_never_stale(jobs, tmp_path, monkeypatch):
         monkeypatch.setenv("KNOB", values["KNOB"])
         jobs.write(range(number))
         params, edited = {n: values[n] for n in ("p", "side")}, f"CODE = {values['CODE']}\n{source}"
-        found, calls = jobs.cached(edited, params=params, splitSize="1Mi").parts(), jobs.calls
-        assert found == jobs.job(edited, params=params, splitSize="1Mi").run().parts(), name
+        found, calls = jobs.cached(edited, params=params, splitSize="1Mi").lines(), jobs.calls
+        assert found == jobs.job(edited, params=params).run().lines(), name
     assert calls == 1
 
 

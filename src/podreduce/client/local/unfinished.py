@@ -68,5 +68,5 @@ def _saved_seconds(store: Store, scratch: str) -> float:
             finished[task.stage, task.index] = seconds
         else:
             unfinished += seconds
-    has_journals = any(store.list(f"{Scratch(scratch).work}/journals"))
+    has_journals = any(store.list(Scratch(scratch).journals))
     return sum(finished.values()) + (unfinished if has_journals else 0)
