@@ -22,6 +22,9 @@ def in_a_pool(path):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         return pool.apply(numpy.load, [path])[0]
 
+def modified(path):
+    return os.stat(path)[8]
+
 def by_linecache(path):
     linecache.clearcache()
     return linecache.getline(path, 1)[2:]
@@ -38,7 +41,7 @@ READERS = {
     "system.sh": lambda path: os.system(f". {path}; exit $K") >> 8,
     "linecache.sh": by_linecache,
     "listed": lambda path: max(map(int, os.listdir(path))),
-    "newest": lambda path: os.path.basename(max(glob.glob(f"{path}/*"), key=os.path.getmtime)),
+    "newest": lambda path: os.path.basename(max(glob.glob(f"{path}/*"), key=modified)),
     "present": lambda path: sum(n for n in range(3) if os.access(f"{path}/{n}", os.F_OK)),
     "linked": lambda path: os.readlink(path),
 }

@@ -62,7 +62,7 @@ CHANGES = {
     "the reducer": ({"source": JOB.replace("sum(", "max(")}, None, KEPT),
     "the map's param": ({"params": {"times": "2"}}, None, "the param times changed"),
     "a side file": ({}, write("side", "20"), "the file side changed"),
-    "no side file": ({"side": None}, None, "Runs map again"),
+    "no side file": ({"side": None}, Path("side").unlink, "Runs map again"),
     "a new file": ({}, write("in/c", "4"), "in/c is new"),
     "a changed file": ({}, write("in/b", "4\n"), "in/b changed"),
     "a removed file": ({}, Path("in/a").unlink, "in/a is gone"),

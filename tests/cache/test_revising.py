@@ -75,6 +75,15 @@ def test_refused_code_leaves_the_job_as_it_was(tmp_path, source, cause):
     assert job.resume(MENDED).lines() == ["n\t3"] and "map-0" not in job.ran
 
 
+def test_keep_finished_keeps_no_task_whose_partitioner_may_have_read_the_change(tmp_path):
+    (table := tmp_path / "table").write_text("a")
+    by_table = f"reduce=total, reducers=8, partition_by=lambda key: open('{table}').read()"
+    old, new = (code.replace("reduce=total", by_table) for code in (MENDED, LENIENT))
+    job = failed(tmp_path, old, ["1", "2!"])
+    table.write_text("b")
+    assert len(job.resume(new, keep_finished=True).lines()) == 1
+
+
 def test_stages_of_every_step_are_kept(tmp_path):
     def two_steps(last):
         return f"{MENDED}\ndef last(key, values): yield key, {last}\njob = job.then(reduce=last)"

@@ -111,6 +111,63 @@ def test_a_file_counts_through_a_link_that_the_task_made(cached, tmp_path):
         assert cached(source)[0] == value
 
 
+def test_times_count_where_the_code_asks_for_them(cached, tmp_path):
+    (folder := tmp_path / "checkpoint").mkdir()
+    (file := tmp_path / "file").write_text("1")
+    for path, asking in (
+        (folder, "os.path.getmtime('{}')"),
+        (file, "os.fstat(os.open('{}', 0)).st_mtime"),
+    ):
+        for time in (1, 2):
+            os.utime(path, (0, time))
+            assert cached(job_that_gives(asking.format(path)))[0] == f"{time}.0"
+
+
+def test_a_listing_counts_which_names_are_folders(cached, tmp_path):
+    (path := tmp_path / "data/x").mkdir(parents=True)
+    source = job_that_gives(f"next(os.scandir('{path.parent}')).is_dir()")
+    assert cached(source)[0] == "True"
+    path.rmdir()
+    path.touch()
+    assert cached(source)[0] == "False"
+
+
+def test_the_interpreter_of_a_script_counts(cached, tmp_path):
+    (script := tmp_path / "script").write_text(f"#!{tmp_path}/interpreter\n")
+    script.chmod(0o755)
+    for value in "12":
+        compiled(tmp_path, "interpreter", f"int main(void) {{ return {value}; }}")
+        assert cached(job_that_gives(f"subprocess.run(['{script}']).returncode"))[0] == value
+
+
+def test_a_program_with_the_address_sanitizer_still_starts(cached, tmp_path):
+    program = compiled(tmp_path, "checked", "int main(void) { return 7; }", "-fsanitize=address")
+    assert cached(job_that_gives(f"subprocess.run(['{program}']).returncode"))[0] == "7"
+
+
+def test_opening_a_file_through_ctypes_is_not_trusted(cached):
+    source = job_that_gives("bool(ctypes.CDLL('libc.so.6').fopen)")
+    assert "cannot see into fopen in ctypes" in [cached(source) for _ in "12"][1][1]
+
+
+def test_a_shipped_script_may_name_a_variable_of_the_session(cached, tmp_path, monkeypatch):
+    (tmp_path / "s.sh").write_text("echo $COLUMNS")
+    source = job_that_gives("int(subprocess.check_output(['sh', 's.sh']))")
+    for value in "12":
+        monkeypatch.setenv("COLUMNS", value)
+        assert cached(source, code={"files": [f"{tmp_path}/s.sh"]})[0] == value
+
+
+@pytest.mark.parametrize(
+    "asking", ["frame.query('a > @LEAST')", "frame.query(Q)", "pandas.eval('LEAST')"]
+)
+def test_a_global_that_only_an_expression_names_counts(cached, asking):
+    top = "import pandas\nframe, Q = pandas.Series([1, 2]).to_frame('a'), 'a > @LEAST'\nLEAST = "
+    top += "int(mr.params['n'])"
+    source = job_that_gives(f"repr({asking}).split()".replace("frame.", "frame.copy()."), top)
+    assert len({cached(source, params={"n": value})[0] for value in "02"}) == 2
+
+
 def test_an_output_that_a_map_reads_counts(cached, tmp_path):
     table = {"path": f"{tmp_path}/table", "format": "pairs", "overwrite": True}
     for value in "12":
@@ -222,6 +279,15 @@ def test_a_file_that_was_left_beside_the_job_fails_it(podreduce, tmp_path, monke
     Path("jobs/job.py").write_text(f"import podreduce as mr\n{source}")
     assert "add --file stop.txt" in podreduce("run jobs/job.py -i in -o out").err
     assert podreduce("run jobs/job.py -i in -o out --file jobs/stop.txt").status == 0
+
+
+def test_a_folder_that_was_left_beside_the_job_fails_it(podreduce, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("lists").mkdir()
+    Path("lists/a").write_text("a")
+    source = job_that_gives("__import__('glob').glob('lists/*')")
+    Path("job.py").write_text(f"import podreduce as mr\n{source}")
+    assert "add --file lists" in podreduce("run job.py -i lists/a -o out").err
 
 
 def test_a_job_without_a_cache_hashes_no_file(tmp_path, monkeypatch):

@@ -51,13 +51,46 @@ def test_random_keys_count_each_record_once_while_pods_are_deleted_at_random(clu
     assert sorted(job.output()) == [[line, "1"] for line in sorted(lines)]
 
 
-def test_an_evicted_pod_spends_no_attempt(cluster):
-    job = cluster.submit("evicted", held="map-0", maxAttempts=1)
-    name = job.running_pod("map-0")["metadata"]["name"]
+def evict(name):
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
     path = f"/api/v1/namespaces/default/pods/{name}/eviction"
     kubectl("create", "--raw", path, "-f", "-", input=json.dumps(eviction))
-    assert failures(job.check_counts()) == [("map-0", "Disrupted")]
+
+
+SLOW = """
+import podreduce as mr
+
+def ask(path, line):
+    time.sleep(0.05)
+    if line == "20":
+        print("at the gate")
+        hold()
+    yield line, assignment()["attempt"]
+
+job = mr.Job(map=ask)
+"""
+
+
+@pytest.mark.repeat_except(how="evicted")
+@pytest.mark.parametrize("how", ["evicted", "deleted", "killed"])
+def test_a_lost_pod_loses_only_the_call_under_way(cluster, how):
+    texts, code = ["\n".join(map(str, range(30)))], {"python": GATE + SLOW}
+    job = cluster.submit("paid", code=code, texts=texts, held="map-0", reducers=None, maxAttempts=1)
+    name = job.running_pod("map-0")["metadata"]["name"]
+    wait_for(lambda: "at the gate" in kubectl("logs", name), "the 21st call", PATIENCE)
+    if how == "evicted":
+        evict(name)
+    elif how == "deleted":
+        kubectl("delete", "pod", name, "--wait=false")
+    else:  # with no time to store more, so the journal must have been stored as it ran
+        stored = lambda: sum("/journals/" in each.url for each in job.working_data())  # noqa: E731
+        wait_for(lambda: stored() >= 3, "its journal", PATIENCE)
+        kubectl("delete", "pod", name, "--force")
+    status = job.wait(phase="Succeeded")
+    assert failures(status) == [("map-0", "Disrupted")]
+    assert status["counters"]["map.replayed_records"] == 20
+    assert job.output() == [[str(n), str(int(n >= 20))] for n in range(30)]
+    wait_for(lambda: not any("/journals/" in e.url for e in job.working_data()), "the cleanup")
 
 
 def test_a_task_killed_for_memory_gets_twice_as_much(cluster):

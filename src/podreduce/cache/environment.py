@@ -36,6 +36,7 @@ class CodeFingerprints(Document, frozen=True, kw_only=True):
     functions: dict[str, Fingerprint] = {}  # by action, as `key_of` names it
     calls: dict[str, Fingerprint] = {}  # of only the map or the reduce, for its journal
     fixed: dict[str, Fingerprint] = {}  # the parts of those that finished tasks cannot outlive
+    own_orders: list[str] = []  # the actions whose tasks must agree on functions of the user's
     shape: str = ""  # of the graph, which fixed code may not change
     shipped: dict[str, str]  # a checksum of each file
     packages: list[str] = []  # the top-level names that the job's requirements have installed
@@ -104,7 +105,8 @@ class Environment:
             return ABSENT
         try:
             if kind == "folder":
-                return digest(sorted(n for n in os.listdir(path) if not n.startswith(_COME_AND_GO)))
+                entries = (e for e in os.scandir(path) if not e.name.startswith(_COME_AND_GO))
+                return digest(sorted((each.name, each.is_dir()) for each in entries))
             if not stat.S_ISREG(mode):  # a folder's times change with all that comes and goes in it
                 return f"type {stat.S_IFMT(mode)} {modified if kind == 'times' else ''}"
             if listed := self._installed.hash_of(path, size, modified):
@@ -149,7 +151,8 @@ class Environment:
         """A name that ends in a slash is a listing."""
         shipped = self.fingerprints.shipped
         if name.endswith("/"):
-            return sorted(self._shipped_folders.get(name.rstrip("/"), ()))
+            name = name.rstrip("/")
+            return sorted(self._shipped_folders.get(name, ())), self.was_left_behind(name)
         return shipped.get(name), name in self._shipped_folders, self.was_left_behind(name)
 
     @cached_property
@@ -162,13 +165,14 @@ class Environment:
         return folders
 
     def was_left_behind(self, name: str) -> bool:
-        """Whether that file lies beside the job, and was not shipped."""
+        """Whether that file or folder lies beside the job, and was not shipped."""
         known = self.fingerprints
         # Libraries look for a project's settings wherever they run, and tracebacks for sources.
         is_of_a_tool = name.endswith((".py", "pyproject.toml", "setup.cfg", "tox.ini"))
-        if name in known.shipped or is_of_a_tool or "/." in f"/{name}":
+        is_shipped = not name or name in known.shipped or name in self._shipped_folders
+        if is_shipped or is_of_a_tool or "/." in f"/{name}":
             return False
-        return any(os.path.isfile(os.path.join(folder, name)) for folder in known.folders)
+        return any(os.path.exists(os.path.join(folder, name)) for folder in known.folders)
 
     def _origins_of(self, module: str) -> object:
         spec = PathFinder.find_spec(module, self.import_path)

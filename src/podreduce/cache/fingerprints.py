@@ -25,16 +25,18 @@ from podreduce.cache.digests import PACKAGE, Fingerprint, digest, file_digest
 from podreduce.cache.effects import Effects
 from podreduce.cache.environment import CodeFingerprints, Environment, key_of
 from podreduce.cache.hooks import Statement
-from podreduce.cache.own_code import words_in
+from podreduce.cache.own_code import LARGEST_SCRIPT, words_in
 from podreduce.cache.recording import Recording
 from podreduce.cache.uses import Use
 from podreduce.cache.values import Digester, Walk
+from podreduce.cache.variables import is_of_the_session
 from podreduce.common.tracer import version_of
+from podreduce.job.aggregates import Aggregate
 from podreduce.job.mappers import Wrapped
 from podreduce.job.packaging.loading import MODULE_NAME
 from podreduce.job.packaging.process_state import current_settings
 from podreduce.job.packaging.sources import file_of, is_installed
-from podreduce.job.step import Step
+from podreduce.job.step import BUILT_IN_REDUCERS, Step
 from podreduce.job.streaming import Streaming
 from podreduce.spec.entry_point import CARRIED_FILE
 from podreduce.spec.task_spec import StreamingSpec, TaskSpec
@@ -42,7 +44,7 @@ from podreduce.workdir.access import Workdir
 from podreduce.workdir.plan import Action, FrozenCode
 
 _READ_BY_THE_C_LIBRARY = ("TZ", "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
-_TASK_NUMBER, _LARGEST_SCRIPT = "mapreduce_task_partition", 1 << 20
+_TASK_NUMBER = "mapreduce_task_partition"
 # The lines of a RECORD that depend on the folders that pip happened to work in.
 _SCRIPTS, _ORIGIN = re.compile(rb"\n\.\..*"), re.compile(rb"/direct_url\.json.*")
 
@@ -88,7 +90,15 @@ class Fingerprinter:
 
     def _of_streaming(self, streaming: StreamingSpec, shuffles: bool) -> CodeFingerprints:
         settings = {"the -D settings": digest(sorted(streaming.options.items()))}
-        common = self._common | settings | {"the params": digest(sorted(self._spec.params.items()))}
+        commands = f"{streaming.mapper} {streaming.combiner} {streaming.reducer}"
+        named = filter(is_of_the_session, re.findall(r"\w+", commands))
+        variables = _states(self.environment.use_of("variable", name) for name in named)
+        common = (
+            self._common
+            | settings
+            | variables
+            | {"the params": digest(sorted(self._spec.params.items()))}
+        )
         combiner = {"the combiner": digest(streaming.combiner)}
         mapper = {"the mapper": digest(streaming.mapper)}
         if self._reads_its_number(f"{streaming.mapper} {streaming.combiner}"):
@@ -108,14 +118,15 @@ class Fingerprinter:
     def _reads_its_number(self, command: str) -> bool:
         """A program's variables are not traced, so this looks for the name in its scripts."""
         paths = [self._workdir.local.code / word for word in re.findall(r"[\w./-]{1,255}", command)]
-        scripts = (p for p in paths if p.is_file() and p.stat().st_size < _LARGEST_SCRIPT)
+        scripts = (p for p in paths if p.is_file() and p.stat().st_size < LARGEST_SCRIPT)
         return _TASK_NUMBER in command or any(_TASK_NUMBER in words_in(each) for each in scripts)
 
     def _of_python(self, steps: Sequence[Step], arguments: list[str] | None) -> CodeFingerprints:
         digester, modules = self._digester, self.recording.code.modules
         trees = dict(_trees(modules))
         effects, covered = self._effects(trees)
-        whole = _states(covered) | {_shown(m): _of_source(m, tree) for m, tree in trees.items()}
+        data = (use for use in covered if use.subject not in self.recording.code.files)
+        whole = _states(data) | {_shown(m): _of_source(m, tree) for m, tree in trees.items()}
         whole["the values from the program"] = digest(self._known.shipped.get(CARRIED_FILE))
         whole["the command's arguments"] = digest(arguments)
         settings = {"the decimal context, locale or time zone": digest(current_settings())}
@@ -139,6 +150,7 @@ class Fingerprinter:
         return self._settled(
             functions=functions,
             calls=calls,
+            own_orders=[key_of(a) for a, _, shared in _functions(steps) if _has_own_order(shared)],
             fixed=fixed,
             shape=digest(*map(_place_of, steps)),
             covered=covered,
@@ -165,7 +177,9 @@ class Fingerprinter:
 
         def is_covered(use: Use) -> bool:
             readers = self.recording.python.readers_of(use)
-            return all(each and each[0] in files and each not in lines for each in readers)
+            return use.subject in files or all(
+                each and each[0] in files and each not in lines for each in readers
+            )
 
         return walks, list(filter(is_covered, self.recording.loaded))
 
@@ -192,6 +206,13 @@ def _functions(steps: Sequence[Step]) -> Iterator[tuple[Action, dict[str, Any], 
             yield Action(number, edge), own, shuffle if step.shuffles else schema
         if step.shuffles:
             yield Action(number), {"reduce": step.reduce}, schema
+
+
+def _has_own_order(shared: Mapping[str, Any]) -> bool:
+    return any(
+        callable(each) and each not in BUILT_IN_REDUCERS and not isinstance(each, Aggregate)
+        for each in shared.values()
+    )
 
 
 def _label(role: str, function: Any) -> str:

@@ -5,6 +5,7 @@ Each is noted in the tracer's log, so that forked processes need no other way to
 
 import importlib
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,9 @@ Statement = tuple[str, int]  # the file and the line, at the top level of a user
 # These go through all variables only to find their own, which change no result.
 _SEARCHERS = ("urllib.request", "tqdm.utils")
 _PASSING_ON = ("os", "collections.abc", "_collections_abc", __name__)
-_EVENTS = frozenset(("open", "pickle.find_class", "socket.connect", FOUND_CLASS))
+_EVENTS = frozenset(("open", "pickle.find_class", "socket.connect", "ctypes.dlsym", FOUND_CLASS))
+# ctypes finds these in the C library itself, and so passes the tracer by.
+_TRACED_FUNCTIONS = re.compile("f?open(at|dir)?(64)?|l?stat(x|64)?|access|getenv")
 
 _listener: "PythonReads | None" = None
 
@@ -95,6 +98,10 @@ class PythonReads:
                 self._on_open(os.fsdecode(path))
         elif event == "pickle.find_class":
             self.on_look_up(*arguments)
+        elif event == "ctypes.dlsym":
+            library, name = arguments
+            if _TRACED_FUNCTIONS.fullmatch(str(name)) and "libc." in str(library):
+                self._log.note(f"{name} in ctypes", tracer.HIDDEN)
         elif event == FOUND_CLASS:
             self.note("code")
         elif not any(_module_of(frame).startswith("podreduce.storage") for frame in _frames()):

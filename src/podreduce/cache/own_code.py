@@ -14,6 +14,8 @@ from podreduce.job.packaging.sources import is_installed
 from podreduce.spec.entry_point import CARRIED_FILE
 from podreduce.workdir.access import LocalFolders
 
+LARGEST_SCRIPT = 1 << 20
+
 
 class OwnCode:
     """The user's modules that loading the job has imported."""

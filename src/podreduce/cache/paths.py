@@ -10,10 +10,12 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from podreduce.cache.environment import Environment
 from podreduce.cache.installed import within_site_packages
+from podreduce.cache.own_code import OwnCode
 from podreduce.cache.uses import Kind, Use
 from podreduce.common import tracer
 from podreduce.common.tracer import Record, version_of
@@ -39,6 +41,7 @@ _WITHOUT_EFFECT = re.compile(
 )
 _UP_TO_LAST_PARENT = re.compile(r".*/\.\.(?=/|$)", re.DOTALL)
 _OURS = (f"{os.path.dirname(os.__file__)}/", f"{Path(__file__).parents[1]}/")
+_TIMES = {"getmtime", "getctime", "st_mtime", "st_ctime", "st_mtime_ns", "st_ctime_ns"}
 _LARGEST_HASHED, _MOST_HASHED_FILES = 16 << 20, 1000
 
 
@@ -49,11 +52,12 @@ class PathUses:
         self,
         local: LocalFolders,
         environment: Environment,
+        code: OwnCode,
         mounts: Mapping[str, MountKind],
         has_cache: bool,
     ) -> None:
         self._root, self._code = f"{local.root}/", f"{local.code}/"
-        self._environment = environment
+        self._environment, self._own_code = environment, code
         self._mounts = sorted(((f"{p.rstrip('/')}/", k) for p, k in mounts.items()), reverse=True)
         self._hashes_left = _MOST_HASHED_FILES if has_cache else 0
         self._used: set[int] = set()  # hashes of the paths that existed when they were first used
@@ -101,6 +105,11 @@ class PathUses:
             if (version := version_of(path)) and (use := self._outside("made", path, version)):
                 yield use
 
+    @cached_property
+    def _asks_for_times(self) -> bool:
+        """The tracer cannot tell whether a caller of `stat` or `fstat` looks at the times."""
+        return not _TIMES.isdisjoint(self._own_code.words)
+
     def _made_around(self, path: str) -> str:
         while path and path not in self._made:
             path = path.rpartition("/")[0]
@@ -129,9 +138,11 @@ class PathUses:
             # The first has new times in each pod. Of the second, an import reads only the bytecode.
             kind = "file"
         elif kind == "status" and stat.S_ISDIR(mode) and not installed:
-            kind = "times" if hash(os.path.dirname(path)) in self._listed else kind
+            was_listed = hash(os.path.dirname(path)) in self._listed
+            kind = "times" if was_listed or self._asks_for_times else kind
         by_content = mount == "copied"
-        if kind in ("file", "made") and self._hashes_left and 0 < size <= _LARGEST_HASHED:
+        is_small = 0 < size <= _LARGEST_HASHED
+        if kind in ("file", "made") and self._hashes_left and is_small and not self._asks_for_times:
             by_content, self._hashes_left = True, self._hashes_left - (not installed)
         return Use(kind, subject, self._environment.path_state(kind, path, version, by_content))
 

@@ -5,6 +5,7 @@ recording turns that log into a list of uses. The cache and a resume both rely o
 when a result is out of date, so whatever the tracer could not see is a use too, and is never valid.
 """
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from typing import cast
 
 from podreduce.cache.environment import Environment
 from podreduce.cache.hooks import PythonReads
-from podreduce.cache.own_code import OwnCode
+from podreduce.cache.own_code import LARGEST_SCRIPT, OwnCode, words_in
 from podreduce.cache.paths import PathUses
 from podreduce.cache.uses import Kind, Use, UseList
 from podreduce.cache.variables import is_of_the_session
@@ -46,8 +47,8 @@ class Recording:
         self.uses = UseList(workdir.local.spills / "uses")
         self._local = workdir.local
         self._log = tracer.Log(str(workdir.local.spills / "trace"))
-        self._paths = PathUses(workdir.local, environment, mounts, has_cache)
         self.code = OwnCode(workdir.local)
+        self._paths = PathUses(workdir.local, environment, self.code, mounts, has_cache)
         self.python = PythonReads(
             self._log, self.code, str(workdir.local.code), environment.import_path
         )
@@ -103,10 +104,11 @@ class Recording:
         A program that another call has just started may not have answered yet, so only one that has
         never answered is taken to be hidden.
         """
-        self.collect()
-        with tracer.paused:
-            unseen = [] if is_vouched_for else self.unseen(self._answered)
-            further = [*self._paths.of_made_files(only_new=True), *unseen]
+        further: list[Use] = []
+        if self._log.has_news():
+            self.collect()
+            further += self._paths.of_made_files(only_new=True)
+        further += [] if is_vouched_for else self.unseen(self._answered)
         return self.uses.since(size) + b"".join(map(Use.encoded, further)), self.uses.size
 
     def unseen(self, trusted: Collection[str] = ()) -> list[Use]:
@@ -162,15 +164,24 @@ class Recording:
         if is_loaded and path == f"{self._local.code}/{MODULE_NAME}.py":
             # A process that `multiprocessing` has spawned loads the whole job anew.
             yield from self._all_of("param")
-        # A warning or a traceback reads the job's source, and only a program would run it again.
-        elif path in self.code.files and not (is_loaded and self._has_started_a_program):
+        elif path in self.code.files and self._is_only_loading_or_quoting(path, is_loaded):
             return
         elif use := self._paths.of(record):
             if use.kind == "shipped":
                 self._require_shipped(use.subject)
+                yield from self._variables_named_in(path) if self._has_started_a_program else ()
             yield use
             if is_loaded and path.endswith(".py") and self.code.may_be_imported_by(path):
                 yield self.environment.use_of("code")
+
+    def _is_only_loading_or_quoting(self, source: str, is_loaded: bool) -> bool:
+        """A warning or a traceback reads the job's source, and only a program would run it again.
+
+        A module that was not shipped may have changed since the plan, so loading it is a use.
+        """
+        if is_loaded:
+            return not self._has_started_a_program
+        return source.startswith(f"{self._local.code}/")
 
     def _noted_uses(self, kind: Kind, name: str) -> Iterable[Use]:
         if kind in ("variables", "params"):
@@ -185,8 +196,14 @@ class Recording:
         for name in sorted(environment.params if kind == "param" else environment.variables):
             yield from self._noted_uses(kind, name)
 
+    def _variables_named_in(self, script: str) -> Iterator[Use]:
+        """A shipped script is the job's own code too."""
+        if os.path.isfile(script) and os.path.getsize(script) < LARGEST_SCRIPT:
+            for name in filter(is_of_the_session, sorted(words_in(script))):
+                yield self.environment.use_of("variable", name)
+
     def _require_shipped(self, name: str) -> None:
-        if self.environment.was_left_behind(name):
+        if self.environment.was_left_behind(name := name.rstrip("/")):
             raise JobError(
                 "CodeMissing",
                 f"The job's code looked for {name}, which lies beside the job but was not "

@@ -77,7 +77,7 @@ class ResumeCheck:
         for stage in sorted(stages, key=lambda stage: stage.number):
             if not (change := self._change_of_code(stage) or self._change_of_uses(stage)):
                 kept.append(stage)
-            elif keep_finished and self._has_same_rounds(stage) and finished(stage):
+            elif keep_finished and finished(stage) and self._can_mix_versions(stage):
                 self._require_same_shuffle(stage)
                 kept.append(stage)
                 excused |= {each.digest for each in self._uses(stage) if self._change_in(each)}
@@ -156,6 +156,11 @@ class ResumeCheck:
             return fingerprints.functions[key_of(action)] | wanted
 
         return _change(fingerprint(self._old, self._graph), fingerprint(self._new, self._new_graph))
+
+    def _can_mix_versions(self, stage: Stage) -> bool:
+        """What has changed may have been read by `partition_by`, on which all tasks must agree."""
+        must_agree = any(key_of(action) in self._new.own_orders for action in stage.actions)
+        return self._has_same_rounds(stage) and not (must_agree and self._change_of_uses(stage))
 
     def _has_same_rounds(self, stage: Stage) -> bool:
         """Whether the new code would have run the rounds that the stage represents, if any."""

@@ -53,6 +53,8 @@ _DEEPEST_NAME = 8
 # Code with one of these could reach anything.
 _DYNAMIC_GLOBALS = {"globals", "eval", "exec", "__import__", "__builtins__", "getsource"}
 _DYNAMIC_ATTRIBUTES = {"f_globals", "__globals__", "__subclasses__", "getsource", "getmodule"}
+_EVALUATORS = {"query", "eval", "evaluate", "sql", "execute"}
+_MENTION = re.compile(r"(?<!\w)@(\w+)")
 
 IsOwn = Callable[[str], bool]  # whether a file is the user's, and not a library's
 _Namespace = dict[str, Any]
@@ -90,8 +92,12 @@ class Digester:
     def fingerprint(self, roots: Iterable["Walk"]) -> Fingerprint | None:
         """Of these, and of each global that they lead to. None if that cannot be told."""
         walks, seen = list(roots), set[tuple[int, str]]()
+        evaluating, mentioned = list[_Namespace](), set[str]()
         for walk in walks:
-            for namespace, name in walk.named:
+            evaluating += walk.evaluating
+            mentioned |= walk.mentioned
+            in_text = ((each, n) for each in evaluating for n in sorted(mentioned) if n in each)
+            for namespace, name in (*walk.named, *in_text):
                 if (key := (id(namespace), name)) not in seen:
                     seen.add(key)
                     walks.append(self._of_global(namespace, name))
@@ -122,6 +128,8 @@ class Walk:
         self.label = label
         self.hash = hashlib.sha256()
         self.named: list[tuple[_Namespace, str]] = []
+        self.evaluating: list[_Namespace] = []  # of code that has a library evaluate some text
+        self.mentioned: set[str] = set()  # in text, as pandas takes them: `price > @LIMIT`
         self.docs: list[object] = []
         self.reads_docs = self.is_opaque = False
         self._digester = digester
@@ -173,6 +181,7 @@ class Walk:
             self.hash.update(value)
         elif isinstance(value, str):
             self._note(value.replace(self._digester.folder, ""))
+            self.mentioned.update(_MENTION.findall(value) if "@" in value else ())
         else:
             self._note(hex(value) if type(value) is int else value)
 
@@ -351,6 +360,8 @@ class Walk:
         if not _DYNAMIC_ATTRIBUTES.isdisjoint(code.co_names):
             raise _Opaque
         self.reads_docs |= not {"__doc__", "getdoc"}.isdisjoint(code.co_names)
+        if not _EVALUATORS.isdisjoint(code.co_names):
+            self._add_names_in_text(code, namespace)
         steps = [each for each in dis.get_instructions(code) if each.opname not in _FILLERS]
         offsets = [each.offset for each in steps]
         arguments = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
@@ -371,6 +382,15 @@ class Walk:
                 self._add_global(namespace, step.argval, steps[at + 1 : at + _DEEPEST_NAME])
             elif step.opname == "IMPORT_NAME":
                 self._add_import(namespace, step.argval, steps[at - 2].argval)
+
+    def _add_names_in_text(self, code: CodeType, namespace: _Namespace) -> None:
+        """pandas, numexpr and DuckDB look an expression's words up in their caller's globals."""
+        self.evaluating.append(namespace)
+        text = " ".join(each for each in code.co_consts if isinstance(each, str))
+        for name in re.findall(r"\w+", text):
+            value = namespace.get(name)
+            if name in namespace and not (callable(value) or isinstance(value, JobDefinition)):
+                self.named.append((namespace, name))
 
     def _add_global(self, namespace: _Namespace, name: str, later: list[dis.Instruction]) -> None:
         """`rules.CUT` names one value of the module `rules`, and not all of them."""

@@ -127,12 +127,12 @@ class Log:
             for name in variables:
                 os.putenv(name, os.environ[name]) if name in os.environ else os.unsetenv(name)
 
-    def note(self, subject: str) -> None:
+    def note(self, subject: str, event: str = NOTE) -> None:
         """Works in forked processes too."""
         with paused, suppress(FileNotFoundError):
             descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
             try:
-                os.write(descriptor, os.fsencode(f"{NOTE}\t{subject}\0"))
+                os.write(descriptor, os.fsencode(f"{event}\t{subject}\0"))
             finally:
                 os.close(descriptor)
 

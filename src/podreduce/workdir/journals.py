@@ -72,7 +72,7 @@ class Earlier(NamedTuple):
     may_be_stale: bool  # `keepFinished` keeps its calls even if its uses have changed
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class Entry(Struct, array_like=True):
     """What one call has given. Pairs and emits are pickles, one after another."""
 
     key: bytes  # a digest of its arguments, and of the job's state if that had changed

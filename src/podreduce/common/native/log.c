@@ -221,6 +221,9 @@ __attribute__((constructor)) static void start_in_a_program(void) {
         use_log(log, self.dli_fname);
         note_always(STARTED, basename((const char *)getauxval(AT_EXECFN)));
         note_path(READ, AT_FDCWD, (const char *)getauxval(AT_EXECFN));
+        char interpreter[PATH_MAX] = ""; /* that of a script's first line, or the program again */
+        KERNEL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", interpreter, PATH_MAX - 1);
+        note_path(READ, AT_FDCWD, interpreter);
         podreduce_note_libraries();
     }
     errno = error;

@@ -143,3 +143,6 @@ WRAPPER(popen) {
     note_always(STARTING, "sh");
     return FORWARD(popen);
 }
+
+/* A program built with AddressSanitizer would refuse to start, since this library comes first. */
+EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }

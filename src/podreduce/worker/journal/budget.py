@@ -12,7 +12,7 @@ SLOW_SECONDS = 0.002  # less work than this is not worth a write
 _SHARE = 0.015  # of the function's time
 _SHARE_FOR_TRIALS = 0.003  # of the time in which no call is journalled
 _FIRST_SECONDS = 0.0005  # before the function has earned anything
-_MOST_DEBT_SECONDS = 0.05  # for slow calls, so that one long garbage collection costs no entry
+_MOST_DEBT_SECONDS = 0.02  # for slow calls, so that one long garbage collection costs no entry
 _FIRST_BYTES = 4 << 20
 _DIGESTED_A_SECOND, _STORED_A_SECOND = 100e6, 200e6  # bytes
 

@@ -8,7 +8,7 @@ import math
 import threading
 from contextlib import suppress
 from functools import cached_property
-from time import thread_time
+from time import monotonic, thread_time
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -28,6 +28,9 @@ from podreduce.worker.journal.state import State
 if TYPE_CHECKING:
     from podreduce.worker.journal.replay import Replay
 
+_GROUP_SECONDS = 0.025  # of calls that are written together, if each alone would cost too much
+_LATE_LOOKS_SECONDS = (1, 3, 10, 30)
+_UNTIMED_SECONDS = 15e-6  # of each call, in the wrappers and in the supervisor
 _SHARE_FOR_MISSES = 0.1  # of the time that the calls took which could still be replayed
 _MOST_CHANGES = 3  # loading a table or a few models changes a variable too
 
@@ -56,6 +59,7 @@ class Journal:
         self._replay: Replay | None = None
         self._outbox: Outbox | None = None
         self._uses_written = 0
+        self._late_looks: list[float] = []
         # Entries wait here until the state is known to be as it was before their calls.
         self._waiting: list[Entry] = []
         self._waiting_work = self._waiting_bytes = self._look_seconds = 0.0
@@ -67,6 +71,10 @@ class Journal:
     def _state(self) -> State | None:
         with tracer.paused:
             return State(self._stateful, self._recording.code) if self._stateful else None
+
+    def expect_late_segments(self) -> None:
+        """A pod is replaced at once, so the one before may still be storing its last calls."""
+        self._late_looks = [monotonic() + seconds for seconds in _LATE_LOOKS_SECONDS]
 
     def find_earlier(self) -> None:
         with tracer.paused:
@@ -88,6 +96,9 @@ class Journal:
     def begin_call(self) -> float:
         """Returns how many bytes of arguments are worth a digest. For a fast function, none."""
         with self._lock:
+            if self._late_looks and monotonic() > self._late_looks[0]:
+                del self._late_looks[0]
+                self.find_earlier()
             self.budget.resume()
             if self._has_stopped or not (self.budget.is_left or self._is_looking):
                 self.switch[0], self._has_called = 0, True
@@ -95,7 +106,10 @@ class Journal:
                 self._drop_waiting()
                 return 0
             if (state := self._state) and not state.is_known:
-                self._look_at_the_state(must=self._is_looking)
+                began = thread_time()
+                with tracer.paused:
+                    self._is_unchanged(must=self._is_looking)
+                self.budget.spend(0 if self._is_looking else thread_time() - began)
             return math.inf if self._is_looking else self.budget.argument_bytes
 
     def replayed(self, arguments: bytes | None, records: int, spent: float) -> Replayed | None:
@@ -113,9 +127,10 @@ class Journal:
 
     def _taken(self, arguments: bytes) -> Replayed | None:
         assert self._replay
-        if self._state and self._has_called and self._replay.has(self._key(arguments)):
-            self._look_at_the_state(must=True)
         with tracer.paused:
+            is_unsure = self._state and self._has_called and self._replay.has(self._key(arguments))
+            if is_unsure and self._is_unchanged(must=True):
+                self._write()
             entry = None if self._has_stopped else self._replay.take(self._key(arguments))
         with suppress(Exception):  # with `keepFinished`, a value's class may be gone
             return Replayed.of(entry) if entry else None
@@ -126,40 +141,44 @@ class Journal:
 
     def end_call(self, entry: Entry | None, work: float, spent: float) -> None:
         """The call took `work` seconds, and making its entry `spent`. It may have failed."""
+        size = len(entry.pairs) + len(entry.emits) if entry else 0
         with self._lock:
-            size = len(entry.pairs) + len(entry.emits) if entry else 0
             self.budget.earn(work)
-            self.budget.spend(spent, size)
+            self.budget.spend(spent + _UNTIMED_SECONDS, size)
             self._has_called = True
             self._waiting_work += work
             if not self.budget.is_left:
                 return
             if entry and (not self._state or self._state.is_known):
-                self._waiting.append(msgspec.structs.replace(entry, key=self._key(entry.key)))
+                entry.key = self._key(entry.key)
+                self._waiting.append(entry)
                 self._waiting_bytes += size
-            if self._waiting_work >= SLOW_SECONDS:
-                self._look_at_the_state(must=self._waiting_bytes > LARGEST_ENTRY)
-
-    def _look_at_the_state(self, must: bool) -> None:
-        """Writes the entries that wait, if their calls have changed nothing."""
-        if state := self._state:
-            if not must and self._look_seconds > max(0, self.budget.seconds) + SLOW_SECONDS / 2:
-                return
-            began, most_bytes = thread_time(), self.budget.bytes_to_digest
-            try:
+            if self._waiting_work >= (SLOW_SECONDS if self.budget.seconds > 0 else _GROUP_SECONDS):
+                began = thread_time()
                 with tracer.paused:
-                    changed = state.changed(math.inf if must or state.is_known else most_bytes)
-            except TooLarge:
-                self._look_seconds = 2 * max(0, self.budget.seconds) + SLOW_SECONDS
-                return
-            finally:
-                self.budget.spend(0 if must else thread_time() - began)
-            self._look_seconds = thread_time() - began
-            self._looks, self._has_called = self._looks + 1, False
-            if changed:
-                self._note_change(changed[0])
-        if self._waiting:
-            self._write()
+                    if self._is_unchanged(must=self._waiting_bytes > LARGEST_ENTRY):
+                        began += self._write()
+                self.budget.spend(thread_time() - began)
+
+    def _is_unchanged(self, must: bool) -> bool:
+        """Looks at the state if it must or can afford to. A change drops the entries that wait."""
+        if not (state := self._state):
+            return True
+        if not must and self._look_seconds > max(0, self.budget.seconds) + SLOW_SECONDS / 2:
+            return False
+        began = thread_time()
+        try:
+            changed = state.changed(
+                math.inf if must or state.is_known else self.budget.bytes_to_digest
+            )
+        except TooLarge:
+            self._look_seconds = 2 * max(0, self.budget.seconds) + SLOW_SECONDS
+            return False
+        self._look_seconds = thread_time() - began
+        self._looks, self._has_called = self._looks + 1, False
+        if changed:
+            self._note_change(changed[0])
+        return not changed
 
     def _note_change(self, variable: str) -> None:
         is_slow = self._waiting_work >= SLOW_SECONDS * max(1, len(self._waiting))
@@ -173,30 +192,36 @@ class Journal:
                     f"{variable}. If one of its tasks runs again, so do all of that task's calls."
                 )
 
-    def _write(self) -> None:
+    def _write(self) -> float:
+        """Returns the time that went to listing what was read, which a task spends anyway."""
         frames = [(Frame.ENTRY, msgspec.msgpack.encode(entry)) for entry in self._waiting]
         self._drop_waiting()
+        if not frames:
+            return 0
         try:
+            began, is_first = thread_time(), self._outbox is None
             uses, self._uses_written = self._recording.uses_since(
                 self._uses_written, self._is_vouched_for
             )
-            with tracer.paused:
-                root = self._workdir.local.root
-                self._outbox = self._outbox or Outbox(root, self._folder.new_marker())
-                began = thread_time()
-                self._outbox.append([(Frame.USES, uses), *frames] if uses else frames)
-            self.budget.spend(2 * (thread_time() - began))  # and as much for the supervisor
+            self._outbox = self._outbox or Outbox(
+                self._workdir.local.root, self._folder.new_marker()
+            )
+            free = thread_time() - began if uses or is_first else 0
+            self._outbox.append([(Frame.USES, uses), *frames] if uses else frames)
         except OSError:  # the task itself may still fit on the disk
             self._has_stopped = True
+            return 0
+        return free
 
     def _drop_waiting(self) -> None:
         self._waiting, self._waiting_work, self._waiting_bytes = [], 0, 0
 
     def close(self) -> bool:
         """Returns whether it has replayed calls of other code."""
-        with self._lock:
-            if self._waiting and (self._outbox or self._waiting_work >= SLOW_SECONDS):
-                self._look_at_the_state(must=True)
+        with self._lock, tracer.paused:
+            is_worth_it = self._waiting and (self._outbox or self._waiting_work >= SLOW_SECONDS)
+            if is_worth_it and self._is_unchanged(must=True):
+                self._write()
             self._has_stopped = True
             if self._outbox:
                 self._outbox.close()

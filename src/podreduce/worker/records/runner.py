@@ -198,6 +198,8 @@ class TaskRunner:
         is_first = not (workdir.assignment.attempt or workdir.assignment.epoch)
         if self._manifest.plan.cache or self._context.is_restarted or not is_first:
             journal.find_earlier()
+        if workdir.assignment.namespace and not is_first:
+            journal.expect_late_segments()
         try:
             yield journal
         finally:
