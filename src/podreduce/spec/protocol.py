@@ -31,6 +31,9 @@ HASH_SEEDS = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0"}
 PLAN_STAGE = 0
 CLEANUP_STAGE = 100_000_000_000
 
+# Backups that share a task's calls never finish it, and so are numbered apart from its attempts.
+FIRST_SHARING_ATTEMPT = 1000
+
 WORK_FOLDER = "/work"
 CONFIG_MAP_FOLDER = "/podreduce/code"  # where a plan pod finds `code.configMap`
 TERMINATION_LOG = "/dev/termination-log"
@@ -101,6 +104,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     skip_bad_records: int
     stall_seconds: float
     backup: bool = False
+    # A backup that takes some of a running attempt's calls, and only writes them to a journal.
+    is_sharing: bool = False
     early: bool = False  # a seal that may have started before the last tasks ended
     purge: bool = False  # a cleanup for a deleted job
     staged: str | None = None  # what `submit` uploaded, for a purge to remove
