@@ -3,7 +3,18 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import api_calls, chart, journal, laptop, made_up, merge, reuse, scale, tracing
+from benchmarks import (
+    api_calls,
+    chart,
+    journal,
+    laptop,
+    made_up,
+    merge,
+    reuse,
+    scale,
+    slots,
+    tracing,
+)
 
 PARTS = {
     "peers": "each workload beside Polars and Daft, or PySpark and DuckDB (the default)",
@@ -12,13 +23,15 @@ PARTS = {
     "tracing": "what the file tracer costs a map, and a job that opens a million files",
     "calls": "mr.concurrent on a long tail beside a thread pool, and its use of per_second",
     "journal": "what the journal costs functions from 1 µs to 1 s, and what it saves",
+    "slots": "the share of eight slots that a slow function keeps busy, beside DataChain and Daft",
     "merge": "requests and time on a real S3 server, with and without the merge stage",
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
-    "cluster": "a 1 GB word count through S3; this and the next five need `dev/cluster run`",
+    "cluster": "a 1 GB word count through S3; this and the next six need `dev/cluster run`",
     "sort": "a 5 GB sort with tasks of 512 MiB, checked for order and content",
     "files": "10,000 and 100,000 small files, in and out",
     "pods": "a tiny job and 200 trivial tasks, beside batch/v1 Jobs",
     "rounds": "a loop of 1 and of 11 small rounds, beside a one-pod Job",
+    "slots-on-cluster": "the share of four pods that a slow function in one small file keeps busy",
     "operator": "10,000 tasks whose pods the benchmark finishes itself, and 100 jobs at once",
 }
 _ON_A_LAPTOP = {
@@ -26,6 +39,7 @@ _ON_A_LAPTOP = {
     "tracing": tracing,
     "calls": api_calls,
     "journal": journal,
+    "slots": slots,
     "merge": merge,
 }
 
@@ -33,7 +47,7 @@ _ON_A_LAPTOP = {
 def main() -> None:
     parser = argparse.ArgumentParser(
         "make bench ARGS=...",
-        epilog="\n".join(f"{name:10}{text}" for name, text in PARTS.items()),
+        epilog="\n".join(f"{name:18}{text}" for name, text in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("part", nargs="?", choices=PARTS, default="peers")

@@ -7,14 +7,17 @@ import statistics
 import time
 import uuid
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
-from benchmarks import data, laptop
+from benchmarks import data, laptop, slots
 from benchmarks.finisher import NOWHERE, finishing_pods, operator_peak_mebibytes
 from podreduce.io.outputs.success import read_result
 from podreduce.spec import names
+from podreduce.spec.job import parse_spec
+from podreduce.workdir.history import AttemptRecord, read_history
 from tests.cluster.jobs import open_store
 from tests.support.cluster import kubectl, worker_image
 
@@ -27,6 +30,13 @@ _MAKE_FILES = """import podreduce as mr
 job = mr.Job(lambda _, line: ((f"{n % 100}/{n}", b"%01000d" % n) for n in range(int(line))))"""
 _COPY_FILES = """import podreduce as mr
 job = mr.Job(lambda path, data: [("/".join(path.split("/")[-2:]), data)])"""
+_SLEEP = """import socket, time
+import podreduce as mr
+def nap(_, line):
+    time.sleep({seconds})
+    yield line, f"{{socket.gethostname()}} {seconds}"
+job = mr.Job(nap)"""
+_SLOTS = 4
 _GIGABYTE_SCALE = 5
 _SORT_FILES = 200  # of 25 MB
 _SPARK = "PySpark tuned"  # by far the better of the two at word count
@@ -129,6 +139,35 @@ def pods(repeats: int) -> None:
     )
 
 
+def busy_slots(repeats: int) -> None:
+    """Each value says which pod made its call, and for how long that slept."""
+    store, lines = open_store(), [str(number) for number in range(slots.RECORDS)]
+    code = _SLEEP.format(seconds=slots.SECONDS)
+    for _ in range(repeats):
+        job = _mrjob(code, [{"text": "\n".join(lines)}], parallelism=_SLOTS)
+        with _completed(job) as wall:  # the records go with the job
+            result = read_result(store, job["spec"]["output"]["path"])
+            uid = json.loads(store.get(f"{result.output}/{names.SUCCESS}"))["uid"]
+            records = read_history(store, parse_spec(job["spec"]).scratch_folder(uid))
+        rows = [row.split() for p in result.parts for row in store.get(p).decode().splitlines()]
+        if [line for line, _, _ in rows] != lines:
+            raise SystemExit("The output holds other records than the input")
+        busy = sum(float(seconds) for _, _, seconds in rows) / (_SLOTS * wall)
+        doubled = sum(map(_calls_made, records)) / len(lines) - 1
+        print(
+            f"{wall:.1f} s in {len({pod for _, pod, _ in rows})} pods: {busy:.0%} of {_SLOTS} "
+            f"slots busy, {doubled:.1%} of calls made twice",
+            flush=True,
+        )
+    store.delete([entry.url for entry in store.list("s3://podreduce/bench")])
+
+
+def _calls_made(record: AttemptRecord) -> int:
+    if record.assignment.kind != "map":
+        return 0
+    return record.records - record.counters.get("map.replayed_records", 0)
+
+
 def operator(repeats: int) -> None:
     def unplaced(**spec: object) -> dict:
         return _mrjob(_COPY, [{"text": "x"}], pod={"nodeSelector": NOWHERE}, **spec)
@@ -152,6 +191,7 @@ PARTS = {
     "files": files,
     "pods": pods,
     "rounds": rounds,
+    "slots-on-cluster": busy_slots,
     "operator": operator,
 }
 
@@ -171,13 +211,19 @@ def _report(title: str, walls: dict[str, list[float]]) -> None:
 
 
 def _seconds_to_complete(*manifests: dict) -> float:
+    with _completed(*manifests) as seconds:
+        return seconds
+
+
+@contextmanager
+def _completed(*manifests: dict) -> Iterator[float]:
+    """Gives the seconds that the jobs took, and then deletes them."""
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
     began = time.perf_counter()
     kubectl("apply", "-f", "-", input=listed)
     kubectl("wait", "--for=condition=Complete", "--timeout=1h", "-f", "-", input=listed)
-    seconds = time.perf_counter() - began
+    yield time.perf_counter() - began
     kubectl("delete", "--cascade=foreground", "-f", "-", input=listed)
-    return seconds
 
 
 def _mrjob(code: str, inputs: list[dict], **spec: object) -> dict:

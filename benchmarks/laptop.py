@@ -24,7 +24,7 @@ _ISOLATED = [
     'ip link set lo up && exec "$@"',
     "-",
 ]
-_ISOLATED += ["env", "DO_NOT_TRACK=true", "DAFT_ANALYTICS_ENABLED=0"]
+_ISOLATED += ["env", "DO_NOT_TRACK=true", "DAFT_ANALYTICS_ENABLED=0", "DATACHAIN_NO_ANALYTICS=1"]
 
 # A peer's name begins with its system's. We are compared with the best way of each system.
 PEERS = {
@@ -87,7 +87,10 @@ def ours(job: str, source: Path, *options: object) -> list[object]:
 
 def peer(name: str, workload: str, source: Path) -> list[object]:
     python, module, *manner = PEERS[name]
-    arguments = [*manner, workload, source, OUTPUT]
+    return isolated(python, module, *manner, workload, source, OUTPUT)
+
+
+def isolated(python: object, module: str, *arguments: object) -> list[object]:
     return [*_ISOLATED, python, "-m", f"benchmarks.peers.{module}", *arguments]
 
 
