@@ -15,7 +15,7 @@ from podreduce.cli.dashboard.server import Server
 from podreduce.client.local.runs import RUN_RECORD, RunRecord
 from podreduce.io.outputs.folder import HISTORY_NAMES
 from podreduce.spec.names import WORK_KINDS, task_name
-from podreduce.spec.protocol import CLEANUP_STAGE, Assignment
+from podreduce.spec.protocol import CLEANUP_STAGE, FIRST_SHARING_ATTEMPT, Assignment
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import Checkpoint, FailedAttempt, JobStatus, TaskCount, Work
 from podreduce.storage import Router
@@ -60,6 +60,13 @@ def record(kind, index, started, until, *, attempt=0, node="node1", read=0, wrot
         log_bytes=0,
         counters={f"{assignment.function}.{name}": count for name, count in amounts.items()},
     )
+
+
+def sharing_backup(kind, index, started, until, number=0, records=0, **changes):
+    """The record of a backup that makes some of its task's calls. They are numbered from 0."""
+    changes |= {"attempt": FIRST_SHARING_ATTEMPT + number, "backup": True, "is_sharing": True}
+    made = record(kind, index, started, until, **changes)
+    return msgspec.structs.replace(made, records=records, counters={}, log_bytes=1)
 
 
 def status(phase="Succeeded", *, steps=((2, 2),), stage=CLEANUP_STAGE, done="", **fields):

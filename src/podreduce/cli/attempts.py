@@ -38,4 +38,4 @@ def title(attempt: AttemptView) -> str:
     node = f" on {attempt.node}" if attempt.node else ""
     loop = f" of round {attempt.round:,}" if attempt.round else ""
     when = ", before the resume" if attempt.before_resume else ""
-    return f"{attempt.task}{loop}, attempt {attempt.number}{node}{when}"
+    return f"{attempt.task}{loop}, {attempt.caption}{node}{when}"

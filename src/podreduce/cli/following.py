@@ -58,7 +58,8 @@ class _Printer:
         if self.is_done:
             cause = str(attempt.failure or "")
             lines += filter(None, [self._unfinished, "" if cause in log else cause])
-        name = attempt.task + (f"/{attempt.number}" if attempt.number else "")
+        which = attempt.caption if attempt.is_sharing else attempt.number
+        name = attempt.task + (f"/{which}" if which else "")
         if lines:
             self._last_line = lines[-1]
             show("\n".join(f"{name}| {without_colours(line)}" for line in lines))

@@ -62,6 +62,14 @@ def test_status_says_why_a_job_waits(fake, podreduce):
     assert "has not ended" in podreduce("cat a").err
 
 
+def test_status_sees_a_running_backup_by_its_pod_alone(fake, podreduce):
+    fake.add("a")["status"] = {"phase": "Mapping"}
+    containers = [{"name": "worker", "state": {"running": {"startedAt": NOW}}}]
+    running = {"status": {"phase": "Running", "containerStatuses": containers}}
+    fake.pods = [pod(f"p-{number}", "map-3", number) | running for number in (0, 1000, 1001)]
+    assert "map-3 is shared with 2 backups" in podreduce("status a").out
+
+
 def test_logs_come_from_pods_when_the_store_has_none(fake, podreduce):
     fake.fail(fake.add("a"), "killed for memory", "OutOfMemory")
     fake.pods = [pod("p-3-1", "map-3", 1), pod("p-4-0", "map-4", 0), pod("p-5-0", "map-5", 0)]

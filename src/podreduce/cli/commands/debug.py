@@ -32,7 +32,7 @@ def _replay(job: Target, task: str | None, number: int | None) -> None:
         raise JobError(
             "WrongCall", f"{job.name} left no working data. See: podreduce logs {job.address}"
         )
-    recorded = [attempt for attempt in matching(view, task, number) if attempt.record]
+    recorded = [a for a in matching(view, task, number) if a.record and not a.is_sharing]
     chosen = latest_failure(view, recorded) or (recorded[-1:] if task else [])
     if not chosen or not (record := chosen[0].record):
         raise JobError("WrongCall", f"{job.name} has no failed attempt that can be replayed")

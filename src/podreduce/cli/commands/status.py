@@ -18,6 +18,7 @@ from podreduce.client.local.runs import RunRecord
 from podreduce.client.views.attempts import SILENCE_SECONDS
 from podreduce.client.views.diagnostics import Diagnostics, diagnostics_of, needs_summary
 from podreduce.client.views.job import PROBLEMS
+from podreduce.client.views.sharing import sharing_lines
 from podreduce.errors import JobFailed
 from podreduce.io.outputs.success import result_of
 from podreduce.spec.status import JobStatus
@@ -77,6 +78,7 @@ def _details(job: Target, status: JobStatus, diagnostics: Diagnostics) -> list[s
     lines.append(f"Output: {job.output}")
     lines += [f"Output {name}: {folder}" for name, folder in job.named_outputs.items()]
     lines += dict.fromkeys(filter(None, [status.reuse, *status.repeats, *diagnostics.notes]))
+    lines += _sharing(job, diagnostics)
     if verdict := status.revision:
         lines.append(
             f"The new code was {'accepted' if verdict.accepted else 'refused'}: {verdict.message}"
@@ -95,6 +97,19 @@ def _details(job: Target, status: JobStatus, diagnostics: Diagnostics) -> list[s
     if isinstance(job, LocalTarget):
         lines += job.notes_on_stopped_runs()
     return lines
+
+
+def _sharing(job: Target, diagnostics: Diagnostics) -> list[str]:
+    """A cluster job's records cost a request each, so they are read only after a replay."""
+    has_replayed = any(name.endswith(".replayed_records") for name in diagnostics.counters)
+    with suppress(*PROBLEMS):
+        if has_replayed or isinstance(job, LocalTarget):
+            return sharing_lines(job.view().attempts)
+        if not job.status.ended:
+            from podreduce.client.views.cluster import attempts_of_pods
+
+            return sharing_lines(attempts_of_pods(job.cluster, job.job).values())
+    return []
 
 
 def _watch(job: Target, as_json: bool) -> None:

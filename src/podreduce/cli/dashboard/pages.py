@@ -15,6 +15,7 @@ from podreduce.cli.dashboard.search import FILTERS, ORDERS, Search
 from podreduce.cli.dashboard.site import Address, Site
 from podreduce.client.views import units
 from podreduce.client.views.job import PROBLEMS, JobView
+from podreduce.client.views.sharing import sharing_lines
 from podreduce.common.messages import printable, without_colours
 from podreduce.errors import JobError
 from podreduce.workdir.logs import abridged
@@ -116,6 +117,7 @@ def _overview(job: JobView, query: Query) -> dict[str, Any]:
         "retry_count": sum(attempt.retry for attempt in job.attempts),
         "skipped": job.diagnostics.skipped[:_MOST_SKIPS],
         "backup_count": sum(attempt.backup for attempt in job.attempts),
+        "sharing": sharing_lines(job.attempts),
         "clock": clock,
         "graph": charts.graph(job),
         "timeline": charts.timeline(job.attempts, clock),

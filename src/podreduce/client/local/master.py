@@ -22,6 +22,7 @@ from podreduce.io.outputs.success import output_gone, result_of
 from podreduce.scheduler import Attempt, Defaults, World, format_duration, schedule
 from podreduce.spec.job import JobSpec
 from podreduce.spec.names import WORK_KINDS
+from podreduce.spec.protocol import FIRST_SHARING_ATTEMPT
 from podreduce.spec.status import Condition, JobStatus, RevisionVerdict
 from podreduce.storage import Router, StoreError
 from podreduce.workdir.commits import summary_of_job
@@ -236,7 +237,8 @@ class Master:
 
     def _note_end(self, attempt: Attempt) -> None:
         if not attempt.succeeded:
-            self._last_failed = attempt
+            if attempt.number < FIRST_SHARING_ATTEMPT:  # such a backup never fails the job
+                self._last_failed = attempt
         elif attempt.kind in WORK_KINDS:  # the plan's log would only repeat what loading prints
             self._relay_log(attempt)
 

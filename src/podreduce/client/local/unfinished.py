@@ -62,7 +62,7 @@ def _saved_seconds(store: Store, scratch: str) -> float:
     unfinished = 0.0
     for attempt in read_history(store, scratch):
         task, seconds = attempt.assignment, attempt.updated - attempt.started
-        if task.kind not in WORK_KINDS:
+        if task.kind not in WORK_KINDS or task.is_sharing:  # a shared task counts once too
             continue
         if attempt.ended and not attempt.failure:
             finished[task.stage, task.index] = seconds

@@ -12,7 +12,7 @@ from enum import StrEnum
 from itertools import zip_longest
 
 from podreduce.spec.names import WORK_KINDS, TaskKind
-from podreduce.spec.protocol import Failure, Reason
+from podreduce.spec.protocol import FIRST_SHARING_ATTEMPT, Failure, Reason
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import FailedAttempt, JobStatus
 from podreduce.spec.stops import AttemptId, StopReason, unpack_stops
@@ -61,6 +61,7 @@ class AttemptView:
     kind: TaskKind | None = None
     id: AttemptId | None = None  # None if only the status remembers it
     backup: bool = False
+    is_sharing: bool = False  # a backup that makes some of its task's calls, and never finishes it
     retry: bool = False
     before_resume: bool = False
     failure: Failure | None = None
@@ -82,6 +83,13 @@ class AttemptView:
         return self.id.task if self.id else 0
 
     @property
+    def caption(self) -> str:
+        """What tells it from the other attempts of its task: `attempt 0`, or `backup 3`."""
+        if self.is_sharing:
+            return f"backup {self.number - FIRST_SHARING_ATTEMPT + 1}"
+        return f"attempt {self.number}"
+
+    @property
     def seconds(self) -> float:
         return max(0, self.until - self.started)
 
@@ -90,6 +98,8 @@ class AttemptView:
         """The records that it has read, or has read so far if it has not succeeded."""
         if self.record is None:
             return 0
+        if self.is_sharing:
+            return self.record.records
         begun = self.record.values if self.kind == "reduce" else self.record.records
         return self.count("input_records") or begun
 
@@ -159,7 +169,10 @@ def reconstruct_attempts(
             attempt.stop(_STOP_SENTENCES[StopReason.DELETED])
         if attempt.kind == "seal":
             attempt.sealing = sealed.get(attempt.stage or 0, "")
-        by_task[attempt.task, attempt.stage].append(attempt)
+        if attempt.is_sharing:
+            _excuse(attempt)
+        else:
+            by_task[attempt.task, attempt.stage].append(attempt)
         if attempt.id and attempt.id.epoch < status.checkpoint.resumed_epoch:
             attempt.before_resume = True
     for siblings in by_task.values():
@@ -187,6 +200,7 @@ def _from_record(record: AttemptRecord) -> AttemptView:
         kind=assignment.kind,
         id=assignment.id,
         backup=assignment.backup,
+        is_sharing=assignment.is_sharing,
         record=record,
     )
     if record.failure:
@@ -251,6 +265,14 @@ def _apply_stop(attempt: AttemptView, reason: str | None) -> None:
         attempt.stop(f"{attempt.failure.message}, so their tasks run again")
     elif reason and (attempt.is_live or attempt.outcome is Outcome.LOST):
         attempt.stop(_STOP_SENTENCES.get(reason, reason))
+
+
+def _excuse(backup: AttemptView) -> None:
+    """A sharing backup never counts as failed, since the task's own attempt makes what it left."""
+    if backup.outcome is Outcome.FAILED:
+        backup.stop(f"It left the rest to the task's own attempt, after {backup.failure}")
+    elif backup.outcome is Outcome.LOST:  # the status does not say which
+        backup.stop("It was no longer needed, or it was disrupted")
 
 
 def _mark_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> None:

@@ -29,7 +29,7 @@ class Snapshot(NamedTuple):
 def take_snapshot(cluster: Cluster, job: ClusterJob, history: History) -> Snapshot:
     # Pods are listed before and after the records. Otherwise an attempt that ends or starts
     # meanwhile would seem to be lost.
-    pods, note, summary = _pods(cluster, job), "", None
+    pods, note, summary = attempts_of_pods(cluster, job), "", None
     try:
         history.refresh(cluster.store(job))
         if needs_summary(job.status):
@@ -38,7 +38,7 @@ def take_snapshot(cluster: Cluster, job: ClusterJob, history: History) -> Snapsh
         note = f"The store cannot be read, so attempts with no pod may be missing. {problem}"
     records = history.records
     if any(not record.ended and record.uid not in pods for record in records):
-        pods |= _pods(cluster, job)
+        pods |= attempts_of_pods(cluster, job)
     return Snapshot(pods, records, note, summary)
 
 
@@ -74,6 +74,6 @@ def status_of_job(job: ClusterJob) -> JobStatus:
     return for_display(job.status, time.time(), is_deleted=bool(job.deleting))
 
 
-def _pods(cluster: Cluster, job: ClusterJob) -> dict[str, AttemptView]:
+def attempts_of_pods(cluster: Cluster, job: ClusterJob) -> dict[str, AttemptView]:
     attempts = (view_of_pod(pod, time.time()) for pod in cluster.pods(job))
     return {attempt.uid: attempt for attempt in attempts if attempt}

@@ -91,9 +91,14 @@ class JobView:
         return [self._with_progress(stage) for stage in planned_stages(self.status, records)]
 
     @cached_property
+    def own_attempts(self) -> list[AttemptView]:
+        """The attempts that can finish a task, which leaves out the backups that share one."""
+        return [attempt for attempt in self.attempts if not attempt.is_sharing]
+
+    @cached_property
     def _succeeded(self) -> dict[int | None, dict[int, AttemptView]]:
         by_stage = defaultdict[int | None, dict[int, AttemptView]](dict)
-        for attempt in self.attempts:
+        for attempt in self.own_attempts:
             if attempt.outcome is Outcome.SUCCEEDED:
                 by_stage[attempt.stage][attempt.index] = attempt
         return by_stage
@@ -122,7 +127,7 @@ class JobView:
             done = IndexSet.parse(reached.done)
             running = {
                 attempt.index
-                for attempt in self.attempts
+                for attempt in self.own_attempts
                 if attempt.outcome is Outcome.RUNNING and attempt.stage == number
             }
             return stage._replace(

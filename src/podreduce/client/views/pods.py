@@ -7,6 +7,7 @@ from podreduce.scheduler import State
 from podreduce.scheduler.kube.api import seconds_of
 from podreduce.scheduler.kube.pods import attempt_of
 from podreduce.spec import names
+from podreduce.spec.protocol import FIRST_SHARING_ATTEMPT
 
 _OUTCOMES = {
     State.WAITING: Outcome.WAITING,
@@ -34,6 +35,7 @@ def view_of_pod(pod: dict[str, Any], now: float) -> AttemptView | None:
         id=seen.id,
         has_started=seen.started_at is not None,
         backup=labels.get(names.BACKUP_LABEL) == "true",
+        is_sharing=seen.number >= FIRST_SHARING_ATTEMPT,
     )
     if seen.report.failure:
         attempt.fail(seen.report.failure)

@@ -47,7 +47,9 @@ def partitions(job: JobView) -> list[Partitions]:
             continue
         number = stage.number
         winners = job.winners(number)
-        running = [a for a in job.attempts if a.stage == number and a.outcome is Outcome.RUNNING]
+        running = [
+            a for a in job.own_attempts if a.stage == number and a.outcome is Outcome.RUNNING
+        ]
         so_far = {a.index: a.records_read for a in sorted(running, key=lambda a: a.records_read)}
         records = {a.index: a.records_read for a in winners}
         if any((so_far | records).values()):
