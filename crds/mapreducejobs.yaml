@@ -906,8 +906,20 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    parallelism:
+                      maximum: 5000
+                      minimum: 1
+                      type: integer
+                      description: The most map or reduce pods of this step that run at once, in place
+                        of the job's.
+                    splitSize:
+                      minimum: 0
+                      pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                      x-kubernetes-int-or-string: true
+                      description: Bytes per map task of this step, in place of the job's `splitSize`.
                   type: object
-                description: Settings for the map and reduce pods of single steps, by the step's name.
+                description: The pod settings, `parallelism` and `splitSize` of single steps, by the step's
+                  name.
                 maxProperties: 256
                 type: object
               maxAttempts:

@@ -23,7 +23,7 @@ from tests.support.dying import Death
 from tests.support.inline import InlineJob, interrupting, job_spec, run_attempt
 from tests.support.waiting import SkippingClock
 
-_OWN_NODES = {"nodeSelector": {"pool": "own"}}
+_OWN_SETTINGS = [{"nodeSelector": {"pool": "own"}}, {"splitSize": 90}, {"parallelism": 3}]
 _LOSABLE = ["data", "data", "data", "receipts", "manifests"]
 
 
@@ -88,7 +88,7 @@ class GraphTrial:
             skipBadRecords=10**5 * ("has_bad_records" in self.happened),
             splitSize=split_size,
             parallelism=dice.choice([1, 2, 8]),
-            steps={name: _OWN_NODES for name in named if dice.random() < 0.2},
+            steps={name: dice.choice(_OWN_SETTINGS) for name in named if dice.random() < 0.3},
         )
         overrides = {
             OVERRIDE_VARIABLE: dice.choice(["always", "never"]),

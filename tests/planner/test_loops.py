@@ -9,6 +9,7 @@ import podreduce as mr
 from podreduce.errors import JobError
 from podreduce.planner.explain import explanation
 from podreduce.planner.loops import REMEMBERED_ROUNDS
+from podreduce.planner.settings import Settings
 from tests.support.inline import InlineJob, job_spec, run_inline
 
 HALVING = """
@@ -193,7 +194,7 @@ def test_mistakes_are_named(mistake, message):
 def test_explain_shows_loops_and_joins():
     first = mr.Job(reduce=sum, name="first")
     job = first.repeat(lambda job: first.join(job, name="look").then(reduce=max), 3, name="loop")
-    assert list(explanation(job.steps, {}, None, {}, False))[2:10] == [
+    assert list(explanation(job.steps, {}, None, Settings(1, {})))[2:10] == [
         "  loop   reads first; repeats 3 times",
         "  look   reads first; joins loop; in the loop loop",
         "  step4  reads look; in the loop loop; shuffles; writes the output",

@@ -4,14 +4,16 @@ from pathlib import Path
 
 import pytest
 
+from podreduce.cache.restoring import receipts_of
 from podreduce.job import side_inputs
-from podreduce.planner import idle_slots
+from podreduce.planner import idle_slots, sealing
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_inline
 
 TEXTS = ["b a b", "c b a"]
 MANY = ["\n".join(f"w{n}" for n in range(2000))]
 SAME = "lambda key, value: [(key, value)]"
 GPU = {"resources": {"limits": {"nvidia.com/gpu": 1}}}
+SPLIT = {"splitSize": "1Mi"}
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +51,8 @@ def test_what_is_fused(tmp_path, rest, stages):
         ({"steps": {"embed": {"nodeSelector": {"a": "b"}}}}, "map reduce embed-map step3-map"),
         ({"steps": {"embed": GPU, "step3": GPU}}, "map reduce embed-map"),
         ({"steps": {"embed": {}}}, "map reduce"),
+        ({"steps": {"embed": {"parallelism": 1}}}, "map reduce embed-map step3-map"),
+        ({"steps": {"embed": SPLIT, "step3": SPLIT}}, "map reduce embed-map"),
         ({"map": GPU}, "map reduce embed-map"),
     ],
 )
@@ -184,6 +188,24 @@ def test_a_task_that_runs_long_beside_idle_slots_gets_advice(tmp_path, monkeypat
     monkeypatch.setattr(idle_slots, "LONG_SECONDS", 0)
     (warning,) = run_inline(WORD_COUNT, TEXTS, tmp_path / "out").result().warnings
     assert warning.startswith("reduce was slow, and ran in only one task") and "reducers" in warning
+
+
+def test_the_advice_names_the_steps_own_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr(idle_slots, "LONG_SECONDS", -1)
+    steps = {"step1": SPLIT | {"parallelism": 9}}
+    (warning,) = run_inline("job = mr.Job()", ["a"], tmp_path / "o", steps=steps).result().warnings
+    assert "parallelism is 9. Set a smaller spec.steps.step1.splitSize" in warning
+
+
+def test_a_function_that_backups_can_share_gets_no_advice(tmp_path, monkeypatch):
+    def as_shared(workdir, manifest):
+        for receipt in receipts_of(workdir, manifest):
+            receipt.counters.shared.add("reduce")
+            yield receipt
+
+    monkeypatch.setattr(idle_slots, "LONG_SECONDS", 0)
+    monkeypatch.setattr(sealing, "receipts_of", as_shared)
+    assert not run_inline(WORD_COUNT, TEXTS, tmp_path / "out").result().warnings
 
 
 def test_explain_shows_steps_and_fusion_and_reads_no_input(podreduce):

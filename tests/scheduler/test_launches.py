@@ -47,3 +47,24 @@ def test_only_the_maps_of_an_input_prefer_its_nodes():
     near = {name: launch.near["zone"] for name, launch in table.launches.items() if launch.near}
     assert near == {"map-0/0": "a", "map-1/0": "c", "map-2/0": "c"}
     assert not Table(inputs=inputs).delete().launches["cleanup/0"].near
+
+
+def test_a_step_has_its_own_parallelism_above_or_below_the_jobs():
+    steps = {"step1": {"parallelism": 6}, "step2": {"parallelism": 1}}
+    table = Table.planned((9, 9), (9, 0), (9, 0), parallelism=3, steps=steps)
+    for task, slots in (("map", 6), ("reduce", 6), ("step2-map", 1), ("step3-map", 3)):
+        live = table.run_until(task).live
+        assert (len(live), table.assignment(live[0]).parallelism) == (slots, slots)
+
+
+def test_an_edit_of_a_steps_parallelism_applies_at_once():
+    table = Table.planned((9, 1))
+    assert len(table.edit(steps={"step1": {"parallelism": 2}}).live) == 2
+    assert len(table.edit(steps={"step1": {"parallelism": 7}}).live) == 7
+
+
+def test_an_early_seal_and_a_merge_have_the_jobs_parallelism():
+    table = Table.planned((2, 9), early_seal=True, steps={"step1": {"parallelism": 7}}).decide()
+    assert table.assignment("seal/0").parallelism == 4
+    table.succeed("map-0/0", "map-1/0").succeed("seal/0", stage={"kind": "merge", "number": 3})
+    assert table.live == [f"merge-{index}/0" for index in range(4)]

@@ -41,16 +41,24 @@ class _Cut(Document, frozen=True, kw_only=True):
 class SteadyShards:
     """Cuts one list of sources as an earlier job did, wherever the files are the same.
 
-    `split_size` is what the job asks for, if anything.
+    `split_size` is what the step asks for, if anything. If steps cut the same sources in several
+    ways, `variant` numbers those, so that each follows its own earlier cut.
     """
 
     def __init__(
-        self, workdir: Workdir, spec: CacheSpec, sources: Sequence[Source], split_size: int | None
+        self,
+        workdir: Workdir,
+        spec: CacheSpec,
+        sources: Sequence[Source],
+        split_size: int | None,
+        parallelism: int,
+        variant: int,
     ) -> None:
         self._workdir = workdir
         self._cache = CacheFolder(workdir, spec)
         self._split_size = split_size
-        options = list(map(_options, sources))
+        self._parallelism = parallelism
+        options = [*map(_options, sources), *([str(variant)] if variant else [])]
         paths = [source.alias or source.path for source in sources]
         # A job whose path changes from day to day finds its shards under the second.
         self._subjects = [digest(options, split_size, paths), digest(options, split_size)]
@@ -73,8 +81,7 @@ class SteadyShards:
         return best
 
     def _has_too_many(self, cut: _Cut, size: int) -> bool:
-        slots = self._workdir.assignment.parallelism
-        fitting = size // (self._split_size or sizing.cached_split_size(size, slots))
+        fitting = size // (self._split_size or sizing.cached_split_size(size, self._parallelism))
         most = min(MAX_TASKS * 3 // 4, max(_FEW_SHARDS, _POOR_FIT * fitting))
         return len(cut.shards) > most > 2 * fitting
 

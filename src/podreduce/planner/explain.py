@@ -30,11 +30,10 @@ def explanation(
     steps: Sequence[Step],
     outputs: Mapping[str, OutputSpec],
     reducers: int | None,
-    placements: Mapping[str, str],
-    has_cache: bool,
+    settings: Settings,
 ) -> Iterator[str]:
     graph = Graph(step_plans_of(with_writers(steps, outputs), reducers))
-    check_step_names(graph, placements)
+    check_step_names(graph, settings.placements)
     outlines = outline_of(steps)
     width = max(len(step_name(outline.label)) for outline in outlines)
     yield "Steps:"
@@ -42,7 +41,7 @@ def explanation(
         step = next(each for each in steps if each.label == outline.label)
         yield f"  {step_name(outline.label):<{width}}  {described(outline)}{_columns_of(step)}"
     yield "Stages, each a wave of tasks:"
-    stages, reasons = _stages(graph, Settings(1, placements, None, has_cache))
+    stages, reasons = _stages(graph, settings)
     for number, stage in enumerate(stages, 1):
         names = (function_name(a.kind, step_name(graph.label(a))) for a in stage.actions)
         why = listed(list(dict.fromkeys(reasons[each] for each in stage.heads if each in reasons)))

@@ -78,6 +78,8 @@ class Fusion:
             return None
         if settings.placement(graph, action) != settings.placement(graph, head):
             return "it has other resources"
+        if settings.own_sizing(graph, action) != settings.own_sizing(graph, head):
+            return "it has another parallelism or splitSize"
         if is_narrow and not self.keeps_parts(action):
             return "it can have more tasks of its own"
         return None

@@ -1,28 +1,36 @@
 """Noticing that a stage's few tasks ran long while slots stood idle."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
+from podreduce.planner.settings import Settings
+from podreduce.spec.names import owner_name
+from podreduce.workdir.counters import Counters
 from podreduce.workdir.manifest import Manifest
 
 LONG_SECONDS = 10.0
 
 
 def idle_warnings(
-    manifest: Manifest,
-    seconds: Mapping[str, float],
-    parallelism: int,
-    rate_limited: Collection[str],
+    manifest: Manifest, seconds: Mapping[str, float], settings: Settings, counters: Counters
 ) -> list[str]:
     """`seconds` are those of the stage's slowest task, by function.
 
-    More tasks would not speed up a function that is `rate_limited`, so its time does not count.
+    More tasks would not speed up a function that waits for its rate limit, or one whose calls
+    backups can share. So the time of those does not count.
     """
-    seconds = {name: each for name, each in seconds.items() if name not in rate_limited}
+    exempt = counters.rate_limited | counters.shared
+    seconds = {name: each for name, each in seconds.items() if name not in exempt}
     stage, graph = manifest.stage, manifest.graph
-    if not stage.heads or 2 * stage.tasks > parallelism or sum(seconds.values()) <= LONG_SECONDS:
+    if not stage.heads or sum(seconds.values()) <= LONG_SECONDS:
+        return []
+    parallelism = settings.for_step(graph, stage.heads[0]).parallelism
+    if 2 * stage.tasks > parallelism:
         return []
     slowest = max(stage.actions, key=lambda action: seconds.get(graph.function(action), 0))
-    advice = "Set a smaller splitSize (--split-size), so that it gets more tasks."
+    option = "splitSize (--split-size)"
+    if settings.own_sizing(graph, slowest).split_size:
+        option = f"spec.steps.{owner_name(graph.label(slowest))}.splitSize"
+    advice = f"Set a smaller {option}, so that it gets more tasks."
     if slowest.kind == "reduce":
         advice = "Give its step more `reducers`."
     elif stage.kind == "reduce" and graph.steps[stage.step].has_own_reducers:

@@ -90,9 +90,7 @@ def _next_manifest(
 ) -> tuple[Manifest, NextStage, str]:
     """Also returns the tasks that have to run. If none has to, the stage gets `spare_uid`."""
     graph, assignment = Graph(plan.steps), workdir.assignment
-    settings = Settings(
-        assignment.parallelism, assignment.placements, plan.split_size, plan.cache is not None
-    )
+    settings = Settings.of(assignment, plan.split_size, plan.cache is not None)
     stages = without_garbage(graph, job_progress.stages)
     garbage = [*job_progress.garbage, *_newly_dropped(workdir, job_progress.stages, stages)]
     planner = StagePlanner(GraphState(graph, stages), settings)

@@ -26,7 +26,7 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.manifest import Manifest
-from podreduce.workdir.plan import Graph, Plan
+from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.receipts import reopened
 from podreduce.workdir.results import read_results
 from podreduce.workdir.stages import Stage
@@ -63,13 +63,19 @@ def without_lost_entries(workdir: Workdir, manifest: Manifest) -> Plan:
 
 
 def _must_come_apart(workdir: Workdir, graph: Graph, stage: Stage) -> bool:
-    """Whether a step that is fused into an unfinished stage has since got resources of its own."""
-    placements = workdir.assignment.placements
-    settings = Settings(workdir.assignment.parallelism, placements)
+    """Whether a step that is fused into an unfinished stage has since got settings of its own."""
+    settings = Settings.of(workdir.assignment)
+
+    def differs(action: Action, head: Action) -> bool:
+        name = owner_name(graph.label(action))
+        is_placed_apart = settings.placement(graph, action) != settings.placement(graph, head)
+        is_sized_apart = settings.own_sizing(graph, action) != settings.own_sizing(graph, head)
+        return (is_placed_apart and function_name("map", name) in settings.placements) or (
+            is_sized_apart and name in settings.step_sizings
+        )
+
     return not stage.seal and any(
-        function_name("map", owner_name(graph.label(action))) in placements
-        and graph.edge(action).kind != "absent"
-        and settings.placement(graph, action) != settings.placement(graph, stage.heads[0])
+        graph.edge(action).kind != "absent" and differs(action, stage.heads[0])
         for action in stage.fused
     )
 

@@ -16,6 +16,7 @@ from podreduce.cache.restoring import receipts_of
 from podreduce.errors import OutputLost
 from podreduce.planner.idle_slots import idle_warnings
 from podreduce.planner.loops import Rounds
+from podreduce.planner.settings import Settings
 from podreduce.storage.documents import save
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters, too_many_skips
@@ -77,8 +78,7 @@ def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:
         # A loop often ends when a side has run empty.
         if (warning := kinds.checked(join)) and not manifest.stage.round:
             counters.warn([warning])
-    parallelism = workdir.assignment.parallelism
-    counters.warn(idle_warnings(manifest, slowest, parallelism, counters.rate_limited))
+    counters.warn(idle_warnings(manifest, slowest, Settings.of(workdir.assignment), counters))
     total, allowed = Counters(), workdir.assignment.skip_bad_records
     total.add(manifest.counters)
     total.add(counters)

@@ -132,7 +132,7 @@ class SplitAssigner:
     def _for_maps(self, heads: list[Action]) -> tuple[Stage, MapInput]:
         graph, planner = self._graph, self._planner
         sizes = {action: self._size_read_by(action) for action in heads}
-        split_size = self._settings.split_for(sum(sizes.values()))
+        split_size = self._settings.for_step(graph, heads[0]).split_for(sum(sizes.values()))
         entries: list[MapEntry] = []
         stage_input = MapInput()
         for action in heads:
@@ -178,7 +178,7 @@ class SplitAssigner:
         if action.step in self._graph.joins_by_helper and edge.kind == "needs_position":
             # The join's last map must reuse this split of the left side, so it has to suit that.
             reader = self._graph.final_map_of(self._graph.joins_by_helper[action.step])
-            split_size = self._settings.split_for(size)
+            split_size = self._settings.for_step(self._graph, reader).split_for(size)
         if join and not self._state.is_broadcast(join):
             # A reply may refer to an earlier one of its task, so the left side is cut as before.
             left_tasks = self._stored(shuffle_of(self._graph.key_map_of(join)))

@@ -45,7 +45,8 @@ class StagePlanner:
         # A combiner has made the pairs fewer than they were counted.
         likely = _LIKELY_EXPANSION * size.stored if self._graph.steps[step].combines else size.plain
         if self._packs_partitions(step):
-            tasks = max(1, min(tasks, sizing.divide_up(likely, self._settings.split_for(likely))))
+            split = self._settings.for_step(self._graph, Action(step)).split_for(likely)
+            tasks = max(1, min(tasks, sizing.divide_up(likely, split)))
         merged = self.state.makers.get(merged_of(step))
         return self._with_fused(
             uid, [Action(step)], tasks, likely, merged.merge if merged else None
@@ -63,8 +64,9 @@ class StagePlanner:
         self, uid: str, heads: list[Action], tasks: int, size: int, merge: MergeShape | None
     ) -> Stage:
         graph, head = self._graph, heads[0]
-        split = self._settings.split_for(size)
-        is_narrow = tasks < min(self._settings.parallelism, sizing.divide_up(size, split))
+        settings = self._settings.for_step(graph, head)
+        split = settings.split_for(size)
+        is_narrow = tasks < min(settings.parallelism, sizing.divide_up(size, split))
         fused, stores, samples = self.fusion.fuse(head, is_narrow)
         shuffling = [each for each in (*heads, *fused) if not graph.gives_pairs(each)]
         reduced = [head.step] if head.kind == "reduce" else []

@@ -61,7 +61,10 @@ class JobState:
 
     @property
     def parallelism(self) -> int:
-        return self.spec.parallelism or self.world.defaults.parallelism
+        return self.parallelism_of(self.stage)
+
+    def parallelism_of(self, stage: Stage) -> int:
+        return self.spec.parallelism_for(stage.kind, stage.label) or self.world.defaults.parallelism
 
     @property
     def is_cleaning(self) -> bool:

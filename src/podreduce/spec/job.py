@@ -16,7 +16,8 @@ from podreduce.spec.base import Model, Quantity
 from podreduce.spec.code import Code
 from podreduce.spec.data import Cache, Input, NamedOutput, Output, Storage
 from podreduce.spec.names import STEP_NAME, TaskKind, function_name, owner_name
-from podreduce.spec.pod import PodSettings, Resources, StepSettings, TaskSettings
+from podreduce.spec.pod import PodSettings, Resources, StepSettings, TaskSettings, check_split_size
+from podreduce.spec.protocol import StepSizing
 from podreduce.spec.quantity import parse_quantity, to_bytes
 from podreduce.spec.revision import Rerun, Revision
 
@@ -67,7 +68,7 @@ class JobSpec(Model):
     """The number of reduce tasks, and so of parts. The default follows the input's size."""
     split_size: Quantity | None = None
     """Bytes of input per map task. The default follows the input's size and `parallelism`."""
-    parallelism: int | None = Field(default=None, ge=1, le=5000)
+    parallelism: int | None = Field(default=None, ge=1, le=limits.MAX_PARALLELISM)
     """The most map or reduce pods that run at once. The default comes from the chart."""
     plan: TaskSettings = Field(default_factory=TaskSettings)
     """Settings for the plan pod. By default it has the CPU and memory of `map`, but no GPU."""
@@ -76,7 +77,7 @@ class JobSpec(Model):
     reduce: TaskSettings = Field(default_factory=TaskSettings)
     """Settings for reduce pods."""
     steps: dict[str, StepSettings] = Field(default={}, max_length=limits.MAX_STEPS)
-    """Settings for the map and reduce pods of single steps, by the step's name."""
+    """The pod settings, `parallelism` and `splitSize` of single steps, by the step's name."""
     max_attempts: int = Field(default=4, ge=1)
     """How often one task may fail before the job does. Lost pods and nodes do not count."""
     max_memory: Quantity | None = None
@@ -106,8 +107,7 @@ class JobSpec(Model):
 
     @model_validator(mode="after")
     def _sizes_are_usable(self) -> Self:
-        if self.split_size is not None and to_bytes(self.split_size) < 1:
-            raise ValueError("splitSize must be at least 1 byte")
+        check_split_size(self.split_size)
         for resources in self._all_resources():
             limit = resources.limits.get("memory")
             if limit is not None and to_bytes(limit) < _SMALLEST_MEMORY:
@@ -210,6 +210,10 @@ class JobSpec(Model):
         tolerations = self.pod.tolerations + step.tolerations
         return self.pod.model_copy(update={"node_selector": selector, "tolerations": tolerations})
 
+    def parallelism_for(self, kind: TaskKind, label: str = "") -> int | None:
+        step = self._step_settings(kind, label)
+        return (step and step.parallelism) or self.parallelism
+
     def _step_settings(self, kind: TaskKind, label: str) -> StepSettings | None:
         """Only the tasks that run a step's functions get its settings."""
         return self.steps.get(owner_name(label)) if kind in ("map", "reduce") else None
@@ -233,6 +237,14 @@ class JobSpec(Model):
         kinds: tuple[TaskKind, ...] = ("map", "reduce")
         return {kind: digest(kind, "-") for kind in kinds} | {
             function_name(kind, name): digest(kind, name) for name in self.steps for kind in kinds
+        }
+
+    def step_sizings(self) -> dict[str, StepSizing]:
+        """The steps that have a `parallelism` or a `splitSize` of their own, by name."""
+        return {
+            name: StepSizing(step.parallelism, to_bytes(step.split_size or 0) or None)
+            for name, step in self.steps.items()
+            if step.parallelism or step.split_size
         }
 
     def to_json(self) -> str:

@@ -12,7 +12,8 @@ from podreduce.spec.base import (
     require_exactly_one,
     rules,
 )
-from podreduce.spec.quantity import parse_quantity
+from podreduce.spec.limits import MAX_PARALLELISM
+from podreduce.spec.quantity import parse_quantity, to_bytes
 from podreduce.spec.task_spec import MountKind
 
 _VOLUME_SOURCES = ("configMap", "secret", "emptyDir", "persistentVolumeClaim")
@@ -139,3 +140,17 @@ class StepSettings(Model):
     """Labels that a node must have, added to those of `pod`."""
     tolerations: list[PodFragment] = []
     """Taints to tolerate, added to those of `pod`."""
+    parallelism: int | None = Field(default=None, ge=1, le=MAX_PARALLELISM)
+    """The most map or reduce pods of this step that run at once, in place of the job's."""
+    split_size: Quantity | None = None
+    """Bytes per map task of this step, in place of the job's `splitSize`."""
+
+    @model_validator(mode="after")
+    def _split_size_is_usable(self) -> Self:
+        check_split_size(self.split_size)
+        return self
+
+
+def check_split_size(size: int | str | None) -> None:
+    if size is not None and to_bytes(size) < 1:
+        raise ValueError("splitSize must be at least 1 byte")

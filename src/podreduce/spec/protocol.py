@@ -81,6 +81,13 @@ class Revising(Struct, frozen=True):
     is_rerun: bool = False  # its inputs, outputs and params are new too
 
 
+class StepSizing(Struct, frozen=True, omit_defaults=True):
+    """A step's own `parallelism` and `splitSize`. Where it has none, the job's applies."""
+
+    parallelism: int | None = None
+    split_size: int | None = None
+
+
 class Assignment(Struct, frozen=True, kw_only=True):
     """The master's instructions to one attempt: which task it runs, and within what limits."""
 
@@ -100,7 +107,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     tasks: int = 0  # in its stage
     manifest: str = ""  # the UID of the latest plan or seal that the master accepted
     memory: int
-    parallelism: int
+    parallelism: int  # for a map or a reduce, that of its step
     skip_bad_records: int
     stall_seconds: float
     backup: bool = False
@@ -111,6 +118,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     staged: str | None = None  # what `submit` uploaded, for a purge to remove
     # For a plan or a seal: a digest of each kind of pod, as `JobSpec.placements` gives them.
     placements: dict[str, str] = {}
+    step_sizings: dict[str, StepSizing] = {}  # for a plan, a seal or a commit: by step name
     code: str = ""  # for a plan: the UID of the plan before it, which has frozen the code
     rerun: str = ""  # for a plan: the UID of the plan whose stored spec has replaced the job's
     resumed: bool = False  # for a plan: the job had failed or was suspended, and is resumed

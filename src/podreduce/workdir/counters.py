@@ -72,6 +72,7 @@ class Counters(Struct, kw_only=True):
     key_kinds: dict[str, KeyKinds] = {}  # by join
     notes: list[str] = []  # for the summary
     rate_limited: set[str] = set()  # the functions that mostly waited for their `per_second`
+    shared: set[str] = set()  # the functions whose calls backups took, or were offered
 
     def add(self, other: "Counters") -> None:
         _add(self.built_in, other.built_in)
@@ -93,6 +94,7 @@ class Counters(Struct, kw_only=True):
             own = self.key_kinds.get(name) or KeyKinds()
             self.key_kinds[name] = KeyKinds(own.left | kinds.left, own.right | kinds.right)
         self.rate_limited |= other.rate_limited
+        self.shared |= other.shared
         self.note(*other.notes)
         self.skips += other.skips
         self.skipped += (listed := other.skipped[: _MOST_SKIPS_LISTED - len(self.skipped)])

@@ -39,6 +39,7 @@ class Edge(Struct, frozen=True, omit_defaults=True):
     inputs: list[int] = []  # their positions in the spec
     sources: list[Source] = []  # one for each of those
     size: int = 0  # of those inputs
+    split_size: int | None = None  # the step's own, by which they were cut
 
 
 class Join(Struct, frozen=True):

@@ -29,14 +29,15 @@ def explain(job: JobFlags) -> None:
     import msgspec
 
     from podreduce.planner.explain import explanation
+    from podreduce.planner.settings import Settings
     from podreduce.spec.task_spec import TaskSpec
 
     with read_request(job, is_only_read=True) as request:
         spec = resolve(request.spec)
         for_tasks = msgspec.json.decode(spec.to_json(), type=TaskSpec)
         steps, outputs = _steps_of(for_tasks), for_tasks.outputs
-        lines = explanation(steps, outputs, spec.reducers, spec.placements(), bool(spec.cache))
-        show("\n".join(lines))
+        settings = Settings(1, spec.placements(), None, bool(spec.cache), spec.step_sizings())
+        show("\n".join(explanation(steps, outputs, spec.reducers, settings)))
 
 
 def _steps_of(spec: "TaskSpec") -> "Sequence[Step]":

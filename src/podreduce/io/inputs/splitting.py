@@ -51,6 +51,7 @@ class Stretch(NamedTuple):
 
 
 Listed = Sequence[tuple[Source, list[Piece]]]
+Listings = dict[str, tuple[Source, list[Piece], list[str]]]  # of each source, by its `repr`
 
 
 def plan_inputs(
@@ -59,14 +60,20 @@ def plan_inputs(
     split_size: Callable[[int], int],
     max_shards: int,
     stretches: Callable[[Listed, int], list[list[Stretch]] | None] | None = None,
+    listings: Listings | None = None,
 ) -> InputPlan:
     """Lists and checks the inputs, and divides them into shards.
 
     `split_size` is given the size of all inputs, and returns the size to aim at. `stretches` is
     given their files and that size, and may say which shards of an earlier job each input keeps.
-    For that, every file's version must be known.
+    For that, every file's version must be known. Calls that are given the same `listings` see the
+    same files, however they cut them.
     """
-    listed = [_list_input(store, source, may_guess=not stretches) for source in sources]
+    listings = {} if listings is None else listings
+    for source in sources:
+        if repr(source) not in listings:
+            listings[repr(source)] = _list_input(store, source, may_guess=not stretches)
+    listed = [listings[repr(source)] for source in sources]
     inputs = _with_distinct_links([(source, files) for source, files, _ in listed])
     notes = [note for source, files in inputs for note in partial_conversions(source, files)]
     size = sum(_likely_size(source, files) for source, files in inputs)

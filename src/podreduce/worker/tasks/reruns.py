@@ -18,6 +18,7 @@ from podreduce.errors import JobError, NotFound, OutputLost
 from podreduce.io.formats.records import Piece, Source
 from podreduce.io.inputs.listing import shown_path
 from podreduce.io.inputs.shards import Shard
+from podreduce.spec.names import owner_name
 from podreduce.spec.protocol import PLAN_STAGE
 from podreduce.spec.task_spec import InputSpec, OutputSpec, TaskSpec
 from podreduce.storage.documents import Document, Unreadable, load, save
@@ -95,10 +96,12 @@ def _options(spec: TaskSpec, outputs: dict[str, OutputSpec]) -> dict[str, object
 
 
 def changed_file(workdir: Workdir, plan: Plan, spec: TaskSpec, sharder: Sharder) -> str | None:
-    """Lists the inputs again, and says how they differ from those of a plan of these steps."""
+    """Lists the inputs again, and says how they or their cuts differ from those of the plan."""
     graph = Graph(plan.steps)
     for action in graph.actions:
         if action.kind == "map" and (edge := graph.edge(action)).step is None:
+            if edge.split_size != sharder.own_split_size(action):
+                return f"the split size of {owner_name(graph.label(action))} changed"
             given, now = [spec.inputs[each] for each in edge.inputs], sharder.listed(action)
             shards = read_shards(workdir, plan.uid, action).shards
             old = list(_files(given, edge.sources, shards))

@@ -4,6 +4,7 @@ It belongs to the worker and not to the planner, since the sample for a total or
 map.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,13 +16,14 @@ from podreduce.common.urls import hub_path, is_hub
 from podreduce.io.formats.records import Source
 from podreduce.io.inputs import sizing
 from podreduce.io.inputs.shards import InputPlan
-from podreduce.io.inputs.splitting import plan_inputs
+from podreduce.io.inputs.splitting import Listings, plan_inputs
 from podreduce.io.outputs.folder import Contents
 from podreduce.job.mappers import Tables
 from podreduce.job.step import Step
 from podreduce.job.streaming import Streaming
 from podreduce.planner import preflight
 from podreduce.planner.reducers import default_reducers
+from podreduce.planner.settings import Settings
 from podreduce.spec.limits import MAX_TASKS
 from podreduce.spec.quantity import to_bytes
 from podreduce.spec.task_spec import TaskSpec
@@ -30,6 +32,9 @@ from podreduce.workdir.plan import Action, Graph, StepPlan
 from podreduce.workdir.shards import Shards, write_shards
 from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.total_order import input_boundaries
+
+_Sizing = tuple[int | None, int]  # a step's split size and parallelism
+_Cut = tuple[InputPlan, SteadyShards | None]
 
 
 class Sharder:
@@ -48,9 +53,10 @@ class Sharder:
         self._steps = steps
         self._graph = Graph(list(shapes))
         self._outputs = list(outputs)
-        self._split_size = None if spec.split_size is None else to_bytes(spec.split_size)
-        # So that steps with the same inputs see the same.
-        self._listed: dict[str, tuple[InputPlan, SteadyShards | None]] = {}
+        split_size = None if spec.split_size is None else to_bytes(spec.split_size)
+        self._settings = Settings.of(self._workdir.assignment, split_size)
+        self._listings: Listings = {}  # so that steps with the same inputs see the same
+        self._cuts = defaultdict[str, dict[_Sizing, _Cut]](dict)  # by a digest of the sources
         self.left_out: dict[str, None] = {}
         self.notes: dict[str, None] = {}
         self.commits: dict[str, str] = {}  # of datasets on Hugging Face
@@ -65,8 +71,10 @@ class Sharder:
 
     def listed(self, action: Action) -> InputPlan:
         """The files that a map would read. It stores no shard, and calls none of the job's code."""
-        step = self._steps[action.step]
-        return self._plan_inputs([self._source(step, each) for each in self._positions(action)])[0]
+        return self._plan_inputs(action)[0]
+
+    def own_split_size(self, action: Action) -> int | None:
+        return self._settings.own_sizing(self._graph, action).split_size
 
     def _positions(self, action: Action) -> list[int]:
         step = self._steps[action.step]
@@ -79,7 +87,7 @@ class Sharder:
     def _with_inputs(self, action: Action) -> StepPlan:
         workdir, graph, shape = self._workdir, self._graph, self._graph.steps[action.step]
         step, positions = self._steps[action.step], self._positions(action)
-        inputs, steady = self._plan_inputs([self._source(step, each) for each in positions])
+        inputs, steady = self._plan_inputs(action)
         shards, reducers, lasting, boundaries = inputs.shards, 0, 0, None
         if shape.shuffles and len(shape.edges) == 1:
             reducers = shape.reducers or default_reducers(
@@ -97,28 +105,37 @@ class Sharder:
         write_shards(workdir, action, Shards(shards, boundaries))
         edges = list(shape.edges)
         edges[action.edge] = replace(
-            edges[action.edge], inputs=positions, sources=inputs.sources, size=inputs.size
+            edges[action.edge],
+            inputs=positions,
+            sources=inputs.sources,
+            size=inputs.size,
+            split_size=self.own_split_size(action),
         )
         return replace(shape, edges=edges)
 
-    def _plan_inputs(self, sources: list[Source]) -> tuple[InputPlan, SteadyShards | None]:
+    def _plan_inputs(self, action: Action) -> _Cut:
         workdir, cache = self._workdir, self._spec.cache
+        sources = [self._source(self._steps[action.step], at) for at in self._positions(action)]
+        settings = self._settings.for_step(self._graph, action)
 
         def split_size(total: int) -> int:
             default = sizing.cached_split_size if cache else sizing.default_split_size
-            return self._split_size or default(total, workdir.assignment.parallelism)
+            return settings.split_size or default(total, settings.parallelism)
 
-        if (key := digest(sources)) not in self._listed:
-            steady = SteadyShards(workdir, cache, sources, self._split_size) if cache else None
+        cuts, key = self._cuts[digest(sources)], (settings.split_size, settings.parallelism)
+        if key not in cuts:
+            steady = SteadyShards(workdir, cache, sources, *key, len(cuts)) if cache else None
             stretches = steady.stretches if steady else None
-            inputs = plan_inputs(workdir.store, sources, split_size, MAX_TASKS, stretches)
+            inputs = plan_inputs(
+                workdir.store, sources, split_size, MAX_TASKS, stretches, self._listings
+            )
             preflight.check_files_read(workdir, self._spec, inputs, self._outputs)
-            self._listed[key] = inputs, steady
+            cuts[key] = inputs, steady
             self.left_out |= dict.fromkeys(inputs.left_out)
             self.notes |= dict.fromkeys(inputs.notes)
             for piece in (p for shard in inputs.shards for p in shard.pieces if is_hub(p.url)):
                 self.commits[hub_path(piece.url).root] = HubVersion.parse(piece.etag).commit
-        return self._listed[key]
+        return cuts[key]
 
     def _source(self, step: Step, position: int) -> Source:
         workdir, given = self._workdir, self._spec.inputs[position]
