@@ -150,6 +150,46 @@ STATES = {
         "DB.execute('insert into t values (1)').lastrowid",
     ),
     "HASH": ("import hashlib\nHASH = hashlib.md5()", "HASH.update(b'x') or HASH.hexdigest()"),
+    "groups": (
+        "@functools.cache\ndef groups(_): return []\nadd = lambda: groups(1).append(1)",
+        "add() or len(groups(1))",
+    ),
+    "ids": (
+        "@functools.lru_cache(2)\ndef ids(_): return {}\n"
+        "def up(n):\n known = ids(0)\n known[n] = len(known)\n return known[n]",
+        "up(n)",
+    ),
+    "dice": ("@functools.cache\ndef dice(seed): return random.Random(seed)", "dice(1).random()"),
+    "tally": (
+        "class Tally:\n def __init__(self): self.n = 0\n def up(self):\n  self.n += 1\n"
+        "  return self.n\n@functools.cache\ndef tally(_): return Tally()",
+        "tally(1).up()",
+    ),
+    "lookup": ("@functools.cache\ndef lookup(n): return mr.count('lookups')", "lookup(n)"),
+    "LOCAL": (
+        "import threading\nLOCAL = threading.local()\n"
+        "def up():\n LOCAL.n = getattr(LOCAL, 'n', 0) + 1\n return LOCAL.n",
+        "up()",
+    ),
+    "INDEX": (
+        "import collections\nINDEX = collections.UserList()\n"
+        "def up(index): return index.insert(0, 1) or len(index)",
+        "up(INDEX)",
+    ),
+    "large": (
+        "import collections\n@functools.cache\ndef large(): return collections.UserList(range(99_999))\n"
+        "def up():\n index = large()\n index.insert(0, 1)\n return len(index)",
+        "up()",
+    ),
+    "STOCK": (
+        "import pandas\nSTOCK = pandas.DataFrame({'n': range(9999)})\n"
+        "def up():\n STOCK.loc[5000, 'n'] += 1\n return STOCK['n'].sum()",
+        "up()",
+    ),
+    "generator of polars": (
+        "import polars\npolars.set_random_seed(1)",
+        "polars.Series(range(99)).sample(1)[0]",
+    ),
     "PREVIOUS": (
         "PREVIOUS = None\ndef swap(n):\n global PREVIOUS\n old, PREVIOUS = PREVIOUS, [n]\n"
         " return old",
@@ -182,6 +222,21 @@ def test_a_function_with_state_is_left_alone_and_a_note_names_the_variable(jobs,
         ("HEADERS = {'started': time.time()}", "len(HEADERS)", 0),
         ("NAMES = dict.fromkeys([*range(50_000), __file__], 1)", "NAMES[n]", 0),
         ("", "random.random() < 2", 0),
+        ("@functools.lru_cache\ndef row_of(n): return {'n': str(n).count('1')}", "row_of(n)", 0),
+        ("import logging\nLOG = logging.getLogger('job')", "LOG.debug('asked')", 0),
+        (
+            "import urllib3\nPOOL = functools.cache(lambda: urllib3.PoolManager())",
+            "bool(POOL())",
+            0,
+        ),
+        ("import pandas\nT = pandas.DataFrame({'n': map(str, range(9999))})", "T['n'][n]", 0),
+        ("import pandas\nT = pandas.DataFrame({'n': map(str, range(9))})", "T['n'][n]", 0),
+        ("import polars\nT = functools.cache(lambda: polars.Series(range(9999)))", "T()[n]", 1),
+        (
+            "@functools.cache\ndef model(): return mr.count('loads') or open(os.devnull, 'w')",
+            "bool(model())",
+            1,
+        ),
         ("@functools.cache\ndef table(): return dict.fromkeys(range(9), 1)", "table()[n]", 1),
     ],
 )
@@ -190,11 +245,34 @@ def test_loading_on_first_use_is_no_state(jobs, top, expression, repeated):
     assert jobs.calls == 9 + repeated and not job.result().notes
 
 
-def test_a_call_is_replayed_only_in_the_state_in_which_it_was_made(jobs):
-    source = with_state("FIRST = []", "(FIRST or FIRST.append(n) or FIRST)[0]")
+@pytest.mark.parametrize(
+    "value",
+    ["n", "pyarrow.array([n])", "pyarrow.array([n] * 9999)", "Path(str(n))", "UserList([n])"],
+)
+def test_a_call_is_replayed_only_in_the_state_in_which_it_was_made(jobs, value):
+    source = with_state(
+        "import pyarrow\nfrom collections import UserList\nfrom pathlib import Path\nFIRST = None\n"
+        f"def first(n):\n global FIRST\n FIRST = {value} if FIRST is None else FIRST\n return FIRST",
+        "first(n)",
+    )
     jobs.cached(source)
     jobs.write([9])
     assert jobs.cached(source).parts() == jobs.job(source).run().parts()
+
+
+def test_a_call_depends_on_a_variable_that_read_has_set(jobs):
+    source = """
+def read(path, file):
+    global HEADER
+    HEADER, *lines = file.read().split()
+    yield from ((path, line) for line in lines)
+job = mr.Job(read=read, map=lambda _, line: [(call(line), str(HEADER))])
+"""
+    for second, calls in [("old", 10), ("new", 2)]:
+        for at, header in enumerate(["first", second]):
+            (jobs.folder / f"in/{at}.jsonl").write_text(f"{header} a b")
+        found = jobs.cached(source, splitSize="1Mi").lines()
+        assert jobs.calls == calls and found == jobs.job(source).run().lines()
 
 
 def test_with_a_cache_an_edit_is_never_stale(jobs, tmp_path, monkeypatch):

@@ -7,7 +7,6 @@ The supervisor turns the switch on again several times a second, since a functio
 import math
 import threading
 from contextlib import suppress
-from functools import cached_property
 from time import monotonic, thread_time
 from typing import TYPE_CHECKING
 
@@ -38,7 +37,8 @@ _MOST_CHANGES = 3  # loading a table or a few models changes a variable too
 class Journal:
     """The journal of one function. `stateful` is the function, unless its calls are independent.
 
-    Several threads may use it at once only if they are.
+    Several threads may use it at once only if they are. `reader` is the user's function that gives
+    the records, which may set a variable between two calls.
     """
 
     def __init__(
@@ -48,11 +48,15 @@ class Journal:
         recording: Recording,
         counters: FunctionCounters,
         stateful: object,
+        reader: object,
         is_vouched_for: bool,
     ) -> None:
         self.switch = workdir.progress.timing
         self._workdir, self._folder, self._recording = workdir, folder, recording
-        self._counters, self._stateful, self._is_vouched_for = counters, stateful, is_vouched_for
+        self._counters, self._is_vouched_for = counters, is_vouched_for
+        with tracer.paused:
+            self._state = State(stateful, recording.code) if stateful else None
+            self._readers_state = State(reader, recording.code) if stateful and reader else None
         self._lock = threading.Lock()
         self.budget, self._missed_seconds = Budget(), 0.0
         self._has_stopped = False
@@ -66,11 +70,6 @@ class Journal:
         self._has_called = False  # since the last look at the state
         self._looks = self._changes = 0
         self.switch[0] = 1
-
-    @cached_property
-    def _state(self) -> State | None:
-        with tracer.paused:
-            return State(self._stateful, self._recording.code) if self._stateful else None
 
     def expect_late_segments(self) -> None:
         """A pod is replaced at once, so the one before may still be storing its last calls."""
@@ -105,12 +104,18 @@ class Journal:
                 self.budget.pause()
                 self._drop_waiting()
                 return 0
-            if (state := self._state) and not state.is_known:
+            if (state := self._state) and (self._readers_state or not state.is_known):
                 began = thread_time()
                 with tracer.paused:
-                    self._is_unchanged(must=self._is_looking)
+                    self._look_before_a_call(state)
                 self.budget.spend(0 if self._is_looking else thread_time() - began)
             return math.inf if self._is_looking else self.budget.argument_bytes
+
+    def _look_before_a_call(self, state: State) -> None:
+        if not state.is_known:
+            self._is_unchanged(must=self._is_looking)
+        elif state.changed(math.inf, by=self._readers_state):
+            self._drop_waiting()  # one of their calls may have made the change
 
     def replayed(self, arguments: bytes | None, records: int, spent: float) -> Replayed | None:
         """`arguments` is their digest, which took `spent` seconds."""

@@ -5,43 +5,46 @@ and change what later calls give. So the journal takes a digest of each variable
 can reach, and notes only calls that changed none. The digests are also part of an entry's key, so a
 call is replayed only in the state in which it was made.
 
-A library's object, such as a model or a client, counts as no value at all. So loading one on first
-use is no change. It is examined only if the code calls a method such as `add` on it.
+A model or a client counts as no value at all (`library_objects.py`), so loading one on first use is
+no change. Nor is a new entry in the cache of a function with arguments.
 """
 
-import dis
-import io
+import gc
 import math
 import pickle
 import random
 import sys
-from array import array
-from collections import deque
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, pairwise
-from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from itertools import islice, takewhile
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from podreduce.cache.own_code import OwnCode
 from podreduce.job.packaging.reach import CachedFunction, codes_in
+from podreduce.worker.journal.changes import Changes
 from podreduce.worker.journal.entries import Hasher, TooLarge
-
-_SMALL_BYTES = 64 << 10
-_SCALARS = (str, bytes, int, float, bool, complex)
-_CONTAINERS = (dict, list, set, frozenset, tuple, deque, bytearray, array)
-_CHANGING_METHODS = frozenset(
-    ("add", "append", "extend", "insert", "update", "put", "push", "pop", "partial_fit")
+from podreduce.worker.journal.library_objects import (
+    CONTAINERS,
+    NOTHING,
+    SMALL_BYTES,
+    LibraryObjects,
+    is_a_generator,
+    items_of,
 )
+
+_SCALARS = (str, bytes, int, float, bool, complex)
 _SEEDING = frozenset(("seed", "manual_seed", "set_seed", "seed_everything", "set_random_seed"))
-_NOTHING = (tuple, ())  # as a pickler takes it
+_SAMPLED_RESULTS = 16
 
 
 @dataclass(slots=True)
 class _Variable:
     name: str  # for the user
+    place: tuple[int, str]  # the id of what holds it, and its name
     get: Callable[[], Any]
     is_in_keys: bool = True
     is_large: bool = False  # so that it had no digest before the first call
@@ -60,7 +63,7 @@ class State:
         self._variables: list[_Variable] = []
         self._found: dict[object, object] = {}
         self._names: set[str] = set()  # in all the code that was found
-        self._changed_by_method: set[str] = set()
+        self._changes, self._library_objects = Changes(), LibraryObjects()
         self._modules: list[ModuleType] = []
         self._module_count = len(sys.modules)
         self._add(None, "the function's own object", lambda: function)
@@ -68,27 +71,41 @@ class State:
             for name, get in _GENERATORS.items():
                 # A call that draws nothing gives the same whatever their state.
                 self._add(None, name, get).is_in_keys = False
+        if {"polars", "set_random_seed"} <= code.words:
+            self._add(None, "the generator of polars", self._polars_generator)
         self._take_first_digests()
 
     def _take_first_digests(self) -> None:
         found = None
-        while found != (found := (len(self._variables), len(self._changed_by_method))):
+        while found != (found := (len(self._variables), len(self._changes))):
             for variable in self._variables:
                 try:
                     variable.fixed = None
-                    variable.first = variable.digest = self._digest(variable, _SMALL_BYTES)
+                    variable.first = variable.digest = self._digest(variable, SMALL_BYTES)
                 except TooLarge:
                     variable.is_large = True
         self.is_known = not any(variable.is_large for variable in self._variables)
 
-    def changed(self, most_bytes: float) -> list[str]:
-        """The names of the variables that differ from the last look. May raise `TooLarge`."""
+    def _polars_generator(self) -> bytes | None:
+        """Polars does not show its generator, so code that may draw from it always changes it."""
+        return None if self._names.isdisjoint(("sample", "shuffle")) else _never_the_same()
+
+    def changed(self, most_bytes: float, by: "State | None" = None) -> list[str]:
+        """The names of the variables that differ from the last look. May raise `TooLarge`.
+
+        If only another function has run since, `by` is its state.
+        """
         if self._module_count != (now := len(sys.modules)):  # a call may import the user's module
             self._module_count = now
             self._follow_modules()
-        digests = [self._digest(variable, most_bytes) for variable in self._variables]
+        variables = self._variables
+        if by and self.is_known:
+            variables = [each for each in variables if each.place in by._found]
+        else:
+            self._library_objects.begin_later_look()
+        digests = [self._digest(variable, most_bytes) for variable in variables]
         names = []
-        for variable, digest in zip(self._variables, digests, strict=True):
+        for variable, digest in zip(variables, digests, strict=True):
             if variable.digest != digest:
                 names += [variable.name] * (self.is_known or not variable.is_large)
                 variable.digest = digest
@@ -111,7 +128,7 @@ class State:
         except TooLarge:
             raise
         except Exception:  # what cannot be examined may have changed
-            return random.SystemRandom().randbytes(16)
+            return _never_the_same()
         digest = b"" if contents is None else hasher.digest()
         is_fixed = type(value) in _SCALARS or contents is None
         variable.fixed = (value, digest) if is_fixed else None
@@ -134,14 +151,18 @@ class State:
             return self._attributes({"get": value.fget, "set": value.fset}) or None
         if kind.__module__.startswith("podreduce."):
             return None
-        if self._is_own(kind) or kind is SimpleNamespace:
+        if self._is_own(kind) or kind in (SimpleNamespace, threading.local):
             self._follow(kind)
-            state = object.__getstate__(value)
+            state = (
+                vars(value) if isinstance(value, threading.local) else object.__getstate__(value)
+            )
             dicts: Any = state if isinstance(state, tuple) else (state,)
-            return [self._attributes(each or {}) for each in dicts], _items_of(value)
-        if isinstance(value, _CONTAINERS):
-            return _items_of(value)
-        return _of_a_librarys(value, is_changed=name in self._changed_by_method)
+            return [self._attributes(each or {}) for each in dicts], items_of(value)
+        if isinstance(value, CONTAINERS):
+            return items_of(value)
+        contents = self._library_objects.contents_of(value, name in self._changes.in_place)
+        # A replay of the call that loaded it would count what the next call then counts again.
+        return True if contents is None and name in self._changes.set_while_counting else contents
 
     def _attributes(self, values: dict[str, Any]) -> dict[str, Any]:
         counting = (n for n, v in values.items() if v is not None and self._counts(n, v))
@@ -155,8 +176,8 @@ class State:
         return self._code.is_own_module(name)
 
     def _add(self, owner: object, name: str, get: Callable[[], Any]) -> _Variable:
-        variable = _Variable(name, get)
-        if self._found.setdefault((id(owner), name), variable) is variable:
+        variable = _Variable(name, (id(owner), name), get)
+        if self._found.setdefault(variable.place, variable) is variable:
             self._variables.append(variable)
         return variable
 
@@ -177,11 +198,30 @@ class State:
             self._add(value, value.__name__, partial(_members_of, value))
 
     def _follow_cached(self, function: Any) -> None:
-        """What a function of no arguments has cached is a variable. Other caches are only memos."""
-        inner = function.__wrapped__
-        self.contents_of(inner)
-        if isinstance(inner, FunctionType) and not inner.__code__.co_argcount:
-            self._add(function, inner.__name__, partial(_cached_result, function))
+        self.contents_of(inner := function.__wrapped__)
+        if isinstance(inner, FunctionType):
+            name = f"{inner.__name__}()"
+            self._add(function, name, partial(self._cached_state, function, name))
+
+    def _cached_state(self, function: Any, name: str) -> Any:
+        """The results that a function has cached, unless they only save work."""
+        if not function.cache_info().currsize:
+            return None
+        if not function.__wrapped__.__code__.co_argcount:
+            return function()
+        changes, sample = self._changes, islice(_results_of(function), _SAMPLED_RESULTS)
+        is_state = name in changes.in_place or name in changes.set_while_counting
+        if not is_state and not any(map(self._may_change, sample)):
+            return None
+        return [_Named(result, name) for result in _results_of(function)]
+
+    def _may_change(self, value: object) -> bool:
+        if not self._is_own(type(value)):
+            return is_a_generator(value)
+        self._follow(type(value))
+        changed = self._changes.in_place | self._changes.assigned_attributes
+        attributes = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+        return not changed.isdisjoint(attributes)
 
     def _follow_function(self, function: FunctionType) -> None:
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
@@ -198,7 +238,7 @@ class State:
             self._add(function, f"a default of {function.__name__}", lambda: defaults)
         for code in codes_in(function.__code__):
             self._names.update(code.co_names)
-            self._changed_by_method.update(_changed_by_method(code))
+            self._changes.read(code, function.__globals__)
             for name in code.co_names:
                 self._add(function.__globals__, name, partial(function.__globals__.get, name))
         self._follow_modules()
@@ -233,7 +273,7 @@ class _StatePickler(pickle.Pickler):
             return NotImplemented
         value, name = (given.value, given.name) if type(given) is _Named else (given, "")
         if type(value) not in _SCALARS and self._seen.setdefault(id(value), given) is not given:
-            return _NOTHING
+            return NOTHING
         self._seen[id(value)] = [value]  # so that an object which holds itself ends here
         return tuple, ([self._state.contents_of(value, name)],)
 
@@ -249,27 +289,8 @@ class _WithoutFolder(Hasher):
         super().write(data.replace(self._folder, b"") if isinstance(data, bytes) else data)
 
 
-def _of_a_librarys(value: Any, is_changed: bool) -> Any:
-    kind = type(value)
-    if kind.__module__ == "numpy" and kind.__name__ == "ndarray" and value.flags.writeable:
-        is_plain = value.flags.forc and value.dtype.kind in "biufc"
-        return pickle.PickleBuffer(value) if is_plain else value.tolist()
-    if kind is count:
-        return repr(value)
-    if kind.__module__ == "sqlite3":
-        return getattr(getattr(value, "connection", value), "total_changes", None)
-    if isinstance(value, io.IOBase):
-        return value.tell() if not value.closed and value.readable() and value.seekable() else None
-    is_a_generator = kind is random.Random or kind.__module__.startswith("numpy.random")
-    if is_changed or is_a_generator or isinstance(value, Iterator):
-        return pickle.dumps(value, 5)
-    return None
-
-
-def _items_of(value: Any) -> Any:
-    if isinstance(value, dict):
-        return dict(dict.items(value))
-    return list(value) if isinstance(value, _CONTAINERS) else None
+def _never_the_same() -> bytes:
+    return random.SystemRandom().randbytes(16)
 
 
 def _members_of(kind: type) -> Any:
@@ -283,17 +304,14 @@ def _held_by(cell: Any) -> Any:
     return None
 
 
-def _cached_result(function: Any) -> Any:
-    return function() if function.cache_info().currsize else None
+def _results_of(function: Any) -> Iterator[Any]:
+    """Only the garbage collector sees into a cache.
 
-
-def _changed_by_method(code: CodeType) -> Iterator[str]:
-    """The names in calls such as `index.add(…)` and `index().add(…)`."""
-    if not _CHANGING_METHODS.isdisjoint(code.co_names):
-        named = (each for each in dis.get_instructions(code) if isinstance(each.argval, str))
-        for receiver, method in pairwise(named):
-            if method.opname in ("LOAD_ATTR", "LOAD_METHOD") and method.argval in _CHANGING_METHODS:
-                yield receiver.argval
+    It lists a type; a key, a result and a type for each entry of a bounded cache; and then a dict.
+    """
+    held = gc.get_referents(function)
+    *entries, by_key = takewhile(lambda each: each is not function.__wrapped__, held)
+    return iter(by_key.values() if function.cache_info().maxsize is None else entries[2::3])
 
 
 def _numpy_generator() -> Any:

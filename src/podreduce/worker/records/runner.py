@@ -194,7 +194,10 @@ class TaskRunner:
         is_concurrent = action.kind == "map" and isinstance(step.mapper_for(origin), Concurrent)
         folder = JournalFolder(workdir, self._manifest, action, self._span, sides)
         stateful, is_vouched_for = None if is_concurrent else function, bool(step.depends_on)
-        journal = Journal(workdir, folder, self._recording, counters, stateful, is_vouched_for)
+        reader = step.read if entry.shard else None
+        journal = Journal(
+            workdir, folder, self._recording, counters, stateful, reader, is_vouched_for
+        )
         is_first = not (workdir.assignment.attempt or workdir.assignment.epoch)
         if self._manifest.plan.cache or self._context.is_restarted or not is_first:
             journal.find_earlier()
