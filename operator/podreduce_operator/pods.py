@@ -21,6 +21,12 @@ _ONLY_FOR_EVICTABLE = re.compile(r"cloud\.google\.com/(gke-spot|gke-provisioning
 _JOURNAL_GRACE_SECONDS = 30  # for a map or a reduce to upload the last of its journal
 _LOST_NODE_SECONDS = 15  # Kubernetes would wait 300
 _LOST_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_OFFER_PROBE = {
+    "tcpSocket": {"port": protocol.READINESS_PORT},
+    "initialDelaySeconds": protocol.READINESS_DELAY_SECONDS,
+    "periodSeconds": 1,
+    "failureThreshold": 1,
+}
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -38,6 +44,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
         "envFrom": _storage_secret(spec) + chosen.env_from,
         "resources": _resources(launch, spec, settings),
         "volumeMounts": mounts,
+        **({"readinessProbe": _OFFER_PROBE} if assignment.may_offer else {}),
         "terminationMessagePath": protocol.TERMINATION_LOG,
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {

@@ -110,6 +110,10 @@ class SchemaWidened(OutputLost):
     """Some Parquet parts lack columns or types that others have, so their tasks must run again."""
 
 
+class NothingLeft(Exception):
+    """A backup that shares a task's calls has found no more of them, and ends successfully."""
+
+
 class TooEarly(Exception):
     """A seal that started before the last tasks ended has given up waiting for them."""
 

@@ -25,10 +25,15 @@ def main() -> None:
     if UNTRACED_VARIABLE not in os.environ and _AGAIN not in sys.argv:
         os.execve(sys.executable, [*sys.orig_argv, _AGAIN], os.environ | tracer.preloading())
     del sys.argv[1:]
+    from podreduce.worker.readiness import Readiness
+
+    readiness = Readiness()  # before the slow imports, so that the first probe finds it
     from podreduce.worker.supervisor import supervise
     from podreduce.worker.tasks.dispatch import run_task
 
-    report = supervise(run_task, os.environ, Path(WORK_FOLDER), echo=True)
+    report = supervise(
+        run_task, os.environ, Path(WORK_FOLDER), echo=True, announce=readiness.announce
+    )
     Path(TERMINATION_LOG).write_bytes(encode_report(report))
     # The usual exit would keep the pod waiting while it takes the interpreter apart.
     os._exit(1 if report.failure else 0)

@@ -9,8 +9,9 @@ import mmap
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-_RECORDS, _VALUES, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN, _TIMING = range(7)
-_CELL_BYTES = 56
+_RECORDS, _VALUES, _TICKS, _RECORDS_BEFORE_PLACE, _PLACE_SIZE, _SPAN = range(6)
+_TIMING, _OFFERING, _UPLOADING = range(6, 9)
+_CELL_BYTES = 72
 _PLACE_BYTES = 256 * 1024
 _FUNCTION_BYTES = 128
 
@@ -66,6 +67,9 @@ class Progress:
         # While this is set, the journal times each call. A fast function clears it, and the
         # supervisor sets it again now and then, since a function may become slow.
         self.timing = self.cells[_TIMING : _TIMING + 1]
+        # The task sets these for its supervisor: it has calls to share, and its journal is awaited.
+        self.offering = self.cells[_OFFERING : _OFFERING + 1]
+        self.uploading = self.cells[_UPLOADING : _UPLOADING + 1]
 
     @property
     def records(self) -> int:

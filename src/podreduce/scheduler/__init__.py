@@ -32,6 +32,7 @@ How a retry works:
 
 A task that is only slow gets a second attempt, a *backup*, from `backups.py`. The first success
 finishes the task, and `stops.py` stops the other. If both succeed, the seal may pick either output.
+A task with many slow calls left gets backups that each take some of them, from `sharing.py`.
 
 To read the code, start with `master.py`, which calls the policies in order. `world.py` has the
 types that go in and out, and `state.py` the working copy that the policies change.

@@ -2,12 +2,14 @@
 
 One slow node can hold up a whole stage. So once half of a stage's tasks are done, an attempt that
 has run for twice the mean time of the successful ones, and at least 10 seconds longer, is a
-straggler. Its task gets a second attempt, and the first of the two to succeed wins.
+straggler. Its task gets a second attempt, and the first of the two to succeed wins. A task whose
+calls are shared (`sharing.py`) gets none.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 
+from podreduce.scheduler import sharing
 from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt, State
 
@@ -32,13 +34,15 @@ def _backups_due(job: JobState, live: Sequence[Attempt]) -> list[tuple[float, At
         return []
     usual = checkpoint.busy_seconds / checkpoint.timed
     allowed = max(_SLOWDOWN * usual, usual + _LEAST_EXCESS_SECONDS)
-    seen = Counter(attempt.index for attempt in live)
+    seen, shared = Counter(attempt.index for attempt in live), sharing.shared_tasks(job)
     due = [
         (attempt.started_at + allowed, attempt)
         for attempt in live
         if attempt.state is State.RUNNING
         and attempt.started_at is not None
         and seen[attempt.index] == 1
+        and attempt.offered_at is None
+        and attempt.index not in shared
         and attempt.number >= job.retry_state(attempt.index).attempt  # else its backup has failed
         and job.retry_state(attempt.index).counted_failures < job.spec.max_attempts
     ]

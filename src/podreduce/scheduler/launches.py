@@ -9,12 +9,12 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, islice
 
-from podreduce.scheduler import backups, cleanup, early_seal, failures, revisions
+from podreduce.scheduler import backups, cleanup, early_seal, failures, revisions, sharing
 from podreduce.scheduler.stages import Stage
 from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt, Launch, State
 from podreduce.spec.names import WORK_KINDS, attempt_name, function_name
-from podreduce.spec.protocol import Assignment, Loss
+from podreduce.spec.protocol import FIRST_SHARING_ATTEMPT, Assignment, Loss
 
 _LEAST_DISK = 1 << 30  # GKE Autopilot's default
 _MOST_DISK = 10 << 30  # GKE Autopilot's maximum; a larger request might also fit no node
@@ -45,7 +45,9 @@ def choose(job: JobState) -> list[Launch]:
     ]
 
     if job.stage.is_work and len(busy) == len(unfinished):
-        for slow in backups.stragglers(job, live)[:free]:
+        for index, number in sharing.to_start(job, live, free):
+            launches.append(_launch(job, index, number, is_backup=True))
+        for slow in backups.stragglers(job, live)[: free - len(launches)]:
             launches.append(_launch(job, slow.index, slow.number + 1, is_backup=True))
             function = function_name(job.stage.kind, job.stage.label)
             job.note_repeat(f"Runs the slowest {function} tasks again as backups (backupTasks).")
@@ -70,6 +72,15 @@ def within_parallelism(job: JobState, live: Sequence[Attempt]) -> Sequence[Attem
         live, key=lambda a: (a.state is State.WAITING, a.started_at or 0, a.index, a.number)
     )
     return by_progress[: _slots(job)]
+
+
+def spare_slots(job: JobState) -> int:
+    """Those that the unfinished tasks do not need, and that backups may have."""
+    if not job.stage.is_work:
+        return 0
+    live = job.live_attempts()
+    without_one = job.stage.tasks - len(job.done) - len({attempt.index for attempt in live})
+    return _slots(job) - len(live) - without_one
 
 
 def _slots(job: JobState) -> int:
@@ -113,7 +124,9 @@ def _assignment(
 ) -> Assignment:
     world, checkpoint = job.world, job.checkpoint
     is_current, is_plan = stage == job.stage, stage.kind == "plan"
-    job.reserve_attempt_number(stage.kind, number)
+    if not (is_sharing := backup and number >= FIRST_SHARING_ATTEMPT):
+        job.reserve_attempt_number(stage.kind, number)
+    has_calls = stage.kind in ("map", "reduce") and not backup
     return Assignment(
         name=attempt_name(
             world.name, world.uid, stage.kind, stage.number, checkpoint.epoch, index, number
@@ -136,6 +149,8 @@ def _assignment(
         skip_bad_records=job.spec.skip_bad_records,
         stall_seconds=job.spec.stall_seconds,
         backup=backup,
+        is_sharing=is_sharing,
+        may_offer=has_calls and job.spec.backup_tasks and job.parallelism > 1,
         early=not is_current,
         purge=checkpoint.purging,
         staged=job.spec.storage.staged,

@@ -44,7 +44,8 @@ class JobState:
         self.wake_at: float | None = None
         self._attempts: dict[tuple[int, int], list[Attempt]] = defaultdict(list)
         self._live: dict[tuple[int, int, int], list[Attempt]] = {}
-        for attempt in world.attempts:
+        # Backups that share a task's calls never finish it, so only `sharing.py` looks at them.
+        for attempt in (each for each in world.attempts if not each.is_sharing):
             self._attempts[attempt.epoch, attempt.stage].append(attempt)
             self.reserve_attempt_number(attempt.kind, attempt.number)
 

@@ -7,7 +7,7 @@ why each live one was stopped, because the attempt itself cannot tell that from 
 
 from collections.abc import Sequence
 
-from podreduce.scheduler import early_seal, failures, launches, nodes
+from podreduce.scheduler import early_seal, failures, launches, nodes, sharing
 from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt
 from podreduce.spec.stops import StopReason, with_stops
@@ -18,7 +18,8 @@ def choose(job: JobState) -> list[Attempt]:
     wanted = launches.within_parallelism(job, live) if job.wants_attempts else []
     replaced = dict.fromkeys(nodes.give_up_avoiding(job), StopReason.NO_NODE)
     replaced |= dict.fromkeys(_stuck(job, wanted), StopReason.STUCK)
-    kept = {a.uid for a in (*wanted, *early_seal.kept(job))} - job.world.outdated - set(replaced)
+    besides = (*early_seal.kept(job), *sharing.kept(job, launches.spare_slots(job)))
+    kept = {a.uid for a in (*wanted, *besides)} - job.world.outdated - set(replaced)
     for attempt in live:
         if attempt.uid not in kept:
             job.update_retry_state(attempt)  # so that its end is not recorded as `Disrupted`
@@ -31,7 +32,8 @@ def choose(job: JobState) -> list[Attempt]:
         and (attempt.live or attempt.name != failed_pod)
         and not _is_ahead(job, attempt)
     ]
-    if reasons := {a.id: replaced.get(a.uid) or _reason(job, a) for a in unwanted if a.live}:
+    stopped = (each for each in unwanted if each.live and not each.is_sharing)
+    if reasons := {a.id: replaced.get(a.uid) or _reason(job, a) for a in stopped}:
         job.checkpoint.stops = with_stops(job.checkpoint.stops, reasons)
     return unwanted
 

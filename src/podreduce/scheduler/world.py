@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from podreduce.errors import JobError
 from podreduce.spec.names import TaskKind
-from podreduce.spec.protocol import Assignment, Report
+from podreduce.spec.protocol import FIRST_SHARING_ATTEMPT, Assignment, Report
 from podreduce.spec.status import JobStatus
 from podreduce.spec.stops import AttemptId
 
@@ -51,6 +51,7 @@ class Attempt:
     report: Report = field(default_factory=Report)
     obstacle: Obstacle | None = None
     avoids_nodes: bool = False
+    offered_at: float | None = None  # since when it has had calls to share
     leaving: bool = False  # already being removed, or gone
 
     @classmethod
@@ -71,6 +72,11 @@ class Attempt:
         return AttemptId(self.epoch, self.stage, self.index, self.number)
 
     @property
+    def is_sharing(self) -> bool:
+        """Whether it is a backup that only takes some of its task's calls."""
+        return self.number >= FIRST_SHARING_ATTEMPT and self.kind in ("map", "reduce")
+
+    @property
     def live(self) -> bool:
         return self.state is not State.ENDED
 
@@ -88,6 +94,7 @@ class Defaults:
     image: str | None = None
     backoff_seconds: float = 1  # after a task's first counted failure
     commit_seconds: float = 60  # for a deleted job's commit to end; then the purge finishes it
+    wave_seconds: float = 5  # for new backups to run, before their task's offer counts again
     early_seal: bool = True  # worth it where starting an attempt is slow
     # Before 1.34, Kubernetes says of a pod that is too large for any node that it waits for room.
     trusts_waits_for_room: bool = True

@@ -36,6 +36,8 @@ FIRST_SHARING_ATTEMPT = 1000
 
 WORK_FOLDER = "/work"
 CONFIG_MAP_FOLDER = "/podreduce/code"  # where a plan pod finds `code.configMap`
+READINESS_PORT = 47811  # open unless the task has calls to share
+READINESS_DELAY_SECONDS = 2  # before the first probe, so that short tasks get none
 TERMINATION_LOG = "/dev/termination-log"
 
 # A termination message holds 4,096 bytes, and only 3,072 in a pod of four containers.
@@ -113,6 +115,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     backup: bool = False
     # A backup that takes some of a running attempt's calls, and only writes them to a journal.
     is_sharing: bool = False
+    may_offer: bool = False  # whether the master would start such backups for this attempt
     early: bool = False  # a seal that may have started before the last tasks ended
     purge: bool = False  # a cleanup for a deleted job
     staged: str | None = None  # what `submit` uploaded, for a purge to remove

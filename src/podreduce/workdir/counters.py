@@ -71,8 +71,8 @@ class Counters(Struct, kw_only=True):
     cache_stats: dict[str, CacheStats] = {}  # with a cache, by function
     key_kinds: dict[str, KeyKinds] = {}  # by join
     notes: list[str] = []  # for the summary
+    shared: set[str] = set()  # the functions whose calls were offered to backups
     rate_limited: set[str] = set()  # the functions that mostly waited for their `per_second`
-    shared: set[str] = set()  # the functions whose calls backups took, or were offered
 
     def add(self, other: "Counters") -> None:
         _add(self.built_in, other.built_in)

@@ -72,6 +72,17 @@ class Earlier(NamedTuple):
     may_be_stale: bool  # `keepFinished` keeps its calls even if its uses have changed
 
 
+class Found(NamedTuple):
+    """The calls that an attempt has found in the journals of others."""
+
+    calls: int = 0
+    seconds: float = 0
+    longest: float = 0
+
+    def plus(self, seconds: float) -> "Found":
+        return Found(self.calls + 1, self.seconds + seconds, max(self.longest, seconds))
+
+
 class Entry(Struct, array_like=True):
     """What one call has given. Pairs and emits are pickles, one after another."""
 

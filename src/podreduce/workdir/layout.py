@@ -118,6 +118,9 @@ class Scratch:
     def result_file(self, stage: str, result: str, name: str) -> str:
         return file_in(self.result(stage, result), name)
 
+    def claims(self, stage: str, epoch: int, task: int) -> str:
+        return f"{self.work}/claims/{stage}/{epoch}-{task}"
+
     def uses(self, digest: str) -> str:
         """Attempts that have read the same write the same bytes here."""
         return f"{self.work}/uses/{digest}"

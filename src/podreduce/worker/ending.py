@@ -20,6 +20,7 @@ from podreduce.errors import (
     JobError,
     LateBadPair,
     LimitExceeded,
+    NothingLeft,
     OutputLost,
     ProgramFailed,
     SchemaWidened,
@@ -48,6 +49,8 @@ def attempt(run_task: RunTask, context: TaskContext) -> Ending:
     report_progress_to(workdir.progress)
     try:
         return Ending(run_task(context))
+    except NothingLeft:
+        return Ending(Report())
     except BaseException as error:  # users' code may call sys.exit, too
         failure = _failure(error, workdir)
         raised = _users_exception(error, failure)

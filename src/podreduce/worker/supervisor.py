@@ -13,7 +13,7 @@ import signal
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -30,13 +30,12 @@ from podreduce.spec.protocol import Assignment, Failure, Reason, Report
 from podreduce.storage import Router
 from podreduce.worker.context import Crashes, TaskContext, open_workdir
 from podreduce.worker.ending import Ending, RunTask, attempt, disk_full
-from podreduce.worker.journal.outbox import Uploader
+from podreduce.worker.journal.outbox import Uploader, upload_seconds
 from podreduce.worker.process import Worker
 from podreduce.worker.recorder import Recorder
 from podreduce.worker.wakeups import Timer, Wakeups
 
 _LOOK_SECONDS = 0.25
-_LOCAL_UPLOAD_SECONDS, _REMOTE_UPLOAD_SECONDS = 0.5, 9  # between two segments of a journal
 _STACK_SECONDS = 0.3
 _PIPE_BYTES = 1 << 20
 _RETRY_TIMEOUT = 5
@@ -44,18 +43,27 @@ _RETRY_TIMEOUT = 5
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL}
 _CRASHES_BEFORE_SKIPPING = 2  # as in the paper
 
+# Tells the master whether the task has calls to share. It is called several times a second.
+Announce = Callable[[bool], None]
+
 
 def supervise(
-    run_task: RunTask, environment: Mapping[str, str], folder: Path, echo: bool
+    run_task: RunTask, environment: Mapping[str, str], folder: Path, echo: bool, announce: Announce
 ) -> Report:
     """Run the attempt that `environment` describes, in a new folder below `folder`."""
-    return _Supervisor(run_task, environment, folder, echo).run()
+    return _Supervisor(run_task, environment, folder, echo, announce).run()
 
 
 class _Supervisor:
     def __init__(
-        self, run_task: RunTask, environment: Mapping[str, str], folder: Path, echo: bool
+        self,
+        run_task: RunTask,
+        environment: Mapping[str, str],
+        folder: Path,
+        echo: bool,
+        announce: Announce,
     ) -> None:
+        self._announce = announce
         self._run_task = run_task
         self._wakeups = Wakeups()
         assignment = msgspec.json.decode(environment[protocol.ASSIGNMENT_VARIABLE], type=Assignment)
@@ -124,8 +132,7 @@ class _Supervisor:
     def _watch(self, worker: Worker, journals: Uploader) -> Ending | None:
         """Returns None once the worker has ended, or else the reason why it must be ended."""
         pulse, changed = -1, time.monotonic()
-        is_remote_store = is_remote(self._assignment.scratch)
-        upload = Timer(_REMOTE_UPLOAD_SECONDS if is_remote_store else _LOCAL_UPLOAD_SECONDS)
+        upload = Timer(upload_seconds(self._assignment))
         time_the_calls = Timer(_LOOK_SECONDS)
         while not worker.has_ended():
             if self._wakeups.terminated:
@@ -137,7 +144,9 @@ class _Supervisor:
             self._recorder.refresh(self._progress)
             if time_the_calls.is_due():
                 self._progress.timing[0] = 1
-            if upload.is_due():
+            self._announce(bool(self._progress.offering[0]))
+            if upload.is_due() or self._progress.uploading[0]:
+                self._progress.uploading[0] = 0
                 journals.upload()
             if self._wakeups.wait(worker.output, _LOOK_SECONDS) and not self._drain(worker):
                 time.sleep(0.001)  # its output is closed, so it is about to end
@@ -181,6 +190,8 @@ class _Supervisor:
         return self._may_skip_current_record()
 
     def _may_skip_current_record(self) -> bool:
+        if self._assignment.is_sharing:
+            return False
         if len(span := self._progress.span) > 1:
             is_new = span not in self._suspects
             self._suspects.add(span)

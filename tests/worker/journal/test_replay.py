@@ -177,7 +177,8 @@ STATES = {
         "up(INDEX)",
     ),
     "large": (
-        "import collections\n@functools.cache\ndef large(): return collections.UserList(range(99_999))\n"
+        "import collections\n@functools.cache\n"
+        "def large(): return collections.UserList(range(99_999))\n"
         "def up():\n index = large()\n index.insert(0, 1)\n return len(index)",
         "up()",
     ),
@@ -252,7 +253,8 @@ def test_loading_on_first_use_is_no_state(jobs, top, expression, repeated):
 def test_a_call_is_replayed_only_in_the_state_in_which_it_was_made(jobs, value):
     source = with_state(
         "import pyarrow\nfrom collections import UserList\nfrom pathlib import Path\nFIRST = None\n"
-        f"def first(n):\n global FIRST\n FIRST = {value} if FIRST is None else FIRST\n return FIRST",
+        "def first(n):\n global FIRST\n"
+        f" FIRST = {value} if FIRST is None else FIRST\n return FIRST",
         "first(n)",
     )
     jobs.cached(source)

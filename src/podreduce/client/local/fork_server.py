@@ -19,7 +19,7 @@ from typing import NamedTuple, NoReturn, get_args
 
 import msgspec
 
-from podreduce.client.local.requests import ForkRequest, ServerSetup
+from podreduce.client.local.requests import OFFERS, ForkRequest, ServerSetup
 from podreduce.common import tracer
 from podreduce.spec.names import TaskKind
 from podreduce.spec.protocol import REPORT_BYTES, encode_report
@@ -34,6 +34,27 @@ class _Child(NamedTuple):
     uid: str
     report: int  # a pipe, which works when the disk is full
     lifeline: int
+
+
+class _Offers:
+    """Tells the master when an attempt begins or ceases to have calls to share."""
+
+    def __init__(self, uid: str, descriptor: int) -> None:
+        self._uid, self._descriptor = uid, descriptor
+        self._is_offering = False
+        # The master knows that the server has ended only once no process can write to it.
+        os.register_at_fork(after_in_child=self._close)
+
+    def _close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+        self._descriptor = -1
+
+    def announce(self, is_offering: bool) -> None:
+        if is_offering != self._is_offering:
+            self._is_offering = is_offering
+            with suppress(BrokenPipeError):
+                os.write(self._descriptor, b"%b %b\n" % (self._uid.encode(), OFFERS[is_offering]))
 
 
 def preload(libraries: list[str]) -> None:
@@ -96,7 +117,7 @@ def _start(
     if not (pid := os.fork()):
         for descriptor in (held, *(child.lifeline for child in children.values())):
             os.close(descriptor)
-        _run_attempt(environment, folder, report_to, lifeline)
+        _run_attempt(uid, environment, folder, report_to, lifeline)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     os.close(report_to)
     os.close(lifeline)
@@ -104,13 +125,15 @@ def _start(
 
 
 def _run_attempt(
-    environment: dict[str, str], folder: Path, report_to: int, lifeline: int
+    uid: str, environment: dict[str, str], folder: Path, report_to: int, lifeline: int
 ) -> NoReturn:
     try:
         tie_to_parent(lifeline, os.getpid(), signal.SIGTERM)
+        announce = _Offers(uid, os.dup(1)).announce
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         os.environ.update(environment)
-        os.write(report_to, encode_report(supervise(run_task, os.environ, folder, echo=False)))
+        report = supervise(run_task, os.environ, folder, echo=False, announce=announce)
+        os.write(report_to, encode_report(report))
     except BaseException:
         sys.excepthook(*sys.exc_info())
     finally:

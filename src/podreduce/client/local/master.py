@@ -22,7 +22,6 @@ from podreduce.io.outputs.success import output_gone, result_of
 from podreduce.scheduler import Attempt, Defaults, World, format_duration, schedule
 from podreduce.spec.job import JobSpec
 from podreduce.spec.names import WORK_KINDS
-from podreduce.spec.protocol import FIRST_SHARING_ATTEMPT
 from podreduce.spec.status import Condition, JobStatus, RevisionVerdict
 from podreduce.storage import Router, StoreError
 from podreduce.workdir.commits import summary_of_job
@@ -30,6 +29,7 @@ from podreduce.workdir.history import read_log
 
 _MEMORY = 1 << 30  # the chart's default; here it only sizes the sort buffers
 _BACKOFF_SECONDS = 0.05
+_WAVE_SECONDS = 0.5
 _REFRESH_SECONDS = 1
 _UNBEGUN_COMMIT_SECONDS = 2
 _RETRY_TIMEOUT = 10
@@ -71,7 +71,11 @@ class Master:
         self._store = Router(retry_timeout=_RETRY_TIMEOUT)
         self._recorder = RunRecorder(self._store, spec, name, self._uid)
         self._defaults = Defaults(
-            parallelism=_cores(), memory=_MEMORY, backoff_seconds=_BACKOFF_SECONDS, early_seal=False
+            parallelism=_cores(),
+            memory=_MEMORY,
+            backoff_seconds=_BACKOFF_SECONDS,
+            early_seal=False,
+            wave_seconds=_WAVE_SECONDS,
         )
         self._status = status
         self._resume_token = status.checkpoint.resumed
@@ -237,7 +241,7 @@ class Master:
 
     def _note_end(self, attempt: Attempt) -> None:
         if not attempt.succeeded:
-            if attempt.number < FIRST_SHARING_ATTEMPT:  # such a backup never fails the job
+            if not attempt.is_sharing:  # such a backup never fails the job
                 self._last_failed = attempt
         elif attempt.kind in WORK_KINDS:  # the plan's log would only repeat what loading prints
             self._relay_log(attempt)

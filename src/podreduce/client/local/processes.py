@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from podreduce.client.local.requests import ForkRequest, ServerSetup
+from podreduce.client.local.requests import OFFERS, ForkRequest, ServerSetup
 from podreduce.errors import JobFailed
 from podreduce.scheduler import Attempt, State
 from podreduce.spec import protocol
@@ -65,7 +65,11 @@ class Processes:
         ended = []
         for uid, _, report in (line.partition(b" ") for line in lines):
             attempt = self.attempts.get(uid.decode())
-            if attempt and attempt.leaving:
+            if report in OFFERS.values():
+                if attempt and attempt.live:
+                    offered_at = time.time() if report == OFFERS[True] else None
+                    self.attempts[attempt.uid] = dataclasses.replace(attempt, offered_at=offered_at)
+            elif attempt and attempt.leaving:
                 del self.attempts[attempt.uid]
             elif attempt and attempt.live:
                 ended.append(self._end(attempt, protocol.decode_report(report) or _SILENT))

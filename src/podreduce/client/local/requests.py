@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+# What an attempt sends back in place of a report, by whether it has calls to share.
+OFFERS = {False: b"withdrawn", True: b"offered"}
+
 
 class ServerSetup(Struct, frozen=True):
     """The first message, which configures the server."""

@@ -14,7 +14,7 @@ from podreduce.common.messages import shortened
 from podreduce.scheduler.kube.api import Body, seconds_of
 from podreduce.scheduler.world import Attempt, Obstacle, State
 from podreduce.spec import names
-from podreduce.spec.protocol import Failure, Reason, Report, decode_report
+from podreduce.spec.protocol import READINESS_DELAY_SECONDS, Failure, Reason, Report, decode_report
 
 DELETED = Failure(Reason.DISRUPTED, "its pod was deleted")
 
@@ -67,8 +67,22 @@ def attempt_of(pod: Body) -> Attempt | None:
         report=report or Report(),
         obstacle=_obstacle(pod, worker) if state is State.WAITING else None,
         avoids_nodes=names.AVOIDS_ANNOTATION in metadata.get("annotations", {}),
+        offered_at=_offered_at(pod, worker.get("running")),
         leaving="deletionTimestamp" in metadata,
     )
+
+
+def _offered_at(pod: Body, running: Body | None) -> float | None:
+    """A worker that was ready, and is no longer, has calls to share (`worker/readiness.py`).
+
+    Unlike `Ready`, this condition does not turn false when the pod's node is lost.
+    """
+    since = seconds_of(_condition(pod, "ContainersReady", "False").get("lastTransitionTime"))
+    started = seconds_of((running or {}).get("startedAt"))
+    statuses = pod.get("status", {}).get("containerStatuses", [])
+    is_ready = any(s["name"] == names.WORKER_CONTAINER and s.get("ready") for s in statuses)
+    was_ready = since and started and since >= started + READINESS_DELAY_SECONDS
+    return since if was_ready and not is_ready else None
 
 
 def _worker_state(pod: Body) -> Body:

@@ -26,8 +26,7 @@ from podreduce.worker.functions.rate import RateLimit
 from podreduce.worker.functions.rate_claims import RateClaim
 from podreduce.worker.functions.retries import pause_after
 from podreduce.worker.functions.skipping import RECORD_FAULTS, TRIES, other_fault
-from podreduce.worker.journal.journal import Journal
-from podreduce.worker.journal.wrappers import held_call
+from podreduce.worker.journal.wrappers import JournalledCalls
 
 ChunkFunction = Callable[[Any, Any], Iterable[Any]]
 
@@ -108,7 +107,7 @@ class ConcurrentCaller(Caller):
         new_spool: Callable[..., Spool],
         may_skip: bool,
         context: CallContext,
-        journal: Journal | None,
+        journal: JournalledCalls | None,
     ) -> None:
         from podreduce.worker.functions.tries import Timeout  # asyncio is slow to import
 
@@ -127,7 +126,7 @@ class ConcurrentCaller(Caller):
         made = partial(super().call, chunk)
         if not self._journal:
             return made()
-        return Result(*held_call(self._journal, (chunk.keys, chunk.values), made, self._new_spool))
+        return Result(*self._journal.held_call((chunk.keys, chunk.values), made, self._new_spool))
 
     @property
     def is_cancelled(self) -> bool:

@@ -34,8 +34,7 @@ from podreduce.worker.functions.joins import joined_pairs
 from podreduce.worker.functions.map_context import MapContext
 from podreduce.worker.functions.overlapping import Outcome, OverlappingCalls, spool_bytes
 from podreduce.worker.functions.skipping import RECORD_FAULTS, Cause, Skipper
-from podreduce.worker.journal.journal import Journal
-from podreduce.worker.journal.wrappers import around_chunks, around_map
+from podreduce.worker.journal.wrappers import JournalledCalls
 
 
 class MapRun:
@@ -48,7 +47,7 @@ class MapRun:
         skipper: Skipper | None = None,
         *,
         call_context: CallContext | None = None,
-        journal: Journal | None = None,
+        journal: JournalledCalls | None = None,
         columns: Sequence[str] = (),
         row_type: bytes | None = None,
         earlier_step: str | None = None,
@@ -68,7 +67,7 @@ class MapRun:
         self._mapper, self._lift, self._map_context = mapper, lift, map_context or MapContext()
         self._journal = journal
         if not isinstance(mapper, Wrapped | Ordered):
-            mapper = around_map(journal, mapper) if journal and mapper else mapper
+            mapper = journal.around_map(mapper) if journal and mapper else mapper
             self._mapper = self._skippable(_lifting(mapper, lift) if lift else mapper)
         self._call_context = call_context or CallContext()
         self._columns = columns
@@ -145,7 +144,7 @@ class MapRun:
         return shown_record(keys[offset] if isinstance(keys, list) else place.path, value, place)
 
     def _serially(self, chunks: Iterable[Chunk], function: ChunkFunction) -> Iterator[Any]:
-        function = around_chunks(self._journal, function) if self._journal else function
+        function = self._journal.around_chunks(function) if self._journal else function
         if self._skipper:
             caller = Caller(function, self._new_spool, may_skip=True)
             yield from self._released(self._one_at_a_time(caller, chunks))

@@ -24,8 +24,7 @@ from podreduce.worker.functions.mapping import MapRun
 from podreduce.worker.functions.program import Records
 from podreduce.worker.functions.rate_claims import RateClaim
 from podreduce.worker.functions.skipping import Skipper
-from podreduce.worker.journal.journal import Journal
-from podreduce.worker.journal.wrappers import around_reduce
+from podreduce.worker.journal.wrappers import JournalledCalls
 
 
 class PythonProgram:
@@ -39,7 +38,7 @@ class PythonProgram:
         action: Action,
         skipper: Skipper,
         map_context: MapContext,
-        journal: Journal | None,
+        journal: JournalledCalls | None,
     ) -> None:
         self._context = context
         self._progress = context.workdir.progress
@@ -79,7 +78,7 @@ class PythonProgram:
         self._progress.enter(Place(f"partition {partition}", "key"), show=lambda: brief(merger.key))
         reducer = self._step.reducer
         if self._journal and reducer:
-            reducer = around_reduce(self._journal, reducer, partial(Spool, folder=self._spill_dir))
+            reducer = self._journal.around_reduce(reducer, partial(Spool, folder=self._spill_dir))
         return merger.reduce(reducer and self._skipper.around_reducer(reducer))
 
     def _run(self, records: Records) -> MapRun:

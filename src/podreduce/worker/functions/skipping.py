@@ -133,7 +133,8 @@ class Skipper:
         redacted = f"{shortened(step + position, _LONGEST_ENTRY)}: {kind}"
         counters.add(Counters(skips=1, skipped=[description], redacted={description: redacted}))
         self.counters.add("skipped", 1)
-        print(f"Skipped {description}")
+        if not self._workdir.assignment.is_sharing:  # the task's own attempt will say so
+            print(f"Skipped {description}")
 
 
 def other_fault(error: BaseException) -> BaseException | None:

@@ -24,9 +24,11 @@ class Hasher:
     def __init__(self, most_bytes: float) -> None:
         self._hash = hashlib.sha256()
         self._bytes_left = most_bytes
+        self.size = 0
 
     def write(self, data: Any) -> None:
-        self._bytes_left -= memoryview(data).nbytes
+        self.size += (size := memoryview(data).nbytes)
+        self._bytes_left -= size
         if self._bytes_left < 0:
             raise TooLarge
         self._hash.update(data if isinstance(data, bytes) else pickle.PickleBuffer(data).raw())

@@ -5,6 +5,7 @@ The supervisor turns the switch on again several times a second, since a functio
 """
 
 import math
+import os
 import threading
 from contextlib import suppress
 from time import monotonic, thread_time
@@ -17,7 +18,7 @@ from podreduce.cache.validity import ReuseValidator
 from podreduce.common import tracer
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import FunctionCounters
-from podreduce.workdir.journals import Entry
+from podreduce.workdir.journals import Entry, Found
 from podreduce.worker.journal.budget import SLOW_SECONDS, Budget
 from podreduce.worker.journal.entries import LARGEST_ENTRY, Replayed, TooLarge
 from podreduce.worker.journal.folder import JournalFolder
@@ -68,8 +69,30 @@ class Journal:
         self._waiting: list[Entry] = []
         self._waiting_work = self._waiting_bytes = self._look_seconds = 0.0
         self._has_called = False  # since the last look at the state
-        self._looks = self._changes = 0
+        self._looks = self._changes = self._last_change = 0
+        self.slow_calls = 0  # that it has written
+        self.written_seconds = 0.0  # of all the calls that it has written
         self.switch[0] = 1
+
+    @property
+    def state_key(self) -> bytes:
+        return self._state.key if self._state else b""
+
+    @property
+    def can_be_shared(self) -> bool:
+        """Whether another attempt's calls would be journalled, and be of use here."""
+        is_steady = self._changes <= _MOST_CHANGES and self._last_change < self._looks
+        is_known = not self._state or (self._state.is_known and is_steady)
+        return is_known and self.budget.is_left and not self._has_stopped
+
+    @property
+    def found(self) -> Found:
+        return self._replay.found if self._replay else Found()
+
+    def look_again(self) -> None:
+        with self._lock:
+            self._missed_seconds = 0
+            self.find_earlier()
 
     def expect_late_segments(self) -> None:
         """A pod is replaced at once, so the one before may still be storing its last calls."""
@@ -142,7 +165,7 @@ class Journal:
         return None
 
     def _key(self, arguments: bytes) -> bytes:
-        return arguments + self._state.key if self._state else arguments
+        return arguments + self.state_key
 
     def end_call(self, entry: Entry | None, work: float, spent: float) -> None:
         """The call took `work` seconds, and making its entry `spent`. It may have failed."""
@@ -188,7 +211,7 @@ class Journal:
     def _note_change(self, variable: str) -> None:
         is_slow = self._waiting_work >= SLOW_SECONDS * max(1, len(self._waiting))
         self._drop_waiting()
-        self._changes += 1
+        self._changes, self._last_change = self._changes + 1, self._looks
         if self._changes > _MOST_CHANGES and 2 * self._changes > self._looks:
             self._has_stopped = True
             if is_slow:
@@ -200,6 +223,8 @@ class Journal:
     def _write(self) -> float:
         """Returns the time that went to listing what was read, which a task spends anyway."""
         frames = [(Frame.ENTRY, msgspec.msgpack.encode(entry)) for entry in self._waiting]
+        self.slow_calls += sum(entry.seconds >= SLOW_SECONDS for entry in self._waiting)
+        self.written_seconds += sum(entry.seconds for entry in self._waiting)
         self._drop_waiting()
         if not frames:
             return 0
@@ -208,15 +233,25 @@ class Journal:
             uses, self._uses_written = self._recording.uses_since(
                 self._uses_written, self._is_vouched_for
             )
-            self._outbox = self._outbox or Outbox(
-                self._workdir.local.root, self._folder.new_marker()
-            )
+            outbox = self._open_outbox()
             free = thread_time() - began if uses or is_first else 0
-            self._outbox.append([(Frame.USES, uses), *frames] if uses else frames)
+            outbox.append([(Frame.USES, uses), *frames] if uses else frames)
         except OSError:  # the task itself may still fit on the disk
             self._has_stopped = True
             return 0
         return free
+
+    def _open_outbox(self) -> Outbox:
+        self._outbox = self._outbox or Outbox(self._workdir.local.root, self._folder.new_marker())
+        return self._outbox
+
+    def flush(self, then_store: str) -> None:
+        """Has the supervisor store all calls so far at once, and then an empty file at that URL."""
+        with self._lock, tracer.paused:
+            if self._waiting and self._is_unchanged(must=True):
+                self._write()
+            self._open_outbox().append([(Frame.EMPTY_FILE, os.fsencode(then_store))])
+            self._workdir.progress.uploading[0] = 1
 
     def _drop_waiting(self) -> None:
         self._waiting, self._waiting_work, self._waiting_bytes = [], 0, 0

@@ -16,7 +16,9 @@ from typing import BinaryIO
 
 import msgspec
 
+from podreduce.common.urls import is_remote
 from podreduce.errors import JobError
+from podreduce.spec.protocol import Assignment
 from podreduce.storage import Store, StoreError
 from podreduce.workdir.journals import Segment, segments_of
 
@@ -30,6 +32,12 @@ class Frame(IntEnum):
     JOURNAL = 0  # the URL of the journal's file in the index; each local file begins with it
     USES = 1
     ENTRY = 2
+    EMPTY_FILE = 3  # a URL, at which a file is to say that the entries before it are stored
+
+
+def upload_seconds(assignment: Assignment) -> float:
+    """The time between two segments. In a local folder, a write costs almost nothing."""
+    return 9 if is_remote(assignment.scratch) else 0.5
 
 
 def _folder_in(root: Path) -> Path:
@@ -104,6 +112,9 @@ class Uploader:
             journal.latest_uses = self._put(Segment(after=journal.latest_uses, uses=uses))
         if entries := [msgspec.Raw(data) for kind, data in frames if kind == Frame.ENTRY]:
             self._put(Segment(after=journal.latest_uses, entries=entries))
+        for url in (os.fsdecode(data) for kind, data in frames if kind == Frame.EMPTY_FILE):
+            with suppress(StoreError):  # storing the entries again would double them
+                self._store.put(url, b"")
         self._offset += sum(_HEAD.size + len(data) for _, data in frames)
 
     def _put(self, segment: Segment) -> int:

@@ -14,7 +14,7 @@ from podreduce.cache.uses import UseList, decoded
 from podreduce.cache.validity import ReuseValidator
 from podreduce.common.concurrency import overlapped
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.journals import Earlier, Entry, Segment, segments_of
+from podreduce.workdir.journals import Earlier, Entry, Found, Segment, segments_of
 
 _DECODER = msgspec.msgpack.Decoder(Entry)
 _TABLES = """
@@ -48,6 +48,7 @@ class Replay:
         self.seconds = 0.0  # that the calls took which it still has
         self.calls = 0
         self.has_used_old_code = False
+        self.found = Found()
         self._workdir, self._validator, self._uses = workdir, validator, uses
         self._readings: dict[str, _Reading] = {}
         self._by_number: list[_Reading] = []
@@ -108,6 +109,7 @@ class Replay:
             for raw in segment.entries:
                 entry = _DECODER.decode(raw)
                 self.calls, self.seconds = self.calls + 1, self.seconds + entry.seconds
+                self.found = self.found.plus(entry.seconds)
                 yield entry.key, reading.number, after, bytes(raw)
 
         self._index.executemany("insert into entries values (?, ?, ?, ?)", rows())

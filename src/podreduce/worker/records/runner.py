@@ -18,7 +18,6 @@ from podreduce.common import tracer
 from podreduce.job import runtime
 from podreduce.job.graph import with_writers
 from podreduce.job.joins import KeyKinds
-from podreduce.job.mappers import Concurrent
 from podreduce.job.packaging.memos import clear_caches
 from podreduce.job.side_inputs import SideInput, with_sides
 from podreduce.job.step import Origin, Pair
@@ -37,14 +36,15 @@ from podreduce.worker.functions.map_context import MapContext
 from podreduce.worker.functions.program import Program, Records
 from podreduce.worker.functions.python import PythonProgram
 from podreduce.worker.functions.skipping import Skipper
-from podreduce.worker.journal.folder import JournalFolder
-from podreduce.worker.journal.journal import Journal
+from podreduce.worker.journal.wrappers import JournalledCalls
 from podreduce.worker.records.inputs import read_input
+from podreduce.worker.records.journals import TaskJournals
 from podreduce.worker.records.named_outputs import NamedOutputs
 from podreduce.worker.records.pairs import LocalPairs, read_pairs, read_ranges
 from podreduce.worker.records.partitions import read_partition
 from podreduce.worker.records.task import Task
-from podreduce.worker.records.writer import TaskWriter
+from podreduce.worker.records.writer import LocalWriter, TaskWriter
+from podreduce.worker.sharing.estimates import RecordCount
 
 _NO_ENTRY = MapEntry(0)
 
@@ -56,6 +56,7 @@ class _Function(NamedTuple):
     program: Program
     counters: FunctionCounters
     skipper: Skipper
+    records: RecordCount
 
 
 class TaskRunner:
@@ -66,23 +67,24 @@ class TaskRunner:
         self._context, self._workdir = context, workdir
         self._task, self._manifest, self._graph = task, task.manifest, task.manifest.graph
         self._head = head
-        environment = environment_for(workdir, plan)
+        began, environment = time.monotonic(), environment_for(workdir, plan)
         freezing.thaw(workdir, plan.code)
         self._recording = Recording(workdir, environment, plan.mounts, bool(plan.cache))
+        self._journals = TaskJournals(context, task.manifest, self._recording, began)
         freezing.activate(workdir)
         with self._recording.loading():
             steps = load_job(plan.code, workdir.local.code)
         self._steps = with_writers(steps, plan.outputs)
         self._counters = Counters()
-        self._writer = TaskWriter(context, task, self._steps, head, self._counters)
+        writer = LocalWriter if workdir.assignment.is_sharing else TaskWriter
+        self._writer = writer(context, task, self._steps, head, self._counters)
         self._files_before = _files_in(workdir.local.code)
         self._sides: dict[int, SideInput] = {}  # by the step that has made each
         self._held: dict[int, LocalPairs] = {}  # by step, for the fused maps that are still to run
         self._seconds: dict[str, float] = {}
-        self._span = Span()
 
     def run_map(self, entry: MapEntry) -> Report:
-        self._span = entry.span
+        self._journals.span = entry.span
         with self._recording.running():
             self._read_side_inputs()
             with self._running(self._head, entry) as function:
@@ -93,10 +95,11 @@ class TaskRunner:
     def run_reduce(self) -> Report:
         stage = self._manifest.stage
         partitions = stage.partitions_of(self._task.position)
-        self._span = Span(partitions.start, partitions.stop, stage.reducers[stage.step])
+        self._journals.span = Span(partitions.start, partitions.stop, stage.reducers[stage.step])
         with self._recording.running():
             self._read_side_inputs()
             with self._running(self._head) as function:
+                function.records.input_bytes = self._manifest.input.largest_input
                 self._held |= self._writer.write_pairs(self._head, self._reduced(function))
             self._run_fused()
         return self._finish()
@@ -108,15 +111,18 @@ class TaskRunner:
             self._sides[step] = SideInput(name, read_pairs(self._workdir, ranges))
 
     def _records_of(self, function: _Function, entry: MapEntry) -> Records:
-        action, _, counters, skipper = function
+        action, _, counters, skipper, count = function
         if shard := entry.shard:
             step, source = self._steps[action.step], self._graph.edge(action).sources[shard.input]
-            return read_input(self._context, step, source, shard, counters, skipper)
+            records = read_input(self._context, step, source, shard, counters, skipper)
+            count.input_bytes = shard.size
+            return records._replace(batches=count.counting(records.batches))
+        count.exact = sum(each.count for each in entry.ranges)
         counters.add("input_bytes", sum(sum(each.segment_sizes) for each in entry.ranges))
         return Records(read_ranges(self._workdir, entry.ranges))
 
     def _map(self, function: _Function, records: Records, before: int = 0) -> None:
-        action, program, counters, _ = function
+        action, program, counters, *_ = function
         if self._graph.gives_pairs(action):
             self._held |= self._writer.write_pairs(action, program.map_only(records), before)
         else:
@@ -143,6 +149,7 @@ class TaskRunner:
             progress.enter_fused(graph.function(action))
             with self._running(action) as function:
                 function.counters.add("input_bytes", pairs.size)
+                function.records.exact = sum(segment.pairs for segment in pairs.segments)
                 self._map(function, Records(pairs.batches()))
         progress.enter_fused("")
 
@@ -155,64 +162,31 @@ class TaskRunner:
         skipper = Skipper(self._context, counters, manifest.counters.skips)
         named, given = NamedOutputs(workdir, manifest.plan), self._map_context(action, entry)
         sides = {n: self._sides[step] for n, step in self._graph.steps[action.step].side.items()}
+        step, origin = self._steps[action.step], self._origin_of(action, entry)
+        count = RecordCount()
         with (
             with_sides(sides),
             runtime.emitting(named.emit),
-            self._journal(action, entry, sides, counters) as journal,
+            self._journals.of(step, action, origin, sides, counters, count) as journal,
         ):
             program = self._program(action, skipper, given, journal)
-            yield _Function(action, program, counters, skipper)
+            yield _Function(action, program, counters, skipper, count)
         workdir.progress.leave()
         if given.kinds != KeyKinds():
             self._counters.key_kinds[owner_name(self._graph.label(action))] = given.kinds
         for output, pairs in named.emitted():
             self._writer.write_emitted(action, output, pairs)
             self._recording.python.note("output", output)
-        self._recording.end_function(bool(self._steps[action.step].depends_on))
+        self._recording.end_function(bool(step.depends_on))
         before, self._files_before = self._files_before, _files_in(workdir.local.code)
         if left := sorted(self._files_before - before):
             counters.add("files_left", len(left), left[0])
         self._seconds[name] = round(self._seconds.get(name, 0) + time.monotonic() - began, 3)
 
-    @contextmanager
-    def _journal(
-        self,
-        action: Action,
-        entry: MapEntry,
-        sides: dict[str, SideInput],
-        counters: FunctionCounters,
-    ) -> Iterator[Journal | None]:
-        workdir, step = self._workdir, self._steps[action.step]
-        origin: Origin = None
+    def _origin_of(self, action: Action, entry: MapEntry) -> Origin:
         if entry.shard:
-            origin = self._graph.edge(action).sources[entry.shard.input].name
-        elif action.kind == "map":
-            origin = step.origins[action.edge]
-        if not (function := step.called(origin, is_reduce=action.kind == "reduce")):
-            yield None
-            return
-        is_concurrent = action.kind == "map" and isinstance(step.mapper_for(origin), Concurrent)
-        folder = JournalFolder(workdir, self._manifest, action, self._span, sides)
-        stateful, is_vouched_for = None if is_concurrent else function, bool(step.depends_on)
-        reader = step.read if entry.shard else None
-        journal = Journal(
-            workdir, folder, self._recording, counters, stateful, reader, is_vouched_for
-        )
-        is_first = not (workdir.assignment.attempt or workdir.assignment.epoch)
-        if self._manifest.plan.cache or self._context.is_restarted or not is_first:
-            journal.find_earlier()
-        if workdir.assignment.namespace and not is_first:
-            journal.expect_late_segments()
-        try:
-            yield journal
-        finally:
-            has_used_old_code = journal.close()
-        if has_used_old_code:
-            self._writer.keep_out_of_the_cache()
-            self._counters.note(
-                f"Two versions of the code ran: {counters.function} has kept calls from before "
-                "it changed"
-            )
+            return self._graph.edge(action).sources[entry.shard.input].name
+        return self._steps[action.step].origins[action.edge] if action.kind == "map" else None
 
     def _map_context(self, action: Action, entry: MapEntry) -> MapContext:
         workdir, right = self._workdir, self._manifest.input.rights.get(action.step)
@@ -224,7 +198,7 @@ class TaskRunner:
         )
 
     def _program(
-        self, action: Action, skipper: Skipper, given: MapContext, journal: Journal | None
+        self, action: Action, skipper: Skipper, given: MapContext, journal: JournalledCalls | None
     ) -> Program:
         context, manifest, step = self._context, self._manifest, self._steps[action.step]
         if isinstance(step.map, Streaming):
@@ -236,6 +210,8 @@ class TaskRunner:
     def _finish(self) -> Report:
         for side in self._sides.values():
             side.require_unchanged()
+        if self._journals.has_used_old_code:
+            self._writer.keep_out_of_the_cache()
         self._counters.add(Counters(user=dict(runtime.counters)))
         receipt = Receipt(counters=self._counters, seconds=self._seconds, edge=self._head.edge)
         return self._writer.issue_receipt(receipt, self._recording.uses)

@@ -224,3 +224,23 @@ class TaskWriter:
         self._stored[dataset] = Stored(
             name=self._file_name, size=size, checksum=checksum, **details
         )
+
+
+class LocalWriter(TaskWriter):
+    """The writer of a backup that shares a task's calls. It keeps only what a fused map reads."""
+
+    def write_partitions(self, action: Action, collector: Collector, origin: str | None) -> None:
+        pass
+
+    def write_pairs(
+        self, action: Action, pairs: Iterable[Pair], before: int = 0
+    ) -> dict[int, LocalPairs]:
+        local = LocalPairs(self._workdir, self._workdir.assignment.task)
+        local.segments = write_unsorted(pairs, local.file, is_local=True)
+        return {action.step: local}
+
+    def write_emitted(self, action: Action, name: str, pairs: Iterable[Pair]) -> None:
+        pass
+
+    def issue_receipt(self, receipt: Receipt, uses: UseList | None = None) -> Report:
+        return Report()
