@@ -53,7 +53,9 @@ def test_make_demo():
     )
 
 
-@pytest.mark.parametrize(("page", "count"), [("jobs.md", 6), ("steps.md", 4), ("pipelines.md", 6)])
+@pytest.mark.parametrize(
+    ("page", "count"), [("jobs.md", 5), ("slow.md", 1), ("steps.md", 4), ("pipelines.md", 6)]
+)
 def test_the_guides_samples(page, count):
     samples = blocks(f"docs/{page}", "python")
     names = {"__name__": "guide"}

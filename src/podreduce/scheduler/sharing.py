@@ -35,7 +35,7 @@ def to_start(job: JobState, live: Sequence[Attempt], free: int) -> list[tuple[in
 def _most_wanted(job: JobState, owner: Attempt, backups: Sequence[Attempt]) -> int:
     ended = [each for each in backups if not each.live and not _was_lost(each)]
     found_nothing = any(
-        each.succeeded and (each.ended_at or job.now) >= (owner.offered_at or 0) for each in ended
+        each.succeeded and (each.started_at or job.now) >= (owner.offered_at or 0) for each in ended
     )
     if (
         not job.spec.backup_tasks

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from podreduce.common import tracer
 from podreduce.common.pickling import noting_classes
 from podreduce.errors import JobError
 from podreduce.job.graph import JobDefinition
@@ -123,7 +124,9 @@ class _Unpickler(pickle.Unpickler):
 
     def persistent_load(self, pieces: Any) -> Any:
         kind, root, name = pieces
-        return kind(self._folder / name if os.path.isfile(self._folder / name) else root + name)
+        with tracer.paused:  # it is no fault of the job's if the file was not shipped
+            is_shipped = os.path.isfile(self._folder / name)
+        return kind(self._folder / name if is_shipped else root + name)
 
 
 def find_in_job_file(name: str | None) -> Any:

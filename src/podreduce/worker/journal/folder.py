@@ -1,7 +1,7 @@
 """Where one function's journals are kept, and which of the earlier ones its task may replay."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -51,14 +51,20 @@ class JournalFolder:
 
     def new_marker(self) -> str:
         seconds = self._plan.cache.keep_days * 86_400 if self._plan.cache else 0
-        return f"{stem_in(self._index, self._name.key, seconds, uuid.uuid4().hex)}.0"
+        uid = f"{_tag_of(self._workdir.uid)}{uuid.uuid4().hex[:16]}"
+        return f"{stem_in(self._index, self._name.key, seconds, uid)}.0"
 
-    def earlier(self) -> list[Earlier]:
-        """Those of the present code come first, and among them the nearest and then the newest."""
+    def earlier(self, without: Collection[str] = ()) -> list[Earlier]:
+        """Those of the present code come first, and among them the nearest and then the newest.
+
+        `without` has the UIDs of attempts whose journals are left out.
+        """
+        left_out = tuple(map(_tag_of, without))
         found: list[tuple[CacheFile, JournalName]] = []
         for file in files_in(self._workdir.store, self._index):
             with suppress(ValueError):
-                if self._may_replay(name := JournalName.of(file.key)):
+                is_wanted = not file.stem.rpartition(".")[2].startswith(left_out)
+                if is_wanted and self._may_replay(name := JournalName.of(file.key)):
                     found.append((file, name))
         found.sort(key=lambda each: (self._is_old(each[1]), self._span.distance_from(each[1].span)))
         others = [each for each in found if self._span.distance_from(each[1].span)]
@@ -93,3 +99,7 @@ class JournalFolder:
         if plan.cache and plan.cache.keep_finished and name.job_file == self._name.job_file:
             return True
         return plan.keeps_finished and name.job == self._name.job
+
+
+def _tag_of(attempt: str) -> str:
+    return digest(attempt)[:16]

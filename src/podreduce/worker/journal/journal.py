@@ -7,6 +7,7 @@ The supervisor turns the switch on again several times a second, since a functio
 import math
 import os
 import threading
+from collections.abc import Collection
 from contextlib import suppress
 from time import monotonic, thread_time
 from typing import TYPE_CHECKING
@@ -98,9 +99,12 @@ class Journal:
         """A pod is replaced at once, so the one before may still be storing its last calls."""
         self._late_looks = [monotonic() + seconds for seconds in _LATE_LOOKS_SECONDS]
 
-    def find_earlier(self) -> None:
+    def find_earlier(self, without: Collection[str] = ()) -> None:
+        """`without` has the UIDs of attempts whose calls are not for this one to replay."""
         with tracer.paused:
-            for journal in self._folder.earlier():
+            for journal in self._folder.earlier(without):
+                if self._outbox and journal.marker == self._outbox.marker:
+                    continue  # two equal records are still two calls
                 if not self._replay:
                     from podreduce.worker.journal.replay import Replay
 

@@ -48,7 +48,7 @@ class Outbox:
     """The task's end, for one journal. `root` is the attempt's folder."""
 
     def __init__(self, root: Path, marker: str) -> None:
-        self._folder, self._marker = _folder_in(root), marker
+        self._folder, self.marker = _folder_in(root), marker
         self._file: BinaryIO | None = None
 
     def append(self, frames: Iterable[tuple[Frame, bytes]]) -> None:
@@ -56,7 +56,7 @@ class Outbox:
             self.close()
             self._folder.mkdir(exist_ok=True)
             self._file = (self._folder / f"{time.monotonic_ns():020}").open("ab")
-            frames = [(Frame.JOURNAL, os.fsencode(self._marker)), *frames]
+            frames = [(Frame.JOURNAL, os.fsencode(self.marker)), *frames]
         for kind, data in frames:
             self._file.write(_HEAD.pack(kind, len(data)))
             self._file.write(data)

@@ -94,7 +94,10 @@ class TaskJournals:
         """`count` is None for calls that must not be shared."""
         workdir, assignment = self._workdir, self._workdir.assignment
         claims = Claims(workdir, self._claims, self._functions)
-        if self._manifest.plan.cache or not self._is_first:
+        if self._shared == self._functions:
+            # The calls that were made under a claim belong to the records of that claim.
+            journal.find_earlier(without={c.uid for c in read_claims(workdir, self._claims)})
+        elif self._manifest.plan.cache or not self._is_first:
             journal.find_earlier()
         if self._shared == self._functions:
             calls: JournalledCalls = SharedCalls(workdir, journal, claims)
