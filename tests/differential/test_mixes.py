@@ -26,6 +26,7 @@ def test_random_mixes_of_features_give_what_a_sequential_run_gives():
         *("a resume", "a retype", "commit.replaced_partitions", "merge.input_bytes"),
         *("map.reused_tasks", "map.skipped", "map.spills", "reduce.emitted.side"),
         *("plan.pinned_datasets", "map.replayed_records", "reduce.replayed_records"),
+        *("a sharing backup", "a killed sharing backup"),
     }
     try_until_covered(Trial, [*range(15), 21, 24, 27, 31, 36], wanted)
 

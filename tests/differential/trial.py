@@ -17,6 +17,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -37,6 +38,7 @@ from tests.support import web
 from tests.support.dying import Death
 from tests.support.inline import InlineJob, job_spec
 from tests.support.journals import damage, journal_files, journalling_every_call
+from tests.support.sharing import run_backup, sharing_every_task
 from tests.support.waiting import SkippingClock
 
 SHAPES = ["map", "map, map", "spread", "sorted spread", "combined", "sum, map", "spread, total"]
@@ -70,6 +72,7 @@ class Mix:
     is_on_the_hub: bool
     rows_per_file: int | None
     journals: bool
+    shares: bool
 
     @classmethod
     def draw(cls, dice):
@@ -108,7 +111,8 @@ class Mix:
             has_outage=chance(0.3),
             is_on_the_hub=chance(0.2),
             rows_per_file=None if partitioning else dice.choice([None, None, 1, 5]),
-            journals=chance(0.6),
+            journals=(journalling := dice.random()) < 0.6,
+            shares=journalling < 0.3,
         )
 
 
@@ -139,7 +143,9 @@ class Trial:
             ):
                 stack.enter_context(patch)
             if mix.journals:
-                stack.enter_context(journalling_every_call())
+                stack.enter_context(
+                    (sharing_every_task if mix.shares else journalling_every_call)()
+                )
             self._hub = stack.enter_context(web.hub()) if mix.is_on_the_hub else None
             for _ in range(1 + (mix.has_cache or mix.partitioning == "days")):
                 for _ in range(self.dice.randint(1, 2)):
@@ -200,6 +206,8 @@ class Trial:
         )
         job = InlineJob(spec)
         self._arm_kills(job)
+        if mix.shares:
+            self._arm_backups(job)
         if mix.has_outage:
             self._outage.touch()
         job.run()
@@ -232,6 +240,20 @@ class Trial:
             report = death.run(job.spec, assignment, uid)
             self.happened |= {f"a killed {assignment.kind}"} if death.struck else set()
             return report
+
+        job.execute = execute
+
+    def _arm_backups(self, job):
+        """One or two take calls of each task, and some of them die."""
+        dice, alone = random.Random(len(self._records) + self.mix.split_size), job.execute
+
+        def execute(assignment, uid):
+            for _ in range(dice.randint(1, 2) if assignment.may_offer else 0):
+                death = Death(dice.choice([dice.randint(1, 40), 10**6]), dice.random() < 0.5)
+                function, owned = dice.choice([1, 1, 2]), dice.randint(1, 3)
+                run_backup(partial(death.run, job.spec), assignment, function, owned)
+                self.happened.add("a killed sharing backup" if death.struck else "a sharing backup")
+            return alone(assignment, uid)
 
         job.execute = execute
 

@@ -195,3 +195,8 @@ def test_only_a_steps_own_pods_get_its_settings(kind, label, has_them):
 @pytest.mark.parametrize(("kind", "seconds"), [("map", 30), ("reduce", 30), ("seal", 5)])
 def test_pods_that_keep_a_journal_get_time_to_upload_it(kind, seconds):
     assert first_pod({}, kind=kind)["spec"]["terminationGracePeriodSeconds"] == seconds
+
+
+@pytest.mark.parametrize("may_offer", [True, False])
+def test_only_a_pod_that_may_offer_calls_is_probed(may_offer):
+    assert ("readinessProbe" in worker(first_pod({}, may_offer=may_offer))) == may_offer

@@ -7,6 +7,8 @@ from podreduce.spec.protocol import Report, encode_report
 
 NODES = ("node-a", "node-b", "node-c")
 _EARLY_SEAL_POLLS = (1, 1, 2, 2, 4, 10, 40)
+_OFFER_SECONDS = 3
+_UNREADY = {"type": "ContainersReady", "status": "False"}
 _NO_ROOM = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
 
 
@@ -14,6 +16,7 @@ class Nodes:
     def __init__(self, simulation):
         self.clock, self.rng, self.cluster = simulation.clock, simulation.rng, simulation.cluster
         self.store, self.fate, self.happens = simulation.store, simulation.fate, simulation.happens
+        self.offers = simulation.seed % 3 == 0  # whether its slow tasks have calls to share
 
     def lose(self, node):
         for pod in self.cluster.live_pods():
@@ -36,6 +39,10 @@ class Nodes:
         times = {"startedAt": self.clock.timestamp()}
         self._report(pod, running=times)
         seconds, failure = self.fate(pod.assignment)
+        if pod.assignment.may_offer and seconds > _OFFER_SECONDS and self.offers:
+            await sleep(_OFFER_SECONDS)
+            unready = _UNREADY | {"lastTransitionTime": self.clock.timestamp()}
+            self._report(pod, [unready], running=times)
         await sleep(seconds)
         for pause in _EARLY_SEAL_POLLS if pod.assignment.early else ():
             if self.store.missing(pod.assignment):
@@ -48,10 +55,11 @@ class Nodes:
         times = times | {"finishedAt": self.clock.timestamp()}
         self._report(pod, terminated=times | _ending(pod.result))
 
-    def _report(self, pod, **state):
+    def _report(self, pod, conditions=(), **state):
         if not pod.cut_off and not pod.ended:
             pod.ended = "terminated" in state
             status = {"containerStatuses": [{"name": WORKER_CONTAINER, "state": state}]}
+            status["conditions"] = list(conditions)
             spec = pod.body["spec"] | {"nodeName": pod.node}
             self.cluster.update_pod(pod, spec=spec, status=status)
 

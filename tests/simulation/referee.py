@@ -72,7 +72,8 @@ class Referee:
         if view.job.status.checkpoint == stored or self.masters == 1:
             is_recorded = assignment.epoch == stored.epoch and _is_recorded(assignment, stored)
             require(not is_recorded, "no recorded task runs again", assignment.name)
-        if assignment.kind != "seal":  # nothing records an early seal that was stopped
+        # Nothing records an early seal that was stopped, or a backup that shared a task's calls.
+        if assignment.kind != "seal" and not assignment.is_sharing:
             is_repeat = any(ended.name == assignment.name for ended in view.ended.values())
             require(not is_repeat, "no attempt's end is forgotten", assignment.name)
         if assignment.kind in WORK_KINDS:
@@ -85,7 +86,7 @@ class Referee:
     def pod_stopping(self, pod, view):
         name, stored = pod.assignment.name, self.cluster.job.status.checkpoint
         require(pod.uid in view.attempts, "only the pod that was meant is deleted", name)
-        if pod.live:
+        if pod.live and not pod.assignment.is_sharing:
             has_reason = pod.assignment.id in unpack_stops(stored.stops)
             require(has_reason, "a stop's reason is stored before its pod goes", name)
         self._check_stored(view.attempts[pod.uid], "a result is stored before its pod goes")
@@ -124,7 +125,8 @@ class Referee:
     def _check_stored(self, attempt, invariant):
         status = self.cluster.job.status
         stored = status.checkpoint
-        if attempt.succeeded and attempt.epoch == stored.epoch and status.phase != "Failed":
+        has_a_result = attempt.succeeded and not attempt.is_sharing
+        if has_a_result and attempt.epoch == stored.epoch and status.phase != "Failed":
             require(_is_recorded(attempt, stored), invariant, attempt.name)
 
     def _check_dropped(self, dropped, was, status):
@@ -160,7 +162,7 @@ class Referee:
             pod.assignment.task == status.failures[-1].task
             and pod.result.failure.reason not in _FREE_FAILURES
             for pod in self.cluster.history
-            if pod.result and pod.result.failure
+            if pod.result and pod.result.failure and not pod.assignment.is_sharing
         )
         allowed = self.cluster.job.spec_fields["maxAttempts"]
         require(spent >= allowed, "the job fails only with cause", status.message)

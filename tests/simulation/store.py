@@ -76,6 +76,8 @@ class Store:
 
     def perform(self, assignment, uid):
         """Each kind of task has a method of its name."""
+        if assignment.is_sharing:
+            return Report()  # it writes only a journal
         return getattr(self, f"_{assignment.kind}")(assignment, uid)
 
     def damage(self, receipts):

@@ -27,12 +27,14 @@ def test_the_schedules_reach_the_hard_cases():
     wanted = {"backup", "early", "purge", "rewind", "resume", "second step", "outlived its node"}
     wanted |= {"merge", "mended code", "refused code", "a reused task was lost"}
     wanted |= {"a plan after a loss", "deleted results", "fusion", "a stage that waits"}
+    wanted |= {"a sharing backup"}
     for seed in [*RARE_SEEDS, *range(SCHEDULES)]:
         simulation = Simulation(seed).run()
         cluster = simulation.cluster
         for pod in cluster.history:
             reached = {
                 "backup": pod.assignment.backup,
+                "a sharing backup": pod.assignment.is_sharing,
                 "early": pod.assignment.early,
                 "purge": pod.assignment.purge,
                 "rewind": cluster.job.status.checkpoint.rewinds,

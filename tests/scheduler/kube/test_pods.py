@@ -105,3 +105,16 @@ def test_kueue_gates_and_preempts():
     mark = {"type": "TerminationTarget", "status": "True", "message": "Preempted by a workload"}
     failure = attempt_of(pod(exited(137), deleting=True, conditions=[mark])).report.failure
     assert (failure.reason, failure.message) == ("Disrupted", mark["message"])
+
+
+@pytest.mark.parametrize(
+    ("unready_at", "is_worker_ready", "offers"),
+    [("00", False, False), ("05", False, True), ("05", True, False)],
+    ids=["not yet probed", "no longer ready", "a sidecar is not ready"],
+)
+def test_a_worker_that_is_no_longer_ready_offers_its_calls(unready_at, is_worker_ready, offers):
+    condition = {"type": "ContainersReady", "status": "False"}
+    condition["lastTransitionTime"] = f"2026-01-01T00:00:{unready_at}Z"
+    shown = pod(RUNNING, conditions=[condition])
+    shown["status"]["containerStatuses"][-1]["ready"] = is_worker_ready
+    assert (attempt_of(shown).offered_at is not None) == offers
