@@ -42,6 +42,39 @@ def test_the_operator_is_killed_mid_map_and_mid_commit(cluster):
         assert job.check_counts()["retries"] == 0
 
 
+# The task's own attempt is slow until its gate opens, so that it never runs out of calls to share.
+SHARED = """
+import podreduce as mr
+
+def ask(path, line):
+    is_backup = assignment()["is_sharing"]
+    time.sleep(0.02 if is_backup or os.path.exists("/tmp/open") else 1)
+    yield line, is_backup
+
+job = mr.Job(map=ask)
+"""
+
+
+def test_backups_share_a_slow_task_while_the_operator_is_killed(cluster):
+    lines, code = list(map(str, range(300))), {"python": GATE + SHARED}
+    spec = {"reducers": None, "backupTasks": True, "parallelism": 3, "pod": ON_NODE1}
+    with ONE_AT_A_TIME:
+        job = cluster.submit("shared", code=code, texts=["\n".join(lines)], **spec)
+        owner = job.running_pod("map-0")["metadata"]["name"]
+        wait_for(lambda: len(job.pods("map-0")) > 1, "a backup", PATIENCE)
+        kill_operator()
+        wait_for(lambda: any(map(has_ended, job.pods("map-0"))), "a backup to end", PATIENCE)
+        kubectl("exec", owner, "--", "touch", "/tmp/open", check=False)
+        status = job.wait(phase="Succeeded")
+    written, by_backups = zip(*job.output(), strict=True)
+    assert list(written) == lines and status["retries"] == 0
+    assert 0 < by_backups.count("true") == status["counters"]["map.replayed_records"]
+
+
+def has_ended(pod):
+    return "terminated" in worker_state(pod)
+
+
 DIAMOND = """
 import podreduce as mr
 
