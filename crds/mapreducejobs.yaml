@@ -936,7 +936,8 @@ spec:
                   × its limit.
               backupTasks:
                 default: true
-                description: Start a second attempt of a task that is far slower than its peers.
+                description: 'Start backups in idle slots: for a straggler, and to take some of a slow
+                  task''s calls.'
                 type: boolean
               skipBadRecords:
                 default: 0

@@ -83,7 +83,7 @@ class JobSpec(Model):
     max_memory: Quantity | None = None
     """A task killed for memory gets twice as much, up to this. The default is 4 × its limit."""
     backup_tasks: bool = True
-    """Start a second attempt of a task that is far slower than its peers."""
+    """Start backups in idle slots: for a straggler, and to take some of a slow task's calls."""
     skip_bad_records: int = Field(default=0, ge=0)
     """How many records (or keys in reduce) that always fail the job may skip."""
     stall_seconds: int = Field(default=600, ge=1)
