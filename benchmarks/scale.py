@@ -95,7 +95,7 @@ def simulate(scenario: Scenario) -> Measures:
             "backupTasks": scenario.backups,
         }
     )
-    defaults = Defaults(parallelism=scenario.slots, memory=1 << 30, early_seal=False)
+    defaults = Defaults(parallelism=scenario.slots, memory=1 << 30, follow_ups=False)
     cluster, status, measures = Cluster(scenario), JobStatus(), Measures()
     while not status.ended:
         now = measures.seconds = measures.seconds + 1

@@ -143,8 +143,8 @@ class PodControl:
         self._retry_at = self._timing.now() + self._timing.backoff(self._refusals)
         self._refusals += 1
         message = shortened(error.message.removeprefix(f'pods "{assignment.name}" is forbidden: '))
-        if assignment.backup or assignment.early:
-            return  # the job does not depend on these
+        if assignment.backup:
+            return  # the job does not depend on it
         if error.namespace_is_ending:
             self.violation = JobError("NamespaceDeleted", "Its namespace is being deleted")
         elif _is_invalid(error):

@@ -114,10 +114,6 @@ class NothingLeft(Exception):
     """A backup that shares a task's calls has found no more of them, and ends successfully."""
 
 
-class TooEarly(Exception):
-    """A seal that started before the last tasks ended has given up waiting for them."""
-
-
 class ProgramFailed(Exception):
     """A streaming program failed. The message says how."""
 

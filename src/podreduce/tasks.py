@@ -36,7 +36,7 @@ def main() -> None:
     )
     Path(TERMINATION_LOG).write_bytes(encode_report(report))
     # The usual exit would keep the pod waiting while it takes the interpreter apart.
-    os._exit(1 if report.failure else 0)
+    os._exit(report.exit_status)
 
 
 if __name__ == "__main__":

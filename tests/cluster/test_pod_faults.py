@@ -113,7 +113,6 @@ def test_a_straggler_is_beaten_by_its_backup(cluster):
 
 
 def test_a_sidecar_that_lives_on_does_not_hold_the_job(cluster):
-    # In a last task, for which no early seal can vouch.
     code = {"python": word_count()["python"] + "hold()"}
     job = cluster.submit("sidecar", code=code, texts=TEXTS[:1], held="reduce-0")
     # The held pod's next attempt, as a mesh's webhook would have changed it.

@@ -27,7 +27,8 @@ def test_the_operator_is_killed_mid_map_and_mid_commit(cluster):
         "env": [{"name": "PYTHONPATH", "value": "/gate"}],
     }
     with ONE_AT_A_TIME:
-        job = cluster.submit("orphan", held="map-1 commit", pod=pod | ON_NODE1)
+        spec = {"pod": pod | ON_NODE1, "activeDeadlineSeconds": 3600}  # so the commit has a pod
+        job = cluster.submit("orphan", held="map-1 commit", **spec)
         job.wait(maps="1/2")
         kill_operator()
         job.open_gate("map-1")
@@ -131,8 +132,8 @@ def test_two_operators_run_a_job_once(cluster):
         job = cluster.submit("shared", texts=TEXTS, parallelism=2, pod=ON_NODE1)
         job.check_counts()
     # Receipts would make the totals right even if each task had run twice.
-    made = [task for task in job.pods_ever_made() if task != "seal"]  # an early one may give up
-    assert sorted(made) == ["commit", "map-0", "map-1", "map-2", "plan", "reduce-0"]
+    made = [task for task in job.pods_ever_made() if task != "seal"]  # if two tasks end at once
+    assert sorted(made) == ["map-0", "map-1", "map-2", "plan", "reduce-0"]
 
 
 def test_a_node_is_lost_mid_map(cluster):

@@ -95,6 +95,7 @@ class GraphTrial:
             JOIN_VARIABLE: dice.choice(["shuffle", "broadcast"]),
         }
         self._arm_faults(job := InlineJob(spec))
+        job.has_follow_ups = spec.parallelism > 1
         with mock.patch.dict(os.environ, overrides):
             return job.run()
 

@@ -73,6 +73,7 @@ class Mix:
     rows_per_file: int | None
     journals: bool
     shares: bool
+    has_follow_ups: bool
 
     @classmethod
     def draw(cls, dice):
@@ -113,6 +114,7 @@ class Mix:
             rows_per_file=None if partitioning else dice.choice([None, None, 1, 5]),
             journals=(journalling := dice.random()) < 0.6,
             shares=journalling < 0.3,
+            has_follow_ups=int(1000 * journalling) % 2 == 0,
         )
 
 
@@ -191,6 +193,7 @@ class Trial:
         shape = {"partitionBy": ["day"]} if mix.partitioning else {}
         shape |= {"overwritePartitions": True} if mix.partitioning == "days" else {}
         main = {"format": mix.output_format, "compression": mix.compression, "overwrite": True}
+        main["overwrite"] = (folder / "out").exists() or not mix.has_follow_ups
         arguments = mix.shape, mix.kind, mix.later_kind, mix.total_order
         spec = job_spec(
             f"{SOURCE}\njob = job_of{arguments!r}",
@@ -205,6 +208,7 @@ class Trial:
             maxAttempts=1,
         )
         job = InlineJob(spec)
+        job.has_follow_ups = mix.has_follow_ups
         self._arm_kills(job)
         if mix.shares:
             self._arm_backups(job)

@@ -154,9 +154,7 @@ class Rig:
     def _run_pod(self, pod):
         assignment = assignment_of(pod)
         self.created.append(assignment)
-        if assignment["early"] or pod["metadata"]["labels"][names.TASK_LABEL] in self.held:
+        if pod["metadata"]["labels"][names.TASK_LABEL] in self.held:
             self.set_state(pod, running={"startedAt": timestamp()})
         else:
             self.end(pod)
-        if assignment["early"]:
-            self.end(pod, protocol.Failure(protocol.Reason.TOO_EARLY, ""))

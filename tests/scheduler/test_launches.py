@@ -63,8 +63,8 @@ def test_an_edit_of_a_steps_parallelism_applies_at_once():
     assert len(table.edit(steps={"step1": {"parallelism": 7}}).live) == 7
 
 
-def test_an_early_seal_and_a_merge_have_the_jobs_parallelism():
-    table = Table.planned((2, 9), early_seal=True, steps={"step1": {"parallelism": 7}}).decide()
-    assert table.assignment("seal/0").parallelism == 4
+def test_a_follow_up_and_a_merge_have_the_jobs_parallelism():
+    table = Table.planned((2, 9), follow_ups=True, steps={"step1": {"parallelism": 7}}).decide()
+    assert table.assignment("map-0/0").follow_up.parallelism == 4
     table.succeed("map-0/0", "map-1/0").succeed("seal/0", stage={"kind": "merge", "number": 3})
     assert table.live == [f"merge-{index}/0" for index in range(4)]

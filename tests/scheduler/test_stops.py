@@ -32,11 +32,6 @@ def test_a_straggler_is_beaten_by_its_backup():
     assert reasons(table) == {"map-1/0": "Beaten"}
 
 
-def test_an_early_seal_makes_way_for_a_retry():
-    table = Table.planned((2, 1), early_seal=True).decide().fail("map-0/0")
-    assert reasons(table) == {"seal/0": "MadeWay"}
-
-
 def test_lost_output_stops_the_tasks_that_read_it():
     table = Table.planned((1, 2)).run_until("reduce").fail("reduce-0/0", "OutputLost", lost="0")
     assert reasons(table) == {"reduce-1/0": "WentBack"}

@@ -2,11 +2,12 @@
 
 from asyncio import sleep
 
+from msgspec.structs import replace
+
 from podreduce.spec.names import WORKER_CONTAINER
-from podreduce.spec.protocol import Report, encode_report
+from podreduce.spec.protocol import Report, encode_report, follow_up_uid
 
 NODES = ("node-a", "node-b", "node-c")
-_EARLY_SEAL_POLLS = (1, 1, 2, 2, 4, 10, 40)
 _OFFER_SECONDS = 3
 _UNREADY = {"type": "ContainersReady", "status": "False"}
 _NO_ROOM = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
@@ -44,16 +45,22 @@ class Nodes:
             unready = _UNREADY | {"lastTransitionTime": self.clock.timestamp()}
             self._report(pod, [unready], running=times)
         await sleep(seconds)
-        for pause in _EARLY_SEAL_POLLS if pod.assignment.early else ():
-            if self.store.missing(pod.assignment):
-                await sleep(pause)
         if pod.killed:
             return
         pod.result = Report(failure) if failure else self.store.perform(pod.assignment, pod.uid)
+        if pod.assignment.follow_up and not pod.result.failure:
+            await self._follow_up(pod, pod.assignment.follow_up)
         self.clock.log("ended", pod.assignment.name, pod.uid, pod.result.failure or "well")
         await sleep(self.rng.choice((0.1, 1, 3)))  # the receipt is there before the API knows
         times = times | {"finishedAt": self.clock.timestamp()}
         self._report(pod, terminated=times | _ending(pod.result))
+
+    async def _follow_up(self, pod, follow_up):
+        """Unlike real attempts, several may run it, which the master must survive too."""
+        await sleep(self.rng.choice((0, 0, 1)))
+        if not (pod.killed or self.store.missing(follow_up) or self.happens("failure")):
+            later = self.store.perform(follow_up, follow_up_uid(pod.uid))
+            pod.result = pod.result if later.failure else replace(later, follow_up=follow_up.digest)
 
     def _report(self, pod, conditions=(), **state):
         if not pod.cut_off and not pod.ended:
@@ -67,7 +74,7 @@ class Nodes:
 def _ending(report):
     if report.failure and report.failure.reason == "OutOfMemory":
         return {"exitCode": 137, "reason": "OOMKilled"}
-    return {"exitCode": int(bool(report.failure)), "message": encode_report(report).decode()}
+    return {"exitCode": report.exit_status, "message": encode_report(report).decode()}
 
 
 def _avoided(body):

@@ -4,7 +4,7 @@ from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.stops import unpack_stops
 
-_FREE_FAILURES = ("Disrupted", "TooEarly", "OutputLost")
+_FREE_FAILURES = ("Disrupted", "OutputLost")
 
 
 class Broken(AssertionError):
@@ -72,8 +72,7 @@ class Referee:
         if view.job.status.checkpoint == stored or self.masters == 1:
             is_recorded = assignment.epoch == stored.epoch and _is_recorded(assignment, stored)
             require(not is_recorded, "no recorded task runs again", assignment.name)
-        # Nothing records an early seal that was stopped, or a backup that shared a task's calls.
-        if assignment.kind != "seal" and not assignment.is_sharing:
+        if not assignment.is_sharing:  # nothing records such a backup
             is_repeat = any(ended.name == assignment.name for ended in view.ended.values())
             require(not is_repeat, "no attempt's end is forgotten", assignment.name)
         if assignment.kind in WORK_KINDS:

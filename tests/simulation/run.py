@@ -33,10 +33,10 @@ _ODDS = {
 }
 
 
-class _LateSealSettings(ChartSettings):
+class _WithoutFollowUps(ChartSettings):
     @property
     def defaults(self):
-        return replace(super().defaults, early_seal=False)
+        return replace(super().defaults, follow_ups=False)
 
 
 class Simulation:
@@ -49,7 +49,7 @@ class Simulation:
         self.outage_until = self._faults_until = 0
         self.store = Store(rng)
         spec = {"parallelism": rng.randint(1, 4), "maxAttempts": rng.randint(1, 4)}
-        self.settings = SETTINGS if rng.random() < 0.7 else _LateSealSettings(**dict(SETTINGS))
+        self.settings = SETTINGS if rng.random() < 0.7 else _WithoutFollowUps(**dict(SETTINGS))
         self.timing = Timing(now=self.clock.wall_time)
         if rng.random() < 0.5:  # a resync would hide a missed wake-up
             self.timing = replace(self.timing, resync=_NEVER, idle_resync=_NEVER)

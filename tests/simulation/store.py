@@ -185,7 +185,7 @@ class Store:
     def _seal(self, assignment, uid):
         manifest = self.manifests[assignment.manifest]
         if missing := self._missing(manifest.stage):
-            return Report(Failure("TooEarly", "")) if assignment.early else _lost(missing)
+            return _lost(missing)
         self.chosen[uid] = self._choose(manifest.stage)
         stages = [*manifest.others, replace(manifest.stage, seal=uid)]
         return self._launch(stages, uid, manifest.is_mended)

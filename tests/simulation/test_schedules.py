@@ -24,7 +24,15 @@ def test_a_seed_replays_exactly():
 
 
 def test_the_schedules_reach_the_hard_cases():
-    wanted = {"backup", "early", "purge", "rewind", "resume", "second step", "outlived its node"}
+    wanted = {
+        "backup",
+        "a follow-up",
+        "purge",
+        "rewind",
+        "resume",
+        "second step",
+        "outlived its node",
+    }
     wanted |= {"merge", "mended code", "refused code", "a reused task was lost"}
     wanted |= {"a plan after a loss", "deleted results", "fusion", "a stage that waits"}
     wanted |= {"a sharing backup"}
@@ -35,7 +43,7 @@ def test_the_schedules_reach_the_hard_cases():
             reached = {
                 "backup": pod.assignment.backup,
                 "a sharing backup": pod.assignment.is_sharing,
-                "early": pod.assignment.early,
+                "a follow-up": pod.result and pod.result.follow_up,
                 "purge": pod.assignment.purge,
                 "rewind": cluster.job.status.checkpoint.rewinds,
                 "resume": cluster.job.resume_token,

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import textwrap
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 from podreduce.io.outputs.success import read_result, result_of
@@ -16,6 +17,7 @@ from podreduce.storage import Router
 from podreduce.workdir.commits import summary_of_job
 from podreduce.worker.context import TaskContext, open_workdir
 from podreduce.worker.ending import attempt
+from podreduce.worker.follow_up import with_follow_up
 from podreduce.worker.journal.outbox import Uploader
 from podreduce.worker.tasks.dispatch import run_task
 
@@ -33,7 +35,7 @@ class Died(BaseException):
     """Raised by a store through which the attempt has died."""
 
 
-_DEFAULTS = Defaults(parallelism=2, memory=4 << 30, early_seal=False)
+_DEFAULTS = Defaults(parallelism=2, memory=4 << 30, follow_ups=False)
 
 
 def job_spec(source, inputs, output, **fields):
@@ -83,6 +85,7 @@ class InlineJob:
         self.ran = []
         self.first_maps = 0  # the tasks of its first stage, with those from the cache
         self.resume_token = ""
+        self.has_follow_ups = False  # as on a cluster
         self._attempts = {}
         self._now = 1e9
         self._deleted_at = None
@@ -96,7 +99,7 @@ class InlineJob:
             world = World(
                 name=self.name,
                 uid=self.uid,
-                defaults=_DEFAULTS,
+                defaults=replace(_DEFAULTS, follow_ups=self.has_follow_ups),
                 attempts=list(self._attempts.values()),
                 deleted_at=self._deleted_at,
                 resume_token=self.resume_token,
@@ -151,10 +154,15 @@ class InlineJob:
         store = Router()
         return [store.get(part) for part in self.result().parts]
 
+    def _execute(self, assignment, uid):
+        self.ran.append(assignment.task)
+        return self.execute(assignment, uid)
+
     def _run(self, assignment):
         uid = uuid.uuid4().hex
-        self.ran.append(assignment.task)
-        report = self.execute(assignment, uid)
+        report = with_follow_up(
+            assignment, uid, self._execute(assignment, uid), Router(), self._execute
+        )
         passed = [each.stage for each in report.details.passed] if report.details else []
         for stage in filter(None, [*passed, report.next]):
             self.first_maps = stage.tasks if stage.number == 1 else self.first_maps

@@ -64,10 +64,10 @@ def choice_of(steps, kind, stage, loss=None):
 class Table:
     """Attempts are named as in `map-3/0`, from 0 in each epoch. Each move ends with one pass."""
 
-    def __init__(self, *, early_seal=False, **spec):
+    def __init__(self, *, follow_ups=False, **spec):
         self.spec = spec_with(**spec)
         self.status = JobStatus()
-        defaults = Defaults(parallelism=4, memory=MEMORY, image="worker:1", early_seal=early_seal)
+        defaults = Defaults(parallelism=4, memory=MEMORY, image="worker:1", follow_ups=follow_ups)
         self.world = World(name="job", uid="job-uid", defaults=defaults, attempts=())
         self.now = 1000.0
         self.attempts = {}
@@ -129,6 +129,12 @@ class Table:
             fields = report if "failure" in report else chosen | report
             self.change(name, state=State.ENDED, ended_at=self.now, report=Report(**fields))
         return self
+
+    def follow_up(self, name):
+        """The attempt succeeds, and so does the seal or the commit that it then runs."""
+        later = self.assignment(name).follow_up
+        chosen = choice_of(self.steps, later.kind, later.stage)
+        return self.succeed(name, follow_up=later.digest, counters={"all": 9}, **chosen)
 
     def succeed(self, *names, **report):
         return self.end(*names, **report).decide()

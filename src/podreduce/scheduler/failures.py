@@ -10,7 +10,7 @@
 - `OutputLost` means that the attempt could not read what an earlier task wrote. It does not count.
   The job rewinds to run that task again, in a new epoch.
 - `SchemaWidened` rewinds too, to rewrite Parquet parts, but is not shown as a failure.
-- `TooEarly` is an early seal that stopped waiting. It neither counts nor is shown.
+- `TooEarly` is from a seal that release 0.2 started before an upgrade. It does not count.
 
 Each rewind, and each retry with more memory, gets a line in `status.repeats`.
 """
@@ -63,7 +63,7 @@ def record(job: JobState, attempt: Attempt, failure: Failure) -> None:
 
 def record_superseded(job: JobState, attempt: Attempt, failure: Failure) -> None:
     """Another attempt has finished the task, so this failure is shown but needs no retry."""
-    if failure.reason not in (Reason.TOO_EARLY, Reason.SCHEMA_WIDENED):
+    if failure.reason != Reason.SCHEMA_WIDENED:
         _add_to_status(
             job, attempt, replace(failure, message=shortened(failure.message, MESSAGE_BYTES))
         )

@@ -2,14 +2,16 @@
 
 A stage of maps, merges or reduces has `parallelism` slots, and any other stage has one. Free slots
 go to unfinished tasks in order of index, so a retry is started just as a first attempt is. Backups
-and the early seal start only when every unfinished task has a live attempt.
+start only when every unfinished task has a live attempt.
 """
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, islice
 
-from podreduce.scheduler import backups, cleanup, early_seal, failures, revisions, sharing
+from msgspec.structs import replace
+
+from podreduce.scheduler import backups, cleanup, failures, follow_ups, revisions, sharing
 from podreduce.scheduler.stages import Stage
 from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt, Launch, State
@@ -52,15 +54,6 @@ def choose(job: JobState) -> list[Launch]:
             function = function_name(job.stage.kind, job.stage.label)
             job.note_repeat(f"Runs the slowest {function} tasks again as backups (backupTasks).")
         backups.set_timers(job, live)
-        if early_seal.should_start(job):
-            launches.append(
-                Launch(
-                    _assignment(job, job.next_stage, 0, 0),
-                    {},
-                    job.checkpoint.avoided_nodes,
-                    _LEAST_DISK,
-                )
-            )
     return launches
 
 
@@ -96,7 +89,16 @@ def _occupied(job: JobState) -> int:
 
 def _launch(job: JobState, index: int, number: int, is_backup: bool = False) -> Launch:
     assignment = _assignment(job, job.stage, index, number, is_backup)
+    if not assignment.is_sharing:
+        job.reserve_attempt_number(job.stage.kind, number)
+        if follow_ups.is_allowed(job):
+            assignment = replace(assignment, follow_up=follow_up(job))
     return Launch(assignment, _near(job, index), job.checkpoint.avoided_nodes, _disk(job, index))
+
+
+def follow_up(job: JobState) -> Assignment:
+    """The first attempt of the current stage's seal or commit."""
+    return _assignment(job, job.next_stage, 0, 0)
 
 
 def _disk(job: JobState, index: int) -> int:
@@ -124,8 +126,6 @@ def _assignment(
 ) -> Assignment:
     world, checkpoint = job.world, job.checkpoint
     is_current, is_plan = stage == job.stage, stage.kind == "plan"
-    if not (is_sharing := backup and number >= FIRST_SHARING_ATTEMPT):
-        job.reserve_attempt_number(stage.kind, number)
     has_calls = stage.kind in ("map", "reduce") and not backup
     return Assignment(
         name=attempt_name(
@@ -149,9 +149,8 @@ def _assignment(
         skip_bad_records=job.spec.skip_bad_records,
         stall_seconds=job.spec.stall_seconds,
         backup=backup,
-        is_sharing=is_sharing,
+        is_sharing=backup and number >= FIRST_SHARING_ATTEMPT,
         may_offer=has_calls and job.spec.backup_tasks and job.parallelism > 1,
-        early=not is_current,
         purge=checkpoint.purging,
         staged=job.spec.storage.staged,
         placements=job.spec.placements() if stage.kind in ("plan", "seal") else {},

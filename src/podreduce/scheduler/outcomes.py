@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from podreduce.scheduler import early_seal, failures, nodes, revisions
+from podreduce.scheduler import failures, follow_ups, launches, nodes, revisions
 from podreduce.scheduler.stages import CLEANUP, stage_of
 from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt
@@ -23,7 +23,7 @@ _COUNTERS_BYTES = 4096
 
 
 def record(job: JobState) -> None:
-    """Records stage after stage, since an early seal may have ended before its stage begins."""
+    """Records stage after stage, since another master may have started the next."""
     position = None
     while position != (position := (job.checkpoint.stage, job.checkpoint.epoch)):
         if job.status.phase != "Failed" or job.is_cleaning:
@@ -46,15 +46,17 @@ def _record_stage(job: JobState) -> None:
             _record_success(job, attempt)
             winner = attempt
 
-    is_sealed = job.stage.is_work and early_seal.has_succeeded(job)
+    follow_up = follow_ups.finished(job)
     for attempt, failure in new_failures:
-        if is_sealed or attempt.index in job.done:
+        if follow_up or attempt.index in job.done:
             failures.record_superseded(job, attempt, failure)
 
     if job.stage.is_work:
-        if len(job.done) == job.stage.tasks or is_sealed:
+        if follow_up:
+            _record_follow_up(job, follow_up)
+            return
+        if len(job.done) == job.stage.tasks:
             job.enter_stage(job.next_stage)
-            early_seal.ignore_stopped(job)
             return
     elif winner and not job.is_cleaning:
         _apply_report(job, winner)
@@ -66,6 +68,15 @@ def _record_stage(job: JobState) -> None:
             failures.record(job, attempt, failure)
             if job.status.phase == "Failed" or job.checkpoint.epoch != epoch:
                 return
+
+
+def _record_follow_up(job: JobState, follow_up: Attempt) -> None:
+    """A seal whose spec has been edited since its task began runs again, in a pod of its own."""
+    is_current = follow_up.report.follow_up == launches.follow_up(job).digest
+    job.status.counters = _summed({}, follow_up.report.counters)
+    job.enter_stage(job.next_stage)
+    if (is_current or follow_up.kind == "commit") and _failure_of(job, follow_up) is None:
+        _apply_report(job, follow_up)
 
 
 def _failure_of(job: JobState, attempt: Attempt) -> Failure | None:

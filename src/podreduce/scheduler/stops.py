@@ -7,7 +7,7 @@ why each live one was stopped, because the attempt itself cannot tell that from 
 
 from collections.abc import Sequence
 
-from podreduce.scheduler import early_seal, failures, launches, nodes, sharing
+from podreduce.scheduler import failures, launches, nodes, sharing
 from podreduce.scheduler.state import JobState
 from podreduce.scheduler.world import Attempt
 from podreduce.spec.stops import StopReason, with_stops
@@ -18,8 +18,8 @@ def choose(job: JobState) -> list[Attempt]:
     wanted = launches.within_parallelism(job, live) if job.wants_attempts else []
     replaced = dict.fromkeys(nodes.give_up_avoiding(job), StopReason.NO_NODE)
     replaced |= dict.fromkeys(_stuck(job, wanted), StopReason.STUCK)
-    besides = (*early_seal.kept(job), *sharing.kept(job, launches.spare_slots(job)))
-    kept = {a.uid for a in (*wanted, *besides)} - job.world.outdated - set(replaced)
+    backups = sharing.kept(job, launches.spare_slots(job))
+    kept = {a.uid for a in (*wanted, *backups)} - job.world.outdated - set(replaced)
     for attempt in live:
         if attempt.uid not in kept:
             job.update_retry_state(attempt)  # so that its end is not recorded as `Disrupted`
@@ -63,13 +63,12 @@ def _reason(job: JobState, attempt: Attempt) -> StopReason:
         return StopReason.SUSPENDED
     if attempt.uid in job.world.outdated:
         return StopReason.RESIZED
-    return StopReason.PARALLELISM if is_current else StopReason.MADE_WAY
+    return StopReason.PARALLELISM
 
 
 def _is_ahead(job: JobState, attempt: Attempt) -> bool:
     """Whether another master started it, from a newer status than this master has read."""
-    is_later = (attempt.epoch, attempt.stage) > (job.checkpoint.epoch, job.checkpoint.stage)
-    return is_later and attempt not in early_seal.seals(job)
+    return (attempt.epoch, attempt.stage) > (job.checkpoint.epoch, job.checkpoint.stage)
 
 
 def _pod_that_failed_the_job(job: JobState) -> str | None:

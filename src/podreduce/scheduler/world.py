@@ -95,7 +95,7 @@ class Defaults:
     backoff_seconds: float = 1  # after a task's first counted failure
     commit_seconds: float = 60  # for a deleted job's commit to end; then the purge finishes it
     wave_seconds: float = 5  # for new backups to run, before their task's offer counts again
-    early_seal: bool = True  # worth it where starting an attempt is slow
+    follow_ups: bool = True  # worth it where starting an attempt is slow
     # Before 1.34, Kubernetes says of a pod that is too large for any node that it waits for room.
     trusts_waits_for_room: bool = True
 

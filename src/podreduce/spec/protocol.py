@@ -5,6 +5,7 @@ The two never talk directly. An attempt finds its `Assignment` in its environmen
 comes from a pod that ran users' code, so every field that the master reads has bounds.
 """
 
+import hashlib
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -65,7 +66,7 @@ class Reason(StrEnum):
     DISRUPTED = "Disrupted"
     OUTPUT_LOST = "OutputLost"
     SCHEMA_WIDENED = "SchemaWidened"
-    TOO_EARLY = "TooEarly"
+    TOO_EARLY = "TooEarly"  # only in the pods and the records of release 0.2
 
 
 class Loss(Struct, frozen=True):
@@ -116,7 +117,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     # A backup that takes some of a running attempt's calls, and only writes them to a journal.
     is_sharing: bool = False
     may_offer: bool = False  # whether the master would start such backups for this attempt
-    early: bool = False  # a seal that may have started before the last tasks ended
+    # The seal or the commit of a small stage, for the task that ends last to run.
+    follow_up: "Assignment | None" = None
     purge: bool = False  # a cleanup for a deleted job
     staged: str | None = None  # what `submit` uploaded, for a purge to remove
     # For a plan or a seal: a digest of each kind of pod, as `JobSpec.placements` gives them.
@@ -134,6 +136,10 @@ class Assignment(Struct, frozen=True, kw_only=True):
         return AttemptId(self.epoch, self.stage, self.index, self.attempt)
 
     @property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
+
+    @property
     def step_label(self) -> str:
         return self.label or default_label(self.step)
 
@@ -144,6 +150,11 @@ class Assignment(Struct, frozen=True, kw_only=True):
     @property
     def function(self) -> str:
         return function_name(self.kind, self.step_label)
+
+
+def follow_up_uid(uid: str) -> str:
+    """The UID of the seal or the commit that the attempt with this UID runs."""
+    return f"{uid}-then"
 
 
 _Tasks = Annotated[int, Meta(ge=0, le=limits.MAX_TASKS)]
@@ -218,6 +229,8 @@ class Report(Struct, frozen=True, omit_defaults=True):
     failure: Failure | None = None
     counters: dict[Annotated[str, Meta(max_length=limits.MAX_COUNTER_NAME)], _Count] = {}
     warning: _Text = ""
+    # If set, the report is that of the attempt's follow-up, whose assignment has this digest.
+    follow_up: Annotated[str, Meta(max_length=16)] = ""
     # From a plan or a seal:
     next: NextStage | None = None
     done: _Ranges = ""  # the tasks of that stage which need not run
@@ -226,6 +239,12 @@ class Report(Struct, frozen=True, omit_defaults=True):
     verdict: _Text = ""  # on fixed code: what is kept, and what runs again
     took_rerun: bool = False  # a worker of an earlier release would see only the code
     details: Details | None = None
+
+    @property
+    def exit_status(self) -> int:
+        """A pod shows as `Error` only for a fault. A healthy job may stop a backup, for example."""
+        is_no_fault = (Reason.DISRUPTED, Reason.SCHEMA_WIDENED)
+        return int(self.failure is not None and self.failure.reason not in is_no_fault)
 
 
 def clipped(report: Report) -> Report:

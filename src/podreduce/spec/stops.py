@@ -13,7 +13,7 @@ class StopReason(StrEnum):
     """Why the master stopped a live attempt."""
 
     BEATEN = "Beaten"  # another attempt finished the task first
-    MADE_WAY = "MadeWay"  # an early seal, when a task needed a retry
+    MADE_WAY = "MadeWay"  # only in the checkpoints of release 0.2
     STUCK = "Stuck"  # its pod did not start on its node
     NO_NODE = "NoNode"  # its pod could not be scheduled while it avoided some nodes
     PARALLELISM = "Parallelism"  # `parallelism` was lowered

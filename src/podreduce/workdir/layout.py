@@ -121,6 +121,9 @@ class Scratch:
     def claims(self, stage: str, epoch: int, task: int) -> str:
         return f"{self.work}/claims/{stage}/{epoch}-{task}"
 
+    def follow_up_claims(self, stage: str) -> str:
+        return f"{self.work}/claims/{stage}/follow-up"
+
     def uses(self, digest: str) -> str:
         """Attempts that have read the same write the same bytes here."""
         return f"{self.work}/uses/{digest}"

@@ -5,14 +5,13 @@ overwrite each other, so a retry needs no cleaning up first. The seal picks one 
 task.
 """
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from podreduce.common.concurrency import overlapped
-from podreduce.errors import OutputLost, TooEarly
+from podreduce.errors import OutputLost
 from podreduce.spec.protocol import Details, Report
 from podreduce.spec.ranges import IndexSet
 from podreduce.storage import NotFound
@@ -24,9 +23,6 @@ from podreduce.workdir.layout import ReceiptName
 from podreduce.workdir.plan import REDUCE
 from podreduce.workdir.results import Stored, UsesFile
 from podreduce.workdir.stages import Dataset, Stage
-
-_EARLY_SECONDS = 60
-_POLL_SECONDS = 0.05
 
 
 class Receipt(Document, frozen=True, kw_only=True):
@@ -57,7 +53,9 @@ def gather(
     cached: Callable[[int], Receipt] | None = None,
 ) -> Iterator[Receipt]:
     """The receipt of each task, in that order. `cached` gives those of reused tasks."""
-    names = _await_receipts(workdir, stage)
+    names = _latest_receipts(workdir, stage)
+    if missing := _missing(stage, names):
+        raise OutputLost(f"{len(missing)} finished tasks' receipts are gone", missing)
     lost: dict[int, Exception] = {}
 
     def fetch(task: int) -> Receipt | None:
@@ -108,18 +106,3 @@ def _missing(stage: Stage, names: dict[int, ReceiptName]) -> list[int]:
     redo = IndexSet.parse(stage.redo)
     tasks = (task for task in range(stage.tasks) if task >= stage.reused or task in redo)
     return [task for task in tasks if task not in names]
-
-
-def _await_receipts(workdir: Workdir, stage: Stage) -> dict[int, ReceiptName]:
-    began = time.monotonic()
-    while True:
-        asked = time.monotonic()
-        names = _latest_receipts(workdir, stage)
-        if not (missing := _missing(stage, names)):
-            return names
-        if not workdir.assignment.early:
-            raise OutputLost(f"{len(missing)} finished tasks' receipts are gone", missing)
-        now = time.monotonic()
-        if now - began > _EARLY_SECONDS:
-            raise TooEarly
-        time.sleep(max(_POLL_SECONDS, 2 * (now - asked), (now - began) / 50))

@@ -24,7 +24,6 @@ from podreduce.errors import (
     OutputLost,
     ProgramFailed,
     SchemaWidened,
-    TooEarly,
 )
 from podreduce.shuffle import report_progress_to
 from podreduce.spec.protocol import WORK_FOLDER, Failure, Reason, Report
@@ -83,8 +82,6 @@ def _failure(error: BaseException, workdir: Workdir) -> Failure:
                 Reason.SCHEMA_WIDENED if isinstance(error, SchemaWidened) else Reason.OUTPUT_LOST
             )
             return Failure(reason, str(error), lost=str(IndexSet(error.tasks)), stage=error.stage)
-        case TooEarly():
-            return Failure(Reason.TOO_EARLY, "other tasks are still running")
         case BadPair() | CodeError() | LimitExceeded() if not isinstance(error, LateBadPair):
             line = explain.user_line(error, workdir.local.code, own_files_only=True)
             where = f" It happened{at}{line}" if at or line else ""

@@ -8,7 +8,7 @@ from podreduce.common.progress import Progress
 from podreduce.common.urls import is_remote
 from podreduce.errors import JobError
 from podreduce.spec.protocol import Assignment, Report
-from podreduce.storage import Router, StoreError
+from podreduce.storage import Store, StoreError
 from podreduce.storage.documents import save
 from podreduce.workdir.history import REFRESH_SECONDS, AttemptRecord
 from podreduce.workdir.layout import Scratch
@@ -16,18 +16,19 @@ from podreduce.workdir.logs import BoundedLog
 
 _FIRST_SECONDS = 2  # most attempts that end sooner write once
 _LOCAL_SECONDS = 1  # in a local folder, a write costs nothing
-_RETRY_TIMEOUT = 2
 
 
 class Recorder:
     """Collects an attempt's log, and stores it with the attempt's record every few seconds."""
 
-    def __init__(self, assignment: Assignment, uid: str, node: str | None, echo: bool) -> None:
+    def __init__(
+        self, store: Store, assignment: Assignment, uid: str, node: str | None, echo: bool
+    ) -> None:
         self._assignment = assignment
         self._uid = uid
         self._node = node
         self._echo = echo
-        self._store = Router(retry_timeout=_RETRY_TIMEOUT)
+        self._store = store
         self._log = BoundedLog()
         self._stored_bytes = 0
         self._started = time.time()

@@ -19,6 +19,7 @@ from functools import partial
 from importlib import import_module
 from itertools import count, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -30,6 +31,7 @@ from podreduce.spec.protocol import Assignment, Failure, Reason, Report
 from podreduce.storage import Router
 from podreduce.worker.context import Crashes, TaskContext, open_workdir
 from podreduce.worker.ending import Ending, RunTask, attempt, disk_full
+from podreduce.worker.follow_up import with_follow_up
 from podreduce.worker.journal.outbox import Uploader, upload_seconds
 from podreduce.worker.process import Worker
 from podreduce.worker.recorder import Recorder
@@ -38,7 +40,7 @@ from podreduce.worker.wakeups import Timer, Wakeups
 _LOOK_SECONDS = 0.25
 _STACK_SECONDS = 0.3
 _PIPE_BYTES = 1 << 20
-_RETRY_TIMEOUT = 5
+_RETRY_TIMEOUT, _RECORD_RETRY_TIMEOUT = 5, 2
 # SIGBUS is not among them: it means that the disk has failed a file which is mapped into memory.
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL}
 _CRASHES_BEFORE_SKIPPING = 2  # as in the paper
@@ -51,37 +53,51 @@ def supervise(
     run_task: RunTask, environment: Mapping[str, str], folder: Path, echo: bool, announce: Announce
 ) -> Report:
     """Run the attempt that `environment` describes, in a new folder below `folder`."""
-    return _Supervisor(run_task, environment, folder, echo, announce).run()
+    assignment = msgspec.json.decode(environment[protocol.ASSIGNMENT_VARIABLE], type=Assignment)
+    uid, wakeups = environment[protocol.UID_VARIABLE], Wakeups()
+    chunks = (environment.get(protocol.SPEC_VARIABLE.format(n), "") for n in count())
+    spec_json, node = "".join(takewhile(bool, chunks)), environment.get(protocol.NODE_VARIABLE)
+    if is_remote(assignment.scratch):
+        import_module("podreduce.storage.s3.store")  # once, for both processes
+    store = Router(retry_timeout=_RECORD_RETRY_TIMEOUT)
+    pod = _Pod(run_task, spec_json, folder, wakeups, announce)
+    gc.freeze()  # so that the worker's collector neither searches nor copies these pages
+    gc.enable()
+
+    def follow(follow_up: Assignment, its_uid: str) -> Report:
+        recorder = Recorder(store, follow_up, its_uid, node, echo)
+        return _Supervisor(pod, follow_up, its_uid, recorder, is_a_follow_up=True).run()
+
+    report = _Supervisor(pod, assignment, uid, Recorder(store, assignment, uid, node, echo)).run()
+    return report if wakeups.terminated else with_follow_up(assignment, uid, report, store, follow)
+
+
+class _Pod(NamedTuple):
+    """What an attempt has in common with its follow-up."""
+
+    run_task: RunTask
+    spec_json: str
+    folder: Path
+    wakeups: Wakeups
+    announce: Announce
 
 
 class _Supervisor:
     def __init__(
         self,
-        run_task: RunTask,
-        environment: Mapping[str, str],
-        folder: Path,
-        echo: bool,
-        announce: Announce,
+        pod: _Pod,
+        assignment: Assignment,
+        uid: str,
+        recorder: Recorder,
+        is_a_follow_up: bool = False,
     ) -> None:
-        self._announce = announce
-        self._run_task = run_task
-        self._wakeups = Wakeups()
-        assignment = msgspec.json.decode(environment[protocol.ASSIGNMENT_VARIABLE], type=Assignment)
-        chunks = (environment.get(protocol.SPEC_VARIABLE.format(n), "") for n in count())
-        self._assignment = assignment
-        self._spec_json = "".join(takewhile(bool, chunks))
-        self._uid = environment[protocol.UID_VARIABLE]
-        self._folder = folder
-        node = environment.get(protocol.NODE_VARIABLE)
-        self._recorder = Recorder(assignment, self._uid, node, echo)
+        self._run_task, self._spec_json, self._folder, self._wakeups, self._announce = pod
+        self._assignment, self._uid, self._recorder = assignment, uid, recorder
+        self._is_a_follow_up = is_a_follow_up
         self._progress = Progress()
         self._crashes: Counter[int] = Counter()  # by record
         self._stalls: set[int] = set()  # those of the records on which it stalled
         self._suspects: set[range] = set()  # batches that crashed, to be tried a record at a time
-        if is_remote(assignment.scratch):
-            import_module("podreduce.storage.s3.store")  # once, for both processes
-        gc.freeze()  # so that the worker's collector neither searches nor copies these pages
-        gc.enable()
 
     def run(self) -> Report:
         while (ending := self._run_worker()) is None:
@@ -89,9 +105,10 @@ class _Supervisor:
                 b"The process crashed or stalled; starting over, to skip a bad record.\n"
             )
         report, trace = ending
-        if report.failure and report.failure.reason != Reason.TOO_EARLY:
-            cause = f"{trace}{report.failure}\n"
-            self._recorder.write(cause.encode(errors="backslashreplace"))
+        if report.failure and self._is_a_follow_up:
+            return report  # a pod of its own will try again, and report what fails
+        if report.failure:
+            self._recorder.write(f"{trace}{report.failure}\n".encode(errors="backslashreplace"))
         self._recorder.store(self._progress, report)
         return report
 
@@ -135,13 +152,16 @@ class _Supervisor:
         upload = Timer(upload_seconds(self._assignment))
         time_the_calls = Timer(_LOOK_SECONDS)
         while not worker.has_ended():
-            if self._wakeups.terminated:
+            # The master does not know of this commit, and would not wait for it to end.
+            must_finish = self._is_a_follow_up and self._assignment.kind == "commit"
+            if self._wakeups.terminated and not must_finish:
                 return self._failed(Reason.DISRUPTED, "it was told to stop")
             if pulse != (pulse := self._progress.pulse()):
                 changed = time.monotonic()
             elif time.monotonic() - changed > self._assignment.stall_seconds:
                 return self._stall_of(worker)
-            self._recorder.refresh(self._progress)
+            if not self._is_a_follow_up:
+                self._recorder.refresh(self._progress)
             if time_the_calls.is_due():
                 self._progress.timing[0] = 1
             self._announce(bool(self._progress.offering[0]))

@@ -48,8 +48,8 @@ def test_a_local_attempt_stops_running_as_soon_as_its_task_is_done():
     assert story(records, stopped(StopReason.BEATEN, records[0], done="0"), now=11)[0] == "stopped"
 
 
-def test_an_early_seal_that_gave_way_is_no_failure_and_its_successor_no_retry():
-    early = record("seal", 0, 0, 1, early=True, failure=Failure("TooEarly", "waited"))
+def test_a_seal_of_release_0_2_that_gave_way_is_no_failure_and_its_successor_no_retry():
+    early = record("seal", 0, 0, 1, failure=Failure("TooEarly", "waited"))
     assert story([early, record("seal", 0, 2, 3, attempt=1)]) == ["stopped", "succeeded"]
 
 

@@ -30,6 +30,7 @@ def evicted(message):
         (pod(exited(1, USER_ERROR)), "UserError"),
         (pod(exited(1, USER_ERROR, "OOMKilled")), "OutOfMemory"),
         (pod(exited(1, SIGTERM)), "Disrupted"),
+        (pod(exited(0, SIGTERM)), "Disrupted"),
         (pod(exited(139)), "Crashed"),
         (pod(exited(137)), "OutOfMemory"),
         (pod(exited(1, "{}")), "Crashed"),

@@ -1,15 +1,11 @@
 """Working data goes missing or is damaged: its task runs again, and the result is right."""
 
-import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from msgspec.structs import replace
 
 from podreduce.scheduler.failures import MOST_REWINDS
 from podreduce.storage import Router
-from podreduce.workdir import receipts
 from podreduce.workdir.layout import Scratch
 from podreduce.workdir.removal import abort_uploads
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in
@@ -134,12 +130,3 @@ def test_a_damaged_sample_costs_only_balance_and_sampling_counts_nothing(tmp_pat
     truncate(Router(), str(next(Path(job.scratch).rglob("*.sample-2"))))
     assert job.run().lines() == ["1", "2", "3", "4"]
     assert job.result().counters["numbers"] == job.result().counters["map.input_records"] == 4
-
-
-def test_an_early_seal_waits_for_the_last_receipt(tmp_path, monkeypatch):
-    job = InlineJob(job_spec(WORD_COUNT, ["a"], tmp_path / "out"))
-    last_map = job.run(until="map")
-    seal = replace(last_map, kind="seal", stage=2, early=True)
-    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: job.execute(last_map, "map"))
-    monkeypatch.setattr(receipts, "time", clock)
-    assert job.execute(seal, "seal").counters["lines"] == 1

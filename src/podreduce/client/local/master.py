@@ -74,7 +74,7 @@ class Master:
             parallelism=_cores(),
             memory=_MEMORY,
             backoff_seconds=_BACKOFF_SECONDS,
-            early_seal=False,
+            follow_ups=False,
             wave_seconds=_WAVE_SECONDS,
         )
         self._status = status

@@ -291,7 +291,7 @@ def _mark_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> Non
 
 def _mark_retries(siblings: Sequence[AttemptView]) -> None:
     # An attempt's number does not tell whether it is a retry. Numbers jump after a rollback,
-    # and an early seal that was stopped has used up a number.
+    # and in the records of release 0.2 a seal that was stopped has used up a number.
     first = siblings[0]
     is_due = first.number > 0 and first.kind != "seal" and not (first.id and first.id.epoch)
     for attempt, following in zip_longest(siblings, siblings[1:]):

@@ -104,7 +104,7 @@ def _final_report(pod: Body, ending: Body | None) -> Report | None:
         return Report(failure=_disruption(pod) or unstarted)
 
     report = _report_in(ending.get("message", ""))
-    if ending["exitCode"] == 0:
+    if ending["exitCode"] == 0 and not (report and report.failure):
         return report or Report()
     if ending.get("reason") == "OOMKilled":
         return Report(failure=Failure(Reason.OUT_OF_MEMORY, "it was killed for lack of memory"))
