@@ -23,9 +23,7 @@ def sharing_every_task():
         journalling_every_call(),
         mock.patch.object(backup, "_LINGERING_BLOCKS", 0),
         mock.patch.object(claims.Pace, "of", lambda _: claims.Pace(0.002, 0.001)),
-        mock.patch.object(
-            owner.Owner, "_is_worth_more_attempts", lambda o: o._journal.can_be_shared
-        ),
+        mock.patch.object(owner.Owner, "_is_worth_more_attempts", lambda _: True),
     ):
         yield
 

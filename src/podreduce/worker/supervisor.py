@@ -107,7 +107,8 @@ class _Supervisor:
         report, trace = ending
         if report.failure and self._is_a_follow_up:
             return report  # a pod of its own will try again, and report what fails
-        if report.failure:
+        # A backup is usually stopped, when its task ends.
+        if report.failure and (report.exit_status or not self._assignment.is_sharing):
             self._recorder.write(f"{trace}{report.failure}\n".encode(errors="backslashreplace"))
         self._recorder.store(self._progress, report)
         return report

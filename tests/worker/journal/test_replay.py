@@ -141,12 +141,23 @@ def test_a_function_with_state_is_left_alone_and_a_note_names_the_variable(jobs,
 @pytest.mark.parametrize(
     ("top", "expression", "repeated"),
     [
-        ("@functools.cache\ndef model(): return __import__('re').compile('a')", "model()", 0),
-        ("M = None\ndef m_():\n global M\n M = M or __import__('re').compile('a')", "m_()", 0),
+        (
+            "@functools.cache\ndef model(): return __import__('threading').Lock()",
+            "bool(model())",
+            0,
+        ),
+        ("M = None\ndef m_():\n global M\n M = M or __import__('threading').Lock()", "m_()", 0),
         ("@functools.cache\ndef square(n): return n * n", "square(n)", 0),
         ("HEADERS = {'started': time.time()}", "len(HEADERS)", 0),
         ("NAMES = dict.fromkeys([*range(50_000), __file__], 1)", "NAMES[n]", 0),
         ("", "random.random() < 2", 0),
+        (
+            "class Ask:\n @functools.cached_property\n"
+            " def m(self): return open(os.devnull, 'w')\nA = Ask()",
+            "A.m.closed",
+            0,
+        ),
+        ("M = None\ndef m_(name):\n global M\n M = M or open(name, 'w')", "m_(os.devnull)", 1),
         ("@functools.lru_cache\ndef row_of(n): return {'n': str(n).count('1')}", "row_of(n)", 0),
         ("import logging\nLOG = logging.getLogger('job')", "LOG.debug('asked')", 0),
         (
@@ -168,6 +179,41 @@ def test_a_function_with_state_is_left_alone_and_a_note_names_the_variable(jobs,
 def test_loading_on_first_use_is_no_state(jobs, top, expression, repeated):
     job = jobs.job(with_state(top, expression), fails=True).run()
     assert jobs.calls == 9 + repeated and not job.result().notes
+
+
+# Each has a variable's first value, a statement that changes it, and an expression that shows it.
+RARE_CHANGES = {
+    "function": ("lambda: 1", "H = lambda: 2", "H()"),
+    "built-in": ("min", "H = max", "H(1, 2)"),
+    "class": ("int", "H = float", "H(1)"),
+    "pattern": ("{'p': re.compile('a')}", "H['p'] = re.compile('b')", "H['p'].pattern"),
+    "compiled": ("None", "H = threading.Lock()", "H is None"),
+    "one of two": ("LOCKS[0]", "H = LOCKS[1]", "H is LOCKS[0]"),
+    "order": ("collections.OrderedDict(a=1, b=2)", "H.move_to_end('a')", "list(H)"),
+    "event": ("threading.Event()", "H.set()", "H.is_set()"),
+    "context": ("contextvars.ContextVar('h')", "H.set(1)", "H.get(0)"),
+}
+
+
+@pytest.mark.parametrize("name", RARE_CHANGES)
+def test_the_one_call_that_changes_a_variable_is_made_again(jobs, name):
+    first, statement, shown = RARE_CHANGES[name]
+    source = with_state(
+        "import collections, contextvars, re, threading\n"
+        f"LOCKS = threading.Lock(), threading.Lock()\nH = {first}\n"
+        f"def show(n):\n global H\n if n == 2: {statement}\n return {shown}",
+        "show(n)",
+    )
+    job = jobs.job(source, fails=True).run()
+    assert jobs.calls == 10 and job.parts() == jobs.job(source).run().parts()
+
+
+def test_what_is_loaded_from_the_first_record_is_state(jobs):
+    source = (
+        "H = None\ndef m(_, row):\n global H\n if H is None: H = memoryview(bytes([row['n']]))\n"
+        " yield call(row['n']), H[0]\njob = mr.Job(m)"
+    )
+    assert jobs.job(source, fails=True).run().parts() == jobs.job(source).run().parts()
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,13 @@
 import gzip
 from functools import partial
 from itertools import count
+from unittest import mock
 
 import pytest
 
+from podreduce.io.formats.records import Batch
+from podreduce.worker.sharing import claims
+from podreduce.worker.sharing.estimates import RecordCount
 from tests.support.dying import Death
 from tests.support.logged_calls import KINDS, Jobs, outcome, with_state
 from tests.support.sharing import run_backup, sharing_every_task
@@ -76,18 +80,62 @@ def test_a_call_that_a_backup_made_in_another_state_is_of_no_use(jobs, changes_a
 
 
 @pytest.mark.parametrize(
-    ("source", "claims"),
+    ("source", "is_offered"),
     [
         (with_state("", "1"), True),
         (with_state("SEEN = []", "SEEN.append(n)"), False),
+        (with_state("SEEN = []", "n == 7 and SEEN.append(n)"), False),
+        (with_state("T = {}\ndef t():\n if not T: T.update(a=1)\n return T", "t()"), True),
+        (with_state("def listed(n):\n out = []\n out.append(n)\n return out", "listed(n)"), True),
         (f"job = {KINDS['concurrent']}", False),
         ("job = mr.Job(mr.per_task(lambda rows: [(1, call(r)) for r in rows]))", False),
     ],
-    ids=["plain", "state", "concurrent", "per task"],
+    ids=[
+        "plain",
+        "state",
+        "rare state",
+        "a loaded table",
+        "a local list",
+        "concurrent",
+        "per task",
+    ],
 )
-def test_only_independent_calls_are_offered(jobs, source, claims):
+def test_only_independent_calls_are_offered(jobs, source, is_offered):
     jobs.job(source, reducers=None).run(until="commit")
-    assert any(path.is_file() for path in jobs.folder.glob("**/claims/**/*")) == claims
+    assert any(path.is_file() for path in jobs.folder.glob("**/claims/**/*")) == is_offered
+
+
+@pytest.mark.parametrize(("stamp", "is_shared"), [("1", True), ("os.urandom(8).hex()", False)])
+def test_a_backup_with_other_arguments_than_the_owners_makes_no_call(jobs, stamp, is_shared):
+    job = jobs.job(
+        f"job = mr.Job(mr.per_task(lambda rows: [(r['n'], {stamp}) for _, r in rows]))"
+        ".then(lambda n, _: [(call(n), 1)])",
+        fails=True,
+    )
+    alone = job.execute
+
+    def execute(assignment, uid):  # between the two attempts, the first one's claim is still there
+        if assignment.kind == "map" and assignment.attempt:
+            run_backup(alone, assignment, function=2, owned=0)
+            assert (jobs.calls > 5) == is_shared
+        return alone(assignment, uid)
+
+    job.execute = execute
+    with mock.patch.object(claims.Pace, "block_seconds", lambda *_: 1e-9):
+        assert job.run().result()
+
+
+@pytest.mark.parametrize(
+    ("batches_by_file", "position", "least"),
+    [([[10]], 3, 200), ([[10], [10]], 13, 200), ([[10] * 3], 25, 50)],
+)
+def test_the_records_of_files_that_are_yet_to_be_read_count(batches_by_file, position, least):
+    records = RecordCount()
+    records.input_bytes = 2000 if len(batches_by_file[0]) == 1 else 100
+    for sizes in batches_by_file:
+        records.open_file(100)
+        list(records.counting(Batch(None, [0] * size, None) for size in sizes))
+    assert records.estimate(position, bytes_each=10) == least
 
 
 @pytest.mark.repeat_except(after=True)

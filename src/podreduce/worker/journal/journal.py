@@ -87,6 +87,10 @@ class Journal:
         return is_known and self.budget.is_left and not self._has_stopped
 
     @property
+    def variable_yet_to_change(self) -> str | None:
+        return self._state.yet_to_change if self._state else None
+
+    @property
     def found(self) -> Found:
         return self._replay.found if self._replay else Found()
 

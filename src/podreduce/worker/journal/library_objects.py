@@ -9,15 +9,20 @@ import io
 import math
 import pickle
 import random
+import re
+import struct
+import threading
 from array import array
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterator
 from decimal import Decimal
 from enum import Enum
 from itertools import count
+from operator import attrgetter, itemgetter
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from podreduce.worker.journal.entries import Hasher, TooLarge
 
@@ -28,7 +33,10 @@ NOTHING = (tuple, ())  # as a pickler takes it
 _SMALL_ROWS = 1000
 _TABLE_LIBRARIES = ("pandas", "pyarrow", "polars")
 _ONLY_SHOWING = ("tqdm", "rich", "logging")
-_PRINTED_WHOLE = (datetime.date, datetime.time, datetime.timedelta, Decimal, PurePath, Enum, count)
+_PRINTED_WHOLE = (
+    *(datetime.date, datetime.time, datetime.timedelta, datetime.timezone, ZoneInfo),
+    *(Decimal, PurePath, Enum, count, range, slice, itemgetter, attrgetter),
+)
 _CODE = (type, FunctionType, BuiltinFunctionType, MethodType, ModuleType)
 
 
@@ -39,6 +47,17 @@ class LibraryObjects:
         self.is_first_look = True
         self._large: dict[int, tuple[object, Any]] = {}
         self._earlier_large = self._large
+        self._first_seen: dict[int, tuple[object, int]] = {}
+
+    def identity_of(self, value: Any) -> str:
+        """What tells an object with no value from another, and is the same in every attempt."""
+        if isinstance(value, _CODE):
+            line = getattr(getattr(value, "__code__", None), "co_firstlineno", "")
+            name = getattr(value, "__qualname__", None) or value.__name__
+            return f"{getattr(value, '__module__', '')}.{name}:{line}"
+        if self.is_first_look:
+            self._first_seen.setdefault(id(value), (value, len(self._first_seen)))
+        return f"{type(value).__qualname__}:{self._first_seen.get(id(value), (0, ''))[1]}"
 
     def begin_later_look(self) -> None:
         self.is_first_look = False
@@ -76,6 +95,8 @@ def is_a_generator(value: object) -> bool:
 
 
 def items_of(value: Any) -> Any:
+    if isinstance(value, OrderedDict):
+        return list(OrderedDict.items(value))
     if isinstance(value, dict):
         return dict(dict.items(value))
     return list(value) if isinstance(value, CONTAINERS) else None
@@ -88,6 +109,14 @@ def _library_of(value: object) -> str:
 def _plain_form(value: Any) -> Any:
     if isinstance(value, _PRINTED_WHOLE):
         return repr(value)
+    if isinstance(value, re.Pattern):
+        return value.pattern, value.flags
+    if isinstance(value, re.Match):
+        return value.string, value.regs
+    if isinstance(value, struct.Struct):
+        return value.format
+    if isinstance(value, threading.Event):
+        return value.is_set()
     if _library_of(value) != "numpy":
         return None
     if type(value).__name__ != "ndarray":

@@ -9,6 +9,7 @@ A model or a client counts as no value at all (`library_objects.py`), so loading
 no change. Nor is a new entry in the cache of a function with arguments.
 """
 
+import decimal
 import gc
 import math
 import pickle
@@ -17,8 +18,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice, takewhile
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -39,6 +41,16 @@ from podreduce.worker.journal.library_objects import (
 _SCALARS = (str, bytes, int, float, bool, complex)
 _SEEDING = frozenset(("seed", "manual_seed", "set_seed", "seed_everything", "set_random_seed"))
 _SAMPLED_RESULTS = 16
+_HOLDERS = (
+    MethodType,
+    BuiltinMethodType,
+    partial,
+    staticmethod,
+    classmethod,
+    property,
+    cached_property,
+)
+_HELD = ("__self__", "__func__", "func", "args", "keywords", "fget", "fset")
 
 
 @dataclass(slots=True)
@@ -50,6 +62,7 @@ class _Variable:
     is_large: bool = False  # so that it had no digest before the first call
     first: bytes = b""
     digest: bytes = b""  # empty if it has no value that counts
+    may_change_later: bool = False  # as far as the code shows
     fixed: tuple[Any, bytes] | None = None  # its latest value and digest, if that cannot change
 
 
@@ -64,6 +77,9 @@ class State:
         self._found: dict[object, object] = {}
         self._names: set[str] = set()  # in all the code that was found
         self._changes, self._library_objects = Changes(), LibraryObjects()
+        self._attributes_seen: set[str] = set()  # in the variable that is being digested
+        self._run_once: set[object] = set()  # the functions that only load something
+        self._own_name = getattr(function, "__name__", "__call__")
         self._modules: list[ModuleType] = []
         self._module_count = len(sys.modules)
         self._add(None, "the function's own object", lambda: function)
@@ -71,6 +87,8 @@ class State:
             for name, get in _GENERATORS.items():
                 # A call that draws nothing gives the same whatever their state.
                 self._add(None, name, get).is_in_keys = False
+        if "getcontext" in code.words:
+            self._add(None, "the context of decimal", _decimal_context)
         if {"polars", "set_random_seed"} <= code.words:
             self._add(None, "the generator of polars", self._polars_generator)
         self._take_first_digests()
@@ -85,6 +103,12 @@ class State:
                 except TooLarge:
                     variable.is_large = True
         self.is_known = not any(variable.is_large for variable in self._variables)
+
+    @property
+    def yet_to_change(self) -> str | None:
+        """A variable that the code may change at some record, though no call has so far."""
+        waiting = (v.name for v in self._variables if v.may_change_later and v.digest == v.first)
+        return next(waiting, None)
 
     def _polars_generator(self) -> bytes | None:
         """Polars does not show its generator, so code that may draw from it always changes it."""
@@ -103,10 +127,13 @@ class State:
             variables = [each for each in variables if each.place in by._found]
         else:
             self._library_objects.begin_later_look()
+        held = {id(v): v.fixed for v in variables if v.fixed and type(v.fixed[0]) not in _SCALARS}
         digests = [self._digest(variable, most_bytes) for variable in variables]
         names = []
         for variable, digest in zip(variables, digests, strict=True):
-            if variable.digest != digest:
+            # Two objects with no value may have the same digest.
+            is_another = held.get(id(variable), variable.fixed) is not variable.fixed
+            if variable.digest != digest or is_another:
                 names += [variable.name] * (self.is_known or not variable.is_large)
                 variable.digest = digest
         if names or not self.is_known:
@@ -117,24 +144,55 @@ class State:
         return names
 
     def _digest(self, variable: _Variable, most_bytes: float) -> bytes:
+        changes, name = self._changes, variable.name
+        variable.may_change_later |= name in changes.rebound_later
         if (value := variable.get()) is None:
+            variable.fixed = None
             return b""
         if variable.fixed and variable.fixed[0] is value:
             return variable.fixed[1]
-        hasher = _WithoutFolder(most_bytes, self._code.folder)
+        hasher, self._attributes_seen = _WithoutFolder(most_bytes, self._code.folder), {name}
         try:
-            if (contents := self.contents_of(value, variable.name)) is not None:
-                _StatePickler(hasher, self).dump(contents)
+            contents = self._contents_of(value, name)
+            if (shown := self._stand_in(value, name) if contents is None else contents) is not None:
+                _StatePickler(hasher, self).dump(shown)
         except TooLarge:
             raise
         except Exception:  # what cannot be examined may have changed
             return _never_the_same()
-        digest = b"" if contents is None else hasher.digest()
-        is_fixed = type(value) in _SCALARS or contents is None
+        digest = b"" if shown is None else hasher.digest()
+        is_fixed = type(value) in _SCALARS or (
+            contents is None and name not in changes.set_from_a_record
+        )
         variable.fixed = (value, digest) if is_fixed else None
+        variable.may_change_later |= not (
+            is_fixed or changes.changed_later.isdisjoint(self._attributes_seen)
+        )
         return digest
 
-    def contents_of(self, value: Any, name: str = "") -> Any:
+    def described(self, value: Any, name: str = "") -> Any:
+        """Plain values that differ once a call has changed or replaced it."""
+        contents = self._contents_of(value, name)
+        return self._stand_in(value, name) if contents is None else contents
+
+    def _stand_in(self, value: Any, name: str) -> Any:
+        """For what has no value that counts, such as a function or a model."""
+        changes = self._changes
+        if name in changes.set_from_a_record and not self._library_objects.is_first_look:
+            return _never_the_same()
+        # A replay of a call that counts as it loads would count what the next call counts again.
+        is_only_loaded = (
+            name in changes.loaded_on_first_use and name not in changes.set_while_counting
+        )
+        if (
+            is_only_loaded
+            and name not in changes.rebound_later
+            and name not in changes.changed_later
+        ):
+            return None
+        return self._library_objects.identity_of(value)
+
+    def _contents_of(self, value: Any, name: str = "") -> Any:
         """The plain values in it that a call could change, or None if there are none.
 
         The user's functions, classes and modules have none, but lead to further variables.
@@ -144,11 +202,15 @@ class State:
             return value
         if isinstance(value, FunctionType | type | ModuleType | CachedFunction):
             return self._follow(value)
-        if isinstance(value, MethodType | BuiltinMethodType | partial | staticmethod | classmethod):
-            parts = ("__self__", "__func__", "func", "args", "keywords")
-            return self._attributes({part: getattr(value, part, None) for part in parts}) or None
-        if isinstance(value, property):
-            return self._attributes({"get": value.fget, "set": value.fset}) or None
+        if kind is BuiltinMethodType and isinstance(value.__self__, ModuleType | None):
+            return None
+        if isinstance(value, cached_property):
+            self._run_once.add(value.func)
+            self._changes.loaded_on_first_use.add(value.attrname or "")
+        if isinstance(value, _HOLDERS):
+            return self._attributes({part: getattr(value, part, None) for part in _HELD})
+        if isinstance(value, ContextVar):
+            return [value.get(None)]
         if kind.__module__.startswith("podreduce."):
             return None
         if self._is_own(kind) or kind in (SimpleNamespace, threading.local):
@@ -160,16 +222,16 @@ class State:
             return [self._attributes(each or {}) for each in dicts], items_of(value)
         if isinstance(value, CONTAINERS):
             return items_of(value)
-        contents = self._library_objects.contents_of(value, name in self._changes.in_place)
-        # A replay of the call that loaded it would count what the next call then counts again.
-        return True if contents is None and name in self._changes.set_while_counting else contents
+        return self._library_objects.contents_of(value, name in self._changes.in_place)
 
     def _attributes(self, values: dict[str, Any]) -> dict[str, Any]:
+        self._attributes_seen.update(values)
         counting = (n for n, v in values.items() if v is not None and self._counts(n, v))
         return {n: _Named(values[n], n) for n in counting}
 
     def _counts(self, name: str, value: Any) -> bool:
-        return self._is_own(type(value)) or self.contents_of(value, name) is not None
+        may_be_a_model = name in self._changes.loaded_on_first_use and not self._is_own(type(value))
+        return not may_be_a_model or self.described(value, name) is not None
 
     def _is_own(self, value: Any) -> bool:
         name = value.__name__ if isinstance(value, ModuleType) else value.__module__
@@ -198,10 +260,13 @@ class State:
             self._add(value, value.__name__, partial(_members_of, value))
 
     def _follow_cached(self, function: Any) -> None:
-        self.contents_of(inner := function.__wrapped__)
-        if isinstance(inner, FunctionType):
+        if isinstance(inner := function.__wrapped__, FunctionType):
             name = f"{inner.__name__}()"
+            if not inner.__code__.co_argcount:
+                self._run_once.add(inner)
+                self._changes.loaded_on_first_use.add(name)
             self._add(function, name, partial(self._cached_state, function, name))
+        self._contents_of(inner)
 
     def _cached_state(self, function: Any, name: str) -> Any:
         """The results that a function has cached, unless they only save work."""
@@ -238,7 +303,8 @@ class State:
             self._add(function, f"a default of {function.__name__}", lambda: defaults)
         for code in codes_in(function.__code__):
             self._names.update(code.co_names)
-            self._changes.read(code, function.__globals__)
+            gets_records = code is function.__code__ and code.co_name == self._own_name
+            self._changes.read(code, function.__globals__, function in self._run_once, gets_records)
             for name in code.co_names:
                 self._add(function.__globals__, name, partial(function.__globals__.get, name))
         self._follow_modules()
@@ -260,7 +326,7 @@ class _Named:
 
 
 class _StatePickler(pickle.Pickler):
-    """Writes only what `State.contents_of` finds in each object. Plain values cost no Python."""
+    """Writes only what `State.described` finds in each object. Plain values cost no Python."""
 
     def __init__(self, file: Hasher, state: State) -> None:
         super().__init__(file, 5)
@@ -275,7 +341,7 @@ class _StatePickler(pickle.Pickler):
         if type(value) not in _SCALARS and self._seen.setdefault(id(value), given) is not given:
             return NOTHING
         self._seen[id(value)] = [value]  # so that an object which holds itself ends here
-        return tuple, ([self._state.contents_of(value, name)],)
+        return tuple, ([self._state.described(value, name)],)
 
 
 class _WithoutFolder(Hasher):
@@ -312,6 +378,11 @@ def _results_of(function: Any) -> Iterator[Any]:
     held = gc.get_referents(function)
     *entries, by_key = takewhile(lambda each: each is not function.__wrapped__, held)
     return iter(by_key.values() if function.cache_info().maxsize is None else entries[2::3])
+
+
+def _decimal_context() -> Any:
+    context = decimal.getcontext()
+    return context.prec, context.rounding
 
 
 def _numpy_generator() -> Any:

@@ -26,14 +26,14 @@ _VALUE_BYTES = 400  # that could be digested in the time that one more value tak
 class OtherAttempts(Protocol):
     """Whatever knows of attempts of the same task that are making calls at the same time."""
 
-    def should_look_again(self) -> bool:
+    def should_look_again(self, arguments: bytes) -> bool:
         """Asked before a call that no journal has. It may wait for another attempt to store it."""
 
     def called(self, seconds: float, records: int, size: int) -> None: ...
     def stop_offering(self) -> None: ...
 
 
-class _Arguments(NamedTuple):
+class Arguments(NamedTuple):
     """What the journal needs to know of one call's arguments."""
 
     digest: bytes | None  # None if they are too large, or cannot be pickled
@@ -87,7 +87,7 @@ class JournalledCalls:
                 digest, last = hasher.digest(), []
             given = chain(spool, last, rest)
             next(given)
-            known = _Arguments(digest, hasher.size, 1, spool.count - 1, began)
+            known = Arguments(digest, hasher.size, 1, spool.count - 1, began)
             return self._taped(checked, (key, Values(given.__next__)), known)
 
         return switched(self.journal.switch, function, journalled)
@@ -128,18 +128,18 @@ class JournalledCalls:
             return function(*arguments)
         return self._taped(function, arguments, _digested(arguments, most_bytes, records))
 
-    def _replayed(self, known: _Arguments) -> Replayed | None:
+    def _replayed(self, known: Arguments) -> Replayed | None:
         found = self.journal.replayed(known.digest, known.counted, thread_time() - known.began)
         while not found and known.digest and self._others:
             with tracer.paused:
-                if not self._others.should_look_again():
+                if not self._others.should_look_again(known.digest):
                     break
                 self.journal.look_again()
             found = self.journal.replayed(known.digest, known.counted, 0)
         return found
 
     def _taped(
-        self, function: Function, arguments: tuple[Any, Any], known: _Arguments
+        self, function: Function, arguments: tuple[Any, Any], known: Arguments
     ) -> Iterator[Any]:
         if found := self._replayed(known):
             yield from found.played()
@@ -169,10 +169,10 @@ class JournalledCalls:
             self._others.called(work, known.records, known.size)
 
 
-def _digested(arguments: object, most_bytes: float, records: int) -> _Arguments:
+def _digested(arguments: object, most_bytes: float, records: int) -> Arguments:
     began, hasher = thread_time(), Hasher(most_bytes)
     try:
         hasher.add(arguments)
     except Exception:  # they are too large, or `read` has given what cannot be pickled
-        return _Arguments(None, 0, records, records, began)
-    return _Arguments(hasher.digest(), hasher.size, records, records, began)
+        return Arguments(None, 0, records, records, began)
+    return Arguments(hasher.digest(), hasher.size, records, records, began)

@@ -14,6 +14,7 @@ from podreduce.workdir.counters import FunctionCounters
 from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.program import Records
 from podreduce.worker.functions.skipping import Skipper
+from podreduce.worker.sharing.estimates import RecordCount
 
 
 def read_input(
@@ -23,19 +24,26 @@ def read_input(
     shard: Shard,
     counters: FunctionCounters,
     skipper: Skipper,
+    count: RecordCount,
 ) -> Records:
     """Rows get only the columns that the step's map uses, if its code shows which."""
     store, columns = context.workdir.store, None
     if READERS[source.format].has_columns and not (context.needs_whole_rows or step.read):
         columns = used_columns(step.mapper_for(source.name))
+
+    def on_file(size: int) -> None:
+        counters.add("input_bytes", size)
+        count.open_file(size)
+
+    count.input_bytes = shard.size
     batches = read_shard(
         store,
         replace(source, used=columns),
         shard,
         skipper.on_bad_record,
         partial(counters.add, "blank_rows", 1),
-        partial(counters.add, "input_bytes"),
+        on_file,
     )
     limit = source.limit if source.format != "file" else None  # it counts what `read` gives
     whole_row = None if columns is None else WholeRows(store, source, shard).at
-    return Records(limited(batches, limit), source, whole_row)
+    return Records(count.counting(limited(batches, limit)), source, whole_row)

@@ -114,9 +114,7 @@ class TaskRunner:
         action, _, counters, skipper, count = function
         if shard := entry.shard:
             step, source = self._steps[action.step], self._graph.edge(action).sources[shard.input]
-            records = read_input(self._context, step, source, shard, counters, skipper)
-            count.input_bytes = shard.size
-            return records._replace(batches=count.counting(records.batches))
+            return read_input(self._context, step, source, shard, counters, skipper, count)
         count.exact = sum(each.count for each in entry.ranges)
         counters.add("input_bytes", sum(sum(each.segment_sizes) for each in entry.ranges))
         return Records(read_ranges(self._workdir, entry.ranges))

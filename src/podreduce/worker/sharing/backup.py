@@ -10,7 +10,7 @@ import random
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from time import monotonic
@@ -22,8 +22,8 @@ from podreduce.shuffle import Values
 from podreduce.workdir.access import Workdir
 from podreduce.worker.journal.budget import SLOW_SECONDS
 from podreduce.worker.journal.journal import Journal
-from podreduce.worker.journal.wrappers import Function, JournalledCalls
-from podreduce.worker.sharing.claims import Claim, Claims
+from podreduce.worker.journal.wrappers import Arguments, Function, JournalledCalls
+from podreduce.worker.sharing.claims import Claim, Claims, sample_of
 
 _MOST_VALUES = 1_000_000  # of one key. The owner keeps any key that has more.
 _GROWTH = 4  # of a block over the one before, since its calls may be slower
@@ -43,6 +43,7 @@ class SharedCalls(JournalledCalls):
         self._offsets, self._positions = array("Q", [0]), array("Q")
         self._function: Function = lambda key, value: ()
         self._done: list[Claim] = []
+        self._digests: list[bytes] | None = None  # if set, calls only leave their digests here
         self._useful = self._wasted = 0
 
     def around_map(self, function: Callable[..., Any]) -> Function:
@@ -73,6 +74,8 @@ class SharedCalls(JournalledCalls):
         claims, pace = self._claims, self._claims.pace
         total, self._progress.cells[0] = self._progress.records - self._base, 0
         self.journal.budget.seconds += _CREDIT_SECONDS
+        if not self._has_the_owners_arguments():
+            return
         size, seconds_each, idle_since = 1, 0.0, monotonic()
         while self._wasted <= max(_MOST_WASTED, self._useful):
             claims.refresh()
@@ -94,6 +97,31 @@ class SharedCalls(JournalledCalls):
             began = monotonic()
             size = self._make_block(block, claim)
             seconds_each, idle_since = (monotonic() - began) / size, monotonic()
+
+    def _has_the_owners_arguments(self) -> bool:
+        """An earlier function may add the time or a random ID, and then no call would be of use."""
+        self._claims.refresh()
+        sample = next((each.sample for each in self._claims.others if each.sample), "")
+        position = int(sample.partition("-")[0] or 0)
+        if not sample or (call := bisect_left(self._positions, position)) == len(self._positions):
+            return not sample
+        digests = self._digests = list[bytes]()
+        self.journal.switch[0] = 1
+        deque(self._function(*self._arguments_of(call)) or (), maxlen=0)
+        self._digests = None
+        return sample in (sample_of(self._positions[call], each) for each in digests)
+
+    def _taped(
+        self, function: Function, arguments: tuple[Any, Any], known: Arguments
+    ) -> Iterator[Any]:
+        if self._digests is None:
+            return super()._taped(function, arguments, known)
+        self._digests.append(known.digest or b"")
+        return iter(())
+
+    def _arguments_of(self, call: int) -> Any:
+        self._file.seek(self._offsets[call])
+        return pickle.load(self._file)
 
     def _calls_in(self, records: range) -> range:
         """Those whose records all lie in the range."""
@@ -127,8 +155,7 @@ class SharedCalls(JournalledCalls):
 
     def _make(self, call: int) -> float:
         """Returns the seconds that it took. The owner reports or skips a bad record."""
-        self._file.seek(self._offsets[call])
-        arguments, began = pickle.load(self._file), monotonic()
+        arguments, began = self._arguments_of(call), monotonic()
         self._progress.cells[0] += self._positions[call] - self._position_before(call)
         with suppress(Exception, SystemExit):
             deque(self._function(*arguments) or (), maxlen=0)

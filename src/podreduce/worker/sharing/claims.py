@@ -44,12 +44,13 @@ class Claim(NamedTuple):
     serial: int  # a later claim of an attempt replaces its earlier one with the same start
     state: str  # a digest of the job's variables, in which its calls are made
     uid: str
+    sample: str = ""  # from an owner: where one call is, and a digest of its arguments
 
     @classmethod
     def named(cls, url: str) -> Self:
-        *numbers, state, uid = url.rpartition("/")[2].split(".")
+        *numbers, state, uid, sample = url.rpartition("/")[2].split(".")
         function, start, end, milliseconds, total, serial = map(int, numbers)
-        return cls(function, start, end, milliseconds, total, serial, state, uid)
+        return cls(function, start, end, milliseconds, total, serial, state, uid, sample)
 
     @property
     def is_owners(self) -> bool:
@@ -58,6 +59,10 @@ class Claim(NamedTuple):
     @property
     def seconds_allowed(self) -> float:
         return _LATENESS * self.milliseconds / 1000
+
+
+def sample_of(position: int, arguments: bytes) -> str:
+    return f"{position}-{arguments.hex()[:8]}"
 
 
 def read_claims(workdir: Workdir, folder: str) -> Iterator[Claim]:

@@ -16,23 +16,28 @@ class RecordCount:
     def __init__(self) -> None:
         self.exact: int | None = None
         self.input_bytes = 0
-        self._read = self._batches = 0
+        self._read = self._opened_bytes = self._batches_of_the_file = 0
+
+    def open_file(self, size: int) -> None:
+        self._opened_bytes, self._batches_of_the_file = self._opened_bytes + size, 0
 
     def counting(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
             self._read += len(batch.values) if isinstance(batch.values, Sized) else 0
-            self._batches += 1
+            self._batches_of_the_file += 1
             yield batch
 
     def estimate(self, position: int, bytes_each: float) -> int:
+        """Only a first guess, since the first backup counts the records."""
         if self.exact is not None:
             return self.exact
-        by_size = round(self.input_bytes / max(1, bytes_each))
+        by_files = self._read * self.input_bytes / (self._opened_bytes or self.input_bytes or 1)
         # A batch of small records is work enough, and a reader may have dropped most columns.
-        is_sized = not self._batches or bytes_each >= _LARGE_RECORD_BYTES
-        if is_sized and by_size < position and self._batches != 1:
-            return max(self._read, 2 * position)  # its input is compressed, so guess
-        return max(self._read, by_size if is_sized else 0, position)
+        is_sized = not self._read or bytes_each >= _LARGE_RECORD_BYTES
+        by_size = self.input_bytes / max(1, bytes_each) if is_sized else 0
+        # Of a compressed file or of row groups, assume that as much is left as is done.
+        may_go_on = self._batches_of_the_file != 1 or self._read < position
+        return round(max(self._read, by_files, by_size, position * (2 if may_go_on else 1)))
 
 
 class _TrimmedMean:

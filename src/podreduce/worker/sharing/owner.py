@@ -9,7 +9,7 @@ from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import FunctionCounters
 from podreduce.worker.journal.journal import Journal
 from podreduce.worker.journal.outbox import upload_seconds
-from podreduce.worker.sharing.claims import Claim, Claims, Pace
+from podreduce.worker.sharing.claims import Claim, Claims, Pace, sample_of
 from podreduce.worker.sharing.estimates import CallTimes, RecordCount
 
 _POD_START_SECONDS, _PROCESS_START_SECONDS = 3.0, 0.3
@@ -41,6 +41,7 @@ class Owner:
         self._base = self._progress.records
         self._times = CallTimes()
         self._last_called = 0
+        self._arguments = b""  # a digest of those of the call that is next
         self._is_sharing = False
         self._claim: Claim | None = None
         self._due = 0.0  # when to think again, even within the claim
@@ -63,14 +64,15 @@ class Owner:
     def stop_offering(self) -> None:
         self._progress.offering[0] = 0
 
-    def should_look_again(self) -> bool:
+    def should_look_again(self, arguments: bytes) -> bool:
         """Whether another attempt may have stored the next call by now. It may wait for that."""
+        self._arguments = arguments
         is_due = monotonic() >= self._due
         if not self._is_sharing:
             if not is_due or self._times.calls < 2:
                 return False
             self._due = monotonic() + self._claims.pace.poll
-            self._is_sharing = self._is_worth_more_attempts()
+            self._is_sharing = self._wants_backups()
         elif not is_due and self._claim and self._position <= self._claim.end:
             return False
         return self._is_sharing and self._take_turn()
@@ -108,6 +110,7 @@ class Owner:
         starts = (each.start for each in claims.backups if each.start >= position)
         end = min(position + int(min(records, 1e9)), *starts, 1 << 60)
         claim = claims.new(0, end, seconds, 0, self._journal.state_key)
+        claim = claim._replace(sample=sample_of(position, self._arguments))
         if not claims.try_to_take(claim, after=position - 1):
             return False
         if self._claim:
@@ -125,9 +128,18 @@ class Owner:
         gaps = self._claims.gaps(self._position, self._total(), self._claims.backups)
         return sum(map(len, gaps)) * self._times.per_record
 
-    def _is_worth_more_attempts(self) -> bool:
-        if not self._journal.can_be_shared:
+    def _wants_backups(self) -> bool:
+        if not (self._journal.can_be_shared and self._is_worth_more_attempts()):
             return False
+        # Every call that a backup has made for a record after that change would be made again.
+        if variable := self._journal.variable_yet_to_change:
+            self._counters.task.note(
+                f"No backups share the calls of {self._counters.function}, because its code may "
+                f"change {variable}."
+            )
+        return not variable
+
+    def _is_worth_more_attempts(self) -> bool:
         times, backups = self._times, len({each.uid for each in self._claims.backups})
         attempts = min(self._workdir.assignment.parallelism, _GROWTH * (1 + backups))
         loading = max(0, times.longest - times.per_record * times.most_records)
@@ -136,9 +148,7 @@ class Owner:
 
     def _offer(self) -> None:
         """A backup finds the function by the owner's claim, so that must come first."""
-        self._progress.offering[0] = is_offered = (
-            bool(self._claim) and self._is_worth_more_attempts()
-        )
+        self._progress.offering[0] = is_offered = bool(self._claim) and self._wants_backups()
         if is_offered:
             self._counters.task.shared.add(self._counters.function)
 
@@ -154,7 +164,7 @@ class Follower:
         self._lock = threading.Lock()
         self._calls, self._grown_at = 0, -math.inf
 
-    def should_look_again(self) -> bool:
+    def should_look_again(self, arguments: bytes) -> bool:
         with self._lock:
             found, now = self._journal.found, monotonic()
             if found.calls > self._calls:
