@@ -170,6 +170,13 @@ def test_frozen_fields_cannot_be_changed_added_or_removed(cluster):
     job.wait(phase="Suspended", observedGeneration=2)
 
 
+def test_a_tiny_job_is_three_pods_in_a_row(cluster):
+    job = cluster.submit("tiny", texts=TEXTS[:1])
+    job.check_counts()
+    assert job.pods_ever_made() == ["plan", "map-0", "reduce-0"]
+    assert {"seal", "commit"} <= {record.assignment.kind for record in job.history()}
+
+
 def test_pods_hash_as_a_laptop_does_and_the_commit_syncs_the_store(cluster):
     def syncs():
         return kubectl("logs", "-n", "podreduce", "podreduce-store-0", "-c", "sync").count(" 204 ")

@@ -82,7 +82,7 @@ class Journal:
     @property
     def can_be_shared(self) -> bool:
         """Whether another attempt's calls would be journalled, and be of use here."""
-        is_steady = self._changes <= _MOST_CHANGES and self._last_change < self._looks
+        is_steady = self._last_change <= _MOST_CHANGES and self._last_change < self._looks
         is_known = not self._state or (self._state.is_known and is_steady)
         return is_known and self.budget.is_left and not self._has_stopped
 

@@ -165,6 +165,7 @@ class State:
             contents is None and name not in changes.set_from_a_record
         )
         variable.fixed = (value, digest) if is_fixed else None
+        variable.may_change_later |= not is_fixed and is_a_generator(value)
         variable.may_change_later |= not (
             is_fixed or changes.changed_later.isdisjoint(self._attributes_seen)
         )

@@ -27,7 +27,7 @@ from podreduce.worker.sharing.claims import Claim, Claims, sample_of
 
 _MOST_VALUES = 1_000_000  # of one key. The owner keeps any key that has more.
 _GROWTH = 4  # of a block over the one before, since its calls may be slower
-_MOST_WASTED = 3  # calls that the owner cannot use, unless more were of use
+_MOST_WASTED = 2  # calls that the owner cannot use, unless more were of use
 _CREDIT_SECONDS = 0.25  # for journalling fast calls among the slow ones
 _LINGERING_BLOCKS = 4  # of the least length, in which another attempt may give records back
 
@@ -89,6 +89,7 @@ class SharedCalls(JournalledCalls):
                 continue
             seconds = pace.block_seconds(sum(map(len, free)) * seconds_each, claims.attempts)
             fitting = int(seconds / seconds_each) if seconds_each else 1
+            fitting = 1 if self._wasted > self._useful else fitting
             block = free[-1][-max(1, min(_GROWTH * size, fitting)) :]
             claim = self._claim_on(block, seconds, total)
             if not claims.try_to_take(claim, after=claim.start):
