@@ -177,7 +177,7 @@ class JobLoop:
                 for event in events_between(stored, status):
                     await self._events.record(job, event)
         if is_stored:
-            await self._follow_up(job, decision, gone)
+            await self._act_once_stored(job, decision, gone)
 
         inquire_at = await self._pods.explain_slow_start()
         moments = (decision.wake_at, retry_at, inquire_at, None if is_stored else write_at)
@@ -211,7 +211,7 @@ class JobLoop:
         self.note_job(job)
         return job
 
-    async def _follow_up(self, job: JobResource, decision: Decision, gone: list[str]) -> None:
+    async def _act_once_stored(self, job: JobResource, decision: Decision, gone: list[str]) -> None:
         """Does what must wait until the decided status is stored, such as deleting pods."""
         self._pods.cache.forget(gone)
         if decision.stop:

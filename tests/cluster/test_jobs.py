@@ -173,8 +173,8 @@ def test_frozen_fields_cannot_be_changed_added_or_removed(cluster):
 def test_a_tiny_job_is_three_pods_in_a_row(cluster):
     job = cluster.submit("tiny", texts=TEXTS[:1])
     job.check_counts()
-    assert job.pods_ever_made() == ["plan", "map-0", "reduce-0"]
-    assert {"seal", "commit"} <= {record.assignment.kind for record in job.history()}
+    ran = {record.assignment.task: record.uid for record in job.history()}
+    assert (ran["seal"], ran["commit"]) == (f"{ran['map-0']}-then", f"{ran['reduce-0']}-then")
 
 
 def test_pods_hash_as_a_laptop_does_and_the_commit_syncs_the_store(cluster):

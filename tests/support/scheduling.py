@@ -8,7 +8,7 @@ import msgspec
 from podreduce.scheduler import Attempt, Defaults, State, World, schedule
 from podreduce.spec.job import parse_spec
 from podreduce.spec.names import WORK_KINDS, default_label
-from podreduce.spec.protocol import Failure, NextStage, Report
+from podreduce.spec.protocol import Assignment, Failure, NextStage, Report
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import JobStatus
 from podreduce.workdir.stages import stage_number
@@ -132,7 +132,7 @@ class Table:
 
     def follow_up(self, name):
         """The attempt succeeds, and so does the seal or the commit that it then runs."""
-        later = self.assignment(name).follow_up
+        later = msgspec.convert(msgspec.to_builtins(self.assignment(name).follow_up), Assignment)
         chosen = choice_of(self.steps, later.kind, later.stage)
         return self.succeed(name, follow_up=later.digest, counters={"all": 9}, **chosen)
 

@@ -137,7 +137,9 @@ class Assignment(Struct, frozen=True, kw_only=True):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
+        """The same for the master and for an attempt, to which 600 seconds are 600.0."""
+        as_read = msgspec.json.decode(msgspec.json.encode(self), type=Assignment)
+        return hashlib.sha256(msgspec.json.encode(as_read)).hexdigest()[:16]
 
     @property
     def step_label(self) -> str:
