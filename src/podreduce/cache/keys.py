@@ -5,15 +5,16 @@ So a step that runs again and gives the same bytes leaves all later steps reused
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from podreduce.cache.digests import Fingerprint, digest
 from podreduce.cache.environment import CodeFingerprints, key_of, shape_of
 from podreduce.workdir.manifest import (
     AnyInput,
+    FileGroup,
     MapEntry,
     MapInput,
-    MergeGroup,
     MergeInput,
     PairRange,
     ReduceInput,
@@ -35,7 +36,7 @@ def task_inputs(
     graph: Graph,
     stage: Stage,
     stage_input: AnyInput,
-    entries: Sequence[MapEntry | MergeGroup],
+    entries: Sequence[MapEntry | FileGroup],
     checksums: Mapping[str, str],
 ) -> list[TaskInput]:
     """In the order of the tasks' results. `checksums` are by URL."""
@@ -47,16 +48,16 @@ def task_inputs(
         return digest(*(checksums[shuffle.url_of(file)] for file in files))
 
     step, reduce = graph.steps[stage.step], Action(stage.step)
+    grouped = [each.files for each in entries if isinstance(each, FileGroup)]
     if (shape := stage.merge) and isinstance(stage_input, MergeInput):
-        groups = [
-            of_files(stage_input, each.files) for each in entries if isinstance(each, MergeGroup)
-        ]
+        groups = [of_files(stage_input, files) for files in grouped]
         bands = [shape.partitions(band, stage.reducers[stage.step]) for band in range(shape.bands)]
         return [TaskInput(reduce, digest(group, band)) for group in groups for band in bands]
     sides = [(name, of_pairs(stage_input.sides[each])) for name, each in step.side.items()]
     besides = digest(sides, of_pairs(stage_input.rights.get(stage.step, ())))
     if isinstance(stage_input, ReduceInput):
-        shuffle = digest(of_files(stage_input, stage_input.files), stage.merge, besides)
+        files = stage_input.files or chain.from_iterable(zip(*grouped, strict=True))
+        shuffle = digest(of_files(stage_input, files), stage.merge, besides)
         return [
             TaskInput(reduce, digest(shuffle, stage.partitions_of(n))) for n in range(stage.tasks)
         ]

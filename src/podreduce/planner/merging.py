@@ -9,6 +9,7 @@ import os
 from typing import NamedTuple
 
 from podreduce.spec.limits import MAX_TASKS
+from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS
 from podreduce.workdir.stages import MergeShape
 
 # `always` or `never` overrules the choice, for tests and the benchmark.
@@ -35,9 +36,10 @@ class Shuffle(NamedTuple):
 
     def reads(self, shape: MergeShape | None) -> int:
         of_maps = self.maps * shape.bands if shape else self.pieces
-        return of_maps * (1 if self.has_sizes else 2) + (
-            self.reducers * shape.groups if shape else 0
-        )
+        of_merges = self.reducers * shape.groups if shape else 0
+        footers_of_maps = 0 if self.has_sizes else of_maps
+        footers_of_merges = 0 if of_merges <= MOST_SIZES_IN_RECEIPTS else of_merges
+        return of_maps + of_merges + footers_of_maps + footers_of_merges
 
 
 def choose_merge(shuffle: Shuffle, slots: int) -> MergeShape | None:

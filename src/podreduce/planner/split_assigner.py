@@ -29,9 +29,9 @@ from podreduce.workdir.files import check_file_count
 from podreduce.workdir.journals import Span
 from podreduce.workdir.manifest import (
     AnyInput,
+    FileGroup,
     MapEntry,
     MapInput,
-    MergeGroup,
     MergeInput,
     PairRange,
     ReduceInput,
@@ -68,9 +68,9 @@ class SplitAssigner:
         self._settings = settings
         self._known = known
         self.warnings: list[str] = []
-        self.entries: Sequence[MapEntry | MergeGroup] = []
+        self.entries: Sequence[MapEntry | FileGroup] = []
         self.checksums: dict[str, str] = {}  # of the files that the stage reads, by URL
-        self._partitions: Iterable[bytes] = ()  # the entries of a reduce stage
+        self._partitions: Iterable[bytes] = ()  # the entries of reducers that read no footers
 
     def next_stage(self) -> tuple[Stage, AnyInput]:
         heads = self._state.next_heads()
@@ -89,12 +89,9 @@ class SplitAssigner:
 
     def finished(self, stage: Stage, stage_input: AnyInput, to_run: Sequence[int]) -> AnyInput:
         """Writes the entries. `to_run` are the positions of the tasks that the cache lacks."""
-        if not (isinstance(stage_input, ReduceInput) and stage_input.reads_footers):
-            entries = self._workdir.progress.ticking(
-                chain(map(as_entry, self.entries), self._partitions)
-            )
-            index_at = write_entries(self._workdir, stage.uid, entries)
-            stage_input = replace(stage_input, index_at=index_at)
+        entries = chain(map(as_entry, self.entries), self._partitions)
+        index_at = write_entries(self._workdir, stage.uid, self._workdir.progress.ticking(entries))
+        stage_input = replace(stage_input, index_at=index_at)
         if not isinstance(stage_input, MapInput) or len(stage.heads) > 1:
             return stage_input
         inputs = self._graph.edge(stage.heads[0]).inputs
@@ -234,7 +231,7 @@ class SplitAssigner:
             self.warnings += _key_warnings(s for dataset in results for s in self._stored(dataset))
         if results != [merged_of(step)] and (shape := self._merge_shape(step, files, folders)):
             stage = self._planner.merge_stage(self._workdir.uid, step, shape)
-            self.entries = [MergeGroup(each) for each in _even_groups(files, shape.groups)]
+            self.entries = [FileGroup(each) for each in _even_groups(files, shape.groups)]
             largest = sum(file.size for file in files) // stage.tasks
             return stage, MergeInput(folders=folders, largest_input=largest)
         return self._for_reducers(step, files, folders)
@@ -257,17 +254,17 @@ class SplitAssigner:
             folders=folders,
             largest_input=sum(file.size for file in files) // stage.tasks,
             map_tasks=self._state.makers[shuffle_of(Action(step, 0))].tasks,
-            files=[replace(file, sizes=[]) for file in files],
-            reads_footers=not all(file.sizes for file in files),
         )
-        if shuffle.reads_footers:
-            return stage, shuffle
         count = stage.merge.bands if stage.merge else 1
         bands = [files[band::count] for band in range(count)]
+        if not all(file.sizes for file in files):
+            self.entries = list(map(FileGroup, bands))
+            return stage, shuffle
         sizes = [sum(each) for band in bands for each in zip(*(f.sizes for f in band), strict=True)]
         largest = max(sum(sizes[at] for at in stage.partitions_of(n)) for n in range(stage.tasks))
         self._partitions = (entry for band in bands for entry in self._ranges(band))
-        return stage, replace(shuffle, largest_input=largest)
+        files = [replace(file, sizes=[]) for file in files]
+        return stage, replace(shuffle, files=files, largest_input=largest)
 
     def _ranges(self, files: Sequence[ShuffleFile]) -> Iterator[bytes]:
         with tempfile.TemporaryFile(dir=self._workdir.local.spills) as spill:

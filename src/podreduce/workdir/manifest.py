@@ -9,6 +9,7 @@ import struct
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import accumulate
 from typing import TypeVar
 
 import msgspec
@@ -17,19 +18,21 @@ from msgspec import Struct
 from podreduce.errors import OutputLost
 from podreduce.io.formats.names import part_name
 from podreduce.io.inputs.shards import Shard
+from podreduce.shuffle import DamagedRun
 from podreduce.spec.limits import MAX_ROUNDS
 from podreduce.spec.protocol import PLAN_STAGE
 from podreduce.spec.task_spec import OutputSpec
-from podreduce.storage import NotFound
+from podreduce.storage import NotFound, Store
 from podreduce.storage.documents import Document, Unreadable, parse, version_of
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
 from podreduce.workdir.journals import Span
+from podreduce.workdir.partitions import read_offsets
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.results import Maker, ResultFolder
 from podreduce.workdir.stages import Stage, StageUids
 
-_VERSION = 4
+_VERSION = 5
 _OFFSET = struct.Struct("<Q")
 _PARTS_OF_AN_ACTION = 1_000_000  # more than it can have tasks
 
@@ -70,8 +73,8 @@ class ShuffleFile(Struct, frozen=True, array_like=True):
     sizes: list[int] = []  # of its partitions; empty if the reader must look in the footer
 
 
-class MergeGroup(Struct, frozen=True):
-    """The entry that the merge tasks of one group share."""
+class FileGroup(Struct, frozen=True):
+    """The entry that the merge tasks of one group share, or the reducers of one band."""
 
     files: list[ShuffleFile]
 
@@ -105,16 +108,29 @@ class ShuffleInput(StageInput, frozen=True, kw_only=True):
     def lost(self, file: ShuffleFile) -> OutputLost:
         return self.folders[file.folder].maker(file.task).lost()
 
+    def offsets_in(self, store: Store, file: ShuffleFile, held: range, wanted: range) -> list[int]:
+        """Where each `wanted` partition starts, and the last ends, in a file of those in `held`."""
+        own = range(wanted.start - held.start, wanted.stop - held.start)
+        if file.sizes:
+            return list(accumulate(file.sizes, initial=0))[own.start : own.stop + 1]
+        try:
+            return read_offsets(store, self.url_of(file), file.size, len(held), own)
+        except DamagedRun:
+            raise self.lost(file) from None
+
 
 class MergeInput(ShuffleInput, frozen=True, kw_only=True):
-    """The input of a merge stage. Its entries are `MergeGroup`s."""
+    """The input of a merge stage. Its entries are `FileGroup`s."""
 
 
 class ReduceInput(ShuffleInput, frozen=True, kw_only=True):
-    """The input of a reduce stage. Each partition's entry says where it lies in the `files`."""
+    """The input of a reduce stage. Each partition's entry says where it lies in the `files`.
 
-    files: list[ShuffleFile]
-    reads_footers: bool  # M × R is too large for entries, so reducers look in the files' footers
+    If the receipts lack the partitions' sizes, there are no `files`. The entries are then a
+    `FileGroup` for each band, and reducers look in the footers.
+    """
+
+    files: list[ShuffleFile] = []
     map_tasks: int
 
 

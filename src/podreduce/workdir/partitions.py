@@ -1,7 +1,7 @@
-"""Where each partition lies in a map's output.
+"""Where each partition lies in the output of a map or a merge task.
 
-A seal turns the receipts' sizes into each reducer's byte ranges. When M × R is too large for one
-task, each reader looks its ranges up in the footer that ends every output instead.
+A seal turns the receipts' sizes into each reducer's byte ranges. When a stage has too many
+partitions for that, each reader looks its ranges up in the footer that ends every output instead.
 """
 
 import mmap
@@ -15,9 +15,15 @@ from zlib import crc32
 from podreduce.errors import NotFound
 from podreduce.shuffle import DamagedRun
 from podreduce.storage import Store
+from podreduce.workdir.stages import Stage
 
-MOST_SIZES_IN_RECEIPTS = 1 << 20  # M × R
+MOST_SIZES_IN_RECEIPTS = 1 << 20  # of one stage
 _OFFSET = struct.Struct("<QI")  # with a checksum: a wrong one could make a partition seem empty
+
+
+def sizes_for_receipt(sizes: list[int], stage: Stage) -> list[int]:
+    """The sizes of one task's partitions, or none if the seal could not hold those of all tasks."""
+    return sizes if stage.tasks * len(sizes) <= MOST_SIZES_IN_RECEIPTS else []
 
 
 def footer(sizes: Sequence[int]) -> bytes:
@@ -25,9 +31,9 @@ def footer(sizes: Sequence[int]) -> bytes:
     return b"".join(_OFFSET.pack(offset, _checksum(at, offset)) for at, offset in offsets)
 
 
-def read_offsets(store: Store, url: str, size: int, reducers: int, partitions: range) -> list[int]:
-    """Where each of the partitions starts, and where the last ends."""
-    start = size - (reducers + 1 - partitions.start) * _OFFSET.size
+def read_offsets(store: Store, url: str, size: int, count: int, partitions: range) -> list[int]:
+    """Where each of the partitions starts, and where the last ends. The file holds `count`."""
+    start = size - (count + 1 - partitions.start) * _OFFSET.size
     length = (len(partitions) + 1) * _OFFSET.size
     try:
         data = store.get(url, start, start + length)

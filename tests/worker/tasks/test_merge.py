@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from podreduce.planner import split_assigner
 from podreduce.planner.merging import OVERRIDE_VARIABLE, Shuffle, choose_merge
 from podreduce.storage import Router
+from podreduce.workdir import partitions
 from podreduce.workdir.stages import MergeShape
-from podreduce.worker.records import writer
 from tests.support.dying import Death
 from tests.support.inline import InlineJob, job_spec, names_in
 
@@ -34,7 +34,7 @@ def merging(request, monkeypatch):
     def force(shape):
         monkeypatch.setattr(split_assigner, "choose_merge", lambda shuffle, slots: shape)
         if "footers" in request.param:
-            monkeypatch.setattr(writer, "MOST_SIZES_IN_RECEIPTS", 0)
+            monkeypatch.setattr(partitions, "MOST_SIZES_IN_RECEIPTS", 0)
 
     return force
 

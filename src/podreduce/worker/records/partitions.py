@@ -9,8 +9,16 @@ from podreduce.common.concurrency import overlapped
 from podreduce.shuffle import DamagedRun, Merger, Run
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import FunctionCounters
-from podreduce.workdir.manifest import Manifest, ReduceInput, ShuffleFile, read_entry
-from podreduce.workdir.partitions import ranges_in, read_offsets
+from podreduce.workdir.manifest import (
+    FileGroup,
+    Manifest,
+    ReduceInput,
+    ShuffleFile,
+    from_entry,
+    read_entry,
+)
+from podreduce.workdir.partitions import ranges_in
+from podreduce.workdir.stages import MergeShape
 from podreduce.worker.context import TaskContext
 from podreduce.worker.records.hot_keys import warn_of_a_hot_key
 
@@ -51,20 +59,16 @@ def _ranges(
     workdir: Workdir, manifest: Manifest, shuffle: ReduceInput, partition: int
 ) -> list[_Range]:
     stage = manifest.stage
-    files, reducers = shuffle.files, stage.reducers[stage.step]
-    if merge := stage.merge:
-        band = merge.band_of(partition, reducers)
-        files = files[band :: merge.bands]
+    shape, reducers = stage.merge or MergeShape(groups=1, bands=1), stage.reducers[stage.step]
+    band = shape.band_of(partition, reducers)
+    if files := shuffle.files[band :: shape.bands]:
+        entry = read_entry(workdir, manifest, partition)
+        return [(files[number], start, end) for number, start, end in ranges_in(entry)]
+    held, wanted = shape.partitions(band, reducers), range(partition, partition + 1)
 
-    def from_footer(file: ShuffleFile) -> _Range:
-        url, wanted = shuffle.url_of(file), range(partition, partition + 1)
-        try:
-            start, end = read_offsets(workdir.store, url, file.size, reducers, wanted)
-        except DamagedRun:
-            raise shuffle.lost(file) from None
+    def located(file: ShuffleFile) -> _Range:
+        start, end = shuffle.offsets_in(workdir.store, file, held, wanted)
         return file, start, end
 
-    if shuffle.reads_footers:
-        return list(overlapped(from_footer, files))
-    entry = read_entry(workdir, manifest, partition)
-    return [(files[number], start, end) for number, start, end in ranges_in(entry)]
+    files = from_entry(read_entry(workdir, manifest, band), FileGroup).files
+    return list(overlapped(located, files))

@@ -26,7 +26,7 @@ from podreduce.workdir import receipts
 from podreduce.workdir.counters import Counters, FunctionCounters
 from podreduce.workdir.files import TaskFiles
 from podreduce.workdir.layout import output_name
-from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
+from podreduce.workdir.partitions import footer, sizes_for_receipt
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
 from podreduce.workdir.results import Stored, UsesFile
@@ -77,7 +77,7 @@ class TaskWriter:
         self._note(
             dataset,
             Size(out.size, collector.bytes_in, collector.pairs_in),
-            sizes=sizes if self._stage.tasks * len(sizes) <= MOST_SIZES_IN_RECEIPTS else [],
+            sizes=sizes_for_receipt(sizes, self._stage),
             origin=origin,
             key_kinds=sorted(collector.key_kinds),
         )
@@ -125,7 +125,7 @@ class TaskWriter:
         self._counters.add(Counters(built_in={counter: records}))
 
     def write_merged(self, bands: Sequence[Run], offsets: Sequence[Sequence[int]]) -> int:
-        """Stores the file of a merge task, and returns its size."""
+        """Stores the file of a merge task, and returns the size of its partitions."""
         workdir, dataset = self._workdir, merged_of(self._stage.step)
         with self._new_file(dataset) as out:
             sizes = merge_bands(
@@ -137,8 +137,9 @@ class TaskWriter:
                 progress=workdir.progress,
                 sorted_values=self._manifest.plan.steps[self._stage.step].sorts_values,
             )
-        self._note(dataset, Size(out.size), sizes=sizes)
-        return out.size
+            out.write(footer(sizes))
+        self._note(dataset, Size(out.size), sizes=sizes_for_receipt(sizes, self._stage))
+        return sum(sizes)
 
     def keep_out_of_the_cache(self) -> None:
         if self._cache:

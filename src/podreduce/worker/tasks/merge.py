@@ -1,14 +1,12 @@
 """A merge task: read one band of partitions from consecutive maps, and write it as one object."""
 
 from functools import partial
-from itertools import accumulate
 
 from podreduce.common.concurrency import overlapped
 from podreduce.shuffle import DamagedRun, Run
 from podreduce.spec.protocol import Report
 from podreduce.workdir.counters import Counters, FunctionCounters
-from podreduce.workdir.manifest import MergeGroup, MergeInput, ShuffleFile, from_entry, read_entry
-from podreduce.workdir.partitions import read_offsets
+from podreduce.workdir.manifest import FileGroup, MergeInput, from_entry, read_entry
 from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt
 from podreduce.worker.context import TaskContext
@@ -24,18 +22,8 @@ def run(context: TaskContext) -> Report:
     reducers = stage.reducers[stage.step]
     group, band = divmod(task.position, stage.merge.bands)
     partitions = stage.merge.partitions(band, reducers)
-    files = from_entry(read_entry(workdir, manifest, group), MergeGroup).files
-
-    def offsets_in(file: ShuffleFile) -> list[int]:
-        if file.sizes:
-            return list(accumulate(file.sizes, initial=0))[partitions.start : partitions.stop + 1]
-        try:
-            return read_offsets(
-                workdir.store, shuffle.url_of(file), file.size, reducers, partitions
-            )
-        except DamagedRun:
-            raise shuffle.lost(file) from None
-
+    files = from_entry(read_entry(workdir, manifest, group), FileGroup).files
+    offsets_in = partial(shuffle.offsets_in, workdir.store, held=range(reducers), wanted=partitions)
     offsets = list(overlapped(offsets_in, files))
     bands = [
         Run(at[-1] - at[0], partial(workdir.store.stream, shuffle.url_of(file), at[0], at[-1]))
