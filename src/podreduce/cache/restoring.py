@@ -151,7 +151,7 @@ def _copied(
         else:
             for chunk in chunks:
                 upload.write(chunk)
-        finished = upload.finish()
+        finished = workdir.finish_upload(upload)
     except BaseException:
         upload.cancel()
         raise

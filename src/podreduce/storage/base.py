@@ -38,6 +38,7 @@ class Pending(Struct, frozen=True):
     stamp: str  # tells the completed object from any other under that name
     size: int = 0
     part_etags: tuple[str, ...] = ()
+    etags_url: str = ""  # in place of many `part_etags`: the object that holds them
 
 
 def temporary_stamp() -> str:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from podreduce.common import tracer
 from podreduce.common.urls import hub_path, is_hub, is_read_only, is_remote, is_web, shown_url
-from podreduce.errors import JobError, storage_error
+from podreduce.errors import JobError, NotFound, storage_error
 from podreduce.storage.backoff import RetryPolicy
 from podreduce.storage.base import Entry, Pending, Store, Upload
+from podreduce.storage.etags import with_etags
 from podreduce.storage.folder import FolderStore
 from podreduce.storage.network import network_settings
 from podreduce.storage.versions import WebVersion
@@ -181,13 +182,17 @@ class Router(Store):
         return self._for(url).begin_upload(url, stamp)
 
     def is_pending(self, upload: Pending) -> bool:
-        return self._for(upload.url).is_pending(upload)
+        whole = with_etags(self, upload)
+        return whole is not None and self._for(upload.url).is_pending(whole)
 
     def is_completed(self, upload: Pending) -> bool:
         return self._for(upload.url).is_completed(upload)
 
     def complete(self, upload: Pending) -> None:
-        self._for(upload.url).complete(upload)
+        if whole := with_etags(self, upload):
+            self._for(upload.url).complete(whole)
+        elif not self.is_completed(upload):
+            raise NotFound(f"{upload.etags_url} is missing or damaged")
 
     def abort(self, upload: Pending) -> None:
         self._for(upload.url).abort(upload)

@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 
 from podreduce.common.progress import Progress
 from podreduce.spec.protocol import Assignment
-from podreduce.storage import Pending, Router, Writer
+from podreduce.storage import Pending, Router, Upload, Writer
 from podreduce.storage.documents import Document, save
+from podreduce.storage.etags import without_etags
 from podreduce.workdir.layout import Scratch
 from podreduce.workdir.upload_cache import UploadCache, upload_cache_folder
 
@@ -61,3 +62,7 @@ class Workdir:
     def record_upload(self, upload: Pending) -> None:
         """Lets the cleanup abort the upload, whatever becomes of this attempt."""
         save(self.store, self.scratch.new_upload_record(), UploadRecord(upload=upload))
+
+    def finish_upload(self, upload: Upload) -> Pending:
+        """Finishes a part of an output, and returns what the commit needs to complete it."""
+        return without_etags(self.store, upload.finish(), self.scratch.new_etags())

@@ -131,6 +131,9 @@ class Scratch:
     def new_pack(self) -> str:
         return f"{self.work}/packs/{uuid.uuid4().hex}"
 
+    def new_etags(self) -> str:
+        return f"{self.work}/etags/{uuid.uuid4().hex}"
+
     def new_upload_record(self) -> str:
         return f"{self.uploads}/{uuid.uuid4().hex}.json"
 

@@ -129,7 +129,7 @@ class PartWriter:
             copying = cache and cache.copying_part(upload, self._name, folder, number)
             with copying or nullcontext(upload) as file:
                 yield file
-            self._uploads.append(upload.finish())
+            self._uploads.append(workdir.finish_upload(upload))
         except BaseException:
             upload.cancel()
             raise
