@@ -100,17 +100,16 @@ def resume(
     """
     while True:
         try:
-            known = {s.seal: read_results(workdir, s) for s in stages if s.seal}
             counters = Counters()
-            for each in filter(
-                None, [plan.counters, *(results.counters for results in known.values())]
-            ):
+            # Only the counters are kept, since the lists of files of all stages may not fit.
+            sealed = [read_results(workdir, stage).counters for stage in stages if stage.seal]
+            for each in filter(None, [plan.counters, *sealed]):
                 counters.add(each)
             garbage = _invalid_folders(workdir, earlier, {stage.uid for stage in stages})
             return plan_next_stage(
                 workdir,
                 plan,
-                JobProgress(stages, counters, known, garbage, earlier.forgotten),
+                JobProgress(stages, counters, {}, garbage, earlier.forgotten),
                 environment,
             )
         except OutputLost as loss:

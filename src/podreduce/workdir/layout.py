@@ -78,7 +78,7 @@ class Scratch:
         return f"{self.work}/plans/{plan}/spec.json"
 
     def shards(self, plan: str, step: int, edge: int) -> str:
-        return f"{self.work}/plans/{plan}/shards-{step}-{edge}.json"
+        return f"{self.work}/plans/{plan}/shards-{step}-{edge}.jsonl"
 
     def inline_input(self, plan: str, position: int) -> str:
         return f"{self.work}/plans/{plan}/input-{position}"
