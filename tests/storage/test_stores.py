@@ -99,6 +99,18 @@ def test_emptied_folders_hide_nothing_that_follows_them(store, root, monkeypatch
     assert names(store, root) == ["d/f", "z"]
 
 
+def test_what_a_walk_has_given_may_be_deleted_meanwhile(store, root, monkeypatch):
+    monkeypatch.setattr("podreduce.storage.s3.listing.PAGE_SIZE", 2)
+    urls = [f"{root}/{folder}{name}" for folder in ("", "b/", "b/b/", "d/") for name in "ace"]
+    for url in urls:
+        store.put(url, b"")
+    walked = []
+    for entry in store.walk(root):
+        walked.append(entry.url)
+        store.delete([entry.url])
+    assert sorted(walked) == sorted(urls)
+
+
 def test_odd_names(store, root, monkeypatch):
     monkeypatch.setattr("podreduce.storage.s3.listing.PAGE_SIZE", 2)
     folder = f"{root}/é +%#"

@@ -6,7 +6,7 @@ from podreduce.spec.protocol import Failure, Reason, Report
 from podreduce.storage import Router
 from tests.support.inline import Died, run_attempt
 
-_CALLS = ["list", "stat", "put", "put_durably", "sync", "sync_upload", "delete"]
+_CALLS = ["list", "walk", "stat", "put", "put_durably", "sync", "sync_upload", "delete"]
 _CALLS += ["is_pending", "is_completed", "complete", "abort"]
 
 

@@ -96,6 +96,9 @@ class _ReadOnly(Router):
     def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
         return self._source.list(folder, prefix)
 
+    def walk(self, folder: str) -> Iterator[Entry]:
+        return self._source.walk(folder)
+
     def stat(self, url: str) -> Entry | None:
         return self._source.stat(url)
 

@@ -8,6 +8,7 @@ later tasks read only that list, so they all see the same data.
 import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -93,16 +94,18 @@ def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:
 def _check_stored(workdir: Workdir, stage: Stage, results: StageResults) -> None:
     """One listing finds every lost file. Readers would find only one loss for each rerun."""
     scratch = workdir.scratch
-    files = [(dataset, each) for dataset, stored in results.files.items() for each in stored]
+    unseen = {
+        scratch.result_file(stage.uid, dataset, each.name): each
+        for dataset, stored in results.files.items()
+        for each in stored
+    }
     folders = {
         posixpath.dirname(each.name) if is_absolute(each.name) else scratch.results(stage.uid)
-        for _, each in files
+        for each in unseen.values()
     }
-    found = {entry.url: entry.size for folder in folders for entry in workdir.store.list(folder)}
-    if lost := {
-        each.task
-        for dataset, each in files
-        if found.get(scratch.result_file(stage.uid, dataset, each.name)) != each.size.stored
-    }:
+    for entry in chain.from_iterable(map(workdir.store.walk, folders)):
+        if entry.url in unseen and unseen[entry.url].size.stored == entry.size:
+            del unseen[entry.url]
+    if lost := {each.task for each in unseen.values()}:
         message = f"The output of {len(lost)} of {stage.tasks} finished tasks is gone"
         raise OutputLost(message, sorted(lost))

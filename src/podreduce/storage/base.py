@@ -76,6 +76,13 @@ class Store(ABC):
         Folder markers are left out.
         """
 
+    def walk(self, folder: str) -> Iterator[Entry]:
+        """Like `list`, in any order, for a folder whose listing may not fit in memory.
+
+        The caller may delete the objects that it has been given so far.
+        """
+        return self.list(folder)
+
     def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
         """The objects right in `folder`, and the folders in it."""
         prefix, entries = folder.rstrip("/") + "/", list(self.list(folder))

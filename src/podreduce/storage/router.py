@@ -127,6 +127,9 @@ class Router(Store):
     def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
         return self._for_reading(folder).list(folder, prefix)
 
+    def walk(self, folder: str) -> Iterator[Entry]:
+        return self._for(folder).walk(folder)
+
     def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
         return self._for_reading(folder).list_level(folder)
 

@@ -1,6 +1,6 @@
 """What each attempt leaves for people: a record of how it went, and its log."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from contextlib import suppress
 
 from podreduce.common.concurrency import overlapped
@@ -41,19 +41,26 @@ class AttemptRecord(Document, frozen=True, kw_only=True):
 
 def read_history(store: Store, scratch: str, known: Container[str] = ()) -> list[AttemptRecord]:
     """The records in order of start. Attempts whose UID is `known` are not fetched again."""
-    layout = Scratch(scratch)
-    urls = [
+    records = attempt_records(store, scratch, known)
+    return sorted(records, key=lambda record: (record.started, record.uid))
+
+
+def attempt_records(
+    store: Store, scratch: str, known: Container[str] = ()
+) -> Iterator[AttemptRecord]:
+    """Like `read_history`, but one at a time and in any order."""
+    urls = (
         entry.url
-        for entry in store.list(layout.history)
+        for entry in store.walk(Scratch(scratch).history)
         if entry.url.rpartition("/")[2].removesuffix(".json") not in known
-    ]
+    )
 
     def read(url: str) -> AttemptRecord | None:
         with suppress(NotFound):  # the job is being deleted
             return load(store, url, AttemptRecord)
         return None
 
-    return sorted(filter(None, overlapped(read, urls)), key=lambda record: record.started)
+    return filter(None, overlapped(read, urls))
 
 
 def read_log(store: Store, scratch: str, uid: str) -> str:

@@ -97,7 +97,7 @@ def _latest_receipts(workdir: Workdir, stage: Stage) -> dict[int, ReceiptName]:
 
     A receipt of an earlier epoch may list damaged output.
     """
-    listing = workdir.store.list(workdir.scratch.receipts(stage.uid))
+    listing = workdir.store.walk(workdir.scratch.receipts(stage.uid))
     names, redo = sorted(ReceiptName.of(e.url) for e in listing), IndexSet.parse(stage.redo)
     return {n.task: n for n in names if n.epoch >= stage.redo_since or n.task not in redo}
 

@@ -1,7 +1,9 @@
 """Removing working data, with the uploads that it recorded."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from podreduce.common.concurrency import overlapped
 from podreduce.storage import NotFound, Pending, Store
@@ -10,6 +12,8 @@ from podreduce.workdir.access import UploadRecord
 from podreduce.workdir.layout import ReceiptName, Scratch
 from podreduce.workdir.stages import StageUids
 
+_DELETED_AT_ONCE = 10_000
+
 
 def recorded_uploads(store: Store, scratch: Scratch) -> Iterator[Pending]:
     def read(url: str) -> Pending | None:
@@ -17,22 +21,25 @@ def recorded_uploads(store: Store, scratch: Scratch) -> Iterator[Pending]:
             return load(store, url, UploadRecord).upload
         return None
 
-    return filter(None, overlapped(read, [entry.url for entry in store.list(scratch.uploads)]))
+    return filter(None, overlapped(read, (entry.url for entry in store.walk(scratch.uploads))))
 
 
 def abort_uploads(store: Store, scratch: Scratch) -> None:
-    list(overlapped(store.abort, recorded_uploads(store, scratch)))
+    deque(overlapped(store.abort, recorded_uploads(store, scratch)), maxlen=0)
 
 
 def remove_scratch(store: Store, scratch: Scratch) -> None:
     """A local run's record goes last, so that the next run finishes this if it is cut short."""
     abort_uploads(store, scratch)
     remove_folder(store, scratch.work)
-    remove_folder(store, scratch.folder)
+    store.delete([entry.url for entry in store.list(scratch.folder)])  # in order of name
+    store.prune(scratch.folder)
 
 
 def remove_folder(store: Store, folder: str) -> None:
-    store.delete([entry.url for entry in store.list(folder)])
+    entries = store.walk(folder)
+    while urls := [entry.url for entry in islice(entries, _DELETED_AT_ONCE)]:
+        store.delete(urls)
     store.prune(folder)
 
 

@@ -116,7 +116,7 @@ def test_no_commit_begins_once_a_purge_has_looked_for_one(out, earlier):
         run_attempt(job.spec, commit, router=interrupting("put", "_SUCCESS", die))
 
     purge = replace(commit, kind="cleanup", purge=True)
-    run_attempt(job.spec, purge, router=interrupting("list", "uploads", late_commit))
+    run_attempt(job.spec, purge, router=interrupting("walk", "uploads", late_commit))
     assert earlier.lines() == ["old\t1"]
 
 

@@ -6,8 +6,8 @@ import threading
 import pytest
 from msgspec.structs import replace
 
-from podreduce.errors import JobError
-from podreduce.storage import Pending, Router
+from podreduce.errors import JobError, NotFound
+from podreduce.storage import Pending, Router, etags
 from podreduce.storage.base import PART_BYTES
 from podreduce.storage.s3.multipart import part_bytes
 from tests.support.faulty_proxy import error
@@ -96,6 +96,35 @@ def test_amazon_is_asked_for_all_folders_at_once(store, proxy, s3):
     proxy.inject(as_amazon)
     assert [entry.url for entry in store.list(s3)] == urls
     assert len(proxy.seen) == 2
+
+
+def test_a_walk_asks_for_a_page_only_when_it_is_needed(store, proxy, s3, monkeypatch):
+    monkeypatch.setattr("podreduce.storage.s3.listing.PAGE_SIZE", 1)
+    for name in "abc":
+        store.put(f"{s3}/in/{name}", b"")
+    proxy.seen.clear()
+    assert next(store.walk(s3)).url == f"{s3}/in/a"
+    assert len(proxy.seen) == 2
+
+
+def test_an_upload_whose_etags_are_lost_cannot_be_completed_unless_it_has_been(
+    store, s3, monkeypatch
+):
+    monkeypatch.setattr(etags, "_MOST_INLINE", 0)
+
+    def finished(name):
+        upload = store.begin_upload(f"{s3}/{name}", "stamp")
+        upload.write(b"x")
+        return etags.without_etags(store, upload.finish(), f"{s3}/{name}.etags")
+
+    early, late = finished("early"), finished("late")
+    assert not early.part_etags and store.is_pending(early)
+    store.complete(early)
+    store.delete([early.etags_url, late.etags_url])
+    store.complete(early)
+    assert store.get(early.url) == b"x"
+    with pytest.raises(NotFound, match="etags is missing"):
+        store.complete(late)
 
 
 def test_deleting_many_keys_takes_several_requests(store, proxy, s3, monkeypatch):

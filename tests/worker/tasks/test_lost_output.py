@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from podreduce.errors import OutputLost
 from podreduce.scheduler.failures import MOST_REWINDS
-from podreduce.storage import Router
+from podreduce.storage import Router, etags
 from podreduce.workdir.layout import Scratch
+from podreduce.workdir.plan import Action
 from podreduce.workdir.removal import abort_uploads
+from podreduce.workdir.shards import read_shards
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in
 
 RANDOM_KEYS = """
@@ -67,6 +70,27 @@ def test_an_expired_upload_is_made_again(root):
     abort_uploads(Router(), Scratch(job.scratch))
     assert sorted(job.run().lines()) == ["a\t2", "b\t1"]
     assert (job.ran.count("map-0"), job.ran.count("reduce-1")) == (1, 2)
+
+
+@pytest.mark.store
+@pytest.mark.parametrize("harm", [remove, flip])
+def test_a_part_whose_etags_are_harmed_is_made_again(s3, harm, monkeypatch):
+    monkeypatch.setattr(etags, "_MOST_INLINE", 0)
+    job, store = InlineJob(job_spec(WORD_COUNT, ["a b a"], f"{s3}/out", reducers=1)), Router()
+    job.run(until="commit")
+    harm(store, next(store.list(f"{job.scratch}/work/etags")).url)
+    assert job.run().lines() == ["a\t2", "b\t1"]
+    assert job.ran.count("reduce-0") == 2 and names_in(job.scratch) == []
+
+
+def test_shards_that_end_early_are_not_taken_for_all(tmp_path):
+    job = InlineJob(job_spec(WORD_COUNT, ["a", "b"], tmp_path / "out"))
+    job.run(until="seal")
+    (shards,) = Path(job.scratch).rglob("shards-*")
+    shards.write_bytes(b"".join(shards.read_bytes().splitlines(keepends=True)[:-1]))
+    workdir = SimpleNamespace(store=Router(), scratch=Scratch(job.scratch))
+    with pytest.raises(OutputLost, match="missing or damaged"):
+        read_shards(workdir, shards.parent.name, Action(0, 0))
 
 
 def test_output_that_keeps_being_lost_fails_the_job(tmp_path):

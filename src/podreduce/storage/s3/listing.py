@@ -6,8 +6,8 @@ asked for a deep listing, and the rest are walked folder by folder.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 from urllib.parse import unquote_plus
-from xml.etree.ElementTree import Element
 
 from podreduce.common.concurrency import overlapped
 from podreduce.storage.base import Entry
@@ -17,13 +17,22 @@ PAGE_SIZE = 1000  # the most that S3 lists or deletes with one request
 _DEEP_LISTERS = ("AmazonS3", "MinIO")
 _FOLDERS_AT_ONCE = 8
 
+_Query = dict[str, str]
 
-def list_objects(client: Client, folder: str, prefix: str) -> list[Entry]:
-    return sorted(_Listing(client, folder).entries(prefix))
+
+def walk(client: Client, folder: str, prefix: str = "") -> Iterator[Entry]:
+    """The objects in no particular order. It holds only a few pages of them at a time."""
+    return _Listing(client, folder).entries(prefix)
 
 
 def list_level(client: Client, folder: str) -> tuple[list[Entry], list[str]]:
     return _Listing(client, folder).level()
+
+
+class _Page(NamedTuple):
+    entries: list[Entry]
+    folders: set[str]  # the prefixes of those that were not entered
+    following: _Query | None
 
 
 class _Listing:
@@ -32,49 +41,57 @@ class _Listing:
         self._folder = folder
         self._bucket, self._prefix = split_url(folder.rstrip("/") + "/")
 
-    def entries(self, start: str) -> list[Entry]:
-        entries, folders = self._read(self._prefix + start)
+    def entries(self, start: str) -> Iterator[Entry]:
+        prefix, folders = self._prefix + start, set[str]()
+        for page in self._pages(_query(prefix)):
+            yield from page.entries
+            folders |= page.folders
         if folders and self._client.transport.server in _DEEP_LISTERS:
-            return self._read(self._prefix + start, deep=True)[0]
-        while folders:
-            level = list(overlapped(self._read, folders, _FOLDERS_AT_ONCE))
-            entries += [entry for found, _ in level for entry in found]
-            folders = [folder for _, below in level for folder in below]
-        return entries
+            top = f"s3://{self._bucket}/{prefix}"
+            for page in self._pages(_query(prefix, deep=True)):
+                yield from (each for each in page.entries if "/" in each.url.removeprefix(top))
+        else:
+            yield from self._below(folders)
 
     def level(self) -> tuple[list[Entry], list[str]]:
-        entries, prefixes = self._read(self._prefix)
+        pages = list(self._pages(_query(self._prefix)))
+        prefixes = sorted({prefix for page in pages for prefix in page.folders})
+        entries = [entry for page in pages for entry in page.entries]
         return entries, [f"s3://{self._bucket}/{prefix[:-1]}" for prefix in prefixes]
 
-    def _read(self, prefix: str, deep: bool = False) -> tuple[list[Entry], list[str]]:
-        """The objects under `prefix`, and the prefixes of the folders that were not entered."""
-        entries, folders = [], set()
-        for page in self._pages(prefix, deep):
-            decode = unquote_plus if text(page, "EncodingType") == "url" else str
-            for item in page.iterfind("{*}Contents"):
-                url = f"s3://{self._bucket}/{decode(text(item, 'Key'))}"
-                if names_an_object(url):
-                    entries.append(
-                        Entry(url, int(text(item, "Size")), text(item, "ETag").strip('"'))
-                    )
-            for item in page.iterfind("{*}CommonPrefixes"):
-                folders.add(decode(text(item, "Prefix")))
-        return entries, sorted(folders - {prefix})
+    def _below(self, folders: set[str]) -> Iterator[Entry]:
+        seen, queries = set(folders), list(map(_query, sorted(folders)))
+        while queries:
+            pages, queries = overlapped(self._read, queries, _FOLDERS_AT_ONCE), []
+            for page in pages:
+                yield from page.entries
+                queries += map(_query, sorted(page.folders - seen))
+                seen |= page.folders
+                if page.following:
+                    queries.append(page.following)
 
-    def _pages(self, prefix: str, deep: bool) -> Iterator[Element]:
-        query = {"list-type": "2", "prefix": prefix, "encoding-type": "url"}
-        query["max-keys"] = str(PAGE_SIZE)
-        if not deep:
-            query["delimiter"] = "/"
+    def _pages(self, query: _Query | None) -> Iterator[_Page]:
+        while query:
+            yield (page := self._read(query))
+            query = page.following
 
-        def read_page() -> Element:
-            bucket = f"s3://{self._bucket}"
-            return self._client.ask_once("GET", bucket, "ListBucketResult", query=query)
+    def _read(self, query: _Query) -> _Page:
+        client, bucket = self._client, f"s3://{self._bucket}"
+        page = client.retrying(
+            self._folder, lambda: client.ask_once("GET", bucket, "ListBucketResult", query=query)
+        )
+        decode = unquote_plus if text(page, "EncodingType") == "url" else str
+        entries = [
+            Entry(url, int(text(item, "Size")), text(item, "ETag").strip('"'))
+            for item in page.iterfind("{*}Contents")
+            if names_an_object(url := f"{bucket}/{decode(text(item, 'Key'))}")
+        ]
+        folders = {decode(text(item, "Prefix")) for item in page.iterfind("{*}CommonPrefixes")}
+        following = dict(query)
+        has_more = client.next_page(page, "NextContinuationToken", following, "continuation-token")
+        return _Page(entries, folders - {query["prefix"]}, following if has_more else None)
 
-        while True:
-            page = self._client.retrying(self._folder, read_page)
-            yield page
-            if not self._client.next_page(
-                page, "NextContinuationToken", query, "continuation-token"
-            ):
-                return
+
+def _query(prefix: str, deep: bool = False) -> _Query:
+    query = {"list-type": "2", "prefix": prefix, "encoding-type": "url", "max-keys": str(PAGE_SIZE)}
+    return query if deep else query | {"delimiter": "/"}

@@ -50,7 +50,10 @@ class S3Store(Store):
         return self._client.transport.requests
 
     def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
-        return iter(listing.list_objects(self._client, folder, prefix))
+        return iter(sorted(listing.walk(self._client, folder, prefix)))
+
+    def walk(self, folder: str) -> Iterator[Entry]:
+        return listing.walk(self._client, folder)
 
     def list_level(self, folder: str) -> tuple[Sequence[Entry], Sequence[str]]:
         return listing.list_level(self._client, folder)

@@ -31,7 +31,7 @@ from podreduce.storage.documents import save
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.commits import stored_intents
 from podreduce.workdir.counters import Counters
-from podreduce.workdir.history import read_history
+from podreduce.workdir.history import attempt_records
 from podreduce.workdir.manifest import Manifest, OutdatedWork, read_manifest
 from podreduce.workdir.plan import Graph, Plan
 from podreduce.worker.code import freezing
@@ -91,8 +91,8 @@ def _straight_to_the_commit(workdir: Workdir) -> Report | None:
     store, scratch, assignment = workdir.store, workdir.scratch, workdir.assignment
     if assignment.loss or assignment.revising or not stored_intents(workdir):
         return None
-    stages = [record.next for record in read_history(store, scratch.folder) if record.next]
-    if not (stages and (last := stages[-1]).is_last):
+    stages = {r.started: r.next for r in attempt_records(store, scratch.folder) if r.next}
+    if not (stages and (last := stages[max(stages)]).is_last):
         return None
     freezing.restore(workdir, assignment.code)
     store.copy(scratch.manifest(assignment.manifest), scratch.manifest(workdir.uid))
@@ -102,8 +102,8 @@ def _straight_to_the_commit(workdir: Workdir) -> Report | None:
 def _start_of(workdir: Workdir) -> float:
     """A job that is planned afresh has lost its manifest, but not the history of its attempts."""
     is_first = not workdir.assignment.code
-    history = [] if is_first else read_history(workdir.store, workdir.scratch.folder)
-    return history[0].started if history else time.time()
+    history = () if is_first else attempt_records(workdir.store, workdir.scratch.folder)
+    return min((record.started for record in history), default=time.time())
 
 
 class _Planner:
