@@ -1,156 +1,132 @@
-"""The real seals and a real merge task, on a store that makes up what the maps wrote.
+"""The memory that the real control tasks need for a large sort, whose other tasks are made up.
 
 python -m benchmarks.made_up MAPS REDUCERS [BYTES]
+
+Each task runs in a new process, so its peak is its own. With no reducers, the job only maps.
 """
 
-import io
+import multiprocessing
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-import msgspec
-
-from podreduce.common.progress import Progress
-from podreduce.planner.graph_state import GraphState
-from podreduce.planner.settings import Settings
-from podreduce.planner.stage_planner import StagePlanner
-from podreduce.shuffle import Collector
-from podreduce.spec.protocol import Assignment, Report
-from podreduce.spec.task_spec import OutputSpec
-from podreduce.storage import Entry, Router
-from podreduce.storage.documents import save
-from podreduce.workdir.counters import Counters
-from podreduce.workdir.layout import Scratch, output_name
-from podreduce.workdir.manifest import Manifest, MapInput, read_manifest
-from podreduce.workdir.partitions import MOST_SIZES_IN_RECEIPTS, footer
-from podreduce.workdir.plan import Action, Edge, FrozenCode, Graph, Plan, StepPlan
-from podreduce.workdir.receipts import Receipt
-from podreduce.workdir.results import Stored
-from podreduce.workdir.stages import Size, merged_of, shuffle_of
+from benchmarks.made_up_store import BUCKET, INPUT, OUTPUT, SCRATCH, MadeUpJob, MadeUpRouter
+from podreduce.spec.protocol import PLAN_STAGE, Assignment, Loss, Revising
+from podreduce.storage.documents import parse
+from podreduce.workdir.manifest import Manifest
+from podreduce.workdir.stages import Stage
 from podreduce.worker.context import TaskContext, open_workdir
 from podreduce.worker.tasks.dispatch import run_task
 
-_SCRATCH = "s3://made-up/job"
 _MAP_BYTES = 256 << 20
 _SLOTS = 2000
+_SOURCE = "import podreduce as mr\njob = mr.Job(map=lambda _, line: [(line, 1)], reduce={})"
+
+Measure = Callable[[str, MadeUpJob, Assignment, str, str], None]
 
 
-class MadeUpStore(Router):
-    """Receipts and outputs are made when asked for. What tasks write goes to a folder.
+def run_attempt(job: MadeUpJob, assignment: Assignment, uid: str, spec: str) -> None:
+    store = MadeUpRouter(job, assignment)
+    workdir = open_workdir(assignment, uid, job.folder / "pods" / uid, router=lambda **_: store)
+    run_task(TaskContext(workdir, spec))
 
-    Every map's output claims its full size, but holds one pair in each partition, then a footer.
-    """
 
-    def __init__(self, folder: Path, maps: int, reducers: int, map_bytes: int) -> None:
-        super().__init__()
-        self.folder, self.reducers, self.map_bytes = folder, reducers, map_bytes
-        self.tasks = {"plan": maps}  # by their stage's UID
-        self.merged_sizes = lambda task: []
-        options = {"memory": 1 << 26, "spill_dir": str(folder), "progress": Progress()}
-        collector = Collector(reducers=reducers, partition_of=int, **options)
-        collector.extend((partition, 1) for partition in range(reducers))
-        self.sizes = collector.finish(out := io.BytesIO())
-        self.runs, self.footer = out.getvalue(), footer(self.sizes)
+def _peak_and_seconds(*attempt: Any) -> tuple[float, float]:
+    import_module("podreduce.storage.s3.store")  # as a pod does
+    began = time.process_time()
+    run_attempt(*attempt)
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return int(peak) / 1024, time.process_time() - began
 
-    def list(self, folder: str, prefix: str = "") -> Iterator[Entry]:
-        kind, stage = folder.split("/")[-2:]
-        for task in range(self.tasks.get(stage, 0)):
-            if kind == "receipts":
-                yield Entry(f"{folder}/{task}.0.{task:036}.json", 0, "")
-            else:
-                ((result, stored),) = self._receipt(stage, task).results.items()
-                yield Entry(f"{folder}/{result}/{stored.name}", stored.size.stored, "")
 
-    def stream(self, url: str, start: int = 0, end: int | None = None, etag: str | None = None):
-        if "/receipts/" in url:
-            manifest, name = url.split("/")[-2:]
-            yield msgspec.json.encode(self._receipt(manifest, int(name.partition(".")[0])))
-        elif "/data/" in url:
-            shift = self.map_bytes - len(self.footer)
-            yield (
-                self.footer[start - shift : end - shift] if start >= shift else self.runs[start:end]
-            )
-        else:
-            yield from super().stream(self._local(url), start, end)
+def _in_a_new_process(title: str, *attempt: Any) -> None:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        peak, seconds = pool.submit(_peak_and_seconds, *attempt).result()
+    print(f"{title}: {peak:.0f} MiB, {seconds:.1f} CPU-seconds", flush=True)
 
-    def put(self, url: str, data: bytes) -> None:
-        super().put(self._local(url), data)
 
-    def begin_upload(self, url: str, stamp: str):
-        return super().begin_upload(self._local(url), stamp)
+class ControlTasks:
+    """Takes a job from its plan to its deletion. `measure` runs each attempt."""
 
-    def _local(self, url: str) -> str:
-        return url.replace(_SCRATCH, str(self.folder))
+    def __init__(self, job: MadeUpJob, measure: Measure) -> None:
+        from podreduce.spec.job import parse_spec  # a task never loads pydantic
 
-    def _receipt(self, stage: str, task: int) -> Receipt:
-        tasks = self.tasks[stage]
-        if stage == "plan":
-            sizes = self.sizes if tasks * self.reducers <= MOST_SIZES_IN_RECEIPTS else []
-            result, size = shuffle_of(Action(0, 0)), self.map_bytes
-        else:
-            sizes = self.merged_sizes(task)
-            result, size = merged_of(0), sum(sizes)
-        stored = Stored(name=output_name(f"{task:036}", tasks), size=Size(size, size), sizes=sizes)
-        return Receipt(counters=Counters(), results={result: stored})
+        self.job, self._measure = job, measure
+        self._plan = ""
+        fields = {
+            "code": {"python": _SOURCE.format("sum" if job.reducers else None)},
+            "inputs": [{"path": INPUT}],
+            "output": {"path": OUTPUT},
+            "splitSize": job.map_bytes,
+            "reducers": job.reducers or None,
+        }
+        self._spec = parse_spec(fields).to_json()
+
+    def run(self) -> None:
+        self._plan = latest = self._run("plan", "plan", "")
+        while (stage := self._stage_of(latest)).makes:
+            if stage.kind == "merge":
+                self._run("merge task", "merge", latest)
+            self._finish(stage)
+            latest = self._run(f"seal of the {stage.kind}s", "seal", latest)
+            loss = Loss(stage.number, "0")
+            self._run(f"plan after a lost {stage.kind}", "plan", latest, loss=loss)
+        self._run("plan after a lost manifest", "plan", latest, loss=Loss(PLAN_STAGE, ""))
+        self._run("plan for `resume`", "plan", latest, resumed=True)
+        self._run("plan for `--resume`", "plan", latest, revising=Revising(False, is_rerun=True))
+        self._finish(stage)
+        self._run("commit", "commit", latest)
+        self.manifest_sizes = [path.stat().st_size for path in self._manifests().glob("*.json")]
+        self.largest_file = max(path.stat().st_size for path in self._manifests().iterdir())
+        self._run("cleanup", "cleanup", latest)
+        self._run("cleanup after a deletion", "cleanup", latest, purge=True)
+
+    def _run(self, title: str, kind: str, manifest: str, **fields: Any) -> str:
+        uid = str(uuid.uuid4())
+        assignment = Assignment(
+            name=uid,
+            job="sort",
+            job_uid=SCRATCH.folder[-36:],
+            scratch=SCRATCH.folder,
+            kind=kind,
+            **dict.fromkeys(("stage", "epoch", "index", "attempt", "skip_bad_records"), 0),
+            manifest=manifest,
+            code=self._plan,
+            memory=1 << 30,
+            parallelism=_SLOTS,
+            stall_seconds=600,
+            **fields,
+        )
+        self._measure(title, self.job, assignment, uid, self._spec)
+        return uid
+
+    def _finish(self, stage: Stage) -> None:
+        self.job = self.job._replace(finished=[*self.job.finished, stage])
+
+    def _manifests(self) -> Path:
+        return Path(SCRATCH.manifests.replace(BUCKET, str(self.job.folder)))
+
+    def _stage_of(self, uid: str) -> Stage:
+        path = self._manifests() / f"{uid}.json"
+        return parse(str(path), path.read_bytes(), Manifest).stage
 
 
 def main(maps: int, reducers: int, size: int = 0) -> None:
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        store = MadeUpStore(folder, maps, reducers, size // maps or _MAP_BYTES)
-
-        def context(kind: str, uid: str, manifest: str) -> TaskContext:
-            numbers = dict.fromkeys(("stage", "epoch", "index", "attempt"), 0)
-            told = Assignment(
-                **dict.fromkeys(("name", "job", "job_uid"), uid),
-                **numbers,
-                scratch=_SCRATCH,
-                kind=kind,
-                manifest=manifest,
-                memory=1 << 30,
-                parallelism=_SLOTS,
-                skip_bad_records=0,
-                stall_seconds=600,
-            )
-            return TaskContext(open_workdir(told, uid, folder / uid, router=lambda **_: store))
-
-        def timed(kind: str, uid: str, manifest: str) -> Report:
-            began = time.perf_counter()
-            report = run_task(context(kind, uid, manifest))
-            print(f"{uid} s: {time.perf_counter() - began:.1f}")
-            return report
-
-        output = OutputSpec("s3://made-up/out", "text", None, False)
-        step = StepPlan(edges=[Edge()], outputs=[""], shuffles=True, reducers=reducers)
-        code = FrozenCode(archive="", entry=None, streaming=None)
-        plan = Plan(uid="plan", code=code, params={}, steps=[step], output=output)
-        planner = StagePlanner(GraphState(Graph([step]), []), Settings(_SLOTS, {}))
-        stage = planner.map_stage("plan", planner.state.next_heads(), maps, 0)
-        manifest = Manifest(
-            plan=plan, counters=Counters(), others=[], stage=stage, input=MapInput()
-        )
-        save(store, Scratch(_SCRATCH).manifest("plan"), manifest)
-
-        chosen = timed("seal", "seal", "plan").next
-        merges = store.tasks["seal"] = chosen.tasks if chosen.kind == "merge" else 0
-        print(f"merge tasks: {merges:,}")
-        if shape := read_manifest(context("merge", "reader", "seal").workdir).stage.merge:
-            timed("merge", "merge", "seal")
-            piece = store.map_bytes * maps // (shape.groups * reducers)
-            store.merged_sizes = lambda task: [
-                piece + hash((task, partition)) % (piece // 50 + 1)
-                for partition in shape.partitions(task % shape.bands, reducers)
-            ]
-            timed("seal", "second seal", "seal")
-            print(f"groups and bands: {shape.groups:,} x {shape.bands:,}")
-        manifests = (folder / "work/manifests").iterdir()
-        print(f"largest manifest MB: {max(path.stat().st_size for path in manifests) / 1e6:.1f}")
-    peak = next(
-        line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line
-    )
-    print(f"peak MiB: {int(peak.split()[1]) / 1024:.0f}")
+    with tempfile.TemporaryDirectory() as folder:
+        job = MadeUpJob(Path(folder), maps, reducers, size // maps or _MAP_BYTES)
+        tasks = ControlTasks(job, _in_a_new_process)
+        tasks.run()
+    for stage in tasks.job.finished:
+        if stage.kind == "merge":
+            print(f"merge tasks: {stage.merge.groups:,} groups x {stage.merge.bands:,} bands")
+    print(f"largest manifest: {max(tasks.manifest_sizes) / 1e3:,.1f} kB")
+    print(f"largest file that a plan or a seal writes: {tasks.largest_file / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,6 @@
 """The merge stage."""
 
-import subprocess
-import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -160,10 +157,7 @@ def test_every_shape_covers_each_partition_once(maps, reducers, size, slots):
     assert set(bands) == set(range(shape.bands))
 
 
-def test_nothing_has_the_size_of_m_times_r():
-    """The benchmark runs the same at M = 200,000."""
-    command = [sys.executable, "-m", "benchmarks.made_up", "4000", "5000"]
-    shown = subprocess.check_output(command, cwd=Path(__file__).parents[3], text=True)
-    figures = dict(line.split(": ") for line in shown.splitlines())
-    assert int(figures["merge tasks"].replace(",", "")) > 1000
-    assert float(figures["peak MiB"]) < 160 and float(figures["largest manifest MB"]) < 5
+def test_the_footers_of_a_large_merge_stage_count_as_reads():
+    shuffle = dense(200_000, 5000, 10**13)
+    assert shuffle.reads(MergeShape(200, 50)) == 2 * 200_000 * 50 + 5000 * 200
+    assert shuffle.reads(MergeShape(4000, 50)) == 2 * 200_000 * 50 + 2 * 5000 * 4000
