@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from podreduce.cache.restoring import receipts_of
+from podreduce.io.inputs import sizing
 from podreduce.job import side_inputs
-from podreduce.planner import idle_slots, sealing
+from podreduce.planner import idle_slots, sealing, stage_planner
 from tests.support.inline import WORD_COUNT, InlineJob, job_spec, names_in, run_inline
 
 TEXTS = ["b a b", "c b a"]
@@ -264,3 +265,57 @@ def test_a_later_steps_tables_come_with_the_name_of_the_step_before(tmp_path):
     assert job.test([("a", "b")]) == [("rows", 1)]
     """
     assert run_inline(source, MANY, tmp_path / "out", splitSize=3000).lines() == ["rows\t2000"]
+
+
+EMITTING = """
+def total(word, counts):
+    mr.emit("seen", word, 0)
+    yield word, sum(counts)
+job = mr.Job(map=lambda path, line: [(line, 1)], reduce=total)
+"""
+STREAMING = {"mapper": "cat", "reducer": 'sh -c "echo $mapreduce_task_partition; cat"'}
+
+
+def files_in(*folders):
+    return {
+        (at, path.name): path.read_bytes()
+        for at, folder in enumerate(folders)
+        for path in Path(folder).glob("part-*")
+    }
+
+
+@pytest.fixture
+def five_reducers(monkeypatch):
+    monkeypatch.setattr(sizing, "default_reducers", lambda total, maps: 5)
+
+
+@pytest.mark.parametrize("code", [{}, {"python": None, "streaming": STREAMING}])
+def test_small_partitions_share_a_task_and_keep_their_parts(tmp_path, five_reducers, code):
+    def run(name, **spec):
+        seen = {} if code else {"seen": {"path": f"{tmp_path}/{name}-seen"}}
+        job = run_inline(EMITTING, MANY, tmp_path / name, namedOutputs=seen, code=code, **spec)
+        assert len(job.parts()) == 5
+        return sum(task.startswith("reduce") for task in job.ran), files_in(name, f"{name}-seen")
+
+    (few, packed), (many, chosen) = run("packed"), run("chosen", reducers=5)
+    assert (few, many) == (2, 5) and packed == chosen and len(packed) == (5 if code else 10)
+
+
+def test_large_or_cached_partitions_keep_a_task_each(tmp_path, five_reducers, monkeypatch):
+    cached = run_inline(WORD_COUNT, MANY, tmp_path / "a", cache={"path": f"{tmp_path}/cache"})
+    monkeypatch.setattr(stage_planner, "_SMALL_SHARE", 100)
+    large = run_inline(WORD_COUNT, MANY, tmp_path / "b")
+    assert "reduce-4" in cached.ran and "reduce-4" in large.ran
+
+
+def test_a_task_of_several_parts_runs_again_to_widen_one(tmp_path, five_reducers):
+    import pyarrow.parquet as pq
+
+    source = """
+    row = lambda word, _: [(None, {"word": word} | ({"late": 1} if word == "w7" else {}))]
+    job = mr.Job(map=lambda path, line: [(line, 1)], reduce=row)
+    """
+    job = run_inline(source, MANY, {"path": f"{tmp_path}/out", "format": "parquet"})
+    tables = [pq.read_table(part) for part in job.result().parts]
+    assert [table.column_names for table in tables] == [["word", "late"]] * 5
+    assert sum(map(len, tables)) == 2000

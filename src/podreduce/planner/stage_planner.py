@@ -12,6 +12,7 @@ from podreduce.workdir.plan import Action
 from podreduce.workdir.stages import MergeShape, Stage, merged_of, pairs_of, shuffle_of
 
 _LIKELY_EXPANSION = 4  # of a shuffle's stored bytes
+_SMALL_SHARE = 32 << 20  # a task reduces this much in about the time that its pod takes to start
 
 
 class StagePlanner:
@@ -44,9 +45,11 @@ class StagePlanner:
         size, tasks = self.state.shuffle_size(step), self.reducers(step)
         # A combiner has made the pairs fewer than they were counted.
         likely = _LIKELY_EXPANSION * size.stored if self._graph.steps[step].combines else size.plain
+        settings = self._settings.for_step(self._graph, Action(step))
         if self._packs_partitions(step):
-            split = self._settings.for_step(self._graph, Action(step)).split_for(likely)
-            tasks = max(1, min(tasks, sizing.divide_up(likely, split)))
+            tasks = max(1, min(tasks, sizing.divide_up(likely, settings.split_for(likely))))
+        elif self._packs_parts(step) and likely <= settings.parallelism * _SMALL_SHARE:
+            tasks = min(tasks, settings.parallelism)  # no fewer, since the function may be slow
         merged = self.state.makers.get(merged_of(step))
         return self._with_fused(
             uid, [Action(step)], tasks, likely, merged.merge if merged else None
@@ -55,6 +58,15 @@ class StagePlanner:
     def _packs_partitions(self, step: int) -> bool:
         shape = self._graph.steps[step]
         return not (shape.has_own_reducers or self._graph.writes_parts(step))
+
+    def _packs_parts(self, step: int) -> bool:
+        """Whether a task may write several of the step's parts, one for each of its partitions.
+
+        The cache and later steps take one file from each task.
+        """
+        graph = self._graph
+        is_read = graph.readers_of(step) or graph.is_kept(step)
+        return not (graph.steps[step].has_own_reducers or is_read or self._settings.has_cache)
 
     def map_stage(self, uid: str, heads: list[Action], tasks: int, size: int) -> Stage:
         """`size` is that of all that its tasks read."""

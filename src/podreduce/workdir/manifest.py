@@ -167,9 +167,9 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
         """
         actions = self.graph.actions
         if len(self.plan.steps) == 1:
-            earlier = self.input.map_tasks if isinstance(self.input, ReduceInput) else 0
-            later = self.stage.reducers.get(0, 0) if action.kind == "map" else 0
-            return earlier + position, earlier + self.stage.tasks + later
+            maps = self.input.map_tasks if isinstance(self.input, ReduceInput) else self.stage.tasks
+            earlier = maps if action.kind == "reduce" else 0
+            return earlier + position, maps + self.stage.reducers.get(0, 0)
         rank = self.stage.earlier_rounds * len(actions) + actions.index(action)
         ranks = len(actions) * (MAX_ROUNDS + 1 if self.graph.loops else 1)
         return rank * _PARTS_OF_AN_ACTION + position, ranks * _PARTS_OF_AN_ACTION

@@ -43,7 +43,7 @@ from podreduce.worker.records.named_outputs import NamedOutputs
 from podreduce.worker.records.pairs import LocalPairs, read_pairs, read_ranges
 from podreduce.worker.records.partitions import read_partition
 from podreduce.worker.records.task import Task
-from podreduce.worker.records.writer import LocalWriter, TaskWriter
+from podreduce.worker.records.writer import LocalWriter, Part, TaskWriter
 from podreduce.worker.sharing.estimates import RecordCount
 
 _NO_ENTRY = MapEntry(0)
@@ -93,16 +93,26 @@ class TaskRunner:
         return self._finish()
 
     def run_reduce(self) -> Report:
-        stage = self._manifest.stage
+        """If the step writes an output, each of the task's partitions gives a part of its own."""
+        stage, size = self._manifest.stage, self._manifest.input.largest_input
         partitions = stage.partitions_of(self._task.position)
-        self._journals.span = Span(partitions.start, partitions.stop, stage.reducers[stage.step])
         with self._recording.running():
             self._read_side_inputs()
-            with self._running(self._head) as function:
-                function.records.input_bytes = self._manifest.input.largest_input
-                self._held |= self._writer.write_pairs(self._head, self._reduced(function))
+            if self._graph.steps[stage.step].outputs:
+                for partition in partitions:
+                    self._writer.part = Part(partition, stage.reducers[stage.step])
+                    self._reduce(range(partition, partition + 1), size // len(partitions))
+            else:
+                self._reduce(partitions, size)
             self._run_fused()
         return self._finish()
+
+    def _reduce(self, partitions: range, size: int) -> None:
+        stage = self._manifest.stage
+        self._journals.span = Span(partitions.start, partitions.stop, stage.reducers[stage.step])
+        with self._running(self._head) as function:
+            function.records.input_bytes = size
+            self._held |= self._writer.write_pairs(self._head, self._reduced(function, partitions))
 
     def _read_side_inputs(self) -> None:
         """They are read first, so that the sort buffers are sized by the memory that is left."""
@@ -128,9 +138,9 @@ class TaskRunner:
             self._writer.write_partitions(action, program.collect(records), origin)
         counters.add("input_records", program.records_mapped)
 
-    def _reduced(self, function: _Function) -> Iterator[Pair]:
+    def _reduced(self, function: _Function, partitions: range) -> Iterator[Pair]:
         context, manifest = self._context, self._manifest
-        for partition in manifest.stage.partitions_of(self._task.position):
+        for partition in partitions:
             with read_partition(context, manifest, partition, function.counters) as merger:
                 yield from function.program.reduce(merger, partition)
 
@@ -202,7 +212,7 @@ class TaskRunner:
         if isinstance(step.map, Streaming):
             from podreduce.worker.functions.streaming.program import StreamingProgram
 
-            return StreamingProgram(context, manifest, step.map.programs, self._task.position)
+            return StreamingProgram(context, manifest, step.map.programs, self._writer.part.number)
         return PythonProgram(context, manifest, step, action, skipper, given, journal)
 
     def _finish(self) -> Report:

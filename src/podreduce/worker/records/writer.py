@@ -6,7 +6,7 @@ The receipt is written last and lists the files. Only those of the receipt that 
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -41,6 +41,13 @@ from podreduce.worker.records.task import Task
 _MANY_TASKS, _SEGMENT_OF_MANY = 5000, 64 << 20
 
 
+class Part(NamedTuple):
+    """Which part of an output a task is writing, and how many its stage writes."""
+
+    number: int
+    total: int
+
+
 class TaskWriter:
     """Writes all the results of one task, and then its receipt."""
 
@@ -55,7 +62,7 @@ class TaskWriter:
         self._context, self._workdir = context, context.workdir
         self._manifest, self._stage = task.manifest, task.manifest.stage
         self._steps = steps
-        self._position = task.position
+        self.part = Part(task.position, self._stage.tasks)
         self._counters = counters
         self._cache = None
         if task.manifest.plan.cache:
@@ -117,7 +124,7 @@ class TaskWriter:
         return {step: local} if is_read else {}
 
     def write_emitted(self, action: Action, name: str, pairs: Iterable[Pair]) -> None:
-        index, total = self._manifest.emitted_part(action, self._position)
+        index, total = self._manifest.emitted_part(action, self.part.number)
         writer = PartWriter(self._context, self._manifest, name, index, total, self._cache)
         records, files = writer.write(self._workdir.progress.ticking(pairs), Step())
         self._files.append(files)
@@ -168,7 +175,7 @@ class TaskWriter:
     def _write_parts(
         self, name: str, pairs: Iterable[Pair], step: int, before: int
     ) -> tuple[int, int]:
-        index, total = self._position, self._stage.tasks
+        index, total = self.part
         writer = PartWriter(self._context, self._manifest, name, index, total, self._cache)
         records, files = writer.write(pairs, self._steps[step], before)
         self._files.append(files)

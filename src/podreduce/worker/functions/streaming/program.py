@@ -19,7 +19,7 @@ _LINE_OVERHEAD_BYTES = 150  # what Python spends on holding one
 
 
 class StreamingProgram:
-    """The `Program` of a streaming step. `position` is the task's among those of its stage."""
+    """The `Program` of a streaming step. `position` is that of its shard or its partition."""
 
     def __init__(
         self, context: TaskContext, manifest: Manifest, streaming: StreamingSpec, position: int
@@ -31,12 +31,14 @@ class StreamingProgram:
         self._reducers = manifest.stage.reducers.get(0, 0)
         self._ordering = Ordering(self._settings, self._reducers)
         assignment = context.workdir.assignment
+        # Programs name their own files by the attempt's id, so each partition gets another.
+        has_several = assignment.kind == "reduce" and manifest.stage.tasks < self._reducers
         self._variables = as_variables({**manifest.plan.params, **streaming.options}) | {
             "mapreduce_task_partition": str(position),
             "mapreduce_task_ismap": str(assignment.kind == "map").lower(),
             "mapreduce_job_reduces": str(self._reducers),
             "mapreduce_job_id": assignment.job_uid,
-            "mapreduce_task_attempt_id": assignment.name,
+            "mapreduce_task_attempt_id": assignment.name + (f"-{position}" if has_several else ""),
         }
 
     def map_only(self, records: Records) -> Iterator[Pair]:
