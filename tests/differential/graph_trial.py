@@ -47,6 +47,8 @@ class GraphTrial:
         pairs = {n: [("", line) for line in text.splitlines()] for n, text in self._inputs.items()}
         tested = graphs.job_of(mr, self._steps).test(pairs)
         assert {"emitted": [], "": tested} | tested.outputs == right.outputs
+        if not right.outputs["emitted"] and "has_bad_records" not in self.happened:
+            del right.outputs["emitted"]  # an output for `mr.emit` keeps some joins from fusing
         has_cache = dice.random() < 0.3
         self._paths = {name: self._write_input(name, text) for name, text in self._inputs.items()}
         with (
@@ -110,6 +112,8 @@ class GraphTrial:
             if len(job.ran) in losses:
                 self._lose_a_file(Path(job.scratch, "work", dice.choice(_LOSABLE)))
             self.happened |= {"a plan after a loss"} if assignment.loss else set()
+            if any(Path(job.scratch, "work", "manifests").glob("*-branch*")):
+                self.happened.add("branches that overlap")
             if len(job.ran) in kills:
                 return Death(dice.randint(1, 15), dice.random() < 0.5).run(
                     job.spec, assignment, uid

@@ -179,7 +179,7 @@ def test_the_right_sides_size_chooses_the_method(tmp_path, size, is_shuffled):
 
 def test_a_small_join_costs_no_task_if_its_right_side_is_ready(tmp_path):
     job = run(tmp_path, "job = left.then(reduce=max).join(right).then(lambda *p: [p])", [(0, 1)])
-    assert [task for task in job.ran if "-0" in task] == ["map-0", "step2-map-0", "step3-reduce-0"]
+    assert [task for task in job.ran if "-0" in task] == ["map-0", "step3-reduce-0"]
 
 
 @pytest.mark.parametrize("fields", [{}, {"splitSize": 3000, "reducers": 3}])

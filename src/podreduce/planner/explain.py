@@ -8,6 +8,7 @@ from podreduce.common.messages import listed
 from podreduce.job.graph import with_writers
 from podreduce.job.step import Step
 from podreduce.job.used_columns import used_columns
+from podreduce.planner.branches import Branches
 from podreduce.planner.graph_state import GraphState
 from podreduce.planner.loops import end_round, loop_at_round_end
 from podreduce.planner.next_stage import check_step_names
@@ -41,21 +42,22 @@ def explanation(
         step = next(each for each in steps if each.label == outline.label)
         yield f"  {step_name(outline.label):<{width}}  {described(outline)}{_columns_of(step)}"
     yield "Stages, each a wave of tasks:"
-    stages, reasons = _stages(graph, settings)
-    for number, stage in enumerate(stages, 1):
-        names = (function_name(a.kind, step_name(graph.label(a))) for a in stage.actions)
-        why = listed(list(dict.fromkeys(reasons[each] for each in stage.heads if each in reasons)))
-        notes = [
-            *(["in each round"] if stage.round else []),
-            *([f"not fused: {why}"] if why else []),
-        ]
-        yield f"  {number}. {' + '.join(dict.fromkeys(names))}" + (
-            f"  ({'; '.join(notes)})" if notes else ""
-        )
-    if any(stage.fused for stage in stages):
+    waves, reasons = _stages(graph, settings._replace(may_emit=graph.may_emit(outputs)))
+    for number, (first, *branches) in enumerate(waves, 1):
+        yield f"  {number}. {_described_stage(graph, first, reasons)}"
+        for stage in branches:
+            yield f"  {'':{len(str(number))}}  beside it: {_described_stage(graph, stage, reasons)}"
+    if any(stage.fused for wave in waves for stage in wave):
         yield _WITH_MORE_DATA
     if any(step.join for step in graph.steps):
         yield "A join with a large right side takes three more stages, for its keys."
+
+
+def _described_stage(graph: Graph, stage: Stage, reasons: Mapping[Action, str]) -> str:
+    names = (function_name(a.kind, step_name(graph.label(a))) for a in stage.actions)
+    why = listed(list(dict.fromkeys(reasons[each] for each in stage.heads if each in reasons)))
+    notes = [*(["in each round"] if stage.round else []), *([f"not fused: {why}"] if why else [])]
+    return " + ".join(dict.fromkeys(names)) + (f"  ({'; '.join(notes)})" if notes else "")
 
 
 def described(outline: StepOutline) -> str:
@@ -81,9 +83,9 @@ def _columns_of(step: Step) -> str:
     )
 
 
-def _stages(graph: Graph, settings: Settings) -> tuple[list[Stage], dict[Action, str]]:
-    """Those of a job with next to no data, and why each map that is not fused is not."""
-    stages, sealed, reasons = list[Stage](), list[Stage](), dict[Action, str]()
+def _stages(graph: Graph, settings: Settings) -> tuple[list[list[Stage]], dict[Action, str]]:
+    """Those of a job with next to no data, each with its branches, and why a map is not fused."""
+    waves, sealed, reasons = list[list[Stage]](), list[Stage](), dict[Action, str]()
     while (state := GraphState(graph, sealed)).waiting:
         if (loop := loop_at_round_end(state)) is not None:
             ended = end_round(state, loop, is_over=True)
@@ -94,7 +96,8 @@ def _stages(graph: Graph, settings: Settings) -> tuple[list[Stage], dict[Action,
             stage = planner.map_stage("", heads, tasks=1, size=0)
         else:
             stage = planner.reduce_stage("", heads[0].step)
-        stages.append(replace(stage, seal="-"))
-        sealed.append(stages[-1])
+        branches = Branches(graph, settings, sealed, stage).to_begin()
+        waves.append([stage, *(planner.map_stage("", each, tasks=1, size=0) for each in branches)])
+        sealed += [replace(each, seal="-") for each in waves[-1]]
         reasons |= planner.fusion.reasons
-    return stages, reasons
+    return waves, reasons

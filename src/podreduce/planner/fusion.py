@@ -11,6 +11,9 @@ from podreduce.planner.graph_state import GraphState
 from podreduce.planner.reducers import reducers_of
 from podreduce.planner.settings import Settings
 from podreduce.workdir.plan import Action
+from podreduce.workdir.stages import stage_number
+
+_FOR_THE_RIGHT_SIDE, _FOR_A_SIDE_INPUT = "it waits for the right side", "it waits for a side input"
 
 
 class Fused(NamedTuple):
@@ -29,6 +32,10 @@ class Fusion:
         self._graph = state.graph
         self._settings = settings
         self.reasons: dict[Action, str] = {}  # why a map was not fused
+
+    @property
+    def has_waiting_map(self) -> bool:
+        return not {_FOR_THE_RIGHT_SIDE, _FOR_A_SIDE_INPUT}.isdisjoint(self.reasons.values())
 
     def fuse(self, head: Action, is_narrow: bool) -> Fused:
         """A stage is narrow if it has so few tasks that it leaves slots idle."""
@@ -62,8 +69,8 @@ class Fusion:
             return "the cache keeps each function's result by itself"
         if graph.has_loop_edge_between(head.step, action.step):
             return "a loop begins or ends before it"
-        if not self._state.makers.keys() >= set(self._state.needs_besides(action)):
-            return "it waits for the right side" if step.join else "it waits for a side input"
+        if self._waits(head, action):
+            return _FOR_THE_RIGHT_SIDE if step.join else _FOR_A_SIDE_INPUT
         if step.side and any(graph.steps[each.step].side not in ({}, step.side) for each in chosen):
             return "it has other side inputs"  # a global could keep what was built from those
         if any(edge.kind in ("needs_position", "rows") for edge in step.edges):
@@ -84,6 +91,20 @@ class Fusion:
             return "it can have more tasks of its own"
         return None
 
+    def _waits(self, head: Action, action: Action) -> bool:
+        """Whether the map needs a result besides its input that is not there for the head's tasks.
+
+        The order of stages must change no file. So where a map's tasks show, a result does not
+        count if it is there only because its stage ran before its step's turn.
+        """
+        makers, needs = self._state.makers, self._state.needs_besides(action)
+        if not makers.keys() >= set(needs):
+            return True
+        turn = stage_number(head.step, head.kind)
+        stages = (makers[each] for each in needs if not makers[each].finished_rounds)
+        is_early = any(stage_number(each.step, each.kind) > turn for each in stages)
+        return is_early and (self._settings.may_emit or self._shows_its_tasks(action))
+
     def keeps_parts(self, action: Action) -> bool:
         """Whether a map gets the pairs of each earlier task whole, and no others with them.
 
@@ -100,13 +121,5 @@ class Fusion:
         return has_chosen and self._shows_its_tasks(action)
 
     def _shows_its_tasks(self, action: Action) -> bool:
-        graph, waiting, seen = self._graph, [action], {action.step}
-        while waiting:
-            if graph.edge(each := waiting.pop()).kind == "per_task":
-                return True
-            if graph.gives_pairs(each) and (each == action or each.step not in seen):
-                if graph.writes_parts(each.step):
-                    return True
-                seen.add(each.step)
-                waiting += graph.readers_of(each.step)
-        return False
+        kinds = (self._graph.edge(each).kind for each in self._graph.maps_from(action))
+        return "per_task" in kinds or self._graph.leads_to_parts(action)

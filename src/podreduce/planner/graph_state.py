@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from podreduce.planner.joins import can_broadcast
+from podreduce.planner.ordering import stage_numbers
 from podreduce.spec.names import WORK_KINDS, WorkKind
 from podreduce.workdir.plan import Action, Graph, Join
 from podreduce.workdir.stages import (
@@ -28,9 +29,10 @@ class GraphState:
         self.makers = {dataset: stage for stage in stages if stage.seal for dataset in stage.makes}
         self.finished_rounds = {done.loop: done for s in stages if (done := s.finished_rounds)}
         self.begun = {action for stage in stages for action in stage.actions}
+        self._numbers = stage_numbers(graph)
         self.waiting = [
             action
-            for action in graph.actions
+            for action in sorted(graph.actions, key=lambda a: self._numbers[a.step, a.kind])
             if not (action in self.begun or self.is_finished_loop(action.step))
             if not self.is_unneeded(action.step)
         ]
@@ -69,13 +71,16 @@ class GraphState:
             return self.finished_rounds[loop].rounds + 1 if loop in self.finished_rounds else 1
         return 0
 
+    def delay_of(self, step: int, kind: WorkKind) -> int:
+        return self._numbers[step, kind] - stage_number(step, kind)
+
     def stage_to_resume(self) -> Stage | None:
         """The first unsealed stage, once all that comes before it is done."""
         unsealed = (stage for stage in self.stages if not stage.seal)
         first = min(unsealed, key=lambda stage: stage.number, default=None)
         if first and self.waiting:
-            action = self.waiting[0]
-            other = stage_number(action.step, action.kind, self.rounds_before(action.step))
+            step, kind = self.waiting[0].step, self.waiting[0].kind
+            other = stage_number(step, kind, self.rounds_before(step)) + self.delay_of(step, kind)
             return first if first.number <= other else None
         return first
 
@@ -126,9 +131,10 @@ class GraphState:
             needed |= {self.pairs(each) for each in read if each <= loop}
         return needed.union(*(stage.reads for stage in self.stages if not stage.seal))
 
-    def is_last(self, stage: Stage) -> bool:
+    def is_last(self, *running: Stage) -> bool:
+        """Whether nothing is left after these stages, which the state does not hold yet."""
         is_alone = all(other.seal for other in self.stages)
-        return is_alone and set(self.waiting) <= set(stage.actions)
+        return is_alone and set(self.waiting) <= {a for stage in running for a in stage.actions}
 
 
 def tasks_in(stages: Sequence[Stage]) -> dict[WorkKind, int]:

@@ -50,12 +50,15 @@ def end_round(state: GraphState, loop: int, is_over: bool, allowed_from: int = 0
     own_uids += [uids for done in inner for each in done.recent for uids in each]
     recent = [*(before.recent if before else ()), own_uids]
     made = {dataset for stage in folded for dataset in stage.makes}
+    # It represents all numbers up to its own, and a branch may have had a later one than the maker.
+    delay = maker.delay + max(stage.number for stage in folded) - maker.number
     summary = Stage(
         uid=maker.uid,
         kind=maker.kind,
         step=maker.step,
         tasks=maker.tasks,
         earlier_rounds=maker.earlier_rounds,
+        delay=delay,
         heads=maker.heads,
         reads=sorted({dataset for stage in folded for dataset in stage.reads} - made),
         makes=[pairs_of(loop)],

@@ -11,16 +11,10 @@ from itertools import count
 from msgspec.structs import replace
 
 from podreduce.cache.environment import Environment
-from podreduce.cache.keys import task_inputs
-from podreduce.cache.lookup import Lookup
-from podreduce.cache.slots import write_slots
 from podreduce.common.messages import listed, shortened
 from podreduce.errors import JobError, OutputLost
-from podreduce.planner.graph_state import GraphState
-from podreduce.planner.lineage import without_garbage
+from podreduce.planner.choosing import ReadyStage, StageChooser
 from podreduce.planner.sealing import JobProgress, seal
-from podreduce.planner.settings import Settings
-from podreduce.planner.split_assigner import SplitAssigner
 from podreduce.planner.stage_planner import StagePlanner
 from podreduce.spec import ranges
 from podreduce.spec.names import owner_name, step_name
@@ -35,7 +29,7 @@ from podreduce.spec.protocol import (
 from podreduce.spec.ranges import IndexSet
 from podreduce.storage.documents import save
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.manifest import AnyInput, Manifest, MapInput, read_manifest
+from podreduce.workdir.manifest import Manifest, MapInput
 from podreduce.workdir.plan import Action, Graph, Plan
 from podreduce.workdir.stages import Stage
 
@@ -54,8 +48,7 @@ def plan_next_stage(
     for number in count():
         spare_uid = f"{workdir.uid}-{number}"
         manifest, chosen, todo = _next_manifest(workdir, plan, job_progress, environment, spare_uid)
-        stage = manifest.stage
-        functions = list(dict.fromkeys(map(manifest.graph.function, stage.actions)))
+        stage, functions = manifest.stage, _functions_of(manifest)
         if stage.uid != spare_uid:
             break
         save(workdir.store, workdir.scratch.manifest(spare_uid), manifest)
@@ -69,7 +62,7 @@ def plan_next_stage(
             forgotten=[*manifest.forgotten, *later.forgotten],
         )
     save(workdir.store, workdir.scratch.manifest(workdir.uid), manifest)
-    done = IndexSet.parse(ranges.widened(todo, RANGES_BYTES)).complement(stage.tasks)
+    done = IndexSet.parse(ranges.widened(str(todo), RANGES_BYTES)).complement(chosen.tasks)
     return Report(
         counters=manifest.counters.merged(),
         warning=manifest.counters.latest_warning,
@@ -87,46 +80,36 @@ def _next_manifest(
     job_progress: JobProgress,
     environment: Environment,
     spare_uid: str,
-) -> tuple[Manifest, NextStage, str]:
-    """Also returns the tasks that have to run. If none has to, the stage gets `spare_uid`."""
-    graph, assignment = Graph(plan.steps), workdir.assignment
-    settings = Settings.of(assignment, plan.split_size, plan.cache is not None)
-    stages = without_garbage(graph, job_progress.stages)
-    garbage = [*job_progress.garbage, *_newly_dropped(workdir, job_progress.stages, stages)]
-    planner = StagePlanner(GraphState(graph, stages), settings)
-    if stage := planner.state.stage_to_resume():
-        stage_input = _input_of(workdir, stage)
-        stages = [each for each in stages if each is not stage]
-        planner, todo = StagePlanner(GraphState(graph, stages), settings), stage.redo
-    else:
-        assigner = SplitAssigner(workdir, plan, planner, settings, job_progress.known)
-        stage, stage_input = assigner.next_stage()
-        job_progress.counters.warn(assigner.warnings)
-        if plan.cache:
-            inputs = task_inputs(graph, stage, stage_input, assigner.entries, assigner.checksums)
-            slots, receipts, cache_stats = Lookup(workdir, plan, environment).match(
-                stage, stage_input, inputs
-            )
-            is_passed = len(receipts) == stage.tasks and not planner.state.is_last(stage)
-            uid = spare_uid if is_passed else stage.uid
-            stage = replace(stage, uid=uid, reused=len(receipts), cache_stats=cache_stats)
-            write_slots(workdir, uid, slots, receipts)
-            to_run = [each.position for each in slots[stage.reused :]]
-        else:
-            to_run = list(range(stage.tasks))
-        stage_input = assigner.finished(stage, stage_input, to_run)
-        todo = str(IndexSet(range(stage.reused, stage.tasks)))
+) -> tuple[Manifest, NextStage, IndexSet]:
+    """Also returns the tasks that have to run, as the master numbers them."""
+    chooser = StageChooser(workdir, plan, job_progress, environment)
+    garbage = [*job_progress.garbage, *_newly_dropped(workdir, job_progress.stages, chooser.others)]
+    first, *branches = chosen = chooser.choose(spare_uid)
     manifest = Manifest(
         plan=plan,
         counters=job_progress.counters,
-        others=stages,
-        stage=stage,
-        input=stage_input,
+        others=[*chooser.others, *(each.stage for each in branches)],
+        stage=first.stage,
+        input=first.input,
+        branches=[each.stage.uid for each in branches],
         garbage=garbage,
         forgotten=list(job_progress.forgotten),
-        is_resumed=assignment.resumed,
+        is_resumed=workdir.assignment.resumed,
     )
-    return manifest, _for_the_master(graph, planner, stage, stage_input), todo
+    begun_before = {stage.uid for stage in job_progress.stages}
+    for stage, stage_input, _ in (each for each in branches if each.stage.uid not in begun_before):
+        own = replace(manifest, others=[], stage=stage, input=stage_input, branches=[])
+        save(workdir.store, workdir.scratch.manifest(stage.uid), own)
+    todo = IndexSet(each.stage.first_task + task for each in chosen for task in each.todo)
+    return manifest, _for_the_master(chooser.planner(), chosen), todo
+
+
+def _functions_of(manifest: Manifest) -> list[str]:
+    """The dashboard forgets a stage that is planned again, so its finished branches stay listed."""
+    stage = manifest.stage
+    branches = [each for each in manifest.others if each.runs_beside in stage.heads]
+    actions = (action for each in (stage, *branches) for action in each.actions)
+    return list(dict.fromkeys(map(manifest.graph.function, actions)))
 
 
 def check_step_names(graph: Graph, placements: Iterable[str]) -> None:
@@ -140,13 +123,6 @@ def check_step_names(graph: Graph, placements: Iterable[str]) -> None:
             )
 
 
-def _input_of(workdir: Workdir, stage: Stage) -> AnyInput:
-    try:
-        return read_manifest(workdir, stage.uid).input
-    except OutputLost as error:
-        raise OutputLost(str(error), (), stage.number) from None
-
-
 def _newly_dropped(
     workdir: Workdir, before: Sequence[Stage], after: Sequence[Stage]
 ) -> Iterator[str]:
@@ -157,23 +133,22 @@ def _newly_dropped(
                 yield workdir.scratch.result(stage.uid, stage.folder_of(dataset))
 
 
-def _for_the_master(
-    graph: Graph, planner: StagePlanner, stage: Stage, stage_input: AnyInput
-) -> NextStage:
-    actions = stage.actions or [Action(stage.step)]
+def _for_the_master(planner: StagePlanner, chosen: Sequence[ReadyStage]) -> NextStage:
+    graph, running, stage = planner.state.graph, [each.stage for each in chosen], chosen[0].stage
+    actions = [action for each in running for action in each.actions] or [Action(stage.step)]
     names = dict.fromkeys(step_name(graph.steps[action.step].label) for action in actions)
     is_plain = not any(step.label for step in graph.steps)
-    earlier, later = planner.tasks_around(stage)
+    earlier, later = planner.tasks_around(*running)
     return NextStage(
         stage.number,
         stage.kind,
-        stage.tasks,
+        sum(each.tasks for each in running),
         label=graph.label(actions[0]),
         steps="" if is_plain else shortened("+".join(names), LONGEST_STEPS),
         round=stage.round,
-        is_last=planner.state.is_last(stage),
+        is_last=planner.state.is_last(*running),
         reused=stage.reused,
-        largest_input=stage_input.largest_input,
+        largest_input=max(each.input.largest_input for each in chosen),
         earlier=earlier,
         later=later,
     )

@@ -20,6 +20,7 @@ from podreduce.planner.loops import Rounds
 from podreduce.planner.settings import Settings
 from podreduce.storage.documents import save
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.branches import branch_uid, manifest_of_branch
 from podreduce.workdir.counters import Counters, too_many_skips
 from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.layout import is_absolute
@@ -49,8 +50,9 @@ class JobProgress(NamedTuple):
 
 def seal(workdir: Workdir, manifest: Manifest, uid: str) -> JobProgress:
     """Picks one successful attempt of each task, and lists their outputs under `uid`."""
+    manifest = with_branches_sealed(workdir, manifest, uid)
     results, files, total = choose_attempts(workdir, manifest)
-    has_files = files.hand_on(uid, manifest.others)
+    has_files = files.hand_on(uid, manifest.stage, manifest.others)
     _check_stored(workdir, manifest.stage, results)
     sizes = {name: Size.total(s.size for s in stored) for name, stored in results.files.items()}
     sealed = replace(manifest.stage, seal=uid, sizes=sizes, has_files=has_files)
@@ -60,6 +62,20 @@ def seal(workdir: Workdir, manifest: Manifest, uid: str) -> JobProgress:
     return JobProgress(
         rounds.stages, total, {uid: rounds.results}, rounds.garbage, rounds.forgotten
     )
+
+
+def with_branches_sealed(workdir: Workdir, manifest: Manifest, uid: str) -> Manifest:
+    """Seals the stages that have run beside the manifest's own, which is then the only one left."""
+    for number, branch in enumerate(manifest.branches, 1):
+        own = manifest_of_branch(workdir, manifest, branch)
+        try:
+            progress = seal(workdir, own, branch_uid(uid, number))
+        except OutputLost as loss:  # the master would take these for tasks of the first branch
+            loss.stage = own.stage.number if loss.stage is None else loss.stage
+            raise
+        others = [stage for stage in progress.stages if stage is not manifest.stage]
+        manifest = replace(manifest, others=others, counters=progress.counters, branches=[])
+    return manifest
 
 
 def choose_attempts(workdir: Workdir, manifest: Manifest) -> Chosen:

@@ -18,6 +18,7 @@ class Settings(NamedTuple):
     split_size: int | None = None
     has_cache: bool = False
     step_sizings: Mapping[str, StepSizing] = MappingProxyType({})
+    may_emit: bool = False  # the job has an output for `mr.emit`
 
     @classmethod
     def of(

@@ -72,8 +72,7 @@ class SplitAssigner:
         self.checksums: dict[str, str] = {}  # of the files that the stage reads, by URL
         self._partitions: Iterable[bytes] = ()  # the entries of reducers that read no footers
 
-    def next_stage(self) -> tuple[Stage, AnyInput]:
-        heads = self._state.next_heads()
+    def next_stage(self, heads: list[Action]) -> tuple[Stage, AnyInput]:
         is_map = heads[0].kind == "map"
         stage, stage_input = self._for_maps(heads) if is_map else self._for_shuffle(heads[0].step)
         shapes = {action.step: self._graph.steps[action.step] for action in stage.actions}
@@ -115,9 +114,11 @@ class SplitAssigner:
 
     def _folder(self, dataset: Dataset) -> ResultFolder:
         stage = self._state.makers[dataset]
-        label = self._graph.label(stage.heads[0] if stage.heads else Action(stage.step))
+        head = stage.runs_beside or (stage.heads[0] if stage.heads else Action(stage.step))
         url = self._workdir.scratch.result(stage.uid, stage.folder_of(dataset))
-        return ResultFolder(url, stage.number, stage.kind, label)
+        return ResultFolder(
+            url, stage.number, stage.kind, self._graph.label(head), stage.first_task
+        )
 
     def _pair_files(self, step: int) -> list[PairFile]:
         folder = self._folder(dataset := self._state.pairs(step))

@@ -34,6 +34,7 @@ class StagePlanner:
             step=step,
             tasks=shape.groups * shape.bands,
             earlier_rounds=self.state.rounds_before(step),
+            delay=self.state.delay_of(step, "merge"),
             round=self.state.round_of(step),
             reducers={step: self.reducers(step)},
             merge=shape,
@@ -96,6 +97,7 @@ class StagePlanner:
             step=head.step,
             tasks=tasks,
             earlier_rounds=self.state.rounds_before(head.step),
+            delay=self.state.delay_of(head.step, head.kind),
             round=self.state.round_of(head.step),
             heads=heads,
             fused=fused,
@@ -107,13 +109,13 @@ class StagePlanner:
             makes=[*map(shuffle_of, shuffling), *map(pairs_of, stores)],
         )
 
-    def tasks_around(self, stage: Stage) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
+    def tasks_around(self, *running: Stage) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
         """The maps, merges and reduces of other stages: those done, and those known to come."""
         stages = self.state.stages
         earlier = tasks_in([each for each in stages if each.seal])
         later = tasks_in([each for each in stages if not each.seal])
-        known = {s: count for each in (*stages, stage) for s, count in each.reducers.items()}
-        for action in set(self.state.waiting) - set(stage.actions):
+        known = {s: count for each in (*stages, *running) for s, count in each.reducers.items()}
+        for action in set(self.state.waiting) - {a for each in running for a in each.actions}:
             if action.kind == "reduce" and not self._packs_partitions(action.step):
                 shape = self._graph.steps[action.step]
                 later["reduce"] += known.get(action.step) or shape.reducers or 0

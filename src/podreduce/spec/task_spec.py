@@ -64,6 +64,7 @@ class InputSpec(_Part, frozen=True):
     paths_from: str | None = None
     columns: list[str] = []
     limit: int | None = None
+    near: dict[str, str] = {}
 
 
 class OutputSpec(_Part, frozen=True):

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Self
 
 from msgspec import Struct
@@ -136,11 +136,16 @@ class ChosenFiles:
             raise SchemaWidened(message, tasks_again, stage)
         return schemas
 
-    def hand_on(self, seal: str, earlier: Iterable[Stage]) -> bool:
-        """Checks and saves a stage's files for the commit. Returns whether there are any."""
-        if own := self.all():
+    def hand_on(self, seal: str, stage: Stage, earlier: Sequence[Stage]) -> bool:
+        """Checks and saves a stage's files for the commit. Returns whether there are any.
+
+        Those of branches are checked all at once, with the stage that they ran beside.
+        """
+        own, branches = self.all(), [each for each in earlier if each.runs_beside in stage.heads]
+        if not stage.runs_beside and (own or any(each.has_files for each in branches)):
             self.add_sealed(earlier)
             self.settle()
+        if own:
             self.save(seal, own)
         return bool(own)
 

@@ -146,6 +146,7 @@ class Manifest(Document, frozen=True, kw_only=True, dict=True):
     others: list[Stage]  # the other stages that have begun and are still valid
     stage: Stage
     input: AnyInput
+    branches: list[str] = []  # the UIDs of those others whose tasks run beside the stage's
     garbage: list[str] = []  # folders that the stage's first task deletes
     forgotten: list[StageUids] = []  # stages of old rounds, whose records it deletes too
     is_resumed: bool = False  # a plan has written it for a job that was resumed

@@ -1,6 +1,6 @@
 """What the plan task has found out about a job: its graph, its inputs and its outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -40,6 +40,7 @@ class Edge(Struct, frozen=True, omit_defaults=True):
     sources: list[Source] = []  # one for each of those
     size: int = 0  # of those inputs
     split_size: int | None = None  # the step's own, by which they were cut
+    has_near: bool = False  # some of those inputs name the nodes that their tasks prefer
 
 
 class Join(Struct, frozen=True):
@@ -115,11 +116,29 @@ class Graph:
         kinds = (self.edge(action).kind for action in self.readers_of(step))
         return bool(self.steps[step].outputs) or "rows" in kinds
 
+    def maps_from(self, action: Action) -> Iterator[Action]:
+        """The map itself, and all that its pairs reach without a shuffle."""
+        found, seen = [action], set[int]()
+        for each in found:
+            yield each
+            if self.gives_pairs(each) and each.step not in seen:
+                seen.add(each.step)
+                found += self.readers_of(each.step)
+
+    def leads_to_parts(self, action: Action) -> bool:
+        """Whether the map's pairs reach an output without a shuffle."""
+        maps = self.maps_from(action)
+        return any(self.gives_pairs(each) and self.writes_parts(each.step) for each in maps)
+
     @property
     def has_one_step(self) -> bool:
         return all(
             edge.kind == "rows" for step in self.steps[1:] for edge in step.edges or [Edge()]
         )
+
+    def may_emit(self, outputs: Iterable[str]) -> bool:
+        """Whether any of these outputs is left for `mr.emit` to fill."""
+        return not {name for step in self.steps for name in step.outputs}.issuperset(outputs)
 
     def as_side_input(self, step: int) -> Iterator[str]:
         """The names by which other steps have its pairs in `mr.side`."""

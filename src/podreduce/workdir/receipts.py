@@ -41,7 +41,8 @@ class Receipt(Document, frozen=True, kw_only=True):
 
 
 def issue(workdir: Workdir, stage: Stage, receipt: Receipt) -> Report:
-    name = ReceiptName(workdir.assignment.index, workdir.assignment.epoch, workdir.uid)
+    task = workdir.assignment.index - stage.first_task
+    name = ReceiptName(task, workdir.assignment.epoch, workdir.uid)
     save(workdir.store, workdir.scratch.receipt(stage.uid, name), receipt)
     return Report(counters=receipt.counters.merged(), details=Details(seconds=receipt.seconds))
 

@@ -34,12 +34,13 @@ class ResultFolder(NamedTuple):
     stage: int
     kind: WorkKind
     label: str
+    first_task: int = 0  # of a branch, among the tasks that ran with it
 
     def url_of(self, name: str) -> str:
         return file_in(self.url, name)
 
     def maker(self, task: int) -> Maker:
-        return Maker(self.stage, task, task_name(self.kind, self.label, task))
+        return Maker(self.stage, task, task_name(self.kind, self.label, self.first_task + task))
 
 
 class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):

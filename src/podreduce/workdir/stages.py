@@ -33,7 +33,7 @@ def merged_of(step: int) -> Dataset:
 
 
 def stage_number(step: int, kind: WorkKind, earlier_rounds: int = 0) -> int:
-    """Stages run in this order. Those that are fused into others leave gaps."""
+    """Stages run in this order, unless they are delayed. Those that are fused leave gaps."""
     within_a_round = 2 * len(_STAGES_OF_A_STEP) * step + _STAGES_OF_A_STEP[kind]
     return _STAGES_OF_A_ROUND * earlier_rounds + within_a_round
 
@@ -95,6 +95,7 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     step: int
     tasks: int
     earlier_rounds: int = 0  # the rounds that all loops have finished before it
+    delay: int = 0  # what `planner/ordering.py` adds to its number; below 0 if it comes sooner
     round: int = 0  # of the outermost loop around it, from 1
     heads: list[Action] = []  # each task begins with one of these
     fused: list[Action] = []  # and then runs all of these, in order
@@ -104,6 +105,9 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     merge: MergeShape | None = None  # for merge tasks, and for the reducers after them
     reads: list[Dataset] = []
     makes: list[Dataset] = []
+    # If it runs as a branch of another stage: that one's head, and its own first task among all.
+    runs_beside: Action | None = None
+    first_task: int = 0
     reused: int = 0  # its first tasks, which have their results in the cache
     cache_stats: dict[str, CacheStats] = {}  # with a cache, by function
     # These tasks have had to run again, so only their receipts from that epoch on count.
@@ -118,7 +122,7 @@ class Stage(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def number(self) -> int:
-        return stage_number(self.step, self.kind, self.earlier_rounds)
+        return stage_number(self.step, self.kind, self.earlier_rounds) + self.delay
 
     def represents(self, number: int) -> bool:
         done = self.finished_rounds

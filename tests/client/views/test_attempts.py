@@ -1,7 +1,8 @@
 import pytest
+from msgspec.structs import replace
 
 from podreduce.client.views.attempts import reconstruct_attempts
-from podreduce.spec.protocol import Failure
+from podreduce.spec.protocol import Details, Failure
 from podreduce.spec.stops import StopReason, with_stops
 from tests.support.dashboard import START, listed_failure, record, status
 
@@ -20,6 +21,12 @@ def stopped(reason, *records, **fields):
 def story(records, job_status=BUSY, now=100):
     attempts = reconstruct_attempts(records, None, job_status, START + now)
     return [f"{a.outcome}{' retry' * a.retry}{' backup' * a.backup}" for a in attempts]
+
+
+def test_a_task_of_a_branch_shows_what_its_own_function_has_read():
+    own = {"counters": {"b.map.input_bytes": 7}, "details": Details(seconds={"b.map": 1})}
+    records = [replace(record("map", 0, 0, 1, label="a"), **own)]
+    assert reconstruct_attempts(records, None, BUSY, START + 9)[0].count("input_bytes") == 7
 
 
 def test_a_failure_is_followed_by_a_retry():

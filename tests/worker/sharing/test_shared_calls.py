@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 
 from podreduce.io.formats.records import Batch
+from podreduce.io.inputs import sizing
 from podreduce.worker.sharing import claims
 from podreduce.worker.sharing.estimates import RecordCount
 from tests.support.dying import Death
@@ -46,6 +47,22 @@ def test_each_call_is_made_once(jobs, kind):
     where = {"reduce": ("reduce", 1), "later": ("reduce", 2)}.get(kind, ("map", 1))
     job = shared(jobs.job(source), *where)
     assert (outcome(job), jobs.calls, replayed(job)) == (right, 8, 6)
+
+
+def test_the_calls_of_a_tasks_later_part_are_shared(jobs, monkeypatch):
+    monkeypatch.setattr(sizing, "default_reducers", lambda total, maps: 4)
+    source = f"job = {KINDS['reduce']}"
+    right = outcome(jobs.job(source, reducers=4).run())
+    job = shared(jobs.job(source, reducers=None), "reduce", function=2, owned=0)
+    assert outcome(job) == right and replayed(job) and "reduce-2" not in job.ran
+
+
+def test_the_calls_of_a_branch_are_shared(jobs):
+    source = f"job = mr.Job({{mr.Job(lambda *_: []): None, {KINDS['map']}: None}})"
+    right = outcome(jobs.job(source).run())
+    job = shared(jobs.job(source))
+    assert (outcome(job), jobs.calls) == (right, 8) and "map-1" in job.ran
+    assert job.result().counters["step2.map.replayed_records"] == 6
 
 
 def test_equal_records_of_a_compressed_file_are_each_a_call(jobs):

@@ -124,7 +124,10 @@ class AttemptView:
     def count(self, quantity: BuiltIn) -> int:
         if self.record is None:
             return 0
-        return self.record.counters.get(f"{self.record.assignment.function}.{quantity}", 0)
+        # A task of a branch begins with another function than the one that it is named after.
+        timed = self.record.details.seconds if self.record.details else {}
+        function = next(iter(timed), self.record.assignment.function)
+        return self.record.counters.get(f"{function}.{quantity}", 0)
 
     def stop(self, because: str) -> None:
         self.outcome, self.failure, self.stopped_because = Outcome.STOPPED, None, because

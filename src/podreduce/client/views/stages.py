@@ -23,7 +23,7 @@ class StageView(NamedTuple):
     label: str
     tasks: int
     reused: int = 0  # tasks whose results came from the cache
-    fused: Sequence[str] = ()  # the functions that its tasks run after their own
+    fused: Sequence[str] = ()  # its other functions: those that are fused, and those of branches
     round: int = 0
     done: int = 0  # including the reused tasks
     running: int = 0

@@ -84,11 +84,11 @@ class PartWriter:
             names.extend(self._names)
             with self._open_working("names") as file:
                 names.write_run(file)
-        assignment = workdir.assignment
+        stage = self._manifest.stage
         return written.records, TaskFiles(
             self._name,
-            assignment.stage,
-            assignment.index,
+            stage.number,
+            workdir.assignment.index - stage.first_task,
             self._index,
             self._uploads,
             written.types.own,

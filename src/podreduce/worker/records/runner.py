@@ -85,6 +85,8 @@ class TaskRunner:
 
     def run_map(self, entry: MapEntry) -> Report:
         self._journals.span = entry.span
+        if self._manifest.stage.runs_beside:  # the task is named after another step
+            self._workdir.progress.enter_fused(self._graph.function(self._head))
         with self._recording.running():
             self._read_side_inputs()
             with self._running(self._head, entry) as function:

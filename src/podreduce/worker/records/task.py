@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from podreduce.cache.slots import read_slot
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.manifest import Manifest, read_manifest
+from podreduce.workdir.branches import manifest_of_task
+from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.removal import forget, remove_folder
 
 
@@ -21,11 +22,11 @@ def begin_task(workdir: Workdir) -> Task:
 
     The seal only lists that data, since the master may still choose another attempt of the seal.
     """
-    manifest, index = read_manifest(workdir), workdir.assignment.index
+    manifest, index = manifest_of_task(workdir), workdir.assignment.index
     if index == 0:
         for folder in manifest.garbage:
             remove_folder(workdir.store, folder)
         forget(workdir.store, workdir.scratch, manifest.forgotten)
     if not manifest.plan.cache:
-        return Task(manifest, index, "")
+        return Task(manifest, index - manifest.stage.first_task, "")
     return Task(manifest, *read_slot(workdir, manifest.stage))

@@ -19,7 +19,7 @@ from podreduce.io.formats.arrow.row_type import RowType
 from podreduce.io.formats.arrow.tables import PairsAndTables
 from podreduce.job.step import Pair, Step
 from podreduce.shuffle import Collector, Run, merge_bands, write_unsorted
-from podreduce.spec.names import task_name
+from podreduce.spec.names import function_name, task_name
 from podreduce.spec.protocol import Report
 from podreduce.storage import Writer
 from podreduce.workdir import receipts
@@ -64,6 +64,7 @@ class TaskWriter:
         self._steps = steps
         self.part = Part(task.position, self._stage.tasks)
         self._counters = counters
+        self._function = function_name(self._stage.kind, task.manifest.graph.label(head))
         self._cache = None
         if task.manifest.plan.cache:
             self._cache = CacheWriter(self._workdir, task.manifest, head, task.cache_key, counters)
@@ -160,7 +161,7 @@ class TaskWriter:
             uses.store(workdir, url := workdir.scratch.uses(uses.digest))
             receipt = replace(receipt, uses=UsesFile(uses.digest, url))
         if requests := workdir.store.requests:  # and one more, which stores the receipt
-            own = FunctionCounters(self._counters, workdir.assignment.function)
+            own = FunctionCounters(self._counters, self._function)
             own.add("store_requests", requests + 1)
         return receipts.issue(workdir, self._stage, receipt)
 

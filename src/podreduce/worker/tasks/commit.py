@@ -20,7 +20,7 @@ from podreduce.io.outputs.partitions import WrittenPartitions
 from podreduce.io.outputs.publishing import Intent, publish
 from podreduce.io.outputs.tables import KeptColumns
 from podreduce.io.summary import Summary
-from podreduce.planner.sealing import choose_attempts
+from podreduce.planner.sealing import choose_attempts, with_branches_sealed
 from podreduce.spec.protocol import Report
 from podreduce.storage.documents import load, save
 from podreduce.workdir.access import Workdir
@@ -91,7 +91,7 @@ def finish_interrupted_commit(workdir: Workdir) -> None:
 
 
 def _build_intent(workdir: Workdir) -> Intent:
-    manifest = read_manifest(workdir)
+    manifest = with_branches_sealed(workdir, read_manifest(workdir), workdir.uid)
     plan, (_, chosen, counters) = manifest.plan, choose_attempts(workdir, manifest)
     chosen.add_sealed(manifest.others)
     schemas = chosen.settle(dict(_kept_columns(workdir, plan, chosen)))

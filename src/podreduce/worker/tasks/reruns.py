@@ -84,7 +84,7 @@ def changed_option(
 def _options(spec: TaskSpec, outputs: dict[str, OutputSpec]) -> dict[str, object]:
     return {
         "the inputs or their options": [
-            replace(each, path=None, paths_from=None) for each in spec.inputs
+            replace(each, path=None, paths_from=None, near={}) for each in spec.inputs
         ],
         "the outputs or their options": {
             name: replace(each, overwrite=False) for name, each in outputs.items()

@@ -110,6 +110,7 @@ class Sharder:
             sources=inputs.sources,
             size=inputs.size,
             split_size=self.own_split_size(action),
+            has_near=any(self._spec.inputs[at].near for at in positions),
         )
         return replace(shape, edges=edges)
 
@@ -141,6 +142,7 @@ class Sharder:
         workdir, given = self._workdir, self._spec.inputs[position]
         forced_format = "bytelines" if isinstance(step.map, Streaming) else step.read and "file"
         fields: dict[str, Any] = asdict(given) | {"format": forced_format or given.format}
+        del fields["near"]
         if listing := fields.pop("paths_from"):
             fields |= {"path": listing, "is_list": True}
         if (text := fields.pop("text")) is not None:
