@@ -57,3 +57,22 @@ def test_it_may_die_at_any_store_call_and_no_task_runs_again(tmp_path, kind, mon
         if not death.struck:
             break
     assert call > 5
+
+
+def test_branches_that_run_side_by_side_have_one_follow_up(tmp_path):
+    source = """
+    def side(name):
+        return mr.Job(map={name: lambda _, line: [(line, 1)]}, reduce=sum, name=name)
+    job = mr.Job(map={side("a"): None, side("b"): None}, reduce=sum)
+    """
+    inputs = [{"name": name, "text": "x"} for name in "ab"]
+    job, seals = InlineJob(job_spec(source, inputs, tmp_path / "out")), []
+    job.has_follow_ups, alone = True, job.execute
+
+    def execute(assignment, uid):
+        seals.extend([uid] * (assignment.kind == "seal"))
+        return alone(assignment, uid)
+
+    job.execute = execute
+    assert job.run().lines() == ["x\t2"] and job.ran[1:3] == ["a-map-0", "a-map-1"]
+    assert all(uid.endswith("-then") for uid in seals)

@@ -1,7 +1,7 @@
 """Letting the last task of a small stage run the seal or the commit, which saves a pod's start.
 
-Each task of such a stage gets the assignment of that follow-up with its own. The one that finds all
-receipts present runs it, and reports what the follow-up reports (`worker/follow_up.py`). If none
+Each task of such a stage gets the assignment of that follow-up with its own. The one that ends
+last runs it, and reports what the follow-up reports (`worker/follow_up.py`). If none
 does, or the follow-up fails, the stage ends as a large one does: with a pod for its seal or commit.
 """
 

@@ -121,7 +121,7 @@ class Scratch:
     def claims(self, stage: str, epoch: int, task: int) -> str:
         return f"{self.work}/claims/{stage}/{epoch}-{task}"
 
-    def follow_up_claims(self, stage: str) -> str:
+    def follow_up(self, stage: str) -> str:
         return f"{self.work}/claims/{stage}/follow-up"
 
     def uses(self, digest: str) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from podreduce.errors import JobError
 from podreduce.spec.protocol import Assignment, Report, follow_up_uid
 from podreduce.storage import Store, StoreError
-from podreduce.workdir.layout import ReceiptName, Scratch
+from podreduce.workdir.layout import Scratch
 
 
 def with_follow_up(
@@ -30,13 +30,16 @@ def with_follow_up(
 
 
 def _is_the_last(assignment: Assignment, uid: str, store: Store) -> bool:
-    """Two may find all receipts present. Each then leaves a claim, and gives way to any other."""
-    scratch, stage = Scratch(assignment.scratch), assignment.manifest
+    """Each task leaves an empty file, since the receipts of a stage's branches lie apart.
+
+    Two may find all of them. Each then leaves a claim, and gives way if it sees another.
+    """
+    folder = Scratch(assignment.scratch).follow_up(assignment.manifest)
     try:
-        finished = {ReceiptName.of(entry.url).task for entry in store.list(scratch.receipts(stage))}
-        if len(finished) < assignment.tasks:
+        store.put(f"{folder}/finished/{assignment.index}", b"")
+        if len(list(store.list(f"{folder}/finished"))) < assignment.tasks:
             return False
-        store.put(f"{scratch.follow_up_claims(stage)}/{uid}", b"")
-        return len(list(store.list(scratch.follow_up_claims(stage)))) == 1
+        store.put(f"{folder}/claims/{uid}", b"")
+        return len(list(store.list(f"{folder}/claims"))) == 1
     except (StoreError, JobError):
         return False

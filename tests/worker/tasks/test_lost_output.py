@@ -1,6 +1,7 @@
 """Working data goes missing or is damaged: its task runs again, and the result is right."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
