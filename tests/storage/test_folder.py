@@ -60,6 +60,6 @@ def test_a_link_back_up_is_not_followed(tmp_path):
 def test_local_work_does_not_import_the_s3_client(tmp_path):
     program = (
         "import sys; from podreduce.storage import Router; "
-        "Router().list(sys.argv[1]); print('minio' in sys.modules)"
+        "Router().list(sys.argv[1]); print('urllib3' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path]) == b"False\n"

@@ -172,7 +172,7 @@ def test_a_local_run_imports_nothing_that_it_does_not_need():
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"kubernetes", "minio", "rich", "yaml", "jinja2", "pyarrow"}
+    assert not imported & {"kubernetes", "urllib3", "rich", "yaml", "jinja2", "pyarrow"}
 
 
 def test_every_reading_option_has_a_flag(podreduce):

@@ -176,4 +176,4 @@ new = (m for name, m in sys.modules.items() if name not in before and "." not in
 print(*(m.__name__ for m in new if "site-packages" in str(getattr(m, "__file__", ""))))
 """
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert set(imported) - {*LIBRARIES, *REPLACEABLE} <= {"_argon2_cffi_bindings"}
+    assert set(imported) <= {*LIBRARIES, *REPLACEABLE}

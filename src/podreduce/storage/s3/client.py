@@ -1,15 +1,10 @@
-"""The one adapter to minio, which addresses, hashes and signs each request.
-
-Its public calls cannot leave an upload pending, resume a body or retry a POST, so this uses the
-private call beneath them. That call changes between releases, so pyproject.toml pins one.
-"""
+"""Sending requests to S3: signed, retried, and in the region of their bucket."""
 
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element
 
-from minio import Minio
 from urllib3 import BaseHTTPResponse
 
 from podreduce.errors import storage_error
@@ -17,6 +12,7 @@ from podreduce.storage.backoff import Backoff, RetryPolicy
 from podreduce.storage.s3.credentials import BotocoreProvider, find_credentials
 from podreduce.storage.s3.faults import Fault
 from podreduce.storage.s3.settings import S3Settings
+from podreduce.storage.s3.signing import Request, Signer
 from podreduce.storage.s3.transport import Transport
 
 T = TypeVar("T")
@@ -39,8 +35,8 @@ def text(element: Element, tag: str) -> str:
     return element.findtext(f"{{*}}{tag}", "")
 
 
-def _region_in(host: str) -> str:
-    named = re.search(r"[.-]([a-z]{2}(?:-[a-z]+)+-\d)\.(?:vpce\.)?amazonaws\.com", host)
+def _region_in(endpoint: str) -> str:
+    named = re.search(r"[.-]([a-z]{2}(?:-[a-z]+)+-\d)\.(?:vpce\.)?amazonaws\.com", endpoint)
     return named[1] if named else "us-east-1"
 
 
@@ -57,18 +53,8 @@ class Client:
         self._headers = {"x-amz-request-payer": "requester"} if pays else {}
         self.transport = Transport(endpoint, settings, policy.on_activity)
         self._policy = policy
-        scheme, _, host = endpoint.partition("://")
-        try:
-            self._minio = Minio(
-                host,
-                secure=scheme == "https",
-                region=settings.region or None,
-                credentials=self._credentials,
-                http_client=self.transport,
-            )
-        except ValueError as error:
-            raise storage_error(f"cannot use {endpoint}: {error}") from None
-        self._default_region = settings.region or _region_in(host)
+        self._signer = Signer(endpoint, settings.region)
+        self._default_region = settings.region or _region_in(endpoint)
         self.known_buckets: set[str] = set()  # those seen to exist
         self._regions: dict[str, str] = {}
 
@@ -111,18 +97,12 @@ class Client:
     ) -> BaseHTTPResponse:
         """One try, and a second if the answer shows that the region or the keys were stale."""
         bucket, key = split_url(url)
+        request = Request(method, bucket, key, query, {**self._headers, **headers}, body)
 
         def send_to(region: str) -> BaseHTTPResponse:
-            response = self._minio._url_open(
-                method=method,
-                region=region,
-                bucket_name=bucket,
-                object_name=key,
-                body=body,
-                headers={**self._headers, **headers},
-                query_params={**query},
-                preload_content=not streamed,
-            )
+            credentials = self._credentials.retrieve() if self._credentials else None
+            address, signed = self._signer.sign(request, region, credentials)
+            response = self.transport.urlopen(method, address, body, signed, not streamed)
             self.known_buckets.add(bucket)
             return response
 

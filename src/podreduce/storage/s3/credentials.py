@@ -8,10 +8,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
-
-from minio.credentials.credentials import Credentials
-from minio.credentials.providers import Provider, StaticProvider
+from typing import Any, Protocol, Self
 
 from podreduce.common import tracer
 from podreduce.errors import storage_error
@@ -23,6 +20,24 @@ _MOST_REFUSALS = 4  # STS now and then refuses a good token
 _RETRIED_REFUSALS = ("InvalidIdentityToken", "container-role", "Unable to parse response")
 _AMAZON = re.compile(r"https://s3(\.[a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com(\.cn)?")
 _TOKEN = re.compile(r"eyJ[\w.-]+")  # a refusal may quote it
+
+
+class Credentials:
+    """The keys that sign a request. Keys that never change are their own `Provider`."""
+
+    def __init__(self, access_key: str, secret_key: str, session_token: str) -> None:
+        self.access_key = access_key
+        self.secret_key = secret_key
+        self.session_token = session_token
+
+    def retrieve(self) -> Self:
+        return self
+
+
+class Provider(Protocol):
+    """A source of credentials, which is asked before each request."""
+
+    def retrieve(self) -> Credentials: ...
 
 
 def find_credentials(identity: S3Settings, store: S3Settings) -> Provider:
@@ -41,7 +56,7 @@ def _is_own_choice(identity: S3Settings, store: S3Settings) -> bool:
     return is_same_service and identity.get("PODREDUCE_CA_PEM") == store.get("PODREDUCE_CA_PEM")
 
 
-class _WithoutToken(Provider):
+class _WithoutToken:
     """Refuses credentials with a session token, which unlike a secret key is sent to the server."""
 
     def __init__(self, provider: Provider, endpoint: str) -> None:
@@ -63,17 +78,17 @@ def _find(settings: S3Settings, endpoint: str) -> Provider:
     return _plain_keys(keys) if keys[0] or keys[1] else BotocoreProvider(settings, endpoint)
 
 
-def _plain_keys(keys: list[str]) -> StaticProvider:
+def _plain_keys(keys: list[str]) -> Credentials:
     for name, value in zip(_KEY_VARIABLES, keys, strict=True):
         if not value and name != "AWS_SESSION_TOKEN":
             raise storage_error(f"{name} is not set, though the other key is")
         # These two go into headers, and a refused header is quoted in its error.
         if name != "AWS_SECRET_ACCESS_KEY" and not (value.isascii() and value.isprintable()):
             raise storage_error(f"{name} holds a line break or a character outside ASCII")
-    return StaticProvider(keys[0], keys[1], keys[2] or None)
+    return Credentials(*keys)
 
 
-class BotocoreProvider(Provider):
+class BotocoreProvider:
     """Credentials from botocore's chain, renewed when they expire.
 
     Besides the profile, botocore reads this process's own environment.
@@ -93,7 +108,7 @@ class BotocoreProvider(Provider):
             self._found = self._found or self._find()
             keys = self._found.get_frozen_credentials()
             self._refusals = 0
-        return _plain_keys([keys.access_key, keys.secret_key, keys.token or ""]).retrieve()
+        return _plain_keys([keys.access_key, keys.secret_key, keys.token or ""])
 
     def expire(self) -> None:
         with self._lock:

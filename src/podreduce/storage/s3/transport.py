@@ -20,13 +20,12 @@ from podreduce.storage.s3.throttle import Throttle
 _SEND_BYTES = 128 << 10  # a socket's timeout covers a whole send, however well it is going
 
 
-class Transport(urllib3.PoolManager):
-    """The HTTP client that minio is given, for one endpoint."""
+class Transport:
+    """The HTTP client for one endpoint."""
 
     def __init__(
         self, endpoint: str, settings: S3Settings, on_activity: Callable[[], None]
     ) -> None:
-        super().__init__()
         # A plain store is near, as the bundled one and its tunnel are, so it is never proxied.
         values = settings.values if endpoint.startswith("https:") else {}
         self._pools = connections.Connections(values, connections.TIMEOUT).manager_for(endpoint)
@@ -37,7 +36,7 @@ class Transport(urllib3.PoolManager):
         self._lock = threading.Lock()
         self._throttle = Throttle()
 
-    def urlopen(  # type: ignore[override]
+    def urlopen(
         self,
         method: str,
         url: str,

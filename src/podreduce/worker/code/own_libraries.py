@@ -9,13 +9,10 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-# By the name of their module. The last three come with minio.
+# By the name of their module.
 LIBRARIES = {
     **{name: name for name in ("botocore", "cloudpickle", "isal", "lz4", "minio", "msgspec")},
     **{name: name for name in ("pyarrow", "urllib3", "zstandard")},
-    "_cffi_backend": "cffi",
-    "argon2": "argon2-cffi",
-    "Crypto": "pycryptodome",
 }
 # Two versions of these can be in one process, so the job gets its own.
 REPLACEABLE = ("certifi", "packaging", "typing_extensions")
