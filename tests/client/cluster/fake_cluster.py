@@ -38,6 +38,7 @@ class FakeCluster:
         self.requests = []
         self.fault = lambda request: None  # HANG_UP, LOSE_ANSWER or an Answer
         self.on_look = lambda job: None  # runs before each read of a job
+        self.events = []  # for the next watch
 
     def add(self, name, **spec):
         given = {
@@ -91,6 +92,9 @@ class FakeCluster:
                 return {"items": self.pods}
             case ["GET", "pods", name, "log"] if name in self.logs:
                 return Answer(body=self.logs[name].encode())
+            case ["GET", "mapreducejobs"] if "watch" in parse_qs(url.query):
+                lines, self.events = [f"{json.dumps(event)}\n" for event in self.events], []
+                return Answer(body="".join(lines).encode(), is_chunked=bool(lines))
             case ["GET", "mapreducejobs"]:
                 return {"items": list(self.jobs.values())}
             case ["GET", "mapreducejobs", name] if name in self.jobs:
@@ -108,7 +112,11 @@ class FakeCluster:
         return None
 
     def _create(self, job, keep=True):
-        job["metadata"] |= {"uid": uuid.uuid4().hex, "creationTimestamp": NOW}
+        job["metadata"] |= {
+            "uid": uuid.uuid4().hex,
+            "creationTimestamp": NOW,
+            "resourceVersion": "7",
+        }
         if keep:
             self.jobs[job["metadata"]["name"]] = job
         return job

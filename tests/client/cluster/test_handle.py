@@ -1,3 +1,5 @@
+from urllib.parse import parse_qs, urlsplit
+
 import pytest
 
 from podreduce.client.cluster.api import Unreachable
@@ -6,6 +8,7 @@ from podreduce.client.cluster.handle import Handle
 from podreduce.errors import JobError, JobFailed
 from tests.client.cluster.fake_cluster import HANG_UP, refusal
 from tests.support.inline import InlineJob, job_spec, run_inline
+from tests.support.loopback import Answer
 
 
 def handle_of(name):
@@ -56,6 +59,40 @@ def test_after_resume_the_old_failure_is_not_the_outcome(fake):
     with pytest.raises(JobFailed, match="new"):
         handle.wait()
     assert (job["spec"]["maxAttempts"], job["spec"]["suspend"]) == (9, False)
+
+
+def test_a_watch_shows_each_change_and_the_end_without_a_poll(fake):
+    job, phases = fake.add("a"), []
+    handle = handle_of("a")
+    fake.events = [
+        {"type": "MODIFIED", "object": job | {"status": {"phase": phase}}}
+        for phase in ("Mapping", "Succeeded")
+    ]
+    fake.on_look = fake.fail
+    handle.follow(on_status=lambda status: phases.append(status.phase))
+    assert phases == [None, "Mapping", "Succeeded"]
+    query = parse_qs(urlsplit(fake.requests[-1].path).query)
+    assert (query["fieldSelector"], query["resourceVersion"]) == (["metadata.name=a"], ["7"])
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        HANG_UP,
+        refusal(403, "Forbidden"),
+        Answer(body=b'{"type": "ERROR", "object": {"code": 410}}\n'),
+        Answer(body=b'{"type": "MODIFIED", "object": {}}\n', cut_at=9),
+        Answer(body=b"<html>"),
+    ],
+)
+def test_polling_finds_the_end_when_watches_fail(fake, fault):
+    fake.add("a")
+    handle, notices = handle_of("a"), []
+    fake.fault = lambda request: "watch=true" in request.path and fault
+    fake.on_look = fake.succeed
+    handle.follow(on_notice=notices.append)
+    assert (handle.job.status.phase, notices) == ("Succeeded", [])
+    assert any("watch=true" in request.path for request in fake.requests)
 
 
 def test_following_outlasts_a_dropped_connection_and_says_so_once(fake, monkeypatch):

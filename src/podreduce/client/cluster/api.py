@@ -1,15 +1,20 @@
-"""Calling the Kubernetes API with the user's own credentials, timeouts and back-off."""
+"""Calling the Kubernetes API with the user's own credentials, timeouts and back-off.
+
+Requests name their paths, and answers are plain JSON. The library's class for each group of the API
+would take over half a second to import, with its models.
+"""
 
 import json
 import logging
 import os
 import ssl
 import time
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import urllib3
 import yaml
@@ -18,7 +23,7 @@ from urllib3.util import create_urllib3_context
 
 from podreduce.common.tls import lenient
 from podreduce.errors import JobError
-from podreduce.scheduler.kube.api import is_transient
+from podreduce.scheduler.kube.api import Body, is_transient
 from podreduce.storage import Unavailable
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -54,12 +59,6 @@ class KubeClient:
         except Exception as error:  # the loader checks little, so a wrong file raises anything
             source = "this pod's service account" if self.in_pod else f"the kubeconfig {paths}"
             raise JobError("NoCluster", f"Cannot use {source}: {error}") from None
-        self.custom = client.CustomObjectsApi(self._client)
-
-    @cached_property
-    def core(self) -> Any:
-        """The core API. It is made on first use, as its models take half a second to import."""
-        return client.CoreV1Api(self._client)
 
     def _tls_context(self) -> ssl.SSLContext:
         """The TLS context, to which urllib3 adds the kubeconfig's CA and client certificate."""
@@ -91,21 +90,20 @@ class KubeClient:
                     return str(each["context"].get("namespace") or "default")
         return "default"
 
-    def json(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Like `call`, but parses the answer as JSON. The library's models are slow to build."""
+    def json(self, method: str, path: str, body: Body | None = None, **query: object) -> Any:
+        """Like `call`, but parses the answer."""
         try:
-            return json.loads(self.call(method, *arguments, **options))
+            return json.loads(self.call(method, path, body, **query))
         except ValueError:
             host = self.configuration.host
             raise Unreachable(f"{host} does not answer as Kubernetes does") from None
 
-    def call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> bytes:
-        """Calls a method of `core` or `custom`. It may be retried, so it must be idempotent."""
-        options |= {"_preload_content": False, "_request_timeout": _CONNECT_AND_READ_SECONDS}
+    def call(self, method: str, path: str, body: Body | None = None, **query: object) -> bytes:
+        """Sends a request. It may be retried, so it must be idempotent."""
         give_up, pause = time.monotonic() + _RETRY_TIMEOUT, 0.1
         while True:
             try:
-                return bytes(method(*arguments, **options).data)
+                return self._send(method, path, body, query).data
             except urllib3.exceptions.HTTPError as error:
                 trouble = str(error.__cause__ or error)
             except client.ApiException as error:
@@ -119,8 +117,43 @@ class KubeClient:
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
+    def watch(self, path: str, **query: object) -> Iterator[Body]:
+        """Yields the events of one watch. Any fault just ends them, so the caller must poll too."""
+        with (
+            suppress(urllib3.exceptions.HTTPError, client.ApiException, ValueError),
+            closing(self._send("GET", path, None, {**query, "watch": True})) as response,
+        ):
+            yield from map(json.loads, response)
+
+    def _send(
+        self, method: str, path: str, body: Body | None, query: dict[str, object]
+    ) -> urllib3.HTTPResponse:
+        headers = {"Accept": "application/json, */*"}
+        if body is not None:
+            kind = "merge-patch+json" if method == "PATCH" else "json"
+            headers["Content-Type"] = f"application/{kind}"
+        request = self._client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params=headers,
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        answer = self._client.call_api(*request, _request_timeout=_CONNECT_AND_READ_SECONDS)
+        response: urllib3.HTTPResponse = answer.response
+        if not 200 <= response.status < 300:
+            text = response.data.decode(errors="replace")
+            raise client.ApiException(response.status, response.reason, body=text)
+        return response
+
     def close(self) -> None:
         self._client.close()
+
+
+def path_in(namespace: str, *parts: str, api: str = "/api/v1") -> str:
+    """The path of something in a namespace, such as `path_in("default", "pods", name, "log")`."""
+    return "/".join([api, "namespaces", *(quote(part, safe="") for part in (namespace, *parts))])
 
 
 def _files_in(paths: str) -> list[Path]:

@@ -3,13 +3,13 @@
 import base64
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from podreduce.client.cluster.api import KubeClient
+from podreduce.client.cluster.api import KubeClient, path_in
 from podreduce.client.cluster.tunnel import Tunnel
 from podreduce.common.messages import encodable
 from podreduce.common.urls import with_s3_scheme
@@ -54,6 +54,7 @@ class ClusterJob:
     status: JobStatus
     annotations: Mapping[str, str]
     deleting: datetime | None  # when its deletion was requested
+    version: str = ""  # its resourceVersion
 
     @classmethod
     def parse(cls, resource: Mapping[str, Any]) -> Self:
@@ -67,6 +68,7 @@ class ClusterJob:
             status=read_status(resource.get("status", {})),
             annotations=metadata.get("annotations", {}),
             deleting=datetime.fromisoformat(deleted) if deleted else None,
+            version=metadata.get("resourceVersion", ""),
         )
 
     @property
@@ -140,7 +142,7 @@ class Cluster:
 
     def jobs(self) -> list[ClusterJob]:
         with self._explaining_missing_crd():
-            listed = self._on_jobs(self._api.custom.list_namespaced_custom_object)
+            listed = self._api.json("GET", self._jobs_path())
         return list(map(ClusterJob.parse, listed["items"]))
 
     def job(self, name: str) -> ClusterJob:
@@ -152,31 +154,35 @@ class Cluster:
         if not name.strip("."):  # as part of a URL, it would name something else
             return None
         with self._explaining_missing_crd(), _ignoring_absence():
-            return ClusterJob.parse(
-                self._on_jobs(self._api.custom.get_namespaced_custom_object, encodable(name))
-            )
+            return ClusterJob.parse(self._api.json("GET", self._jobs_path(encodable(name))))
         return None
 
+    def watch(self, job: ClusterJob, seconds: int) -> Iterator[ClusterJob]:
+        """Yields the job each time that it changes, for `seconds` or until the first fault."""
+        for event in self._api.watch(
+            self._jobs_path(),
+            fieldSelector=f"metadata.name={job.name}",
+            resourceVersion=job.version,
+            timeoutSeconds=seconds,
+        ):
+            if event.get("type") != "MODIFIED":  # it was deleted, or its version is too old
+                return
+            yield ClusterJob.parse(event["object"])
+
     def create(self, resource: Mapping[str, Any], *, dry_run: bool = False) -> ClusterJob:
-        create = self._api.custom.create_namespaced_custom_object
-        options = {"dry_run": "All"} if dry_run else {}
+        query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
         with self._explaining_missing_crd():
-            created = self._on_jobs(create, dict(resource), field_validation="Strict", **options)
+            created = self._api.json("POST", self._jobs_path(), dict(resource), **query)
         return ClusterJob.parse(created)
 
     def patch(self, job: ClusterJob, spec: Mapping[str, Any], **annotations: str) -> ClusterJob:
         # With the UID, the patch cannot apply to a later job of the same name.
         changes = {"metadata": {"uid": job.uid, "annotations": annotations}, "spec": spec}
-        patch, kind = (
-            self._api.custom.patch_namespaced_custom_object,
-            "application/merge-patch+json",
-        )
-        return ClusterJob.parse(self._on_jobs(patch, job.name, changes, _content_type=kind))
+        return ClusterJob.parse(self._api.json("PATCH", self._jobs_path(job.name), changes))
 
     def delete(self, job: ClusterJob) -> None:
         with _ignoring_absence():
-            delete = self._api.custom.delete_namespaced_custom_object
-            self._on_jobs(delete, job.name, body={"preconditions": {"uid": job.uid}})
+            self._api.json("DELETE", self._jobs_path(job.name), {"preconditions": {"uid": job.uid}})
 
     def may(self, verb: str, resource: str, group: str = "", name: str = "") -> bool:
         """Whether the user may do that in this namespace. `resource` may be like `pods/log`."""
@@ -185,26 +191,23 @@ class Cluster:
         review = {
             "spec": {"resourceAttributes": attributes | {"resource": resource, "subresource": part}}
         }
-        create = self._api.custom.create_cluster_custom_object
-        answer = self._api.json(
-            create, "authorization.k8s.io", "v1", "selfsubjectaccessreviews", review
-        )
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        answer = self._api.json("POST", path, review)
         return bool(answer["status"]["allowed"])
 
     def pods(self, job: ClusterJob) -> list[dict[str, Any]]:
-        list_pods, selector = self._api.core.list_namespaced_pod, pods_of_job(job.uid)
-        return list(self._api.json(list_pods, self.namespace, label_selector=selector)["items"])
+        path = path_in(self.namespace, "pods")
+        return list(self._api.json("GET", path, labelSelector=pods_of_job(job.uid))["items"])
 
     def pod_log(self, name: str) -> str:
         """The end of a pod's log. It is empty if the pod has not started or is gone."""
         with _ignoring_absence():
             return self._api.call(
-                self._api.core.read_namespaced_pod_log,
-                name,
-                self.namespace,
+                "GET",
+                path_in(self.namespace, "pods", name, "log"),
                 container=names.WORKER_CONTAINER,
-                tail_lines=LOG_LINES,
-                limit_bytes=_LOG_BYTES,
+                tailLines=LOG_LINES,
+                limitBytes=_LOG_BYTES,
             ).decode(errors="replace")
         return ""
 
@@ -242,9 +245,7 @@ class Cluster:
 
     def _read_secret(self, name: str) -> dict[str, str]:
         with _ignoring_absence():
-            data = self._api.json(self._api.core.read_namespaced_secret, name, self.namespace).get(
-                "data", {}
-            )
+            data = self._api.json("GET", path_in(self.namespace, "secrets", name)).get("data", {})
             known = filter(data.get, _SECRET_SETTINGS)
             return {
                 key: base64.b64decode(data[key]).decode(errors="replace").strip() for key in known
@@ -255,9 +256,8 @@ class Cluster:
             "chart's jobNamespaces (with -n), or name another Secret in storage.secretName.",
         )
 
-    def _on_jobs(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        jobs = (names.GROUP, names.VERSION, self.namespace, names.PLURAL)
-        return self._api.json(method, *jobs, *arguments, **options)
+    def _jobs_path(self, *name: str) -> str:
+        return path_in(self.namespace, names.PLURAL, *name, api=f"/apis/{names.API_VERSION}")
 
     @contextmanager
     def _explaining_missing_crd(self) -> Iterator[None]:

@@ -1,7 +1,8 @@
 """Following, resuming and cancelling one job on a cluster.
 
-A job is followed by polling its resource, which survives outages of the API server that would break
-a watch. Its result is then read from the store, since the status has room for only a part.
+A job is followed by polling its resource, which survives outages of the API server. Between two
+polls a short watch shows each change at once. The result is then read from the store, since the
+status has room for only a part.
 """
 
 import secrets
@@ -42,6 +43,7 @@ from podreduce.workdir.upload_cache import upload_cache_folder
 _RETRY_TIMEOUT = 600
 _UNANSWERED_SECONDS = 15
 _QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 2
+_WATCH_SECONDS = 2
 _KEPT_AFTER_DOWNLOAD_SECONDS = 24 * 3600
 
 
@@ -157,7 +159,7 @@ class Handle:
         on_status: Callable[[JobStatus], None] = _ignore,
         on_notice: Callable[[str], None] = _ignore,
     ) -> None:
-        """Polls the job until it ends. Raises `JobFailed` unless it succeeds."""
+        """Follows the job until it ends. Raises `JobFailed` unless it succeeds."""
         started = time.monotonic()
         unanswered = False
         while not self.job.ended:
@@ -172,12 +174,26 @@ class Handle:
                 )
             if timeout is not None and waited >= timeout:
                 raise TimeoutError(f"The job {self.name} has not ended within {timeout:g} s")
-            time.sleep(min(_QUICKEST_POLL_SECONDS + waited / 60, _SLOWEST_POLL_SECONDS))
-            self._refresh(None if timeout is None else started + timeout, on_notice)
+            next_poll = time.monotonic() + min(
+                _QUICKEST_POLL_SECONDS + waited / 60, _SLOWEST_POLL_SECONDS
+            )
+            if timeout is None or waited + _WATCH_SECONDS < timeout:
+                self._watch(on_status)
+            if not self.job.ended:
+                time.sleep(max(0, next_poll - time.monotonic()))
+                self._refresh(None if timeout is None else started + timeout, on_notice)
         status = self.job.status
         on_status(status)
         if status.phase == "Failed":
             raise JobFailed(status.reason, status.message, status.counters)
+
+    def _watch(self, on_status: Callable[[JobStatus], None]) -> None:
+        for job in self._cluster.watch(self.job, _WATCH_SECONDS):
+            self.job = job
+            if job.ended:
+                return
+            if not job.status.ended:
+                on_status(job.status)
 
     def result(self) -> Result:
         """The result of a job that has succeeded. Local outputs are downloaded first."""

@@ -6,12 +6,12 @@ import ssl
 import threading
 from contextlib import closing, suppress
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 import certifi
 from websocket import ABNF, WebSocket, WebSocketException, create_connection
 
-from podreduce.client.cluster.api import KubeClient
+from podreduce.client.cluster.api import KubeClient, path_in
 from podreduce.errors import JobError
 
 _PROTOCOL = "v4.channel.k8s.io"
@@ -28,8 +28,8 @@ class Tunnel:
 
     def __init__(self, api: KubeClient, namespace: str, pod: str, port: int) -> None:
         self._api = api
-        names = quote(namespace, safe=""), quote(pod, safe="")
-        self._path = "/api/v1/namespaces/{}/pods/{}/portforward?ports={}".format(*names, port)
+        self._path = path_in(namespace, "pods", pod, "portforward")
+        self._port = port
         self._require_permission(namespace, pod)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
@@ -43,7 +43,7 @@ class Tunnel:
     def _require_permission(self, namespace: str, pod: str) -> None:
         """Fails early, since a later refusal would look like an outage and be retried."""
         try:
-            self._api.call(self._api.core.connect_get_namespaced_pod_portforward, pod, namespace)
+            self._api.call("GET", self._path)
         except JobError as error:  # a user who has the right is told to ask for a websocket
             if error.reason == "Forbidden":
                 raise JobError(
@@ -62,7 +62,7 @@ class Tunnel:
         # Whatever breaks here, the store's client sees its connection close and tries again.
         with connection, suppress(WebSocketException, OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            websocket = _open_websocket(self._api.configuration, self._path)
+            websocket = _open_websocket(self._api.configuration, f"{self._path}?ports={self._port}")
             with closing(websocket.sock or connection) as remote:
                 _relay(connection, websocket, remote)
 
