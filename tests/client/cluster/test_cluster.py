@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.request import urlopen
@@ -229,3 +231,16 @@ def test_a_secrets_keys_leave_the_users_own_ca_trusted(fake, tmp_path, monkeypat
             "AWS_ENDPOINT_URL": url,
         }
         assert Cluster().store_of("podreduce-storage").get("s3://b/a") == b"x"
+
+
+def test_the_librarys_slow_api_classes_and_models_stay_unloaded(fake):
+    fake.add("a")
+    fake.secret = {"PODREDUCE_BUCKET": "b"}
+    program = """
+import sys
+from podreduce.client.cluster.connection import Cluster
+cluster = Cluster()
+print(cluster.bucket_of("podreduce-storage"), cluster.pods(cluster.job("a")))
+print(*(name for name in sys.modules if name.endswith(("core_v1_api", "objects_api", "v1_pod"))))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "b []\n\n"
