@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 _AGAIN = "--with-tracer"
+# As in spec/protocol.py, which takes 30 ms to import. That time would be lost at the restart.
+_UNTRACED_VARIABLE = "PODREDUCE_UNTRACED_IMAGE"
 
 
 def main() -> None:
@@ -14,17 +16,12 @@ def main() -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     gc.disable()  # imports make no garbage; the supervisor turns it on again
     from podreduce.common import tracer
-    from podreduce.spec.protocol import (
-        TERMINATION_LOG,
-        UNTRACED_VARIABLE,
-        WORK_FOLDER,
-        encode_report,
-    )
 
     # A library can be preloaded only as a process starts.
-    if UNTRACED_VARIABLE not in os.environ and _AGAIN not in sys.argv:
+    if _UNTRACED_VARIABLE not in os.environ and _AGAIN not in sys.argv:
         os.execve(sys.executable, [*sys.orig_argv, _AGAIN], os.environ | tracer.preloading())
     del sys.argv[1:]
+    from podreduce.spec.protocol import TERMINATION_LOG, WORK_FOLDER, encode_report
     from podreduce.worker.readiness import Readiness
 
     readiness = Readiness()  # before the slow imports, so that the first probe finds it

@@ -9,7 +9,6 @@ import random
 import re
 import sys
 from collections.abc import Callable, Mapping
-from email.utils import mktime_tz, parsedate_tz
 from time import monotonic, sleep, time
 from typing import NamedTuple
 
@@ -104,4 +103,6 @@ def retry_after_seconds(headers: Mapping[str, str]) -> float:
 
 
 def moment_of(http_date: str) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz  # slow, and a local run has no use for it
+
     return mktime_tz(parts) if (parts := parsedate_tz(http_date)) else None

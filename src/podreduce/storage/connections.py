@@ -3,6 +3,7 @@
 import ssl
 import threading
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -10,6 +11,7 @@ import certifi
 import urllib3
 
 from podreduce.common.tls import lenient
+from podreduce.common.tracer import version_of
 from podreduce.errors import JobError, storage_error
 from podreduce.storage.network import EXTRA_CA_BUNDLE
 
@@ -90,15 +92,23 @@ def wrong_proxy_password(server: str) -> JobError:
 
 
 def _tls_context(settings: Mapping[str, str]) -> ssl.SSLContext:
+    usual = settings.get("AWS_CA_BUNDLE") or settings.get("SSL_CERT_FILE") or certifi.where()
+    paths = filter(None, dict.fromkeys([usual, settings.get(EXTRA_CA_BUNDLE)]))
+    bundles = tuple((path, version_of(path)) for path in paths)
+    return _context_trusting(bundles, settings.get("PODREDUCE_CA_PEM"))
+
+
+@lru_cache(8)
+def _context_trusting(bundles: tuple[tuple[str, str], ...], pem: str | None) -> ssl.SSLContext:
+    """Loading a bundle takes 20 ms, so stores share a context until one of its files changes."""
     context = lenient(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a bundle may hold no root
-    usual = settings.get("AWS_CA_BUNDLE") or settings.get("SSL_CERT_FILE") or certifi.where()
-    for bundle in filter(None, dict.fromkeys([usual, settings.get(EXTRA_CA_BUNDLE)])):
+    for bundle, _ in bundles:
         try:
             context.load_verify_locations(bundle)
         except OSError as error:
             raise storage_error(f"cannot load the CA bundle {bundle}: {error.strerror}") from None
-    if pem := settings.get("PODREDUCE_CA_PEM"):
+    if pem:
         try:
             context.load_verify_locations(cadata=pem.encode("ascii", "ignore").decode())
         except (ssl.SSLError, ValueError):

@@ -1,5 +1,6 @@
 """Reading and writing the versioned JSON documents that attempts leave for each other."""
 
+from functools import cache
 from typing import TypeVar
 
 import msgspec
@@ -53,5 +54,6 @@ def _decoded(url: str, data: bytes, kind: type[D]) -> D:
         raise Unreadable(f"{url} is damaged or is not podreduce's: {error}") from None
 
 
+@cache  # msgspec evaluates every annotation again
 def _latest_version(kind: type[Document]) -> int:
     return int(next(f.default for f in msgspec.structs.fields(kind) if f.name == "version"))

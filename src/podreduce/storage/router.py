@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from os import environ
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,7 +31,7 @@ class _Web(NamedTuple):
 
 
 class Router(Store):
-    """Sends each call to S3, the web or the local disk, and imports minio only if S3 is used.
+    """Sends each call to S3, the web or the local disk, and imports S3's client only if needed.
 
     `on_activity` runs before every try of a request and for every chunk read.
     `retry_timeout` is how many seconds a call keeps trying. With
@@ -79,6 +79,14 @@ class Router(Store):
     def requests(self) -> int:
         """How many S3 requests were sent, retries included."""
         return sum(store.requests for store in self._s3.values())
+
+    def warm_up(self, url: str) -> None:
+        """Loads the modules, addresses and CAs for that URL, so that forked processes have them.
+
+        It sends nothing. A wrong setting is reported by the first real request.
+        """
+        with suppress(JobError):
+            self._for(url)
 
     def _web(self) -> "_Web":
         with self._lock, tracer.paused:

@@ -16,7 +16,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +23,6 @@ from typing import NamedTuple
 import msgspec
 
 from podreduce.common.progress import Progress
-from podreduce.common.urls import is_remote
 from podreduce.io.inputs.fetching import lines_in
 from podreduce.spec import protocol
 from podreduce.spec.protocol import Assignment, Failure, Reason, Report
@@ -57,8 +55,7 @@ def supervise(
     uid, wakeups = environment[protocol.UID_VARIABLE], Wakeups()
     chunks = (environment.get(protocol.SPEC_VARIABLE.format(n), "") for n in count())
     spec_json, node = "".join(takewhile(bool, chunks)), environment.get(protocol.NODE_VARIABLE)
-    if is_remote(assignment.scratch):
-        import_module("podreduce.storage.s3.store")  # once, for both processes
+    Router().warm_up(assignment.scratch)  # once, for both processes
     store = Router(retry_timeout=_RECORD_RETRY_TIMEOUT)
     pod = _Pod(run_task, spec_json, folder, wakeups, announce)
     gc.freeze()  # so that the worker's collector neither searches nor copies these pages

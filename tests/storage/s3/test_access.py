@@ -1,10 +1,13 @@
 """Finding the store, proving who we are, and trusting its certificate."""
 
 import select
+import shutil
 import socket
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import certifi
 import pytest
 
 from podreduce.storage import Router
@@ -130,6 +133,25 @@ def test_a_private_ca_is_trusted_by_path_or_by_text(tls, s3):
     store = Router({**settings, "PODREDUCE_CA_PEM": f"\ufeff# Café CA\n{ca.read_text()}"})
     store.complete(upload.finish())
     assert store.get(f"{s3}/a") == b"hello"
+
+
+def test_a_ca_bundle_is_loaded_once_until_it_changes(tls, s3, tmp_path, monkeypatch):
+    settings, ca = tls
+    (bundle := tmp_path / "bundle.pem").write_bytes(ca.read_bytes())
+    settings = {**settings, "AWS_CA_BUNDLE": str(bundle)}
+    Router(settings).warm_up(s3)
+    with monkeypatch.context() as patch:
+        patch.setattr(ssl.SSLContext, "load_verify_locations", None)
+        assert list(Router(settings).list(s3)) == []
+    shutil.copy(certifi.where(), bundle)
+    assert "is not trusted" in refusal(Router(settings).list, s3)
+
+
+def test_warming_up_sends_nothing_and_leaves_a_wrong_setting_to_the_first_request(recorder):
+    Router(KEYS | {"AWS_ENDPOINT_URL": recorder.url}).warm_up("s3://b/a")
+    assert not recorder.seen
+    (store := Router(KEYS | {"AWS_ENDPOINT_URL": "no-scheme"})).warm_up("s3://b/a")
+    assert "AWS_ENDPOINT_URL is 'no-scheme'" in refusal(store.get, "s3://b/a")
 
 
 def test_an_untrusted_or_misnamed_certificate_fails_at_once(tls, s3):
