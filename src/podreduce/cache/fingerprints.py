@@ -268,4 +268,6 @@ def _packages(workdir: Workdir) -> Iterator[tuple[str, str]]:
 @cache
 def _own_source() -> str:
     """In a checkout, podreduce has no RECORD. A process keeps the code that it has imported."""
-    return digest(*(version_of(str(p)) for p in sorted(Path(__file__).parents[1].rglob("*.py"))))
+    walk = os.walk(Path(__file__).parents[1])  # `rglob` would add 15 ms to every run
+    files = (f"{folder}/{name}" for folder, _, names in walk for name in names)
+    return digest(*(version_of(file) for file in sorted(files) if file.endswith(".py")))
