@@ -2,56 +2,51 @@
 
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from podreduce.cli.commands import (
-    cat,
-    dashboard,
-    debug,
-    doctor,
-    explain,
-    get,
-    logs,
-    ls,
-    put,
-    resume,
-    retype,
-    rm,
-    run,
-    status,
-    submit,
-)
 from podreduce.cli.flags import JobCommand
 from podreduce.client.display.terminal import ExitStatus, complain
 from podreduce.errors import JobError
 from podreduce.storage import StoreError, Unavailable
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit status: 0 success, 1 the job failed, 2 wrong call, 3 outcome unknown.",
+# Each is a function in the module of its name, in `commands/`.
+_JOB_COMMANDS = ("run", "submit", "explain")
+_COMMANDS = (
+    *_JOB_COMMANDS,
+    "status",
+    "logs",
+    "cat",
+    "get",
+    "put",
+    "ls",
+    "rm",
+    "debug",
+    "resume",
+    "retype",
+    "dashboard",
+    "doctor",
 )
-app.command(cls=JobCommand)(run.run)
-app.command(cls=JobCommand)(submit.submit)
-app.command(cls=JobCommand)(explain.explain)
-app.command()(status.status)
-app.command()(logs.logs)
-app.command()(cat.cat)
-app.command()(get.get)
-app.command()(put.put)
-app.command()(ls.ls)
-app.command()(rm.rm)
-app.command()(debug.debug)
-app.command()(resume.resume)
-app.command()(retype.retype)
-app.command()(dashboard.dashboard)
-app.command()(doctor.doctor)
+
+
+def app_for(arguments: list[str]) -> typer.Typer:
+    """If the arguments begin with a command, only that one is loaded, which is quicker."""
+    app = typer.Typer(
+        callback=_podreduce,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        epilog="Exit status: 0 success, 1 the job failed, 2 wrong call, 3 outcome unknown.",
+    )
+    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
+        command = getattr(import_module(f"podreduce.cli.commands.{name}"), name)
+        app.command(cls=JobCommand if name in _JOB_COMMANDS else None)(command)
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -62,7 +57,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _podreduce(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -71,7 +65,8 @@ def _podreduce(
     """MapReduce for Python: on this machine, or as pods on Kubernetes."""
 
 
-def main() -> None:
+def main(app: typer.Typer | None = None) -> None:
+    app = app or app_for(sys.argv[1:])
     is_plugin = Path(sys.argv[0]).name == "kubectl-mr"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # to clean up, as after Ctrl-C
     try:

@@ -173,6 +173,7 @@ def test_a_local_run_imports_nothing_that_it_does_not_need():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"kubernetes", "urllib3", "rich", "yaml", "jinja2", "pyarrow"}
+    assert "podreduce.cli.targets" not in imported  # which most other commands need
 
 
 def test_every_reading_option_has_a_flag(podreduce):

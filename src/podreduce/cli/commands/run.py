@@ -8,8 +8,8 @@ from podreduce.client.display import wording
 from podreduce.client.display.progress import showing_progress
 from podreduce.client.display.terminal import say, show_data
 from podreduce.client.resuming import Resuming
+from podreduce.client.running import LocalRun
 from podreduce.errors import JobFailed
-from podreduce.io.outputs.reading import result_as_text
 from podreduce.storage import Router
 
 
@@ -24,8 +24,6 @@ def run(
 
     With --limit and no -o, it prints the result.
     """
-    from podreduce.client.running import LocalRun
-
     with read_request(job, may_print=True) as request:
         name, output = str(request.metadata.get("name") or request.title), request.spec.output.path
         # The run removes its folder as it ends, and a trial's output is still needed then.
@@ -42,6 +40,8 @@ def run(
                 steps = ["  To keep the run for `podreduce debug`, give it an output with -o."]
             fail(name, output, progress.status, failure, steps, as_json)
         if request.is_trial:
+            from podreduce.io.outputs.reading import result_as_text  # with every format's reader
+
             show_data(result_as_text(Router(), result))
             say("\n".join(wording.diagnostics(result)))
         else:

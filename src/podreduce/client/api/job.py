@@ -237,9 +237,11 @@ class Job(JobDefinition):
 
         It takes the options of `run`, but writes to none of the outputs that they name.
         """
-        from podreduce.client.api.trial import previewed
+        from podreduce.client.local.launching import starting_early
 
-        with WithoutOurFrames():
+        with WithoutOurFrames(), starting_early(f"{inputs} {options}"):
+            from podreduce.client.api.trial import previewed
+
             return previewed(self, inputs, {**options, "limit": limit})
 
     def run(
@@ -256,16 +258,15 @@ class Job(JobDefinition):
 
         With `resume`, it continues the unfinished run to that output, if there is one.
         """
-        from podreduce.client.api.arguments import spec_for
-        from podreduce.client.api.running import run_here, stopping_on_sigterm
-        from podreduce.client.resuming import Resuming
+        from podreduce.client.local.launching import starting_early
 
-        with (
-            WithoutOurFrames(),
-            stopping_on_sigterm(),
-            spec_for(self, inputs, output, options) as spec,
-        ):
-            return run_here(spec, name, Resuming(resume, keep_finished))
+        with WithoutOurFrames(), starting_early(f"{inputs} {output} {options}"):
+            from podreduce.client.api.arguments import spec_for
+            from podreduce.client.api.running import run_here, stopping_on_sigterm
+            from podreduce.client.resuming import Resuming
+
+            with stopping_on_sigterm(), spec_for(self, inputs, output, options) as spec:
+                return run_here(spec, name, Resuming(resume, keep_finished))
 
     def submit(
         self,

@@ -22,7 +22,9 @@ import msgspec
 from podreduce.client.local.requests import OFFERS, ForkRequest, ServerSetup
 from podreduce.common import tracer
 from podreduce.spec.names import TaskKind
-from podreduce.spec.protocol import REPORT_BYTES, encode_report
+from podreduce.spec.protocol import REPORT_BYTES, Assignment, encode_report
+from podreduce.storage.documents import Document
+from podreduce.worker.ending import Ending
 from podreduce.worker.lifeline import tie_to_parent
 from podreduce.worker.process import prefer_small_arrow_pool
 from podreduce.worker.supervisor import supervise
@@ -63,6 +65,10 @@ def preload(libraries: list[str]) -> None:
     for kind in get_args(TaskKind):
         import_module(f"podreduce.worker.tasks.{kind}")
     import_module("podreduce.client.api.job")
+    import_module("encodings.cp437")  # for the names in a zip file
+    # msgspec studies a type when it first decodes one, and keeps what it has found on the class.
+    for document in (Assignment, Ending, *Document.__subclasses__()):
+        msgspec.json.Decoder(document)
     tracer.loaded_library()
     if "s3" in libraries:
         import_module("podreduce.storage.s3.store")

@@ -1,25 +1,48 @@
 """Starting the fork server.
 
-This module imports little, so that the command can start the server first. The two processes then
-do their slow imports at the same time.
+This module imports little, so that the command and `job.run` can start the server first. The two
+processes then do their slow imports at the same time.
 """
 
 import os
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
 
 from podreduce.common import tracer
 
 # The libraries that the server can preload, and the text in a job's spec that suggests each.
 _HINTS = {"arrow": re.compile("parquet"), "s3": re.compile("s3a?://")}
 
-_early: list[tuple["subprocess.Popen[bytes]", list[str]]] = []
+
+class _EarlyServer(NamedTuple):
+    process: "subprocess.Popen[bytes]"
+    libraries: list[str]
 
 
-def start_early(arguments: list[str]) -> None:
-    libraries = _likely_libraries(" ".join(arguments))
-    _early.append((_start(libraries), libraries))
+_early: ContextVar[_EarlyServer | None] = ContextVar("early_server", default=None)
+
+
+@contextmanager
+def starting_early(description: str) -> Iterator[None]:
+    """Starts a server for the run that the block is about to begin, or ends it if none begins."""
+    libraries = _likely_libraries(description)
+    _early.set(_EarlyServer(_start(libraries), libraries))
+    try:
+        yield
+    finally:
+        _discard_early_server()
+
+
+def _discard_early_server() -> None:
+    if early := _early.get():
+        _early.set(None)
+        with early.process:  # closes its pipes and waits
+            early.process.kill()
 
 
 def fork_server(spec_json: str, has_requirements: bool) -> "subprocess.Popen[bytes]":
@@ -27,11 +50,10 @@ def fork_server(spec_json: str, has_requirements: bool) -> "subprocess.Popen[byt
 
     A job's requirements may bring other versions of libraries, so its server must preload none.
     """
-    if _early:
-        server, libraries = _early.pop()
-        if not (libraries and has_requirements):
-            return server
-        server.communicate()
+    if (early := _early.get()) and not (early.libraries and has_requirements):
+        _early.set(None)
+        return early.process
+    _discard_early_server()
     return _start([] if has_requirements else _likely_libraries(spec_json))
 
 
