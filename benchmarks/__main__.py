@@ -26,6 +26,7 @@ PARTS = {
     "slots": "the share of eight slots that a slow function keeps busy, beside DataChain and Daft",
     "merge": "requests and time on a real S3 server, with and without the merge stage",
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
+    "spark-on-cluster": "a tiny and a 100 MB word count, beside Spark on the development cluster",
     "cluster": "a 1 GB word count through S3; this and the next six need `dev/cluster run`",
     "sort": "a 5 GB sort with tasks of 512 MiB, checked for order and content",
     "files": "10,000 and 100,000 small files, in and out",
@@ -70,6 +71,10 @@ def main() -> None:
         made_up.main(200_000, 5000)
     elif options.part in _ON_A_LAPTOP:
         _ON_A_LAPTOP[options.part].main(options.repeats)
+    elif options.part == "spark-on-cluster":
+        from benchmarks import spark_on_cluster
+
+        spark_on_cluster.main(options.repeats)
     else:
         from benchmarks import cluster
 
