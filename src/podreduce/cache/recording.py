@@ -6,6 +6,7 @@ when a result is out of date, so whatever the tracer could not see is a use too,
 """
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -56,6 +57,7 @@ class Recording:
         self._answered: set[str] = set()
         self._hidden: set[str] = set()
         self._has_started_a_program = False
+        self._watches_for_spawning = environment.needs_no_tracer
 
     @contextmanager
     def loading(self) -> Iterator[None]:
@@ -87,7 +89,7 @@ class Recording:
 
     def _all_of_a_pod(self) -> Iterator[Use]:
         use_of, code = self.environment.use_of, self._local.code
-        yield from (use_of("image"), use_of("shipped", "/"), *self._all_of("param"))
+        yield from (use_of("image"), use_of("shipped", "/"))
         for name in self.environment.fingerprints.shipped:
             if str(code / name) not in self.code.files:
                 yield use_of("shipped", name)
@@ -97,6 +99,10 @@ class Recording:
         with tracer.paused:
             if self._log.has_news():
                 self.uses.extend(self._new_uses(is_loaded=True))
+            # Without the tracer, nothing tells which params a spawned process has read.
+            if self._watches_for_spawning and "multiprocessing.spawn" in sys.modules:
+                self._watches_for_spawning = False
+                self.uses.extend(self._all_of("param"))
 
     def uses_since(self, size: int, is_vouched_for: bool) -> tuple[bytes, int]:
         """For a journal: what its latest calls may depend on, and the size to ask with next time.
@@ -105,8 +111,9 @@ class Recording:
         never answered is taken to be hidden.
         """
         further: list[Use] = []
-        if self._log.has_news():
-            self.collect()
+        has_news = self._log.has_news()
+        self.collect()
+        if has_news:
             further += self._paths.of_made_files(only_new=True)
         further += [] if is_vouched_for else self.unseen(self._answered)
         return self.uses.since(size) + b"".join(map(Use.encoded, further)), self.uses.size
