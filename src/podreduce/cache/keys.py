@@ -70,7 +70,9 @@ def task_inputs(
             )
         is_numbered = graph.edge(action).kind in ("needs_position", "rows")
         is_asking = len(step.edges) > 1
-        place = (entry.before, entry.total if is_asking else 0) if is_numbered else None
+        place: object = (entry.before, entry.total if is_asking else 0) if is_numbered else None
+        if graph.edge(action).kind == "graph":  # a task that has all edges gives the final answer
+            place = entry.total == sum(each.count for each in entry.ranges)
         own = of_pairs(entry.ranges), of_pairs(entry.replies)
         return TaskInput(action, digest(entry.edge, own, place, besides))
 

@@ -62,6 +62,18 @@ class PerTask(Wrapped):
 
 
 @dataclass(frozen=True)
+class PerGraphTask(PerTask):
+    """A map of `mr.components`. A graph that is likely to fit in memory goes to one task of it.
+
+    It also gets the number of edges that all its tasks read, and the bytes of memory it may use.
+    """
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return "edges", "total", "memory"
+
+
+@dataclass(frozen=True)
 class Concurrent(Wrapped):
     """A map of which several calls run at once."""
 

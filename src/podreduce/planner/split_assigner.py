@@ -18,6 +18,7 @@ from podreduce.io.formats.arrow.row_type import common_row_type
 from podreduce.io.inputs.sizing import divide_up
 from podreduce.io.inputs.splitting import weight
 from podreduce.job.side_inputs import check_side_size
+from podreduce.job.union_find import suits_one_task
 from podreduce.planner.merging import Shuffle, choose_merge
 from podreduce.planner.settings import Settings
 from podreduce.planner.splits import PairFile, cut, in_files, in_runs
@@ -188,6 +189,8 @@ class SplitAssigner:
             check_file_count(count, MAX_FILES)
             tasks = in_files(files, rows, split_size)
             stage_input = replace(stage_input, row_files=count)
+        elif edge.kind == "graph" and self._is_for_one_task(action, files, size):
+            tasks = cut(files, max(1, size))
         elif self._planner.fusion.keeps_parts(reader):
             tasks = [file.whole() for file in files]
         else:
@@ -208,6 +211,11 @@ class SplitAssigner:
             boundaries = step_boundaries(self._workdir, maker.reducers[action.step], urls)
             stage_input = replace(stage_input, boundaries=boundaries)
         return self._entries(action, tasks), stage_input
+
+    def _is_for_one_task(self, action: Action, files: list[PairFile], size: int) -> bool:
+        """One task needs only one round of `mr.components`. A `splitSize` that is given holds."""
+        is_given = self._settings.for_step(self._graph, action).split_size
+        return not is_given and suits_one_task(sum(file.pairs for file in files), size)
 
     def _entries(self, action: Action, tasks: list[list[PairRange]]) -> list[MapEntry]:
         counts = [sum(each.count for each in ranges) for ranges in tasks]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from podreduce.job.graph import map_label
 from podreduce.job.joins import FinalJoinMapper, LeftKeyMapper
-from podreduce.job.mappers import PerTask, Tables
+from podreduce.job.mappers import PerGraphTask, PerTask, Tables
 from podreduce.job.numbering import Numbering
 from podreduce.job.step import Origin, Step
 from podreduce.planner.joins import plan_join
@@ -92,5 +92,7 @@ def _edge(step: Step, origin: Origin) -> Edge:
     mapper = step.mapper_for(origin)
     if isinstance(mapper, Numbering | LeftKeyMapper):
         return Edge(origin, "needs_position")
+    if isinstance(mapper, PerGraphTask):
+        return Edge(origin, "graph")
     kinds: dict[type, MapKind] = {type(None): "absent", Tables: "tables", PerTask: "per_task"}
     return Edge(origin, kinds.get(type(mapper), "plain"))

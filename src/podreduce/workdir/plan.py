@@ -17,7 +17,7 @@ from podreduce.workdir.counters import Counters
 
 REDUCE = -1
 
-MapKind = Literal["absent", "plain", "tables", "per_task", "needs_position", "rows"]
+MapKind = Literal["absent", "plain", "tables", "per_task", "graph", "needs_position", "rows"]
 
 
 class Action(NamedTuple):

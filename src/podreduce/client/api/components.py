@@ -4,21 +4,26 @@ A round is the large star and the small star of Kiveris and others, "Connected C
 MapReduce and Beyond" (2014). Both keep the components as they are, and link nodes to smaller ones,
 until every node is linked to the least of its component. Before each of the two, a task merges the
 edges that it holds by union-find.
+
+A graph that fits in memory goes to one task, whose union-find is then the whole answer. That answer
+passes through the round's two shuffles in packed blocks, under the key None, which is no node.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from podreduce.client.api.job import Job
-from podreduce.job.mappers import per_task
+from podreduce.job.mappers import PerGraphTask
 from podreduce.job.runtime import count
 from podreduce.job.step import Pair
+from podreduce.job.union_find import Forest
 from podreduce.shuffle import encode_key as order
+from podreduce.shuffle import packed_blocks, unpack_pairs
 
 _MOVED = "components.moved"
 _MOST_ROUNDS = 200
-_FOREST_BYTES = 48 << 20
-_NODE_BYTES = 190  # besides its own length, twice
+_LEAST_FOREST_BYTES = 48 << 20
 
 
 def components(edges: Job) -> Job:
@@ -35,22 +40,29 @@ def components(edges: Job) -> Job:
 
 
 def _one_round(edges: Job) -> Job:
-    large = edges.then(per_task(_both_ways), sort_values_by=_itself, reduce=_large_star)
-    return large.then(per_task(_joined), sort_values_by=_itself, reduce=_small_star)
+    large = edges.then(PerGraphTask(_both_ways), sort_values_by=_itself, reduce=_large_star)
+    return large.then(PerGraphTask(_joined), sort_values_by=_itself, reduce=_small_star)
 
 
 def _itself(node: Any) -> Any:
     return node
 
 
-def _both_ways(edges: Iterable[Pair]) -> Iterator[Pair]:
-    for node, least in _joined(edges):
-        yield node, least
-        yield least, node
+def _both_ways(edges: Iterator[Pair], total: int = 0, memory: int = 0) -> Iterator[Pair]:
+    for forest in _forests(edges, memory):
+        if forest.edges == total:
+            yield from ((None, block) for _, block in packed_blocks(forest.pairs()))
+            continue
+        for node, least in forest.pairs():
+            yield node, least
+            yield least, node
 
 
 def _large_star(node: Any, neighbours: Iterator[Any]) -> Iterator[Pair]:
     """Links the greater neighbours to the least node. The least node is linked to itself."""
+    if node is None:
+        yield from ((None, block) for block in neighbours)
+        return
     own, least = order(node), next(neighbours)
     if is_least := (last := order(least)) >= own:
         yield from [(node, node), (least, node)] if last > own else [(node, node)]
@@ -67,6 +79,10 @@ def _large_star(node: Any, neighbours: Iterator[Any]) -> Iterator[Pair]:
 
 def _small_star(node: Any, lesser: Iterator[Any]) -> Iterator[Pair]:
     """Links the node and its lesser neighbours to the least of them."""
+    if node is None:
+        for block in lesser:
+            yield from zip(*unpack_pairs(block), strict=True)
+        return
     yield node, (least := next(lesser))
     last = order(least)
     for neighbour in lesser:
@@ -79,36 +95,20 @@ def _once(node: Any, least: Iterator[Any]) -> Iterator[Pair]:
     yield node, next(least)
 
 
-def _joined(edges: Iterable[Pair]) -> Iterator[Pair]:
-    """Union-find, on as many edges at a time as fit. Gives each node with the least of its tree."""
-    parents: dict[bytes, bytes] = {}
-    nodes: dict[bytes, Any] = {}
-    size = 0
+def _joined(edges: Iterator[Pair], total: int = 0, memory: int = 0) -> Iterator[Pair]:
+    """Gives each node with the least of its tree. The blocks of a whole answer stay as they are."""
+    if (first := next(edges, None)) is None:
+        return
+    edges = chain([first], edges)
+    if first[0] is None:
+        yield from edges
+        return
+    for forest in _forests(edges, memory):
+        yield from forest.pairs()
 
-    def root(rank: bytes) -> bytes:
-        while (parent := parents[rank]) != rank:
-            parents[rank] = rank = parents[parent]
-        return parent
 
-    def flush() -> Iterator[Pair]:
-        yield from ((node, nodes[root(rank)]) for rank, node in nodes.items())
-        parents.clear()
-        nodes.clear()
-
-    for edge in edges:
-        roots = []
-        for node in edge:
-            if node is None:
-                continue
-            if (rank := order(node)) in nodes:
-                roots.append(root(rank))
-            else:
-                parents[rank], nodes[rank] = rank, node
-                size += _NODE_BYTES + 2 * len(rank)
-                roots.append(rank)
-        if roots:
-            parents[max(roots)] = min(roots)
-        if size > _FOREST_BYTES:
-            yield from flush()
-            size = 0
-    yield from flush()
+def _forests(edges: Iterator[Pair], memory: int) -> Iterator[Forest]:
+    """Union-find, on as many edges at a time as fit. A forest is cleared for the next one."""
+    forest = Forest(max(memory, _LEAST_FOREST_BYTES))
+    while forest.refill(edges):
+        yield forest

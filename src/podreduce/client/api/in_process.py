@@ -158,7 +158,7 @@ class _Run:
         right = (
             [_batch(self._results[mapper.right])] if isinstance(mapper, FinalJoinMapper) else None
         )
-        map_context = MapContext(0, len(pairs), right, kinds=KeyKinds())
+        map_context = MapContext(0, len(pairs), right, kinds=KeyKinds(), memory=_MEMORY)
         run = MapRun(
             mapper,
             Progress(),

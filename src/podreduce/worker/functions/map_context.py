@@ -1,4 +1,4 @@
-"""What a map task is told besides its own records, for `numbered`, `shuffled` and `join`."""
+"""What a map task is told besides its own records, for our own maps such as those of a join."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,3 +17,4 @@ class MapContext:
     right: Iterable[Batch] | None = None  # in a broadcast join: the whole right side
     replies: Iterable[Pair] = ()  # in a shuffle join: the matches of each of the task's pairs
     kinds: KeyKinds = field(default_factory=KeyKinds)  # a join adds those of the keys that it meets
+    memory: int = 0  # the bytes that the map may use, beside the sort buffer

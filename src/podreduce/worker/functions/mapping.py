@@ -16,7 +16,7 @@ from podreduce.common.spool import Spool
 from podreduce.io.formats.arrow.tables import PairsAndTables, is_table, is_table_type, stretches_of
 from podreduce.io.formats.records import Batch
 from podreduce.job.joins import AnyJoinMapper
-from podreduce.job.mappers import Batched, Concurrent, PerTask, Tables, Wrapped
+from podreduce.job.mappers import Batched, Concurrent, PerGraphTask, PerTask, Tables, Wrapped
 from podreduce.job.numbering import Numbering
 from podreduce.job.step import MapFunction, Mapper, Ordered, Pair
 from podreduce.job.streaming import Streaming
@@ -120,6 +120,9 @@ class MapRun:
                 return self._concurrently(
                     mapper, in_lists(batches, mapper.size or 1, self._progress)
                 )
+            case PerGraphTask():
+                edges, context = self._one_by_one(None, batches), self._map_context
+                return checked_pairs(mapper.function(edges, context.total, context.memory), "map")
             case PerTask():
                 records = Values(self._one_by_one(None, batches).__next__)
                 return checked_pairs(mapper.function(records), "map")

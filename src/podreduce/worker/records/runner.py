@@ -204,7 +204,8 @@ class TaskRunner:
             entry.before,
             entry.total,
             None if right is None else workdir.progress.ticking(read_ranges(workdir, right)),
-            read_pairs(workdir, entry.replies),
+            workdir.progress.ticking(read_ranges(workdir, entry.replies)),
+            memory=self._context.sort_bytes * 3 // 4,
         )
 
     def _program(
