@@ -1,10 +1,12 @@
 """`join`, `numbered` and `shuffled`: the steps that know where each pair stands."""
 
 from collections import Counter
+from unittest import mock
 
 import pytest
 
 import podreduce as mr
+from podreduce.common import pickling
 from podreduce.errors import JobError
 from podreduce.planner.joins import JOIN_VARIABLE
 from tests.support.inline import run_inline
@@ -163,6 +165,27 @@ job = joined.then(lambda n, both: [(n, [match[:1] for match in both[1]])])
     assert sorted(pairs_of(job)) == sorted(by_job_test(source, left, right))
     tasks = sum(task.startswith("j-map") for task in job.ran)
     assert 1 < tasks < 9 and job.result().counters["j.back.map.input_bytes"] < tasks * 310_000
+
+
+def test_small_matches_are_repeated_between_large_ones_that_are_shared(tmp_path, monkeypatch):
+    monkeypatch.setenv(JOIN_VARIABLE, "shuffle")
+    stored = mock.Mock(wraps=pickling.dumps)
+    monkeypatch.setattr("podreduce.worker.functions.joins.pickling", mock.Mock(dumps=stored))
+    left, right = (
+        [(n % 4, n) for n in range(40)],
+        [(0, "s"), (1, "l" * 300), (2, 5), (2, "m" * 300)],
+    )
+    source = "job = left.join(right)"
+    assert pairs_of(run(tmp_path, source, left, right)) == by_job_test(source, left, right)
+    assert stored.call_count == 2
+
+
+@pytest.mark.parametrize("other", [(2, 2), (2,), (2, "b", 2), ((2,), "b")])
+def test_a_kind_of_tuple_counts_wherever_it_comes(tmp_path, method, other):
+    job = run(
+        tmp_path, "job = left.join(right, how='semi')", [((1, "a"), 0), (other, 0)], [(other, 0)]
+    )
+    assert pairs_of(job) == [(other, 0)]
 
 
 def test_a_job_joins_itself(tmp_path, method):

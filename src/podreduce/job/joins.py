@@ -10,7 +10,7 @@ gives one reply for each left pair. `back` sorts the replies into the order of t
 the last step zips the two. So the left side's values are never shuffled, and keep their order.
 
 A left pair's place is its index divided by the number of left pairs, and replies are sorted by it.
-A reply has one of four forms. With the last two, a hot key's matches travel once for each task.
+A reply has one of four forms. With the last two, large matches travel once for each task.
 
     [match, ...]       the pair's matches
     None               the pair was skipped as a bad record
@@ -26,6 +26,7 @@ from msgspec import Struct
 
 from podreduce.common.spool import Spool
 from podreduce.errors import JobError
+from podreduce.shuffle import encoded_size
 
 On = Callable[[Any, Any], Any] | None
 How = Literal["inner", "semi", "anti"]
@@ -72,6 +73,7 @@ RIGHT_WITH_VALUES = RightSideMapper(has_values=True)
 RIGHT_KEYS_ONLY = RightSideMapper(has_values=False)
 
 LEFT_EDGE = 1  # of the step `keys`, which reads the right side first so that its values come first
+_REPEATED_BYTES = 200  # smaller matches cost less to repeat in each reply than to share
 
 
 def replying(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:
@@ -82,7 +84,7 @@ def replying(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:
     them.
     """
     matches: list[Any] = []
-    spooled_matches = None
+    spooled_matches, size = None, 0
     # A task's first reply is held back until it is known whether later pairs share its matches.
     task, first_place, is_shared = -1, 0.0, False
     for value in values:
@@ -96,8 +98,9 @@ def replying(key: Any, values: Iterable[Any]) -> Iterator[_Pair]:
         elif not matches:  # a left pair without a match
             yield value[0], matches
         elif value[1] == task:  # a further left pair of the same task
-            is_shared = True
-            yield value[0], first_place
+            size = size or encoded_size(matches)
+            is_shared = size > _REPEATED_BYTES
+            yield value[0], first_place if is_shared else matches
         else:  # the first left pair of another task
             if spooled_matches:
                 matches, spooled_matches = [*matches, *spooled_matches], None

@@ -28,6 +28,7 @@ from podreduce.shuffle.sums import exact_parts, is_number, rounded
 from podreduce.shuffle.unsorted import (
     Segment,
     copied_blocks,
+    encoded_size,
     packed_blocks,
     read_unsorted,
     write_unsorted,
@@ -57,6 +58,7 @@ __all__ = [
     "contenders",
     "copied_blocks",
     "encode_key",
+    "encoded_size",
     "exact_parts",
     "is_number",
     "kind_of",

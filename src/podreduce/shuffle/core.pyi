@@ -67,6 +67,9 @@ class Merge:
     ) -> None: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> tuple[Any, Iterator[Any]]: ...
+    def next_pair(self) -> tuple[Any, Any] | None:
+        """The next key and value, for a reader that wants no groups. None at the end."""
+
     def copy(self, write: Callable[[bytes], None], /) -> None:
         """Writes the merged blocks, without decoding keys or values."""
 

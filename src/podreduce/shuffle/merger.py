@@ -64,9 +64,7 @@ class Merger:
         merge = self._start()
         try:
             if function is None:
-                for key, values in merge:
-                    for value in values:
-                        yield key, value
+                yield from iter(merge.next_pair, None)
             elif function in (sum, min, max):
                 fold = built_in(function)
                 for key, values in merge:

@@ -75,6 +75,11 @@ def packed_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[int, bytes
         yield packed
 
 
+def encoded_size(value: Any) -> int:
+    """About how many bytes the value takes in a block."""
+    return len(core.pack_pairs(iter([(None, value)]))[1])
+
+
 def copied_blocks(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[list[Any], list[Any]]]:
     """Yields copies of the keys and of the values, a block at a time."""
     return (core.unpack_pairs(block) for _, block in packed_blocks(pairs))

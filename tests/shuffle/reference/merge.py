@@ -37,6 +37,7 @@ class Merge:
         self.heaviest_key: Any = None  # of those that have ended, the first with the most pairs
         self.heaviest_pairs = 0
         self._pairs_before_key = 0
+        self._single_pairs = ((key, value) for key, values in self for value in values)
 
     def __iter__(self) -> Self:
         return self
@@ -47,6 +48,9 @@ class Merge:
         self._cells[0] += 1
         values = (value for each in self._key_segments() for value in decode_values(each.values))
         return self.key, Values(partial(self._next_value, self._turn, values.__next__))
+
+    def next_pair(self) -> tuple[Any, Any] | None:
+        return next(self._single_pairs, None)
 
     def _next_value(self, turn: int, step: Callable[[], Any]) -> Any:
         if turn != self._turn:

@@ -88,15 +88,21 @@ static int next_key(Merge *self) {
     return 1;
 }
 
-static PyObject *next_group(Merge *self) {
-    if (next_key(self) <= 0) return NULL;
+/* Moves to the next key and decodes it. False at the end, and after an error. */
+static bool begin_key(Merge *self) {
+    if (next_key(self) <= 0) return false;
     Span original = heap_original(&self->heap);
     PyObject *key =
         original.size ? take_value(&original) : key_from_bytes(heap_top(&self->heap)->key);
-    if (!key) return NULL;
+    if (!key) return false;
     Py_XSETREF(self->key, key);
     self->keys++;
     count_record(&self->cells);
+    return true;
+}
+
+static PyObject *next_group(Merge *self) {
+    if (!begin_key(self)) return NULL;
     Values *values = PyObject_GC_New(Values, &ValuesType);
     if (!values) return NULL;
     values->merge = (Merge *)Py_NewRef(self);
@@ -104,7 +110,7 @@ static PyObject *next_group(Merge *self) {
     values->pass_code = NULL;
     values->is_used_up = false;
     PyObject_GC_Track(values);
-    PyObject *group = PyTuple_Pack(2, key, values);
+    PyObject *group = PyTuple_Pack(2, self->key, values);
     Py_DECREF(values);
     return group;
 }
@@ -117,6 +123,20 @@ static PyObject *next_value(Merge *self) {
     while (!self->unread.size)
         if (next_segment(self) <= 0) return NULL;
     return take_value(&self->unread);
+}
+
+static PyObject *next_single_pair(Merge *self) {
+    PyObject *value;
+    while (!(value = next_value(self)))
+        if (PyErr_Occurred() || !begin_key(self)) return NULL;
+    *pulse += 1;
+    Py_SETREF(value, PyTuple_Pack(2, self->key, value));
+    return value;
+}
+
+static PyObject *merge_next_pair(Merge *self, PyObject *unused) {
+    PyObject *pair = begin_read(self) < 0 ? NULL : end_read(self, next_single_pair(self));
+    return pair || PyErr_Occurred() ? pair : Py_NewRef(Py_None);
 }
 
 static PyObject *values_next(Values *self) {
@@ -228,7 +248,11 @@ static void values_dealloc(Values *self) {
     PyObject_GC_Del(self);
 }
 
-static PyMethodDef methods[] = {{"copy", (PyCFunction)merge_copy, METH_O, NULL}, {0}};
+static PyMethodDef methods[] = {
+    {"copy", (PyCFunction)merge_copy, METH_O, NULL},
+    {"next_pair", (PyCFunction)merge_next_pair, METH_NOARGS, NULL},
+    {0},
+};
 
 static PyMemberDef members[] = {
     {"key", T_OBJECT, offsetof(Merge, key), READONLY, NULL},

@@ -5,6 +5,7 @@ In a shuffle join, `_right_pairs` and `_left_keys` feed the shuffle that finds t
 last map zips the left pairs with those replies.
 """
 
+import os
 import pickle
 import tempfile
 from array import array
@@ -12,7 +13,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain, compress, repeat
+from itertools import chain, compress, islice, repeat
+from operator import truediv
 from typing import Any
 
 from podreduce.common import pickling
@@ -45,14 +47,12 @@ def joined_pairs(
     if isinstance(mapper, RightSideMapper):
         return chain.from_iterable(_right_pairs(keyed, mapper.has_values, context.kinds))
     if isinstance(mapper, LeftKeyMapper):
-        return _left_keys(keyed, context)
+        return chain.from_iterable(_left_keys(keyed, context))
     if context.right is not None:
         right = _RightSide(context.right, mapper.how in (None, "inner"), context.kinds)
         return _as_asked(chain.from_iterable(map(right.attached, keyed)), mapper.how)
-    left_pairs = run_map(None, batches)
-    answered = zip(left_pairs, _matches_in(context.replies, spill_dir), strict=True)
-    joined = ((key, (value, found)) for (key, value), found in answered if found is not None)
-    return _as_asked(joined, mapper.how)
+    matches = chain.from_iterable(_matches_in(context.replies, spill_dir))
+    return _as_asked(chain.from_iterable(_answered(batches, matches, progress)), mapper.how)
 
 
 def _as_asked(joined: Iterator[Pair], how: How | None) -> Iterator[Pair]:
@@ -71,22 +71,31 @@ def _keyed(on: On, batch: Batch, run_map: RunMap, progress: Progress) -> _Keyed:
     if on is None:
         progress.cells[0] += len(keys)
         return keys, keys, values
-    join_keys = [_SKIPPED] * len(keys)
+    join_keys, cells = [_SKIPPED] * len(keys), progress.cells
     for own in copied_blocks(zip(keys, values, strict=True)):  # so `on` changes nothing
         copy = Batch(*own, batch.place.after(progress.records - began))
         for join_key, _ in run_map(lambda key, value: [(on(key, value), None)], [copy]):
-            join_keys[progress.records - began - 1] = join_key
+            join_keys[cells[0] - began - 1] = join_key
     return join_keys, keys, values
 
 
 def _note_kinds(kinds: set[str], keys: Sequence[Any]) -> None:
     """Adds the kinds of these keys. One key of each type, or tuple of types, is enough for that."""
+    keys = keys[:1] if _are_of_one_kind(keys) else keys
     examples: dict[Any, Any] = dict(zip(map(type, keys), keys, strict=True))
     examples.pop(object, None)  # a skipped pair's
     if any(issubclass(kind, _OF_SEVERAL_KINDS) for kind in examples):
         examples = {_types_in(key): key for key in keys if key is not _SKIPPED}
     if len(kinds) < _MOST_KINDS:
         kinds.update(map(kind_of, examples.values()))
+
+
+def _are_of_one_kind(keys: Sequence[Any]) -> bool:
+    """A quick test, which is sure only when it says yes."""
+    types = set(map(type, keys))
+    if types == {tuple}:
+        return len(set(map(len, keys))) == 1 and all(map(_are_of_one_kind, zip(*keys, strict=True)))
+    return len(types) == 1 and not issubclass(types.pop(), _OF_SEVERAL_KINDS)
 
 
 def _types_in(key: Any) -> Any:
@@ -103,30 +112,54 @@ def _right_pairs(
         yield zip(keys, zip(values) if has_values else repeat((None,)), strict=False)
 
 
-def _left_keys(keyed: Iterable[_Keyed], context: MapContext) -> Iterator[Pair]:
-    position = context.before
-    for join_keys, _, _ in keyed:
-        _note_kinds(context.kinds.left, join_keys)
-        for key in join_keys:
-            place, position = position / context.total, position + 1
-            yield (None, [place]) if key is _SKIPPED else (key, (place, context.before))
+def _left_keys(keyed: Iterable[_Keyed], context: MapContext) -> Iterator[Iterable[Pair]]:
+    position = task = context.before
+    for keys, _, _ in keyed:
+        _note_kinds(context.kinds.left, keys)
+        places = map(truediv, range(position, position + len(keys)), repeat(context.total))
+        position += len(keys)
+        pairs: Iterable[Pair] = zip(keys, zip(places, repeat(task)), strict=True)
+        if object in map(type, keys):
+            pairs = (
+                (None, [value[0]]) if key is _SKIPPED else (key, value) for key, value in pairs
+            )
+        yield pairs
 
 
-def _matches_in(replies: Iterable[Pair], spill_dir: str | None) -> Iterator[list[Any] | None]:
+def _answered(
+    batches: Iterable[Batch], matches: Iterator[list[Any] | None], progress: Progress
+) -> Iterator[Iterable[Pair]]:
+    """Gives each left pair the next matches, unless it was skipped."""
+    for keys, values, _ in batches:
+        progress.cells[0] += len(values)
+        # One at a time, since shared matches may be long.
+        answered = zip(keys, values, islice(matches, len(values)), strict=True)
+        yield ((key, (value, found)) for key, value, found in answered if found is not None)
+    if list(islice(matches, 1)):
+        raise ValueError("a join has more replies than left pairs")
+
+
+def _matches_in(
+    replies: Iterable[Batch], spill_dir: str | None
+) -> Iterator[Iterable[list[Any] | None]]:
     """Matches that later pairs share wait on the disk, since together they may be large."""
     places, ends = array("d"), array("Q", [0])
+
+    def matches_of(place: float, reply: Any) -> Any:
+        if type(reply) is float:
+            at = bisect_left(places, reply)
+            return pickle.loads(os.pread(shared.fileno(), ends[at + 1] - ends[at], ends[at]))
+        if type(reply) is tuple:
+            ends.append(ends[-1] + shared.write(pickling.dumps(reply[0])))
+            shared.flush()
+            places.append(place)
+            return reply[0]
+        return reply
+
     with tempfile.TemporaryFile(dir=spill_dir) as shared:
-        for place, reply in replies:
-            if type(reply) is float:
-                shared.seek(ends[at := bisect_left(places, reply)])
-                yield pickle.loads(shared.read(ends[at + 1] - ends[at]))
-            elif type(reply) is tuple:
-                shared.seek(ends[-1])
-                ends.append(ends[-1] + shared.write(pickling.dumps(reply[0])))
-                places.append(place)
-                yield reply[0]
-            else:
-                yield reply
+        for keys, values, _ in replies:
+            is_plain = {float, tuple}.isdisjoint(map(type, values))
+            yield values if is_plain else map(matches_of, keys, values)
 
 
 class _RightSide:

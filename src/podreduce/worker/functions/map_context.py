@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from podreduce.io.formats.records import Batch
 from podreduce.job.joins import KeyKinds
-from podreduce.job.step import Pair
 
 
 @dataclass(frozen=True)
@@ -15,6 +14,6 @@ class MapContext:
     before: int = 0  # how many pairs earlier tasks read
     total: int = 0  # how many all tasks read
     right: Iterable[Batch] | None = None  # in a broadcast join: the whole right side
-    replies: Iterable[Pair] = ()  # in a shuffle join: the matches of each of the task's pairs
+    replies: Iterable[Batch] = ()  # in a shuffle join: the matches of each of the task's pairs
     kinds: KeyKinds = field(default_factory=KeyKinds)  # a join adds those of the keys that it meets
     memory: int = 0  # the bytes that the map may use, beside the sort buffer

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from podreduce.common.progress import Place
 from podreduce.io.formats.records import Batch
@@ -23,8 +24,7 @@ def read_ranges(workdir: Workdir, ranges: Iterable[PairRange]) -> Iterator[Batch
 
 
 def read_pairs(workdir: Workdir, ranges: Iterable[PairRange]) -> Iterator[Pair]:
-    for keys, values, _ in workdir.progress.ticking(read_ranges(workdir, ranges)):
-        yield from zip(keys, values, strict=True)
+    return _pairs_in(workdir.progress.ticking(read_ranges(workdir, ranges)))
 
 
 class LocalPairs:
@@ -49,9 +49,11 @@ class LocalPairs:
             raise OSError(f"A file on this machine's disk is damaged: {damage.reason}.") from None
 
     def pairs(self) -> Iterator[Pair]:
-        return (
-            pair for keys, values, _ in self.batches() for pair in zip(keys, values, strict=True)
-        )
+        return _pairs_in(self.batches())
+
+
+def _pairs_in(batches: Iterable[Batch]) -> Iterator[Pair]:
+    return chain.from_iterable(zip(keys, values, strict=True) for keys, values, _ in batches)
 
 
 _Block = tuple[list[object], list[object]]
