@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import podreduce as mr
 from podreduce.job.used_columns import used_columns
 from podreduce.storage import Router
 from tests.support.inline import run_inline
@@ -113,6 +114,32 @@ def test_a_message_shows_the_whole_record_at_any_split(tmp_path, inputs, positio
     assert narrow == whole and "'unused': 'uuu'" in narrow[1][0]
 
 
+@pytest.mark.parametrize(
+    ("body", "aggregate", "columns"),
+    [
+        ('yield row["a"], row', "{'n': mr.agg.count(), 'b': mr.agg.max('b')}", ["a", "b"]),
+        ("return [(1, row)]", "mr.agg.count_distinct('b')", ["b"]),
+        ("yield 1, row", "mr.agg.count()", []),
+        ("yield 1, row", "mr.agg.max('typo')", ["typo"]),
+        ("yield 1, {'b': 1}; yield 1, row", "mr.agg.max('a')", ["a"]),
+        ("yield 1, row", "mr.agg.first()", None),
+        ("yield 1, row", "mr.agg.top(1, 'b')", None),
+        ("yield 1, row", "{'n': mr.agg.count(), 'most': mr.agg.max(len)}", None),
+        ("yield 1, row", "mr.agg.first('b'), sort_values_by=str", None),
+        ("yield 1, (1, row)", "mr.agg.count()", None),
+        ("pair = 1, row; yield len(pair[1]), 1", "mr.agg.count()", None),
+        ("def g(): yield 1, row\nyield len(next(g())[1]), 1", "mr.agg.count()", None),
+    ],
+)
+def test_an_aggregate_needs_only_its_columns_of_a_row(tmp_path, inputs, body, aggregate, columns):
+    source = source_of(body).replace("map=f", f"map=f, reduce={aggregate}")
+    exec(source, names := {"mr": mr})
+    assert used_columns(names["f"], names["job"].steps[0].value_columns) == columns
+    for skips in (0, 100) if columns is not None else ():
+        narrow, whole = outcomes(tmp_path / f"{skips}", source, inputs, skipBadRecords=skips)
+        assert narrow == whole
+
+
 def test_what_is_not_a_plain_function_gets_whole_rows():
     class Mapper:
         def __call__(self, path, row):
@@ -123,7 +150,8 @@ def test_what_is_not_a_plain_function_gets_whole_rows():
         assert used_columns(other) is None
 
 
-def test_the_other_columns_of_parquet_are_never_fetched(tmp_path, monkeypatch):
+@pytest.mark.parametrize("rest", ['row["a"])], reduce=sum', 'row)], reduce=mr.agg.sum("a")'])
+def test_the_other_columns_of_parquet_are_never_fetched(tmp_path, monkeypatch, rest):
     table = pa.table({"a": range(2000), "text": [f"{n}" * 300 for n in range(2000)]})
     pq.write_table(table, path := tmp_path / "t.parquet", compression="none")
     stream, sizes = Router.stream, []
@@ -133,6 +161,6 @@ def test_the_other_columns_of_parquet_are_never_fetched(tmp_path, monkeypatch):
         return stream(self, url, start, end, etag)
 
     monkeypatch.setattr(Router, "stream", counted)
-    source = 'job = mr.Job(map=lambda path, row: [("sum", row["a"])], reduce=sum)'
+    source = f'job = mr.Job(map=lambda path, row: [("sum", {rest})'
     job = run_inline(source, [{"path": str(path)}], tmp_path / "out", splitSize="1Gi")
     assert job.lines() == ["sum\t1999000"] and sum(sizes) < path.stat().st_size / 10

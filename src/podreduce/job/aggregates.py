@@ -2,6 +2,7 @@
 
 Each value becomes a state of its own in the map, so a bad value is blamed on its record. States
 are then merged, in input order and in any grouping, and the last one is turned into the result.
+In a step, the simplest aggregates take whole columns instead, as `aggregate_rows.py` describes.
 """
 
 import math
@@ -14,7 +15,7 @@ from fractions import Fraction
 from itertools import chain, islice
 from numbers import Real
 from operator import itemgetter
-from typing import Any
+from typing import Any, ClassVar
 
 from podreduce.common.messages import brief
 from podreduce.job.value_bag import ValueBag
@@ -28,9 +29,12 @@ from podreduce.shuffle import (
 )
 
 Of = str | int | Callable[[Any], Any] | None
+InFull = Callable[[Any], Any] | None  # gives a row the columns that were not read, for a message
+Shortcut = Callable[[list[Any]], Any] | None
 
 _CHUNK = 32  # few, because a state may hold a whole document
 _MEAN_PLACES = 18  # as in decimal(38, 18), which Spark gives a Decimal and Polars can read
+_SUMS: dict[str, Shortcut] = {"i": sum, "f": math.fsum}  # by the kind of column
 
 
 class Aggregate(ABC):
@@ -40,7 +44,7 @@ class Aggregate(ABC):
     """
 
     @abstractmethod
-    def lifter(self) -> Callable[[Any], Any]:
+    def lifter(self, in_full: InFull = None) -> Callable[[Any], Any]:
         """A function from a value to its state."""
 
     @abstractmethod
@@ -52,6 +56,11 @@ class Aggregate(ABC):
     @property
     def can_combine(self) -> bool:
         return True
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The names of the columns that it uses, or None if it may need the whole value."""
+        return None
 
     def __call__(self, key: Any, values: Iterable[Any]) -> list[tuple[Any, Any]]:
         return self.reduce_states(key, map(self.lifter(), values))
@@ -68,8 +77,7 @@ class Aggregate(ABC):
             try:
                 state = self.merge([state, *more])
             except TypeError as error:
-                message = f"mr.agg got values of mixed kinds for the key {brief(key)}: {error}"
-                raise TypeError(message) from None
+                raise mixed_kinds(key, error) from None
         return state
 
 
@@ -93,8 +101,13 @@ class Several(Aggregate):
     def can_combine(self) -> bool:
         return all(part.can_combine for part in self.parts.values())
 
-    def lifter(self) -> Callable[[Any], Any]:
-        lifters = [part.lifter() for part in self.parts.values()]
+    @property
+    def columns(self) -> list[str] | None:
+        used = [part.columns for part in self.parts.values()]
+        return None if None in used else [name for each in used for name in each or ()]
+
+    def lifter(self, in_full: InFull = None) -> Callable[[Any], Any]:
+        lifters = [part.lifter(in_full) for part in self.parts.values()]
         return lambda value: [lift(value) for lift in lifters]
 
     def merge(self, states: Sequence[Any]) -> Any:
@@ -116,14 +129,18 @@ class _OfOne(Aggregate):
         if not (self.of is None or isinstance(self.of, str | int) or callable(self.of)):
             raise TypeError(f"an aggregate takes a column's name or a function, not {self.of!r}")
 
-    def lifter(self) -> Callable[[Any], Any]:
-        pick, state_of = self._picker(), self._state_of
+    @property
+    def columns(self) -> list[str] | None:
+        return [self.of] if isinstance(self.of, str) else None
+
+    def lifter(self, in_full: InFull = None) -> Callable[[Any], Any]:
+        pick, state_of = self.picker(in_full), self._state_of
         return lambda value: None if (picked := pick(value)) is None else state_of(picked)
 
     def _state_of(self, picked: Any) -> Any:
         return picked
 
-    def _picker(self) -> Callable[[Any], Any]:
+    def picker(self, in_full: InFull) -> Callable[[Any], Any]:
         if (of := self.of) is None:
             return lambda value: value
         if callable(of):
@@ -133,17 +150,62 @@ class _OfOne(Aggregate):
             try:
                 return None if value is None else value[of]
             except (LookupError, TypeError):
-                message = f"mr.agg finds no column {of!r} in the value {brief(value)}"
-                raise LookupError(message) from None
+                shown = brief(in_full(value) if in_full else value)
+                raise LookupError(f"mr.agg finds no column {of!r} in the value {shown}") from None
 
         return column
 
 
-class Count(_OfOne):
+class Columnar(_OfOne):
+    """An aggregate that can take a whole column: a list of picked values, without the Nones.
+
+    A column's `kind` is one of those of `take_columns`.
+    """
+
+    # Of the aggregates that share a column, the most demanding one checks its cells.
+    demand: ClassVar[int] = 1
+
+    @property
+    def counts_rows(self) -> bool:
+        return False
+
+    @property
+    def check(self) -> Callable[[Any], Any] | None:
+        """Turns a picked value that is no int or float into the column's cell, or refuses it."""
+        return None
+
+    @abstractmethod
+    def shortcut(self, kind: str) -> Shortcut:
+        """A function from a key's only column to the result, if this kind needs no state."""
+
+    def state_of_column(self, cells: list[Any], kind: str, rows: int) -> Any:
+        if shortcut := self.shortcut(kind):
+            return shortcut(cells)
+        return cells[0] if cells and rows == 1 else self.merge(cells)
+
+
+class Count(Columnar):
     """The number of values."""
 
-    def lifter(self) -> Callable[[Any], Any]:
-        return (lambda value: 1) if self.of is None else super().lifter()
+    demand = 0
+
+    @property
+    def counts_rows(self) -> bool:
+        return self.of is None
+
+    @property
+    def columns(self) -> list[str] | None:
+        return [] if self.counts_rows else super().columns
+
+    @property
+    def check(self) -> Callable[[Any], Any]:
+        return self._state_of
+
+    def shortcut(self, kind: str) -> Shortcut:
+        return len
+
+    def lifter(self, in_full: InFull = None) -> Callable[[Any], Any]:
+        return (lambda value: 1) if self.counts_rows else super().lifter(in_full)
 
     def _state_of(self, picked: Any) -> Any:
         return 1
@@ -155,8 +217,22 @@ class Count(_OfOne):
         return state or 0
 
 
-class Sum(_OfOne):
+class Sum(Columnar):
     """The exact sum. A state is a number, or a list of a count and the sum's `exact_parts`."""
+
+    demand = 2
+
+    @property
+    def check(self) -> Callable[[Any], Any]:
+        return self._state_of
+
+    def shortcut(self, kind: str) -> Shortcut:
+        return _SUMS.get(kind)
+
+    def state_of_column(self, cells: list[Any], kind: str, rows: int) -> Any:
+        if len(cells) < 2:
+            return cells[0] if cells else None
+        return [len(cells), *exact_parts(cells)]
 
     def _state_of(self, picked: Any) -> Any:
         is_plain = type(picked) is float or type(picked) is int
@@ -176,6 +252,10 @@ class Sum(_OfOne):
 
 class Mean(Sum):
     """The exact sum, divided by the count."""
+
+    def shortcut(self, kind: str) -> Shortcut:
+        total = super().shortcut(kind)
+        return (lambda cells: total(cells) / len(cells)) if total else None
 
     def result(self, key: Any, state: Any) -> Any:
         if state is None:
@@ -198,7 +278,7 @@ class _Contenders(list[Any]):
 
 
 @dataclass(frozen=True)
-class _Extreme(_OfOne):
+class _Extreme(Columnar):
     """NaN is greater than any number, here and in `Top`, as in DuckDB and Spark."""
 
     as_text: bool = False
@@ -225,6 +305,9 @@ class _Extreme(_OfOne):
 class Min(_Extreme):
     """The least value."""
 
+    def shortcut(self, kind: str) -> Shortcut:
+        return min if kind in ("i", "f") else None
+
     def _best(self, held: list[Any]) -> Any:
         ordered = [each for each in held if each == each]
         return min(ordered or _nans(held), default=None)
@@ -233,12 +316,18 @@ class Min(_Extreme):
 class Max(_Extreme):
     """The greatest value."""
 
+    def shortcut(self, kind: str) -> Shortcut:
+        return max if kind in ("i", "f") else None
+
     def _best(self, held: list[Any]) -> Any:
         return max(_nans(held) or [each for each in held if each == each], default=None)
 
 
-class First(_OfOne):
+class First(Columnar):
     """The first value, in input order."""
+
+    def shortcut(self, kind: str) -> Shortcut:
+        return None if kind == "-" else itemgetter(0)
 
     def merge(self, states: Sequence[Any]) -> Any:
         return next(iter(_given(states)), None)
@@ -259,8 +348,12 @@ class Top(_OfOne):
         if not isinstance(self.n, int) or self.n < 1:
             raise ValueError(f"top takes a whole number from 1 up, not {self.n!r}")
 
-    def lifter(self) -> Callable[[Any], Any]:
-        pick = self._picker()
+    @property
+    def columns(self) -> None:
+        return None
+
+    def lifter(self, in_full: InFull = None) -> Callable[[Any], Any]:
+        pick = self.picker(in_full)
 
         def lift(value: Any) -> Any:
             if (rank := pick(value)) is None:
@@ -343,6 +436,10 @@ class Quantile(_OfAll):
             return low + high
         # From the nearer end, which gives NumPy's very bits.
         return low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
+
+
+def mixed_kinds(key: Any, error: TypeError) -> TypeError:
+    return TypeError(f"mr.agg got values of mixed kinds for the key {brief(key)}: {error}")
 
 
 def _given(states: Iterable[Any]) -> list[Any]:

@@ -10,7 +10,8 @@ from types import FunctionType
 from typing import Any, BinaryIO, cast
 
 from podreduce.errors import JobError
-from podreduce.job.aggregates import Aggregate, Several
+from podreduce.job.aggregate_rows import RowAggregate
+from podreduce.job.aggregates import Aggregate, InFull, Several
 from podreduce.job.joins import AnyJoinMapper, FinalJoinMapper, LeftKeyMapper
 from podreduce.job.loops import Loop
 from podreduce.job.mappers import Concurrent, PerTask, Wrapped
@@ -125,10 +126,21 @@ class Step:
         """The reduce, if it is one. The map then turns each value into a state of it."""
         return self.reduce if isinstance(self.reduce, Aggregate) else None
 
-    def lifter(self) -> Callable[[Any], Any] | None:
-        if not self.aggregate:
+    @property
+    def _running_aggregate(self) -> Aggregate | RowAggregate | None:
+        if self.aggregate and not self.sort_values_by:
+            return RowAggregate.of(self.aggregate) or self.aggregate
+        return self.aggregate
+
+    @property
+    def value_columns(self) -> list[str] | None:
+        """The only columns of its map's values that the step uses, if that is known."""
+        return self.aggregate.columns if self.aggregate and not self.sort_values_by else None
+
+    def lifter(self, in_full: InFull = None) -> Callable[[Any], Any] | None:
+        if not (aggregate := self._running_aggregate):
             return None
-        lift, order = self.aggregate.lifter(), self.sort_values_by
+        lift, order = aggregate.lifter(in_full), self.sort_values_by
         return (lambda value: (order(value), lift(value))) if order else lift
 
     @property
@@ -140,13 +152,13 @@ class Step:
     def combiner(self) -> Reducer | None:
         if self.combine or self.sort_values_by:
             return self.combine
-        if self.aggregate:
-            return self.aggregate.combine_states if self.aggregate.can_combine else None
+        if aggregate := self._running_aggregate:
+            return aggregate.combine_states if aggregate.can_combine else None
         return self.reduce if self.reduce in BUILT_IN_REDUCERS else None
 
     @property
     def reducer(self) -> Reducer | None:
-        if not (aggregate := self.aggregate):
+        if not (aggregate := self._running_aggregate):
             return self.reduce
         if self.sort_values_by:
             return lambda key, values: aggregate.reduce_states(key, map(itemgetter(1), values))

@@ -2,6 +2,9 @@
 
 Only three uses of a row are understood, each with a literal name: `row["x"]`, `row.get("x")` and
 `"x" in row`. Any other, and any instruction that is not known here, means the whole row.
+
+If the step needs only some columns of its values, as an aggregate may, the map may also give the
+pair `(key, row)`.
 """
 
 import dis
@@ -33,19 +36,19 @@ class _Doubt(Exception):
     pass
 
 
-def used_columns(mapper: object) -> list[str] | None:
-    """None if the map may need the whole row."""
+def used_columns(mapper: object, of_values: Sequence[str] | None = None) -> list[str] | None:
+    """None if the map may need the whole row. `of_values` is all that is used of its values."""
     function, position = (mapper.__func__, 2) if isinstance(mapper, MethodType) else (mapper, 1)
     if not isinstance(function, FunctionType) or function.__code__.co_argcount <= position:
         return None
     try:
         code = function.__code__
-        return list(dict.fromkeys(_columns_in(code, code.co_varnames[position])))
+        return list(dict.fromkeys(_columns_in(code, code.co_varnames[position], of_values)))
     except _Doubt:
         return None
 
 
-def _columns_in(code: CodeType, row: str) -> Iterator[str]:
+def _columns_in(code: CodeType, row: str, of_values: Sequence[str] | None) -> Iterator[str]:
     texts = (each for each in code.co_consts if isinstance(each, str))
     # pandas finds "@row" in its caller's frame.
     if _INTROSPECTION.intersection(code.co_names) or any(f"@{row}" in text for text in texts):
@@ -53,16 +56,29 @@ def _columns_in(code: CodeType, row: str) -> Iterator[str]:
     ops = list(_ops_of(code))
     for at, op in enumerate(ops):
         if op.names_a_variable and op.argument == row and not _only_shares(code, ops, at):
-            yield _column_at(ops, at)
+            if of_values is not None and _is_given_as_value(ops, at):
+                yield from of_values
+            else:
+                yield _column_at(ops, at)
     for inner in code.co_consts:  # comprehensions, lambdas and inner functions
         if isinstance(inner, CodeType) and row in inner.co_freevars:
-            yield from _columns_in(inner, row)
+            yield from _columns_in(inner, row, None)
 
 
 def _only_shares(code: CodeType, ops: Sequence[_Op], at: int) -> bool:
     """Whether it handles the cell that holds the row for inner functions, and not the row."""
     is_in_a_cell = ops[at].argument in code.co_cellvars + code.co_freevars
     return is_in_a_cell and ops[at].name in ("MAKE_CELL", "LOAD_CLOSURE", "LOAD_FAST")
+
+
+def _is_given_as_value(ops: Sequence[_Op], at: int) -> bool:
+    """Whether this is the row in `yield key, row` or `return [(key, row)]`."""
+    match [op[:2] for op in ops[at : at + 4]]:
+        case [(load, _), ("BUILD_TUPLE", 2), ("YIELD_VALUE", _), *_]:
+            return load in _LOADS
+        case [(load, _), ("BUILD_TUPLE", 2), ("BUILD_LIST", 1), ("RETURN_VALUE", _)]:
+            return load in _LOADS
+    return False
 
 
 def _column_at(ops: Sequence[_Op], at: int) -> str:

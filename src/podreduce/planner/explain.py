@@ -79,7 +79,9 @@ def _columns_of(step: Step) -> str:
     return "".join(
         f"; uses only the columns {', '.join(map(repr, used))}" + (f" of {name}" if name else "")
         for name, mapper in mappers.items()
-        if reads_inputs and not isinstance(name, int) and (used := used_columns(mapper))
+        if reads_inputs
+        and not isinstance(name, int)
+        and (used := used_columns(mapper, step.value_columns))
     )
 
 

@@ -38,8 +38,12 @@ from podreduce.shuffle.watch import Values, report_progress_to
 # import-linter sees no C module, so it would take `from ...core import` as importing the root.
 checked_pairs = core.checked_pairs
 encode_key = core.encode_key
+lifting = core.lifting
 mapped_pairs = core.mapped_pairs
+row_picker = core.row_picker
+row_reducer = core.row_reducer
 switched = core.switched
+take_columns = core.take_columns
 unpack_pairs = core.unpack_pairs
 
 __all__ = [
@@ -62,13 +66,17 @@ __all__ = [
     "exact_parts",
     "is_number",
     "kind_of",
+    "lifting",
     "mapped_pairs",
     "merge_bands",
     "packed_blocks",
     "read_unsorted",
     "report_progress_to",
     "rounded",
+    "row_picker",
+    "row_reducer",
     "switched",
+    "take_columns",
     "unpack_pairs",
     "write_unsorted",
 ]

@@ -19,6 +19,8 @@ from podreduce.shuffle.partition import partitioner
 from podreduce.shuffle.spill import LocalRun, MergePasses, SpillFile, spare_cells
 
 _COMBINED_PAIR_BYTES = 16
+_FEW_PAIRS_OF_A_KEY, _SMALL_PAIR_BYTES = 8, 100
+_HOT_KEY_SHARE = 0.01
 
 
 class Collector:
@@ -28,8 +30,10 @@ class Collector:
     here and in `Merger`, as long as no single pair takes over 3 % of `memory`.
 
     `combine` is sum, min, max or a user's combiner, which gets values in the order that reduce
-    would. A key's partition is `partition_of(key)` if that is given. Otherwise `partition_by(key)`,
-    or the key itself, is encoded and then looked up in `boundaries` or hashed.
+    would. With `may_skip_combine`, it does not run where it would save little.
+
+    A key's partition is `partition_of(key)` if that is given. Otherwise `partition_by(key)`, or the
+    key itself, is encoded and then looked up in `boundaries` or hashed.
     """
 
     def __init__(
@@ -40,6 +44,7 @@ class Collector:
         spill_dir: str,
         progress: Progress,
         combine: Callable[..., Any] | None = None,
+        may_skip_combine: bool = False,
         sort_values_by: Callable[[Any], Any] | None = None,
         partition_by: Callable[[Any], Any] | None = None,
         boundaries: Sequence[bytes] | None = None,
@@ -52,6 +57,7 @@ class Collector:
         self._spill_dir = spill_dir
         self._progress = progress
         self._combine = combine
+        self._may_skip_combine = may_skip_combine
         self._is_builtin = combine in (sum, min, max)
         self._sorted_values = sort_values_by is not None
         # Combining fills the table again while its old contents are still held.
@@ -134,6 +140,8 @@ class Collector:
         table = self._table
         if self._combine is None or (self._is_builtin and table.pairs == table.keys):
             return
+        if self._may_skip_combine and not self._is_worth_combining():
+            return
         blocks = map(itemgetter(1), table.drain())
         merge = core.Merge([blocks], self._sorted_values, spare_cells())
         added = table.added
@@ -143,6 +151,15 @@ class Collector:
         finally:
             self._is_combining = False
             self._pairs_from_combine += table.added - added
+
+    def _is_worth_combining(self) -> bool:
+        """A few small pairs for each key cost less to shuffle than to combine."""
+        table = self._table
+        return (
+            table.pairs >= _FEW_PAIRS_OF_A_KEY * table.keys
+            or table.most_pairs > _HOT_KEY_SHARE * table.pairs
+            or table.added_bytes > _SMALL_PAIR_BYTES * table.added
+        )
 
     def _spill(self) -> None:
         self._file = self._file or SpillFile(self._spill_dir)

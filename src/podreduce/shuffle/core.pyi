@@ -16,6 +16,7 @@ class Table:
     size: int  # bytes held
     keys: int  # distinct keys held
     pairs: int  # pairs held
+    most_pairs: int  # of any one key
     added: int  # pairs ever added
     added_bytes: int  # their encoded size; not meaningful with `fold`
     kinds: set[str]  # `kind_of` the keys, for the first 64 kinds that were seen
@@ -75,6 +76,48 @@ class Merge:
 
 def checked_pairs(result: Any, function_name: str, /) -> Iterator[tuple[Any, Any]]:
     """Yields the pairs in what a user's function returned. Anything else raises `BadPair`."""
+
+def lifting(
+    function: Callable[[Any, Any], Any] | None, lift: Callable[[Any], Any], /
+) -> Callable[[Any, Any], Iterator[tuple[Any, Any]]]:
+    """A map that gives the pairs of `function`, with `lift` applied to each value.
+
+    If `function` is None, the pair is the record itself.
+    """
+
+def row_picker(
+    *columns: tuple[Any, Callable[[Any], Any], Callable[[Any], Any] | None],
+) -> Callable[[Any], Any]:
+    """A function from a value to a row, as `job/aggregate_rows.py` describes it.
+
+    A column is `(of, pick, check)`. Its cell is `pick(value)`, which need not be called where it
+    would give `value[of]`, or the value itself as `of` is None. A cell that is not None, an int or
+    a float is replaced by `check(cell)`.
+    """
+
+def take_columns(
+    values: Iterator[Any], width: int, /
+) -> tuple[tuple[list[Any], ...], bytes, list[Any] | None]:
+    """Takes a bounded number of rows. Returns their columns, the columns' kinds, and an ending.
+
+    Columns hold no None, and one more at the end holds the rows. A kind is `-` for no cells, `i`
+    for ints, `f` for floats that are neither NaN, -0.0 nor near overflowing, and else `o`. The
+    ending is None after the last value, the list that came in place of a row, or else `[]`.
+    """
+
+def row_reducer(
+    width: int,
+    calls_for: Callable[[bytes], Sequence[tuple[Any, int | None, Callable[..., Any]]]],
+    of_many: Callable[[Any, Any, Iterator[Any]], dict[Any, Any]],
+    is_dict: bool,
+    /,
+) -> Callable[[Any, Iterator[Any]], Iterable[tuple[Any, Any]]]:
+    """A reduce that gives a dict of results, or without `is_dict` the one whose name is None.
+
+    If `take_columns` takes all of a key's values, `calls_for(kinds)` lists `(name, column, f)`.
+    A result is `f` of the column at that position, or else `f(key, columns, kinds)`. If it does
+    not, the results are `of_many(key, taken, values)`.
+    """
 
 def switched(
     cell: memoryview, usual: Callable[..., Any], other: Callable[..., Any], /

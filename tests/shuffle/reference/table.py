@@ -60,6 +60,10 @@ class Table:
     def keys(self) -> int:
         return len(self._groups)
 
+    @property
+    def most_pairs(self) -> int:
+        return max((len(group.values) for group in self._groups.values()), default=0)
+
     def collect(
         self,
         function: Callable[[Any, Any], Any] | None,

@@ -3,7 +3,7 @@
 import io
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from itertools import accumulate, pairwise, repeat
@@ -134,10 +134,9 @@ class _Run:
 
     def _mapped(self, step: Step) -> Iterator[Pair]:
         """Each input, and each earlier step, is one task. It gets a copy, which it may change."""
-        lift = step.lifter()
         for origin in step.origins:
             if isinstance(origin, int):
-                yield from self._of_earlier_step(step, origin, lift)
+                yield from self._of_earlier_step(step, origin)
             for name, given in self._inputs.items():
                 if step.reads_input(origin, name):
                     mapper, pairs = step.mapper_for(name), list(map(_own_copy, given))
@@ -147,11 +146,9 @@ class _Run:
                             Batch(repeat(path), value if is_table(value) else [value], Place(path))
                             for path, value in pairs
                         ]
-                    yield from MapRun(mapper, Progress(), lift=lift).pairs(batches)
+                    yield from MapRun(mapper, Progress(), lifter=step.lifter).pairs(batches)
 
-    def _of_earlier_step(
-        self, step: Step, origin: int, lift: Callable[[Any], Any] | None
-    ) -> Iterator[Pair]:
+    def _of_earlier_step(self, step: Step, origin: int) -> Iterator[Pair]:
         mapper, pairs, row_type = step.mapper_for(origin), self._results[origin], RowType()
         for _, block in packed_blocks(pairs if isinstance(mapper, Tables) else ()):
             row_type.note(block)
@@ -164,7 +161,7 @@ class _Run:
             Progress(),
             row_type=row_type.serialized(),
             earlier_step=step_name(self._steps[origin].label),
-            lift=lift,
+            lifter=step.lifter,
             map_context=map_context,
         )
         yield from run.pairs([_batch(_copied(pairs))])

@@ -21,8 +21,7 @@ PyObject *mapped_pairs(PyObject *module, PyObject *args) {
     return (PyObject *)self;
 }
 
-/* A StopIteration from the user's function would look like the end of the records. */
-static void disarm_stop_iteration(void) {
+void disarm_stop_iteration(void) {
     if (!PyErr_ExceptionMatches(PyExc_StopIteration)) return;
     PyObject *type, *cause, *traceback;
     PyErr_Fetch(&type, &cause, &traceback);

@@ -63,6 +63,10 @@ static bool load_helpers(void) {
 static PyMethodDef functions[] = {
     {"checked_pairs", (PyCFunction)(void (*)(void))checked_pairs, METH_FASTCALL, NULL},
     {"encode_key", encode_key, METH_O, NULL},
+    {"lifting", lifting, METH_VARARGS, NULL},
+    {"row_picker", row_picker, METH_VARARGS, NULL},
+    {"row_reducer", row_reducer, METH_VARARGS, NULL},
+    {"take_columns", (PyCFunction)(void (*)(void))take_columns, METH_FASTCALL, NULL},
     {"mapped_pairs", mapped_pairs, METH_VARARGS, NULL},
     {"switched", switched, METH_VARARGS, NULL},
     {"pack_pairs", pack_pairs, METH_O, NULL},

@@ -7,13 +7,20 @@ extern PyTypeObject CheckedPairsType, MappedPairsType;
 extern PyTypeObject TableType, DrainType, MergeType, ValuesType;
 
 PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *lifting(PyObject *module, PyObject *functions);
 PyObject *mapped_pairs(PyObject *module, PyObject *args);
 PyObject *pack_pairs(PyObject *module, PyObject *pairs);
 PyObject *quick_sum(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *row_picker(PyObject *module, PyObject *columns);
+PyObject *row_reducer(PyObject *module, PyObject *bound);
+PyObject *take_columns(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *unpack_pairs(PyObject *module, PyObject *block);
 
 /* See watch.py. */
 extern volatile uint64_t *pulse;
+
+/* Makes a RuntimeError of a map's StopIteration, which would look like the end of the pairs. */
+void disarm_stop_iteration(void);
 
 /* Returns an iterator over what a user's function returned. */
 PyObject *iterate_result(PyObject *result, PyObject *function_name);

@@ -153,6 +153,7 @@ static PyMethodDef methods[] = {
 static PyMemberDef members[] = {
     {"keys", T_PYSSIZET, offsetof(Table, groups.keys), READONLY, NULL},
     {"pairs", T_PYSSIZET, offsetof(Table, groups.pairs), READONLY, NULL},
+    {"most_pairs", T_PYSSIZET, offsetof(Table, groups.most_pairs), READONLY, NULL},
     {"added", T_ULONGLONG, offsetof(Table, added), READONLY, NULL},
     {"added_bytes", T_ULONGLONG, offsetof(Table, added_bytes), READONLY, NULL},
     {"kinds", T_OBJECT, offsetof(Table, kinds), READONLY, NULL},

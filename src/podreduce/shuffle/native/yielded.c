@@ -4,6 +4,7 @@
 typedef struct {
     PyObject_HEAD
     PyObject *iterator, *function_name;
+    PyObject *lift; /* applied to each value, or NULL */
 } CheckedPairs;
 
 PyObject *iterate_result(PyObject *result, PyObject *function_name) {
@@ -19,26 +20,62 @@ PyObject *iterate_result(PyObject *result, PyObject *function_name) {
     return PyObject_CallFunctionObjArgs(helpers.iterate, result, function_name, NULL);
 }
 
-PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    if (count != 2) return PyErr_Format(PyExc_TypeError, "checked_pairs takes two arguments");
-    PyObject *iterator = iterate_result(args[0], args[1]);
+static PyObject *new_checked(PyObject *result, PyObject *function_name, PyObject *lift) {
+    PyObject *iterator = iterate_result(result, function_name);
     CheckedPairs *self = iterator ? PyObject_GC_New(CheckedPairs, &CheckedPairsType) : NULL;
     if (!self) {
         Py_XDECREF(iterator);
         return NULL;
     }
     self->iterator = iterator;
-    self->function_name = Py_NewRef(args[1]);
+    self->function_name = Py_NewRef(function_name);
+    self->lift = Py_XNewRef(lift);
     PyObject_GC_Track(self);
     return (PyObject *)self;
 }
 
+PyObject *checked_pairs(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count != 2) return PyErr_Format(PyExc_TypeError, "checked_pairs takes two arguments");
+    return new_checked(args[0], args[1], NULL);
+}
+
+/* `bound` is a tuple of the map, `lift` and the map's name. */
+static PyObject *call_lifting(PyObject *bound, PyObject *const *record, Py_ssize_t count) {
+    if (count != 2) return PyErr_Format(PyExc_TypeError, "a map takes a key and a value");
+    PyObject *function = PyTuple_GET_ITEM(bound, 0);
+    PyObject *result = function == Py_None ? Py_BuildValue("((OO))", record[0], record[1])
+                                           : PyObject_Vectorcall(function, record, 2, NULL);
+    if (!result) {
+        disarm_stop_iteration();
+        return NULL;
+    }
+    Py_SETREF(result, new_checked(result, PyTuple_GET_ITEM(bound, 2), PyTuple_GET_ITEM(bound, 1)));
+    return result;
+}
+
+PyObject *lifting(PyObject *module, PyObject *functions) {
+    static PyMethodDef map = {"lifting", (PyCFunction)(void (*)(void))call_lifting, METH_FASTCALL,
+                              NULL};
+    PyObject *function, *lift;
+    if (!PyArg_ParseTuple(functions, "OO", &function, &lift)) return NULL;
+    PyObject *bound = Py_BuildValue("OOs", function, lift, "map");
+    if (bound) Py_SETREF(bound, PyCFunction_New(&map, bound));
+    return bound;
+}
+
 static PyObject *checked_next(CheckedPairs *self) {
-    return next_pair(self->iterator, self->function_name);
+    PyObject *pair = next_pair(self->iterator, self->function_name);
+    if (!pair || !self->lift) return pair;
+    PyObject *value = PyObject_CallOneArg(self->lift, PyTuple_GET_ITEM(pair, 1));
+    if (!value) disarm_stop_iteration();
+    Py_SETREF(pair, value ? PyTuple_Pack(2, PyTuple_GET_ITEM(pair, 0), value) : NULL);
+    Py_XDECREF(value);
+    return pair;
 }
 
 static int checked_traverse(CheckedPairs *self, visitproc visit, void *arg) {
     Py_VISIT(self->iterator);
+    Py_VISIT(self->lift);
     return 0;
 }
 
@@ -46,6 +83,7 @@ static void checked_dealloc(CheckedPairs *self) {
     PyObject_GC_UnTrack(self);
     Py_DECREF(self->iterator);
     Py_DECREF(self->function_name);
+    Py_XDECREF(self->lift);
     PyObject_GC_Del(self);
 }
 

@@ -15,12 +15,13 @@ from podreduce.common.progress import Place, Progress
 from podreduce.common.spool import Spool
 from podreduce.io.formats.arrow.tables import PairsAndTables, is_table, is_table_type, stretches_of
 from podreduce.io.formats.records import Batch
+from podreduce.job.aggregates import InFull
 from podreduce.job.joins import AnyJoinMapper
 from podreduce.job.mappers import Batched, Concurrent, PerGraphTask, PerTask, Tables, Wrapped
 from podreduce.job.numbering import Numbering
 from podreduce.job.step import MapFunction, Mapper, Ordered, Pair
 from podreduce.job.streaming import Streaming
-from podreduce.shuffle import Collector, Values, checked_pairs, mapped_pairs
+from podreduce.shuffle import Collector, Values, checked_pairs, lifting, mapped_pairs
 from podreduce.worker.functions.calls import (
     CallContext,
     Caller,
@@ -52,23 +53,26 @@ class MapRun:
         row_type: bytes | None = None,
         earlier_step: str | None = None,
         spill_dir: str | None = None,
-        lift: Callable[[Any], Any] | None = None,
+        lifter: Callable[[InFull], Callable[[Any], Any] | None] | None = None,
         map_context: MapContext | None = None,
         whole_row: Callable[[Place], Any] | None = None,
     ) -> None:
-        """`lift` turns each value into the state of an aggregate.
+        """`lifter` gives the function that turns each value into the state of an aggregate.
 
         `whole_row` finds a record for a message, if the batches have only some of its columns.
         """
         assert not isinstance(mapper, Streaming)
         self._whole_row = whole_row
+        self._batch: Batch | None = None
         self._progress = progress
+        lift = lifter(self._in_full) if lifter else None
         self._skipper = skipper if skipper and skipper.allowed else None
         self._mapper, self._lift, self._map_context = mapper, lift, map_context or MapContext()
         self._journal = journal
         if not isinstance(mapper, Wrapped | Ordered):
             mapper = journal.around_map(mapper) if journal and mapper else mapper
-            self._mapper = self._skippable(_lifting(mapper, lift) if lift else mapper)
+            # Within the call, so that a value which the aggregate refuses makes a bad record.
+            self._mapper = self._skippable(lifting(mapper, lift) if lift else mapper)
         self._call_context = call_context or CallContext()
         self._columns = columns
         self._row_type = row_type
@@ -134,7 +138,8 @@ class MapRun:
 
     def _entered(self, batches: Iterable[Batch]) -> Iterator[tuple[Iterable[Any], Iterable[Any]]]:
         """Keeps note of the position once a batch, so that it costs a record nothing."""
-        for keys, values, place in batches:
+        for self._batch in batches:
+            keys, values, place = self._batch
             is_kept = isinstance(values, Sequence)
             show = partial(self._current, keys, values, place) if is_kept else None
             self._progress.enter(place, show=show)
@@ -145,6 +150,14 @@ class MapRun:
         offset = self._progress.offset() or 0
         value = (self._whole_row and self._whole_row(place.after(offset))) or values[offset]
         return shown_record(keys[offset] if isinstance(keys, list) else place.path, value, place)
+
+    def _in_full(self, value: Any) -> Any:
+        """If the value is the current record, that record with all its columns."""
+        if not (self._whole_row and self._batch):
+            return value
+        (_, values, place), offset = self._batch, self._progress.offset() or 0
+        is_record = repr(value) == repr(values[offset])  # a map that may be skipped gets a copy
+        return (is_record and self._whole_row(place.after(offset))) or value
 
     def _serially(self, chunks: Iterable[Chunk], function: ChunkFunction) -> Iterator[Any]:
         function = self._journal.around_chunks(function) if self._journal else function
@@ -218,18 +231,6 @@ def _tried(caller: Caller, chunk: Chunk, skipper: Skipper) -> Result | Cause:
         return caller.call(chunk)
     except RECORD_FAULTS as error:
         return skipper.blame(error)
-
-
-def _lifting(function: MapFunction | None, lift: Callable[[Any], Any]) -> MapFunction:
-    """Within the call, so that a value which the aggregate refuses makes its record a bad one."""
-    if function is None:
-        return lambda key, value: [(key, lift(value))]
-
-    def lifted(key: Any, value: Any) -> Iterator[Pair]:
-        for new_key, new_value in checked_pairs(function(key, value), "map"):
-            yield new_key, lift(new_value)
-
-    return lifted
 
 
 def _checking(function: Callable[..., Any]) -> ChunkFunction:

@@ -93,7 +93,7 @@ class PythonProgram:
             row_type=self._input.row_types.get(action.edge),
             earlier_step=manifest.graph.origin_name(action),
             spill_dir=self._spill_dir,
-            lift=self._step.lifter(),
+            lifter=self._step.lifter,
             map_context=self._map_context,
             whole_row=records.whole_row,
         )
@@ -141,6 +141,7 @@ def collector_for(
         spill_dir=spill_dir,
         progress=progress,
         combine=_without_emit(step.combiner, spill_dir) if is_users else step.combiner,
+        may_skip_combine=bool(step.aggregate),
         sort_values_by=step.value_order,
         partition_by=step.partition_by,
         boundaries=boundaries,

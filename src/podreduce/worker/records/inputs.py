@@ -29,7 +29,7 @@ def read_input(
     """Rows get only the columns that the step's map uses, if its code shows which."""
     store, columns = context.workdir.store, None
     if READERS[source.format].has_columns and not (context.needs_whole_rows or step.read):
-        columns = used_columns(step.mapper_for(source.name))
+        columns = used_columns(step.mapper_for(source.name), step.value_columns)
 
     def on_file(size: int) -> None:
         counters.add("input_bytes", size)
