@@ -74,8 +74,12 @@ def write_files(
         return Written(_write_groups(groups, open_file, shape, _encoder_for(shape, spill_dir)))
     rows = CsvRows(shape.settled, shape.formulas)
     # The last row may add a column, so all rows wait on disk for the header.
-    held = Spool(((at, rows.cells(*pair)) for at, pairs in groups for pair in pairs), spill_dir)
-    again = groupby(held, itemgetter(0)) if held.count else [("", held)]
+    held = Spool(((at, lines) for at, pairs in groups for lines in rows.lines(pairs)), spill_dir)
+    width = len(rows.header)
+    again = (
+        (at, chain.from_iterable(lines.as_pairs(width) for _, lines in batches))
+        for at, batches in (groupby(held, itemgetter(0)) if held.count else [("", held)])
+    )
     records = _write_groups(again, open_file, shape, partial(CsvEncoder, rows.header))
     return Written(records, PartTypes(rows.schema() if records else None))
 

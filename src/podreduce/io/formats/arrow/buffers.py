@@ -69,3 +69,13 @@ def _validity(mask: Any) -> Any:
     import pyarrow.compute as pc
 
     return pc.invert(mask).buffers()[1]
+
+
+def array_of(count: int, kind: str, content: Sequence[bytes | None]) -> Any:
+    """Makes an array of a column's buffers, as `fast_paths.columns_of` gives them."""
+    import pyarrow as pa
+
+    buffers = [None if each is None else pa.py_buffer(each) for each in content]
+    made = pa.Array.from_buffers(pa.type_for_alias(kind), count, buffers)
+    made.validate(full=True)  # a str may hold a lone surrogate, which is not valid UTF-8
+    return made

@@ -10,6 +10,7 @@ from podreduce.errors import BadPair, LateBadPair
 from podreduce.io.formats import fast_paths
 from podreduce.io.formats.arrow import schemas
 from podreduce.io.formats.arrow.arrays import checked_array, to_array
+from podreduce.io.formats.arrow.buffers import array_of
 from podreduce.io.formats.arrow.schemas import MISFITS
 from podreduce.io.formats.arrow.tables import PairsAndTables, is_table, stretches_of
 from podreduce.io.formats.faults import Unwritable, bad_pair
@@ -45,7 +46,10 @@ class RowBatches:
 
         with suppress(*MISFITS):
             if columns := fast_paths.columns_of(block):
-                arrays = [_array(count, kind, content) for _, kind, content in columns]
+                arrays = [
+                    array_of(count, kind, content) if kind else to_array(content)
+                    for _, kind, content in columns
+                ]
                 batch = pa.StructArray.from_arrays(arrays, [name for name, *_ in columns])
                 return self._fitted(batch)
         return None
@@ -102,17 +106,6 @@ class RowBatches:
             raise Unwritable(f"the field {brief(min(unknown, key=str))} is not in the schema")
         columns = [_column([row.get(field.name) for row in rows], field) for field in self.kind]
         return pa.StructArray.from_arrays(columns, fields=list(self.kind))
-
-
-def _array(count: int, kind: str | None, content: list[Any]) -> Any:
-    import pyarrow as pa
-
-    if kind is None:
-        return to_array(content)
-    buffers = [None if each is None else pa.py_buffer(each) for each in content]
-    array = pa.Array.from_buffers(pa.type_for_alias(kind), count, buffers)
-    array.validate(full=True)  # a str may hold a lone surrogate, which is not valid UTF-8
-    return array
 
 
 def _rows(keys: Sequence[Any], values: Sequence[Any]) -> Any:
