@@ -1,9 +1,10 @@
 """A store through which an attempt dies at a chosen call."""
 
 import threading
+from functools import partial
 
 from podreduce.spec.protocol import Failure, Reason, Report
-from podreduce.storage import Router
+from podreduce.storage import Router, Store
 from tests.support.inline import Died, run_attempt
 
 _CALLS = ["list", "walk", "stat", "put", "put_durably", "sync", "sync_upload", "delete"]
@@ -27,6 +28,7 @@ class Death:
         router = Router(**settings)
         for name in _CALLS:
             setattr(router, name, self._mortal(getattr(router, name)))
+        router.put_many = partial(Store.put_many, router)  # so that it can die at each file
         stream, begin_upload = router.stream, router.begin_upload
 
         def begin(url, stamp):

@@ -7,12 +7,13 @@ copying them. On S3 this is a multipart upload, and on a disk a hidden file and 
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from podreduce.common.concurrency import overlapped
 from podreduce.errors import JobError, StoreError, Unavailable
 
 CHUNK_BYTES = 1 << 20
@@ -144,6 +145,14 @@ class Store(ABC):
         self.sync([folder])
         self.put(url, data)
         self.sync([folder])
+
+    def put_many(self, folder: str, batches: Iterable[Mapping[str, bytes]]) -> None:
+        """Puts objects below `folder`, by URL. On return, all of them would survive a power cut."""
+        urls = [folder]
+        for batch in batches:
+            list(overlapped(lambda item: self.put(*item), batch.items()))
+            urls += batch
+        self.sync(urls)
 
     @abstractmethod
     def sync(self, folders: Sequence[str]) -> None:

@@ -8,10 +8,9 @@ import errno
 import os
 import re
 import stat
-import uuid
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import IO
@@ -19,8 +18,10 @@ from typing import IO
 from msgspec.structs import replace
 
 from podreduce.common import tracer
+from podreduce.common.concurrency import overlapped
 from podreduce.errors import Changed, JobError, NotFound
 from podreduce.storage.base import CHUNK_BYTES, TEMPORARY, Entry, Pending, Store, Upload
+from podreduce.storage.syncing import MANY_PATHS, LocalDisk, local_disk
 
 # Beside the final name, because a rename cannot cross file systems.
 _PENDING_PREFIX = ".podreduce-pending-"
@@ -29,6 +30,7 @@ _TEMPORARY_NAME = re.compile(
     rf"{re.escape(_PENDING_PREFIX)}{_MACHINE}-(\d+)-\w+"
 )  # with a process ID
 _TRIES = 5
+_SYNCED_IN_A_THREAD = 64
 
 
 def _etag(status: os.stat_result) -> str:
@@ -105,11 +107,24 @@ def _has_ended(process: int) -> bool:
     return False
 
 
+def _with_parents(paths: Iterable[str]) -> set[str]:
+    found = set[str]()
+    for path in paths:
+        while path and path not in found:
+            found.add(path)
+            path = os.path.dirname(path)
+    return found
+
+
+def _pending_path(url: str, stamp: str) -> str:
+    folder, slash, _ = url.rpartition("/")
+    owner = f"{_MACHINE}-{os.getpid()}-" if stamp.startswith(TEMPORARY) else ""
+    return f"{folder}{slash}{_PENDING_PREFIX}{owner}{os.urandom(16).hex()}"
+
+
 class _FileUpload(Upload):
     def __init__(self, url: str, stamp: str) -> None:
-        owner = f"{_MACHINE}-{os.getpid()}-" if stamp.startswith(TEMPORARY) else ""
-        hidden = Path(url).with_name(_PENDING_PREFIX + owner + uuid.uuid4().hex)
-        self.pending = Pending(url, str(hidden), stamp)
+        self.pending = Pending(url, _pending_path(url, stamp), stamp)
         self._size = 0
 
     def write(self, data: bytes, /) -> int:
@@ -190,35 +205,66 @@ class FolderStore(Store):
                 yield chunk
 
     def put(self, url: str, data: bytes) -> None:
-        self._put(url, data, lambda upload: None)
+        self._put(url, data, lambda path: None)
 
     def put_durably(self, url: str, data: bytes) -> None:
         self.sync([os.path.dirname(url)])
-        self._put(url, data, self.sync_upload)
+        self._put(url, data, _fsync)
         self.sync([os.path.dirname(url)])
 
+    def put_many(self, folder: str, batches: Iterable[Mapping[str, bytes]]) -> None:
+        with tracer.paused, local_disk(folder) as disk:
+            if disk is None:
+                super().put_many(folder, batches)
+                return
+            urls = [folder]
+            for batch in batches:
+                for url, data in batch.items():  # with no network to wait for, threads only cost
+                    self.put(url, data)
+                urls += batch
+            self._sync(urls, disk)
+
     def sync(self, folders: Sequence[str]) -> None:
-        # The folders above them may be new too.
-        for folder in {str(each) for path in map(Path, folders) for each in (path, *path.parents)}:
+        is_many = len(folders) >= MANY_PATHS
+        with tracer.paused, local_disk(folders[0]) if is_many else nullcontext() as disk:
+            self._sync(folders, disk)
+
+    def _sync(self, paths: Sequence[str], disk: LocalDisk | None) -> None:
+        left = sorted(_with_parents(paths))  # the folders above them may be new too
+        if disk:
             self._on_activity()
-            with _explained(folder), suppress(FileNotFoundError, PermissionError):
-                _fsync(folder)
+            with _explained(paths[0]):
+                left = disk.sync_if_many(left)
+        if len(left) <= _SYNCED_IN_A_THREAD:
+            self._sync_each(left)
+        else:
+            starts = range(0, len(left), _SYNCED_IN_A_THREAD)
+            groups = (left[at : at + _SYNCED_IN_A_THREAD] for at in starts)
+            list(overlapped(self._sync_each, groups))
+
+    def _sync_each(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._on_activity()
+            with _explained(path), suppress(FileNotFoundError, PermissionError):
+                _fsync(path)
 
     def sync_upload(self, upload: Pending) -> None:
         self._on_activity()
         with _explained(upload.url):
             _fsync(upload.upload_id)
 
-    def _put(self, url: str, data: bytes, before_rename: Callable[[Pending], None]) -> None:
-        upload = self.begin_upload(url, TEMPORARY)
+    def _put(self, url: str, data: bytes, before_rename: Callable[[str], None]) -> None:
+        self._on_activity()
+        hidden = _pending_path(url, TEMPORARY)
         try:
-            upload.write(data)
-            before_rename(upload.pending)
             with _explained(url):
-                os.replace(upload.pending.upload_id, url)
+                with open_making_folders(hidden) as file:
+                    file.write(data)
+                before_rename(hidden)
+                os.replace(hidden, url)
         except BaseException:
             with suppress(OSError):
-                os.unlink(upload.pending.upload_id)
+                os.unlink(hidden)
             raise
 
     def delete(self, urls: Sequence[str]) -> None:

@@ -172,6 +172,9 @@ class Router(Store):
     def put_durably(self, url: str, data: bytes) -> None:
         self._for(url).put_durably(url, data)
 
+    def put_many(self, folder: str, batches: Iterable[Mapping[str, bytes]]) -> None:
+        self._for(folder).put_many(folder, batches)
+
     def sync(self, folders: Sequence[str]) -> None:
         self._for(folders[0]).sync(folders)
 

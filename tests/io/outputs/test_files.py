@@ -22,9 +22,9 @@ from podreduce.io.outputs.download import copy_outputs
 from podreduce.io.outputs.reading import result_as_text
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Router
+from podreduce.storage.folder import FolderStore
 from tests.support.inline import (
     InlineJob,
-    interrupting,
     job_spec,
     names_in,
     run_attempt,
@@ -75,6 +75,7 @@ def test_files_get_their_keys_as_names_and_replace_the_earlier_ones(write, tmp_p
 
 
 UNFIT = ["../x", "/x", "a/../../x", "a//b", "a/", "", ".", "a\\b", "a\nb", "\ud83d", "x" * 256, 7]
+UNFIT += ["𠀀" * 64]
 OURS = ["_SUCCESS", "a/_SUCCESS", "_success", "_claim-1", ".podreduce-history", "_podreduce/x"]
 
 
@@ -114,13 +115,21 @@ def test_names_that_the_disk_takes_for_one_are_refused(write, monkeypatch):
 
 
 @pytest.mark.parametrize("goes_on", [True, False])
-def test_a_commit_that_is_cut_short_is_finished_or_replaced(write, tmp_path, clock, goes_on):
-    def die():
-        raise Unavailable("cut short")
+def test_a_commit_that_is_cut_short_is_finished_or_replaced(
+    write, tmp_path, clock, monkeypatch, goes_on
+):
+    put = FolderStore.put
+
+    def cut_short(store, url, data):
+        if url.endswith("out/d"):
+            raise Unavailable("cut short")
+        put(store, url, data)
 
     write("files", [("old/a", b"0"), ("b", b"0")])
     job = write.later("files", [("b", b"1"), ("new/c", b"1")], [("d", b"1")])
-    run_attempt(job.spec, job.run(until="commit"), router=interrupting("put", "out/d", die))
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderStore, "put", cut_short)
+        run_attempt(job.spec, job.run(until="commit"))
     assert "_SUCCESS" not in (names := names_in(tmp_path / "out")) and "new/c" in names
     reader = run_inline("job = mr.Job()", [{"path": f"{tmp_path}/out"}], tmp_path / "next")
     assert "has not finished writing" in reader.status.message
@@ -132,6 +141,18 @@ def test_a_commit_that_is_cut_short_is_finished_or_replaced(write, tmp_path, clo
             lease.unlink()
         write("files", [("e", b"2")]).result()
         assert tree(tmp_path / "out") == {"e": b"2"}
+
+
+def test_files_and_their_folders_are_synced_before_success(write, tmp_path, monkeypatch):
+    out, synced = tmp_path / "out", set()
+
+    def note(descriptor):
+        if not (out / "_SUCCESS").exists():
+            synced.add(os.fstat(descriptor).st_ino)
+
+    monkeypatch.setattr(os, "fsync", note)
+    write("files", [("a/b/c", b"1"), ("d", b"")], [("e", b"2")]).result()
+    assert {(out / name).stat().st_ino for name in tree(out)} <= synced
 
 
 def test_the_next_job_reads_all_named_files(write, tmp_path):

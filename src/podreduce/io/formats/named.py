@@ -13,7 +13,11 @@ from podreduce.io.formats.rows import as_bytes
 
 _LONGEST_PIECE = 255  # bytes between two slashes, on most disks
 _SHOWN_BYTES = 20
+_CHUNK_BYTES = 1 << 18
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff\ufffe\uffff]")
+
+# Short pieces that begin with a letter or a digit pass every check of a piece.
+_ORDINARY = re.compile(r"[^\W_][^/]{0,62}(?:/[^\W_][^/]{0,62})*")
 
 
 class Placed(NamedTuple):
@@ -35,7 +39,7 @@ def checked_name(key: Any) -> str:
         raise Unwritable(f"its key names a file, so it must be a str, not {type(key).__name__}")
     if forbidden := _FORBIDDEN.search(key):
         raise Unwritable(f"a name cannot hold {forbidden[0]!r}")
-    for piece in key.split("/"):
+    for piece in () if _ORDINARY.fullmatch(key) else key.split("/"):
         if piece in ("", ".", ".."):
             raise Unwritable(
                 "a name must lead to a file inside the output, so it has no `.` or `..`, and no "
@@ -67,8 +71,10 @@ class PackEncoder:
         self.records = 0
         self._on_name = on_name
 
-    def chunks(self, pairs: Iterable[tuple[Any, Any]], chunk_bytes: int = 0) -> Iterator[bytes]:
-        offset = 0
+    def chunks(
+        self, pairs: Iterable[tuple[Any, Any]], chunk_bytes: int = _CHUNK_BYTES
+    ) -> Iterator[bytes]:
+        held, start, offset = list[bytes](), 0, 0
         for key, value in pairs:
             try:
                 name, content = checked_name(key), as_bytes(value)
@@ -76,4 +82,8 @@ class PackEncoder:
                 raise bad_pair(key, value, "a file", error) from None
             self._on_name(name, Placed(shown_start(value), offset, len(content), crc32(content)))
             self.records, offset = self.records + 1, offset + len(content)
-            yield content
+            held.append(content)
+            if offset - start >= chunk_bytes:
+                yield b"".join(held)
+                held, start = [], offset
+        yield b"".join(held)

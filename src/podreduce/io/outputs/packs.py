@@ -17,7 +17,6 @@ _File = tuple[str, int, int]  # a name, a size and a CRC
 
 _BYTES_AT_ONCE = 16 << 20
 _FILES_AT_ONCE = 4096
-_SYNCED_TOGETHER = 64
 
 
 class Pack(Struct, frozen=True):
@@ -38,8 +37,12 @@ def require_packs(store: Store, packs: list[Pack]) -> None:
             raise pack.lost()
 
 
-def unpack(store: Store, pack: Pack, folder: str) -> None:
-    """Writes the pack's files into `folder`, with one request each. It is safe to repeat."""
+def unpack(store: Store, packs: list[Pack], folder: str) -> None:
+    """Writes the packs' files into `folder`, with one request each. It is safe to repeat."""
+    store.put_many(folder, (batch for pack in packs for batch in _contents(store, pack, folder)))
+
+
+def _contents(store: Store, pack: Pack, folder: str) -> Iterator[dict[str, bytes]]:
     start = 0
     for files in _batches(pack.files):
         end = start + sum(size for _, size, _ in files)
@@ -52,10 +55,7 @@ def unpack(store: Store, pack: Pack, folder: str) -> None:
             contents[f"{folder}/{name}"] = content = data[at : (at := at + size)]
             if crc32(content) != crc:
                 raise pack.lost()
-        list(overlapped(lambda file: store.put(*file), contents.items()))
-        urls = list(contents)
-        starts = range(0, len(urls), _SYNCED_TOGETHER)
-        list(overlapped(store.sync, [urls[at : at + _SYNCED_TOGETHER] for at in starts]))
+        yield contents
 
 
 def _batches(files: list[_File]) -> Iterator[list[_File]]:

@@ -224,9 +224,10 @@ class _Change:
         if self._user_named:  # an old file may have the name of a new folder, or the reverse
             stale = sorted(set(self._contents.user_named_files) - set(summary.parts))
             remove_files(store, self.folder, stale)
-        for pack in self._intent.packs:
-            unpack(store, pack, self.folder)
-        list(overlapped(self._place_part, () if self._intent.packs else range(len(summary.parts))))
+        if self._intent.packs:
+            unpack(store, self._intent.packs, self.folder)
+        else:
+            list(overlapped(self._place_part, range(len(summary.parts))))
         if self._intent.partitioning:
             summary = self._with_kept(summary)
         if tables := [change for change in (self, *named) if change._intent.partitioning]:
