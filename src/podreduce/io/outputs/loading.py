@@ -13,6 +13,7 @@ from podreduce.io.formats.arrow import schemas
 from podreduce.io.formats.arrow.arrays import to_array
 from podreduce.io.formats.arrow.tables import PairsAndTables
 from podreduce.io.formats.columns import with_columns
+from podreduce.io.formats.csv.rows import tables_of_part
 from podreduce.io.formats.faults import Unwritable
 from podreduce.io.formats.names import folder_columns, format_of
 from podreduce.io.formats.parquet.reader import schema_of
@@ -65,20 +66,30 @@ def _unchanged(store: Store, folder: str, uid: str) -> Iterator[Summary]:
 
 
 def _arrays_of(store: Store, folder: str, summary: Summary) -> Iterator[Any]:
+    if read := {"parquet": _arrays_of_parquet, "csv": _arrays_of_csv}.get(summary.format):
+        for name in summary.parts:
+            yield from read(store, folder, name)
+        return
+    rows = (as_row(*pair) for pair in _pairs_of(store, folder, summary))
+    while some := list(islice(rows, _ROWS_AT_ONCE)):
+        yield to_array(some)
+
+
+def _arrays_of_parquet(store: Store, folder: str, name: str) -> Iterator[Any]:
     import pyarrow as pa
 
-    if summary.format != "parquet":
-        rows = (as_row(*pair) for pair in _pairs_of(store, folder, summary))
-        while some := list(islice(rows, _ROWS_AT_ONCE)):
-            yield to_array(some)
-        return
-    for name in summary.parts:
-        # The part's own schema, so that a part with no rows gives the table its columns too.
-        kind = schemas.deserialized(schema_of(open_part(store, f"{folder}/{name}")))
-        empty = pa.RecordBatch.from_struct_array(pa.array([], kind))
-        yield with_columns(empty, folder_columns(name)).to_struct_array()
-        for batch in _batches(store, folder, name, "parquet"):
-            yield batch.values.to_struct_array()  # type: ignore[attr-defined]
+    # The part's own schema, so that a part with no rows gives the table its columns too.
+    kind = schemas.deserialized(schema_of(open_part(store, f"{folder}/{name}")))
+    empty = pa.RecordBatch.from_struct_array(pa.array([], kind))
+    yield with_columns(empty, folder_columns(name)).to_struct_array()
+    for batch in _batches(store, folder, name, "parquet"):
+        yield batch.values.to_struct_array()  # type: ignore[attr-defined]
+
+
+def _arrays_of_csv(store: Store, folder: str, name: str) -> Iterator[Any]:
+    for table in tables_of_part(_part(store, folder, name, "csv")):
+        key_first = sorted(table.schema.names, key=lambda column: column != "key")
+        yield from table.select(key_first).to_struct_array().chunks
 
 
 def _pairs_of(store: Store, folder: str, summary: Summary) -> Iterator[Pair]:
@@ -117,13 +128,16 @@ def _pairs_of_text(store: Store, url: str) -> Iterator[Pair]:
 
 
 def _batches(store: Store, folder: str, name: str, format: str) -> Iterator[Batch]:
+    yield from read_piece(_part(store, folder, name, format), _refuse)
+
+
+def _part(store: Store, folder: str, name: str, format: str) -> StoredFile:
     """The file is shown by its name in the output, so only the folders in that become columns."""
     url = f"{folder}/{name}"
     source = Source(path=url, format=format, as_tables=format == "parquet")
     if format == "csv":
         source = Source(path=url, format=format, delimiter=",", quoting="double", header=True)
-    piece = whole_file(require_file(store, url), name)
-    yield from read_piece(StoredFile(store, source, piece), _refuse)
+    return StoredFile(store, source, whole_file(require_file(store, url), name))
 
 
 def _refuse(record: BadRecord) -> NoReturn:

@@ -41,37 +41,39 @@ class PlainParser:
     def _table(self, block: bytes, dialect: Dialect) -> Any:
         if len(block) < _LEAST_BYTES or not self._chosen or not _suits_arrow(block, dialect):
             return None
-        # By position, since a name may be empty.
-        positions = {name: str(position) for position, name in enumerate(self._names)}
-        chosen = [positions[name] for name in self._chosen]
-        import pyarrow as pa
-        from pyarrow import csv
-
         try:
-            table = csv.read_csv(
-                pa.py_buffer(block),
-                csv.ReadOptions(
-                    use_threads=False,
-                    block_size=len(block) + 1,
-                    column_names=list(positions.values()),
-                ),
-                csv.ParseOptions(
-                    delimiter=dialect.delimiter,
-                    quote_char='"' if dialect.has_quotes else False,
-                    newlines_in_values=True,
-                ),
-                csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(chosen, pa.string()),
-                    include_columns=chosen,
-                ),
-            )
-        except pa.ArrowInvalid:
+            table = table_of_strings(block, dialect, self._names, self._chosen)
+        except ValueError:
             return None
         lines = block.count(b"\n") + (not block.endswith(b"\n"))
-        if len(table) != lines or _may_have_a_blank_row(table):
-            return None
-        return table.rename_columns(self._chosen)
+        return None if len(table) != lines or _may_have_a_blank_row(table) else table
+
+
+def table_of_strings(block: bytes, dialect: Dialect, names: list[str], chosen: list[str]) -> Any:
+    """Parses whole rows of valid UTF-8 with pyarrow. Raises `ValueError` if that cannot."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    # By position, since a name may be empty.
+    positions = {name: str(position) for position, name in enumerate(names)}
+    wanted = [positions[name] for name in chosen]
+    table = csv.read_csv(
+        pa.py_buffer(block),
+        csv.ReadOptions(
+            use_threads=False, block_size=len(block) + 1, column_names=list(positions.values())
+        ),
+        csv.ParseOptions(
+            delimiter=dialect.delimiter,
+            quote_char='"' if dialect.has_quotes else False,
+            newlines_in_values=True,
+        ),
+        csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(wanted, pa.string()),
+            include_columns=wanted,
+        ),
+    )
+    return table.rename_columns(chosen)
 
 
 def _suits_arrow(block: bytes, dialect: Dialect) -> bool:

@@ -8,7 +8,9 @@ import csv
 import io
 from collections.abc import Iterator
 from itertools import repeat, tee
+from typing import Any
 
+from podreduce.common.concurrency import overlapped
 from podreduce.common.progress import Place
 from podreduce.errors import BadRecord
 from podreduce.io.formats import text
@@ -17,7 +19,7 @@ from podreduce.io.formats.csv import escapes
 from podreduce.io.formats.csv.boundaries import Quotes, row_blocks
 from podreduce.io.formats.csv.dialect import Dialect
 from podreduce.io.formats.csv.header import ROW_NAMES_ADVICE, Header, read_header, title_advice
-from podreduce.io.formats.csv.plain_blocks import PlainParser
+from podreduce.io.formats.csv.plain_blocks import PlainParser, table_of_strings
 from podreduce.io.formats.faults import BadInput
 from podreduce.io.formats.file import File
 from podreduce.io.formats.names import is_part_of_a_job
@@ -41,6 +43,31 @@ def read_csv(file: File) -> Iterator[Batch | BadRecord | BlankRow]:
     quotes, rows = Quotes(file, header), _Rows(file, header, file.line_place(above + 1, start))
     for block in row_blocks(text.without_lines(blocks, above), quotes):
         yield from rows.read(block, quotes.dialect)
+
+
+def tables_of_part(file: File) -> Iterator[Any]:
+    """Reads a part that a job wrote as Arrow tables of strings, on all cores.
+
+    Such a part has no blank row and no bad one, so it needs none of the slow path's rules.
+    """
+    blocks, top = tee(text.piece_blocks(file, for_arrow=True)[1])
+    if (header := read_header(file, top)) is None:
+        return
+    del top  # or `tee` would keep every block for it
+    quotes, damaged = Quotes(file, header), f"{file.piece.url} is not as the job wrote it"
+
+    def parsed(block: bytes) -> Any:
+        try:
+            if text.valid_utf8(block, file.source) is None:
+                raise ValueError("it is not valid UTF-8")
+            return table_of_strings(block, header.dialect, header.names, header.names)
+        except ValueError as error:
+            raise BadInput(f"{damaged}: {error}") from None
+
+    rows = row_blocks(text.without_lines(blocks, header.lines), quotes)
+    yield from overlapped(parsed, filter(None, rows))
+    if quotes.open_bytes:
+        raise BadInput(f"{damaged}: a quote is never closed")
 
 
 class _Rows:
