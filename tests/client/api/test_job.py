@@ -72,3 +72,24 @@ def test_threads_lose_no_count():
         yield "n", counters["n"]
 
     assert mr.Job(count_in_threads).test([("a", "")]) == [("n", 400)]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: {"a": 1},
+        lambda: {"a": [1]},
+        lambda: {"a": [1], "b": b"not JSON"},
+        lambda: {"a": bytearray(1)},
+        lambda: [[1]],
+    ],
+)
+def test_a_map_may_change_what_it_is_given(make):
+    def empty(path, value):
+        yield path, repr(value)
+        for item in [*(value.values() if isinstance(value, dict) else value), value]:
+            getattr(item, "clear", list)()
+
+    value = make()
+    assert mr.Job(map=empty).test([("f", value)] * 2) == [("f", repr(make()))] * 2
+    assert value == make()

@@ -5,10 +5,10 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from copy import deepcopy
 from itertools import accumulate, pairwise, repeat
 from typing import Any
 
+from podreduce.client.api.copying import copies_of
 from podreduce.client.api.trial import Pairs
 from podreduce.common.progress import Place, Progress
 from podreduce.errors import FilledOutput
@@ -119,17 +119,18 @@ class _Run:
     def _pairs_of(self, step: Step) -> list[Pair]:
         sides = {name: _side(name, self._results[each]) for name, each in step.side}
         with fresh_memos(step.functions()) if sides else nullcontext(), with_sides(sides):
-            pairs = _copied(self._mapped(step))
+            made = self._mapped(step)
             if step.shuffles:
-                reducers = step.reducers or self._reducers
-                pairs = _copied(_shuffled(step, pairs, reducers, self._spill_dir))
+                made = _shuffled(step, made, step.reducers or self._reducers, self._spill_dir)
+            pairs = _copied(made)
             for name in step.outputs if pairs else ():
                 if step.write:
                     chunks = CustomEncoder(step.write, self._spill_dir).chunks(_copied(pairs))
                     self.written[name] = b"".join(chunks)
         for side in sides.values():
             side.require_unchanged()
-        self.named |= {name: _copied(pairs) for name in step.outputs}
+        for name in step.outputs:  # nothing reads the last step's pairs, so they need no copy
+            self.named[name] = pairs if step is self._steps[-1] and not name else _copied(pairs)
         return pairs
 
     def _mapped(self, step: Step) -> Iterator[Pair]:
@@ -139,12 +140,13 @@ class _Run:
                 yield from self._of_earlier_step(step, origin)
             for name, given in self._inputs.items():
                 if step.reads_input(origin, name):
-                    mapper, pairs = step.mapper_for(name), list(map(_own_copy, given))
-                    batches = [_batch(pairs)]
+                    mapper, paths = step.mapper_for(name), [path for path, _ in given]
+                    values = copies_of([value for _, value in given])
+                    batches = [Batch(paths, values, Place("the input"))]
                     if isinstance(mapper, Tables) and not step.read:  # a value is a row or a table
                         batches = [
                             Batch(repeat(path), value if is_table(value) else [value], Place(path))
-                            for path, value in pairs
+                            for path, value in zip(paths, values, strict=True)
                         ]
                     yield from MapRun(mapper, Progress(), lifter=step.lifter).pairs(batches)
 
@@ -176,7 +178,7 @@ class _Run:
 def _checked(given: Iterable[Pair]) -> list[Pair]:
     pairs = list(given)
     for pair in pairs:
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
             raise TypeError(f"job.test takes pairs such as ('a.txt', 'a line'), not {pair!r}")
     return pairs
 
@@ -196,23 +198,21 @@ def _side(name: str, pairs: list[Pair]) -> SideInput:
     return SideInput(name, _copied(pairs))
 
 
-def _own_copy(pair: Pair) -> Pair:
-    """Only what a file could give is copied. A test may give objects that cannot be."""
-    return pair[0], deepcopy(pair[1]) if isinstance(pair[1], dict | list) else pair[1]
-
-
 def _batch(pairs: Sequence[Pair]) -> Batch:
     return Batch([key for key, _ in pairs], [value for _, value in pairs], Place("the input"))
 
 
-def _shuffled(step: Step, pairs: list[Pair], reducers: int, spill_dir: str) -> Iterator[Pair]:
-    keys, boundaries = [key for key, _ in pairs], None
+def _shuffled(step: Step, pairs: Iterable[Pair], reducers: int, spill_dir: str) -> Iterator[Pair]:
+    keys, values, boundaries = [], [], None
+    for more_keys, more_values in copied_blocks(pairs):
+        keys += more_keys
+        values += more_values
     if step.total_order:
         positions = map(step.partition_by, keys) if step.partition_by else keys
         boundaries = choose_boundaries(((encode_key(each), 1) for each in positions), reducers)
     progress, out = Progress(), io.BytesIO()
     collector = collector_for(step, reducers, boundaries, _MEMORY, spill_dir, progress)
-    collector.collect(None, keys, [value for _, value in pairs])
+    collector.collect(None, keys, values)
     for start, end in pairwise(accumulate(collector.finish(out), initial=0)):
         merger = Merger(
             [Run(end - start, [out.getvalue()[start:end]].__iter__)],
