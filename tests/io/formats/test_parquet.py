@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podreduce.errors import BadPair, JobError
-from podreduce.io.formats.arrow.values import MapValue, NanoDatetime
+from podreduce.io.formats.arrow.values import MapValue, NanoDatetime, to_values
 from podreduce.io.formats.parquet import writer as parquet_writer
 from podreduce.io.formats.parquet.writer import empty_parquet, settle_schema
 from podreduce.shuffle import core
@@ -278,3 +278,18 @@ def test_nanoseconds_in_the_hour_that_clocks_repeat():
 def test_a_missing_vector_does_not_change_the_type_of_the_others(batching):
     data, _ = write([("a", np.ones(2, "f4")), ("b", None)], "parquet")
     assert pq.read_schema(io.BytesIO(data)).field("value").type.value_type == pa.float32()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *(pa.decimal32(9, 2), pa.decimal64(18, 0), pa.decimal128(5, -3)),
+        *(pa.decimal128(38, 38), pa.decimal256(76, 10)),
+    ],
+    ids=str,
+)
+def test_decimals_have_the_digits_and_exponents_that_pyarrow_gives(kind):
+    digits = [0, 1, -10, 1234, 10**kind.precision - 1, 1 - 10**kind.precision]
+    array = pa.array([None, *(Decimal(f"{each}E{-kind.scale}") for each in digits)], kind)
+    for given_as in (array, array[2:], pa.chunked_array([array, array])):
+        assert repr(to_values(given_as)) == repr(given_as.to_pylist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
+from decimal import Decimal
 from functools import cache
 from typing import Any, Self
 from zoneinfo import ZoneInfo
@@ -39,7 +40,10 @@ class NanoDatetime(datetime):
 
 
 def to_values(array: Any) -> list[Any]:
-    plain, fix = _plain(array.type)
+    import pyarrow as pa
+
+    # Through strings, decimals take less than half the time of pyarrow's own conversion.
+    plain, fix = (pa.string(), Decimal) if pa.types.is_decimal(array.type) else _plain(array.type)
     if plain != array.type:
         array = conformed(array.combine_chunks() if hasattr(array, "chunks") else array, plain)
     values: list[Any] = array.to_pylist()
