@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks import (
     api_calls,
     chart,
+    features,
     journal,
     laptop,
     made_up,
@@ -19,6 +20,7 @@ from benchmarks import (
 PARTS = {
     "peers": "each workload beside Polars and Daft, or PySpark and DuckDB (the default)",
     "large": "ten times the size, with tasks of 512 MiB",
+    "features": "CSV, files, mr.agg, joins and more, each beside the plain way and its target",
     "cache": "a hundred days with the cache, one more day, and a corpus run again",
     "tracing": "what the file tracer costs a map, and a job that opens a million files",
     "calls": "mr.concurrent on a long tail beside a thread pool, and its use of per_second",
@@ -36,6 +38,7 @@ PARTS = {
     "operator": "10,000 tasks whose pods the benchmark finishes itself, and 100 jobs at once",
 }
 _ON_A_LAPTOP = {
+    "features": features,
     "cache": reuse,
     "tracing": tracing,
     "calls": api_calls,
