@@ -16,7 +16,10 @@ from typing import NamedTuple
 from podreduce.common import tracer
 
 # The libraries that the server can preload, and the text in a job's spec that suggests each.
-_HINTS = {"arrow": re.compile("parquet"), "s3": re.compile("s3a?://")}
+_HINTS = {
+    "arrow": re.compile(r'parquet|output-format[ =]csv|"output": \{[^}]*"format": "csv"'),
+    "s3": re.compile("s3a?://"),
+}
 
 
 class _EarlyServer(NamedTuple):
