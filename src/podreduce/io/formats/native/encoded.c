@@ -34,7 +34,9 @@ static int put_decimal(Buffer *out, PyObject *value) {
 }
 
 static int put_line(Buffer *out, PyObject *key, PyObject *value) {
-    int status = PyUnicode_CheckExact(key) ? put_cell(out, key, value == Py_None) : RARE;
+    int status = PyUnicode_CheckExact(key) ? put_cell(out, key, value == Py_None)
+                 : PyLong_CheckExact(key)  ? put_decimal(out, key)
+                                           : RARE;
     if (!status && value != Py_None) {
         put_byte(out, '\t');
         status = PyUnicode_CheckExact(value) ? put_cell(out, value, true)
