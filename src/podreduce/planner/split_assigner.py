@@ -207,8 +207,9 @@ class SplitAssigner:
             )
         if action.step in maker.samples:
             folder = self._folder(dataset)
-            urls = [folder.url_of(each.samples[action.step]) for each in stored]
-            boundaries = step_boundaries(self._workdir, maker.reducers[action.step], urls)
+            samples = [(each.task, folder.url_of(each.samples[action.step])) for each in stored]
+            reducers = maker.reducers[action.step]
+            boundaries = step_boundaries(self._workdir, reducers, maker.number, samples)
             stage_input = replace(stage_input, boundaries=boundaries)
         return self._entries(action, tasks), stage_input
 

@@ -6,9 +6,9 @@ do not depend on the split size. `worker/functions/total_order.py` takes the sam
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from podreduce.common.concurrency import overlapped
+from podreduce.errors import OutputLost
 from podreduce.shuffle import choose_boundaries
 from podreduce.storage import NotFound
 from podreduce.storage.documents import Unreadable, load
@@ -58,14 +58,20 @@ class SmallestRanks:
         return items
 
 
-def step_boundaries(workdir: Workdir, reducers: int, urls: Sequence[str]) -> list[bytes]:
-    def fetch(url: str) -> StoredSample:
-        with suppress(NotFound, Unreadable):  # only the balance depends on it
+def step_boundaries(
+    workdir: Workdir, reducers: int, stage: int, samples: Sequence[tuple[int, str]]
+) -> list[bytes]:
+    """`samples` has each task of that stage, with the URL of its sample."""
+
+    def fetch(sample: tuple[int, str]) -> StoredSample:
+        task, url = sample
+        try:
             return load(workdir.store, url, StoredSample)
-        return StoredSample()
+        except (NotFound, Unreadable) as error:  # without it, the parts would hold other keys
+            raise OutputLost(str(error), [task], stage) from None
 
     sample = SmallestRanks(sample_size(reducers))
-    for stored in overlapped(fetch, urls):
+    for stored in overlapped(fetch, samples):
         sample.limit = min(sample.limit, stored.limit or _RANKS)
         for item in stored.pairs:
             sample.offer(item)

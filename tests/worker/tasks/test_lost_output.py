@@ -153,5 +153,5 @@ def test_a_damaged_sample_costs_only_balance_and_sampling_counts_nothing(tmp_pat
     job = InlineJob(job_spec(source, ["3\n1", "2\n4"], tmp_path / "out", reducers=2))
     job.run(until="seal")
     truncate(Router(), str(next(Path(job.scratch).rglob("*.sample-2"))))
-    assert job.run().lines() == ["1", "2", "3", "4"]
+    assert job.run().parts() == [b"1\n2\n", b"3\n4\n"]
     assert job.result().counters["numbers"] == job.result().counters["map.input_records"] == 4
