@@ -93,3 +93,9 @@ def test_a_map_may_change_what_it_is_given(make):
     value = make()
     assert mr.Job(map=empty).test([("f", value)] * 2) == [("f", repr(make()))] * 2
     assert value == make()
+
+
+def test_a_map_that_changes_its_input_changes_only_its_own_copy():
+    given = [(1, (0, [])), (2, (0, [{3}]))]
+    mr.Job(map=lambda key, value: value[1].append("changed")).test(given)
+    assert given == [(1, (0, [])), (2, (0, [{3}]))]

@@ -104,7 +104,13 @@ def test_a_call_that_a_backup_made_in_another_state_is_of_no_use(jobs, changes_a
         (with_state("SEEN = []", "n == 7 and SEEN.append(n)"), False),
         (with_state("IDS = itertools.count()", "n == 7 and next(IDS)"), False),
         (with_state("T = {}\ndef t():\n if not T: T.update(a=1)\n return T", "t()"), True),
-        (with_state("def listed(n):\n out = []\n out.append(n)\n return out", "listed(n)"), True),
+        (
+            with_state(
+                "FIRST = [0]\ndef listed(n):\n out = FIRST + [1]\n out.append(n)\n return out",
+                "listed(n)",
+            ),
+            True,
+        ),
         (f"job = {KINDS['concurrent']}", False),
         ("job = mr.Job(mr.per_task(lambda rows: [(1, call(r)) for r in rows]))", False),
     ],

@@ -12,6 +12,7 @@ from typing import Any
 from podreduce.io.formats import fast_paths
 
 _IMMUTABLE = {NoneType, bool, int, float, str, bytes, Decimal, date, datetime, time, timedelta}
+_CONTAINERS = (dict, list, tuple, set, bytearray)
 
 
 def copies_of(values: Sequence[Any]) -> list[Any]:
@@ -20,7 +21,7 @@ def copies_of(values: Sequence[Any]) -> list[Any]:
         cells = chain.from_iterable(map(dict.values, values))
         if _IMMUTABLE.issuperset(map(type, cells)):
             return list(map(dict.copy, values))
-    return [_deep_copy(value) if isinstance(value, (dict, list)) else value for value in values]
+    return [_deep_copy(value) if isinstance(value, _CONTAINERS) else value for value in values]
 
 
 def _deep_copy(value: Any) -> Any:

@@ -144,7 +144,7 @@ def _with_chains(code: CodeType) -> Iterator[tuple[dis.Instruction, list[str]]]:
     The parts of such an expression all begin at the same place in the source.
     """
     chains: dict[object, list[str]] = defaultdict(list)
-    unplaced: list[str] = []  # Python 3.13 loads two locals at once, at the place of the first
+    unplaced: list[str] = []  # Python 3.13 handles two locals at once, at the place of the first
     previous: list[str] = []
     for step in dis.get_instructions(code):
         place = step.positions and (step.positions.lineno, step.positions.col_offset)
@@ -155,10 +155,12 @@ def _with_chains(code: CodeType) -> Iterator[tuple[dis.Instruction, list[str]]]:
             chain = chains[place] = names[:1]
         elif step.opname in _CALLS:
             chain = chains[place] = [*chain, "()"]
-        elif step.opname.endswith("_SUBSCR"):
+        elif step.opname == "BINARY_OP" and step.argrepr[-1] not in "]=":  # it makes a new object
+            chain = chains[place] = []
+        elif step.opname.endswith("_SUBSCR") or step.opname == "BINARY_OP":
             chain = chains[place] = chain or unplaced
-        if names:
-            unplaced = names[1:]
+        if names or step.opname == "STORE_FAST_LOAD_FAST":
+            unplaced = _names_in(step)[1:]
         yield step, (previous := chain)
 
 

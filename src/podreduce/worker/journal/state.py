@@ -9,19 +9,16 @@ A model or a client counts as no value at all (`library_objects.py`), so loading
 no change. Nor is a new entry in the cache of a function with arguments.
 """
 
-import decimal
-import gc
 import math
 import pickle
-import random
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice, takewhile
+from itertools import islice
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -29,6 +26,11 @@ from podreduce.cache.own_code import OwnCode
 from podreduce.job.packaging.reach import CachedFunction, codes_in
 from podreduce.worker.journal.changes import Changes
 from podreduce.worker.journal.entries import Hasher, TooLarge
+from podreduce.worker.journal.hidden_state import (
+    cached_results,
+    globals_of_libraries,
+    never_the_same,
+)
 from podreduce.worker.journal.library_objects import (
     CONTAINERS,
     NOTHING,
@@ -39,7 +41,6 @@ from podreduce.worker.journal.library_objects import (
 )
 
 _SCALARS = (str, bytes, int, float, bool, complex)
-_SEEDING = frozenset(("seed", "manual_seed", "set_seed", "seed_everything", "set_random_seed"))
 _SAMPLED_RESULTS = 16
 _HOLDERS = (
     MethodType,
@@ -83,14 +84,8 @@ class State:
         self._modules: list[ModuleType] = []
         self._module_count = len(sys.modules)
         self._add(None, "the function's own object", lambda: function)
-        if not _SEEDING.isdisjoint(code.words):
-            for name, get in _GENERATORS.items():
-                # A call that draws nothing gives the same whatever their state.
-                self._add(None, name, get).is_in_keys = False
-        if "getcontext" in code.words:
-            self._add(None, "the context of decimal", _decimal_context)
-        if {"polars", "set_random_seed"} <= code.words:
-            self._add(None, "the generator of polars", self._polars_generator)
+        for name, get, is_in_keys in globals_of_libraries(code.words, self._names):
+            self._add(None, name, get).is_in_keys = is_in_keys
         self._take_first_digests()
 
     def _take_first_digests(self) -> None:
@@ -109,10 +104,6 @@ class State:
         """A variable that the code may change at some record, though no call has so far."""
         waiting = (v.name for v in self._variables if v.may_change_later and v.digest == v.first)
         return next(waiting, None)
-
-    def _polars_generator(self) -> bytes | None:
-        """Polars does not show its generator, so code that may draw from it always changes it."""
-        return None if self._names.isdisjoint(("sample", "shuffle")) else _never_the_same()
 
     def changed(self, most_bytes: float, by: "State | None" = None) -> list[str]:
         """The names of the variables that differ from the last look. May raise `TooLarge`.
@@ -159,7 +150,7 @@ class State:
         except TooLarge:
             raise
         except Exception:  # what cannot be examined may have changed
-            return _never_the_same()
+            return never_the_same()
         digest = b"" if shown is None else hasher.digest()
         is_fixed = type(value) in _SCALARS or (
             contents is None and name not in changes.set_from_a_record
@@ -180,7 +171,7 @@ class State:
         """For what has no value that counts, such as a function or a model."""
         changes = self._changes
         if name in changes.set_from_a_record and not self._library_objects.is_first_look:
-            return _never_the_same()
+            return never_the_same()
         # A replay of a call that counts as it loads would count what the next call counts again.
         is_only_loaded = (
             name in changes.loaded_on_first_use and name not in changes.set_while_counting
@@ -275,11 +266,11 @@ class State:
             return None
         if not function.__wrapped__.__code__.co_argcount:
             return function()
-        changes, sample = self._changes, islice(_results_of(function), _SAMPLED_RESULTS)
+        changes, sample = self._changes, islice(cached_results(function), _SAMPLED_RESULTS)
         is_state = name in changes.in_place or name in changes.set_while_counting
         if not is_state and not any(map(self._may_change, sample)):
             return None
-        return [_Named(result, name) for result in _results_of(function)]
+        return [_Named(result, name) for result in cached_results(function)]
 
     def _may_change(self, value: object) -> bool:
         if not self._is_own(type(value)):
@@ -356,10 +347,6 @@ class _WithoutFolder(Hasher):
         super().write(data.replace(self._folder, b"") if isinstance(data, bytes) else data)
 
 
-def _never_the_same() -> bytes:
-    return random.SystemRandom().randbytes(16)
-
-
 def _members_of(kind: type) -> Any:
     members = {n: v for n, v in vars(kind).items() if not n.startswith("_abc_")}
     return SimpleNamespace(**{n: v for n, v in members.items() if n[:2] != "__" or callable(v)})
@@ -369,35 +356,3 @@ def _held_by(cell: Any) -> Any:
     with suppress(ValueError):  # the variable has no value yet
         return cell.cell_contents
     return None
-
-
-def _results_of(function: Any) -> Iterator[Any]:
-    """Only the garbage collector sees into a cache.
-
-    It lists a type; a key, a result and a type for each entry of a bounded cache; and then a dict.
-    """
-    held = gc.get_referents(function)
-    *entries, by_key = takewhile(lambda each: each is not function.__wrapped__, held)
-    return iter(by_key.values() if function.cache_info().maxsize is None else entries[2::3])
-
-
-def _decimal_context() -> Any:
-    context = decimal.getcontext()
-    return context.prec, context.rounding
-
-
-def _numpy_generator() -> Any:
-    module = sys.modules.get("numpy.random")
-    return module and pickle.dumps(module.get_state())
-
-
-def _torch_generator() -> Any:
-    module = sys.modules.get("torch")
-    return module and module.get_rng_state().numpy().tobytes()
-
-
-_GENERATORS: dict[str, Callable[[], Any]] = {
-    "the generator of random": lambda: hash(random.getstate()[1]),
-    "the generator of numpy.random": _numpy_generator,
-    "the generator of torch": _torch_generator,
-}

@@ -42,9 +42,8 @@ class TaskJournals:
         )
         self._functions = 0  # that have begun
         self._may_offer = assignment.may_offer
-        # A backup would replay the calls that were journalled, and repeat all else.
-        self._began = began
-        self._shared = None
+        self._began = began  # later by the time of the calls that a backup would only replay
+        self._shared = None  # for a sharing backup, the number of the function that it shares
         if assignment.is_sharing:
             owners = (c.function for c in read_claims(workdir, self._claims) if c.is_owners)
             if (shared := max(owners, default=None)) is None:
@@ -80,10 +79,8 @@ class TaskJournals:
         else:
             yield None
         self._began += journalled
-        repeated, calls_made = (
-            time.monotonic() - began - journalled,
-            workdir.progress.records - records,
-        )
+        repeated = time.monotonic() - began - journalled
+        calls_made = workdir.progress.records - records
         if repeated > max(_LEAST_PAID_SECONDS, SLOW_SECONDS * calls_made, journalled):
             self._may_offer = False  # each backup would pay for these slow calls again
 
