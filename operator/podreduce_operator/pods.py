@@ -25,7 +25,8 @@ _OFFER_PROBE = {
     "tcpSocket": {"port": protocol.READINESS_PORT},
     "initialDelaySeconds": protocol.READINESS_DELAY_SECONDS,
     "periodSeconds": 1,
-    "failureThreshold": 1,
+    # A worker that has just exited fails a probe too, until the kubelet notices within a second.
+    "failureThreshold": 3,
 }
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 

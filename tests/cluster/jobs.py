@@ -198,7 +198,9 @@ class Job:
         return [line.split("\t") for url in parts for line in store.get(url).decode().splitlines()]
 
     def history(self):
-        return read_history(open_store(), parse_spec(self.spec).scratch_folder(self.uid))
+        """Without backups that share calls: a kubelet that is starved may ask for those."""
+        records = read_history(open_store(), parse_spec(self.spec).scratch_folder(self.uid))
+        return [record for record in records if not record.assignment.is_sharing]
 
     def working_data(self):
         return list(open_store().list(f"s3://podreduce/tests/_podreduce/{self.uid}"))

@@ -200,3 +200,9 @@ def test_pods_that_keep_a_journal_get_time_to_upload_it(kind, seconds):
 @pytest.mark.parametrize("may_offer", [True, False])
 def test_only_a_pod_that_may_offer_calls_is_probed(may_offer):
     assert ("readinessProbe" in worker(first_pod({}, may_offer=may_offer))) == may_offer
+
+
+def test_a_worker_that_has_just_exited_does_not_look_as_if_it_offered_calls():
+    probe = worker(first_pod({}, may_offer=True))["readinessProbe"]
+    seconds_to_notice_an_exit = 1
+    assert (probe["failureThreshold"] - 1) * probe["periodSeconds"] > seconds_to_notice_an_exit
