@@ -130,7 +130,7 @@ def _print_table(title: str, costs: dict[str, Cost]) -> None:
 
 def ten_times(workload: Workload, repeats: int) -> None:
     small, large = data.generated(workload.input), data.generated(workload.input, 10)
-    run(peer(workload.peers[-1], workload.program, large))
+    theirs = run(peer(workload.peers[-1], workload.program, large)).wall
     expected = data.digest(OUTPUT, workload.ordered)
     costs = defaultdict(list)
     for _ in range(repeats):
@@ -145,6 +145,7 @@ def ten_times(workload: Workload, repeats: int) -> None:
     print(
         f"{workload.name:14} {data.size_of(large) / 1e9:.1f} GB in {after:.1f} s: "
         f"{per_byte:.2f} × the small run's time per byte; "
-        f"largest task {max(cost.largest for cost in costs[large]):.0f} MiB of 512",
+        f"largest task {max(cost.largest for cost in costs[large]):.0f} MiB of 512; "
+        f"{workload.peers[-1]} takes {theirs / after:.2f} × our time",
         flush=True,
     )
