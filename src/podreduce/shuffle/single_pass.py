@@ -8,6 +8,7 @@ around the earlier pass tells the two apart. It is inspected only when a second 
 import dis
 import sys
 from functools import cache
+from itertools import pairwise
 from types import CodeType
 from typing import NamedTuple
 
@@ -64,21 +65,36 @@ def _pass_at(code: CodeType, offset: int) -> _Pass:
     }
     return _Pass(
         expression,
-        not _PARTIAL_READERS.isdisjoint(names) or _loop_may_end_early(instructions[at:], own),
+        not _PARTIAL_READERS.isdisjoint(names) or _loop_may_end_early(code, instructions, at),
         not _SEARCHES.isdisjoint(names),
     )
 
 
-def _loop_may_end_early(instructions: list[dis.Instruction], site: _Span) -> bool:
-    """Whether the `for` over the iterator that is made at `site` has a `break` or a `return`."""
-    loop = next((each for each in instructions if each.opname == "FOR_ITER"), None)
-    if loop is None or not _holds(_span_of(loop), site):
+def _loop_may_end_early(code: CodeType, instructions: list[dis.Instruction], at: int) -> bool:
+    """Whether the `for` over the iterator that is made at `at` has a `break` or a `return`.
+
+    It follows the jumps, since the compiler moves a body's `except` blocks out of the loop.
+    """
+    loop = next((each for each in instructions[at:] if each.opname == "FOR_ITER"), None)
+    if loop is None or not _holds(_span_of(loop), _span_of(instructions[at])):
         return False
-    return any(
-        each.opname.startswith("RETURN") or ("JUMP" in each.opname and each.argval >= loop.argval)
-        for each in instructions
-        if loop.offset < each.offset < loop.argval
-    )
+    following = {one.offset: other.offset for one, other in pairwise(instructions)}
+    by_offset = {each.offset: each for each in instructions}
+    entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+
+    def handlers(offset: int) -> set[int]:
+        return {each.target for each in entries if each.start <= offset < each.end}
+
+    seen, waiting = {loop.offset, *handlers(loop.offset)}, {following[loop.offset]}
+    while waiting := waiting - seen:
+        seen.add((step := by_offset[waiting.pop()]).offset)
+        is_outside = step.opname == "GET_ITER" and step.offset < loop.offset
+        if is_outside or step.opname in ("RETURN_VALUE", "RETURN_CONST"):
+            return True
+        waiting |= handlers(step.offset) | ({step.argval} if step.opcode in dis.hasjrel else set())
+        if not step.opname.startswith(("JUMP_BACKWARD", "JUMP_FORWARD", "RAISE", "RERAISE")):
+            waiting.add(following[step.offset])
+    return False
 
 
 def _span_of(instruction: dis.Instruction) -> _Span:

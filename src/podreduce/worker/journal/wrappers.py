@@ -75,7 +75,7 @@ class JournalledCalls:
             if not (most_bytes := self._begin()):
                 return checked(key, values)
             began, spool, hasher = thread_time(), new_spool(), Hasher(most_bytes)
-            digest, rest, last = None, iter(values), []
+            digest, rest, last = None, (each for each in values), []  # one pass over them
             for value in chain([key], rest):
                 last = [value]
                 try:
