@@ -34,7 +34,7 @@ def notebook(tmp_path_factory):
 
 
 def shown(outputs, kind="text/plain"):
-    assert "error" not in outputs, outputs
+    assert "error" not in outputs, outputs["error"][0]["evalue"]
     return outputs["execute_result"][0]["data"][kind]
 
 
@@ -108,3 +108,37 @@ def test_a_terminal_gets_bars_and_a_pipe_nothing(tmp_path):
                 seen += data
     assert b"Reducing" in seen
     assert subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stderr == b""
+
+
+ANNOTATED = {
+    (3, 11): "from typing import NewType\nHint = NewType('Hint', str)",
+    (3, 12): "type Pair[T] = tuple[T, T]\ntype Hint = str | list[Hint] | Pair[int]",
+    (3, 14): """
+import dataclasses
+@dataclasses.dataclass
+class Hint:
+    parent: Hint | None = None
+    def child(self) -> OnlyForTypeCheckers: ...
+""",
+}
+
+
+@pytest.mark.parametrize("version", ANNOTATED, ids=str)
+def test_annotations_of_cells_travel(notebook, version):
+    if sys.version_info < version:
+        pytest.skip("this Python is too old for that syntax")
+    _, run = notebook
+    run(ANNOTATED[version].replace("", ""))
+    run("def hinted(path, line: Hint):\n    yield Hint.__name__, 1")
+    ran = run(f"list(mr.Job(map=hinted, reduce=sum).run('in', 'hints{version[1]}').pairs())")
+    assert shown(ran) == "[('Hint', '2')]"
+
+
+@pytest.mark.parametrize("use", ["Guarded().one()", "GUARDED.one()"])
+def test_a_refusal_names_the_global_that_a_method_uses(notebook, use):
+    _, run = notebook
+    run("import threading\nLOCK = threading.Lock()")
+    run("class Guarded:\n    def one(self):\n        with LOCK:\n            return 1")
+    run("GUARDED = Guarded()")
+    [error] = run(f"mr.Job(map=lambda path, line: [(line, {use})]).run('in', 'locked')")["error"]
+    assert "the global `LOCK`" in error["evalue"]

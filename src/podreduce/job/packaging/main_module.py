@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from podreduce.errors import JobError, LimitExceeded
+from podreduce.job.packaging.annotations import NAMED_TYPES, readable_annotations, reduce_annotation
 from podreduce.job.packaging.caller import Caller
 from podreduce.job.packaging.loading import cached_again, find_in_job_file
 from podreduce.job.packaging.notebook_cells import SourceCollector, code_in_file
-from podreduce.job.packaging.reach import CachedFunction
+from podreduce.job.packaging.reach import DEFAULTS, CachedFunction, Reach
 from podreduce.job.packaging.sources import file_of, root_of_module
 from podreduce.job.step import Step
 
@@ -67,13 +68,19 @@ def _with_blame(caller: Caller, value: object) -> Pickled:
     try:
         return pickled(caller, value)
     except Exception as error:
-        for (_, name), each in caller.job.values.items():
+        # What holds code, such as a method or an instance, fails for a global that the code uses.
+        for (_, name), each in sorted(caller.job.values.items(), key=_holds_code):
             try:
-                if not isinstance(each, FunctionType | CachedFunction | type):
-                    pickled(caller, each)
+                pickled(caller, each)
             except Exception as own_error:
-                raise _refusal(name, own_error) from None
+                if not name.startswith("__") or name in DEFAULTS:
+                    raise _refusal(name, own_error) from None
         raise _refusal(None, error) from None
+
+
+def _holds_code(item: tuple[object, object]) -> bool:
+    (reach := Reach()).add(item[1])
+    return bool(reach.values)
 
 
 def _by_name(item: tuple[tuple[Any, str], object]) -> tuple[str, str]:
@@ -135,11 +142,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return find_in_job_file, (self._top_level.get(id(value)),)
         if isinstance(value, CachedFunction) and not _has_a_name(value):
             return cached_again, (value.__wrapped__, value.cache_parameters())
-        return super().reducer_override(value)
+        if isinstance(value, FunctionType):
+            with readable_annotations(value):
+                return super().reducer_override(value)
+        return reduce_annotation(value) or super().reducer_override(value)
 
 
 def _is_known_by_name(value: object) -> bool:
-    is_code = isinstance(value, FunctionType | CachedFunction | type)
+    is_code = isinstance(value, (FunctionType, CachedFunction, type, NAMED_TYPES))
     # A bare object is a marker, which would not be itself if it were copied.
     return type(value) is object or (is_code and value.__module__ == "__main__")
 
