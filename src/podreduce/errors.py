@@ -118,6 +118,13 @@ class ProgramFailed(Exception):
     """A streaming program failed. The message says how."""
 
 
+class Denied(JobError):
+    """The store knows the keys, but they lack the right to this request."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("StorageError", message)
+
+
 def storage_error(message: str) -> JobError:
     """A fatal error from a store, such as denied access, which a retry cannot fix."""
     return JobError("StorageError", message)

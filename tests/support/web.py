@@ -95,7 +95,8 @@ class Hub(Site):
             for path, kind in list(items.items())[first:end]
             for body in [files.get(path, b"")]
         ]
-        link = f'<{self.url}{url.path}?{urlencode(query | {"cursor": end})}>; rel="next"'
+        behind_a_mirror = "http://127.0.0.1:1"  # as a mirror's links name the Hub itself
+        link = f'<{behind_a_mirror}{url.path}?{urlencode(query | {"cursor": end})}>; rel="next"'
         return Answer(200, json.dumps(page).encode(), {"Link": link} if end < len(items) else {})
 
 

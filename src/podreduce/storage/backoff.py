@@ -17,6 +17,7 @@ from podreduce.errors import Unavailable
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 5
 _LIMIT_SECONDS = 330  # rate limits are commonly counted over five minutes
+_LEAST_LIMIT_PAUSE_SECONDS = 1  # as Common Crawl asks
 _LONGEST_LIMIT_PAUSE_SECONDS = 30
 _MOST_RETRY_AFTER_SECONDS = 3600
 _LOGGED_WAIT_SECONDS = 10
@@ -70,7 +71,8 @@ class Backoff:
         # Not the shared generator, which the user's code may have seeded.
         pause = min(self._pause, longest) * random.SystemRandom().uniform(0.5, 1)
         self._pause = 2 * min(self._pause, longest)
-        self._sleep(min(left, failure.retry_after + pause))
+        least = _LEAST_LIMIT_PAUSE_SECONDS if failure.is_rate_limit else 0
+        self._sleep(max(least, min(left, failure.retry_after + pause)))
 
     def _extend_deadline(self, failure: RequestFailure) -> None:
         self._extra_seconds += failure.retry_after

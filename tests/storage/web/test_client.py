@@ -1,6 +1,7 @@
 """Redirects, rate limits and proxies."""
 
 from email.utils import formatdate
+from itertools import pairwise
 
 import pytest
 
@@ -103,3 +104,14 @@ def test_the_systems_proxy_settings_are_never_asked_for(monkeypatch):
     monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
     with site({"a": BODY}) as served:
         assert Router().get(f"{served.url}/a") == BODY
+
+
+def test_a_503_is_waited_out_for_minutes_with_at_most_one_try_a_second(waited):
+    with site({"a": BODY}) as served:
+        tried = []
+        served.fault = lambda _: (
+            tried.append(waited.now) or (Answer(503) if waited.now < 200 else None)
+        )
+        assert Router(retry_timeout=20, outwaits_limits=True).stat(f"{served.url}/a")
+        refused = [moment for moment in tried if moment < 200]
+        assert min(later - earlier for earlier, later in pairwise(refused)) >= 1

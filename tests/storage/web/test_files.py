@@ -44,7 +44,7 @@ def test_a_broken_answer_is_resumed_and_a_busy_server_is_waited_for(answer, wait
     faults = iter([Answer(429, headers={"Retry-After": "7"}), cut, Answer(503)])
     with serving(flaky) as url:
         assert Router().get(f"{url}/a.txt") == BODY
-    assert 7 < waited.now < 8
+    assert 8 < waited.now < 9
 
 
 @pytest.mark.parametrize("body", [BODY, LARGE], ids=["small", "large"])

@@ -8,13 +8,14 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import chain, product
 
 from podreduce.common.concurrency import overlapped
 from podreduce.common.urls import in_utf8, is_read_only, is_remote, is_web, shown_url
-from podreduce.errors import JobError
+from podreduce.errors import Denied, JobError
 from podreduce.io.formats.names import is_column_folder, is_hidden_name, is_marker, part_name
 from podreduce.io.formats.records import Source
 from podreduce.io.inputs.braces import BRACES, expanded
@@ -71,7 +72,7 @@ def list_files(
     """
     if is_web(path):
         return list(overlapped(partial(require_file, store), expanded(path)))
-    if not path.endswith("/") and (file := store.stat(path)):
+    if not path.endswith("/") and (file := _file_at(store, path)):
         return [file]
     if not is_remote(path) and os.path.exists(path) and not _is_file_or_folder(path):
         raise JobError(
@@ -89,6 +90,17 @@ def list_files(
     else:
         files = _matching(store, path, root, pattern, is_hidden, on_left_out, on_files_output)
     return sorted(files, key=lambda entry: in_utf8(entry.url))
+
+
+def _file_at(store: Store, path: str) -> Entry | None:
+    """A policy for `logs/*` denies a look at `logs`, though that names a folder that it allows."""
+    try:
+        return store.stat(path)
+    except Denied:
+        with suppress(Denied):
+            if _WILDCARD.search(path) or any(store.walk(path)):
+                return None
+        raise
 
 
 def require_file(store: Store, url: str) -> Entry:

@@ -2,11 +2,13 @@
 
 import posixpath
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from statistics import mean
 
 from podreduce.common.concurrency import overlapped
 from podreduce.common.urls import is_remote, is_s3, is_web
+from podreduce.errors import Denied
 from podreduce.io.formats.names import compression_of
 from podreduce.io.inputs.listing import require_file
 from podreduce.storage import Entry, Store
@@ -32,8 +34,11 @@ def look_up(store: Store, urls: list[str], may_guess: bool) -> list[Entry]:
 def _from_listings(store: Store, urls: list[str]) -> dict[str, Entry]:
     folders = Counter(posixpath.dirname(url) for url in urls if is_s3(url))
     crowded = [folder for folder, count in folders.items() if count >= _WORTH_A_LISTING]
-    wanted = set(urls)
-    return {e.url: e for folder in crowded for e in store.list(folder) if e.url in wanted}
+    wanted, found = set(urls), dict[str, Entry]()
+    for folder in crowded:
+        with suppress(Denied):  # reading a named file needs no right to list
+            found |= {entry.url: entry for entry in store.list(folder) if entry.url in wanted}
+    return found
 
 
 def _from_a_sample(store: Store, urls: list[str]) -> dict[str, Entry]:

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from podreduce.errors import Changed, NotFound, storage_error
+from podreduce.errors import Changed, Denied, NotFound, storage_error
 from podreduce.storage.backoff import Backoff, RequestFailure
 
 _TRANSIENT_CODES = {
@@ -66,7 +66,8 @@ class Fault(RequestFailure):
         if self.status == 412:
             return Changed(f"{url} has changed")
         advice = f"; {_ADVICE[self.code]}" if self.code in _ADVICE else ""
-        return storage_error(f"{self.server} refused a request for {url}: {self}{advice}")
+        message = f"{self.server} refused a request for {url}: {self}{advice}"
+        return Denied(message) if self.code == "AccessDenied" else storage_error(message)
 
     def wait_or_raise(self, url: str, backoff: Backoff) -> None:
         if not self.is_transient:

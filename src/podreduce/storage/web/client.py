@@ -151,9 +151,8 @@ class WebClient:
             self._reached.add(server)
         elif status in _TRANSIENT:
             retry_after = retry_after_seconds(response.headers)
-            raise RequestFailure(
-                server, f"HTTP status {status}", retry_after, is_rate_limit=status == 429
-            )
+            is_rate_limit = status in (429, 503)  # Common Crawl says "Slow Down" with a 503
+            raise RequestFailure(server, f"HTTP status {status}", retry_after, is_rate_limit)
         elif status == 403 and server in self._reached and not _gives_a_reason(response):
             cause = "HTTP status 403, which may be a rate limit"  # as it is at Common Crawl
             raise RequestFailure(

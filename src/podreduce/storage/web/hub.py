@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import NamedTuple, TypeVar
-from urllib.parse import quote, unquote, urljoin
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import msgspec
 
@@ -138,7 +138,8 @@ class Hub:
                 answer = msgspec.json.decode(response.read(), type=kind)
             except msgspec.DecodeError:
                 raise storage_error(f"{hub_endpoint()} does not answer as the Hub does") from None
-        return answer, urljoin(url, following[1]) if following else None
+        # Only the query is taken, since a mirror's link names the server behind the mirror.
+        return answer, urljoin(url, f"?{urlsplit(following[1]).query}") if following else None
 
 
 def _api(where: HubPath) -> str:
