@@ -45,7 +45,7 @@ def test_every_dependency_is_pinned_within_its_range(extra):
     pins = dict(re.findall(r"^(\S+)==(\S+)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
     listed = PROJECT["optional-dependencies"][extra] if extra else PROJECT["dependencies"]
     for requirement in map(Requirement, listed):
-        if requirement.name != "podreduce":
+        if requirement.name not in ("podreduce", "pip"):  # a venv brings its own pip
             assert pins[canonicalize_name(requirement.name)] in requirement.specifier
 
 

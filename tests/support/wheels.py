@@ -2,11 +2,13 @@ import io
 import zipfile
 
 
-def wheel_of(module, source, version="1.0", needs=()):
+def wheel_of(module, source, version="1.0", needs=(), files=()):
     """The file name and the bytes of a wheel that holds one module."""
     info, wheel = f"{module}-{version}.dist-info", io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr(f"{module}.py", source)
+        for path, text in files:
+            archive.writestr(path, text)
         fields = ["Metadata-Version: 2.1", f"Name: {module}", f"Version: {version}"]
         fields += [f"Requires-Dist: {each}" for each in needs]
         archive.writestr(f"{info}/METADATA", "\n".join(fields))

@@ -177,3 +177,10 @@ print(*(m.__name__ for m in new if "site-packages" in str(getattr(m, "__file__",
 """
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert set(imported) <= {*LIBRARIES, *REPLACEABLE}
+
+
+def test_a_requirements_pth_file_is_followed(podreduce):
+    files = [("sdk.pth", "inner"), ("inner/tool.py", "N = 7")]
+    write_wheel(Path("wheels"), "sdk", "", files=files)
+    ran = podreduce("run job.py -i in --limit 1 --requirement wheels/sdk-1.0-py3-none-any.whl")
+    assert ran.out == "a\t7\n", ran.err

@@ -7,6 +7,7 @@ later change to a ConfigMap, a bundle or a package index cannot reach a running 
 import filecmp
 import os
 import shutil
+import site
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -123,8 +124,12 @@ def activate(workdir: Workdir) -> None:
 
         sys.path.insert(1, str(packages))
         give_way_to(packages)
-        for name, folder in (("PYTHONPATH", packages), ("PATH", packages / "bin")):
-            os.environ[name] = os.pathsep.join(filter(None, [str(folder), os.getenv(name)]))
+        earlier = set(sys.path)
+        site.addsitedir(str(packages))  # for its .pth files
+        importable = [str(packages), *(each for each in sys.path if each not in earlier)]
+        sys.path[1:] = [*importable, *(each for each in sys.path[1:] if each not in importable)]
+        for name, folders in (("PYTHONPATH", importable), ("PATH", [str(packages / "bin")])):
+            os.environ[name] = os.pathsep.join(filter(None, [*folders, os.getenv(name)]))
 
 
 def _place_program(workdir: Workdir, code: CodeSpec) -> EntryPoint | None:
