@@ -24,6 +24,7 @@ Install them, and then install podreduce again.
   Debian or Ubuntu:  sudo apt install build-essential {PYTHON}-dev
   Fedora:            sudo dnf install gcc {PYTHON}-devel
   macOS:             xcode-select --install
+  Windows:           use WSL, since podreduce runs only on Linux and macOS
 """
 
 

@@ -3,10 +3,16 @@
 ARG BUILD_IMAGE=docker.io/library/python:3.11-bookworm
 ARG BASE_IMAGE=docker.io/library/python:3.11-slim-bookworm
 
-FROM ${BUILD_IMAGE} AS build
+FROM ${BUILD_IMAGE} AS tools
 COPY constraints.txt /
 RUN python -m venv /opt/venv \
     && /opt/venv/bin/pip install --no-cache-dir --no-compile --constraint /constraints.txt --upgrade setuptools
+
+# These are slow to publish wheels for a new Python, and the base image has no compiler.
+FROM tools AS wheels
+RUN /opt/venv/bin/pip wheel --no-cache-dir --constraint /constraints.txt --wheel-dir /wheels isal lz4 zstandard
+
+FROM tools AS build
 WORKDIR /source
 # The C extensions come first, so that a change to Python code does not compile them again.
 COPY setup.py ./
@@ -40,7 +46,9 @@ RUN python -c 'import podreduce_operator.__main__'
 CMD ["python", "-m", "podreduce_operator"]
 
 FROM base AS worker
-RUN pip install --no-cache-dir --constraint /opt/constraints.txt botocore cloudpickle isal jinja2 lz4 minio packaging pyarrow rich typer zstandard \
+RUN --mount=type=bind,from=wheels,source=/wheels,target=/wheels \
+    pip install --no-cache-dir --constraint /opt/constraints.txt --find-links /wheels \
+        botocore cloudpickle isal jinja2 lz4 minio packaging pyarrow rich typer zstandard \
     && rm -rf /opt/venv/lib/python*/site-packages/pyarrow/include /opt/venv/lib/python*/site-packages/pyarrow/tests
 # Streaming scripts often begin with #!/usr/bin/python3, which the public Python images lack.
 RUN test -e /usr/bin/python3 || ln -s "$(readlink -f /opt/venv/bin/python)" /usr/bin/python3

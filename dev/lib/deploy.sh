@@ -12,14 +12,15 @@ build_images() {
 }
 
 deploy() {
-  local image workload options=(--force-conflicts)
-  [[ $HELM_VERSION != 3* ]] || options=()
+  local image workload force=--force-conflicts
+  [[ $HELM_VERSION != 3* ]] || force=
   build_images
-  for image in "${BACKEND_IMAGES[@]}" "$WORKER_IMAGE" "$OPERATOR_IMAGE"; do image_load "$image"; done
+  # Before bash 4.4, and so on macOS, an empty array counts as unset.
+  for image in ${BACKEND_IMAGES[@]+"${BACKEND_IMAGES[@]}"} "$WORKER_IMAGE" "$OPERATOR_IMAGE"; do image_load "$image"; done
   echo "Installing the chart" >&2
   values >"$STATE/values.yaml"
   run helm upgrade --install podreduce "$ROOT/charts/podreduce" --values "$STATE/values.yaml" \
-    --namespace podreduce --create-namespace "${options[@]}" >/dev/null
+    --namespace podreduce --create-namespace $force >/dev/null
   # Not `helm --wait`: interrupted, it leaves the release locked.
   for workload in statefulset/podreduce-store deployment/podreduce-operator; do
     run kubectl rollout status --namespace podreduce --timeout 180s "$workload" >/dev/null

@@ -5,10 +5,12 @@ import os
 import sys
 from contextlib import nullcontext
 
-from podreduce.client.local.launching import starting_early
-
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("podreduce needs Linux or macOS. On Windows, install and run it in WSL.")
+    from podreduce.client.local.launching import starting_early
+
     if sys.argv[1:2] == ["debug"] and os.environ.get("PYTHONHASHSEED") != "0":
         # The replayed task must hash as it did, and a running interpreter cannot be reseeded.
         os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONHASHSEED": "0"})
