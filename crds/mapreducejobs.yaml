@@ -55,7 +55,7 @@ spec:
     - name: Message
       type: string
       jsonPath: .status.message
-      priority: 1
+      priority: 0
     schema:
       openAPIV3Schema:
         type: object
@@ -268,7 +268,7 @@ spec:
                     description: Replace only the partitions that this job writes, and keep the others.
                   maxFileSize:
                     minimum: 0
-                    pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                    pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
                     x-kubernetes-int-or-string: true
                     description: A task starts another file when one is about this large.
                   rowsPerFile:
@@ -333,7 +333,7 @@ spec:
                       description: Replace only the partitions that this job writes, and keep the others.
                     maxFileSize:
                       minimum: 0
-                      pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                      pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
                       x-kubernetes-int-or-string: true
                       description: A task starts another file when one is about this large.
                     rowsPerFile:
@@ -616,7 +616,7 @@ spec:
                               others.
                           maxFileSize:
                             minimum: 0
-                            pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
                             x-kubernetes-int-or-string: true
                             description: A task starts another file when one is about this large.
                           rowsPerFile:
@@ -682,7 +682,7 @@ spec:
                                 the others.
                             maxFileSize:
                               minimum: 0
-                              pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
                               x-kubernetes-int-or-string: true
                               description: A task starts another file when one is about this large.
                             rowsPerFile:
@@ -759,8 +759,8 @@ spec:
                         type: integer
                         description: The number of reduce tasks.
                       splitSize:
-                        minimum: 0
-                        pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                        minimum: 1
+                        pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[kMGTPE]|[KMGTPE]i)?$
                         x-kubernetes-int-or-string: true
                         description: Bytes of input per map task.
                     required:
@@ -792,8 +792,8 @@ spec:
                 description: The number of reduce tasks, and so of parts. The default follows the input's
                   size.
               splitSize:
-                minimum: 0
-                pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                minimum: 1
+                pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[kMGTPE]|[KMGTPE]i)?$
                 x-kubernetes-int-or-string: true
                 description: Bytes of input per map task. The default follows the input's size and `parallelism`.
               parallelism:
@@ -803,27 +803,55 @@ spec:
                 description: The most map or reduce pods that run at once. The default comes from the
                   chart.
               plan:
-                description: Settings for the plan pod. By default it has the CPU and memory of `map`,
-                  but no GPU.
+                description: Settings for the plan, seal, merge, commit and cleanup pods. Only the plan
+                  gets a GPU.
                 properties:
                   resources:
                     description: Container resources.
                     properties:
                       requests:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
                         description: What the container requests. The chart's defaults fill in the rest.
+                        properties:
+                          cpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          ephemeral-storage:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          nvidia.com/gpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       limits:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
                         description: The container's limits, over the chart's defaults. Sort buffers follow
                           the memory limit.
+                        properties:
+                          cpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            minimum: 67108864
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[kMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          ephemeral-storage:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          nvidia.com/gpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                 type: object
               map:
@@ -833,20 +861,48 @@ spec:
                     description: Container resources.
                     properties:
                       requests:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
                         description: What the container requests. The chart's defaults fill in the rest.
+                        properties:
+                          cpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          ephemeral-storage:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          nvidia.com/gpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       limits:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
                         description: The container's limits, over the chart's defaults. Sort buffers follow
                           the memory limit.
+                        properties:
+                          cpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            minimum: 67108864
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[kMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          ephemeral-storage:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          nvidia.com/gpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                 type: object
               reduce:
@@ -856,20 +912,48 @@ spec:
                     description: Container resources.
                     properties:
                       requests:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
                         description: What the container requests. The chart's defaults fill in the rest.
+                        properties:
+                          cpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          ephemeral-storage:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          nvidia.com/gpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       limits:
-                        additionalProperties:
-                          minimum: 0
-                          pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                          x-kubernetes-int-or-string: true
                         description: The container's limits, over the chart's defaults. Sort buffers follow
                           the memory limit.
+                        properties:
+                          cpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            minimum: 67108864
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[kMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          ephemeral-storage:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
+                          nvidia.com/gpu:
+                            minimum: 0
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                            x-kubernetes-int-or-string: true
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                 type: object
               steps:
@@ -880,20 +964,48 @@ spec:
                       description: Container resources, over those of `map` and `reduce`.
                       properties:
                         requests:
-                          additionalProperties:
-                            minimum: 0
-                            pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                            x-kubernetes-int-or-string: true
                           description: What the container requests. The chart's defaults fill in the rest.
+                          properties:
+                            cpu:
+                              minimum: 0
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            memory:
+                              minimum: 0
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                              x-kubernetes-int-or-string: true
+                            ephemeral-storage:
+                              minimum: 0
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                              x-kubernetes-int-or-string: true
+                            nvidia.com/gpu:
+                              minimum: 0
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                              x-kubernetes-int-or-string: true
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         limits:
-                          additionalProperties:
-                            minimum: 0
-                            pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
-                            x-kubernetes-int-or-string: true
                           description: The container's limits, over the chart's defaults. Sort buffers
                             follow the memory limit.
+                          properties:
+                            cpu:
+                              minimum: 0
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                              x-kubernetes-preserve-unknown-fields: true
+                            memory:
+                              minimum: 67108864
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[kMGTPE]|[KMGTPE]i)?$
+                              x-kubernetes-int-or-string: true
+                            ephemeral-storage:
+                              minimum: 0
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                              x-kubernetes-int-or-string: true
+                            nvidia.com/gpu:
+                              minimum: 0
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                              x-kubernetes-int-or-string: true
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                     nodeSelector:
                       additionalProperties:
@@ -904,7 +1016,28 @@ spec:
                       description: Taints to tolerate, added to those of `pod`.
                       items:
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          effect:
+                            type: string
+                            enum:
+                            - ''
+                            - NoSchedule
+                            - PreferNoSchedule
+                            - NoExecute
+                          key:
+                            type: string
+                          operator:
+                            type: string
+                            enum:
+                            - ''
+                            - Exists
+                            - Equal
+                            - Lt
+                            - Gt
+                          tolerationSeconds:
+                            type: integer
+                          value:
+                            type: string
                       type: array
                     parallelism:
                       maximum: 5000
@@ -913,8 +1046,8 @@ spec:
                       description: The most map or reduce pods of this step that run at once, in place
                         of the job's.
                     splitSize:
-                      minimum: 0
-                      pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                      minimum: 1
+                      pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[kMGTPE]|[KMGTPE]i)?$
                       x-kubernetes-int-or-string: true
                       description: Bytes per map task of this step, in place of the job's `splitSize`.
                   type: object
@@ -929,8 +1062,8 @@ spec:
                 minimum: 1
                 type: integer
               maxMemory:
-                minimum: 0
-                pattern: ^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$
+                minimum: 1
+                pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[kMGTPE]|[KMGTPE]i)?$
                 x-kubernetes-int-or-string: true
                 description: A task killed for memory gets twice as much, up to this. The default is 4
                   × its limit.
@@ -994,13 +1127,97 @@ spec:
                     description: Environment variables, written as in a container.
                     items:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          type: object
+                          properties:
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                name:
+                                  type: string
+                                optional:
+                                  type: boolean
+                              required:
+                              - key
+                            fieldRef:
+                              type: object
+                              properties:
+                                apiVersion:
+                                  type: string
+                                fieldPath:
+                                  type: string
+                              required:
+                              - fieldPath
+                            fileKeyRef:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                optional:
+                                  type: boolean
+                                path:
+                                  type: string
+                                volumeName:
+                                  type: string
+                              required:
+                              - key
+                              - path
+                              - volumeName
+                            resourceFieldRef:
+                              type: object
+                              properties:
+                                containerName:
+                                  type: string
+                                divisor:
+                                  x-kubernetes-int-or-string: true
+                                  pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                                  minimum: 0
+                                resource:
+                                  type: string
+                              required:
+                              - resource
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                name:
+                                  type: string
+                                optional:
+                                  type: boolean
+                              required:
+                              - key
+                      required:
+                      - name
                     type: array
                   envFrom:
                     description: Secrets and ConfigMaps to take variables from, written as in a container.
                     items:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        configMapRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            optional:
+                              type: boolean
+                        prefix:
+                          type: string
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            optional:
+                              type: boolean
                     type: array
                   nodeSelector:
                     additionalProperties:
@@ -1009,14 +1226,544 @@ spec:
                     type: object
                   affinity:
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      nodeAffinity:
+                        type: object
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                preference:
+                                  type: object
+                                  properties:
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                        required:
+                                        - key
+                                        - operator
+                                    matchFields:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                        required:
+                                        - key
+                                        - operator
+                                weight:
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            type: object
+                            properties:
+                              nodeSelectorTerms:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                        required:
+                                        - key
+                                        - operator
+                                    matchFields:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                        required:
+                                        - key
+                                        - operator
+                            required:
+                            - nodeSelectorTerms
+                      podAffinity:
+                        type: object
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                podAffinityTerm:
+                                  type: object
+                                  properties:
+                                    labelSelector:
+                                      type: object
+                                      properties:
+                                        matchExpressions:
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              values:
+                                                type: array
+                                                items:
+                                                  type: string
+                                            required:
+                                            - key
+                                            - operator
+                                        matchLabels:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                    matchLabelKeys:
+                                      type: array
+                                      items:
+                                        type: string
+                                    mismatchLabelKeys:
+                                      type: array
+                                      items:
+                                        type: string
+                                    namespaceSelector:
+                                      type: object
+                                      properties:
+                                        matchExpressions:
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              values:
+                                                type: array
+                                                items:
+                                                  type: string
+                                            required:
+                                            - key
+                                            - operator
+                                        matchLabels:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                    namespaces:
+                                      type: array
+                                      items:
+                                        type: string
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                weight:
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                        required:
+                                        - key
+                                        - operator
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                matchLabelKeys:
+                                  type: array
+                                  items:
+                                    type: string
+                                mismatchLabelKeys:
+                                  type: array
+                                  items:
+                                    type: string
+                                namespaceSelector:
+                                  type: object
+                                  properties:
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                        required:
+                                        - key
+                                        - operator
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                namespaces:
+                                  type: array
+                                  items:
+                                    type: string
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                      podAntiAffinity:
+                        type: object
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                podAffinityTerm:
+                                  type: object
+                                  properties:
+                                    labelSelector:
+                                      type: object
+                                      properties:
+                                        matchExpressions:
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              values:
+                                                type: array
+                                                items:
+                                                  type: string
+                                            required:
+                                            - key
+                                            - operator
+                                        matchLabels:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                    matchLabelKeys:
+                                      type: array
+                                      items:
+                                        type: string
+                                    mismatchLabelKeys:
+                                      type: array
+                                      items:
+                                        type: string
+                                    namespaceSelector:
+                                      type: object
+                                      properties:
+                                        matchExpressions:
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              values:
+                                                type: array
+                                                items:
+                                                  type: string
+                                            required:
+                                            - key
+                                            - operator
+                                        matchLabels:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                    namespaces:
+                                      type: array
+                                      items:
+                                        type: string
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                weight:
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                        required:
+                                        - key
+                                        - operator
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                matchLabelKeys:
+                                  type: array
+                                  items:
+                                    type: string
+                                mismatchLabelKeys:
+                                  type: array
+                                  items:
+                                    type: string
+                                namespaceSelector:
+                                  type: object
+                                  properties:
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                        required:
+                                        - key
+                                        - operator
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                namespaces:
+                                  type: array
+                                  items:
+                                    type: string
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
                     description: Rules for placing the pods, written as in a pod.
                   tolerations:
                     description: The taints that the pods tolerate, written as in a pod.
                     items:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        effect:
+                          type: string
+                          enum:
+                          - ''
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                          enum:
+                          - ''
+                          - Exists
+                          - Equal
+                          - Lt
+                          - Gt
+                        tolerationSeconds:
+                          type: integer
+                        value:
+                          type: string
                     type: array
+                  topologySpreadConstraints:
+                    description: Rules for spreading the pods over nodes or zones, written as in a pod.
+                    items:
+                      type: object
+                      properties:
+                        labelSelector:
+                          type: object
+                          properties:
+                            matchExpressions:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                                required:
+                                - key
+                                - operator
+                            matchLabels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                        matchLabelKeys:
+                          type: array
+                          items:
+                            type: string
+                        maxSkew:
+                          type: integer
+                        minDomains:
+                          type: integer
+                        nodeAffinityPolicy:
+                          type: string
+                        nodeTaintsPolicy:
+                          type: string
+                        topologyKey:
+                          type: string
+                        whenUnsatisfiable:
+                          type: string
+                          enum:
+                          - DoNotSchedule
+                          - ScheduleAnyway
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                    type: array
+                  runtimeClassName:
+                    type: string
+                    description: The pods' RuntimeClass, such as `nvidia`. If the chart names one, no
+                      other is allowed.
                   priorityClassName:
                     type: string
                     description: The pods' PriorityClass.
@@ -1024,7 +1771,9 @@ spec:
                     description: Secrets for pulling the image, written as in a pod.
                     items:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          type: string
                     type: array
                   volumes:
                     description: ConfigMaps, Secrets, empty folders and claims. No other kind of volume
@@ -1037,19 +1786,81 @@ spec:
                           type: string
                         configMap:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            defaultMode:
+                              type: integer
+                            defaultUser:
+                              type: integer
+                            items:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                  mode:
+                                    type: integer
+                                  path:
+                                    type: string
+                                  user:
+                                    type: integer
+                                required:
+                                - key
+                                - path
+                            name:
+                              type: string
+                            optional:
+                              type: boolean
                           description: A ConfigMap to mount, written as in a pod's volume.
                         secret:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            defaultMode:
+                              type: integer
+                            defaultUser:
+                              type: integer
+                            items:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                  mode:
+                                    type: integer
+                                  path:
+                                    type: string
+                                  user:
+                                    type: integer
+                                required:
+                                - key
+                                - path
+                            optional:
+                              type: boolean
+                            secretName:
+                              type: string
                           description: A Secret to mount, written as in a pod's volume.
                         emptyDir:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            medium:
+                              type: string
+                            mode:
+                              type: integer
+                            sizeLimit:
+                              x-kubernetes-int-or-string: true
+                              pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$
+                              minimum: 0
                           description: An empty folder, written as in a pod's volume.
                         persistentVolumeClaim:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            claimName:
+                              type: string
+                            readOnly:
+                              type: boolean
+                          required:
+                          - claimName
                           description: A volume claim to mount, written as in a pod's volume.
                       required:
                       - name

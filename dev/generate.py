@@ -1,5 +1,7 @@
 """Writes the files that are made from the models: `python -m dev.generate`."""
 
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,9 +9,12 @@ import yaml
 
 from podreduce.spec.crd import Schema, custom_resource_definition, structural_schema
 from podreduce.spec.job import MUTABLE_FIELDS, JobSpec
+from podreduce.spec.pod import PodSettings
+from podreduce.spec.pod_schema import schema_of_kubernetes
 from podreduce.spec.status import JobStatus
 
 ROOT = Path(__file__).parent.parent
+VALUES_SCHEMA = ROOT / "charts/podreduce/values.schema.json"
 NOTICE = "Generated from src/podreduce/spec by `python -m dev.generate`."
 
 REFERENCE = """\
@@ -49,7 +54,28 @@ def generated_files() -> dict[Path, str]:
         ROOT / "crds/mapreducejobs.yaml": crd,
         ROOT / "charts/podreduce/files/mapreducejobs.yaml": crd,
         ROOT / "docs/spec.md": reference,
+        VALUES_SCHEMA: _values_schema(),
     }
+
+
+def _values_schema() -> str:
+    """Only the line that defines `pod` is generated."""
+    pod = structural_schema(PodSettings, defaults=False)
+    pod["properties"]["securityContext"] = schema_of_kubernetes("V1PodSecurityContext")
+    line = json.dumps({"$comment": NOTICE, **_for_helm(pod)})
+    text = VALUES_SCHEMA.read_text(encoding="utf-8")
+    return re.sub(r'(?m)^    "pod": .*', lambda _: f'    "pod": {line}', text)
+
+
+def _for_helm(schema: Schema) -> Schema:
+    """Unlike the API server, Helm refuses a misspelt field only if the schema says so."""
+    kept = {k: v for k, v in schema.items() if k != "description" and not k.startswith("x-")}
+    if "items" in kept:
+        kept["items"] = _for_helm(kept["items"])
+    if "properties" in kept:
+        kept["properties"] = {name: _for_helm(each) for name, each in kept["properties"].items()}
+        kept["additionalProperties"] = False
+    return kept
 
 
 class _Dumper(yaml.SafeDumper):
@@ -59,6 +85,8 @@ class _Dumper(yaml.SafeDumper):
 
 def _rows(schema: Schema, prefix: str = "") -> Iterator[str]:
     for name, field in schema.get("properties", {}).items():
+        if "description" not in field:  # it is as in a pod
+            continue
         default = f"`{str(field['default']).lower()}`" if "default" in field else ""
         if name in schema.get("required", ()) and prefix.count(".") < 2:
             default = "required"
@@ -72,7 +100,7 @@ def _rows(schema: Schema, prefix: str = "") -> Iterator[str]:
 def _type(field: Schema) -> str:
     if "enum" in field:
         return ", ".join(f"`{choice}`" for choice in field["enum"])
-    if "additionalProperties" in field:
+    if "additionalProperties" in field or "cpu" in field.get("properties", ()):
         return "map"
     return str(field.get("type", "quantity")).replace("array", "list")
 

@@ -72,6 +72,9 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: metadata.labels['batch.kubernetes.io/job-name']
+              resources: # a namespace with a quota refuses a pod that has none
+                requests: {cpu: 100m, memory: 192Mi}
+                limits: {cpu: 1, memory: 512Mi}
               securityContext:
                 allowPrivilegeEscalation: false
                 capabilities: {drop: [ALL]}

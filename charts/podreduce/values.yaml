@@ -1,6 +1,14 @@
-# Where jobs may run; empty means the release's own namespace. Each must exist already, and gets
-# the Secret `podreduce-storage`, the workers' service account and the Roles.
+# Where jobs may run; empty means the release's own namespace. Each gets the Secret
+# `podreduce-storage`, the workers' service account and the Roles. One that does not exist is left out.
 jobNamespaces: []
+
+# Values for single namespaces, such as {search: {submitters: [...], worker: {parallelism: 32}}}.
+# Each takes `submitters`, `viewers`, `worker`, `s3` and `store`. As everywhere in Helm, its maps are
+# merged with those below, and its lists replace them.
+perNamespace: {}
+
+# For every resource of the chart, and every task pod.
+commonLabels: {}
 
 # RoleBinding subjects, such as {kind: Group, name: analysts}. Submitters can run jobs and read the
 # store's keys. Viewers can see jobs, their pods, logs and events.
@@ -14,6 +22,8 @@ imagePullSecrets: []
 crd:
   # Turn it off for a second release in the same cluster. The CRD stays after `helm uninstall`.
   install: true
+  # Let Kubernetes' own roles `view`, `edit` and `admin` cover jobs, as they cover pods.
+  aggregateRoles: true
 
 operator:
   # `make images` builds both images and prints these settings. An empty tag is the chart's version.
@@ -28,7 +38,11 @@ operator:
     requests: {cpu: 100m, memory: 192Mi}
     limits: {memory: 1Gi}
   podAnnotations: {}
+  podLabels: {}
+  # Written as in a container, such as [{name: NO_PROXY, value: "*"}].
+  env: []
   nodeSelector: {}
+  affinity: {}
   # Jobs stand still while the operator is away, so it leaves a lost node early.
   tolerations:
     - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
@@ -44,7 +58,8 @@ worker:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 1Gi}
   # Defaults for everything in a job's `spec.pod`, such as a spot pool's nodeSelector and tolerations.
-  # Maps and lists add up, and where both name the same thing, the job wins.
+  # Maps and lists add up, and where both name the same thing, the job wins. No job can change
+  # a `runtimeClassName` that is set here. It also takes a pod's `securityContext`, which a job does not.
   pod: {}
   # Delete each job this long after it ends, unless it says otherwise. Its output stays.
   ttlSecondsAfterFinished: null
@@ -71,10 +86,15 @@ s3:
   # Buckets on Amazon S3 that jobs read without credentials. It works with the bundled store too.
   publicBuckets: []
   # Turn it off to make the Secret `podreduce-storage` in each job namespace yourself.
+  # The other settings here still apply, unless that Secret has its own.
   createSecret: true
 
-# The bundled store: one SeaweedFS server with the bucket `podreduce`, for one team.
+# The bundled store: a SeaweedFS server with the bucket `podreduce`. With several job namespaces,
+# each has a server, a volume and keys of its own.
 store:
+  # The namespaces that share the main store, and so can read each other's data. By default they are
+  # those that have used it so far, or for a new install with one namespace, that one.
+  sharedBy: null
   image:
     repository: docker.io/chrislusf/seaweedfs
     tag: "4.18"
@@ -99,4 +119,9 @@ serviceMonitor:
   # Needs the Prometheus operator's CRDs.
   enabled: false
   interval: 30s
+  labels: {}
+
+prometheusRule:
+  # The alerts in files/alerts.yaml. Needs the Prometheus operator's CRDs, and `serviceMonitor`.
+  enabled: false
   labels: {}

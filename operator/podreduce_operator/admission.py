@@ -6,6 +6,7 @@ from podreduce.common.messages import shortened
 from podreduce.errors import JobError
 from podreduce.scheduler.kube.api import Body
 from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
+from podreduce.spec.pod import PodSettings
 from podreduce_operator.settings import ChartSettings
 
 _SANDBOX_ANNOTATIONS = (
@@ -43,7 +44,9 @@ def admit(fields: Body, namespace: str, settings: ChartSettings) -> Admission:
         return Admission(parse_spec(STAND_IN | time_to_live), invalid, may_clean_up=False)
     if why := _why_forbidden(spec, namespace, settings):
         forbidden = JobError("Forbidden", shortened(why))
-        return Admission(_with_defaults(spec, settings), forbidden, may_clean_up=False)
+        # Its files may have been uploaded, so it gets a cleanup, with only the chart's settings.
+        plain = spec.model_copy(update={"pod": PodSettings()})
+        return Admission(_with_defaults(plain, settings), forbidden)
     return Admission(_with_defaults(spec, settings))
 
 
@@ -71,6 +74,9 @@ def _why_forbidden(spec: JobSpec, namespace: str, settings: ChartSettings) -> st
             f"spec.pod.serviceAccountName: {account} is not among the accounts that the chart's"
             f" values allow ({', '.join(allowed)})"
         )
+    sandbox = settings.pod.runtime_class_name
+    if sandbox and spec.pod.runtime_class_name not in (None, sandbox):
+        return f"spec.pod.runtimeClassName: the chart's values fix it as {sandbox}"
     for annotation in spec.pod.annotations:
         if annotation.startswith(_SANDBOX_ANNOTATIONS):
             return f"spec.pod.annotations: {annotation} would change the pod's confinement"

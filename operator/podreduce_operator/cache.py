@@ -29,8 +29,8 @@ class _CachedPod:
 class PodCache:
     """The latest known state of each of a job's pods, as an `Attempt`."""
 
-    def __init__(self, now: Callable[[], float]) -> None:
-        self._now = now
+    def __init__(self, now: Callable[[], float], namespace: str) -> None:
+        self._now, self._namespace = now, namespace
         self._entries: dict[str, _CachedPod] = {}
         self._gone: set[str] = set()  # kept until a stored status has taken them into account
         self._forgotten: set[str] = set()  # since the last list, against late events
@@ -38,6 +38,9 @@ class PodCache:
 
     def attempts(self) -> list[Attempt]:
         return [entry.attempt for entry in self._entries.values()]
+
+    def count_live(self) -> int:
+        return sum(entry.attempt.live for entry in self._entries.values())
 
     def gone(self) -> list[str]:
         return list(self._gone)
@@ -76,7 +79,7 @@ class PodCache:
             if attempt.live:
                 report = Report(failure=DELETED)
                 attempt = replace(attempt, state=State.ENDED, report=report, obstacle=None)
-            _change(entry, attempt)
+            self._change(entry, attempt)
 
     def forget(self, uids: Iterable[str]) -> None:
         for uid in uids:
@@ -118,14 +121,13 @@ class PodCache:
         if attempt.state is State.WAITING and attempt.obstacle is None:
             attempt = replace(attempt, obstacle=entry.warning)
         is_leaving = before.leaving or "deletionTimestamp" in pod["metadata"]
-        _change(entry, replace(attempt, leaving=is_leaving))
+        self._change(entry, replace(attempt, leaving=is_leaving))
         return entry.attempt != before
 
-
-def _change(entry: _CachedPod, attempt: Attempt) -> None:
-    if entry.attempt.live and not attempt.live:
-        metrics.ATTEMPTS.labels(attempt.kind, _outcome(entry, attempt)).inc()
-    entry.attempt = attempt
+    def _change(self, entry: _CachedPod, attempt: Attempt) -> None:
+        if entry.attempt.live and not attempt.live:
+            metrics.note_attempt(self._namespace, attempt, _outcome(entry, attempt))
+        entry.attempt = attempt
 
 
 def _outcome(entry: _CachedPod, attempt: Attempt) -> str:

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from podreduce.scheduler.kube.api import Body
 from podreduce.spec import names
 from podreduce.spec.quantity import format_bytes
+from podreduce_operator.quota import Shortage
 
 _DISK = "ephemeral-storage"
 
@@ -32,7 +33,8 @@ class DiskRequest(Enum):
 
     def after(self, refusal: str) -> "DiskRequest | None":
         """What to try next, if this may be what was refused. A full quota only needs time."""
-        is_to_blame = _DISK in refusal and "exceeded quota" not in refusal
+        shortage = Shortage.named_in(refusal)
+        is_to_blame = _DISK in (" ".join(shortage.too_large) if shortage else refusal)
         return (
             DiskRequest(self.value + 1) if is_to_blame and self is not DiskRequest.NOTHING else None
         )

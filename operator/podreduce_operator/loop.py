@@ -8,18 +8,23 @@ that records its result is stored.
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 
-from podreduce.scheduler import Decision, World, format_duration, schedule
+from podreduce.errors import JobError
+from podreduce.scheduler import Decision, Launch, Obstacle, World, format_duration, schedule
 from podreduce.scheduler.kube.api import Body
-from podreduce.spec.status import JobStatus
+from podreduce.scheduler.state import ABANDONED
+from podreduce.spec.status import Checkpoint, JobStatus
 from podreduce_operator import metrics
 from podreduce_operator.admission import admit
 from podreduce_operator.api import Api, ApiError
+from podreduce_operator.cleanup import with_placement_of
 from podreduce_operator.events import Event, EventRecorder, events_between
 from podreduce_operator.pod_control import PodControl
 from podreduce_operator.pods import pod_for, resources_digest
+from podreduce_operator.quota import QuotaQueue
 from podreduce_operator.resource import JobResource
 from podreduce_operator.settings import ChartSettings
 from podreduce_operator.timing import Timing
@@ -33,14 +38,17 @@ _UNREADABLE = Event(
 class JobLoop:
     """The controller of one MapReduceJob."""
 
-    def __init__(self, job: JobResource, api: Api, settings: ChartSettings, timing: Timing) -> None:
+    def __init__(
+        self, job: JobResource, api: Api, settings: ChartSettings, quota: QuotaQueue, timing: Timing
+    ) -> None:
         self.job = job
+        self._quota = quota
         self._api, self._settings, self._timing = api, settings, timing
         self._defaults = settings.defaults
         self._admission = admit(job.spec_fields, job.namespace, settings)
-        self._pods = PodControl(api, job.namespace, job.uid, timing)
-        self._events = EventRecorder(api)
         self._changed = asyncio.Event()
+        self._pods = PodControl(api, job, quota, timing, self._changed.set)
+        self._events = EventRecorder(api)
         self._is_gone = False
         self._is_idle = False
         self.is_abandoned = False
@@ -65,8 +73,8 @@ class JobLoop:
         self._changed.set()
 
     def note_pod(self, pod: Body, *, deleted: bool) -> None:
-        if deleted:
-            self._pods.note_room()
+        if deleted or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"):
+            self._quota.note_freed()
         if self._pods.cache.note(pod, deleted=deleted):
             self._changed.set()
 
@@ -77,6 +85,10 @@ class JobLoop:
 
     async def run(self) -> None:
         """Runs until the job is gone."""
+        with contextlib.closing(self._pods):
+            await self._run()
+
+    async def _run(self) -> None:
         failures = 0
         while not self._is_gone:
             self._changed.clear()
@@ -143,6 +155,7 @@ class JobLoop:
         if self.is_abandoned:
             if self.job.has_finalizer:
                 self.job.log.warning("Released with no cleanup: a namespace is being deleted")
+                self._count_abandoned_cleanup()
                 self.note_job(await self.job.remove_finalizer(self._api))
             return None
         if not self.job.has_finalizer:
@@ -167,9 +180,9 @@ class JobLoop:
         if not is_stored and decision.store_first:
             job, is_stored = await self._store(job, status, now), True
         try:
-            image = status.checkpoint.image or self._settings.worker_image
-            make_pod = partial(pod_for, spec=spec, image=image, settings=self._settings)
-            retry_at = await self._pods.start(decision.start, make_pod)
+            is_held = self._admission.violation and job.deleted_at is None and not status.ended
+            launches = [] if is_held else decision.start
+            retry_at = await self._pods.start(launches, self._pod_maker(status.checkpoint))
             if not is_stored and (now >= write_at or decision.settled):
                 job, is_stored = await self._store(job, status, now), True
         finally:
@@ -183,9 +196,26 @@ class JobLoop:
         moments = (decision.wake_at, retry_at, inquire_at, None if is_stored else write_at)
         return min(filter(None, moments), default=None)
 
+    def _pod_maker(self, checkpoint: Checkpoint) -> Callable[[Launch], Body]:
+        spec, settings = self._admission.spec, self._settings
+        image = checkpoint.image or settings.worker_image
+        if checkpoint.purging and not checkpoint.code:
+            # No plan has succeeded, perhaps because of the job's own image or placement.
+            spec, image = with_placement_of(spec, settings.pod), settings.worker_image
+        return partial(pod_for, spec=spec, image=image, settings=settings)
+
+    def _count_abandoned_cleanup(self) -> None:
+        status = self.job.status
+        if (status and status.checkpoint.code) or self._admission.spec.storage.staged:
+            metrics.ABANDONED_CLEANUPS.labels(self.job.namespace).inc()
+
     def _world(self, job: JobResource) -> World:
         admission = self._admission
         is_excused = job.deleted_at is not None and admission.may_clean_up
+        violation = (None if is_excused else admission.violation) or self._pods.violation
+        refusal = self._pods.refusal
+        if violation and _is_a_wrong_edit(job, violation):
+            violation, refusal = None, Obstacle(violation.message)
         return World(
             name=job.name,
             uid=job.uid,
@@ -193,8 +223,8 @@ class JobLoop:
             defaults=self._defaults,
             attempts=self._pods.cache.attempts(),
             outdated=self._pods.cache.unplaced_with_other(resources_digest(admission.spec)),
-            refusal=self._pods.refusal,
-            violation=(None if is_excused else admission.violation) or self._pods.violation,
+            refusal=refusal,
+            violation=violation,
             deleted_at=job.deleted_at,
             resume_token=job.resume_token,
         )
@@ -206,7 +236,10 @@ class JobLoop:
     async def _store(self, job: JobResource, status: JobStatus, now: float) -> JobResource:
         if status.phase:
             status.duration = format_duration(status.seconds_run(now))
-        job = await job.store(self._api, status)
+        before, job = job.status or status, await job.store(self._api, status)
+        metrics.note_status(job.namespace, before, status, now)
+        if any(w.startswith(ABANDONED) for w in status.warnings if w not in before.warnings):
+            self._count_abandoned_cleanup()
         self._stored_at = self._timing.now()
         self.note_job(job)
         return job
@@ -234,3 +267,11 @@ class JobLoop:
         elif not self._is_idle:
             self._is_idle = True
             await self._events.record(job, _UNREADABLE)
+
+
+def _is_a_wrong_edit(job: JobResource, violation: JobError) -> bool:
+    """A running job outlives an invalid edit. It starts no pod until the edit is corrected."""
+    status = job.status
+    is_running = status and status.checkpoint.manifest and not status.conditions
+    is_edited = job.generation > 1 and job.deleted_at is None
+    return bool(is_running) and is_edited and violation.reason == "InvalidSpec"

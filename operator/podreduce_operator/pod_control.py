@@ -14,6 +14,8 @@ from podreduce_operator.api import Api, ApiError, events_path, pods_path
 from podreduce_operator.cache import PodCache
 from podreduce_operator.disk import DiskRequest, specifies_disk
 from podreduce_operator.pods import SHORT_GRACE_SECONDS
+from podreduce_operator.quota import Member, QuotaQueue, Shortage
+from podreduce_operator.resource import JobResource
 from podreduce_operator.timing import Timing
 
 _CALLS_PER_JOB = 8  # so that a large job cannot fill the API's queue ahead of the others
@@ -28,8 +30,16 @@ class PodControl:
     `refusal` and `violation` tell the scheduler why: the first may pass, and the second is fatal.
     """
 
-    def __init__(self, api: Api, namespace: str, job_uid: str, timing: Timing) -> None:
-        self.cache = PodCache(timing.now)
+    def __init__(
+        self,
+        api: Api,
+        job: JobResource,
+        quota: QuotaQueue,
+        timing: Timing,
+        wake: Callable[[], None],
+    ) -> None:
+        namespace, job_uid = job.namespace, job.uid
+        self.cache = PodCache(timing.now, namespace)
         self.refusal: Obstacle | None = None
         self.violation: JobError | None = None
         self._api, self._namespace, self._job_uid, self._timing = api, namespace, job_uid, timing
@@ -39,6 +49,12 @@ class PodControl:
         self._retry_at = 0.0
         self._inquired_at = 0.0
         self._disk_request: DiskRequest | None = None  # the first way that is worth trying
+        self._quota, self._wake = quota, wake
+        self._member = Member(self.cache.count_live, self._retry_within)
+        quota.add(self._member)
+
+    def close(self) -> None:
+        self._quota.remove(self._member)
 
     async def relist(self) -> None:
         uids: set[str] = set()
@@ -59,20 +75,34 @@ class PodControl:
         if not was_refused:
             self._refusals = 0
 
+        if not launches:
+            self._quota.stop_waiting(self._member)
+        elif ahead := self._quota.shortage_ahead_of(self._member, pod := pod_for(launches[0])):
+            self._back_off(launches[0])
+            message = f"exceeded quota: {ahead.quota}, at which another job's turn comes first"
+            self._wait_for_quota(launches[0], pod, ahead, message)
+        else:
+            await self._create_all(launches[: 1 if was_refused else _STARTS_PER_PASS], pod_for)
+        return now if launches or was_refused else None
+
+    async def _create_all(
+        self, launches: Sequence[Launch], pod_for: Callable[[Launch], Body]
+    ) -> None:
         errors: dict[str, ApiError] = {}
 
         async def create(launch: Launch) -> None:
             if not errors and (error := await self._create(pod_for(launch), launch.disk)):
                 errors[launch.assignment.name] = error
 
-        await _each(create, launches[: 1 if was_refused else _STARTS_PER_PASS])
+        await _each(create, launches)
         if refused := next((x for x in launches if x.assignment.name in errors), None):
-            self._note_refusal(refused, errors[refused.assignment.name])
-        return now if launches or was_refused else None
+            self._note_refusal(refused, pod_for(refused), errors[refused.assignment.name])
+        else:
+            self._quota.stop_waiting(self._member)
 
-    def note_room(self) -> None:
-        """A pod of this job has gone, so a quota may now admit another."""
-        self._retry_at = min(self._retry_at, self._timing.now() + self._timing.first_backoff)
+    def _retry_within(self, seconds: float) -> None:
+        self._retry_at, self._refusals = min(self._retry_at, self._timing.now() + seconds), 0
+        self._wake()
 
     async def stop(self, attempts: Sequence[Attempt], packed_stops: str) -> None:
         """Deletes the pods. One whose journal nobody will read gets no time to upload it."""
@@ -137,21 +167,38 @@ class PodControl:
         # Strict, so that a misspelt field in `spec.pod` is an error.
         return await self._api.create(self._path, pod, fieldValidation="Strict", **query)
 
-    def _note_refusal(self, launch: Launch, error: ApiError) -> None:
-        assignment = launch.assignment
-        self._refused = assignment.name
+    def _back_off(self, launch: Launch) -> None:
+        self._refused = launch.assignment.name
         self._retry_at = self._timing.now() + self._timing.backoff(self._refusals)
         self._refusals += 1
+
+    def _wait_for_quota(self, launch: Launch, pod: Body, shortage: Shortage, message: str) -> None:
+        if launch.assignment.backup:  # it gives way to every task of every job
+            self._quota.stop_waiting(self._member)
+        else:
+            self._quota.wait(self._member, pod, shortage)
+            self.refusal = Obstacle(message, queued=True)
+
+    def _note_refusal(self, launch: Launch, pod: Body, error: ApiError) -> None:
+        self._back_off(launch)
+        assignment, shortage = launch.assignment, Shortage.named_in(error.message)
         message = shortened(error.message.removeprefix(f'pods "{assignment.name}" is forbidden: '))
+        if shortage and not shortage.too_large:
+            return self._wait_for_quota(launch, pod, shortage, message)
+        if not error.is_conflict:  # which is how a quota answers two pods at once
+            self._quota.stop_waiting(self._member)
         if assignment.backup:
-            return  # the job does not depend on it
-        if error.namespace_is_ending:
+            return None  # the job does not depend on it
+        if shortage:
+            self.refusal = Obstacle(f"it is larger than the whole quota: {message}")
+        elif error.namespace_is_ending:
             self.violation = JobError("NamespaceDeleted", "Its namespace is being deleted")
         elif _is_invalid(error):
             self.violation = JobError("InvalidSpec", f"The spec makes an invalid pod: {message}")
         else:
             is_busy = error.code in (0, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
             self.refusal = Obstacle(message, queued=is_busy or "exceeded quota" in message)
+        return None
 
 
 def _is_invalid(error: ApiError) -> bool:

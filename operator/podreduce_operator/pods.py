@@ -10,12 +10,14 @@ from podreduce.spec.job import JobSpec
 from podreduce.spec.pod import PodSettings
 from podreduce.spec.protocol import Assignment
 from podreduce.spec.quantity import format_bytes, to_bytes
+from podreduce_operator.cleanup import with_optional_references
 from podreduce_operator.settings import ChartSettings
 
 RESOURCES_ANNOTATION = f"{names.GROUP}/resources"
 SHORT_GRACE_SECONDS = 5
 
 _FIXED_USER = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), 65532)
+_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 # GKE Autopilot adds no node of these kinds for a pod that may not be evicted.
 _ONLY_FOR_EVICTABLE = re.compile(r"cloud\.google\.com/(gke-spot|gke-provisioning|compute-class)")
 _JOURNAL_GRACE_SECONDS = 30  # for a map or a reduce to upload the last of its journal
@@ -33,16 +35,20 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) -> Body:
     assignment = launch.assignment
+    spec = with_optional_references(spec) if assignment.kind == "cleanup" else spec
     chosen = spec.pod_for(assignment.kind, assignment.label)
     spec = spec.revised() if assignment.revising else spec
     volumes, mounts = _volumes_and_mounts(assignment, spec)
+    annotations = _eviction_annotations(chosen, settings) | chosen.annotations
+    # GKE Autopilot refuses a pod that may not be evicted and has an affinity to other pods.
+    may_avoid_pods = not (settings.is_autopilot and annotations.get(_SAFE_TO_EVICT) == "false")
     worker = {
         "name": names.WORKER_CONTAINER,
         "image": image,
         "imagePullPolicy": settings.image_pull_policy,
         "command": ["python", "-m", "podreduce.tasks"],
         "env": _environment(assignment, spec, image),
-        "envFrom": _storage_secret(spec) + chosen.env_from,
+        "envFrom": _storage_settings(spec, settings) + chosen.env_from,
         "resources": _resources(launch, spec, settings),
         "volumeMounts": mounts,
         **({"readinessProbe": _OFFER_PROBE} if assignment.may_offer else {}),
@@ -61,8 +67,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
             "name": assignment.name,
             "labels": _labels(assignment, chosen)
             | ({names.QUEUE_LABEL: spec.queue} if spec.queue else {}),
-            "annotations": _eviction_annotations(chosen)
-            | chosen.annotations
+            "annotations": annotations
             | {RESOURCES_ANNOTATION: resources_digest(spec)}
             | (
                 {names.AVOIDS_ANNOTATION: ",".join(launch.avoid_nodes)}
@@ -81,7 +86,9 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
             "imagePullSecrets": settings.image_pull_secrets + chosen.image_pull_secrets,
             "priorityClassName": chosen.priority_class_name,
             "nodeSelector": chosen.node_selector,
-            "affinity": _affinity(launch, chosen),
+            "runtimeClassName": chosen.runtime_class_name,
+            "affinity": _affinity(launch, chosen, may_avoid_pods),
+            "topologySpreadConstraints": chosen.topology_spread_constraints,
             "tolerations": _tolerations(chosen),
             "volumes": volumes,
             "securityContext": {
@@ -89,6 +96,7 @@ def pod_for(launch: Launch, spec: JobSpec, image: str, settings: ChartSettings) 
                 **(_FIXED_USER if settings.fixes_user else {}),
                 "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
+                **settings.security_context,
             },
         },
     }
@@ -105,11 +113,15 @@ def _grace_seconds(assignment: Assignment) -> int:
     return _JOURNAL_GRACE_SECONDS if assignment.kind in ("map", "reduce") else SHORT_GRACE_SECONDS
 
 
-def _eviction_annotations(chosen: PodSettings) -> dict[str, str]:
-    """Asks autoscalers not to evict the pod to pack nodes, or a long task might never end."""
+def _eviction_annotations(chosen: PodSettings, settings: ChartSettings) -> dict[str, str]:
+    """Asks autoscalers not to evict the pod to pack nodes, or a long task might never end.
+
+    GKE Autopilot would give each such pod a node of its own, and charge it a higher minimum.
+    """
     annotations = {"karpenter.sh/do-not-disrupt": "true"}
-    if not _ONLY_FOR_EVICTABLE.search(f"{chosen.node_selector} {chosen.affinity}"):
-        annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
+    placement = f"{chosen.node_selector} {chosen.affinity}"
+    if not (settings.is_autopilot or _ONLY_FOR_EVICTABLE.search(placement)):
+        annotations[_SAFE_TO_EVICT] = "false"
     return annotations
 
 
@@ -156,9 +168,12 @@ def _environment(assignment: Assignment, spec: JobSpec, image: str) -> list[Body
     ]
 
 
-def _storage_secret(spec: JobSpec) -> list[Body]:
+def _storage_settings(spec: JobSpec, settings: ChartSettings) -> list[Body]:
+    """The chart's settings come first, so that the Secret's override them."""
     name = spec.storage.secret_name
-    return [{"secretRef": {"name": name}}] if name else []
+    has_defaults = settings.has_storage_config_map and name == names.STORAGE_SECRET
+    kinds = ["configMapRef", "secretRef"] if has_defaults else ["secretRef"]
+    return [{kind: {"name": name}} for kind in kinds if name]
 
 
 def _volumes_and_mounts(assignment: Assignment, spec: JobSpec) -> tuple[list[Body], list[Body]]:
@@ -194,7 +209,7 @@ def _resources(launch: Launch, spec: JobSpec, settings: ChartSettings) -> Body:
     return {"requests": requests, "limits": limits}
 
 
-def _affinity(launch: Launch, chosen: PodSettings) -> Body | None:
+def _affinity(launch: Launch, chosen: PodSettings, may_avoid_pods: bool) -> Body | None:
     nodes, pods = [], []
     if launch.near:
         labels = [{"key": k, "operator": "In", "values": [v]} for k, v in launch.near.items()]
@@ -205,7 +220,7 @@ def _affinity(launch: Launch, chosen: PodSettings) -> Body | None:
             for node in launch.avoid_nodes
         ]
         nodes.append({"weight": 100, "preference": {"matchFields": others}})
-    if (assignment := launch.assignment).backup:
+    if (assignment := launch.assignment).backup and may_avoid_pods:
         slow = {names.JOB_UID_LABEL: assignment.job_uid, names.TASK_LABEL: assignment.task}
         term = {"labelSelector": {"matchLabels": slow}, "topologyKey": "kubernetes.io/hostname"}
         pods.append({"weight": 100, "podAffinityTerm": term})

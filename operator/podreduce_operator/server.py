@@ -1,13 +1,10 @@
 """`/healthz` for the kubelet and `/metrics` for Prometheus."""
 
-from collections import Counter
 from collections.abc import Mapping
-from typing import get_args
 
 import prometheus_client
 from aiohttp import web
 
-from podreduce.spec.status import Phase
 from podreduce_operator import metrics
 from podreduce_operator.loop import JobLoop
 
@@ -23,10 +20,7 @@ def application(loops: Mapping[str, JobLoop], namespaces: list[str]) -> web.Appl
 
     async def measurements(_: web.Request) -> web.Response:
         jobs = [loop.job for loop in loops.values()]
-        counts = Counter((job.namespace, job.status.phase) for job in jobs if job.status)
-        for namespace in namespaces:
-            for phase in get_args(Phase):
-                metrics.JOBS.labels(namespace, phase).set(counts[namespace, phase])
+        metrics.count_jobs(namespaces, ((job.namespace, job.status) for job in jobs if job.status))
         headers = {"Content-Type": prometheus_client.CONTENT_TYPE_LATEST}
         return web.Response(body=prometheus_client.generate_latest(), headers=headers)
 

@@ -15,6 +15,7 @@ from podreduce.spec import names
 from podreduce_operator.api import Api, ApiError
 from podreduce_operator.loop import JobLoop
 from podreduce_operator.namespaces import guard_namespaces
+from podreduce_operator.quota import QuotaQueue
 from podreduce_operator.resource import JobResource
 from podreduce_operator.settings import ChartSettings
 from podreduce_operator.timing import Timing
@@ -30,6 +31,7 @@ class Watcher:
         self.loops: dict[str, JobLoop] = {}  # by the job's UID
         self._api, self._settings, self._timing = api, settings, timing
         self._tasks: set[asyncio.Task[None]] = set()
+        self._quotas = {namespace: QuotaQueue(timing) for namespace in settings.namespaces}
         self._logins = 0
 
     async def run(self, stop: threading.Event | None = None) -> None:
@@ -90,7 +92,11 @@ class Watcher:
         if loop := self.loops.get(job.uid):
             loop.note_job(job, deleted=deleted)
         elif not deleted:
-            self.loops[job.uid] = JobLoop(job, self._api, self._settings, self._timing)
+            settings, quota = (
+                self._settings.for_namespace(job.namespace),
+                self._quotas[job.namespace],
+            )
+            self.loops[job.uid] = JobLoop(job, self._api, settings, quota, self._timing)
             task = asyncio.create_task(self.loops[job.uid].run())
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)

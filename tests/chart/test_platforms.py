@@ -22,6 +22,44 @@ def test_on_openshift_no_pod_names_a_user():
     assert settings_of(operator_of(Release())).fixes_user
 
 
+def test_the_operator_learns_that_it_is_on_autopilot():
+    assert settings_of(
+        operator_of(Release(flags=["--api-versions", "auto.gke.io/v1"]))
+    ).is_autopilot
+    assert not settings_of(operator_of(Release())).is_autopilot
+
+
+def test_the_usual_values_reach_their_pods():
+    spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
+    pod = {"runtimeClassName": "gvisor", "topologySpreadConstraints": [spread]}
+    pod["env"] = [{"name": "URL", "value": "$(HOST)/$$"}]
+    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}}
+    release = Release(
+        commonLabels={"owner": "data", "app.kubernetes.io/name": "ignored"},
+        operator={
+            "podLabels": {"a": "b"},
+            "env": [{"name": "A", "value": "1"}],
+            "affinity": affinity,
+        },
+        worker={"pod": pod | {"securityContext": {"fsGroup": 7}}},
+        prometheusRule={"enabled": True},
+    )
+    for resource in (*release.resources, *release.pods()):
+        assert resource["metadata"]["labels"]["owner"] == "data"
+    template = operator_of(release)["spec"]["template"]
+    assert template["metadata"]["labels"].items() >= {
+        ("a", "b"),
+        ("app.kubernetes.io/name", "podreduce"),
+    }
+    assert template["spec"]["affinity"].keys() == {"nodeAffinity", "podAntiAffinity"}
+    ours, theirs = template["spec"]["containers"][0]["env"]
+    assert "$" not in ours["value"] and theirs == {"name": "A", "value": "1"}
+    settings = settings_of(operator_of(release))
+    assert settings.pod.to_fields().items() >= pod.items()
+    assert (settings.pod.labels["owner"], settings.security_context) == ("data", {"fsGroup": 7})
+    assert release.one("PrometheusRule", "podreduce-operator")["spec"]["groups"]
+
+
 def test_with_the_stores_keys_each_rendering_is_the_same():
     keys = {"accessKey": "access", "secretKey": "secret-secret"}
     assert Release(store=keys).resources == Release(store=keys).resources

@@ -28,7 +28,7 @@ def outside(name="podreduce", **s3):
 
 def settings_of(workload):
     [container] = workload["spec"]["template"]["spec"]["containers"]
-    [variable] = container["env"]
+    variable = container["env"][0]
     assert variable["name"] == SETTINGS_VARIABLE
     return ChartSettings.model_validate_json(variable["value"])
 
@@ -56,7 +56,7 @@ def test_jobs_run_in_the_releases_namespace_by_default():
 
 
 def test_every_pod_is_restricted(bundled):
-    assert len(bundled.pods()) == 4
+    assert len(bundled.pods()) == 5
     for pod in bundled.pods():
         assert pod["spec"]["securityContext"]["runAsNonRoot"]
         assert pod["spec"]["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
@@ -82,7 +82,7 @@ def test_the_operator_has_these_rights_and_no_others(bundled):
         ("system", "namespaces"): "get",
         **{(n, what): verbs for n in ("team", "2024") for what, verbs in in_job_namespaces.items()},
     }
-    assert bundled.all("ClusterRole", "ClusterRoleBinding") == []
+    assert bundled.all("ClusterRoleBinding") == []
 
 
 def test_workers_have_no_rights_and_viewers_only_read(bundled):
@@ -94,26 +94,27 @@ def test_workers_have_no_rights_and_viewers_only_read(bundled):
 
 def test_submitters_also_write_jobs_and_reach_the_store(bundled):
     more = dict(bundled.rights("analysts").items() - bundled.rights("auditor").items())
-    assert {key: verbs for key, verbs in more.items() if key[0] != "2024"} == {
+    assert {key: verbs for key, verbs in more.items() if "2024" not in str(key)} == {
         ("team", "mapreducejobs"): "create delete get list patch update watch",
         ("team", "secrets:podreduce-storage"): "get",
-        ("system", "pods:podreduce-store-0"): "get",
-        ("system", "pods/portforward:podreduce-store-0"): "create get",
+        ("team", "configmaps:podreduce-storage"): "get",
+        ("system", "pods:podreduce-store-team-0"): "get",
+        ("system", "pods/portforward:podreduce-store-team-0"): "create get",
     }
 
 
-def test_every_job_namespace_gets_the_bundled_stores_keys(bundled):
-    keys = bundled.secret("podreduce-store", "system")
-    for namespace in ("team", "2024"):
-        assert bundled.secret("podreduce-storage", namespace) == {
-            "AWS_ACCESS_KEY_ID": keys["accessKey"],
-            "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
-            "AWS_ENDPOINT_URL": "http://podreduce-store.system.svc:8333",
-            "AWS_REGION": "us-east-1",
-            "PODREDUCE_BUCKET": "podreduce",
-            "PODREDUCE_STORE_POD": "system/podreduce-store-0",
-            "PODREDUCE_SYNC_URL": "http://podreduce-store.system.svc:8334/",
-        }
+def test_a_single_namespace_gets_the_main_stores_keys():
+    release = Release(jobNamespaces=["team"])
+    keys = release.secret("podreduce-store", "system")
+    assert release.secret("podreduce-storage", "team") == {
+        "AWS_ACCESS_KEY_ID": keys["accessKey"],
+        "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
+        "AWS_ENDPOINT_URL": "http://podreduce-store.system.svc:8333",
+        "AWS_REGION": "us-east-1",
+        "PODREDUCE_BUCKET": "podreduce",
+        "PODREDUCE_STORE_POD": "system/podreduce-store-0",
+        "PODREDUCE_SYNC_URL": "http://podreduce-store.system.svc:8334/",
+    }
     assert len(keys["secretKey"]) == 40
     assert keys["secretKey"] != Release().secret("podreduce-store", "system")["secretKey"]
 
@@ -173,6 +174,26 @@ def test_the_longest_release_name_gives_valid_names():
         ({"s3": {"bucket": "data", "caPem": CERTIFICATE + "BEGIN PRIVATE KEY"}}, "private key"),
         ({"store": {"secretKey": "key"}}, "store.accessKey"),
         ({"submitters": [{"kind": "ServiceAccount"}]}, "name"),
+        (
+            {"worker": {"resources": {"limits": {"memory": "1GB"}}}},
+            "worker.resources.limits.memory",
+        ),
+        ({"worker": {"resources": {"limits": {"memroy": "1Gi"}}}}, "memroy"),
+        (
+            {"worker": {"resources": {"requests": {"memory": "2Gi"}}}},
+            "requests.memory .2Gi. is above",
+        ),
+        ({"worker": {"resources": {"limits": {"cpu": 0.25}}}}, "requests.cpu .500m. is above"),
+        ({"store": {"resources": {"limits": {"memory": "4m"}}}}, "store.resources"),
+        ({"worker": {"pod": {"tolerations": [{"efect": "NoSchedule"}]}}}, "efect"),
+        ({"worker": {"pod": {"volumes": [{"name": "a", "hostPath": {}}]}}}, "hostPath"),
+        ({"perNamespace": {"typo": {}}}, "typo, which is not in jobNamespaces"),
+        ({"perNamespace": {"system": {"worker": {"parallelism": 0}}}}, "parallelism"),
+        ({"perNamespace": {"system": {"s3": {"kmsKeyId": "k"}}}}, "perNamespace.system.s3.bucket"),
+        (
+            {"s3": {"bucket": "b", "createSecret": False, "accessKey": "a", "secretKey": "s"}},
+            "not be used",
+        ),
     ],
 )
 def test_wrong_values_are_refused_by_name(values, message):

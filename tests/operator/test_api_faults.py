@@ -85,7 +85,9 @@ async def test_a_job_whose_calls_hang_holds_up_no_other_and_fails_the_health_che
         assert "default/big" in await health.text()
         measured = await (await client.get("/metrics")).text()
     assert 'podreduce_jobs{namespace="default",phase="Mapping"} 1.0' in measured
-    assert 'podreduce_attempts_total{kind="map",outcome="Succeeded"}' in measured
+    assert (
+        'podreduce_attempts_total{kind="map",namespace="default",outcome="Succeeded"}' in measured
+    )
 
 
 async def test_a_job_made_again_behind_a_silent_watch_gets_none_of_the_old_status(rig):

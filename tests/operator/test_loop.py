@@ -169,8 +169,9 @@ async def test_a_job_that_may_not_run_fails_with_no_pod_and_can_be_deleted(
     status = await rig.status(job, phase="Failed")
     assert status["conditions"][0]["reason"] == reason
     assert words in status["message"]
-    await rig.delete(job)
     assert rig.created == []
+    await rig.delete(job)
+    assert [each["kind"] for each in rig.created] == ["cleanup"] * (reason == "Forbidden")
 
 
 async def test_a_job_edited_into_a_wrong_state_is_still_purged(rig):
@@ -179,7 +180,7 @@ async def test_a_job_edited_into_a_wrong_state_is_still_purged(rig):
     rig.start_operator()
     await rig.pod("map-0")
     rig.edit(job, map={"resources": {"limits": {"memory": "1Mi"}}})
-    await rig.status(job, phase="Failed", observedGeneration=2)
+    await rig.status(job, holdup="CannotStart", observedGeneration=2)
     await rig.delete(job)
     assert rig.created[-1]["purge"]
 
@@ -255,3 +256,18 @@ async def test_only_a_pod_whose_journal_may_be_read_keeps_its_grace_period(rig, 
     await until(lambda: name not in rig.pods)
     call = next(call for call in rig.api.calls if (call.verb, call.name) == ("DELETE", name))
     assert call.body["gracePeriodSeconds"] == grace
+
+
+async def test_an_invalid_edit_holds_a_running_job_until_it_is_corrected(rig):
+    rig.held = {"map-0", "map-1"}
+    job = rig.submit()
+    rig.start_operator()
+    first, second = await rig.pod("map-0"), await rig.pod("map-1")
+    rig.edit(job, map={"resources": {"limits": {"memory": "32Mi"}}})
+    assert "32Mi is too small" in (await rig.status(job, holdup="CannotStart"))["message"]
+    rig.end(first), rig.end(second)
+    await rig.status(job, maps="2/4")
+    assert len(rig.tasks_run("map")) == 2
+    rig.edit(job, map={})
+    await rig.settled(job)
+    assert job["status"]["retries"] == 0

@@ -1,10 +1,13 @@
 """What a job may ask for, and the pod that it gets."""
 
+import json
+
 import pytest
 from msgspec.structs import replace
 
 from podreduce.scheduler import Launch, World, schedule
 from podreduce.spec import names, protocol
+from podreduce.spec.job import parse_spec
 from podreduce.spec.pod import PodSettings
 from podreduce.spec.status import JobStatus
 from podreduce_operator.admission import admit
@@ -206,3 +209,53 @@ def test_a_worker_that_has_just_exited_does_not_look_as_if_it_offered_calls():
     probe = worker(first_pod({}, may_offer=True))["readinessProbe"]
     seconds_to_notice_an_exit = 1
     assert (probe["failureThreshold"] - 1) * probe["periodSeconds"] > seconds_to_notice_an_exit
+
+
+def test_a_cleanup_starts_without_the_secrets_and_claims_that_went_with_its_job():
+    pod = {
+        "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "gone", "key": "a"}}}],
+        "envFrom": [{"secretRef": {"name": "gone"}}, {"configMapRef": {"name": "gone"}}],
+        "volumes": [
+            {"name": "ca", "secret": {"secretName": "gone"}},
+            {"name": "models", "persistentVolumeClaim": {"claimName": "gone"}},
+        ],
+    }
+    task, cleanup = (json.dumps(first_pod({"pod": pod}, kind=k)) for k in ("map", "cleanup"))
+    assert (task.count('"gone"'), task.count('"optional": true')) == (5, 0)
+    assert (cleanup.count('"gone"'), cleanup.count('"optional": true')) == (4, 4)
+    assert '{"secretRef": {"name": "podreduce-storage"}}' in cleanup
+
+
+@pytest.mark.parametrize("kind", ["seal", "merge", "commit", "cleanup"])
+def test_control_pods_follow_the_plans_resources_but_take_no_gpu(kind):
+    def resources(**fields):
+        return parse_spec(SPEC | fields).resources_for(kind).to_fields()
+
+    large = {"resources": {"limits": {"cpu": 2, "memory": "64Gi", "nvidia.com/gpu": 1}}}
+    assert resources(plan=large) == {"limits": {"cpu": 2, "memory": "64Gi"}}
+    assert resources(map=large) == {"limits": {"cpu": 2}}
+
+
+def test_the_charts_store_settings_come_before_a_teams_own_secret():
+    settings = SETTINGS.model_copy(update={"has_storage_config_map": True})
+    sources = worker(first_pod({}, settings=settings))["envFrom"]
+    assert [*map(list, sources)] == [["configMapRef"], ["secretRef"]]
+    other = first_pod({"storage": {"secretName": "other"}}, settings=settings)
+    assert worker(other)["envFrom"] == [{"secretRef": {"name": "other"}}]
+
+
+def test_a_job_cannot_leave_the_charts_runtime_class_or_security_context():
+    sandbox = {"pod": PodSettings(runtime_class_name="gvisor"), "security_context": {"fsGroup": 7}}
+    settings = SETTINGS.model_copy(update=sandbox)
+    spec = first_pod({}, settings=settings)["spec"]
+    assert (spec["runtimeClassName"], spec["securityContext"]["fsGroup"]) == ("gvisor", 7)
+    for pod in ({"runtimeClassName": "runc"}, {"securityContext": {"runAsUser": 1}}):
+        assert admit(SPEC | {"pod": pod}, "default", settings).violation
+
+
+def test_on_autopilot_no_pod_gets_a_node_of_its_own_unless_asked_to():
+    evict, settings = "cluster-autoscaler.kubernetes.io/safe-to-evict", {"is_autopilot": True}
+    options = {"settings": SETTINGS.model_copy(update=settings), "kind": "map", "backup": True}
+    usual = first_pod({}, **options)
+    assert evict not in usual["metadata"]["annotations"] and usual["spec"]["affinity"]
+    assert not first_pod({"pod": {"annotations": {evict: "false"}}}, **options)["spec"]["affinity"]

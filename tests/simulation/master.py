@@ -6,6 +6,7 @@ import msgspec
 
 from podreduce_operator.api import Api, ApiError
 from podreduce_operator.loop import JobLoop
+from podreduce_operator.quota import QuotaQueue
 from tests.simulation.referee import View
 
 
@@ -82,7 +83,8 @@ class _WatchedLoop(JobLoop):
     def __init__(self, master):
         self._master, simulation = master, master.simulation
         api = _SimulatedApi(master)
-        super().__init__(master.cluster.job, api, simulation.settings, simulation.timing)
+        settings, timing = simulation.settings, simulation.timing
+        super().__init__(master.cluster.job, api, settings, QuotaQueue(timing), timing)
 
     def _world(self, job):
         world = super()._world(job)

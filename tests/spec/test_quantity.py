@@ -5,7 +5,18 @@ from podreduce.spec.quantity import format_bytes, to_bytes
 
 @pytest.mark.parametrize(
     ("quantity", "size"),
-    [(7, 7), ("7", 7), ("1k", 1000), ("64Mi", 64 << 20), ("1.5Gi", 3 << 29), ("500m", 1)],
+    [
+        (7, 7),
+        ("7", 7),
+        ("1k", 1000),
+        ("64Mi", 64 << 20),
+        ("1.5Gi", 3 << 29),
+        ("500m", 1),
+        (".5Ki", 512),
+        ("1e3", 1000),
+        ("1E", 10**18),
+        ("+2.", 2),
+    ],
 )
 def test_quantities_are_read_as_kubernetes_reads_them(quantity, size):
     assert to_bytes(quantity) == size

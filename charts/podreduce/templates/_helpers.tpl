@@ -14,14 +14,15 @@ app.kubernetes.io/component: {{ .component }}
 {{- define "podreduce.metadata" -}}
 name: {{ .name | default (print (include "podreduce.name" .root) "-" .component) }}
 namespace: {{ .namespace | default .root.Release.Namespace | quote }}
-labels:
-  {{- include "podreduce.selector" . | nindent 2 }}
-  app.kubernetes.io/version: {{ .root.Chart.AppVersion | quote }}
-  app.kubernetes.io/managed-by: {{ .root.Release.Service }}
+labels: {{ include "podreduce.labels" . }}
 {{- end }}
 
-{{- define "podreduce.jobNamespaces" -}}
-{{ .Values.jobNamespaces | default (list .Release.Namespace) | toJson }}
+{{/* A component's labels. Those that selectors use win over `.labels` and `commonLabels`. */}}
+{{- define "podreduce.labels" -}}
+{{- $release := dict
+  "app.kubernetes.io/version" .root.Chart.AppVersion
+  "app.kubernetes.io/managed-by" .root.Release.Service -}}
+{{ merge (include "podreduce.selector" . | fromYaml) $release (.labels | default dict) .root.Values.commonLabels | toJson }}
 {{- end }}
 
 {{- define "podreduce.operatorImage" -}}
@@ -29,7 +30,7 @@ labels:
 {{- end }}
 
 {{- define "podreduce.workerImage" -}}
-{{ .Values.worker.image.repository }}:{{ .Values.worker.image.tag | default .Chart.AppVersion }}
+{{ .worker.image.repository }}:{{ .worker.image.tag | default .root.Chart.AppVersion }}
 {{- end }}
 
 {{/* OpenShift refuses a pod whose user ID is not from its namespace's own range. */}}
@@ -74,7 +75,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: {{ include "podreduce.name" .root }}-{{ .component }}
+  name: {{ .name | default (print (include "podreduce.name" .root) "-" .component) }}
 subjects: {{ toJson .subjects }}
 {{- end }}
 {{- end }}

@@ -1,6 +1,5 @@
 {{- if .Values.networkPolicy.enabled }}
-{{- $namespaces := include "podreduce.jobNamespaces" . | fromJsonArray }}
-{{- range $namespaces }}
+{{- range include "podreduce.jobNamespaces" . | fromJsonArray }}
 ---
 # Nothing needs to connect to a task.
 apiVersion: networking.k8s.io/v1
@@ -25,8 +24,8 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports: [{port: http}] # its health and its metrics
-{{- if not .Values.s3.bucket }}
-{{- $store := dict "root" . "component" "store" }}
+{{- range include "podreduce.stores" . | fromJsonArray }}
+{{- $store := dict "root" $ "component" .component "name" .name }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -44,6 +43,6 @@ spec:
             matchExpressions:
               - key: kubernetes.io/metadata.name
                 operator: In
-                values: {{ append $namespaces .Release.Namespace | uniq | toJson }}
+                values: {{ append .namespaces $.Release.Namespace | uniq | toJson }}
 {{- end }}
 {{- end }}

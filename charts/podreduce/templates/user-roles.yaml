@@ -11,7 +11,8 @@
 {{- end }}
 
 {{- range include "podreduce.jobNamespaces" . | fromJsonArray }}
-{{- $viewer := dict "root" $ "component" "viewer" "namespace" . "subjects" $.Values.viewers }}
+{{- $values := include "podreduce.valuesOf" (dict "root" $ "namespace" .) | fromJson }}
+{{- $viewer := dict "root" $ "component" "viewer" "namespace" . "subjects" $values.viewers }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -20,7 +21,7 @@ metadata:
 rules:
   {{- include "podreduce.viewerRules" $ | nindent 2 }}
 {{- include "podreduce.binding" $viewer }}
-{{- $submitter := dict "root" $ "component" "submitter" "namespace" . "subjects" $.Values.submitters }}
+{{- $submitter := dict "root" $ "component" "submitter" "namespace" . "subjects" $values.submitters }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -32,28 +33,25 @@ rules:
     resources: [mapreducejobs]
     verbs: [create, update, patch, delete]
   - apiGroups: [""]
-    resources: [secrets]
+    resources: [secrets, configmaps]
     resourceNames: [podreduce-storage]
     verbs: [get]
 {{- include "podreduce.binding" $submitter }}
 {{- end }}
 
-{{- if not .Values.s3.bucket }}
-{{- $tunnel := dict "root" . "component" "store-access" "subjects" .Values.submitters }}
+{{- /* Whoever has `edit` can make any pod in that namespace, so making jobs grants nothing more. */}}
+{{- if and .Values.crd.install .Values.crd.aggregateRoles }}
+{{- range $role, $verbs := dict "view" "get, list, watch" "edit" "create, update, patch, delete, deletecollection" }}
+{{- $labels := dict (print "rbac.authorization.k8s.io/aggregate-to-" $role) "true" }}
 ---
-# Lets the `podreduce` command reach the bundled store from outside the cluster.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
+kind: ClusterRole
 metadata:
-  {{- include "podreduce.metadata" $tunnel | nindent 2 }}
+  name: {{ include "podreduce.name" $ }}-{{ $role }}
+  labels: {{ include "podreduce.labels" (dict "root" $ "component" $role "labels" $labels) }}
 rules:
-  - apiGroups: [""]
-    resources: [pods]
-    resourceNames: [{{ include "podreduce.name" . }}-store-0]
-    verbs: [get]
-  - apiGroups: [""]
-    resources: [pods/portforward]
-    resourceNames: [{{ include "podreduce.name" . }}-store-0]
-    verbs: [get, create]
-{{- include "podreduce.binding" $tunnel }}
+  - apiGroups: [podreduce.io]
+    resources: [mapreducejobs]
+    verbs: [{{ $verbs }}]
+{{- end }}
 {{- end }}

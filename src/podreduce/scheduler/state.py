@@ -15,6 +15,8 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.spec.retries import RetryState
 from podreduce.spec.status import Condition, ConditionType, JobStatus, Work
 
+ABANDONED = "The cleanup did not finish"
+
 _MOST_WARNINGS = 3
 _MOST_REPEATS = 3
 _REPEAT_BYTES = 400
@@ -175,7 +177,7 @@ class JobState:
     def abandon_cleanup(self) -> None:
         """Marks the cleanup as done, since leftover data is better than a job that never ends."""
         self.done.add(0)
-        self.warn(f"The cleanup did not finish, so working data may be left in {self.scratch}")
+        self.warn(f"{ABANDONED}, so working data may be left in {self.scratch}")
 
     def succeed(self) -> None:
         self._end("Succeeded", "Complete", "Succeeded", f"The output is in {self.spec.output.path}")

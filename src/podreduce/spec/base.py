@@ -55,15 +55,25 @@ def _checked_quantity(value: Any) -> int | str:
     return value if isinstance(value, int) else str(value)
 
 
-Quantity = Annotated[
-    int | str,
-    BeforeValidator(_checked_quantity),
-    WithJsonSchema({"x-kubernetes-int-or-string": True, "pattern": quantity.PATTERN, "minimum": 0}),
-]
+_AMOUNT = {"pattern": quantity.PATTERN, "minimum": 0}
+QUANTITY_SCHEMA = {"x-kubernetes-int-or-string": True, **_AMOUNT}
+# A CRD has no type for a string or a fraction, as in `cpu: 0.5`. So such a field has none.
+FRACTION_SCHEMA = {"x-kubernetes-preserve-unknown-fields": True, **_AMOUNT}
 
-# A part of the pod's own schema, which the API server checks when the pod is created. Spelling
-# these out would make the CRD too big to apply.
-PodFragment = Annotated[
-    dict[str, Any],
-    WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
-]
+Quantity = Annotated[int | str, BeforeValidator(_checked_quantity), WithJsonSchema(QUANTITY_SCHEMA)]
+
+
+def size_schema(least: str) -> dict[str, Any]:
+    """A number of bytes. It refuses `512m`, which is half a byte, as a mistake for `512Mi`."""
+    pattern = quantity.PATTERN.replace("[numk", "[k")
+    return QUANTITY_SCHEMA | {"pattern": pattern, "minimum": quantity.to_bytes(least)}
+
+
+Size = Annotated[int | str, BeforeValidator(_checked_quantity), WithJsonSchema(size_schema("1"))]
+
+KUBERNETES_MODEL = "x-kubernetes-model"
+
+
+def as_in_a_pod(model: str) -> WithJsonSchema:
+    """Marks a part of the pod's own schema, which `crd.py` takes from the Kubernetes client."""
+    return WithJsonSchema({KUBERNETES_MODEL: model})

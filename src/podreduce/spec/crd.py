@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import Any
 
 from podreduce.spec import names
-from podreduce.spec.base import Model, rules
+from podreduce.spec.base import KUBERNETES_MODEL, Model, rules
 from podreduce.spec.job import MUTABLE_FIELDS, JobSpec
+from podreduce.spec.pod_schema import schema_of_kubernetes
 from podreduce.spec.status import JobStatus
 
 Schema = dict[str, Any]
@@ -22,7 +23,7 @@ _COLUMNS = (
     ("Age", "date", ".metadata.creationTimestamp", 0),
     ("Step", "string", ".status.step", 0),  # it may be empty, so it shifts no other column here
     ("Round", "integer", ".status.round", 1),
-    ("Message", "string", ".status.message", 1),
+    ("Message", "string", ".status.message", 0),
 )
 
 
@@ -90,11 +91,13 @@ def structural_schema(model: type[Model], *, defaults: bool = True) -> Schema:
             return convert(given | schema)
         if "$ref" in schema:
             return convert(definitions[schema.pop("$ref").rpartition("/")[2]] | schema)
+        if KUBERNETES_MODEL in schema:
+            return convert(schema_of_kubernetes(schema.pop(KUBERNETES_MODEL)) | schema)
         schema.pop("title", None)
         if not defaults or schema.get("default") in (None, [], {}):
             schema.pop("default", None)
         if "properties" in schema:
-            del schema["additionalProperties"]  # Kubernetes refuses or prunes them by itself
+            schema.pop("additionalProperties", None)  # Kubernetes refuses or prunes them by itself
             schema["properties"] = {k: convert(v) for k, v in schema["properties"].items()}
         for nested in ("items", "additionalProperties"):
             if nested in schema:

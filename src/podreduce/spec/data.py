@@ -25,6 +25,7 @@ from podreduce.common.urls import (
     without_queries,
 )
 from podreduce.spec.base import Model, Quantity, exactly_one_rule, require_exactly_one, rules
+from podreduce.spec.names import STORAGE_SECRET
 from podreduce.spec.quantity import to_bytes
 
 InputFormat = Literal[
@@ -245,7 +246,7 @@ class Cache(Model):
 class Storage(Model):
     """The store's credentials, and the place for working data."""
 
-    secret_name: str = "podreduce-storage"
+    secret_name: str = STORAGE_SECRET
     """A Secret of `AWS_*` variables. Empty: use the pod's own identity, such as IRSA."""
     scratch: Folder | None = None
     """Where working data goes. The default is `_podreduce/` beside the output folder."""

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from podreduce.errors import JobError
 from podreduce.spec import limits
-from podreduce.spec.base import Model, Quantity
+from podreduce.spec.base import Model, Size
 from podreduce.spec.code import Code
 from podreduce.spec.data import Cache, Input, NamedOutput, Output, Storage
 from podreduce.spec.names import STEP_NAME, TaskKind, function_name, owner_name
@@ -43,8 +43,7 @@ MUTABLE_FIELDS = (
 # A minimal valid spec, for checking other fields on their own.
 STAND_IN = {"code": {"python": ""}, "inputs": [{"text": ""}], "output": {"path": "s3://no/where"}}
 
-_PLAN_INHERITS = ("cpu", "memory", "ephemeral-storage")
-_SMALLEST_MEMORY = 64 << 20
+_ORDINARY_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
 class JobSpec(Model):
@@ -66,12 +65,12 @@ class JobSpec(Model):
     """Strings that tasks find in `mr.params`."""
     reducers: int | None = Field(default=None, ge=0, le=limits.MAX_TASKS)
     """The number of reduce tasks, and so of parts. The default follows the input's size."""
-    split_size: Quantity | None = None
+    split_size: Size | None = None
     """Bytes of input per map task. The default follows the input's size and `parallelism`."""
     parallelism: int | None = Field(default=None, ge=1, le=limits.MAX_PARALLELISM)
     """The most map or reduce pods that run at once. The default comes from the chart."""
     plan: TaskSettings = Field(default_factory=TaskSettings)
-    """Settings for the plan pod. By default it has the CPU and memory of `map`, but no GPU."""
+    """Settings for the plan, seal, merge, commit and cleanup pods. Only the plan gets a GPU."""
     map: TaskSettings = Field(default_factory=TaskSettings)
     """Settings for map pods."""
     reduce: TaskSettings = Field(default_factory=TaskSettings)
@@ -80,7 +79,7 @@ class JobSpec(Model):
     """The pod settings, `parallelism` and `splitSize` of single steps, by the step's name."""
     max_attempts: int = Field(default=4, ge=1)
     """How often one task may fail before the job does. Lost pods and nodes do not count."""
-    max_memory: Quantity | None = None
+    max_memory: Size | None = None
     """A task killed for memory gets twice as much, up to this. The default is 4 × its limit."""
     backup_tasks: bool = True
     """Start backups in idle slots: for a straggler, and to take some of a slow task's calls."""
@@ -110,8 +109,8 @@ class JobSpec(Model):
         check_split_size(self.split_size)
         for resources in self._all_resources():
             limit = resources.limits.get("memory")
-            if limit is not None and to_bytes(limit) < _SMALLEST_MEMORY:
-                raise ValueError(f"a memory limit of {limit} is too small; the least is 64Mi")
+            if limit is not None and to_bytes(limit) < to_bytes(least := limits.LEAST_MEMORY):
+                raise ValueError(f"a memory limit of {limit} is too small; the least is {least}")
         return self
 
     def _all_resources(self) -> list[Resources]:
@@ -191,15 +190,15 @@ class JobSpec(Model):
         return f"{self.storage.scratch_root(self.output.path)}/{job_uid}"
 
     def resources_for(self, kind: TaskKind, label: str = "") -> Resources:
-        if kind == "plan":
-            maps, own = self.map.resources, self.plan.resources
-            requests, bounds = (
-                {name: amount for name, amount in amounts.items() if name in _PLAN_INHERITS}
-                for amounts in (maps.requests, maps.limits)
-            )
-            return own.over(Resources(requests=requests, limits=bounds))
-        by_kind = {"map": self.map, "reduce": self.reduce}
-        shared = by_kind[kind].resources if kind in by_kind else Resources()
+        """The plan loads the job's code, so by default it has the CPU and memory of `map`."""
+        if kind not in ("map", "reduce"):
+            own, maps = self.plan.resources, self.map.resources
+            if kind == "plan":
+                return own.over(maps.only(*_ORDINARY_RESOURCES))
+            # A quota on `limits.cpu` refuses every pod that has none.
+            cpu_limit = Resources(limits=own.over(maps).only("cpu").limits)
+            return own.only(*_ORDINARY_RESOURCES).over(cpu_limit)
+        shared = (self.map if kind == "map" else self.reduce).resources
         own_step = self._step_settings(kind, label)
         return own_step.resources.over(shared) if own_step else shared
 

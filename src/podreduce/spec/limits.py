@@ -15,3 +15,4 @@ MAX_COUNT = 2**63 - 1  # what the status can hold, above zero or below
 MAX_NAMED_OUTPUTS = 16
 MAX_OUTPUT_PARTITIONS = 10_000  # that one job writes to one output
 MAX_FILES = 200_000  # in one output
+LEAST_MEMORY = "64Mi"

@@ -28,6 +28,7 @@ QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 AVOIDS_ANNOTATION = f"{GROUP}/avoids"  # the nodes that a pod would rather not run on
 RESUME_ANNOTATION = f"{GROUP}/resume"
 FINALIZER = f"{GROUP}/cleanup"
+STORAGE_SECRET = "podreduce-storage"
 WORKER_CONTAINER = "worker"
 
 TaskKind = Literal["plan", "map", "seal", "merge", "reduce", "commit", "cleanup"]

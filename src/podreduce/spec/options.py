@@ -1,15 +1,22 @@
 """From a job's options to its spec's fields. An option is a flag, and an argument of `job.run`."""
 
-from collections.abc import Mapping
+import math
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from podreduce.errors import JobError
 from podreduce.spec.data import READING_OPTIONS
+from podreduce.spec.job import STAND_IN, parse_spec
+from podreduce.spec.pod import GPU, PodSettings
 
 Fields = dict[str, Any]
 
 _LISTS_OF_NAMES = ("columns", "column_names", "partition_output_by")
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _MEMORY = ("resources", "limits", "memory")
 # The options that are not fields at the top of the spec.
 _PLACES: dict[str, list[tuple[str, ...]]] = {
@@ -21,6 +28,7 @@ _PLACES: dict[str, list[tuple[str, ...]]] = {
     "max_file_size": [("output", "maxFileSize")],
     "rows_per_file": [("output", "rowsPerFile")],
     "formulas": [("output", "formulas")],
+    "timeout": [("activeDeadlineSeconds",)],
     "refresh": [("cache", "refresh")],
     "scratch": [("storage", "scratch")],
     "memory": [("map", *_MEMORY), ("reduce", *_MEMORY)],
@@ -45,7 +53,38 @@ def reading_fields(options: Mapping[str, Any]) -> Fields:
     return fields_of({name: options.get(name) for name in READING_OPTIONS})
 
 
+def with_pod_options(
+    fields: Fields, env: Mapping[str, str] | None, secrets: Sequence[str] | None, gpus: int | None
+) -> Fields:
+    """Adds to the lists that `pod` has already, where other options replace what was there."""
+    if isinstance(secrets, str):
+        secrets = [secrets]
+    if not isinstance(env, Mapping | None) or not all(type(v) is str for v in (env or {}).values()):
+        raise JobError("InvalidSpec", "env must be a dict of strings, such as {'DEBUG': '1'}")
+    added = {
+        # Kubernetes takes $(NAME) for another variable, and $$ for a dollar sign.
+        "env": [{"name": k, "value": v.replace("$", "$$")} for k, v in (env or {}).items()],
+        "envFrom": [{"secretRef": {"name": name}} for name in secrets or ()],
+        "tolerations": [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}] if gpus else [],
+    }
+    if any(added.values()):
+        own = parse_spec(STAND_IN | {"pod": fields.get("pod", {})}).pod
+        fields = fields | {"pod": PodSettings.model_validate(added).over(own).to_fields()}
+    return merged(fields, {"map": {"resources": {"limits": {GPU: gpus}}}})
+
+
+def _seconds(duration: object) -> int:
+    """From a number of seconds, or a text such as `90s`, `30m` or `1h30m`."""
+    text = f"{duration}s" if re.fullmatch(_NUMBER, str(duration)) else str(duration)
+    if not re.fullmatch(f"({_NUMBER}[smhd])+", text):
+        raise JobError("InvalidSpec", f"timeout: {text!r} is not a duration such as 90s, 30m or 2h")
+    parts = re.findall(f"({_NUMBER})(.)", text)
+    return math.ceil(sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts))
+
+
 def _as_given(name: str, value: Any) -> Any:
+    if name == "timeout" and value is not None:
+        return _seconds(value)
     is_listed = name in _LISTS_OF_NAMES and isinstance(value, str)
     return [each.strip() for each in value.split(",")] if is_listed else value
 

@@ -1,22 +1,31 @@
 """The pod settings that a job may choose. Whatever is not listed here cannot be asked for."""
 
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from podreduce.spec.base import (
+    FRACTION_SCHEMA,
+    QUANTITY_SCHEMA,
     Model,
-    PodFragment,
     Quantity,
+    Size,
+    as_in_a_pod,
     exactly_one_rule,
     require_exactly_one,
     rules,
+    size_schema,
 )
-from podreduce.spec.limits import MAX_PARALLELISM
+from podreduce.spec.limits import LEAST_MEMORY, MAX_PARALLELISM
 from podreduce.spec.quantity import parse_quantity, to_bytes
 from podreduce.spec.task_spec import MountKind
 
+GPU = "nvidia.com/gpu"
+
 _VOLUME_SOURCES = ("configMap", "secret", "emptyDir", "persistentVolumeClaim")
+
+Fragment = dict[str, Any]
+Toleration = Annotated[Fragment, as_in_a_pod("V1Toleration")]
 
 
 class Volume(Model):
@@ -26,13 +35,15 @@ class Volume(Model):
 
     name: str
     """The name that `volumeMounts` uses for this volume."""
-    config_map: PodFragment | None = None
+    config_map: Annotated[Fragment, as_in_a_pod("V1ConfigMapVolumeSource")] | None = None
     """A ConfigMap to mount, written as in a pod's volume."""
-    secret: PodFragment | None = None
+    secret: Annotated[Fragment, as_in_a_pod("V1SecretVolumeSource")] | None = None
     """A Secret to mount, written as in a pod's volume."""
-    empty_dir: PodFragment | None = None
+    empty_dir: Annotated[Fragment, as_in_a_pod("V1EmptyDirVolumeSource")] | None = None
     """An empty folder, written as in a pod's volume."""
-    persistent_volume_claim: PodFragment | None = None
+    persistent_volume_claim: (
+        Annotated[Fragment, as_in_a_pod("V1PersistentVolumeClaimVolumeSource")] | None
+    ) = None
     """A volume claim to mount, written as in a pod's volume."""
 
     @model_validator(mode="after")
@@ -67,19 +78,25 @@ class PodSettings(Model):
     """Labels to add to each pod. Those under `podreduce.io/` belong to the operator."""
     annotations: dict[str, str] = {}
     """Annotations to add to each pod."""
-    env: list[PodFragment] = []
+    env: list[Annotated[Fragment, as_in_a_pod("V1EnvVar")]] = []
     """Environment variables, written as in a container."""
-    env_from: list[PodFragment] = []
+    env_from: list[Annotated[Fragment, as_in_a_pod("V1EnvFromSource")]] = []
     """Secrets and ConfigMaps to take variables from, written as in a container."""
     node_selector: dict[str, str] = {}
     """The labels that a node must have to run the job's pods."""
-    affinity: PodFragment | None = None
+    affinity: Annotated[Fragment, as_in_a_pod("V1Affinity")] | None = None
     """Rules for placing the pods, written as in a pod."""
-    tolerations: list[PodFragment] = []
+    tolerations: list[Toleration] = []
     """The taints that the pods tolerate, written as in a pod."""
+    topology_spread_constraints: list[
+        Annotated[Fragment, as_in_a_pod("V1TopologySpreadConstraint")]
+    ] = []
+    """Rules for spreading the pods over nodes or zones, written as in a pod."""
+    runtime_class_name: str | None = None
+    """The pods' RuntimeClass, such as `nvidia`. If the chart names one, no other is allowed."""
     priority_class_name: str | None = None
     """The pods' PriorityClass."""
-    image_pull_secrets: list[PodFragment] = []
+    image_pull_secrets: list[Annotated[Fragment, as_in_a_pod("V1LocalObjectReference")]] = []
     """Secrets for pulling the image, written as in a pod."""
     volumes: list[Volume] = Field(default=[], max_length=64)
     """ConfigMaps, Secrets, empty folders and claims. No other kind of volume is allowed."""
@@ -104,13 +121,29 @@ class PodSettings(Model):
         return PodSettings.model_validate(fields)
 
 
+def _amounts(memory: dict[str, Any]) -> WithJsonSchema:
+    """The usual resources are spelled out, so that each has its own rules."""
+    usual = {"cpu": FRACTION_SCHEMA, "memory": memory}
+    usual |= dict.fromkeys(("ephemeral-storage", GPU), QUANTITY_SCHEMA)
+    return WithJsonSchema(
+        {"type": "object", "properties": usual, "x-kubernetes-preserve-unknown-fields": True}
+    )
+
+
 class Resources(Model):
     """A container's requests and limits."""
 
-    requests: dict[str, Quantity] = {}
+    requests: Annotated[dict[str, Quantity], _amounts(QUANTITY_SCHEMA)] = {}
     """What the container requests. The chart's defaults fill in the rest."""
-    limits: dict[str, Quantity] = {}
+    limits: Annotated[dict[str, Quantity], _amounts(size_schema(LEAST_MEMORY))] = {}
     """The container's limits, over the chart's defaults. Sort buffers follow the memory limit."""
+
+    def only(self, *names: str) -> "Resources":
+        requests, limits = (
+            {name: amounts[name] for name in names if name in amounts}
+            for amounts in (self.requests, self.limits)
+        )
+        return Resources(requests=requests, limits=limits)
 
     def over(self, defaults: "Resources") -> "Resources":
         """Merges these into `defaults`. A default yields where a request would exceed its limit."""
@@ -138,11 +171,11 @@ class StepSettings(Model):
     """Container resources, over those of `map` and `reduce`."""
     node_selector: dict[str, str] = {}
     """Labels that a node must have, added to those of `pod`."""
-    tolerations: list[PodFragment] = []
+    tolerations: list[Toleration] = []
     """Taints to tolerate, added to those of `pod`."""
     parallelism: int | None = Field(default=None, ge=1, le=MAX_PARALLELISM)
     """The most map or reduce pods of this step that run at once, in place of the job's."""
-    split_size: Quantity | None = None
+    split_size: Size | None = None
     """Bytes per map task of this step, in place of the job's `splitSize`."""
 
     @model_validator(mode="after")

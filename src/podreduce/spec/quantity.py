@@ -5,13 +5,14 @@ import re
 from decimal import Decimal
 from functools import lru_cache
 
-PATTERN = r"^([0-9]+(?:\.[0-9]+)?)(m|k|[MGTP]|[KMGTP]i)?$"
+PATTERN = r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$"
 
-_UNITS: dict[str | None, Decimal] = {
-    None: Decimal(1),
-    "m": Decimal("0.001"),
-    **{unit: Decimal(1000**power) for power, unit in enumerate("kMGTP", 1)},
-    **{f"{unit}i": Decimal(1024**power) for power, unit in enumerate("KMGTP", 1)},
+_UNITS: dict[str, Decimal] = {
+    **{
+        unit: Decimal(1000) ** power
+        for power, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)
+    },
+    **{f"{unit}i": Decimal(1024**power) for power, unit in enumerate("KMGTPE", 1)},
 }
 
 
@@ -19,7 +20,8 @@ def parse_quantity(quantity: int | str) -> Decimal:
     match = re.fullmatch(PATTERN, str(quantity))
     if not match:
         raise ValueError(f"{quantity!r} is not a quantity such as 65536, 64Mi or 1G")
-    return Decimal(match[1]) * _UNITS[match[2]]
+    number, suffix = match.groups("")
+    return Decimal(number) * _UNITS[suffix] if suffix in _UNITS else Decimal(number + suffix)
 
 
 @lru_cache(typed=True)  # the scheduler asks for each attempt that it starts

@@ -5,7 +5,7 @@ import hashlib
 from pydantic import Field
 
 from podreduce.spec import limits
-from podreduce.spec.base import Model, Quantity
+from podreduce.spec.base import Model, Size
 from podreduce.spec.code import Code
 from podreduce.spec.data import Cache, Input, NamedOutput, Output
 
@@ -25,7 +25,7 @@ class Rerun(Model):
     """Strings that tasks find in `mr.params`."""
     reducers: int | None = Field(default=None, ge=0, le=limits.MAX_TASKS)
     """The number of reduce tasks."""
-    split_size: Quantity | None = None
+    split_size: Size | None = None
     """Bytes of input per map task."""
 
 

@@ -5,26 +5,17 @@ metadata:
   {{- include "podreduce.metadata" $operator | nindent 2 }}
 spec:
   replicas: {{ int .Values.operator.replicas }}
-  strategy: {type: Recreate}
+  # An operator that cannot start leaves the old one running. Two at once are safe.
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
   selector:
     matchLabels:
       {{- include "podreduce.selector" $operator | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "podreduce.selector" $operator | nindent 8 }}
+      labels: {{ include "podreduce.labels" (dict "root" . "component" "operator" "labels" .Values.operator.podLabels) }}
       annotations: {{ toJson .Values.operator.podAnnotations }}
     spec:
       {{- include "podreduce.operatorPod" . | nindent 6 }}
-      affinity:
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels:
-                    {{- include "podreduce.selector" $operator | nindent 20 }}
       terminationGracePeriodSeconds: 10
       containers:
         - name: operator

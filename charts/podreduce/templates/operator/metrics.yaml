@@ -13,12 +13,12 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- $metadata := include "podreduce.metadata" $operator | fromYaml }}
-  {{- merge $metadata (dict "labels" .Values.serviceMonitor.labels) | toYaml | nindent 2 }}
+  {{- include "podreduce.metadata" (dict "root" . "component" "operator" "labels" .Values.serviceMonitor.labels) | nindent 2 }}
 spec:
   selector:
     matchLabels:
       {{- include "podreduce.selector" $operator | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics, interval: {{ .Values.serviceMonitor.interval | quote }}}
+    # With honorLabels, `namespace` is the job's, and not the operator's.
+    - {port: http, path: /metrics, honorLabels: true, interval: {{ .Values.serviceMonitor.interval | quote }}}
 {{- end }}

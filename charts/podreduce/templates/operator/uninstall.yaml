@@ -12,8 +12,7 @@ spec:
   activeDeadlineSeconds: 240
   template:
     metadata:
-      labels:
-        {{- include "podreduce.selector" $uninstall | nindent 8 }}
+      labels: {{ include "podreduce.labels" (dict "root" . "component" "uninstall" "labels" .Values.operator.podLabels) }}
     spec:
       {{- include "podreduce.operatorPod" . | nindent 6 }}
       restartPolicy: Never

@@ -1,5 +1,6 @@
-{{- if not .Values.s3.bucket }}
-{{- $store := dict "root" . "component" "store" -}}
+{{- range include "podreduce.stores" . | fromJsonArray }}
+{{- $store := dict "root" $ "component" .component "name" .name }}
+---
 apiVersion: v1
 kind: Service
 metadata:

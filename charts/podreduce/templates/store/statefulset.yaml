@@ -1,44 +1,43 @@
-{{- if not .Values.s3.bucket }}
-{{- $store := dict "root" . "component" "store" }}
-{{- $name := print (include "podreduce.name" .) "-store" -}}
+{{- range include "podreduce.stores" . | fromJsonArray }}
+{{- $store := dict "root" $ "component" .component "name" .name }}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   {{- include "podreduce.metadata" $store | nindent 2 }}
 spec:
-  serviceName: {{ $name }}
+  serviceName: {{ .name }}
   replicas: 1
-  podManagementPolicy: Parallel # or a pod that cannot start would hold up the upgrade that mends it
+  podManagementPolicy: Parallel # or a pod that cannot start would hold up the upgrade that fixes it
   selector:
     matchLabels:
       {{- include "podreduce.selector" $store | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "podreduce.selector" $store | nindent 8 }}
+      labels: {{ include "podreduce.labels" $store }}
       annotations:
         kubectl.kubernetes.io/default-container: seaweedfs
-        podreduce.io/keys: {{ print .Values.store.accessKey .Values.store.secretKey | sha256sum | trunc 8 | quote }}
+        podreduce.io/keys: {{ print (.values.accessKey | default "") (.values.secretKey | default "") | sha256sum | trunc 8 | quote }}
     spec:
-      {{- include "podreduce.podDefaults" . | nindent 6 }}
+      {{- include "podreduce.podDefaults" $ | nindent 6 }}
       automountServiceAccountToken: false
       # On SIGTERM the server stops serving data at once, and then lingers until it is killed.
       terminationGracePeriodSeconds: 5
-      nodeSelector: {{ toJson .Values.store.nodeSelector }}
-      tolerations: {{ toJson .Values.store.tolerations }}
+      nodeSelector: {{ toJson .values.nodeSelector }}
+      tolerations: {{ toJson .values.tolerations }}
       initContainers:
         - name: certificates
-          image: {{ include "podreduce.operatorImage" . | quote }}
-          {{- include "podreduce.containerDefaults" . | nindent 10 }}
+          image: {{ include "podreduce.operatorImage" $ | quote }}
+          {{- include "podreduce.containerDefaults" $ | nindent 10 }}
           resources: {requests: {cpu: 5m, memory: 24Mi}, limits: {memory: 128Mi}}
           command: [python, -m, podreduce_operator.store_keys, /secret]
           volumeMounts:
             - {name: secret, mountPath: /secret}
       containers:
         - name: seaweedfs
-          image: {{ print .Values.store.image.repository ":" .Values.store.image.tag | quote }}
-          {{- include "podreduce.containerDefaults" . | nindent 10 }}
-          resources: {{ toJson .Values.store.resources }}
+          image: {{ print .values.image.repository ":" .values.image.tag | quote }}
+          {{- include "podreduce.containerDefaults" $ | nindent 10 }}
+          resources: {{ toJson .values.resources }}
           command:
             - weed
             - -logtostderr
@@ -57,9 +56,9 @@ spec:
             - -s3.port.iceberg=0
           env:
             - name: AWS_ACCESS_KEY_ID
-              valueFrom: {secretKeyRef: {name: {{ $name }}, key: accessKey}}
+              valueFrom: {secretKeyRef: {name: {{ .name }}, key: accessKey}}
             - name: AWS_SECRET_ACCESS_KEY
-              valueFrom: {secretKeyRef: {name: {{ $name }}, key: secretKey}}
+              valueFrom: {secretKeyRef: {name: {{ .name }}, key: secretKey}}
             - name: GOMEMLIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory}}
             - {name: WEED_GRPC_S3_CERT, value: /secret/grpc.crt}
@@ -91,8 +90,8 @@ spec:
             - {name: secret, mountPath: /secret, readOnly: true}
             - {name: tmp, mountPath: /tmp}
         - name: sync
-          image: {{ include "podreduce.operatorImage" . | quote }}
-          {{- include "podreduce.containerDefaults" . | nindent 10 }}
+          image: {{ include "podreduce.operatorImage" $ | quote }}
+          {{- include "podreduce.containerDefaults" $ | nindent 10 }}
           resources: {requests: {cpu: 5m, memory: 24Mi}, limits: {memory: 64Mi}}
           command: [python, -m, podreduce_operator.sync_server, /data]
           ports:
@@ -107,9 +106,9 @@ spec:
         name: data
       spec:
         accessModes: [ReadWriteOnce]
-        {{- with .Values.store.storageClass }}
+        {{- with .values.storageClass }}
         storageClassName: {{ quote . }}
         {{- end }}
         resources:
-          requests: {storage: {{ .Values.store.size | quote }}}
+          requests: {storage: {{ .values.size | quote }}}
 {{- end }}

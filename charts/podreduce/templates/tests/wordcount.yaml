@@ -1,13 +1,15 @@
 {{- $name := include "podreduce.name" . }}
 {{- $namespace := include "podreduce.jobNamespaces" . | fromJsonArray | first }}
-{{- $test := dict "root" . "component" "test" -}}
+{{- if $namespace }}
+{{- $worker := (include "podreduce.valuesOf" (dict "root" . "namespace" $namespace) | fromJson).worker }}
+{{- $test := dict "root" . "component" "test" }}
 # `helm test` submits a tiny job with a submitter's rights, and checks its output. The account and
 # its binding are not hooks, because `helm test --logs` takes every hook for a pod.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "podreduce.metadata" $test | nindent 2 }}
-  annotations: {{ toJson .Values.worker.serviceAccountAnnotations }}
+  annotations: {{ toJson $worker.serviceAccountAnnotations }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -30,9 +32,9 @@ spec:
   restartPolicy: Never
   containers:
     - name: submit
-      image: {{ include "podreduce.workerImage" . | quote }}
+      image: {{ include "podreduce.workerImage" (dict "root" . "worker" $worker) | quote }}
       {{- include "podreduce.containerDefaults" . | nindent 6 }}
-      resources: {{ toJson .Values.worker.resources }}
+      resources: {{ toJson $worker.resources }}
       workingDir: /tmp
       command:
         - sh
@@ -48,3 +50,4 @@ spec:
         - {name: tmp, mountPath: /tmp}
   volumes:
     - {name: tmp, emptyDir: {}}
+{{- end }}
