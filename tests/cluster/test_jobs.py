@@ -130,10 +130,10 @@ def test_a_long_name_can_be_deleted_mid_run_and_used_again(cluster):
         ({"inputs": [{"path": "s3://podreduce/no-such/"}]}, None, "s3://podreduce/no-such"),
         ({"code": {"configMap": {"name": "no-such"}}}, None, "no-such"),
         ({"inputs": [{"text": "a", "encoding": "klingon"}]}, "InvalidSpec", "klingon"),
-        ({"pod": {"env": [{"name": "A", "vaule": "1"}]}}, "InvalidSpec", "vaule"),
+        ({"pod": {"env": [{"name": "A=B", "value": "1"}]}}, "InvalidSpec", "A=B"),
         ({"pod": {"serviceAccountName": "podreduce-operator"}}, "Forbidden", "serviceAccountName"),
     ],
-    ids=["syntax", "input", "config-map", "encoding", "misspelt", "operators-account"],
+    ids=["syntax", "input", "config-map", "encoding", "invalid-pod", "operators-account"],
 )
 def test_a_wrong_job_gets_one_clear_message_and_can_be_deleted(cluster, spec, reason, words):
     job = cluster.submit("wrong", **spec)
@@ -154,10 +154,16 @@ def test_a_wrong_job_gets_one_clear_message_and_can_be_deleted(cluster, spec, re
         ({"parallelism": 0}, "spec.parallelism"),
         ({"reducer": 2}, 'unknown field "spec.reducer"'),
         ({"pod": {"volumes": [{"name": "root", "hostPath": {"path": "/"}}]}}, "hostPath"),
+        ({"pod": {"env": [{"name": "A", "vaule": "1"}]}}, "vaule"),
+        ({"pod": {"tolerations": [{"effect": "NoShedule"}]}}, "NoShedule"),
+        ({"steps": {"a": {"resources": {"limits": {"memory": "512m"}}}}}, "limits.memory"),
+        ({"map": {"resources": {"limits": {"cpu": "one"}}}}, "limits.cpu"),
+        ({"maxMemory": "512m"}, "spec.maxMemory"),
+        ({"map": {"resources": {"limits": {"cpu": 0.5, "memory": "1e9", "a/b": 1}}}}, "created"),
     ],
-    ids=["no-code", "no-input", "local-output", "parallelism", "misspelt", "host-path"],
+    ids=lambda given: given if isinstance(given, str) else "",
 )
-def test_the_api_server_refuses(cluster, spec, words):
+def test_the_api_server_refuses_what_is_wrong_and_takes_what_a_pod_would(cluster, spec, words):
     body = json.dumps(manifest("refused", **spec))
     assert words in kubectl("create", "--dry-run=server", "-f", "-", input=body, check=False)
 

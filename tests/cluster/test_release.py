@@ -58,13 +58,24 @@ def test_a_release_serves_metrics_and_its_own_namespace_can_be_deleted(cluster):
         kubectl("delete", "namespace", namespace, f"--timeout={PATIENCE}s")
 
 
+@pytest.mark.repeat
+def test_an_upgrade_to_an_operator_that_cannot_start_leaves_the_old_one_running(cluster):
+    release = ("podreduce", CHART, "--namespace", "podreduce", "--values", "-")
+    try:
+        helm("upgrade", *release, "--set=operator.image.tag=typo", input=dev_cluster("values"))
+        cluster.submit("meanwhile").check_counts()
+    finally:
+        install()
+
+
 def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_deleted(cluster):
     job = cluster.submit("upgraded", held="map-1")
     job.running_pod("map-1")
     namespace = unique("team")
     kubectl("create", "namespace", namespace)
     try:
-        install("--set", f"jobNamespaces={{default,{namespace}}}")
+        both = f"{{default,{namespace}}}"
+        install(f"--set=jobNamespaces={both},store.sharedBy={both}")
         kubectl("create", "-n", namespace, "-f", "-", input=json.dumps(SMALL_DISKS))
         doomed = cluster.submit("doomed", namespace=namespace, held="map-1")
         job.open_gate("map-1")
@@ -82,6 +93,9 @@ def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_delete
 def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
     if not (chart := dev_cluster("load-release").strip()):
         pytest.skip("this clone lacks the released commit: git fetch --unshallow")
+    team = unique("team")
+    namespaces = f"--set=jobNamespaces={{default,{team}}}"
+    read_keys = ("get", "secret", "podreduce-storage", "-n", team, "-o", "jsonpath={.data}")
     fails_once = word_count("assert (task(), assignment()['epoch']) != ('map-1', 0)")
     fails_once["python"] += "job = job.then(reduce=sum)"
     try:
@@ -89,7 +103,10 @@ def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
         kubectl(
             "delete", "secret", "podreduce-store", "--namespace", "podreduce"
         )  # for a new install
-        install("--set=worker.image.tag=released,operator.image.tag=released", chart=chart)
+        kubectl("create", "namespace", team)
+        images = "--set=worker.image.tag=released,operator.image.tag=released"
+        install(images, namespaces, chart=chart)
+        keys = kubectl(*read_keys)
         held_until_resumed = word_count()["python"].replace(
             "    hold()", "    assignment()['epoch'] or hold()"
         )
@@ -111,7 +128,10 @@ def test_jobs_of_the_last_release_finish_after_an_upgrade(cluster):
         # Jobs with a checkpoint of version 1 are planned again, on the new image.
         keep_their_image = running.status["checkpoint"].get("version") == 2
     finally:
-        install()
+        install(namespaces)
+    # Both namespaces have used the one store, and so keep it.
+    assert json.loads(kubectl(*read_keys)).items() >= json.loads(keys).items()
+    kubectl("delete", "namespace", team, "--wait=false")
 
     if keep_their_image:
         running.open_gate("map-1")

@@ -26,6 +26,7 @@ _COMMANDS = (
     "rm",
     "debug",
     "resume",
+    "delete",
     "retype",
     "dashboard",
     "doctor",

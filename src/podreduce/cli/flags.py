@@ -30,6 +30,9 @@ Parallelism = Annotated[int | None, Option(metavar="N", help="The most tasks tha
 Memory = Annotated[
     str | None, Option(metavar="SIZE", help="Each task's memory limit, such as 512Mi.")
 ]
+Timeout = Annotated[
+    str | None, Option(metavar="TIME", help="Fail the job once it has run this long, such as 2h.")
+]
 MaxAttempts = Annotated[int | None, Option(metavar="N", help="How often one task may fail.")]
 SkipBadRecords = Annotated[
     int | None, Option(metavar="N", help="How many records that always fail may be skipped.")
@@ -190,7 +193,21 @@ class JobFlags:
     queue: Annotated[_Text, Option(metavar="NAME", help="Submit the pods to this Kueue queue.")] = (
         None
     )
+    env: Annotated[
+        _Texts, Option("--env", metavar="K=V", help="An environment variable for the tasks.")
+    ] = None
+    secrets: Annotated[
+        _Texts,
+        Option("--secret", metavar="NAME", help="A Secret whose keys become the pods' variables."),
+    ] = None
+    image: Annotated[_Text, Option("--image", metavar="IMAGE", help="The pods' worker image.")] = (
+        None
+    )
+    gpus: Annotated[
+        int | None, Option(metavar="N", min=0, help="The NVIDIA GPUs of each map pod.")
+    ] = None
     memory: Memory = None
+    timeout: Timeout = None
     max_attempts: MaxAttempts = None
     skip_bad_records: SkipBadRecords = None
     mapper: Annotated[_Text, Option(metavar="CMD", help="A Hadoop Streaming mapper.")] = None

@@ -13,10 +13,18 @@ from podreduce.job.packaging.bundle import bundle_named
 from podreduce.job.packaging.requirements import further_lines, with_wheels
 from podreduce.spec.job import STAND_IN, JobSpec, parse_spec
 from podreduce.spec.names import API_VERSION, KIND
-from podreduce.spec.options import NESTED_OPTIONS, Fields, fields_of, merged, reading_fields
+from podreduce.spec.options import (
+    NESTED_OPTIONS,
+    Fields,
+    fields_of,
+    merged,
+    reading_fields,
+    with_pod_options,
+)
 
 _PLAIN_OPTIONS = (
     "queue",
+    "image",
     "reducers",
     "split_size",
     "parallelism",
@@ -52,6 +60,7 @@ def read_request(
         more_metadata, more_fields = _read_yaml(path)
         metadata, fields = merged(metadata, more_metadata), merged(fields, more_fields)
     fields = merged(fields, _flag_fields(flags))
+    fields = with_pod_options(fields, _assignments("--env", flags.env), flags.secrets, flags.gpus)
     fields["inputs"] = _inputs(flags, fields.get("inputs"))
     with tempfile.TemporaryDirectory(prefix="podreduce-") as folder:
         source = _source(flags, None if is_yaml else flags.job, Path(folder))

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from podreduce.client.cluster.connection import Cluster
 from podreduce.client.local.history import history_of
 from podreduce.storage import Router
 from tests.client.cluster.fake_cluster import HANG_UP, NOW
+from tests.support.loopback import serving
+from tests.support.recorder import Recorder
 
 
 def pod(name, task, attempt):
@@ -129,3 +132,19 @@ def test_status_says_that_a_job_is_being_deleted(fake, podreduce):
         NOW,
     )
     assert podreduce("status a").out.startswith("a: Deleting\n  map 0/4")
+
+
+def test_delete_removes_every_named_job_or_none(fake, podreduce):
+    fake.add("one"), fake.add("two")
+    assert podreduce("delete one typo").status == podreduce("delete one ./two").status == 2
+    assert len(fake.jobs) == 2
+    assert podreduce("delete one two").err == "Deleted the job one\nDeleted the job two\n"
+    assert not fake.jobs
+
+
+def test_uploads_use_the_charts_kms_key_beside_a_teams_own_secret(fake):
+    fake.secret = {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "s"}
+    with serving(recorder := Recorder()) as url, Cluster() as cluster:
+        fake.storage_defaults = {"AWS_ENDPOINT_URL": url, "PODREDUCE_KMS_KEY_ID": "alias/k"}
+        cluster.store_of("podreduce-storage").put("s3://b/a", b"")
+    assert "alias/k" in recorder.seen[-1].headers.values()

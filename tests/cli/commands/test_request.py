@@ -152,3 +152,31 @@ def test_a_wrong_file(podreduce, text, cause):
     status, _, err = podreduce(f"submit --dry-run wordcount.py {PATHS} --spec wrong.yaml")
     [line] = err.splitlines()
     assert status == 2 and cause in line
+
+
+def test_the_pod_flags_add_to_what_a_spec_file_has(manifest):
+    own = {"env": [{"name": "A", "value": "file"}, {"name": "B", "value": "file"}]}
+    Path("spec.yaml").write_text(json.dumps({"pod": own}))
+    flags = "--spec spec.yaml --env A=$(B)=x --secret one --secret two --image i:1 --gpus 2"
+    spec = manifest(f"wordcount.py {PATHS} {flags} --memory 8Gi --timeout 1h30m")["spec"]
+    assert spec["pod"] == {
+        "env": [{"name": "B", "value": "file"}, {"name": "A", "value": "$$(B)=x"}],
+        "envFrom": [{"secretRef": {"name": "one"}}, {"secretRef": {"name": "two"}}],
+        "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}],
+    }
+    assert spec["map"]["resources"]["limits"] == {"nvidia.com/gpu": 2, "memory": "8Gi"}
+    assert (spec["image"], spec["activeDeadlineSeconds"]) == ("i:1", 5400)
+
+
+@pytest.mark.parametrize("flag", ["--timeout 1h30", "--timeout soon", "--env A", "--gpus -1"])
+def test_a_wrong_pod_flag_is_named(podreduce, flag):
+    status, _, err = podreduce(f"submit --dry-run wordcount.py {PATHS} {flag}")
+    assert status == 2 and flag.split()[0].strip("-") in err
+
+
+def test_env_reaches_the_tasks_of_a_local_run_as_it_was_typed(podreduce):
+    Path("job.py").write_text(
+        "import os, podreduce as mr\njob = mr.Job(map=lambda *_: [(1, os.environ['PRICE'])])"
+    )
+    ran = podreduce("run job.py -i in.txt --limit 1 --env PRICE=$$5$(A) --secret unused --gpus 1")
+    assert ran.out == "1\t$$5$(A)\n", ran.err

@@ -26,7 +26,8 @@ mr.Jbo  # wrong
 def test_every_field_and_flag_is_an_option():
     fields = JobSpec.model_fields.keys() - {"inputs", "output", "revision"}
     of_files = {"inputs_from", "files", "requirements", "requirements_from", "find_links"}
-    assert Options.__optional_keys__ == {*fields, *READING_OPTIONS, *NESTED_OPTIONS, *of_files}
+    flags = {*READING_OPTIONS, *NESTED_OPTIONS, *of_files, "env", "secrets", "gpus"}
+    assert Options.__optional_keys__ == fields | flags
 
 
 def test_then_takes_all_that_a_job_does_but_read():

@@ -33,6 +33,7 @@ class FakeCluster:
     def __init__(self):
         self.jobs = {}
         self.secret = None
+        self.storage_defaults = {}
         self.pods = []
         self.logs = {}
         self.requests = []
@@ -85,6 +86,8 @@ class FakeCluster:
     def _route(self, request):
         url, body = urlsplit(request.path), json.loads(request.body or "null")
         match [request.method, *url.path.partition("/namespaces/")[2].split("/")[1:]]:
+            case ["GET", "configmaps", "podreduce-storage"] if self.storage_defaults:
+                return Answer(200, json.dumps({"data": self.storage_defaults}).encode())
             case ["GET", "secrets", "podreduce-storage"] if self.secret is not None:
                 encoded = {k: base64.b64encode(v.encode()).decode() for k, v in self.secret.items()}
                 return {"data": encoded}

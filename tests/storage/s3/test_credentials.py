@@ -1,6 +1,7 @@
 """Signing in through botocore, against services on loopback that answer as AWS documents."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -126,3 +127,42 @@ def test_the_nodes_metadata_service_is_asked_only_when_told(signed_in_as, monkey
 def test_plain_keys_import_no_botocore(s3):
     code = f"import sys, podreduce.storage as s; s.Router().stat('{s3}/a'); print(*sys.modules)"
     assert "botocore" not in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def run_with_profile(tmp_path, s3_server, s3, profile, typed):
+    """A run of several attempts, with no terminal, so that a prompt reads standard input."""
+    (tmp_path / "config").write_text(profile)
+    (tmp_path / "job.py").write_text("import podreduce as mr\njob = mr.Job(reduce=max)")
+    Router(s3_server.settings).put(f"{s3}/in", b"a\n")
+    variables = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
+    variables |= {"AWS_CONFIG_FILE": "config", "AWS_PROFILE": "work"}
+    variables["AWS_ENDPOINT_URL_S3"] = s3_server.settings["AWS_ENDPOINT_URL"]
+    command = [sys.executable, "-m", "podreduce", "run", "job.py", f"-i{s3}/in", f"-o{s3}/out"]
+    options = {"capture_output": True, "text": True, "start_new_session": True}
+    return subprocess.run(command, cwd=tmp_path, env=variables, input=typed, **options)
+
+
+def test_a_run_starts_a_credential_process_once(tmp_path, s3_server, s3):
+    names = {"AccessKeyId": "AWS_ACCESS_KEY_ID", "SecretAccessKey": "AWS_SECRET_ACCESS_KEY"}
+    keys = {name: s3_server.settings[variable] for name, variable in names.items()}
+    (tmp_path / "keys").write_text(json.dumps({"Version": 1, **keys}))
+    process = f"sh -c 'echo >>{tmp_path}/calls; cat {tmp_path}/keys'"
+    profile = f"[profile work]\ncredential_process = {process}"
+    ran = run_with_profile(tmp_path, s3_server, s3, profile, "")
+    assert (ran.returncode, (tmp_path / "calls").read_text()) == (0, "\n"), ran.stderr
+
+
+@pytest.mark.parametrize("typed", ["123456\n", ""])
+def test_a_run_asks_for_an_mfa_code_once_or_says_why_it_cannot(tmp_path, s3_server, s3, sts, typed):
+    profile = f"""
+[profile own]
+aws_access_key_id = a
+aws_secret_access_key = s
+[profile work]
+source_profile = own
+role_arn = {ROLE}
+mfa_serial = arn:aws:iam::123456789012:mfa/me
+"""
+    said = run_with_profile(tmp_path, s3_server, s3, profile, typed).stderr
+    assert [form["TokenCode"] for form in sts.forms] == typed.split()
+    assert ("needs an MFA code" in said) == (not typed) and "EOFError" not in said

@@ -47,6 +47,7 @@ def resume(
     find_links: flags.FindLinks = None,
     parallelism: flags.Parallelism = None,
     memory: flags.Memory = None,
+    timeout: flags.Timeout = None,
     max_attempts: flags.MaxAttempts = None,
     skip_bad_records: flags.SkipBadRecords = None,
     namespace: flags.Namespace = None,
@@ -64,6 +65,7 @@ def resume(
         {
             "parallelism": parallelism,
             "memory": memory,
+            "timeout": timeout,
             "max_attempts": max_attempts,
             "skip_bad_records": skip_bad_records,
         }

@@ -28,7 +28,8 @@ def rm(
     if not is_s3(url := location(target)):
         raise JobError(
             "WrongCall",
-            f"{target} is not an s3:// path. Use rm for a local file, or kubectl delete for a job.",
+            f"{target} is not an s3:// path. Use rm for a local file, or podreduce delete for a "
+            "job.",
         )
     names = url.split("/")[3:]
     if not names or {"", ".", ".."} & set(names):  # some stores would take it for a folder above

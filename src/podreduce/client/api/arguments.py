@@ -17,7 +17,7 @@ from podreduce.job.packaging.requirements import further_lines, with_wheels
 from podreduce.job.runtime import in_task
 from podreduce.spec.data import READING_OPTIONS, Input
 from podreduce.spec.job import JobSpec, parse_spec
-from podreduce.spec.options import Fields, fields_of, merged, reading_fields
+from podreduce.spec.options import Fields, fields_of, merged, reading_fields, with_pod_options
 
 _CODE_OPTIONS = ("requirements", "files")
 
@@ -63,7 +63,8 @@ def _fields(bundle: Path, inputs: Any, output: Any, options: dict[str, Any]) -> 
         options = {"cache": _as_fields(cache), **options}
     # `map` and `reduce` are more specific than `memory`, so they come later and override it.
     options = {"output": _as_fields(output), "memory": None, **options}
-    return fields_of(options) | {
+    env, secrets, gpus = (options.pop(name, None) for name in ("env", "secrets", "gpus"))
+    return with_pod_options(fields_of(options), env, secrets, gpus) | {
         "code": {**code, "bundle": str(bundle)},
         "inputs": [reading | given for given in inputs],
     }

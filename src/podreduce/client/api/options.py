@@ -47,6 +47,8 @@ class PreviewOptions(TypedDict, total=False):
 
     # What tasks are given
     params: Mapping[str, str] | None
+    env: Mapping[str, str] | None
+    secrets: Sequence[str] | None
     files: Sequence[PathLike] | None
     requirements: Sequence[PathLike] | None
     requirements_from: PathLike | None
@@ -69,9 +71,11 @@ class PreviewOptions(TypedDict, total=False):
     stall_seconds: int | None
     start_deadline_seconds: int | None
     active_deadline_seconds: int | None
+    timeout: float | str | None  # the same, in seconds or such as "2h"
 
     # Pods
     memory: Size | None
+    gpus: int | None
     max_memory: Size | None
     plan: Mapping[str, Any] | None
     map: Mapping[str, Any] | None

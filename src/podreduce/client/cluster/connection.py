@@ -3,6 +3,7 @@
 import base64
 import os
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from podreduce.storage import Router, Store
 from podreduce.storage.network import network_settings
 
 _STORE_PORT = 8333
+_DELETION_SECONDS = 900
+_WATCH_SECONDS, _POLL_SECONDS = 10, 0.2
 LOG_LINES = 5000
 _LOG_BYTES = 4 << 20
 
@@ -184,6 +187,19 @@ class Cluster:
         with _ignoring_absence():
             self._api.json("DELETE", self._jobs_path(job.name), {"preconditions": {"uid": job.uid}})
 
+    def await_deletion(self, job: ClusterJob) -> ClusterJob:
+        """Waits until a deleted job has been cleaned up and is gone. Returns it as last seen."""
+        give_up = time.monotonic() + _DELETION_SECONDS
+        while (latest := self.find(job.name)) and latest.uid == job.uid:
+            if time.monotonic() > give_up:
+                raise JobError(
+                    "JobExists",
+                    f"The job {job.name} is still being deleted. Is the operator running?",
+                )
+            job = [latest, *self.watch(latest, _WATCH_SECONDS)][-1]
+            time.sleep(_POLL_SECONDS)
+        return job
+
     def may(self, verb: str, resource: str, group: str = "", name: str = "") -> bool:
         """Whether the user may do that in this namespace. `resource` may be like `pods/log`."""
         resource, _, part = resource.partition("/")
@@ -244,12 +260,19 @@ class Cluster:
         return shared.get("PODREDUCE_BUCKET") or os.environ.get("PODREDUCE_BUCKET")
 
     def _read_secret(self, name: str) -> dict[str, str]:
+        """Beside a Secret that a team has made, the chart keeps its settings in a ConfigMap."""
         with _ignoring_absence():
-            data = self._api.json("GET", path_in(self.namespace, "secrets", name)).get("data", {})
-            known = filter(data.get, _SECRET_SETTINGS)
-            return {
-                key: base64.b64decode(data[key]).decode(errors="replace").strip() for key in known
+            secret = self._api.json("GET", path_in(self.namespace, "secrets", name))
+            settings = {
+                key: base64.b64decode(value).decode(errors="replace")
+                for key, value in secret.get("data", {}).items()
             }
+            maker = secret.get("metadata", {}).get("labels", {}).get("app.kubernetes.io/name")
+            if name == names.STORAGE_SECRET and maker != "podreduce":
+                with _ignoring_absence():
+                    defaults = self._api.json("GET", path_in(self.namespace, "configmaps", name))
+                    settings = defaults.get("data", {}) | settings
+            return {key: settings[key].strip() for key in filter(settings.get, _SECRET_SETTINGS)}
         raise JobError(
             "NoStorage",
             f"The namespace {self.namespace} has no storage Secret {name}. Use one of the "

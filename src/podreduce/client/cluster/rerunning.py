@@ -27,7 +27,7 @@ def rerun(
             "JobExists",
             f"The job {handle.name} cannot be resumed with another {' or '.join(differing)}. Undo "
             "that change, choose another name, or delete the job: "
-            f"kubectl delete mrjob {handle.name} -n {handle.store.namespace}",
+            f"podreduce delete {handle.name} -n {handle.store.namespace}",
         )
     revision, fields = handle.stage(spec, on_upload).as_revision(keep_finished), spec.to_fields()
     edits = {name: fields.get(name) for name in MUTABLE_FIELDS if name != "suspend"}

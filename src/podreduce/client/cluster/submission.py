@@ -9,7 +9,6 @@ With `resume`, a failed or suspended job of that name takes this call's spec and
 """
 
 import secrets
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -42,7 +41,6 @@ from podreduce.storage import Router, Store
 from podreduce.workdir.upload_cache import upload_cache_folder
 
 _FINGERPRINT = f"{GROUP}/submitted"  # of the spec as it was first given, and of the local files
-_DELETION_SECONDS = 900
 _AFRESH = Resuming()
 
 
@@ -167,15 +165,9 @@ class Submission:
         )
 
     def _existing(self, on_notice: Callable[[str], None]) -> ClusterJob | None:
-        job = self._cluster.find(self._name)
-        if job and job.deleting:
+        while (job := self._cluster.find(self._name)) and job.deleting:
             on_notice(f"Waiting for the earlier {self._name} to be deleted")
-        give_up = time.monotonic() + _DELETION_SECONDS
-        while job and job.deleting:
-            if time.monotonic() > give_up:
-                raise JobError("JobExists", f"The earlier job {self._name} is still being deleted")
-            time.sleep(0.5)
-            job = self._cluster.find(self._name)
+            self._cluster.await_deletion(job)
         return job
 
     def _require_same(self, job: ClusterJob) -> None:
@@ -189,7 +181,7 @@ class Submission:
         raise JobError(
             "JobExists",
             f"The job {job.name} {state} with a different spec, code or input. {advice} another "
-            f"name, or delete it: kubectl delete mrjob {job.name} -n {self._cluster.namespace}",
+            f"name, or delete it: podreduce delete {job.name} -n {self._cluster.namespace}",
         )
 
     def _is_spec_of(self, job: ClusterJob) -> bool:

@@ -7,6 +7,7 @@ commit has begun, in which case the commit is finished first. A second interrupt
 """
 
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -14,6 +15,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from podreduce.client.local.cleanup import RunRecorder
+from podreduce.client.local.credentials import RunCredentials
 from podreduce.client.local.processes import Processes
 from podreduce.client.local.runs import RunRecord
 from podreduce.errors import JobFailed
@@ -33,6 +35,7 @@ _WAVE_SECONDS = 0.5
 _REFRESH_SECONDS = 1
 _UNBEGUN_COMMIT_SECONDS = 2
 _RETRY_TIMEOUT = 10
+_OF_THE_STORE = re.compile("AWS_(?!(DEFAULT_)?REGION)|PODREDUCE_")
 
 
 def as_failed(status: JobStatus, reason: str, message: str, when: float) -> JobStatus:
@@ -47,6 +50,15 @@ def as_failed(status: JobStatus, reason: str, message: str, when: float) -> JobS
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _variables_of(spec: JobSpec) -> dict[str, str]:
+    """The plain values in `pod.env`, but for those that would choose another store than ours."""
+    return {
+        str(each.get("name")): str(each["value"]).replace("$$", "$")
+        for each in spec.pod.env
+        if "value" in each and not _OF_THE_STORE.match(str(each.get("name")))
+    }
 
 
 class Master:
@@ -70,6 +82,8 @@ class Master:
         self._on_log = on_log
         self._store = Router(retry_timeout=_RETRY_TIMEOUT)
         self._recorder = RunRecorder(self._store, spec, name, self._uid)
+        self._credentials = RunCredentials(spec, processes.folder)
+        self._variables = _variables_of(spec) | self._credentials.variables
         self._defaults = Defaults(
             parallelism=_cores(),
             memory=_MEMORY,
@@ -214,6 +228,7 @@ class Master:
     def _drive(self, deleted_at: float | None = None) -> None:
         processes = self._processes
         while True:
+            self._credentials.renew()
             decision = schedule(self._spec, self._status, self._world(deleted_at), time.time())
             self._status = decision.status
             for attempt in decision.stop:
@@ -221,9 +236,9 @@ class Master:
             for launch in decision.start:
                 assignment = launch.assignment
                 spec = self._spec.revised() if assignment.revising else self._spec
-                self._tasks[
-                    processes.start(assignment, spec.to_json() if assignment.kind == "plan" else "")
-                ] = assignment.task
+                spec_json = spec.to_json() if assignment.kind == "plan" else ""
+                uid = processes.start(assignment, spec_json, self._variables)
+                self._tasks[uid] = assignment.task
             if deleted_at is None:
                 self._publish()
             if decision.settled and not any(a.leaving for a in processes.attempts.values()):

@@ -32,18 +32,18 @@ class Processes:
         self.attempts: dict[str, Attempt] = {}
         self._host = socket.gethostname()
         self._unread = b""
-        self._folder = folder or Path(tempfile.mkdtemp(prefix="podreduce-"))
+        self.folder = folder or Path(tempfile.mkdtemp(prefix="podreduce-"))
         self._server = server
         assert self._server.stdin and self._server.stdout
         self._requests, self._endings = self._server.stdin, self._server.stdout
-        self._send(ServerSetup(str(self._folder)))
+        self._send(ServerSetup(str(self.folder)))
 
-    def start(self, assignment: Assignment, spec_json: str) -> str:
+    def start(self, assignment: Assignment, spec_json: str, variables: dict[str, str]) -> str:
         uid = uuid.uuid4().hex
         self.attempts[uid] = Attempt.of(
             assignment, uid, state=State.RUNNING, node=self._host, started_at=time.time()
         )
-        environment = protocol.assignment_environment(assignment, spec_json)
+        environment = variables | protocol.assignment_environment(assignment, spec_json)
         environment |= {protocol.UID_VARIABLE: uid, protocol.NODE_VARIABLE: self._host}
         self._send(ForkRequest(uid, environment))
         return uid
@@ -88,7 +88,7 @@ class Processes:
             self._server.wait()
         finally:
             self._endings.close()
-        shutil.rmtree(self._folder, ignore_errors=True)  # in case the server was killed
+        shutil.rmtree(self.folder, ignore_errors=True)  # in case the server was killed
 
     def _send(self, request: ServerSetup | ForkRequest) -> None:
         with suppress(BrokenPipeError):  # `wait` reports that the server has ended

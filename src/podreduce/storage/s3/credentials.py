@@ -4,22 +4,32 @@ The node's metadata service is asked only if PODREDUCE_METADATA_CREDENTIALS is "
 does not get its node's rights by accident.
 """
 
+import os
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol, Self
+
+import msgspec
 
 from podreduce.common import tracer
 from podreduce.errors import storage_error
 from podreduce.storage.s3.faults import Fault
 from podreduce.storage.s3.settings import S3Settings
 
+SHARED_FILE_VARIABLE = "PODREDUCE_CREDENTIALS_FILE"  # where a local run's master keeps its keys
+
 _KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _MOST_REFUSALS = 4  # STS now and then refuses a good token
 _RETRIED_REFUSALS = ("InvalidIdentityToken", "container-role", "Unable to parse response")
 _AMAZON = re.compile(r"https://s3(\.[a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com(\.cn)?")
+_IDENTITY = ("AWS_", "HOME", "PODREDUCE_METADATA_CREDENTIALS", SHARED_FILE_VARIABLE)
 _TOKEN = re.compile(r"eyJ[\w.-]+")  # a refusal may quote it
+
+# All stores of a process share a sign-in, which may have cost its user an MFA code.
+_sign_ins: dict[object, "BotocoreProvider"] = {}
+os.register_at_fork(after_in_child=_sign_ins.clear)
 
 
 class Credentials:
@@ -75,7 +85,18 @@ class _WithoutToken:
 
 def _find(settings: S3Settings, endpoint: str) -> Provider:
     keys = [settings.get(name) for name in _KEY_VARIABLES]
-    return _plain_keys(keys) if keys[0] or keys[1] else BotocoreProvider(settings, endpoint)
+    if keys[0] or keys[1]:
+        return _plain_keys(keys)
+    who = frozenset(item for item in settings.values.items() if item[0].startswith(_IDENTITY))
+    provider = _sign_ins.get((who, endpoint)) or BotocoreProvider(settings, endpoint)
+    return _sign_ins.setdefault((who, endpoint), provider)
+
+
+def own_sign_in(variables: Mapping[str, str]) -> "BotocoreProvider | None":
+    """The source of this process's keys, unless they are plain ones in the variables."""
+    settings = S3Settings(variables)
+    found = _find(settings, settings.endpoint("s3"))
+    return found if isinstance(found, BotocoreProvider) else None
 
 
 def _plain_keys(keys: list[str]) -> Credentials:
@@ -96,6 +117,7 @@ class BotocoreProvider:
 
     def __init__(self, settings: S3Settings, endpoint: str) -> None:
         self._may_use_metadata = settings.is_on("PODREDUCE_METADATA_CREDENTIALS")
+        self._shared_file = settings.get(SHARED_FILE_VARIABLE)
         self._new_session = settings.new_session
         self._endpoint = endpoint
         self._region = settings.region or "us-east-1"
@@ -104,6 +126,10 @@ class BotocoreProvider:
         self._refusals = 0
 
     def retrieve(self) -> Credentials:
+        with suppress(FileNotFoundError), tracer.paused, open(self._shared_file, "rb") as file:
+            if "error" in (shared := msgspec.json.decode(file.read())):
+                raise storage_error(shared["error"])
+            return Credentials(**shared)
         with self._lock, self._explained(), tracer.paused:
             self._found = self._found or self._find()
             keys = self._found.get_frozen_credentials()
@@ -135,6 +161,12 @@ class BotocoreProvider:
 
         try:
             yield
+        except EOFError:
+            self._found = None
+            raise storage_error(
+                "the AWS profile needs an MFA code, and there is no terminal to ask in; sign in "
+                'first, with eval "$(aws configure export-credentials --format env)"'
+            ) from None
         except (
             exceptions.BotoCoreError,
             exceptions.ClientError,
