@@ -42,6 +42,9 @@ class PodCache:
     def count_live(self) -> int:
         return sum(entry.attempt.live for entry in self._entries.values())
 
+    def is_live(self, uid: str) -> bool:
+        return uid in self._entries and self._entries[uid].attempt.live
+
     def gone(self) -> list[str]:
         return list(self._gone)
 

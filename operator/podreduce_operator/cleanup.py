@@ -24,6 +24,7 @@ _PLACEMENT = (
     "priority_class_name",
     "runtime_class_name",
 )
+_CONTENTS = ("env", "env_from", "volumes", "volume_mounts")
 
 
 def with_optional_references(spec: JobSpec) -> JobSpec:
@@ -42,6 +43,11 @@ def _optional(source: dict[str, Any]) -> dict[str, Any]:
     return source | {key: source[key] | {"optional": True} for key in _REFERENCES if key in source}
 
 
-def with_placement_of(spec: JobSpec, defaults: PodSettings) -> JobSpec:
-    placement = {name: getattr(defaults, name) for name in _PLACEMENT}
-    return spec.model_copy(update={"pod": spec.pod.model_copy(update=placement)})
+def with_safe_settings(spec: JobSpec, defaults: PodSettings, is_a_retry: bool) -> JobSpec:
+    """For a job whose plan has never succeeded, perhaps because of its own pod settings.
+
+    Its variables and volumes may be the cause too. They may also be needed, so a retry has them.
+    """
+    names = _PLACEMENT if is_a_retry else (*_PLACEMENT, *_CONTENTS)
+    safe = {name: getattr(defaults, name) for name in names}
+    return spec.model_copy(update={"pod": spec.pod.model_copy(update=safe)})

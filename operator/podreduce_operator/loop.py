@@ -9,7 +9,6 @@ that records its result is stored.
 import asyncio
 import contextlib
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 
 from podreduce.errors import JobError
@@ -20,7 +19,7 @@ from podreduce.spec.status import Checkpoint, JobStatus
 from podreduce_operator import metrics
 from podreduce_operator.admission import admit
 from podreduce_operator.api import Api, ApiError
-from podreduce_operator.cleanup import with_placement_of
+from podreduce_operator.cleanup import with_safe_settings
 from podreduce_operator.events import Event, EventRecorder, events_between
 from podreduce_operator.pod_control import PodControl
 from podreduce_operator.pods import pod_for, resources_digest
@@ -73,10 +72,11 @@ class JobLoop:
         self._changed.set()
 
     def note_pod(self, pod: Body, *, deleted: bool) -> None:
-        if deleted or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"):
-            self._quota.note_freed()
         if self._pods.cache.note(pod, deleted=deleted):
             self._changed.set()
+        # A task ends some seconds before its pod does, and only then is its quota free.
+        if deleted or not self._pods.cache.is_live(pod["metadata"]["uid"]):
+            self._quota.note_freed()
 
     def abandon(self) -> None:
         """Removes the finalizer without a cleanup, while the operator still has the right to."""
@@ -198,11 +198,14 @@ class JobLoop:
 
     def _pod_maker(self, checkpoint: Checkpoint) -> Callable[[Launch], Body]:
         spec, settings = self._admission.spec, self._settings
-        image = checkpoint.image or settings.worker_image
-        if checkpoint.purging and not checkpoint.code:
-            # No plan has succeeded, perhaps because of the job's own image or placement.
-            spec, image = with_placement_of(spec, settings.pod), settings.worker_image
-        return partial(pod_for, spec=spec, image=image, settings=settings)
+
+        def make(launch: Launch) -> Body:
+            if checkpoint.purging and not checkpoint.code:
+                safe = with_safe_settings(spec, settings.pod, launch.assignment.attempt > 0)
+                return pod_for(launch, safe, settings.worker_image, settings)
+            return pod_for(launch, spec, checkpoint.image or settings.worker_image, settings)
+
+        return make
 
     def _count_abandoned_cleanup(self) -> None:
         status = self.job.status
@@ -215,7 +218,8 @@ class JobLoop:
         violation = (None if is_excused else admission.violation) or self._pods.violation
         refusal = self._pods.refusal
         if violation and _is_a_wrong_edit(job, violation):
-            violation, refusal = None, Obstacle(violation.message)
+            refusal = Obstacle(violation.message)
+            violation = None
         return World(
             name=job.name,
             uid=job.uid,

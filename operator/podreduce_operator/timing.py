@@ -15,7 +15,7 @@ class Timing:
     idle_resync: float = 300  # the same, for a job that has ended or is suspended
     slow_start: float = 4  # before asking why a pod has not started
     namespace_check: float = 1.5  # a deleted namespace keeps its Roles for 5 s
-    quota_lag: float = 2  # until a quota has surely noticed that a pod has ended
+    quota_lag: float = 4  # until a quota has surely noticed that a task has ended
     first_backoff: float = 0.25
     longest_backoff: float = 8
     stuck: float = 300  # a pass that takes this long fails the health check

@@ -44,6 +44,21 @@ async def test_a_job_whose_image_never_ran_is_cleaned_up_with_the_charts(rig):
     assert chosen == [("typo", {"pool": "typo"}), ("worker:1", {})]
 
 
+async def test_a_cleanup_with_no_plan_tries_the_charts_keys_and_then_the_jobs_own(rig):
+    def refuse(pod):
+        keys.append([e["value"] for e in pod["spec"]["containers"][0]["env"] if e["name"] == "KEY"])
+        rig.end(pod, Failure("StorageError", "wrong key", fatal=True))
+
+    keys, rig.api.on_pod_created = [], refuse
+    storage = {"scratch": "s3://b/work", "staged": "s3://b/work/staged/up"}
+    job = rig.submit(pod={"env": [{"name": "KEY", "value": "own"}]}, storage=storage)
+    rig.start_operator()
+    await rig.status(job, phase="Failed")
+    await rig.delete(job)
+    assert keys == [["own"], [], ["own"]]
+    assert job["status"]["warnings"][-1].endswith("and s3://b/work/staged/up")
+
+
 def test_the_alerts_and_the_manual_name_the_metrics_that_exist():
     metrics.count_jobs(["default"], [])
     served = set(

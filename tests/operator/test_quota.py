@@ -91,6 +91,7 @@ async def test_a_small_job_finishes_while_a_large_one_fills_the_quota(rig):
     rig.held = {f"map-{index}" for index in range(40)}
     large = rig.submit("large", parallelism=8)
     rig.start_operator()
+    await until(lambda: len(maps_of("large")) == 2)
     await rig.status(large, holdup="Queued")
     rig.shape, rig.held = (2, 1), set()
     small = rig.submit("small")

@@ -12,7 +12,7 @@ import mmap
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -48,9 +48,9 @@ _thread = _Thread()
 _tracing: Any = None  # the library, while it is on
 
 
-def preloading() -> dict[str, str]:
+def preloading(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The variable that loads the tracer into a new process, if this system has a tracer."""
-    others = os.environ.get("LD_PRELOAD", "")
+    others = environment.get("LD_PRELOAD", "")
     if not os.path.exists(_LIBRARY) or _library_path() in others:
         return {}
     return {"LD_PRELOAD": f"{others}:{_library_path()}".lstrip(":")}

@@ -109,7 +109,7 @@ def _count_failure(job: JobState, attempt: Attempt, failure: Failure) -> None:
         counted_failures=counted_failures,
         not_before=_backoff_end(job, attempt, counted_failures),
     )
-    if not failure.fatal and (
+    if (job.is_cleaning or not failure.fatal) and (  # a second cleanup may have other keys
         counted_failures < _allowed_attempts(job) or _has_other_live_attempt(job, attempt)
     ):
         return

@@ -177,7 +177,8 @@ class JobState:
     def abandon_cleanup(self) -> None:
         """Marks the cleanup as done, since leftover data is better than a job that never ends."""
         self.done.add(0)
-        self.warn(f"{ABANDONED}, so working data may be left in {self.scratch}")
+        folders = " and ".join(filter(None, [self.scratch, self.spec.storage.staged]))
+        self.warn(f"{ABANDONED}, so working data may be left in {folders}")
 
     def succeed(self) -> None:
         self._end("Succeeded", "Complete", "Succeeded", f"The output is in {self.spec.output.path}")

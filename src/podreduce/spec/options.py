@@ -70,7 +70,10 @@ def with_pod_options(
     if any(added.values()):
         own = parse_spec(STAND_IN | {"pod": fields.get("pod", {})}).pod
         fields = fields | {"pod": PodSettings.model_validate(added).over(own).to_fields()}
-    return merged(fields, {"map": {"resources": {"limits": {GPU: gpus}}}})
+    # Kubernetes wants a request for GPUs to equal its limit.
+    is_requested = gpus is not None and GPU in str(fields.get("map"))
+    amounts = {"limits": {GPU: gpus}, "requests": {GPU: gpus if is_requested else None}}
+    return merged(fields, {"map": {"resources": amounts}})
 
 
 def _seconds(duration: object) -> int:

@@ -1,5 +1,6 @@
 """The pod settings that a job may choose. Whatever is not listed here cannot be asked for."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
@@ -20,6 +21,8 @@ from podreduce.spec.limits import LEAST_MEMORY, MAX_PARALLELISM
 from podreduce.spec.quantity import parse_quantity, to_bytes
 from podreduce.spec.task_spec import MountKind
 
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
+_OF_THE_STORE = re.compile("AWS_(?!(DEFAULT_)?REGION)|PODREDUCE_")
 GPU = "nvidia.com/gpu"
 
 _VOLUME_SOURCES = ("configMap", "secret", "emptyDir", "persistentVolumeClaim")
@@ -115,10 +118,34 @@ class PodSettings(Model):
         for name, own in self.to_fields().items():
             if isinstance(own, list):
                 key = "mountPath" if name == "volumeMounts" else "name"
-                taken = {each[key] for each in own if key in each}
-                own = [each for each in fields.get(name, []) if each.get(key) not in taken] + own
+                own = _replacing(fields.get(name, []), own, key)
             fields[name] = fields.get(name, {}) | own if isinstance(own, dict) else own
         return PodSettings.model_validate(fields)
+
+    def local_variables(self) -> dict[str, str]:
+        """The plain values in `env`, but for those that would choose another store than ours.
+
+        As in a pod, `$(NAME)` is the value of an earlier one, and `$$` is a dollar sign.
+        """
+        values: dict[str, str] = {}
+        for each in (each for each in self.env if "value" in each):
+            values[str(each.get("name"))] = _REFERENCE.sub(
+                lambda found: values.get(found[1], found[0]) if found[1] else "$",
+                str(each["value"]),
+            )
+        return {name: value for name, value in values.items() if not _OF_THE_STORE.match(name)}
+
+
+def _replacing(defaults: list[Any], own: list[Any], key: str) -> list[Any]:
+    """A variable can refer only to earlier ones, so a plain value takes its default's place."""
+    taken = {each[key]: each for each in own if key in each}
+    replaced = (taken.get(each.get(key), each) for each in defaults)
+    kept = [each for each in replaced if each not in own or not _has_a_reference(each)]
+    return kept + [each for each in own if each not in kept]
+
+
+def _has_a_reference(entry: dict[str, Any]) -> bool:
+    return any(_REFERENCE.findall(str(entry.get("value", ""))))
 
 
 def _amounts(memory: dict[str, Any]) -> WithJsonSchema:

@@ -160,7 +160,7 @@ def test_the_pod_flags_add_to_what_a_spec_file_has(manifest):
     flags = "--spec spec.yaml --env A=$(B)=x --secret one --secret two --image i:1 --gpus 2"
     spec = manifest(f"wordcount.py {PATHS} {flags} --memory 8Gi --timeout 1h30m")["spec"]
     assert spec["pod"] == {
-        "env": [{"name": "B", "value": "file"}, {"name": "A", "value": "$$(B)=x"}],
+        "env": [{"name": "A", "value": "$$(B)=x"}, {"name": "B", "value": "file"}],
         "envFrom": [{"secretRef": {"name": "one"}}, {"secretRef": {"name": "two"}}],
         "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}],
     }
@@ -172,6 +172,29 @@ def test_the_pod_flags_add_to_what_a_spec_file_has(manifest):
 def test_a_wrong_pod_flag_is_named(podreduce, flag):
     status, _, err = podreduce(f"submit --dry-run wordcount.py {PATHS} {flag}")
     assert status == 2 and flag.split()[0].strip("-") in err
+
+
+def test_env_is_there_as_python_starts_and_variables_may_refer_to_it(podreduce):
+    Path("job.py").write_text(
+        "import os, time, podreduce as mr\n"
+        "job = mr.Job(map=lambda *_: [(time.localtime(0).tm_hour, os.environ['LOG'])])"
+    )
+    Path("pod.yaml").write_text(
+        "pod: {env: [{name: BASE, value: spec}, {name: LOG, value: '$(BASE)/$(NO)/$$(BASE)'}]}"
+    )
+    ran = podreduce("run job.py -i in.txt --limit 1 --spec pod.yaml --env TZ=JST-9 --env BASE=flag")
+    assert ran.out == "9\tflag/$(NO)/$(BASE)\n", ran.err
+
+
+def test_debug_replays_with_the_variables_of_the_run(podreduce, monkeypatch):
+    monkeypatch.setenv("MODE", "new")  # so that it is put back
+    monkeypatch.setattr("pdb.post_mortem", lambda trace: None)
+    Path("job.py").write_text(
+        "import os, podreduce as mr\n"
+        "job = mr.Job(map=lambda *_: [(1, {'new': 1}[os.environ['MODE']])])"
+    )
+    assert podreduce("run job.py -i in.txt -o out --env MODE=old --max-attempts 1").status == 1
+    assert "KeyError: 'old'" in podreduce("debug ./out").err
 
 
 def test_env_reaches_the_tasks_of_a_local_run_as_it_was_typed(podreduce):

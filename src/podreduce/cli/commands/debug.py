@@ -1,10 +1,14 @@
 """`podreduce debug`."""
 
+import os
+import time
+
 from podreduce.cli import flags
 from podreduce.cli.attempts import latest_failure, matching, title
 from podreduce.cli.targets import Target, open_target
 from podreduce.client.display.terminal import say
 from podreduce.errors import JobError
+from podreduce.spec.pod import PodSettings
 
 
 def debug(
@@ -37,5 +41,10 @@ def _replay(job: Target, task: str | None, number: int | None) -> None:
     if not chosen or not (record := chosen[0].record):
         raise JobError("WrongCall", f"{job.name} has no failed attempt that can be replayed")
     say(f"Replaying {title(chosen[0])}")
-    if not debug_attempt(job.store, record.assignment):
+    store, pod = job.store, PodSettings.model_validate(job.spec.get("pod", {}), extra="ignore")
+    os.environ.update(pod.local_variables())
+    time.tzset()
+    if pod.env_from or any("valueFrom" in each for each in pod.env):
+        say("The job's Secrets and ConfigMaps are not read here. Export the variables it needs.")
+    if not debug_attempt(store, record.assignment):
         say(f"{chosen[0].task} did not fail this time")

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from podreduce.cli import flags
 from podreduce.client.display.terminal import say
+from podreduce.common.concurrency import overlapped
 from podreduce.common.urls import cannot_be_a_name
 from podreduce.errors import JobError
 from podreduce.scheduler.state import ABANDONED
@@ -31,12 +32,11 @@ def delete(
         found = [cluster.job(name) for name in jobs]  # first, so that a typo deletes nothing
         for job in found:
             cluster.delete(job)
-        for job in found:
             if not wait:
                 say(f"Deleting the job {job.name}")
-                continue
-            last_seen = cluster.await_deletion(job)
-            say(f"Deleted the job {job.name}")
+        # All are watched at once, since a job's last warning goes with it.
+        for last_seen in overlapped(cluster.await_deletion, found if wait else []):
+            say(f"Deleted the job {last_seen.name}")
             for warning in last_seen.status.warnings:
                 if warning.startswith(ABANDONED):
                     say(warning)

@@ -25,7 +25,8 @@ def rerun(
     if differing := [name for name in new if old[name] != new[name]]:
         raise JobError(
             "JobExists",
-            f"The job {handle.name} cannot be resumed with another {' or '.join(differing)}. Undo "
+            f"The job {handle.name} cannot be resumed with another {' or '.join(differing)}"
+            f"{', which --env and --secret also set' if 'pod' in differing else ''}. Undo "
             "that change, choose another name, or delete the job: "
             f"podreduce delete {handle.name} -n {handle.store.namespace}",
         )

@@ -34,7 +34,7 @@ _early: ContextVar[_EarlyServer | None] = ContextVar("early_server", default=Non
 def starting_early(description: str) -> Iterator[None]:
     """Starts a server for the run that the block is about to begin, or ends it if none begins."""
     libraries = _likely_libraries(description)
-    _early.set(_EarlyServer(_start(libraries), libraries))
+    _early.set(_EarlyServer(_start(libraries, {}), libraries))
     try:
         yield
     finally:
@@ -48,16 +48,19 @@ def _discard_early_server() -> None:
             early.process.kill()
 
 
-def fork_server(spec_json: str, has_requirements: bool) -> "subprocess.Popen[bytes]":
+def fork_server(
+    spec_json: str, has_requirements: bool, variables: dict[str, str]
+) -> "subprocess.Popen[bytes]":
     """Returns the server that was started early, or a new one.
 
     A job's requirements may bring other versions of libraries, so its server must preload none.
+    Its `variables` must be there from the start, since Python reads some, such as TZ, only then.
     """
-    if (early := _early.get()) and not (early.libraries and has_requirements):
+    if (early := _early.get()) and not (variables or (early.libraries and has_requirements)):
         _early.set(None)
         return early.process
     _discard_early_server()
-    return _start([] if has_requirements else _likely_libraries(spec_json))
+    return _start([] if has_requirements else _likely_libraries(spec_json), variables)
 
 
 def _likely_libraries(description: str) -> list[str]:
@@ -72,12 +75,13 @@ def _likely_libraries(description: str) -> list[str]:
     ]
 
 
-def _start(libraries: list[str]) -> "subprocess.Popen[bytes]":
+def _start(libraries: list[str], variables: dict[str, str]) -> "subprocess.Popen[bytes]":
+    environment = os.environ | variables | {"PYTHONHASHSEED": "0"}
     # In a session of its own, so that Ctrl-C reaches only the master, which then cleans up.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "podreduce.client.local.fork_server", *libraries],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
-        env=os.environ | {"PYTHONHASHSEED": "0"} | tracer.preloading(),
+        env=environment | tracer.preloading(environment),
     )

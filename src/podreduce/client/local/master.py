@@ -7,7 +7,6 @@ commit has begun, in which case the commit is finished first. A second interrupt
 """
 
 import os
-import re
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -35,7 +34,6 @@ _WAVE_SECONDS = 0.5
 _REFRESH_SECONDS = 1
 _UNBEGUN_COMMIT_SECONDS = 2
 _RETRY_TIMEOUT = 10
-_OF_THE_STORE = re.compile("AWS_(?!(DEFAULT_)?REGION)|PODREDUCE_")
 
 
 def as_failed(status: JobStatus, reason: str, message: str, when: float) -> JobStatus:
@@ -50,15 +48,6 @@ def as_failed(status: JobStatus, reason: str, message: str, when: float) -> JobS
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _variables_of(spec: JobSpec) -> dict[str, str]:
-    """The plain values in `pod.env`, but for those that would choose another store than ours."""
-    return {
-        str(each.get("name")): str(each["value"]).replace("$$", "$")
-        for each in spec.pod.env
-        if "value" in each and not _OF_THE_STORE.match(str(each.get("name")))
-    }
 
 
 class Master:
@@ -83,7 +72,7 @@ class Master:
         self._store = Router(retry_timeout=_RETRY_TIMEOUT)
         self._recorder = RunRecorder(self._store, spec, name, self._uid)
         self._credentials = RunCredentials(spec, processes.folder)
-        self._variables = _variables_of(spec) | self._credentials.variables
+        self._variables = self._credentials.variables
         self._defaults = Defaults(
             parallelism=_cores(),
             memory=_MEMORY,

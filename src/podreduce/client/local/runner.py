@@ -95,7 +95,7 @@ def _open_master(
         code.requirements or may_have_a_block(code.python, code.bundle)
         for code in (spec.code, spec.revised().code)
     )
-    server = fork_server(spec.revised().to_json(), has_requirements)
+    server = fork_server(spec.revised().to_json(), has_requirements, spec.pod.local_variables())
     with (
         closing(Processes(server, folder)) as processes,
         closing(Master(spec, name, uid, status, processes, on_status, on_log)) as master,

@@ -39,6 +39,10 @@ def after_failure(status: JobStatus, address: str) -> dict[str, str]:
         or (cause and cause.task == "plan")
     ):
         return {}  # there is nothing to resume
+    if status.reason == "InvalidSpec" and not status.checkpoint.code:
+        return {}
+    if status.reason == "DeadlineExceeded":
+        return {"Give it more time:": f"podreduce resume {address} --timeout DURATION"}
     if status.reason == "NotConverged":
         return {"Run more rounds:": f"podreduce resume {address}"}
     steps = about_attempt(address, cause.reason, "--failed", "") if cause else {}
