@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from podreduce.cli import main
 from podreduce.common import tracer
 from podreduce.io.outputs import lease
+from podreduce.worker.journal import journal
 from tests.support.waiting import SkippingClock
 
 settings.register_profile(
@@ -61,6 +62,14 @@ def _no_waiting_for_the_disk():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", os.fstat)  # which also fails on a closed file
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_journal_by_chance(request, monkeypatch):
+    """A busy machine makes any call slow now and then, which would change files and counters."""
+    if not {"journal", "sharing"} & set(request.path.parts):
+        monkeypatch.setattr(journal, "SLOW_SECONDS", 1)
+        monkeypatch.setattr(journal, "_GROUP_SECONDS", 1)
 
 
 def _is_a_repeat(item):

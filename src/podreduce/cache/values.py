@@ -38,6 +38,7 @@ _HOLDERS = {
 _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__module__", "__doc__", "__slotnames__", "_abc_impl"),
     *("__firstlineno__", "__static_attributes__", "__annotate_func__", "__annotations_cache__"),
+    "__classdictcell__",
 }
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 # What a `type` alias, a `NewType` or a `TypeVar` says. Each is pickled by its name alone.

@@ -51,6 +51,7 @@ def test_a_run_shows_and_keeps_no_query(podreduce, given, flags):
 @pytest.mark.parametrize("field", ["path", "pathsFrom"])
 def test_no_fault_quotes_it(tmp_path, monkeypatch, answer, field):
     monkeypatch.setattr(context, "_PLAN_RETRY_TIMEOUT", 0)
+    monkeypatch.setattr(backoff, "_LIMIT_SECONDS", 0)
     with serving(lambda request: answer) as url:
         signed = url.replace("//", "//user:S3CR3T@") + f"/a.txt{QUERY}"
         job = run_inline("job = mr.Job()", [{field: signed}], tmp_path / "out", maxAttempts=1)
