@@ -12,6 +12,7 @@ from benchmarks import (
     made_up,
     merge,
     reuse,
+    sampling,
     scale,
     slots,
     tracing,
@@ -25,6 +26,7 @@ PARTS = {
     "tracing": "what the file tracer costs a map, and a job that opens a million files",
     "calls": "mr.concurrent on a long tail beside a thread pool, and its use of per_second",
     "journal": "what the journal costs functions from 1 µs to 1 s, and what it saves",
+    "sampling": "what the profile costs a task, and a task's start",
     "slots": "the share of eight slots that a slow function keeps busy, beside DataChain and Daft",
     "merge": "requests and time on a real S3 server, with and without the merge stage",
     "scale": "the scheduler, the seals and a merge at the paper's scale, simulated",
@@ -43,6 +45,7 @@ _ON_A_LAPTOP = {
     "tracing": tracing,
     "calls": api_calls,
     "journal": journal,
+    "sampling": sampling,
     "slots": slots,
     "merge": merge,
 }

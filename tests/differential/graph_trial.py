@@ -16,7 +16,9 @@ from podreduce.io.outputs import lease
 from podreduce.planner import total_order
 from podreduce.planner.joins import JOIN_VARIABLE
 from podreduce.planner.merging import OVERRIDE_VARIABLE
+from podreduce.spec.job import parse_spec
 from podreduce.spec.names import WORK_KINDS
+from podreduce.spec.options import merged
 from tests.differential import endings
 from tests.support import graphs
 from tests.support.dying import Death
@@ -59,6 +61,18 @@ class GraphTrial:
             split_sizes = dice.sample([60, 200, None], 2)
             first, second = (self._check(self._run_job(has_cache, each)) for each in split_sizes)
         assert first == second, "the parts' bytes follow the split size"
+        self._check_until(pairs, has_cache)
+
+    def _check_until(self, pairs, has_cache):
+        """With a cache, it meets the results of the whole job."""
+        names = [step["name"] for step in self._steps if not step["is_unnamed"]]
+        if names and self.dice.random() < 0.5:
+            right = self._right.pairs_of(name := self.dice.choice(names))
+            assert graphs.job_of(mr, self._steps).test(pairs, until=name) == right
+            self._ending = "pairs"
+            job = self._run_job(has_cache, None, until=name)
+            assert endings.pairs_in("pairs", job.result()) == right
+            self.happened.add("until a step")
 
     def _write_input(self, name, text):
         reads_itself = any(step["reads_itself"] for step in graphs.with_bodies(self._steps))
@@ -72,7 +86,7 @@ class GraphTrial:
                 archive.addfile(header, io.BytesIO(line.encode()))
         return str(path)
 
-    def _run_job(self, has_cache, split_size):
+    def _run_job(self, has_cache, split_size, until=None):
         dice, folder = self.dice, self._folder
         named = [step["name"] for step in self._steps if not step["is_unnamed"]]
         format = "text" if self._ending == "write" else self._ending
@@ -92,6 +106,8 @@ class GraphTrial:
             parallelism=dice.choice([1, 2, 8]),
             steps={name: dice.choice(_OWN_SETTINGS) for name in named if dice.random() < 0.3},
         )
+        if until:
+            spec = parse_spec(merged(spec.to_fields(), {"code": {"until": until}}))
         overrides = {
             OVERRIDE_VARIABLE: dice.choice(["always", "never"]),
             JOIN_VARIABLE: dice.choice(["shuffle", "broadcast"]),
@@ -144,6 +160,9 @@ class GraphTrial:
         found = {name: list(mr.read_pairs(folder)) for name, folder in result.outputs.items()}
         assert found | {"": endings.pairs_in(self._ending, result)} == right.outputs
         assert {n: count for n, count in result.counters.items() if "." not in n} == right.counters
+        shown = {step.name: step.records_out for step in result.steps}
+        for name in (step["name"] for step in self._steps if not step["is_unnamed"]):
+            assert shown[name] == len(right.pairs_of(name)), "the table of steps is wrong"
         assert not list(self._folder.rglob(".podreduce-pending-*"))
         maps = {name.partition(".")[0] for name in result.counters if ".map." in name}
         if maps - {task.partition("-")[0] for task in job.ran if "-map-" in task}:

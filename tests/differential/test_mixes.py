@@ -36,7 +36,13 @@ def test_random_graphs_give_what_a_sequential_run_gives():
         *("a fused map", "a plan after a loss", "merge.input_bytes"),
         *("map.reused_tasks", "map.emitted.emitted", "sort.map.input_records"),
         *("inner", "semi", "anti", "has_partition_by", "reads_itself", "map.skipped"),
-        *("attempts that overlap", "branches that overlap", "a tar input", *DETOURS),
+        *(
+            "attempts that overlap",
+            "branches that overlap",
+            "a tar input",
+            "until a step",
+            *DETOURS,
+        ),
         *(f"the ending {each}" for each in endings.STEPS),
     }
     try_until_covered(GraphTrial, [1, 8, 13, 14, 24, 31, 36, 37, 39, 42, 44, 45, 47], wanted)

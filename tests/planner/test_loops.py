@@ -8,8 +8,8 @@ import pytest
 import podreduce as mr
 from podreduce.errors import JobError
 from podreduce.planner.explain import explanation
-from podreduce.planner.loops import REMEMBERED_ROUNDS
 from podreduce.planner.settings import Settings
+from podreduce.spec.limits import REMEMBERED_ROUNDS
 from tests.support.inline import InlineJob, job_spec, run_inline
 
 HALVING = """

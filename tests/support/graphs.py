@@ -227,6 +227,9 @@ class Oracle:
         }
         self.outputs[""] = self._run(steps)
 
+    def pairs_of(self, step):
+        return self._results[step]
+
     def _run(self, steps):
         results = self._results
         for step in steps:

@@ -131,6 +131,11 @@ spec:
                       minLength: 1
                       type: string
                     type: array
+                  until:
+                    maxLength: 63
+                    type: string
+                    description: Run only what this step needs, and make its pairs the output. No named
+                      output is written.
                 type: object
                 x-kubernetes-validations:
                 - message: give exactly one of python, configMap, module, bundle, streaming
@@ -468,6 +473,11 @@ spec:
                           minLength: 1
                           type: string
                         type: array
+                      until:
+                        maxLength: 63
+                        type: string
+                        description: Run only what this step needs, and make its pairs the output. No
+                          named output is written.
                     type: object
                     x-kubernetes-validations:
                     - message: give exactly one of python, configMap, module, bundle, streaming
@@ -2083,6 +2093,9 @@ spec:
                   message:
                     description: What is kept and what runs again, or why the code was refused.
                     type: string
+                  beforeResume:
+                    description: Whether the job has been resumed since.
+                    type: boolean
                 required:
                 - id
                 - accepted

@@ -12,7 +12,7 @@ from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
 from podreduce.cache.folder import CacheFolder, stem_of, uses_file_of
-from podreduce.cache.slots import read_reused
+from podreduce.cache.slots import Reused, read_reused
 from podreduce.common.concurrency import overlapped
 from podreduce.errors import BadPair, NotFound, OutputLost
 from podreduce.io.formats.arrow.schemas import deserialized
@@ -21,10 +21,12 @@ from podreduce.io.formats.csv.writer import with_columns_of
 from podreduce.io.formats.faults import Unwritable
 from podreduce.io.formats.parquet.rewriting import rewrite
 from podreduce.io.outputs.publishing import earliest
+from podreduce.spec.metrics import Metrics
 from podreduce.spec.names import function_name
 from podreduce.spec.task_spec import OutputSpec
 from podreduce.storage import Pending
 from podreduce.workdir.access import Workdir
+from podreduce.workdir.counters import of_a_finished_task
 from podreduce.workdir.files import CachedFile, TaskFiles
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.plan import Action, Plan
@@ -43,15 +45,18 @@ def receipts_of(workdir: Workdir, manifest: Manifest) -> Iterator[Receipt]:
     """Of each task of the manifest's stage, reused or not, in the order of their results."""
     if not manifest.plan.cache:
         return gather(workdir, manifest.stage, range(manifest.stage.tasks))
-    cache, reused = CacheFolder(workdir, manifest.plan.cache), read_reused(workdir, manifest.stage)
-
-    def cached(task: int) -> Receipt:
-        url = reused.receipts[task]
-        receipt = replace(cache.load(url, Receipt), uses=uses_file_of(url))
-        return _in_this_job(manifest, receipt, stem_of(url), task, reused.positions[task])
-
+    reused = read_reused(workdir, manifest.stage)
     tasks = sorted(range(manifest.stage.tasks), key=reused.positions.__getitem__)
-    return gather(workdir, manifest.stage, tasks, cached)
+    return gather(
+        workdir, manifest.stage, tasks, partial(cached_receipt, workdir, manifest, reused)
+    )
+
+
+def cached_receipt(workdir: Workdir, manifest: Manifest, reused: Reused, task: int) -> Receipt:
+    assert manifest.plan.cache
+    cache, url = CacheFolder(workdir, manifest.plan.cache), reused.receipts[task]
+    receipt = replace(cache.load(url, Receipt), uses=uses_file_of(url))
+    return _in_this_job(manifest, receipt, stem_of(url), task, reused.positions[task])
 
 
 def _in_this_job(
@@ -63,6 +68,8 @@ def _in_this_job(
     counts, function = receipt.counters.built_in, function_name(stage.kind, graph.label(action))
     counts[f"{function}.reused_tasks"] = 1
     counts[f"{function}.reused_bytes"] = counts.get(f"{function}.input_bytes", 0)
+    reused = of_a_finished_task(counts, function, Metrics(reused_tasks=1))
+    receipt.counters.metrics = {function: reused}
     result = pairs_of(stage.step) if graph.gives_pairs(action) else shuffle_of(action)
 
     def located(stored: Stored) -> Stored:

@@ -19,6 +19,7 @@ _COMMANDS = (
     *_JOB_COMMANDS,
     "status",
     "logs",
+    "profile",
     "cat",
     "get",
     "put",

@@ -95,6 +95,9 @@ class JobFlags:
     limit: Annotated[
         int | None, Option(metavar="N", help="Read only the first N records of each input.")
     ] = None
+    until: Annotated[
+        _Text, Option(metavar="STEP", help="Run only up to this step, whose pairs are the output.")
+    ] = None
     columns: Annotated[
         _Text, Option(metavar="A,B", help="Read only these columns of CSV, JSON or Parquet.")
     ] = None

@@ -1,6 +1,7 @@
 """Waiting for a job to end, reporting its outcome, and exiting with the matching status."""
 
 import sys
+from collections.abc import Container
 from typing import TYPE_CHECKING, NoReturn
 
 from podreduce.client.display import wording
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
 
 
 def follow(handle: "Handle", address: str, as_json: bool) -> None:
+    from podreduce.client.views.cluster import record_reader
+
     try:
         with showing_progress(handle.name) as progress:
+            progress.follow_records(record_reader(handle.cluster, handle.job))
             handle.follow(on_status=progress.update, on_notice=progress.tell)
     except JobFailed as failure:
         status, is_gone = handle.job.status, failure.reason == "Deleted"
@@ -27,7 +31,7 @@ def follow(handle: "Handle", address: str, as_json: bool) -> None:
         again = _again(handle) if handle.downloads else f"podreduce status {address} --watch"
         say(f"The job keeps running. To follow it again: {again}")
         raise
-    succeed(handle.name, handle.job.status, _result(handle), as_json)
+    succeed(handle.name, handle.job.status, _result(handle), as_json, progress.told)
 
 
 def _again(handle: "Handle") -> str:
@@ -50,8 +54,10 @@ def result_from(status: JobStatus, output: str, cause: str = "") -> Result:
     return Result(output, [], status.counters, [], warnings)
 
 
-def succeed(name: str, status: JobStatus, result: Result, as_json: bool) -> None:
-    say(wording.summary(name, result, status.duration))
+def succeed(
+    name: str, status: JobStatus, result: Result, as_json: bool, told: Container[object] = ()
+) -> None:
+    say(wording.summary(name, result, status.duration, told))
     if as_json:
         show(wording.as_json(name, result.output, status, result))
 

@@ -48,5 +48,8 @@ def _explain_absence(store: Store, path: str) -> NoReturn:
 def _require_success(name: str, phase: str | None, address: str) -> None:
     if phase != "Succeeded":
         state = "failed" if phase == "Failed" else "has not ended"
-        message = f"{name} {state}, so it has no output. See: podreduce status {address}"
+        message = (
+            f"{name} {state}, so it has no output. See: podreduce status {address}\n"
+            f"For its pairs so far: podreduce cat {address} --partial"
+        )
         raise JobError("NoOutput", message)

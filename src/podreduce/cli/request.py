@@ -67,7 +67,12 @@ def read_request(
         fields["code"] = _code(flags, source, fields.get("code") or {})
         if isinstance(code := fields["code"], dict) and isinstance(code.get("requirements"), list):
             code["requirements"] = with_wheels(code["requirements"], Path(folder))
-        is_trial = may_print and flags.limit is not None and "path" not in fields.get("output", {})
+        if flags.until is not None:
+            fields = merged(fields, {"code": {"until": flags.until}})
+            if not flags.output:  # the output of a YAML job is for all of it
+                fields.pop("output", None)
+        is_partial = flags.limit is not None or flags.until is not None
+        is_trial = may_print and is_partial and "path" not in fields.get("output", {})
         if is_trial:
             fields["output"] = {
                 "format": "text" if "streaming" in code else "pairs",
@@ -99,7 +104,8 @@ def revised_code(flags: JobFlags, current: Mapping[str, Any], folder: Path) -> F
         "files": flags.files,
         "requirements": requirements and with_wheels(requirements, folder),
     }
-    return merged({"requirements": current.get("requirements", [])} | source, given)
+    kept = {"requirements": current.get("requirements", []), "until": current.get("until")}
+    return merged(kept | source, given)
 
 
 def _is_yaml(job: Path) -> bool:
@@ -172,7 +178,7 @@ def _code(flags: JobFlags, source: Fields, code: Any) -> Any:
     if not isinstance(code, dict):
         return code
     if source:
-        code = merged({k: v for k, v in code.items() if k in (*source, *_EXTRAS)}, source)
+        code = merged({k: v for k, v in code.items() if k in (*source, *_EXTRAS, "until")}, source)
     further = further_lines(flags.requirements_from, flags.find_links)
     requirements = [*(flags.requirements or ()), *further]
     for key, added in zip(_EXTRAS, (flags.files, requirements), strict=True):

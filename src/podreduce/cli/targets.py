@@ -24,6 +24,7 @@ from podreduce.io.summary import Summary
 from podreduce.spec.status import JobStatus, read_status
 from podreduce.storage import Router, Store
 from podreduce.workdir.commits import summary_of_job
+from podreduce.workdir.history import AttemptRecord
 
 if TYPE_CHECKING:
     from podreduce.client.cluster.connection import Cluster, ClusterJob
@@ -62,6 +63,9 @@ class LocalTarget:
     def summary(self) -> Summary | None:
         return self.run.summary(self.store)
 
+    def running_records(self) -> list[AttemptRecord]:
+        return self._history.refresh(self.store) if self.scratch else []
+
     def view(self) -> JobView:
         return view_of_run(self.store, self.run, self._history)
 
@@ -92,6 +96,11 @@ class ClusterTarget:
 
     def summary(self) -> Summary | None:
         return summary_of_job(self.store, self.output, self.uid, self.scratch)
+
+    def running_records(self) -> list[AttemptRecord]:
+        from podreduce.client.views.cluster import running_records
+
+        return running_records(self.cluster, self.job, self._history)
 
     def view(self) -> JobView:
         from podreduce.client.views.cluster import take_snapshot, view_of_job

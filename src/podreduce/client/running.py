@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from podreduce.client.display.plain import PlainDisplay
@@ -15,6 +16,7 @@ from podreduce.client.local.unfinished import run_to_resume, seconds_at_stake
 from podreduce.client.resuming import Resuming
 from podreduce.client.views import units
 from podreduce.client.views.advice import run_address
+from podreduce.client.views.history import History
 from podreduce.errors import JobError
 from podreduce.io.outputs.result import Result
 from podreduce.spec.job import JobSpec
@@ -49,6 +51,7 @@ class LocalRun:
                 self._ask_before_losing(seconds_at_stake(store, self._spec))
         self._uid = self._earlier.uid if self._earlier else uuid.uuid4().hex
         self.address = run_address(spec, self._uid)
+        self._read_records = partial(History(self._spec.scratch_folder(self._uid)).refresh, store)
 
     def _ask_before_losing(self, seconds: float) -> None:
         if seconds > _WORTH_ASKING_SECONDS and not confirm(
@@ -62,6 +65,7 @@ class LocalRun:
     ) -> Result:
         """Raises `JobFailed`, or `JobError` if the unfinished run cannot be resumed."""
         advice = f"run it again with {self._flag}"
+        progress.follow_records(self._read_records)
         with advising_on_interrupt(progress, advice):
             if earlier := self._earlier:
                 progress.tell(f"Resuming the unfinished run {earlier.name}")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
 
-_OURS = f"{Path(__file__).parents[1]}/"
-_CARRIED = re.compile(r"<(cell of .*|.*\.py'*)>")  # as notebook_cells.py names such code
+OUR_FOLDER = f"{Path(__file__).parents[1]}/"
+CARRIED = re.compile(r"<(cell of .*|.*\.py'*)>")  # as notebook_cells.py names such code
 
 
 def levels_of(trace: TracebackType | None) -> list[TracebackType]:
@@ -30,8 +30,8 @@ def file_of(level: TracebackType) -> str:
 
 
 def is_ours(file: str) -> bool:
-    return file.startswith((_OURS, "<frozen ", "<string>"))
+    return file.startswith((OUR_FOLDER, "<frozen ", "<string>"))
 
 
 def is_of_the_job(file: str, code_folder: Path) -> bool:
-    return file.startswith(f"{code_folder}/") or bool(_CARRIED.fullmatch(file))
+    return file.startswith(f"{code_folder}/") or bool(CARRIED.fullmatch(file))

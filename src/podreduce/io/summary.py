@@ -7,6 +7,7 @@ from msgspec import Struct
 from podreduce.common.messages import brief
 from podreduce.io.formats.named import checked_name
 from podreduce.io.formats.names import is_part_name
+from podreduce.spec.metrics import StepTotals
 from podreduce.spec.names import SUCCESS
 from podreduce.storage import Store
 from podreduce.storage.documents import Document, load
@@ -42,6 +43,7 @@ class Summary(Document, frozen=True, kw_only=True):
     runs: dict[str, JobRun] = {}  # those jobs, by UID
     is_empty: bool = False  # its one part has no rows, and is there so that readers find a file
     format: str = ""  # unknown for the outputs of 0.1.0
+    steps: list[StepTotals] = []
 
     @property
     def _has_user_names(self) -> bool:

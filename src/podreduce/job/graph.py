@@ -127,7 +127,7 @@ def check_inputs(steps: Sequence[Step], names: Sequence[str | None]) -> None:
     """Every input must be read, and every name in a map must be an input's."""
     wanted = list(dict.fromkeys(_input_names(steps)))
     for name in names:
-        if not any(step.reads_input(origin, name) for step in steps for origin in step.origins):
+        if not read_inputs(steps, [name]):
             culprit = f"the input {name!r}" if name else "an input without a name"
             raise JobError(
                 "InvalidSpec",
@@ -141,6 +141,12 @@ def check_inputs(steps: Sequence[Step], names: Sequence[str | None]) -> None:
                 f"The job's map has a function for {name!r}, but no input has that name. "
                 f"Add --named-input {name} PATH (inputs[].name).",
             )
+
+
+def read_inputs(steps: Sequence[Step], names: Iterable[str | None]) -> list[str | None]:
+    """Those of the inputs that some step reads."""
+    edges = [(step, origin) for step in steps for origin in step.origins]
+    return [name for name in names if any(step.reads_input(each, name) for step, each in edges)]
 
 
 def _input_names(steps: Iterable[Step]) -> Iterator[str]:

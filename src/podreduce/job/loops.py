@@ -8,6 +8,8 @@ from podreduce.common.messages import listed
 from podreduce.errors import JobError
 from podreduce.spec.limits import MAX_ROUNDS
 
+COMPONENTS_COUNTER = "components.moved"  # ends the loop of `mr.components`
+
 
 class Loop(NamedTuple):
     """One loop of a job. Its body is the steps after its own, up to `last`."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from podreduce.errors import LimitExceeded
 from podreduce.planner.graph_state import GraphState, tasks_in
-from podreduce.spec.limits import MAX_ROUNDS
+from podreduce.spec.limits import MAX_ROUNDS, REMEMBERED_ROUNDS
 from podreduce.spec.names import step_name
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.counters import Counters
@@ -19,8 +19,6 @@ from podreduce.workdir.files import ChosenFiles
 from podreduce.workdir.manifest import Manifest
 from podreduce.workdir.results import StageResults, UsesFile, read_results
 from podreduce.workdir.stages import FinishedRounds, Stage, StageUids, pairs_of
-
-REMEMBERED_ROUNDS = 10
 
 
 def loop_at_round_end(state: GraphState) -> int | None:

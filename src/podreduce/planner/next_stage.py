@@ -70,7 +70,16 @@ def plan_next_stage(
         done=str(done),
         input_shards=manifest.input.input_shards if isinstance(manifest.input, MapInput) else [],
         reuse=". ".join(stats.line(name) for name, stats in stage.cache_stats.items()),
-        details=Details(functions=functions, passed=list(passed)),
+        details=Details(
+            functions=functions,
+            passed=list(passed),
+            totals=manifest.counters.metrics,
+            rounds={
+                plan.steps[ended.loop].label: ended.rounds + (not ended.is_over)
+                for other in manifest.others
+                if (ended := other.finished_rounds)
+            },
+        ),
     )
 
 

@@ -19,7 +19,7 @@ from podreduce.io.outputs.path_checks import (
     require_unread,
 )
 from podreduce.io.outputs.tables import likely_columns
-from podreduce.job.graph import check_functions, check_inputs
+from podreduce.job.graph import check_functions, check_inputs, read_inputs
 from podreduce.job.step import Step
 from podreduce.job.streaming import Streaming
 from podreduce.spec.names import SUCCESS
@@ -113,7 +113,8 @@ def check_scratch(workdir: Workdir) -> None:
 
 def check_steps(steps: Sequence[Step], spec: TaskSpec) -> None:
     check_functions(steps)
-    check_inputs(steps, [given.name for given in spec.inputs])
+    names = [given.name for given in spec.inputs]
+    check_inputs(steps, read_inputs(steps, names) if spec.code.until else names)
     for step in steps:
         _check_own_reader(step, spec)
         for name in step.outputs:

@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from podreduce.job.graph import map_label
 from podreduce.job.joins import FinalJoinMapper, LeftKeyMapper
+from podreduce.job.loops import COMPONENTS_COUNTER
 from podreduce.job.mappers import PerGraphTask, PerTask, Tables
 from podreduce.job.numbering import Numbering
 from podreduce.job.step import Origin, Step
 from podreduce.planner.joins import plan_join
-from podreduce.spec.names import owner_name, step_name
+from podreduce.spec.names import function_name, owner_name, step_name
 from podreduce.spec.protocol import StepOutline
 from podreduce.workdir.plan import Edge, MapKind, StepPlan
 
@@ -56,16 +57,17 @@ def outline_of(steps: Sequence[Step]) -> list[StepOutline]:
         )
 
     for number, step in enumerate(steps):
-        if _is_helper(step):
+        after = None if step.after is None else steps[step.after]
+        if _is_helper(step) or (after and after.loop and after.label == step.label):
+            if step.outputs:  # it only writes what a loop or the step of `until` has made
+                maker, writer = label(step.after or 0, number), function_name("map", step.label)
+                outlines[maker] = replace(
+                    outlines[maker], outputs=list(step.outputs), writer=writer
+                )
             continue
-        if (
-            step.after is not None
-            and steps[step.after].loop
-            and steps[step.after].label == step.label
-        ):
-            last = label(step.after, number)  # this step only writes what the loop has made
-            outlines[last] = replace(outlines[last], outputs=list(step.outputs))
-            continue
+        if after and after.loop and after.loop.until_zero == COMPONENTS_COUNTER:
+            inside = steps[step.after : after.loop.last + 1] if number > after.loop.last else ()
+            outlines |= {s.label: replace(outlines[s.label], part_of=step.label) for s in inside}
         reading = steps[step.after] if step.only_sorts and step.after is not None else step
         names = reading.map if isinstance(reading.map, Mapping) else [reading.after]
         names = [step.loop.start] if step.loop else names

@@ -66,6 +66,8 @@ def _resume(job: JobState) -> None:
         job.start_epoch_at(PLAN)
     job.checkpoint.resumed_epoch = job.checkpoint.epoch
     job.status.repeats = []
+    if verdict := job.status.revision:
+        job.status.revision = verdict.model_copy(update={"before_resume": True})
     job.status.failures = [
         failure.model_copy(update={"before_resume": True}) for failure in job.status.failures
     ]

@@ -44,6 +44,7 @@ row_picker = core.row_picker
 row_reducer = core.row_reducer
 switched = core.switched
 take_columns = core.take_columns
+thread_stacks = core.thread_stacks
 unpack_pairs = core.unpack_pairs
 
 __all__ = [
@@ -77,6 +78,7 @@ __all__ = [
     "row_reducer",
     "switched",
     "take_columns",
+    "thread_stacks",
     "unpack_pairs",
     "write_unsorted",
 ]

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import CodeType, FrameType
 from typing import Any, Self
 
 class Table:
@@ -151,3 +152,11 @@ def quick_sum(
 
 def set_pulse(cell: memoryview, /) -> None:
     """Sets the counter that goes up for each value read and each pair yielded. See `watch.py`."""
+
+def thread_stacks(
+    current_frames: Callable[[], dict[int, FrameType]], /
+) -> dict[int, list[tuple[CodeType, int, int]]]:
+    """By thread, the code, offset and line of each call, innermost first.
+
+    `current_frames` is `sys._current_frames`.
+    """

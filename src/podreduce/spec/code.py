@@ -51,8 +51,12 @@ class Code(Model):
     """Lines of a pip requirements file, resolved once per job."""
     files: list[Location] = []
     """Files or folders to put in each task's working folder."""
+    until: str | None = Field(default=None, max_length=63)
+    """Run only what this step needs, and make its pairs the output. No named output is written."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         require_exactly_one(self, *_SOURCES)
+        if self.until is not None and self.streaming:
+            raise ValueError("a streaming job has only one step, so it takes no `until`")
         return self

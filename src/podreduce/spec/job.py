@@ -105,6 +105,13 @@ class JobSpec(Model):
     """Credentials, and the place for working data."""
 
     @model_validator(mode="after")
+    def _until_writes_no_named_output(self) -> Self:
+        """A part of the job must not replace what the whole job has written there."""
+        if self.code.until:
+            self.named_outputs = {}
+        return self
+
+    @model_validator(mode="after")
     def _sizes_are_usable(self) -> Self:
         check_split_size(self.split_size)
         for resources in self._all_resources():

@@ -4,6 +4,7 @@ MAX_TASKS = 200_000  # in one phase
 MAX_PARTITIONS = 1_000_000_000  # M × R
 MAX_PARALLELISM = 5000
 MAX_STEPS = 256
+REMEMBERED_ROUNDS = 10  # of a loop, whose attempts stay in the history
 MAX_ROUNDS = 1_000_000  # of all the loops of a job together
 MAX_STEP_NAME = 30
 MAX_SIDE_PAIRS = 1_000_000

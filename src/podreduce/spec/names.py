@@ -39,7 +39,8 @@ WORK_KINDS: tuple[WorkKind, ...] = ("map", "merge", "reduce")
 STEP_NAME = f"[A-Za-z][-A-Za-z0-9_]{{0,{MAX_STEP_NAME - 1}}}"
 
 WRITER_ROLE = "write"  # for `rowsPerFile`
-HELPER_ROLES = ("copy", "keys", "back", WRITER_ROLE)
+UNTIL_ROLE = "until"  # for `code.until`
+HELPER_ROLES = ("copy", "keys", "back", WRITER_ROLE, UNTIL_ROLE)
 
 _LABEL_LENGTH = 63
 

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from podreduce.common.messages import encodable, shortened
 from podreduce.spec import limits, ranges
+from podreduce.spec.metrics import Metrics
 from podreduce.spec.names import TaskKind, WorkKind, default_label, function_name, task_name
 from podreduce.spec.stops import AttemptId
 
@@ -207,6 +208,8 @@ class StepOutline(Struct, frozen=True, omit_defaults=True):
     joins: list[str] = []  # its right side
     repeats: str = ""  # for a loop: how often, for people
     rounds_of: str | None = None  # the loop whose body it is in
+    part_of: str | None = None  # for the insides of `mr.components`, its last step
+    writer: str = ""  # the function that writes its outputs, if that is none of its own
 
 
 class PassedStage(Struct, frozen=True):
@@ -223,6 +226,10 @@ class Details(Struct, frozen=True, omit_defaults=True):
     functions: list[str] = []  # from a plan or a seal: those that the next stage runs
     passed: list[PassedStage] = []  # from a plan or a seal
     seconds: dict[str, float] = {}  # from a map or a reduce: by function
+    # From a plan or a seal: the metrics of all sealed stages by function, old rounds included, and
+    # the current round of each loop that has finished one.
+    totals: dict[str, Metrics] | None = None
+    rounds: dict[str, int] = {}
 
 
 class Report(Struct, frozen=True, omit_defaults=True):

@@ -1,6 +1,7 @@
 """What a failed or suspended job can be given before it is resumed."""
 
 import hashlib
+from typing import Any
 
 from pydantic import Field
 
@@ -44,5 +45,8 @@ class Revision(Model):
     @property
     def id(self) -> str:
         # A stored verdict must still name its revision after an upgrade.
-        fields = self.model_dump_json(exclude=None if self.rerun else {"rerun"})
+        unset: dict[str, Any] = {} if self.rerun else {"rerun": True}
+        fields = self.model_dump_json(
+            exclude=unset | ({} if self.code.until else {"code": {"until"}})
+        )
         return hashlib.sha256(fields.encode()).hexdigest()[:16]

@@ -135,6 +135,16 @@ class RevisionVerdict(Model):
     """Whether the job now has that code. If not, it is as it was."""
     message: str
     """What is kept and what runs again, or why the code was refused."""
+    before_resume: bool = False
+    """Whether the job has been resumed since."""
+
+    @property
+    def sentence(self) -> str:
+        if self.accepted:
+            return f"The new code was accepted: {self.message}"
+        if self.before_resume:
+            return f"Before the resume, new code was refused: {self.message}"
+        return f"The new code was refused: {self.message}"
 
     def taken(self) -> str:
         """The message, or a `JobError` if the code was refused."""

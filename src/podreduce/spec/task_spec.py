@@ -43,6 +43,7 @@ class CodeSpec(_Part, frozen=True):
     streaming: StreamingSpec | None
     requirements: list[str]
     files: list[str]
+    until: str | None = None
 
 
 class InputSpec(_Part, frozen=True):

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from podreduce.common.messages import brief, shortened
 from podreduce.errors import JobError, LimitExceeded
 from podreduce.job.joins import KeyKinds
 from podreduce.job.runtime import too_many_counters
 from podreduce.spec.limits import MAX_COUNT, MAX_COUNTERS
+from podreduce.spec.metrics import Metrics
 
 _MOST_SKIPS_LISTED = 1000
 _MOST_WARNINGS = 20
@@ -73,6 +75,7 @@ class Counters(Struct, kw_only=True):
     notes: list[str] = []  # for the summary
     shared: set[str] = set()  # the functions whose calls were offered to backups
     rate_limited: set[str] = set()  # the functions that mostly waited for their `per_second`
+    metrics: dict[str, Metrics] = {}  # by function
 
     def add(self, other: "Counters") -> None:
         _add(self.built_in, other.built_in)
@@ -93,6 +96,8 @@ class Counters(Struct, kw_only=True):
         for name, kinds in other.key_kinds.items():
             own = self.key_kinds.get(name) or KeyKinds()
             self.key_kinds[name] = KeyKinds(own.left | kinds.left, own.right | kinds.right)
+        for name, metrics in other.metrics.items():
+            self.metrics[name] = Metrics.total([self.metrics.get(name) or Metrics(), metrics])
         self.rate_limited |= other.rate_limited
         self.shared |= other.shared
         self.note(*other.notes)
@@ -155,3 +160,13 @@ def too_many_skips(allowed: int, example: str) -> JobError:
 def _add(totals: dict[str, int], counts: Mapping[str, int]) -> None:
     for name, count in counts.items():
         totals[name] = totals.get(name, 0) + count
+
+
+def of_a_finished_task(counters: Mapping[str, int], function: str, sampled: Metrics) -> Metrics:
+    """Adds the task and its records to what a sampler has measured."""
+    return replace(
+        sampled,
+        tasks=1,
+        records_in=counters.get(f"{function}.input_records", 0),
+        records_out=counters.get(f"{function}.output_records", 0),
+    )

@@ -1,10 +1,11 @@
 """What each attempt leaves for people: a record of how it went, and its log."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 
 from podreduce.common.concurrency import overlapped
 from podreduce.common.urls import require_plain_name
+from podreduce.spec.metrics import Metrics, Position
 from podreduce.spec.protocol import Assignment, Details, Failure, NextStage
 from podreduce.storage import NotFound, Store
 from podreduce.storage.documents import Document, load
@@ -16,8 +17,8 @@ REFRESH_SECONDS = 10
 class AttemptRecord(Document, frozen=True, kw_only=True):
     """How one attempt is going, or how it ended.
 
-    It is rewritten every `REFRESH_SECONDS` while the attempt runs. That of a lost attempt never
-    ends.
+    It is rewritten at least every `REFRESH_SECONDS` while the attempt runs. That of a lost attempt
+    never ends.
     """
 
     version: int = 2
@@ -31,7 +32,9 @@ class AttemptRecord(Document, frozen=True, kw_only=True):
     log_bytes: int
     values: int = 0  # that a reduce has read so far
     failure: Failure | None = None
-    counters: dict[str, int] = {}
+    counters: dict[str, int] = {}  # until it has succeeded, only the user's so far
+    metrics: dict[str, Metrics] = {}  # by function
+    position: Position | None = None
     next: NextStage | None = None  # that a plan or a seal has chosen
     details: Details | None = None
 
@@ -55,6 +58,15 @@ def attempt_records(
         if entry.url.rpartition("/")[2].removesuffix(".json") not in known
     )
 
+    return _records_at(store, urls)
+
+
+def records_of(store: Store, scratch: str, uids: Iterable[str]) -> list[AttemptRecord]:
+    """The records that these attempts have stored so far."""
+    return list(_records_at(store, map(Scratch(scratch).attempt_record, uids)))
+
+
+def _records_at(store: Store, urls: Iterable[str]) -> Iterator[AttemptRecord]:
     def read(url: str) -> AttemptRecord | None:
         with suppress(NotFound):  # the job is being deleted
             return load(store, url, AttemptRecord)

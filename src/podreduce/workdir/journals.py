@@ -10,11 +10,14 @@ A segment holds either calls or uses. Each names the latest segment of uses befo
 are trusted only if all that the attempt had read by then is known.
 """
 
+import posixpath
 from typing import NamedTuple, Self
 
 import msgspec
 import zstandard
 from msgspec import Struct
+
+from podreduce.storage import Store
 
 _VERSION = 1
 
@@ -125,3 +128,10 @@ def segments_of(marker: str) -> str:
     root, _, _, name = marker.rsplit("/", 3)
     stem = name.removesuffix(".0")
     return f"{root}/{stem.rpartition('.')[2]}/{stem}"
+
+
+def list_segments(store: Store, marker: str) -> dict[int, str]:
+    """The URLs of a journal's segments, by number."""
+    stem = segments_of(marker)
+    ends = ((url[len(stem) + 1 :], url) for url, *_ in store.list(posixpath.dirname(stem)))
+    return {int(end): url for end, url in ends if end.isdecimal()}

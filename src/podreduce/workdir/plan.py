@@ -11,6 +11,7 @@ from podreduce.job.joins import LEFT_EDGE
 from podreduce.job.loops import Loop
 from podreduce.spec.entry_point import EntryPoint
 from podreduce.spec.names import function_name, step_name
+from podreduce.spec.protocol import StepOutline
 from podreduce.spec.task_spec import CacheSpec, MountKind, OutputSpec, StreamingSpec
 from podreduce.storage.documents import Document
 from podreduce.workdir.counters import Counters
@@ -225,6 +226,7 @@ class FrozenCode(Document, frozen=True, kw_only=True):
     side_files: list[str] = []
     has_packages: bool = False  # in a zip of their own
     user_folder: str = ""  # where a local run was first started
+    until: str | None = None  # the step at which the job ends, if not its last
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -251,6 +253,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     excused: list[str] = []  # the digests of finished tasks' uses that `keepFinished` lets pass
     commits: dict[str, str] = {}  # of the datasets on Hugging Face that it reads
     notes: list[str] = []  # for the summary
+    outline: list[StepOutline] = []  # for the table of steps
     counters: Counters | None = None  # what the plan itself has counted
 
     @property

@@ -43,14 +43,18 @@ def remove_folder(store: Store, folder: str) -> None:
     store.prune(folder)
 
 
-def forget(store: Store, scratch: Scratch, stages: Sequence[StageUids]) -> None:
-    """Removes all that these stages have left, except the attempts that failed or printed."""
+def forget(store: Store, scratch: Scratch, stages: Sequence[StageUids], latest_seal: str) -> None:
+    """Removes all that these stages have left, except the attempts that failed or printed.
+
+    The latest seal's record has the job's totals. It is among them if it has reused many rounds.
+    """
     if not stages:
         return
     logs = {entry.url for entry in store.list(scratch.logs)}
     for uid, seal in stages:
         attempts = [ReceiptName.of(each.url).uid for each in store.list(scratch.receipts(uid))]
         silent = [each for each in (*attempts, seal) if scratch.log(each) not in logs]
+        silent = [each for each in silent if each != latest_seal]
         documents = [scratch.manifest(uid), scratch.manifest_entries(uid)]
         documents += [scratch.slots(uid), scratch.reused(uid)]
         documents += [scratch.stage_results(seal), scratch.chosen_files(seal)]

@@ -1,7 +1,5 @@
 """What the supervisor hands to a task."""
 
-import resource
-import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +10,8 @@ from podreduce.io.inputs.fetching import lines_in
 from podreduce.spec.protocol import Assignment
 from podreduce.storage import Router
 from podreduce.workdir.access import LocalFolders, Workdir
+from podreduce.worker.profiling.board import Board
+from podreduce.worker.profiling.sampler import Sampler, peak_memory
 
 # A plan that cannot reach the store is most likely misconfigured, and a deletion must not hang.
 _RETRY_TIMEOUT, _PLAN_RETRY_TIMEOUT, _PURGE_RETRY_TIMEOUT = 120, 20, 8
@@ -40,6 +40,11 @@ class TaskContext:
     needs_whole_rows: bool = False  # the debugger shows columns that the map does not use
     # Its requests are no sign of progress. The debugger has none, since it writes nothing.
     background_store: Router | None = None
+    board: Board | None = None  # where a supervisor looks for the task's measurements
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.workdir.progress, self.board)
 
     @cached_property
     def sort_bytes(self) -> int:
@@ -47,8 +52,7 @@ class TaskContext:
 
         It is measured once, as a task's functions take turns at using it.
         """
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        left = self.workdir.assignment.memory - (peak if sys.platform == "darwin" else peak * 1024)
+        left = self.workdir.assignment.memory - peak_memory()
         return max(_SMALLEST_BUFFER, (left - _TRANSFER_BYTES) // 2)
 
 

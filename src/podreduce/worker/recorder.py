@@ -13,8 +13,10 @@ from podreduce.storage.documents import save
 from podreduce.workdir.history import REFRESH_SECONDS, AttemptRecord
 from podreduce.workdir.layout import Scratch
 from podreduce.workdir.logs import BoundedLog
+from podreduce.worker.profiling.board import Board
 
 _FIRST_SECONDS = 2  # most attempts that end sooner write once
+_FEW_TASKS = 16  # can each write that often
 _LOCAL_SECONDS = 1  # in a local folder, a write costs nothing
 
 
@@ -29,10 +31,12 @@ class Recorder:
         self._node = node
         self._echo = echo
         self._store = store
+        self.board = Board()
         self._log = BoundedLog()
         self._stored_bytes = 0
         self._started = time.time()
-        self._refresh_seconds = REFRESH_SECONDS if is_remote(assignment.scratch) else _LOCAL_SECONDS
+        on_s3 = _FIRST_SECONDS if assignment.parallelism <= _FEW_TASKS else REFRESH_SECONDS
+        self._refresh_seconds = on_s3 if is_remote(assignment.scratch) else _LOCAL_SECONDS
         self._due = time.monotonic() + min(_FIRST_SECONDS, self._refresh_seconds)
 
     def write(self, data: bytes) -> None:
@@ -49,7 +53,8 @@ class Recorder:
     def store(self, progress: Progress, report: Report | None) -> None:
         if self._assignment.purge:
             return
-        scratch = Scratch(self._assignment.scratch)
+        scratch, latest = Scratch(self._assignment.scratch), self.board.read()
+        has_succeeded = report is not None and not report.failure
         record = AttemptRecord(
             uid=self._uid,
             assignment=self._assignment,
@@ -61,7 +66,9 @@ class Recorder:
             values=progress.values,
             log_bytes=self._log.written,
             failure=report.failure if report else None,
-            counters=report.counters if report else {},
+            counters=report.counters if report and has_succeeded else latest.counters,
+            metrics=latest.metrics,
+            position=latest.position,
             next=report.next if report else None,
             details=report.details if report else None,
         )

@@ -141,7 +141,12 @@ class _Supervisor:
         crashes = Crashes(fatal, self._suspects, self._stalls)
         is_restarted = bool(self._crashes or self._suspects)
         return TaskContext(
-            workdir, self._spec_json, crashes, is_restarted, background_store=Router()
+            workdir,
+            self._spec_json,
+            crashes,
+            is_restarted,
+            background_store=Router(),
+            board=self._recorder.board,
         )
 
     def _watch(self, worker: Worker, journals: Uploader) -> Ending | None:

@@ -58,7 +58,7 @@ def test_run_tells_its_progress_and_cat_prints_the_output(podreduce):
     status, out, err = podreduce("run wordcount.py -i in.txt -o out --reducers 1")
     assert (status, out) == (0, "")
     assert "wordcount: Mapping, map 0/1" in err and "1 part in" in err
-    assert ["map.output_records", "6"] in [line.split() for line in err.splitlines()]
+    assert err.splitlines()[-1].split()[:3] == ["step1", "2", "4"]
     for target in ("out", "./out/", "out/part-00000"):
         assert podreduce("cat", target) == (0, COUNTS, "")
 

@@ -10,6 +10,7 @@ from podreduce.cli.dashboard.site import open_site
 from podreduce.client.local import runner
 from podreduce.client.local.history import find_run
 from podreduce.client.views.local import view_of_run
+from podreduce.client.views.steps import steps_of
 from podreduce.errors import JobFailed
 from podreduce.storage import Router
 from tests.support.dashboard import log_link, page, serving
@@ -63,7 +64,7 @@ job = first.repeat(body, times=20, name="loop")
         ("look", 14),
     ]
     assert {each.round for each in view.attempts} == {0, *range(4, 15)}
-    steps = [(s.name, s.state, s.rounds) for s, _, _ in charts.graph(view).boxes]
+    steps = [(s.name, s.state, s.round) for s in steps_of(view)]
     assert steps[:3] == [("step1", "succeeded", 0), ("loop", "failed", 14), ("look", "failed", 0)]
 
 
@@ -79,12 +80,13 @@ job = job.then(reduce=sum)
     with pytest.raises(JobFailed):
         runner.run(job_spec(source, ["b a b"], tmp_path / "out", maxAttempts=1), "graph")
     view = view_of_run(Router(), find_run(Router(), str(tmp_path / "out")))
-    drawing = charts.graph(view)
-    assert [(s.name, s.state, s.records_in, s.records_out) for s, _, _ in drawing.boxes] == [
+    drawing = charts.graph(steps_of(view))
+    assert [
+        (s.name, s.state, s.totals.records_in, s.totals.records_out) for s, _, _ in drawing.rows
+    ] == [
         ("step1", "succeeded", 1, 2),
         ("total", "succeeded", 2, 1),
-        ("odd", "failed", 0, 0),
+        ("odd", "failed", 2, 0),
         ("step4", "failed", 0, 0),
     ]
     assert [arrow.is_side for arrow in drawing.arrows] == [False, False, True, False]
-    assert sorted({box.x for box in drawing.boxes}) == [box.x for box in drawing.boxes]

@@ -1,14 +1,13 @@
 """What a job's pages say at the moments that matter, in Chromium."""
 
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from podreduce.cli.dashboard.site import open_site
 from podreduce.spec.protocol import NextStage
+from tests.support.command import started
 from tests.support.dashboard import record, serving, status, texts, write_run
 from tests.support.waiting import wait_for
 
@@ -34,23 +33,6 @@ RUN = "run job.py -i in.txt -o out"
 def write_job(text="the cat\n", map="pass"):
     Path("job.py").write_text(WORDS.format(map=map, gate=str(Path("gate").absolute())))
     Path("in.txt").write_text(text)
-
-
-def started(words):
-    def with_interrupts():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    command = [sys.executable, "-m", "podreduce", *words.split()]
-    return subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=with_interrupts)
-
-
-@pytest.fixture
-def look(browser, url):
-    def at(selector, page="job", key="out", query=""):
-        browser.get(f"{url}{page}?in=local&job={key}{query}" if page else url)
-        return texts(browser, selector)
-
-    return at
 
 
 def test_the_reducer_of_a_hot_key_stands_out_while_it_runs_and_afterwards(look):

@@ -26,7 +26,7 @@ mr.Jbo  # wrong
 def test_every_field_and_flag_is_an_option():
     fields = JobSpec.model_fields.keys() - {"inputs", "output", "revision"}
     of_files = {"inputs_from", "files", "requirements", "requirements_from", "find_links"}
-    flags = {*READING_OPTIONS, *NESTED_OPTIONS, *of_files, "env", "secrets", "gpus"}
+    flags = {*READING_OPTIONS, *NESTED_OPTIONS, *of_files, "env", "secrets", "gpus", "until"}
     assert Options.__optional_keys__ == fields | flags
 
 

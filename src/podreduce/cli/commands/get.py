@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from podreduce.cli import flags
 from podreduce.cli.outputs import open_output
-from podreduce.client.display import wording
 from podreduce.client.display.terminal import say
+from podreduce.client.views import units
 from podreduce.common.urls import is_remote, location
 from podreduce.errors import JobError
 from podreduce.io.outputs.download import copy_outputs
@@ -34,7 +34,7 @@ def get(
             say(f"Downloaded 1 file to {folder}")
             return
         summary = copy_outputs(store, {"": url}, {"": OutputSpec(local, "text", None, overwrite)})
-    say(f"Downloaded {wording.counted(len(summary.parts), 'part')} to {folder}")
+    say(f"Downloaded {units.counted(len(summary.parts), 'part')} to {folder}")
     for name, path in summary.outputs.items():
         say(f"The output {name} is not among them. It is in {path}")
 

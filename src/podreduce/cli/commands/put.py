@@ -9,7 +9,6 @@ from typer import Argument, Option
 from podreduce.cli import flags
 from podreduce.client.cluster.stores import open_store
 from podreduce.client.cluster.uploading import Uploader
-from podreduce.client.display import wording
 from podreduce.client.display.terminal import say
 from podreduce.client.views import units
 from podreduce.common.urls import in_utf8, is_remote, location
@@ -48,7 +47,7 @@ def put(
         uploader.send({to: entry for to, entry in copies.items() if to not in marks})
         uploader.send(marks)
     size = units.size(sum(entry.size for entry in copies.values()))
-    say(f"Uploaded {wording.counted(len(copies), 'file')}, {size}, to {url}")
+    say(f"Uploaded {units.counted(len(copies), 'file')}, {size}, to {url}")
 
 
 def _copies(local: Store, path: str, url: str, is_folder: bool) -> dict[str, Entry]:

@@ -125,6 +125,7 @@ def _resume_here(
             showing_progress(job.name) as progress,
             advising_on_interrupt(progress, f"run: podreduce resume {job.address}"),
         ):
+            progress.follow_records(job.running_records)
             result = runner.resume(
                 job.run,
                 spec,
@@ -135,7 +136,7 @@ def _resume_here(
     except JobFailed as failure:
         steps = wording.next_steps(progress.status, job.address)
         fail(job.name, job.output, progress.status, failure, steps, as_json)
-    succeed(job.name, progress.status, result, as_json)
+    succeed(job.name, progress.status, result, as_json, progress.told)
 
 
 def _resume_on_the_cluster(

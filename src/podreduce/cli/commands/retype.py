@@ -6,8 +6,8 @@ from typer import Argument
 
 from podreduce.cli import flags
 from podreduce.client.cluster.stores import open_store
-from podreduce.client.display import wording
 from podreduce.client.display.terminal import say
+from podreduce.client.views import units
 from podreduce.common.urls import location
 from podreduce.errors import JobError
 from podreduce.io.formats.arrow.type_names import parse_type
@@ -32,4 +32,4 @@ def retype(
         raise JobError("WrongCall", str(error)) from None
     with open_store(url := location(folder), namespace, context) as store:
         rewritten = retyping.retype(store, url, types)
-    say(f"Rewrote {wording.counted(rewritten, 'part')} of {folder}")
+    say(f"Rewrote {units.counted(rewritten, 'part')} of {folder}")

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from podreduce.cli import flags
 from podreduce.client.cluster.stores import open_store
-from podreduce.client.display import wording
 from podreduce.client.display.terminal import confirm, say
 from podreduce.client.views import units
 from podreduce.common.urls import is_s3, location
@@ -41,7 +40,7 @@ def rm(
         if not (entries := [*filter(None, [file]), *(below if recursive else [])]):
             raise JobError("NotFound", f"There is nothing at {url}")
         size = units.size(sum(entry.size for entry in entries))
-        what = f"{wording.counted(len(entries), 'file')}, {size}, at {url}"
+        what = f"{units.counted(len(entries), 'file')}, {size}, at {url}"
         if not (yes or confirm(f"Remove {what}?")):
             raise JobError("WrongCall", "Nothing was removed. Answer y, or give --yes.")
         # `_SUCCESS` goes first, so that an interrupted removal leaves no seemingly whole output.

@@ -6,6 +6,7 @@ from podreduce.cli.outcome import fail, succeed
 from podreduce.cli.request import read_request
 from podreduce.client.display import wording
 from podreduce.client.display.progress import showing_progress
+from podreduce.client.display.tables import aligned, step_rows
 from podreduce.client.display.terminal import say, show_data
 from podreduce.client.resuming import Resuming
 from podreduce.client.running import LocalRun
@@ -22,7 +23,7 @@ def run(
 ) -> None:
     """Run a job on this machine.
 
-    With --limit and no -o, it prints the result.
+    With --limit or --until and no -o, it prints the result.
     """
     with read_request(job, may_print=True) as request:
         name, output = str(request.metadata.get("name") or request.title), request.spec.output.path
@@ -43,6 +44,7 @@ def run(
             from podreduce.io.outputs.reading import result_as_text  # with every format's reader
 
             show_data(result_as_text(Router(), result))
-            say("\n".join(wording.diagnostics(result)))
+            table = aligned(step_rows(result.steps))
+            say("\n".join([*table, *wording.diagnostics(result, progress.told)]))
         else:
-            succeed(name, progress.status, result, as_json)
+            succeed(name, progress.status, result, as_json, progress.told)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -13,18 +14,24 @@ from podreduce.cli.targets import ClusterTarget, LocalTarget, Target, open_targe
 from podreduce.client.display import wording
 from podreduce.client.display.progress import showing_progress
 from podreduce.client.display.rates import RateEstimator
+from podreduce.client.display.tables import aligned, step_rows
 from podreduce.client.display.terminal import show
 from podreduce.client.local.runs import RunRecord
+from podreduce.client.views import units
 from podreduce.client.views.attempts import SILENCE_SECONDS
-from podreduce.client.views.diagnostics import Diagnostics, diagnostics_of, needs_summary
-from podreduce.client.views.job import PROBLEMS
+from podreduce.client.views.diagnostics import Diagnostics, diagnostics_of
+from podreduce.client.views.job import PROBLEMS, JobView
+from podreduce.client.views.live import NOT_LIVE, live_progress
 from podreduce.client.views.sharing import sharing_lines
+from podreduce.client.views.steps import steps_of
 from podreduce.errors import JobFailed
 from podreduce.io.outputs.success import result_of
+from podreduce.spec.metrics import StepTotals
 from podreduce.spec.status import JobStatus
 from podreduce.storage import Unavailable
 
 _POLL_SECONDS = 0.5
+_MOST_TASKS_READ = 500
 
 
 def status(
@@ -36,7 +43,7 @@ def status(
     namespace: flags.Namespace = None,
     context: flags.KubeContext = None,
 ) -> None:
-    """Show a job's progress, counters and latest failures."""
+    """Show a job's progress, steps, counters and latest failures."""
     with open_target(target, namespace, context) as job:
         (_watch if watch else _show)(job, as_json)
 
@@ -44,72 +51,76 @@ def status(
 def _show(job: Target, as_json: bool) -> None:
     if isinstance(job, LocalTarget):
         _require_not_killed(job.run)
-    status, diagnostics = job.display_status(), _diagnostics(job)
+    status, summary, live = job.display_status(), None, NOT_LIVE
+    with suppress(*PROBLEMS):  # whoever may watch a job need not be allowed to read its store
+        summary = job.summary() if job.status.phase == "Succeeded" else None
+        live = NOT_LIVE if status.ended else live_progress(status, job.running_records())
+    diagnostics = diagnostics_of(job.status, summary)
     if as_json:
         whole = {"counters": diagnostics.counters, "phase": job.status.phase}
         show(wording.as_json(job.name, job.output, status.model_copy(update=whole)))
         return
+    diagnostics = diagnostics._replace(counters=live.added_to(diagnostics.counters))
+    view = _view_if_cheap(job, diagnostics)
+    steps = summary.steps if summary else [each.totals for each in steps_of(view)] if view else []
     reason = f" ({status.reason})" if status.phase == "Failed" else ""
     facts = [f"{job.name}: {wording.activity(status)}{reason}", status.duration]
-    facts += [f"{wording.counted(status.retries, 'attempt')} failed"] if status.retries else []
+    facts += [f"{units.counted(status.retries, 'attempt')} failed"] if status.retries else []
     show(", ".join(filter(None, facts)))
-    bars = RateEstimator().bars(status)
+    bars = RateEstimator().bars(status, live)
     if sys.stdout.isatty():
         from podreduce.client.display.bars import show_bars
 
         show_bars(bars)
     elif bars:
         show("\n".join(f"  {bar}" for bar in bars))
-    show("\n".join(_details(job, status, diagnostics)))
+    show("\n".join([*aligned(step_rows(steps)), *_details(job, status, diagnostics, steps, view)]))
 
 
-def _diagnostics(job: Target) -> Diagnostics:
-    if needs_summary(job.status):
-        with suppress(*PROBLEMS):  # whoever may watch a job need not be allowed to read its store
-            summary = job.summary()
-            return diagnostics_of(job.status, summary)
-    return diagnostics_of(job.status, None)
+def _view_if_cheap(job: Target, diagnostics: Diagnostics) -> JobView | None:
+    """A cluster job's records cost a request each, so those of a large one are not read."""
+    has_replayed = any(name.endswith(".replayed_records") for name in diagnostics.counters)
+    is_small = sum(count.total for count in job.status.tasks.values()) <= _MOST_TASKS_READ
+    with suppress(*PROBLEMS):
+        if (
+            isinstance(job, LocalTarget)
+            or has_replayed
+            or (is_small and job.status.phase != "Succeeded")
+        ):
+            return job.view()
+    return None
 
 
-def _details(job: Target, status: JobStatus, diagnostics: Diagnostics) -> list[str]:
+def _details(
+    job: Target,
+    status: JobStatus,
+    diagnostics: Diagnostics,
+    steps: Sequence[StepTotals],
+    view: JobView | None,
+) -> list[str]:
     lines = [status.message] if status.message and status.phase != "Succeeded" else []
     if status.phase is None:
         lines.append("No operator has taken this job yet.")
     lines.append(f"Output: {job.output}")
     lines += [f"Output {name}: {folder}" for name, folder in job.named_outputs.items()]
-    lines += dict.fromkeys(filter(None, [status.reuse, *status.repeats, *diagnostics.notes]))
-    lines += _sharing(job, diagnostics)
-    if verdict := status.revision:
-        lines.append(
-            f"The new code was {'accepted' if verdict.accepted else 'refused'}: {verdict.message}"
-        )
+    notes = [*status.repeats, *diagnostics.notes]
+    lines += dict.fromkeys(wording.worth_a_line(notes, len(steps) > 1))
+    lines += sharing_lines(view.attempts) if view else []
+    lines += [status.revision.sentence] if status.revision else []
     lines += [f"Warning: {warning}" for warning in diagnostics.warnings]
-    if diagnostics.counters:
+    if counters := wording.counter_lines(diagnostics.counters, bool(steps)):
         caveat = " (some may be missing; _SUCCESS has all)" if diagnostics.may_lack_counters else ""
-        lines += [f"Counters{caveat}:", *wording.counter_lines(diagnostics.counters)]
+        lines += [f"Counters{caveat}:", *counters]
     lines += wording.skip_lines(diagnostics.skipped)
     if status.current_failures:
         lines += ["Latest failures:", *(f"  {line}" for line in wording.failure_lines(status))]
     if earlier := [failure.task for failure in status.failures if failure.before_resume]:
         lines.append(f"Failed before the resume: {', '.join(dict.fromkeys(earlier))}")
-    if steps := wording.next_steps(status, job.address):
-        lines += ["Next:", *steps]
+    if commands := wording.next_steps(status, job.address):
+        lines += ["Next:", *commands]
     if isinstance(job, LocalTarget):
         lines += job.notes_on_stopped_runs()
     return lines
-
-
-def _sharing(job: Target, diagnostics: Diagnostics) -> list[str]:
-    """A cluster job's records cost a request each, so they are read only after a replay."""
-    has_replayed = any(name.endswith(".replayed_records") for name in diagnostics.counters)
-    with suppress(*PROBLEMS):
-        if has_replayed or isinstance(job, LocalTarget):
-            return sharing_lines(job.view().attempts)
-        if not job.status.ended:
-            from podreduce.client.views.cluster import attempts_of_pods
-
-            return sharing_lines(attempts_of_pods(job.cluster, job.job).values())
-    return []
 
 
 def _watch(job: Target, as_json: bool) -> None:
@@ -128,6 +139,7 @@ def _watch(job: Target, as_json: bool) -> None:
 
 def _final_status(job: LocalTarget) -> JobStatus:
     with showing_progress(job.name) as progress:
+        progress.follow_records(job.running_records)
         while not job.status.ended:
             _require_not_killed(job.run)
             progress.update(job.display_status())

@@ -102,4 +102,4 @@ def _metadata(request: Request, name: str | None, namespace: str | None) -> dict
 
 def _announce_upload(files: list[Entry]) -> None:
     total = units.size(sum(file.size for file in files))
-    say(f"Uploading {wording.counted(len(files), 'file')}, {total}")
+    say(f"Uploading {units.counted(len(files), 'file')}, {total}")

@@ -13,11 +13,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from podreduce.cli.dashboard import charts
 from podreduce.cli.dashboard.search import FILTERS, ORDERS, Search
 from podreduce.cli.dashboard.site import Address, Site
+from podreduce.client.display import wording
+from podreduce.client.display.tables import reuse_of
 from podreduce.client.views import units
 from podreduce.client.views.job import PROBLEMS, JobView
+from podreduce.client.views.live import live_progress
 from podreduce.client.views.sharing import sharing_lines
+from podreduce.client.views.steps import slowest_lines, steps_of
 from podreduce.common.messages import printable, without_colours
 from podreduce.errors import JobError
+from podreduce.spec.limits import REMEMBERED_ROUNDS
+from podreduce.spec.metrics import ACTIVITIES
 from podreduce.workdir.logs import abridged
 
 _MOST_FAILURES = 5
@@ -54,10 +60,16 @@ class Pages:
             lstrip_blocks=True,
             finalize=_printable,
         )
-        self._templates.globals["link_to"] = _link_to
+        self._templates.globals |= {
+            "link_to": _link_to,
+            "activities": ACTIVITIES,
+            "remembered_rounds": REMEMBERED_ROUNDS,
+        }
         self._templates.filters |= {
             "size": units.size,
             "number": units.number,
+            "counted": units.counted,
+            "reuse": reuse_of,
             "duration": units.duration,
             "moment": units.moment,
             "percent": lambda share: f"{share:.3%}",
@@ -110,7 +122,18 @@ def _link_to(source: str, key: str, page: str, /, **query: object) -> str:
 
 def _overview(job: JobView, query: Query) -> dict[str, Any]:
     clock = charts.Clock.covering(job.attempts)
+    steps, records = (
+        steps_of(job),
+        (a.record for a in job.attempts if a.record and not a.went_wrong),
+    )
+    live = live_progress(job.status, records)
+    notes = wording.worth_a_line(job.diagnostics.notes, len(steps) > 1)
     return {
+        "live": live,
+        "live_counters": live.added_to(job.diagnostics.counters),
+        "lines": slowest_lines(steps),
+        "reuse_notes": [note for note in notes if note.startswith("Reused ")],
+        "has_forgotten": job.has_forgotten_rounds,
         "failures": job.failure_groups()[:_MOST_FAILURES],
         "earlier_failures": job.failure_groups(before_resume=True)[:_MOST_FAILURES],
         "failure_count": sum(attempt.went_wrong for attempt in job.attempts),
@@ -119,7 +142,7 @@ def _overview(job: JobView, query: Query) -> dict[str, Any]:
         "backup_count": sum(attempt.backup for attempt in job.attempts),
         "sharing": sharing_lines(job.attempts),
         "clock": clock,
-        "graph": charts.graph(job),
+        "graph": charts.graph(steps),
         "timeline": charts.timeline(job.attempts, clock),
         "rates": charts.rates(job, clock),
         "partitions": charts.partitions(job),
@@ -128,7 +151,7 @@ def _overview(job: JobView, query: Query) -> dict[str, Any]:
 
 def _attempts(job: JobView, query: Query) -> dict[str, Any]:
     search = Search.of(query)
-    found = search.among(job.attempts)
+    found = search.among(job)
     return {"search": search, "found": found, "filters": FILTERS, "orders": ORDERS}
 
 

@@ -1,10 +1,15 @@
 """Finding attempts among many thousands, a page at a time."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from podreduce.client.views.attempts import AttemptView
+from podreduce.client.views.job import JobView
+from podreduce.client.views.steps import outlines_of
+from podreduce.spec.names import step_name
+from podreduce.spec.steps import user_steps
 
 _PAGE_LENGTH = 100
 FILTERS: dict[str, Callable[[AttemptView], bool]] = {
@@ -35,7 +40,7 @@ class Found(NamedTuple):
 class Search(NamedTuple):
     """The filter, order and page that the user has chosen for the list of attempts."""
 
-    text: str  # a node, a pod, or whole words of a task's name
+    text: str  # a step, a node, a pod, or whole words of a task's name
     show: str
     order: str
     page: int
@@ -50,12 +55,12 @@ class Search(NamedTuple):
             int(page[:9]) if page.isdecimal() else 1,
         )
 
-    def among(self, attempts: Sequence[AttemptView]) -> Found:
-        text = self.text.casefold()
+    def among(self, job: JobView) -> Found:
+        text, stages = self.text.casefold(), _stages_of_step(job, self.text)
         matches = [
             attempt
-            for attempt in filter(FILTERS[self.show], attempts)
-            if not text or _matches(attempt, text)
+            for attempt in filter(FILTERS[self.show], job.attempts)
+            if not text or (attempt.stage in stages if stages else _matches(attempt, text))
         ]
         matches.sort(key=ORDERS[self.order])
         pages = max(1, math.ceil(len(matches) / _PAGE_LENGTH))
@@ -64,8 +69,23 @@ class Search(NamedTuple):
         return Found(shown, len(matches), page, pages)
 
 
+def _stages_of_step(job: JobView, name: str) -> set[int]:
+    """Those that run the step, also as a fused one, or its helpers, or a loop's body."""
+    steps = user_steps(outlines_of(job))
+    named = [step for step in steps if step_name(step.outline.label) == name] or [
+        step for step in steps if step_name(step.outline.label).casefold() == name.casefold()
+    ]
+    return {
+        stage.number
+        for stage in job.stages
+        for step in named
+        if any(map(step.has, stage.functions))
+    }
+
+
 def _matches(attempt: AttemptView, text: str) -> bool:
     """`21` finds map-21 and step2-reduce-21, but not map-217."""
-    task = attempt.task if attempt.task.startswith("step") else f"step1-{attempt.task}"
+    is_of_step1 = re.fullmatch(r"(map|merge|reduce)-\d+", attempt.task)
+    task = f"step1-{attempt.task}" if is_of_step1 else attempt.task.casefold()
     is_named = text in ((attempt.node or "").casefold(), attempt.name.casefold())
     return is_named or f"-{'-'.join(text.split())}-" in f"-{task}-"

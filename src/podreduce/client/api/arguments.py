@@ -19,7 +19,7 @@ from podreduce.spec.data import READING_OPTIONS, Input
 from podreduce.spec.job import JobSpec, parse_spec
 from podreduce.spec.options import Fields, fields_of, merged, reading_fields, with_pod_options
 
-_CODE_OPTIONS = ("requirements", "files")
+_CODE_OPTIONS = ("requirements", "files", "until")
 
 
 @contextmanager

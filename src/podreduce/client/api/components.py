@@ -14,6 +14,7 @@ from itertools import chain
 from typing import Any
 
 from podreduce.client.api.job import Job
+from podreduce.job.loops import COMPONENTS_COUNTER
 from podreduce.job.mappers import PerGraphTask
 from podreduce.job.runtime import count
 from podreduce.job.step import Pair
@@ -21,7 +22,6 @@ from podreduce.job.union_find import Forest
 from podreduce.shuffle import encode_key as order
 from podreduce.shuffle import packed_blocks, unpack_pairs
 
-_MOVED = "components.moved"
 _MOST_ROUNDS = 200
 _LEAST_FOREST_BYTES = 48 << 20
 
@@ -34,7 +34,7 @@ def components(edges: Job) -> Job:
     """
     if not isinstance(edges, Job):
         raise TypeError(f"components takes a job whose pairs are edges, not {edges!r}")
-    stars = edges.repeat(_one_round, until_zero=_MOVED, at_most=_MOST_ROUNDS)
+    stars = edges.repeat(_one_round, until_zero=COMPONENTS_COUNTER, at_most=_MOST_ROUNDS)
     # The rounds leave the nodes in an order that follows the split size.
     return stars.then(reduce=_once)
 
@@ -74,7 +74,7 @@ def _large_star(node: Any, neighbours: Iterator[Any]) -> Iterator[Pair]:
             if rank > own:
                 yield neighbour, least
     if has_others and not is_least:  # so it is neither a star's centre nor its leaf
-        count(_MOVED)
+        count(COMPONENTS_COUNTER)
 
 
 def _small_star(node: Any, lesser: Iterator[Any]) -> Iterator[Pair]:

@@ -24,6 +24,7 @@ from podreduce.job.packaging.memos import fresh_memos
 from podreduce.job.runtime import counters, emitting, task_scope
 from podreduce.job.side_inputs import SideInput, check_side_size, with_sides
 from podreduce.job.step import Pair, Step
+from podreduce.job.until import steps_until
 from podreduce.shuffle import (
     Merger,
     Run,
@@ -45,6 +46,7 @@ def run_in_process(
     pairs: Iterable[Pair] | Mapping[str, Iterable[Pair]],
     params: Mapping[str, str],
     reducers: int,
+    until: str | None = None,
 ) -> Pairs:
     inputs: dict[str | None, Iterable[Pair]] = (
         {**pairs} if isinstance(pairs, Mapping) else {None: pairs}  # type: ignore[dict-item]
@@ -52,6 +54,7 @@ def run_in_process(
     check_functions(steps)
     inputs = {name: _checked(given) for name, given in inputs.items()}
     _check_names(steps, list(inputs))
+    steps = steps_until(steps, until)
     with task_scope(params), tempfile.TemporaryDirectory() as spill_dir:
         run = _Run(steps, inputs, reducers, spill_dir)
         with emitting(run.emit):

@@ -220,15 +220,17 @@ class Job(JobDefinition):
         pairs: Iterable[Pair] | Mapping[str, Iterable[Pair]],
         params: Mapping[str, str] | None = None,
         reducers: int = 1,
+        until: str | None = None,
     ) -> "Pairs":
         """Run in this process on the pairs that `map` gets, or a dict of them by input name.
 
-        The parts of `reducers` follow one another, as a later step would get them.
+        The parts of `reducers` follow one another, as a later step would get them. With `until`,
+        the pairs are those of that step.
         """
         from podreduce.client.api.in_process import run_in_process
 
         with WithoutOurFrames():
-            return run_in_process(self.steps, pairs, params or {}, reducers)
+            return run_in_process(self.steps, pairs, params or {}, reducers, until)
 
     def preview(
         self, inputs: "Inputs", limit: int = 20, **options: "Unpack[PreviewOptions]"

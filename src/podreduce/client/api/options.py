@@ -53,6 +53,7 @@ class PreviewOptions(TypedDict, total=False):
     requirements: Sequence[PathLike] | None
     requirements_from: PathLike | None
     find_links: PathLike | None
+    until: str | None
     code: Mapping[str, Any] | None
 
     # Working data

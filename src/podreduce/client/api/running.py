@@ -80,8 +80,11 @@ class SubmittedJob:
 
         Raises `JobFailed`, or `TimeoutError` if it is still running after `timeout` seconds.
         """
+        from podreduce.client.views.cluster import record_reader
+
         handle, store = self._handle, self._handle.store
         with WithoutOurFrames(), showing_progress(self.name, quiet_in_a_pipe=True) as progress:
+            progress.follow_records(record_reader(handle.cluster, handle.job))
             try:
                 result = handle.wait(timeout, progress.update, progress.tell)
             except JobFailed as failure:

@@ -6,6 +6,7 @@ from typing import Any
 
 from podreduce.job.graph import JobDefinition
 from podreduce.job.step import Pair
+from podreduce.job.until import steps_until
 
 _OUTPUT_OPTIONS = (
     "output_format",
@@ -40,7 +41,7 @@ def previewed(job: JobDefinition, inputs: Any, options: dict[str, Any]) -> Pairs
     kept = {name: value for name, value in options.items() if name not in _OUTPUT_OPTIONS}
     formats = dict.fromkeys(kept.pop("named_outputs", None) or (), "pairs") | {
         name: "pairs" if step.schema is None else "parquet"
-        for step in job.steps
+        for step in steps_until(job.steps, options.get("until"))
         for name in step.outputs
     }
     with stopping_on_sigterm(), tempfile.TemporaryDirectory(prefix="podreduce-") as folder:

@@ -67,12 +67,12 @@ class Handle:
         self.name = job.name
         self.job = job  # as last seen
         self.downloads = downloads
-        self._cluster = cluster
+        self.cluster = cluster
         self._kept_seconds = _KEPT_AFTER_DOWNLOAD_SECONDS if kept_seconds is None else kept_seconds
 
     @property
     def store(self) -> ClusterStore:
-        cluster = self._cluster
+        cluster = self.cluster
         return ClusterStore(cluster.namespace, cluster.context, self.job.storage.secret_name)
 
     def wait(
@@ -81,19 +81,19 @@ class Handle:
         on_status: Callable[[JobStatus], None] = _ignore,
         on_notice: Callable[[str], None] = _ignore,
     ) -> Result:
-        with self._cluster:
+        with self.cluster:
             self.follow(timeout, on_status, on_notice)
             return self.result()
 
     def cancel(self) -> None:
         """Delete the job, with its pods and its working data."""
-        with self._cluster:
-            self._cluster.delete(self.job)
+        with self.cluster:
+            self.cluster.delete(self.job)
 
     def resume(self, changes: Mapping[str, Any], **annotations: str) -> None:
         """Resumes a failed or suspended job, with these changes to its spec."""
         annotations[RESUME_ANNOTATION] = secrets.token_hex(8)
-        self.job = self._cluster.patch(self.job, {**changes, "suspend": False}, **annotations)
+        self.job = self.cluster.patch(self.job, {**changes, "suspend": False}, **annotations)
 
     def revise(self, revision: Revision, on_notice: Callable[[str], None] = _ignore) -> str:
         """Gives a failed or suspended job new code, and returns a message on what work is kept.
@@ -118,8 +118,8 @@ class Handle:
         staging = Staging(spec, folder, is_in_scratch=True)
         if not staging.is_empty:
             root = self.job.storage.scratch_root(self.job.output)
-            cache = upload_cache_folder(root, self._cluster.namespace)
-            staging.upload(self._cluster.store(self.job), cache, on_upload)
+            cache = upload_cache_folder(root, self.cluster.namespace)
+            staging.upload(self.cluster.store(self.job), cache, on_upload)
         return staging.spec
 
     def propose(
@@ -128,7 +128,7 @@ class Handle:
         """Like `revise`, once staged. `fields` replace the spec's, and None removes one."""
         fields = {**fields, "revision": revision.to_fields()}
         present = {name: value for name, value in self.job.spec.items() if name in fields}
-        self.job = self._cluster.patch(self.job, merge_patch(present, fields))
+        self.job = self.cluster.patch(self.job, merge_patch(present, fields))
         stored = self.job.spec.get("revision")
         if not stored or (revision.rerun and "rerun" not in stored):
             raise JobError(
@@ -170,7 +170,7 @@ class Handle:
                 unanswered = True
                 on_notice(
                     f"No operator has taken the job yet. Is one running, with "
-                    f"{self._cluster.namespace} among its jobNamespaces?"
+                    f"{self.cluster.namespace} among its jobNamespaces?"
                 )
             if timeout is not None and waited >= timeout:
                 raise TimeoutError(f"The job {self.name} has not ended within {timeout:g} s")
@@ -188,7 +188,7 @@ class Handle:
             raise JobFailed(status.reason, status.message, status.counters)
 
     def _watch(self, on_status: Callable[[JobStatus], None]) -> None:
-        for job in self._cluster.watch(self.job, _WATCH_SECONDS):
+        for job in self.cluster.watch(self.job, _WATCH_SECONDS):
             self.job = job
             if job.ended:
                 return
@@ -201,7 +201,7 @@ class Handle:
         is_here = all(holds_output_of(here, output.path, job.uid) for output in local.values())
         if is_here and "" in local and (own := own_summary(here, local[""].path, job.uid)):
             return result_of(own, local[""].path)
-        store = self._cluster.store(job)
+        store = self.cluster.store(job)
         summary = summary_of_job(store, job.output, job.uid, job.scratch)
         if not summary and holds_output_of(store, job.output, job.uid):
             # The job has been deleted, and the table's `_SUCCESS` is from another job by now.
@@ -219,7 +219,7 @@ class Handle:
                 )
             # The outputs are safely here, so the job may now expire, and their copies with it.
             with suppress(JobError, StoreError):
-                self._cluster.patch(job, {"ttlSecondsAfterFinished": self._kept_seconds})
+                self.cluster.patch(job, {"ttlSecondsAfterFinished": self._kept_seconds})
         result = result_of(summary, local[""].path if "" in local else job.output)
         named = {name: output.path for name, output in local.items() if name}
         return replace(result, outputs=result.outputs | named)
@@ -229,7 +229,7 @@ class Handle:
         lost = False
         while True:
             try:
-                latest = self._cluster.find(self.name)
+                latest = self.cluster.find(self.name)
                 break
             except JobError as error:
                 raise Unreachable(f"Lost contact with the job {self.name}: {error}") from None
@@ -246,7 +246,7 @@ class Handle:
     def _after_deletion(self) -> ClusterJob:
         """A short TTL can delete a job between two polls. Its output then shows how it ended."""
         try:
-            store = self._cluster.store(self.job)
+            store = self.cluster.store(self.job)
             succeeded = holds_output_of(store, self.job.output, self.job.uid)
         except JobError as error:
             raise Unreachable(

@@ -20,19 +20,19 @@ class LiveDisplay(PlainDisplay):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         console = Console(stderr=True)
-        self._live = Live(
+        self._screen = Live(
             console=console, auto_refresh=False, transient=True, redirect_stdout=False
         )
 
     def __enter__(self) -> Self:
-        self._live.start()
+        self._screen.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._live.stop()
+        self._screen.stop()
 
     def tell(self, text: str) -> None:
-        self._live.console.print(Text(printable(text)), soft_wrap=True)
+        self._screen.console.print(Text(printable(text)), soft_wrap=True)
 
     def _draw(self, bars: list[PhaseBar]) -> None:
         status = self.status
@@ -40,9 +40,8 @@ class LiveDisplay(PlainDisplay):
             (printable(self.name), "bold"),
             f"  {printable(wording.activity(status))}  {status.duration}",
         )
-        counters = list(wording.counter_lines(status.counters))[: wording.MOST_LIVE_COUNTERS]
-        lines = [Text(printable(line), "dim", no_wrap=True) for line in counters]
-        self._live.update(Group(heading, _table(bars), *lines), refresh=True)
+        lines = [Text(printable(line), "dim", no_wrap=True) for line in self._counter_lines()]
+        self._screen.update(Group(heading, _table(bars), *lines), refresh=True)
 
 
 def show_bars(bars: list[PhaseBar]) -> None:
@@ -52,6 +51,6 @@ def show_bars(bars: list[PhaseBar]) -> None:
 def _table(bars: list[PhaseBar]) -> Table:
     table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
     for bar in bars:
-        drawn = ProgressBar(bar.total, bar.done, width=30, complete_style="cyan")
+        drawn = ProgressBar(bar.total, bar.done + bar.running, width=30, complete_style="cyan")
         table.add_row(bar.kind, drawn, f"{bar.done}/{bar.total}", bar.pace)
     return table

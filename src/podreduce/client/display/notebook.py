@@ -9,7 +9,9 @@ from markupsafe import Markup
 
 from podreduce.client.display import steps, wording
 from podreduce.client.display.plain import PlainDisplay
+from podreduce.client.display.tables import aligned, step_rows
 from podreduce.client.display.wording import PhaseBar
+from podreduce.client.views import units
 from podreduce.common.messages import printable
 from podreduce.io.outputs.result import Result
 from podreduce.job.graph import JobDefinition
@@ -42,10 +44,12 @@ class NotebookDisplay(PlainDisplay):
     def _content(self, bars: list[PhaseBar]) -> dict[str, str]:
         status = self.status
         heading = f"{self.name}: {wording.activity(status)} {status.duration}".strip()
-        meter = Markup('<progress value="{0.done}" max="{0.total}"></progress>')
-        rows = [(bar.kind, meter.format(bar), f"{bar.done}/{bar.total}", bar.pace) for bar in bars]
-        counters = list(wording.counter_lines(status.counters))[: wording.MOST_LIVE_COUNTERS]
-        html = _table(heading, rows) + _text([] if status.ended else counters)
+        meter = Markup('<progress value="{:g}" max="{}"></progress>')
+        rows = [
+            (b.kind, meter.format(b.done + b.running, b.total), f"{b.done}/{b.total}", b.pace)
+            for b in bars
+        ]
+        html = _table(heading, rows) + _text([] if status.ended else self._counter_lines())
         return {"text/plain": ", ".join([heading, *map(str, bars)]), "text/html": html}
 
 
@@ -54,11 +58,12 @@ def of_job(job: JobDefinition) -> Markup:
         (step_name(outline.label), steps.functions_in(job, outline.label), described(outline))
         for outline in steps.outlines_of(job)
     ]
-    return _table(f"A job of {wording.counted(len(rows), 'step')}", rows)
+    return _table(f"A job of {units.counted(len(rows), 'step')}", rows)
 
 
 def of_result(result: Result) -> Markup:
-    return _table(wording.written(result), []) + _text(wording.diagnostics(result))
+    lines = [*aligned(step_rows(result.steps)), *wording.diagnostics(result)]
+    return _table(wording.written(result), []) + _text(lines)
 
 
 def _table(heading: str, rows: Iterable[Sequence[object]]) -> Markup:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from podreduce.client.display import wording
 from podreduce.client.display.wording import PhaseBar
 from podreduce.client.views import units
+from podreduce.client.views.live import NOT_LIVE, Live
 from podreduce.scheduler import format_duration
 from podreduce.spec.status import JobStatus
 from podreduce.workdir.stages import stage_number
@@ -21,11 +22,14 @@ class RateEstimator:
         self._phase: str | None = None
         self._origin = (0.0, 0, 0)  # when, tasks done, bytes read
 
-    def bars(self, status: JobStatus) -> list[PhaseBar]:
-        return [
-            bar._replace(pace=self._of(bar, status)) if _PHASES[bar.kind] == status.phase else bar
-            for bar in wording.bars(status)
-        ]
+    def bars(self, status: JobStatus, live: Live = NOT_LIVE) -> list[PhaseBar]:
+        """Running tasks tell the pace by record. Short ones end before they can."""
+
+        def paced(bar: PhaseBar) -> PhaseBar:
+            by_task = self._of(bar, status)
+            return bar._replace(pace=str(live.records or by_task), running=live.tasks)
+
+        return [paced(b) if _PHASES[b.kind] == status.phase else b for b in wording.bars(status)]
 
     def _of(self, bar: PhaseBar, status: JobStatus) -> str:
         now = self._clock()

@@ -3,20 +3,24 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
+from podreduce.client.display.tables import aligned, step_rows
 from podreduce.client.views.advice import after_failure
+from podreduce.client.views.units import counted
 from podreduce.io.outputs.result import Result
 from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.status import FailedAttempt, JobStatus
 
-MOST_LIVE_COUNTERS = 12
 _MOST_SKIPS_SHOWN = 10
 # These counters come after the job's own.
 _BUILT_IN = re.compile(r"(plan|commit)\.|([\w-]+\.(\w+\.)?)?(map|merge|reduce)\.|[\w-]+\.rounds$")
-# These counters are shown only if they are not zero.
-_RARE = re.compile(r"(.+\.)?(map|merge|reduce)\.(skipped|spills)")
+# Of those, the ones that are worth a line if they are not zero. The table of steps has the others.
+_NOTABLE = re.compile(r"(plan|commit)\..*|.*\.(skipped|replayed_records)")
+_PLAIN_REUSE = re.compile(r"Reused (\S+) of \1 \S+ tasks from the cache|Reused .* new to the cache")
 
 
 class PhaseBar(NamedTuple):
@@ -26,6 +30,7 @@ class PhaseBar(NamedTuple):
     done: int
     total: int
     pace: str = ""
+    running: float = 0  # the sum of the shares that its running tasks have done
 
     def __str__(self) -> str:
         return f"{self.kind} {self.done}/{self.total}" + (f" ({self.pace})" if self.pace else "")
@@ -46,16 +51,20 @@ def activity(status: JobStatus) -> str:
     )
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counter_lines(counters: Mapping[str, int], has_a_table: bool = True) -> list[str]:
+    """The job's own counters, and those of ours that the table of steps does not show."""
+    own = sorted(name for name in counters if not _BUILT_IN.match(name))
+    ours = sorted(
+        name
+        for name, count in counters.items()
+        if count and _BUILT_IN.match(name) and (_NOTABLE.fullmatch(name) or not has_a_table)
+    )
+    return aligned([name, f"{counters[name]:,}"] for name in (*own, *ours))
 
 
-def counter_lines(counters: Mapping[str, int]) -> Iterator[str]:
-    counters = {n: count for n, count in counters.items() if count or not _RARE.fullmatch(n)}
-    width = max(map(len, counters), default=0)
-    digits = max((len(f"{count:,}") for count in counters.values()), default=0)
-    for name in sorted(counters, key=lambda name: (bool(_BUILT_IN.match(name)), name)):
-        yield f"  {name:<{width}}  {counters[name]:>{digits},}"
+def worth_a_line(notes: Iterable[str], has_several_steps: bool) -> list[str]:
+    """Leaves out those on reuse that tell no more than the table of steps does."""
+    return [note for note in notes if not (has_several_steps and _PLAIN_REUSE.fullmatch(note))]
 
 
 def failure_line(failure: FailedAttempt) -> str:
@@ -79,9 +88,10 @@ def failure_lines(status: JobStatus) -> list[str]:
     return lines
 
 
-def summary(name: str, result: Result, duration: str) -> str:
+def summary(name: str, result: Result, duration: str, told: Container[object] = ()) -> str:
     took = f" in {duration}" if duration not in ("", "0s") else ""
-    return "\n".join([f"{name} succeeded{took}: {written(result)}", *diagnostics(result)])
+    heading = f"{name} succeeded{took}: {written(result)}"
+    return "\n".join([heading, *aligned(step_rows(result.steps)), *diagnostics(result, told)])
 
 
 def written(result: Result) -> str:
@@ -93,9 +103,13 @@ def written(result: Result) -> str:
     )
 
 
-def diagnostics(result: Result) -> list[str]:
+def diagnostics(result: Result, told: Container[object] = ()) -> list[str]:
+    """What follows the table of steps. `told` has the notes that were printed on the way."""
     lines = [f"Output {name}: {folder}" for name, folder in result.outputs.items()]
-    lines += [*counter_lines(result.counters), *result.notes]
+    lines += counter_lines(result.counters, bool(result.steps))
+    lines += [
+        note for note in worth_a_line(result.notes, len(result.steps) > 1) if note not in told
+    ]
     return lines + skip_lines(result.skipped) + [f"Warning: {w}" for w in result.warnings]
 
 
@@ -119,5 +133,6 @@ def as_json(
     if result:
         fields |= {"parts": result.parts, "counters": result.counters, "skipped": result.skipped}
         fields |= {"outputs": result.outputs, "notes": result.notes}
+        fields["steps"] = list(map(asdict, result.steps))
         fields["warnings"] = list(dict.fromkeys([*result.warnings, *status.warnings]))
     return json.dumps(fields)

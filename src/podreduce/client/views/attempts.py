@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import zip_longest
 
+from podreduce.spec.metrics import Metrics, by_function
 from podreduce.spec.names import WORK_KINDS, TaskKind
 from podreduce.spec.protocol import FIRST_SHARING_ATTEMPT, Failure, Reason
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import FailedAttempt, JobStatus
 from podreduce.spec.stops import AttemptId, StopReason, unpack_stops
-from podreduce.workdir.counters import BuiltIn
+from podreduce.workdir.counters import BuiltIn, of_a_finished_task
 from podreduce.workdir.history import REFRESH_SECONDS, AttemptRecord
 
 SILENCE_SECONDS = 3 * REFRESH_SECONDS
@@ -121,6 +122,20 @@ class AttemptView:
     def went_wrong(self) -> bool:
         return self.outcome in (Outcome.FAILED, Outcome.LOST)
 
+    @property
+    def metrics(self) -> dict[str, Metrics]:
+        """By function. An attempt that has not succeeded has those of its last look."""
+        if (record := self.record) is None:
+            return {}
+        if self.outcome is Outcome.SUCCEEDED:
+            timed = record.details.seconds if record.details else {}
+            sampled = {name: Metrics(seconds=each) for name, each in timed.items()} | record.metrics
+            return {f: of_a_finished_task(record.counters, f, each) for f, each in sampled.items()}
+        at = record.position
+        return by_function(
+            [record.metrics, {at.function: Metrics(records_in=at.done)} if at else {}]
+        )
+
     def count(self, quantity: BuiltIn) -> int:
         if self.record is None:
             return 0
@@ -178,10 +193,11 @@ def reconstruct_attempts(
             by_task[attempt.task, attempt.stage].append(attempt)
         if attempt.id and attempt.id.epoch < status.checkpoint.resumed_epoch:
             attempt.before_resume = True
+    resumes = [attempt.started for attempt in attempts if attempt.follows_a_pause]
     for siblings in by_task.values():
         if pods is None:
             _mark_interrupted(siblings, status)
-        _mark_retries(siblings)
+        _mark_retries(siblings, resumes)
     return attempts
 
 
@@ -292,15 +308,17 @@ def _mark_interrupted(siblings: Sequence[AttemptView], status: JobStatus) -> Non
             attempt.stop("The run was interrupted")
 
 
-def _mark_retries(siblings: Sequence[AttemptView]) -> None:
+def _mark_retries(siblings: Sequence[AttemptView], resumes: Sequence[float]) -> None:
+    """A retry follows a failure of its task, or the loss of its results. New code is neither."""
     # An attempt's number does not tell whether it is a retry. Numbers jump after a rollback,
     # and in the records of release 0.2 a seal that was stopped has used up a number.
     first = siblings[0]
     is_due = first.number > 0 and first.kind != "seal" and not (first.id and first.id.epoch)
     for attempt, following in zip_longest(siblings, siblings[1:]):
         attempt.retry = is_due and not attempt.backup
-        if attempt.outcome is Outcome.SUCCEEDED:  # then only lost results make the next a retry
-            was_resumed = following and following.before_resume != attempt.before_resume
+        if attempt.outcome is Outcome.SUCCEEDED and following:
+            was_resumed = any(attempt.started < at <= following.started for at in resumes)
+            was_resumed |= following.before_resume != attempt.before_resume
             is_due = not (was_resumed or attempt.kind == "plan")
-        elif attempt.outcome is not Outcome.STOPPED:
-            is_due = True
+        elif attempt.outcome is not Outcome.STOPPED:  # a plan that refuses new code is not repeated
+            is_due = not (attempt.record and attempt.record.assignment.revising)

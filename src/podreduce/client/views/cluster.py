@@ -1,20 +1,24 @@
 """The view of a job on the cluster."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from podreduce.client.cluster.connection import LOG_LINES, Cluster, ClusterJob
 from podreduce.client.views.advice import cluster_address
 from podreduce.client.views.attempts import AttemptView, reconstruct_attempts
-from podreduce.client.views.diagnostics import needs_summary
 from podreduce.client.views.history import History
 from podreduce.client.views.job import PROBLEMS, START_LEFT_OUT, JobView, for_display
 from podreduce.client.views.pods import view_of_pod
 from podreduce.io.summary import Summary
+from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.status import JobStatus
 from podreduce.workdir.commits import summary_of_job
 from podreduce.workdir.history import AttemptRecord, read_log
+
+_MOST_READ = 256
 
 
 class Snapshot(NamedTuple):
@@ -32,7 +36,7 @@ def take_snapshot(cluster: Cluster, job: ClusterJob, history: History) -> Snapsh
     pods, note, summary = attempts_of_pods(cluster, job), "", None
     try:
         history.refresh(cluster.store(job))
-        if needs_summary(job.status):
+        if job.status.phase == "Succeeded":
             summary = summary_of_job(cluster.store(job), job.output, job.uid, job.scratch)
     except PROBLEMS as problem:  # which may be just why the job failed
         note = f"The store cannot be read, so attempts with no pod may be missing. {problem}"
@@ -77,3 +81,16 @@ def status_of_job(job: ClusterJob) -> JobStatus:
 def attempts_of_pods(cluster: Cluster, job: ClusterJob) -> dict[str, AttemptView]:
     attempts = (view_of_pod(pod, time.time()) for pod in cluster.pods(job))
     return {attempt.uid: attempt for attempt in attempts if attempt}
+
+
+def running_records(cluster: Cluster, job: ClusterJob, history: History) -> list[AttemptRecord]:
+    """The records of the job's oldest pods, and those that `history` had."""
+    pods = [pod for pod in attempts_of_pods(cluster, job).values() if pod.has_started]
+    oldest = sorted(pods, key=lambda pod: pod.started)[:_MOST_READ]
+    if not any(pod.is_live and pod.kind in WORK_KINDS for pod in oldest):
+        return history.records
+    return history.refresh(cluster.store(job), (pod.uid for pod in oldest))
+
+
+def record_reader(cluster: Cluster, job: ClusterJob) -> Callable[[], list[AttemptRecord]]:
+    return partial(running_records, cluster, job, History(job.scratch))

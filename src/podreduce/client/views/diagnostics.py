@@ -1,7 +1,6 @@
 """A job's counters, skipped records and warnings.
 
-The status has room for only some of them, and `_SUCCESS` has all. Reading that takes a request to
-the store, so it is read only if the status may be incomplete.
+The status has room for only some of them, and the `_SUCCESS` of a job that has succeeded has all.
 """
 
 import re
@@ -33,17 +32,17 @@ class Diagnostics(NamedTuple):
         return _skips(self.counters)
 
 
-def needs_summary(status: JobStatus) -> bool:
-    has_more = _may_lack_counters(status) or _skips(status.counters) or status.warnings
-    has_notes = any(name.startswith(("plan.", "commit.")) for name in status.counters)
-    return status.phase == "Succeeded" and bool(has_more or has_notes or status.reuse)
-
-
 def diagnostics_of(status: JobStatus, summary: Summary | None) -> Diagnostics:
     if summary is None:
-        return Diagnostics(status.counters, [], status.warnings, _may_lack_counters(status))
+        may_lack = _may_lack_counters(status)
+        return Diagnostics(status.counters, [], status.warnings, may_lack, reuse_notes(status))
     warnings = list(dict.fromkeys([*summary.warnings, *status.warnings]))
     return Diagnostics(summary.counters, summary.skipped, warnings, False, summary.notes)
+
+
+def reuse_notes(status: JobStatus) -> list[str]:
+    """A sentence for each function of the current stage."""
+    return re.split(r"\. (?=Reused )", status.reuse) if status.reuse else []
 
 
 def _may_lack_counters(status: JobStatus) -> bool:

@@ -13,6 +13,7 @@ from podreduce.client.views.stages import StageView, planned_stages
 from podreduce.errors import JobError
 from podreduce.io.summary import Summary
 from podreduce.scheduler import format_duration
+from podreduce.spec.limits import REMEMBERED_ROUNDS
 from podreduce.spec.names import WORK_KINDS
 from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import JobStatus
@@ -106,6 +107,18 @@ class JobView:
     def winners(self, number: int) -> list[AttemptView]:
         """One successful attempt for each finished task of a stage, so that none counts twice."""
         return list(self._succeeded.get(number, {}).values())
+
+    @property
+    def has_forgotten_rounds(self) -> bool:
+        """Whether a loop has had more tasks than the history still has attempts for."""
+        counters = self.diagnostics.counters
+        reused = sum(count for name, count in counters.items() if name.endswith(".reused_tasks"))
+        ran = sum(count.done for count in self.status.tasks.values()) - reused
+        recorded = sum(
+            a.kind in WORK_KINDS for each in self._succeeded.values() for a in each.values()
+        )
+        has_many = any(n.endswith(".rounds") and c > REMEMBERED_ROUNDS for n, c in counters.items())
+        return has_many and recorded < ran
 
     @cached_property
     def latest_stages(self) -> list[StageView]:

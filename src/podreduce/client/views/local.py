@@ -6,7 +6,6 @@ from podreduce.client.local.runs import RunRecord
 from podreduce.client.views import units
 from podreduce.client.views.advice import path_address
 from podreduce.client.views.attempts import SILENCE_SECONDS, reconstruct_attempts
-from podreduce.client.views.diagnostics import needs_summary
 from podreduce.client.views.history import History
 from podreduce.client.views.job import JobView
 from podreduce.spec.names import SUCCESS
@@ -22,9 +21,7 @@ def view_of_run(store: Store, run: RunRecord, history: History | None = None) ->
     if not run.scratch and status.phase == "Failed" and store.stat(f"{run.output}/{SUCCESS}"):
         status.message += "\nThe output folder still holds what an earlier run wrote."
     if run.scratch:
-        history = history or History(run.scratch)
-        history.refresh(store)
-        records = history.records
+        records = (history or History(run.scratch)).refresh(store)
     return JobView(
         name=run.name,
         output=run.output,
@@ -33,7 +30,7 @@ def view_of_run(store: Store, run: RunRecord, history: History | None = None) ->
         attempts=reconstruct_attempts(records, None, status, time.time()),
         read_log=lambda attempt: run.log_of(store, attempt.uid),
         address=path_address(run.address),
-        summary=run.summary(store) if needs_summary(status) else None,
+        summary=run.summary(store) if status.phase == "Succeeded" else None,
         has_working_data=bool(run.scratch),
     )
 

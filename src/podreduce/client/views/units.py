@@ -17,6 +17,14 @@ def number(count: int) -> str:
     return f"{count:,}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rate(count: float) -> str:
+    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
+
+
 def duration(seconds: float) -> str:
     return f"{round(seconds, 2):.2g}s" if seconds < 10 else format_duration(seconds)
 

@@ -4,7 +4,7 @@ import copy
 import io
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import IO, Self
 
@@ -18,6 +18,8 @@ from podreduce.io.formats.records import Piece, Source
 from podreduce.io.formats.signatures import HEAD_BYTES, Signature, is_plain_text, signature_of
 
 _USERS_BYTES = ("records", "file", "bytes")
+_BY_LINE = ("lines", "jsonl", "csv")
+_COUNTED_BYTES = 4 << 20
 _OVERRUN_BYTES = 1 << 14
 _MOST_BYTES_IN_MEMORY = 16 << 20
 
@@ -32,6 +34,31 @@ class File(ABC):
         self.source = source
         self.piece = piece
         self.path = path  # as `map` and messages call it
+        self.records: int | None = None  # in the piece, if its reader knows that beforehand
+        self._fetched_bytes = self._counted_bytes = self._line_ends = 0
+
+    def expected_records(self, done: int) -> float:
+        """An estimate for the whole piece, from its line ends or from the `done` records so far."""
+        if self.records is not None:
+            return self.records
+        is_by_line = self.source.format in _BY_LINE and self._counted_bytes
+        seen, size = (
+            (self._line_ends, self._counted_bytes) if is_by_line else (done, self._fetched_bytes)
+        )
+        return seen * self.piece.size / size if size else done
+
+    def _measured(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._fetched_bytes += len(chunk)
+            yield chunk
+
+    def _counting_lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """Only the piece's start is counted, which is enough for an estimate."""
+        for chunk in chunks:
+            if self.source.format in _BY_LINE and self._counted_bytes < _COUNTED_BYTES:
+                self._line_ends += chunk.count(b"\n")
+                self._counted_bytes = self._fetched_bytes
+            yield chunk
 
     @cached_property
     def head(self) -> bytes:
@@ -81,14 +108,18 @@ class File(ABC):
         """
         overrun = _OVERRUN_BYTES if self.piece.has_ranges else self.piece.file_size
         while start < self.piece.file_size:
-            yield from self.stored(start, likely_end + overrun)
+            yield from self._counting_lines(
+                self._measured(self.stored(start, likely_end + overrun))
+            )
             start = likely_end = likely_end + overrun
             overrun *= 4
 
     def content(self) -> Iterator[bytes]:
         """Yields the piece's bytes, decompressed."""
-        chunks = self.stored(self.piece.start, self.piece.end)
-        return decompress(chunks, self.compression, self.path) if self.compression else chunks
+        chunks = self._measured(self.stored(self.piece.start, self.piece.end))
+        if self.compression:
+            chunks = decompress(chunks, self.compression, self.path)
+        return self._counting_lines(chunks)
 
     def open_ranges(self) -> RangeFile | None:
         """Opens the whole file without downloading it. None if it can only be read in order."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from podreduce.common.progress import Place
 from podreduce.errors import BadRecord, JobError, StoreError
 from podreduce.io.formats import lines
+from podreduce.io.formats.file import File
 from podreduce.io.formats.readers import READERS, can_cut, read_piece, reader_of
 from podreduce.io.formats.records import Batch, Piece, Source
 from podreduce.io.inputs.fetching import StoredFile, open_pieces
@@ -24,16 +25,15 @@ def read_shard(
     shard: Shard,
     on_bad: Callable[[BadRecord], None],
     on_blank: Callable[[str], None] = lambda path: None,
-    on_bytes: Callable[[int], None] = lambda size: None,
+    on_file: Callable[[File], None] = lambda file: None,
 ) -> Iterator[Batch]:
     """The shard's records, in batches.
 
     `on_bad` raises, or returns to have the record skipped. `on_blank` is called for blank rows, and
-    `on_bytes` with each piece's size.
+    `on_file` as each piece is opened.
     """
     for file in open_pieces(store, source, shard.pieces):
-        if not source.limit:  # or most of those bytes are never read
-            on_bytes(file.piece.size)
+        on_file(file)
         yield from read_piece(file, on_bad, on_blank)
 
 

@@ -34,7 +34,7 @@ _ROWS_AT_ONCE = 4096
 
 def pairs_in(store: Store, folder: str, uid: str) -> Iterator[Pair]:
     with _unchanged(store, folder, uid) as summary:
-        yield from _pairs_of(store, folder, summary)
+        yield from pairs_of_parts(store, folder, summary)
 
 
 def table_in(store: Store, folder: str, uid: str) -> Any:
@@ -70,7 +70,7 @@ def _arrays_of(store: Store, folder: str, summary: Summary) -> Iterator[Any]:
         for name in summary.parts:
             yield from read(store, folder, name)
         return
-    rows = (as_row(*pair) for pair in _pairs_of(store, folder, summary))
+    rows = (as_row(*pair) for pair in pairs_of_parts(store, folder, summary))
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         yield to_array(some)
 
@@ -92,7 +92,7 @@ def _arrays_of_csv(store: Store, folder: str, name: str) -> Iterator[Any]:
         yield from table.select(key_first).to_struct_array().chunks
 
 
-def _pairs_of(store: Store, folder: str, summary: Summary) -> Iterator[Pair]:
+def pairs_of_parts(store: Store, folder: str, summary: Summary) -> Iterator[Pair]:
     for name in summary.parts:
         url = f"{folder}/{name}"
         batches = _batches(store, folder, name, summary.format)

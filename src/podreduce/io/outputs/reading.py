@@ -3,7 +3,7 @@
 import glob
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, time
 from typing import Any
@@ -94,6 +94,10 @@ def open_part(store: Store, url: str) -> File:
     if entry is None:
         raise JobError("InputMissing", f"{url} does not exist")
     return StoredFile(store, Source(path=url), whole_file(entry))
+
+
+def pairs_as_text(pairs: Iterable[tuple[Any, Any]]) -> Iterator[bytes]:
+    return (f"{_line(*pair)}\n".encode(errors="backslashreplace") for pair in pairs)
 
 
 def _line(key: Any, value: Any) -> str:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from podreduce.spec.metrics import StepTotals
+
 
 @dataclass(frozen=True)
 class Result:
@@ -17,6 +19,7 @@ class Result:
     partitions: list[str] | None = None  # those that it wrote, if it kept the others
     format: str = ""  # the output's, which is `custom` for a job with `write`
     uid: str = ""  # the job's
+    steps: list[StepTotals] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def own_parts(self) -> list[str]:

@@ -26,6 +26,7 @@ def result_of(summary: Summary, folder: str) -> Result:
         None if summary.replaced is None else own,
         summary.format,
         summary.uid,
+        summary.steps,
     )
 
 

@@ -72,6 +72,7 @@ static PyMethodDef functions[] = {
     {"pack_pairs", pack_pairs, METH_O, NULL},
     {"quick_sum", (PyCFunction)(void (*)(void))quick_sum, METH_FASTCALL, NULL},
     {"set_pulse", set_pulse, METH_O, NULL},
+    {"thread_stacks", thread_stacks, METH_O, NULL},
     {"unpack_pairs", unpack_pairs, METH_O, NULL},
     {0},
 };

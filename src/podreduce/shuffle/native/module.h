@@ -14,6 +14,7 @@ PyObject *quick_sum(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *row_picker(PyObject *module, PyObject *columns);
 PyObject *row_reducer(PyObject *module, PyObject *bound);
 PyObject *take_columns(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *thread_stacks(PyObject *module, PyObject *current_frames);
 PyObject *unpack_pairs(PyObject *module, PyObject *block);
 
 /* See watch.py. */

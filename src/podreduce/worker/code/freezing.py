@@ -54,6 +54,7 @@ def assemble(workdir: Workdir, code: CodeSpec, earlier_plan: str = "") -> Frozen
         side_files=sorted(placed),
         has_packages=bool(requirements),
         user_folder=_user_folder(workdir, earlier_plan),
+        until=code.until,
     )
 
 

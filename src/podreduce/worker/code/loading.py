@@ -6,13 +6,14 @@ from podreduce.errors import JobError
 from podreduce.job.packaging.loading import load_steps
 from podreduce.job.step import Step
 from podreduce.job.streaming import Streaming
+from podreduce.job.until import steps_until
 from podreduce.workdir.plan import FrozenCode
 from podreduce.worker import explain
 
 
 def load_job(code: FrozenCode, folder: Path) -> tuple[Step, ...]:
     if code.entry:
-        return load_steps(code.entry, folder)
+        return steps_until(load_steps(code.entry, folder), code.until)
     assert code.streaming
     return (Step(map=Streaming(code.streaming), outputs=("",)),)
 

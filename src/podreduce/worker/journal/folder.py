@@ -32,10 +32,7 @@ class JournalFolder:
         self._span, self._sides = span, sides
         self._is_by_partition = manifest.stage.kind == "reduce"
         self._cache = CacheFolder(workdir, self._plan.cache) if self._plan.cache else None
-        # A loop may ask the same again in each round, and want another answer.
-        function = digest(manifest.graph.function(action), manifest.stage.earlier_rounds)
-        root = self._cache.journals if self._cache else workdir.scratch.journals
-        self._index = index_folder(root, function)
+        self._index = _index_of(workdir, manifest, manifest.graph.function(action))
 
     @cached_property
     def _name(self) -> JournalName:
@@ -44,7 +41,7 @@ class JournalFolder:
         return JournalName(
             function=digest(plan.journal_keys[key_of(self._action)], sides),
             job_file=digest(entry and (entry.file, entry.module, entry.variable))[:8],
-            job=digest(self._workdir.assignment.job_uid)[:12],
+            job=_job_of(self._workdir),
             plan=digest(plan.fingerprints)[:12],
             span=self._span,
         )
@@ -99,6 +96,28 @@ class JournalFolder:
         if plan.cache and plan.cache.keep_finished and name.job_file == self._name.job_file:
             return True
         return plan.keeps_finished and name.job == self._name.job
+
+
+def own_journals(workdir: Workdir, manifest: Manifest, function: str) -> list[tuple[Span, str]]:
+    """The spans and markers of this job's journals of a function's latest code, oldest first."""
+    found = []
+    for file in reversed(files_in(workdir.store, _index_of(workdir, manifest, function))):
+        with suppress(ValueError):
+            if (name := JournalName.of(file.key)).job == _job_of(workdir):
+                found.append((name, file.url))
+    is_any_kept = manifest.plan.keeps_finished
+    return [(n.span, url) for n, url in found if is_any_kept or n.function == found[-1][0].function]
+
+
+def _index_of(workdir: Workdir, manifest: Manifest, function: str) -> str:
+    cache = manifest.plan.cache
+    root = CacheFolder(workdir, cache).journals if cache else workdir.scratch.journals
+    # A loop may ask the same again in each round, and want another answer.
+    return index_folder(root, digest(function, manifest.stage.earlier_rounds))
+
+
+def _job_of(workdir: Workdir) -> str:
+    return digest(workdir.assignment.job_uid)[:12]
 
 
 def _tag_of(attempt: str) -> str:

@@ -1,7 +1,6 @@
 """The calls that earlier attempts have journalled, in an index on the attempt's own disk."""
 
 import math
-import posixpath
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -14,7 +13,7 @@ from podreduce.cache.uses import UseList, decoded
 from podreduce.cache.validity import ReuseValidator
 from podreduce.common.concurrency import overlapped
 from podreduce.workdir.access import Workdir
-from podreduce.workdir.journals import Earlier, Entry, Found, Segment, segments_of
+from podreduce.workdir.journals import Earlier, Entry, Found, Segment, list_segments
 
 _DECODER = msgspec.msgpack.Decoder(Entry)
 _TABLES = """
@@ -82,12 +81,10 @@ class Replay:
             ).rowcount
 
     def _new_segments(self, reading: _Reading) -> Iterator[tuple[int, Segment]]:
-        store, stem = self._workdir.store, segments_of(reading.journal.marker)
-        numbered = {}
+        store, numbered = self._workdir.store, {}
         with suppress(*TROUBLE):
-            for url, *_ in store.list(posixpath.dirname(stem)):
-                if url not in reading.segments and (end := url[len(stem) + 1 :]).isdecimal():
-                    numbered[int(end)] = url
+            listed = list_segments(store, reading.journal.marker)
+            numbered = {n: url for n, url in listed.items() if url not in reading.segments}
         reading.segments.update(numbered.values())
 
         def fetched(number: int) -> tuple[int, bytes]:

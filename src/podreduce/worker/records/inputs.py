@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from podreduce.io.formats.file import File
 from podreduce.io.formats.readers import READERS
 from podreduce.io.formats.records import Source
 from podreduce.io.inputs.reading import WholeRows, limited, read_shard
@@ -14,6 +15,7 @@ from podreduce.workdir.counters import FunctionCounters
 from podreduce.worker.context import TaskContext
 from podreduce.worker.functions.program import Records
 from podreduce.worker.functions.skipping import Skipper
+from podreduce.worker.records.position import RecordPosition
 from podreduce.worker.sharing.estimates import RecordCount
 
 
@@ -25,17 +27,21 @@ def read_input(
     counters: FunctionCounters,
     skipper: Skipper,
     count: RecordCount,
+    position: RecordPosition,
 ) -> Records:
     """Rows get only the columns that the step's map uses, if its code shows which."""
     store, columns = context.workdir.store, None
     if READERS[source.format].has_columns and not (context.needs_whole_rows or step.read):
         columns = used_columns(step.mapper_for(source.name), step.value_columns)
 
-    def on_file(size: int) -> None:
-        counters.add("input_bytes", size)
-        count.open_file(size)
+    def on_file(file: File) -> None:
+        position.open(file.piece.size, file.expected_records)
+        if not source.limit:  # or most of those bytes are never read
+            counters.add("input_bytes", file.piece.size)
+            count.open_file(file.piece.size)
 
-    count.input_bytes = shard.size
+    count.input_bytes = position.size = shard.size
+    position.limit = source.limit
     batches = read_shard(
         store,
         replace(source, used=columns),

@@ -21,8 +21,13 @@ class NamedOutputs:
             if name not in self._filled
         }
         self._lock = threading.Lock()
+        self._drops = plan.code.until is not None
+        self.dropped: set[str] = set()  # the outputs that a job with `until` does not write
 
     def emit(self, name: str, key: Any, value: Any) -> None:
+        if self._drops:
+            self.dropped.add(str(name))
+            return
         if not isinstance(name, str) or name not in self._spools:
             is_filled = isinstance(name, str) and name in self._filled
             raise FilledOutput(name) if is_filled else UndeclaredOutput(name)

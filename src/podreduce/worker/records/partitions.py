@@ -18,16 +18,22 @@ from podreduce.workdir.manifest import (
     read_entry,
 )
 from podreduce.workdir.partitions import ranges_in
+from podreduce.workdir.plan import Action
 from podreduce.workdir.stages import MergeShape
 from podreduce.worker.context import TaskContext
 from podreduce.worker.records.hot_keys import warn_of_a_hot_key
+from podreduce.worker.records.position import RecordPosition
 
 _Range = tuple[ShuffleFile, int, int]  # with a start and an end
 
 
 @contextmanager
 def read_partition(
-    context: TaskContext, manifest: Manifest, partition: int, counters: FunctionCounters
+    context: TaskContext,
+    manifest: Manifest,
+    partition: int,
+    counters: FunctionCounters,
+    position: RecordPosition,
 ) -> Iterator[Merger]:
     """Use up the merger inside it. Damage is reported as a loss of the map that wrote the file."""
     workdir, shuffle, began = context.workdir, manifest.input, time.monotonic()
@@ -44,15 +50,27 @@ def read_partition(
         progress=workdir.progress,
         sorted_values=manifest.plan.steps[manifest.stage.step].sorts_values,
     )
+    size = sum(run.size for run in runs)
+    position.open(1, lambda _: size * _pairs_per_byte(manifest), lambda: merger.pairs_in)
     try:
         yield merger
     except DamagedRun as damage:
         raise shuffle.lost(ranges[damage.index][0]) from None
-    counters.add("input_bytes", sum(run.size for run in runs))
+    counters.add("input_bytes", size)
     counters.add("input_records", merger.pairs_in)
     counters.add("input_keys", merger.keys)
     counters.add("spills", merger.spills)
     warn_of_a_hot_key(counters.task, merger, time.monotonic() - began, workdir.assignment, manifest)
+
+
+def _pairs_per_byte(manifest: Manifest) -> float:
+    counts, function = (
+        manifest.counters.built_in,
+        manifest.graph.function(Action(manifest.stage.step, 0)),
+    )
+    return counts.get(f"{function}.shuffled_records", 0) / (
+        counts.get(f"{function}.output_bytes") or 1
+    )
 
 
 def _ranges(

@@ -6,6 +6,7 @@ memory, counters and messages to itself, just as if it had a task of its own.
 """
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,10 +25,10 @@ from podreduce.job.step import Origin, Pair
 from podreduce.job.streaming import Streaming
 from podreduce.spec.names import owner_name
 from podreduce.spec.protocol import Report
-from podreduce.workdir.counters import Counters, FunctionCounters
+from podreduce.workdir.counters import Counters, FunctionCounters, of_a_finished_task
 from podreduce.workdir.journals import Span
 from podreduce.workdir.manifest import MapEntry
-from podreduce.workdir.plan import Action
+from podreduce.workdir.plan import Action, FrozenCode
 from podreduce.workdir.receipts import Receipt
 from podreduce.worker.code import freezing
 from podreduce.worker.code.loading import load_job
@@ -42,6 +43,7 @@ from podreduce.worker.records.journals import TaskJournals
 from podreduce.worker.records.named_outputs import NamedOutputs
 from podreduce.worker.records.pairs import LocalPairs, read_pairs, read_ranges
 from podreduce.worker.records.partitions import read_partition
+from podreduce.worker.records.position import RecordPosition
 from podreduce.worker.records.task import Task
 from podreduce.worker.records.writer import LocalWriter, Part, TaskWriter
 from podreduce.worker.sharing.estimates import RecordCount
@@ -57,6 +59,7 @@ class _Function(NamedTuple):
     counters: FunctionCounters
     skipper: Skipper
     records: RecordCount
+    position: RecordPosition
 
 
 class TaskRunner:
@@ -72,6 +75,7 @@ class TaskRunner:
         self._recording = Recording(workdir, environment, plan.mounts, bool(plan.cache))
         self._journals = TaskJournals(context, task.manifest, self._recording, began)
         freezing.activate(workdir)
+        context.sampler.roots += _roots_of(plan.code, workdir.local.code)
         with self._recording.loading():
             steps = load_job(plan.code, workdir.local.code)
         self._steps = with_writers(steps, plan.outputs)
@@ -113,7 +117,7 @@ class TaskRunner:
         stage = self._manifest.stage
         self._journals.span = Span(partitions.start, partitions.stop, stage.reducers[stage.step])
         with self._running(self._head) as function:
-            function.records.input_bytes = size
+            function.records.input_bytes, function.position.size = size, len(partitions)
             self._held |= self._writer.write_pairs(self._head, self._reduced(function, partitions))
 
     def _read_side_inputs(self) -> None:
@@ -123,10 +127,12 @@ class TaskRunner:
             self._sides[step] = SideInput(name, read_pairs(self._workdir, ranges))
 
     def _records_of(self, function: _Function, entry: MapEntry) -> Records:
-        action, _, counters, skipper, count = function
+        action, _, counters, skipper, count, position = function
         if shard := entry.shard:
             step, source = self._steps[action.step], self._graph.edge(action).sources[shard.input]
-            return read_input(self._context, step, source, shard, counters, skipper, count)
+            return read_input(
+                self._context, step, source, shard, counters, skipper, count, position
+            )
         count.exact = sum(each.count for each in entry.ranges)
         counters.add("input_bytes", sum(sum(each.segment_sizes) for each in entry.ranges))
         return Records(read_ranges(self._workdir, entry.ranges))
@@ -143,7 +149,9 @@ class TaskRunner:
     def _reduced(self, function: _Function, partitions: range) -> Iterator[Pair]:
         context, manifest = self._context, self._manifest
         for partition in partitions:
-            with read_partition(context, manifest, partition, function.counters) as merger:
+            with read_partition(
+                context, manifest, partition, function.counters, function.position
+            ) as merger:
                 yield from function.program.reduce(merger, partition)
 
     def _run_fused(self) -> None:
@@ -174,18 +182,23 @@ class TaskRunner:
         sides = {n: self._sides[step] for n, step in self._graph.steps[action.step].side.items()}
         step, origin = self._steps[action.step], self._origin_of(action, entry)
         count = RecordCount()
+        self._context.sampler.enter(
+            name, position := RecordPosition(workdir.progress, counters, count)
+        )
         with (
             with_sides(sides),
             runtime.emitting(named.emit),
             self._journals.of(step, action, origin, sides, counters, count) as journal,
         ):
             program = self._program(action, skipper, given, journal)
-            yield _Function(action, program, counters, skipper, count)
+            yield _Function(action, program, counters, skipper, count, position)
         workdir.progress.leave()
         if given.kinds != KeyKinds():
             self._counters.key_kinds[owner_name(self._graph.label(action))] = given.kinds
         for output, pairs in named.emitted():
             self._writer.write_emitted(action, output, pairs)
+            self._recording.python.note("output", output)
+        for output in named.dropped:  # so the whole job does not take this result from the cache
             self._recording.python.note("output", output)
         self._recording.end_function(bool(step.depends_on))
         before, self._files_before = self._files_before, _files_in(workdir.local.code)
@@ -224,8 +237,19 @@ class TaskRunner:
         if self._journals.has_used_old_code:
             self._writer.keep_out_of_the_cache()
         self._counters.add(Counters(user=dict(runtime.counters)))
+        self._counters.metrics = {
+            name: of_a_finished_task(self._counters.built_in, name, sampled)
+            for name, sampled in self._context.sampler.metrics().items()
+        }
         receipt = Receipt(counters=self._counters, seconds=self._seconds, edge=self._head.edge)
         return self._writer.issue_receipt(receipt, self._recording.uses)
+
+
+def _roots_of(code: FrozenCode, folder: Path) -> list[str]:
+    """What the paths of the user's files begin with. An installed job is in its own package."""
+    package = code.entry.module.partition(".")[0] if code.entry and code.entry.module else None
+    installed = [f"{each}/{package}{end}" for each in sys.path for end in ("/", ".py") if package]
+    return [f"{folder}/", *installed]
 
 
 def _files_in(folder: Path) -> set[str]:

@@ -26,7 +26,7 @@ def begin_task(workdir: Workdir) -> Task:
     if index == 0:
         for folder in manifest.garbage:
             remove_folder(workdir.store, folder)
-        forget(workdir.store, workdir.scratch, manifest.forgotten)
+        forget(workdir.store, workdir.scratch, manifest.forgotten, workdir.assignment.manifest)
     if not manifest.plan.cache:
         return Task(manifest, index - manifest.stage.first_task, "")
     return Task(manifest, *read_slot(workdir, manifest.stage))

@@ -22,6 +22,7 @@ from podreduce.io.outputs.tables import KeptColumns
 from podreduce.io.summary import Summary
 from podreduce.planner.sealing import choose_attempts, with_branches_sealed
 from podreduce.spec.protocol import Report
+from podreduce.spec.steps import step_totals, user_steps
 from podreduce.storage.documents import load, save
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.commits import CommitNotice, stored_intents
@@ -104,6 +105,7 @@ def _build_intent(workdir: Workdir) -> Intent:
         skipped=counters.without_data(counters.skipped),
         warnings=counters.without_data(counters.warnings),
         started=plan.started,
+        steps=list(step_totals(user_steps(plan.outline), counters.metrics, counters.built_in)),
         notes=[
             *plan.notes,
             *counters.notes,

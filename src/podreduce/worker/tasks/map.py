@@ -13,5 +13,6 @@ def run(context: TaskContext) -> Report:
     task = begin_task(context.workdir)
     manifest = task.manifest
     entry = from_entry(read_entry(context.workdir, manifest, task.position), MapEntry)
-    with task_scope(manifest.plan.params):
-        return TaskRunner(context, task, Action(manifest.stage.step, entry.edge)).run_map(entry)
+    head = Action(manifest.stage.step, entry.edge)
+    with task_scope(manifest.plan.params), context.sampler.sampling(manifest.graph.function(head)):
+        return TaskRunner(context, task, head).run_map(entry)

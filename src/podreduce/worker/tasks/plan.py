@@ -185,6 +185,7 @@ class _Planner:
             mounts=spec.mounts,
             commits=sharder.commits,
             notes=notes,
+            outline=self.outline,
             counters=counters,
         )
         self._environment.outputs = output_shapes(plan)

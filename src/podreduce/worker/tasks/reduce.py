@@ -10,5 +10,6 @@ from podreduce.worker.records.task import begin_task
 def run(context: TaskContext) -> Report:
     task = begin_task(context.workdir)
     (action,) = task.manifest.stage.heads
-    with task_scope(task.manifest.plan.params):
+    function = task.manifest.graph.function(action)
+    with task_scope(task.manifest.plan.params), context.sampler.sampling(function):
         return TaskRunner(context, task, action).run_reduce()

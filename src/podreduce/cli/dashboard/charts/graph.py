@@ -1,22 +1,22 @@
-"""The layout of a job's graph, in pixels. Each step is to the right of all the steps it reads."""
+"""The layout of a job's steps, in pixels: a row for each, below all the steps that it reads.
 
-from collections import Counter
+Arcs in the left margin join a step to what it reads, and a frame surrounds each loop.
+"""
+
 from typing import NamedTuple
 
-from podreduce.client.views.job import JobView
-from podreduce.client.views.steps import StepView, steps_of
+from podreduce.client.views.steps import StepView, slowest_step
 
-BOX_WIDTH, BOX_HEIGHT = 190, 70
-_COLUMN, _ROW = BOX_WIDTH + 44, BOX_HEIGHT + 34
-_DIP = 36  # of an arrow that passes below the boxes between its ends
+_ROW = 36  # as high as the style sheet makes a row of the table
+_DOTS_AT, _MOST_BULGE = 44, 54
 
 
-class Box(NamedTuple):
-    """A step, and the position of its top left corner."""
+class Row(NamedTuple):
+    """A step, and the height of its row's middle."""
 
     step: StepView
-    x: int
     y: int
+    is_slowest: bool
 
 
 class Arrow(NamedTuple):
@@ -26,41 +26,42 @@ class Arrow(NamedTuple):
     is_side: bool
 
 
+class Frame(NamedTuple):
+    """The rectangle around a loop and its body."""
+
+    x: int
+    y: int
+    height: int
+
+
 class Drawing(NamedTuple):
     """The whole graph, laid out for the template."""
 
-    boxes: list[Box]
+    rows: list[Row]
     arrows: list[Arrow]
-    width: int
-    height: int
-    box_width: int = BOX_WIDTH
-    box_height: int = BOX_HEIGHT
+    frames: list[Frame]
+    x: int = _DOTS_AT
 
 
-def graph(job: JobView) -> Drawing | None:
-    """Lays out the job's steps. Returns None for a job of one step, which needs no graph."""
-    boxes: dict[str, Box] = {}  # by label
-    arrows, filled = list[Arrow](), Counter[int]()
-    for step in steps_of(job):
-        outline = step.outline
-        read = (*outline.reads, *outline.joins, *outline.side)
-        x = max((boxes[each].x + _COLUMN for each in read), default=0)
-        boxes[outline.label] = box = Box(step, x, filled[x] * _ROW)
-        filled[x] += 1
-        arrows += [Arrow(_path(boxes[each], box), False) for each in outline.reads]
-        arrows += [Arrow(_path(boxes[each], box), True) for each in (*outline.joins, *outline.side)]
-    if len(boxes) < 2:
-        return None
-    return Drawing(
-        list(boxes.values()), arrows, max(filled) + BOX_WIDTH, max(filled.values()) * _ROW
-    )
+def graph(steps: list[StepView]) -> Drawing:
+    slowest = slowest_step(steps) if len(steps) > 1 else None
+    tops = {step.outline.label: _ROW * number for number, step in enumerate(steps, 1)}
+    drawing = Drawing([], [], [])
+    for number, step in enumerate(steps):
+        outline, top = step.outline, tops[step.outline.label]
+        drawing.rows.append(Row(step, top + _ROW // 2, step is slowest))
+        for each in (*outline.reads, *outline.joins, *outline.side):
+            drawing.arrows.append(Arrow(_path(tops[each], top), each not in outline.reads))
+        if outline.repeats:
+            depth, later = step.totals.depth, steps[number + 1 :]
+            body = next((n for n, s in enumerate(later) if s.totals.depth <= depth), len(later))
+            height = _ROW * (1 + body) - 4 * depth - 4
+            drawing.frames.append(Frame(_DOTS_AT + 12 + 16 * depth, top + 2, height))
+    return drawing
 
 
-def _path(start: Box, end: Box) -> str:
-    if end.x - start.x == _COLUMN:
-        left, middle = start.x + BOX_WIDTH, (start.x + BOX_WIDTH + end.x) // 2
-        y1, y2 = start.y + BOX_HEIGHT // 2, end.y + BOX_HEIGHT // 2
-        return f"M{left} {y1}C{middle} {y1} {middle} {y2} {end.x} {y2}"
-    x1, x2 = start.x + BOX_WIDTH * 3 // 4, end.x + BOX_WIDTH // 4
-    y1, y2 = start.y + BOX_HEIGHT, end.y + BOX_HEIGHT
-    return f"M{x1} {y1}C{x1} {y1 + _DIP} {x2} {y2 + _DIP} {x2} {y2}"
+def _path(start: int, end: int) -> str:
+    """An arc bulges more for each row that it passes."""
+    left = _DOTS_AT - min(_MOST_BULGE, 14 * ((end - start) // _ROW - 1))
+    y1, y2 = start + _ROW // 2, end + _ROW // 2
+    return f"M{_DOTS_AT} {y1}C{left} {y1} {left} {y2} {_DOTS_AT} {y2}"

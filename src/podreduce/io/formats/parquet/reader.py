@@ -44,10 +44,12 @@ def read_parquet(file: File) -> Iterator[Batch]:
         if len(set(names)) < len(names):
             raise BadInput(f"{file.path} has two columns of one name; read it with `read`")
         source, chosen = file.source, chosen_columns(file, names)
-        row = 1
-        for index, start in enumerate(_starts(parquet.metadata, file.piece.file_size)):
+        row, starts = 1, enumerate(_starts(parquet.metadata, file.piece.file_size))
+        is_own = {index: file.piece.start <= start < file.piece.end for index, start in starts}
+        file.records = sum(parquet.metadata.row_group(n).num_rows for n in is_own if is_own[n])
+        for index in is_own:
             group = parquet.metadata.row_group(index)
-            if not (group.num_rows and file.piece.start <= start < file.piece.end):
+            if not (group.num_rows and is_own[index]):
                 row += group.num_rows
                 continue
             columns = _columns_in(group, chosen)

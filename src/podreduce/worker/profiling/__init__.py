@@ -1,0 +1,1 @@
+"""Measuring how far an attempt is and where its time goes, while it runs."""
