@@ -28,7 +28,7 @@ def shell(commands, folder):
 
 
 def test_the_readmes_pipeline(tmp_path):
-    (tmp_path / "clean.py").write_text(blocks("README.md", "python")[0])
+    (tmp_path / "clean.py").write_text(blocks("README.md", "python")[1])
     given = [("a", "x " * 50), ("b", "x " * 50), ("c", "short"), ("spam", "y " * 50)]
     pages = [{"site": site, "text": text} for site, text in given]
     (tmp_path / "crawl").mkdir()
