@@ -27,7 +27,7 @@ def test_a_job_is_followed_from_a_live_pod_through_a_retry_to_its_end(cluster, p
         showing(f">{job.name}</a>", path="")
         showing("map-0, attempt 0: running", "1 of about 1 records", "in hold")
         assert "1 of about 1 records" in podreduce(f"status {job.name}").out
-        assert "job.py:15 in hold" in podreduce(f"profile {job.name}").out
+        assert "job.py:16 in hold" in podreduce(f"profile {job.name}").out
         job.open_gate("map-0")
         assert "map-0| Traceback" in podreduce(f"logs {job.name} --follow").out
         html = showing("Succeeded", "attempt 1 (retry): succeeded", "Input <small>4 B")
