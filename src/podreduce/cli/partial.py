@@ -4,13 +4,12 @@ A finished task's pairs are in its parts, which wait for the commit. S3 lets nob
 pending upload, so there, as for a task that has not finished, the pairs come from its journals.
 """
 
-import io
-import pickle
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import msgspec
 
@@ -21,7 +20,9 @@ from podreduce.client.views import units
 from podreduce.client.views.job import JobView
 from podreduce.client.views.steps import outlines_of
 from podreduce.common.concurrency import overlapped
+from podreduce.common.plain_pickles import plain_values
 from podreduce.common.urls import is_remote, require_plain_name
+from podreduce.io.formats.arrow.tables import PairsAndTables
 from podreduce.io.outputs.loading import pairs_of_parts
 from podreduce.io.summary import Summary
 from podreduce.job.step import Pair
@@ -29,19 +30,15 @@ from podreduce.spec.names import function_name
 from podreduce.storage import Router, Store
 from podreduce.workdir.access import Workdir
 from podreduce.workdir.branches import manifest_of_task
-from podreduce.workdir.journals import Entry, Segment, list_segments
+from podreduce.workdir.journals import Entry, Segment, Span, list_segments
 from podreduce.workdir.manifest import Manifest, MapEntry, from_entry, read_entry
+from podreduce.workdir.plan import Action
 from podreduce.workdir.receipts import Receipt, finished_receipts
 from podreduce.worker.context import open_workdir
 from podreduce.worker.journal.folder import own_journals
 
+_ADVICE = "To see an earlier step, run the job with --until STEP."
 _FORMATS_OF_PAIRS = ("text", "jsonl", "csv", "parquet", "pairs")
-_PLAIN_CLASSES = {
-    "builtins": {"set", "frozenset", "bytearray", "complex", "int", "list", "dict"},
-    "collections": {"Counter", "OrderedDict", "defaultdict"},
-    "datetime": {"date", "time", "datetime", "timedelta", "timezone"},
-    "decimal": {"Decimal"},
-}
 
 
 def partial_pairs(store: Store, job: JobView) -> Iterator[Pair]:
@@ -56,7 +53,7 @@ def partial_pairs(store: Store, job: JobView) -> Iterator[Pair]:
     stages = {stage.number for stage in job.stages if {*functions} & {*stage.functions}}
     begun = [a.record for a in job.own_attempts if a.record and a.stage in stages]
     if not begun:
-        say("Its last step has not begun. To see an earlier step, run the job with --until STEP.")
+        say(f"Its last step has not begun. {_ADVICE}")
         return
     timed = (record for record in reversed(begun) if functions[0] in record.metrics)
     with tempfile.TemporaryDirectory() as folder:
@@ -64,11 +61,15 @@ def partial_pairs(store: Store, job: JobView) -> Iterator[Pair]:
         workdir = open_workdir(
             assignment, "cat", Path(folder), router=lambda **_: cast(Router, store)
         )
-        yield from _pairs_of_stage(workdir, manifest_of_task(workdir), functions[0])
+        pairs = _pairs_of_stage(workdir, manifest_of_task(workdir), functions[0])
+        if first := list(islice(pairs, 1)):
+            yield from chain(first, pairs)
+        else:
+            say(f"Its last step has nothing to show yet. {_ADVICE}")
 
 
 def _pairs_of_stage(workdir: Workdir, manifest: Manifest, function: str) -> Iterator[Pair]:
-    stage, journals = manifest.stage, defaultdict[int, list[str]](list)
+    stage = manifest.stage
     receipts = {receipt.task: receipt for receipt in finished_receipts(workdir, stage)}
     positions: Sequence[int] = range(stage.tasks)
     if manifest.plan.cache:
@@ -76,26 +77,34 @@ def _pairs_of_stage(workdir: Workdir, manifest: Manifest, function: str) -> Iter
         positions = reused.positions
         for task in set(range(stage.reused)) - receipts.keys():
             receipts[task] = cached_receipt(workdir, manifest, reused, task)
-    for span, marker in own_journals(workdir, manifest, function):
-        journals[span.start].append(marker)
+    actions = [a for a in (*stage.heads, *stage.fused) if manifest.graph.function(a) == function]
+    journals = {action: own_journals(workdir, manifest, action) for action in actions}
     hidden = 0
     for task in sorted(range(stage.tasks), key=positions.__getitem__):
         if (parts := _readable_parts(manifest, receipts.get(task))) is not None:
             yield from _pairs_of_parts(workdir, manifest, parts)
             continue
-        starts = _starts_of(workdir, manifest, positions[task]) if journals else []
-        hidden += task in receipts and not any(start in journals for start in starts)
-        for start in starts:
-            yield from _pairs_of_journals(workdir.store, journals.get(start, []))
+        found = []
+        if any(journals.values()):
+            head, spans = _input_of(workdir, manifest, positions[task])
+            own = [action for action in actions if action == head or action in stage.fused]
+            found = [journals[a].pop(span) for a in own for span in spans if span in journals[a]]
+        hidden += task in receipts and not found
+        for markers in found:
+            yield from _pairs_of_journals(workdir.store, markers)
     if hidden:
         say(f"Only the commit can show the pairs of {units.counted(hidden, 'finished task')}.")
 
 
-def _starts_of(workdir: Workdir, manifest: Manifest, position: int) -> Sequence[int]:
-    """Where the spans of a task's journals begin."""
-    if manifest.stage.kind == "reduce":
-        return manifest.stage.partitions_of(position)
-    return [from_entry(read_entry(workdir, manifest, position), MapEntry).span.start]
+def _input_of(workdir: Workdir, manifest: Manifest, position: int) -> tuple[Action, list[Span]]:
+    """The first function of a task, and the spans that its journals may have."""
+    stage = manifest.stage
+    if stage.kind == "map":
+        entry = from_entry(read_entry(workdir, manifest, position), MapEntry)
+        return Action(stage.step, entry.edge), [entry.span]
+    own, total = stage.partitions_of(position), stage.reducers[stage.step]
+    spans = [Span(own.start, own.stop, total), *(Span(each, each + 1, total) for each in own)]
+    return Action(stage.step), list(dict.fromkeys(spans))
 
 
 def _readable_parts(manifest: Manifest, receipt: Receipt | None) -> list[tuple[str, str]] | None:
@@ -136,26 +145,8 @@ def _pairs_of_journals(store: Store, markers: list[str]) -> Iterator[Pair]:
         for raw in (raw for segment in segments if segment for raw in segment.entries):
             entry = msgspec.msgpack.decode(raw, type=Entry)
             made[entry.key] += 1
-            file = io.BytesIO(entry.pairs if made[entry.key] > shown[entry.key] else b"")
-            while file.tell() < len(file.getvalue()):
-                yield _PlainUnpickler(file).load()
+            if made[entry.key] > shown[entry.key]:
+                for item in PairsAndTables(plain_values(entry.pairs)):
+                    is_a_pair = isinstance(item, tuple | list) and len(item) == 2
+                    yield item if is_a_pair else (item, None)
         shown |= made
-
-
-class _PlainUnpickler(pickle.Unpickler):
-    """Runs none of a job's code. An object of any other than a plain class shows as its name."""
-
-    def find_class(self, module: str, name: str, /) -> Any:
-        if name in _PLAIN_CLASSES.get(module, ()):
-            return super().find_class(module, name)
-        return type(name, (_Placeholder,), {})
-
-
-class _Placeholder:
-    def __init__(self, *_: object, **__: object) -> None:
-        pass
-
-    __setstate__ = __setitem__ = __call__ = append = extend = __init__
-
-    def __str__(self) -> str:
-        return f"<{type(self).__name__}>"

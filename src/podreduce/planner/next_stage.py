@@ -43,7 +43,8 @@ def plan_next_stage(
 
     A stage whose results are all in the cache is sealed at once, and costs no pod.
     """
-    check_step_names(Graph(plan.steps), workdir.assignment.placements)
+    if not plan.code.until:  # which leaves steps out
+        check_step_names(Graph(plan.steps), workdir.assignment.placements)
     passed = deque[PassedStage](maxlen=_MOST_PASSED_LISTED)
     for number in count():
         spare_uid = f"{workdir.uid}-{number}"

@@ -59,6 +59,12 @@ def check_outputs(workdir: Workdir, spec: TaskSpec) -> dict[str, Contents]:
                 f"The output cannot be partitioned by {hidden[0]!r}: pyarrow and pandas ignore "
                 "folders whose name starts with _, and would find no rows. Rename the column.",
             )
+        if output.overwrite_partitions and spec.code.until:
+            raise JobError(
+                "InvalidSpec",
+                "With --until (code.until), --overwrite-partitions (overwritePartitions) would "
+                f"put one step's pairs into the table {output.path}. Choose another output.",
+            )
         if output.overwrite_partitions and any(given.limit for given in spec.inputs):
             raise JobError(
                 "InvalidSpec",

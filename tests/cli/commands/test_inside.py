@@ -1,13 +1,14 @@
 """Seeing inside a job: progress by record, `--until`, `cat --partial` and `profile`."""
 
-import io
 import pickle
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import podreduce as mr
-from podreduce.cli import partial
+from podreduce.common.plain_pickles import plain_values
 from tests.support.command import started
 from tests.support.waiting import wait_for
 
@@ -96,11 +97,52 @@ def test_a_journal_cannot_make_cat_run_code():
         def __reduce__(self):
             return Path("ran").touch, ()
 
-    Path("pickled").write_bytes(pickle.dumps(({1}, Trap())))
-    with open("pickled", "rb") as file:
-        key, _ = partial._PlainUnpickler(file).load()
-    assert (key, Path("ran").exists()) == ({1}, False)
-    assert str(partial._PlainUnpickler(io.BytesIO(pickle.dumps(Path("a")))).load()) == "<PosixPath>"
+    (key, _), path = plain_values(pickle.dumps(({1}, Trap())) + pickle.dumps(Path("a")))
+    assert (key, str(path), Path("ran").exists()) == ({1}, "<PosixPath>", False)
+
+
+@pytest.mark.parametrize(
+    ("job", "first"),
+    [
+        ("mr.Job({read: ask, mr.Job(): lambda *_: []})", '10\t{"square":100}'),
+        ("mr.Job(lambda *r: [(k, np.float32([k, 0.5])) for k, _ in ask(*r)])", "10\t[10.0,0.5]"),
+    ],
+)
+def test_the_pairs_so_far_of_other_kinds_of_step(podreduce, job, first):
+    Path("slow.py").write_text(f"{SLOW}import numpy as np\nread = mr.Job()\njob = {job}")
+    options = "--parallelism 1 --max-attempts 1 --param bad=20 --output-format jsonl"
+    assert podreduce(f"run slow.py -i numbers -o out {options}").status == 1
+    lines = podreduce("cat ./out --partial").out.splitlines()
+    assert (len(lines), lines[0]) == (10, first)
+
+
+def test_the_pairs_so_far_of_tables(podreduce):
+    pq.write_table(pa.table({"n": ["10", "11", "20"]}), "in.parquet", row_group_size=1)
+    function = "lambda _, table: list(ask(_, table['n'][0].as_py())) and table"
+    Path("slow.py").write_text(f"{SLOW}job = mr.Job(mr.tables({function}))")
+    options = "--max-attempts 1 --param bad=20 --output-format parquet"
+    assert podreduce(f"run slow.py -i in.parquet -o out {options}").status == 1
+    assert podreduce("cat ./out --partial").out == 'null\t{"n":"10"}\nnull\t{"n":"11"}\n'
+
+
+def test_a_resume_keeps_the_profile_of_replayed_calls_and_no_pairs_of_old_code(podreduce):
+    assert podreduce("run slow.py -i numbers -o out --max-attempts 1 --param bad=49").status == 1
+    Path("new.py").write_text(SLOW.replace("assert line !=", "assert line =="))
+    assert podreduce("resume ./out --code new.py").status == 1
+    assert podreduce("cat ./out --partial").out == ""
+    assert podreduce("resume ./out --code slow.py --skip-bad-records 1").status == 0
+    slowest = podreduce("profile ./out").out.partition("Slowest lines:\n")[2].split()
+    assert slowest[0] == "slow.py:6" and float(slowest[4].removesuffix("s")) > 0.7
+
+
+def test_until_leaves_a_table_alone_and_passes_over_the_settings_of_later_steps(podreduce):
+    Path("spec.yaml").write_text("steps: {ask: {parallelism: 1}}")
+    command = "run slow.py -i numbers --until read --spec spec.yaml -o out --output-format jsonl"
+    refused = podreduce(f"{command} --partition-output-by value --overwrite-partitions")
+    assert refused.status == 1 and "one step's pairs into the table" in refused.err
+    ran = podreduce(f"{command} --rows-per-file 30")
+    assert ran.err.splitlines()[-1].startswith("The job ran only until read")
+    assert "input_records" not in ran.err
 
 
 def test_until_runs_only_what_a_step_needs_and_shares_the_cache(podreduce):

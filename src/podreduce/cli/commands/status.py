@@ -62,7 +62,8 @@ def _show(job: Target, as_json: bool) -> None:
         return
     diagnostics = diagnostics._replace(counters=live.added_to(diagnostics.counters))
     view = _view_if_cheap(job, diagnostics)
-    steps = summary.steps if summary else [each.totals for each in steps_of(view)] if view else []
+    steps = [each.totals for each in steps_of(view)] if view else []
+    steps = steps or (summary.steps if summary else [])
     reason = f" ({status.reason})" if status.phase == "Failed" else ""
     facts = [f"{job.name}: {wording.activity(status)}{reason}", status.duration]
     facts += [f"{units.counted(status.retries, 'attempt')} failed"] if status.retries else []

@@ -17,7 +17,7 @@ from podreduce.spec.status import FailedAttempt, JobStatus
 
 _MOST_SKIPS_SHOWN = 10
 # These counters come after the job's own.
-_BUILT_IN = re.compile(r"(plan|commit)\.|([\w-]+\.(\w+\.)?)?(map|merge|reduce)\.|[\w-]+\.rounds$")
+_BUILT_IN = re.compile(r"(plan|commit)\.|([\w-]+\.(\w+\.)*)?(map|merge|reduce)\.|[\w-]+\.rounds$")
 # Of those, the ones that are worth a line if they are not zero. The table of steps has the others.
 _NOTABLE = re.compile(r"(plan|commit)\..*|.*\.(skipped|replayed_records)")
 _PLAIN_REUSE = re.compile(r"Reused (\S+) of \1 \S+ tasks from the cache|Reused .* new to the cache")

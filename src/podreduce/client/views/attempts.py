@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import zip_longest
 
-from podreduce.spec.metrics import Metrics, by_function
+from podreduce.spec.metrics import Metrics
 from podreduce.spec.names import WORK_KINDS, TaskKind
 from podreduce.spec.protocol import FIRST_SHARING_ATTEMPT, Failure, Reason
 from podreduce.spec.ranges import IndexSet
@@ -131,10 +131,7 @@ class AttemptView:
             timed = record.details.seconds if record.details else {}
             sampled = {name: Metrics(seconds=each) for name, each in timed.items()} | record.metrics
             return {f: of_a_finished_task(record.counters, f, each) for f, each in sampled.items()}
-        at = record.position
-        return by_function(
-            [record.metrics, {at.function: Metrics(records_in=at.done)} if at else {}]
-        )
+        return record.metrics
 
     def count(self, quantity: BuiltIn) -> int:
         if self.record is None:

@@ -6,6 +6,8 @@ state, time and records are gathered by function name from all the stages.
 
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from podreduce.client.views.attempts import AttemptView, Outcome
 from podreduce.client.views.job import JobView
 from podreduce.spec.metrics import ACTIVITIES, Metrics, StepTotals, by_function
@@ -55,7 +57,7 @@ def outlines_of(job: JobView) -> list[StepOutline]:
 
 def steps_of(job: JobView) -> list[StepView]:
     steps, (sealed, unsealed) = user_steps(outlines_of(job)), _since_the_last_seal(job)
-    metrics = by_function([sealed.totals or {}, *unsealed])
+    metrics = by_function([sealed.totals or {}, *unsealed, *map(_time_of, _unfinishing(job))])
     totals = list(step_totals(steps, metrics, job.diagnostics.counters))
     if job.summary and len(job.summary.steps) == len(steps):
         totals = job.summary.steps  # these have the records of the last stage's reused tasks too
@@ -63,7 +65,8 @@ def steps_of(job: JobView) -> list[StepView]:
     def view(step: UserStep, total: StepTotals) -> StepView:
         state = _state(job, step, steps)
         if not step.outline.repeats:
-            return StepView(step.outline, state, total, step.metrics_among(metrics))
+            own = step.metrics_among(metrics)
+            return StepView(step.outline, state, replace(total, seconds=own.seconds), own)
         at = sealed.rounds.get(step.outline.label, 1) if _is_current(job, step) else 0
         return StepView(step.outline, state, total, Metrics(), at)
 
@@ -97,16 +100,29 @@ def _since_the_last_seal(job: JobView) -> tuple[Details, list[dict[str, Metrics]
     ]
     unsealed: list[dict[str, Metrics]] = []
     for stage in stages:
-        latest: dict[int, AttemptView] = {
-            a.index: a for a in job.own_attempts if a.stage == stage.number and a.record
-        }
-        latest |= {attempt.index: attempt for attempt in job.winners(stage.number)}
-        unsealed += [attempt.metrics for attempt in latest.values()]
+        winners = {attempt.index: attempt for attempt in job.winners(stage.number)}
+        latest = {a.index: a for a in job.own_attempts if a.stage == stage.number and a.record}
+        unsealed += [attempt.metrics for attempt in winners.values()]
+        unsealed += [_records_of(latest[index]) for index in latest.keys() - winners.keys()]
         if stage.reused:
             unsealed.append(
                 {stage.functions[0]: Metrics(tasks=stage.reused, reused_tasks=stage.reused)}
             )
     return (summed and summed.details) or Details(), unsealed
+
+
+def _unfinishing(job: JobView) -> list[AttemptView]:
+    """The attempts that finish no task. Their time counts, since others replay their calls."""
+    return [a for a in job.attempts if a.is_sharing or a.outcome is not Outcome.SUCCEEDED]
+
+
+def _time_of(attempt: AttemptView) -> dict[str, Metrics]:
+    no_counts = {"tasks": 0, "records_in": 0, "records_out": 0}
+    return {function: replace(each, **no_counts) for function, each in attempt.metrics.items()}
+
+
+def _records_of(attempt: AttemptView) -> dict[str, Metrics]:
+    return {name: Metrics(records_in=each.records_in) for name, each in attempt.metrics.items()}
 
 
 def _is_current(job: JobView, step: UserStep) -> bool:

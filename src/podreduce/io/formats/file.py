@@ -19,7 +19,7 @@ from podreduce.io.formats.signatures import HEAD_BYTES, Signature, is_plain_text
 
 _USERS_BYTES = ("records", "file", "bytes")
 _BY_LINE = ("lines", "jsonl", "csv")
-_COUNTED_BYTES = 4 << 20
+_COUNTED_BYTES, _QUOTES_BYTES = 4 << 20, 1 << 14
 _OVERRUN_BYTES = 1 << 14
 _MOST_BYTES_IN_MEMORY = 16 << 20
 
@@ -36,16 +36,17 @@ class File(ABC):
         self.path = path  # as `map` and messages call it
         self.records: int | None = None  # in the piece, if its reader knows that beforehand
         self._fetched_bytes = self._counted_bytes = self._line_ends = 0
+        self._rows_a_line = 1.0
 
-    def expected_records(self, done: int) -> float:
+    def expected_records(self, done: int) -> float | None:
         """An estimate for the whole piece, from its line ends or from the `done` records so far."""
         if self.records is not None:
             return self.records
-        is_by_line = self.source.format in _BY_LINE and self._counted_bytes
-        seen, size = (
-            (self._line_ends, self._counted_bytes) if is_by_line else (done, self._fetched_bytes)
-        )
-        return seen * self.piece.size / size if size else done
+        if self._counted_bytes:
+            return self._rows_a_line * self._line_ends * self.piece.size / self._counted_bytes
+        # Once all is fetched, the bytes no longer tell how far the reader is.
+        is_midway = 0 < self._fetched_bytes < self.piece.size
+        return done * self.piece.size / self._fetched_bytes if is_midway else None
 
     def _measured(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -56,6 +57,8 @@ class File(ABC):
         """Only the piece's start is counted, which is enough for an estimate."""
         for chunk in chunks:
             if self.source.format in _BY_LINE and self._counted_bytes < _COUNTED_BYTES:
+                if self.source.format == "csv" and not self._counted_bytes:
+                    self._rows_a_line = _share_outside_quotes(chunk)
                 self._line_ends += chunk.count(b"\n")
                 self._counted_bytes = self._fetched_bytes
             yield chunk
@@ -136,3 +139,10 @@ class File(ABC):
             spool.write(chunk)
         spool.seek(0)
         return spool
+
+
+def _share_outside_quotes(chunk: bytes) -> float:
+    """The share of the line ends at its start that end a row of CSV."""
+    parts = chunk[:_QUOTES_BYTES].split(b'"')
+    outside, inside = (b"".join(parts[start::2]).count(b"\n") for start in (0, 1))
+    return outside / (outside + inside) if outside else 1

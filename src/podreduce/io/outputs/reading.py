@@ -120,6 +120,8 @@ def _displayable(value: Any) -> Any:
         return {_cell(name): _displayable(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_displayable(item) for item in value]
+    if type(value).__module__ == "numpy":
+        return _displayable(value.tolist())
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, date | time):

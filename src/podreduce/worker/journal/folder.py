@@ -98,15 +98,23 @@ class JournalFolder:
         return plan.keeps_finished and name.job == self._name.job
 
 
-def own_journals(workdir: Workdir, manifest: Manifest, function: str) -> list[tuple[Span, str]]:
-    """The spans and markers of this job's journals of a function's latest code, oldest first."""
-    found = []
-    for file in reversed(files_in(workdir.store, _index_of(workdir, manifest, function))):
+def own_journals(workdir: Workdir, manifest: Manifest, action: Action) -> dict[Span, list[str]]:
+    """The markers of this job's journals of a function's present code, oldest first."""
+    plan, found = manifest.plan, []
+    index = _index_of(workdir, manifest, manifest.graph.function(action))
+    for file in reversed(files_in(workdir.store, index)):
         with suppress(ValueError):
             if (name := JournalName.of(file.key)).job == _job_of(workdir):
                 found.append((name, file.url))
-    is_any_kept = manifest.plan.keeps_finished
-    return [(n.span, url) for n, url in found if is_any_kept or n.function == found[-1][0].function]
+    if plan.steps[action.step].side:  # only a task knows their digests, so the latest decides
+        present = found[-1][0].function if found else ""
+    else:
+        present = digest(plan.journal_keys.get(key_of(action)), [])
+    markers: dict[Span, list[str]] = {}
+    for name, marker in found:
+        if plan.keeps_finished or name.function == present:
+            markers.setdefault(name.span, []).append(marker)
+    return markers
 
 
 def _index_of(workdir: Workdir, manifest: Manifest, function: str) -> str:

@@ -44,10 +44,11 @@ class Records(Protocol):
 class _Function:
     def __init__(self) -> None:
         self.activities, self.lines = defaultdict[str, float](float), defaultdict[str, float](float)
-        self.peak_memory = 0
+        self.peak_memory = self.records = 0
 
     def metrics(self) -> Metrics:
         sampled = Metrics(
+            records_in=self.records,
             seconds=sum(self.activities.values()),
             activities=dict(self.activities),
             lines=dict(self.lines),
@@ -67,6 +68,7 @@ class Sampler:
         self._functions: dict[str, _Function] = {}
         self._name, self._activity = "", "loading"
         self._records: Records | None = None
+        self._records_before = 0  # of the function's earlier runs, as for other partitions
         self._recent = deque[tuple[float, int]](maxlen=_RATE_SNAPSHOTS)
         self._booked_at, self._pulse = monotonic(), 0
         self._main, self._is_sampling = _thread.get_ident(), False
@@ -94,7 +96,7 @@ class Sampler:
             if self._name:
                 self._catch_up()
             self._name, self._records = function, records
-            self._functions.setdefault(function, _Function())
+            self._records_before = self._functions.setdefault(function, _Function()).records
             self._recent.clear()
 
     def metrics(self) -> dict[str, Metrics]:
@@ -108,7 +110,9 @@ class Sampler:
     def _catch_up(self) -> None:
         """Books the time since the last look to what was seen then."""
         self._book([])
-        self._functions[self._name].peak_memory = peak_memory()
+        function = self._functions[self._name]
+        function.peak_memory = peak_memory()
+        function.records = self._records_before + (self._records.done() if self._records else 0)
 
     def _run(self) -> None:
         jitter, cost, published_at = random.Random(), 0.0, 0.0

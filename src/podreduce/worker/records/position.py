@@ -21,18 +21,21 @@ class RecordPosition:
         self.size = 0  # of all pieces, in the unit that `open` is given
         self._progress, self._counters, self._count = progress, counters, count
         self._base = progress.records
-        self._opened = self._before = 0
-        self._expected: Callable[[int], float] = lambda done: 0
+        self._opened = self._closed = self._before = 0
+        self._expected: Callable[[int], float | None] = lambda done: 0
         self._merged: Callable[[], int] | None = None
 
     def open(
-        self, size: int, expected: Callable[[int], float], merged: Callable[[], int] | None = None
+        self,
+        size: int,
+        expected: Callable[[int], float | None],
+        merged: Callable[[], int] | None = None,
     ) -> None:
         """`expected` estimates the piece's records, given how many of them are done.
 
         A reduce gives `merged`, since `Progress` counts its keys.
         """
-        self._before = self.done()
+        self._before, self._closed = self.done(), self._opened
         self._opened, self._expected, self._merged = self._opened + size, expected, merged
 
     def done(self) -> int:
@@ -44,8 +47,12 @@ class RecordPosition:
         if self._count.exact is not None or not self._opened:
             return self._count.exact or 0
         done = self.done()
-        so_far = max(done, self._before + self._expected(done - self._before))
-        total = round(so_far * max(1, self.size / self._opened))
+        if (expected := self._expected(done - self._before)) is not None:
+            total = round(max(done, self._before + expected) * max(1, self.size / self._opened))
+        elif self._closed:
+            total = max(done, round(self._before * self.size / self._closed))
+        else:
+            return self.limit or 0
         return min(total, self.limit or total)
 
     def replayed(self) -> int:

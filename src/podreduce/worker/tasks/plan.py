@@ -149,7 +149,8 @@ class _Planner:
         )
         self._notes = fingerprinter.dependencies.notes
         self._outputs = preflight.outputs_for(self._steps, spec)
-        check_step_names(Graph(self._shapes), assignment.placements)
+        if not spec.code.until:  # which leaves steps out
+            check_step_names(Graph(self._shapes), assignment.placements)
         save(workdir.store, workdir.scratch.fingerprints(workdir.uid), fingerprints)
         reruns.store_spec(workdir, spec)
         self._sharder = Sharder(context, spec, self._steps, self._shapes, self._found.values())
@@ -161,6 +162,8 @@ class _Planner:
         if notes:
             counters.built_in["plan.pinned_datasets"] = len(notes)
         notes += [*sharder.notes, *self._notes]
+        if spec.code.until:
+            notes.append(f"The job ran only until {spec.code.until}, and gives that step's pairs")
         if left_out := list(sharder.left_out):
             counters.built_in["plan.files_left_out"] = len(left_out)
             notes.append(f"Left out as no data: {listed(left_out)}")
