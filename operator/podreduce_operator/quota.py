@@ -34,7 +34,8 @@ class Shortage(NamedTuple):
             return None
         asked, most = (dict(re.findall(r"([^,=]+)=([^,]+)", found[n])) for n in (2, 3))
         too_large = (n for n in asked if parse_quantity(asked[n]) > parse_quantity(most[n]))
-        return cls(found[1], frozenset(asked), frozenset(too_large))
+        # A quota of no pods is how an administrator pauses a namespace, so a job waits for it.
+        return cls(found[1], frozenset(asked), frozenset(too_large) - {"pods", "count/pods"})
 
     def is_used_by(self, pod: Body) -> bool:
         """Every pod uses CPU, memory and disk, but only some an extended resource such as a GPU."""

@@ -53,6 +53,10 @@ def test_control_pods_come_first_then_the_fewest_pods_then_the_longest_wait(name
         namespace.queue.stop_waiting(waiting.pop(0))
 
 
+def test_a_quota_of_no_pods_is_a_pause():
+    assert not Shortage.named_in(exceeded(most="0")).too_large
+
+
 def test_a_wait_for_gpus_holds_back_only_pods_that_want_one(namespace):
     other = namespace.job(3)
     namespace.refuse(waiting := namespace.job(0), "requests.nvidia.com/gpu", fields=GPU)

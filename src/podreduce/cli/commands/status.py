@@ -82,12 +82,9 @@ def _view_if_cheap(job: Target, diagnostics: Diagnostics) -> JobView | None:
     """A cluster job's records cost a request each, so those of a large one are not read."""
     has_replayed = any(name.endswith(".replayed_records") for name in diagnostics.counters)
     is_small = sum(count.total for count in job.status.tasks.values()) <= _MOST_TASKS_READ
+    has_no_summary = job.status.phase != "Succeeded"
     with suppress(*PROBLEMS):
-        if (
-            isinstance(job, LocalTarget)
-            or has_replayed
-            or (is_small and job.status.phase != "Succeeded")
-        ):
+        if isinstance(job, LocalTarget) or has_replayed or (is_small and has_no_summary):
             return job.view()
     return None
 

@@ -8,7 +8,6 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from podreduce.client.views import units
@@ -20,7 +19,7 @@ from podreduce.spec.ranges import IndexSet
 from podreduce.spec.status import JobStatus
 from podreduce.workdir.history import AttemptRecord
 
-_PAUSE_SECONDS = 1
+_PAUSE_SECONDS, _PROBLEM_SECONDS = 1, 60
 _MOST_COST = 0.05  # of the time may go to reading records
 
 ReadRecords = Callable[[], Sequence[AttemptRecord]]
@@ -66,10 +65,8 @@ def live_progress(status: JobStatus, records: Iterable[AttemptRecord]) -> Live:
     done, by_task = IndexSet.parse(checkpoint.done), defaultdict(list)
     for record in records:
         given = record.assignment
-        if (given.stage, given.epoch) == (
-            work.number,
-            checkpoint.epoch,
-        ) and given.index not in done:
+        is_current = given.stage == work.number and given.epoch == checkpoint.epoch
+        if is_current and given.index not in done:
             by_task[given.index].append(record)
     counters, positions = Counter[str](), defaultdict[str, list[Position]](list)
     for attempts in by_task.values():
@@ -142,11 +139,10 @@ class RecordPoller:
         return self._records
 
     def _poll(self) -> None:
-        """It stops at the first problem: whoever may watch a job need not be allowed its store."""
-        began = time.monotonic()
-        with suppress(*PROBLEMS):
+        began, pause = time.monotonic(), _PAUSE_SECONDS / 2
+        try:
             self._records = self._read()
-            now = time.monotonic()
-            self._due = now + max(_PAUSE_SECONDS / 2, (now - began) / _MOST_COST)
-            return
-        self._records = []
+        except PROBLEMS:  # whoever may watch a job need not be allowed to read its store
+            self._records, pause = [], _PROBLEM_SECONDS
+        now = time.monotonic()
+        self._due = now + max(pause, (now - began) / _MOST_COST)
