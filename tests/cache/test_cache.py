@@ -266,7 +266,7 @@ def test_a_result_with_a_skipped_record_is_not_kept(tmp_path):
     assert [maps_of(cached(tmp_path, source, skipBadRecords=1)) for _ in "12"] == [2, 1]
 
 
-@pytest.mark.repeat_except(root="folder", after=True)
+@pytest.mark.repeat
 @pytest.mark.parametrize("after", [False, True])
 def test_any_task_may_die_at_any_store_call(root, after):
     """Whatever the dead attempts leave in the cache, the next job is right too."""

@@ -143,7 +143,7 @@ class Edits:
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.repeat] * (n >= 3)) for n in range(60)]
+    "seed", [pytest.param(n, marks=[pytest.mark.repeat] * (n >= 1)) for n in range(60)]
 )
 def test_neither_the_cache_nor_a_resume_changes_a_result(tmp_path, monkeypatch, seed):
     Edits(seed, tmp_path, monkeypatch).play(3)

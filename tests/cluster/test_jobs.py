@@ -49,6 +49,7 @@ def test_the_example_runs_as_the_readme_says_and_again_with_a_pod_deleted(cluste
         "DURATION",
         "AGE",
         "STEP",
+        "MESSAGE",
     ]
     assert row.split()[:5] == ["wordcount", "Succeeded", "2/2", "2/2", "0"]
     story = re.compile("Events:.*Mapping.*Reducing.*Committing.*Succeeded", re.DOTALL)

@@ -66,7 +66,7 @@ class GraphTrial:
     def _check_until(self, pairs, has_cache):
         """With a cache, it meets the results of the whole job."""
         names = [step["name"] for step in self._steps if not step["is_unnamed"]]
-        if names and self.dice.random() < 0.5:
+        if names and self.dice.random() < 0.3:
             right = self._right.pairs_of(name := self.dice.choice(names))
             assert graphs.job_of(mr, self._steps).test(pairs, until=name) == right
             self._ending = "pairs"

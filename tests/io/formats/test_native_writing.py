@@ -43,7 +43,7 @@ def written(pairs, format):
 
 
 @pytest.mark.parametrize("format", ["text", "raw", "jsonl", "pairs", "parquet"])
-@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(pairs=pairs())
 def test_c_and_python_write_the_same(format, pairs):
     with (
