@@ -63,9 +63,12 @@ def test_an_upgrade_to_an_operator_that_cannot_start_leaves_the_old_one_running(
     release = ("podreduce", CHART, "--namespace", "podreduce", "--values", "-")
     try:
         helm("upgrade", *release, "--set=operator.image.tag=typo", input=dev_cluster("values"))
-        cluster.submit("meanwhile").check_counts()
+        # The bundled store's pod uses that image too, so a job that needs the store must wait.
+        (job := cluster.submit("meanwhile", suspend=True)).wait(phase="Suspended")
     finally:
         install()
+    job.edit(suspend=False)
+    job.check_counts()
 
 
 def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_deleted(cluster):

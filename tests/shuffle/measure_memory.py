@@ -11,7 +11,9 @@ from podreduce.common.progress import Progress
 from podreduce.shuffle import Collector, Merger, Run
 
 case, memory = sys.argv[1], int(sys.argv[2])
-noise = Random(0).randbytes(2 << 20)  # more than a block, so that it does not compress
+# More than a block, so that it does not compress. It is made in small pieces, since freeing a large
+# one would change how glibc allocates, before the measurement has begun.
+noise = b"".join(Random(seed).randbytes(1 << 15) for seed in range(64))
 
 
 def pairs(count, key_of, size):

@@ -32,21 +32,34 @@ class _Pass(NamedTuple):
     is_a_search: bool
 
 
-def check_later_pass(code: CodeType, offset: int, is_used_up: bool, depth: int = 1) -> None:
+def check_later_pass(code: CodeType, offset: int, is_used_up: bool, depth: int = 1) -> bool:
     """Raises `CodeError` if a new pass would miss values that an earlier pass has consumed.
 
     The earlier pass began at `offset` in `code`. The new one begins `depth` frames up the stack.
+    Returns False if it is no new pass at all.
     """
+    frame = sys._getframe(depth)
+    if _repeats_a_generators_iter(frame.f_code, frame.f_lasti):
+        return False
     earlier = _pass_at(code, offset)
     if earlier.leaves_the_rest or not (is_used_up or earlier.is_a_search):
-        return
-    frame = sys._getframe(depth)
+        return True
     if not is_used_up and _pass_at(frame.f_code, frame.f_lasti).expression == earlier.expression:
-        return
+        return True
     raise CodeError(
         f"The values can be read only once, and line {earlier.expression[0][0]} has read them "
         "already. To go over them again, begin with values = list(values)."
     )
+
+
+@cache
+def _repeats_a_generators_iter(code: CodeType, offset: int) -> bool:
+    """In Python 3.13, a generator expression calls `iter` where it is made, and again inside."""
+    if code.co_name != "<genexpr>":
+        return False
+    maker = dis.get_instructions(compile("(each for each in given)", "", "eval"))
+    before = [each for each in dis.get_instructions(code) if each.offset < offset]
+    return before[-1].argval == ".0" and any(each.opname == "GET_ITER" for each in maker)
 
 
 @cache

@@ -26,10 +26,9 @@ class Values:
         self._is_used_up = False
 
     def __iter__(self) -> Self:
-        if self._latest_pass:
-            check_later_pass(*self._latest_pass, self._is_used_up, depth=2)
-        frame = sys._getframe(1)
-        self._latest_pass = frame.f_code, frame.f_lasti
+        if not self._latest_pass or check_later_pass(*self._latest_pass, self._is_used_up, depth=2):
+            frame = sys._getframe(1)
+            self._latest_pass = frame.f_code, frame.f_lasti
         return self
 
     def __next__(self) -> Any:

@@ -159,7 +159,9 @@ static PyObject *values_iter(Values *self) {
                                                   self->pass_offset,
                                                   self->is_used_up ? Py_True : Py_False);
         if (!checked) return NULL;
+        bool is_a_new_pass = checked == Py_True;
         Py_DECREF(checked);
+        if (!is_a_new_pass) return Py_NewRef(self);
     }
     Py_XSETREF(self->pass_code, PyFrame_GetCode(frame));
     self->pass_offset = PyFrame_GetLasti(frame);
