@@ -122,3 +122,9 @@ def test_the_stores_options_reach_the_secret():
             "PODREDUCE_PUBLIC_BUCKETS": "a,b",
         }.items()
     )
+
+
+@pytest.mark.parametrize("labels", [{"owner": "data team"}, {"cost centre": "7"}, {"a": "b" * 64}])
+def test_a_label_that_kubernetes_would_refuse_is_refused_by_helm(labels):
+    with pytest.raises(Refused, match=r"commonLabels|cost centre"):
+        Release(commonLabels=labels)

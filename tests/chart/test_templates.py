@@ -51,12 +51,25 @@ def test_the_operator_and_its_uninstall_hook_understand_their_settings(bundled):
     assert worker["metadata"]["annotations"] == {"role": "r"}
 
 
+def test_an_upgrade_first_tries_every_image_of_the_stores():
+    other = {"b": {"store": {"image": {"tag": "other"}}}}
+    release = Release(jobNamespaces=["a", "b", "c"], perNamespace=other)
+    stores = [each["spec"]["template"]["spec"] for each in release.all("StatefulSet")]
+    used = {c["image"] for pod in stores for c in (*pod["initContainers"], *pod["containers"])}
+    hook = release.one("Job", "podreduce-image-check")
+    assert hook["metadata"]["annotations"]["helm.sh/hook"] == "pre-upgrade"
+    assert sorted(c["image"] for c in hook["spec"]["template"]["spec"]["containers"]) == sorted(
+        used
+    )
+    assert len(used) == 3 and len(outside().all("Job")) == 1
+
+
 def test_jobs_run_in_the_releases_namespace_by_default():
     assert settings_of(outside().one("Deployment", "podreduce-operator")).namespaces == ["system"]
 
 
 def test_every_pod_is_restricted(bundled):
-    assert len(bundled.pods()) == 5
+    assert len(bundled.pods()) == 6
     for pod in bundled.pods():
         assert pod["spec"]["securityContext"]["runAsNonRoot"]
         assert pod["spec"]["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}

@@ -59,16 +59,23 @@ def test_a_release_serves_metrics_and_its_own_namespace_can_be_deleted(cluster):
 
 
 @pytest.mark.repeat
-def test_an_upgrade_to_an_operator_that_cannot_start_leaves_the_old_one_running(cluster):
-    release = ("podreduce", CHART, "--namespace", "podreduce", "--values", "-")
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        "operator.image.tag=typo",
+        "store.image.tag=typo",
+        "operator.env[0].name=PYTHONHOME,operator.env[0].value=/nowhere",
+    ],
+)
+def test_an_upgrade_whose_pods_cannot_start_holds_up_no_job(cluster, mistake):
+    release = ("podreduce", CHART, "--namespace", "podreduce", "--values", "-", "--timeout=20s")
     try:
-        helm("upgrade", *release, "--set=operator.image.tag=typo", input=dev_cluster("values"))
-        # The bundled store's pod uses that image too, so a job that needs the store must wait.
-        (job := cluster.submit("meanwhile", suspend=True)).wait(phase="Suspended")
+        helm("upgrade", *release, f"--set={mistake}", input=dev_cluster("values"), check=False)
+        history = helm("history", "podreduce", "--namespace", "podreduce", "--max=1")
+        assert ("image-check" in history) == ("typo" in mistake)
+        cluster.submit("meanwhile").check_counts()
     finally:
         install()
-    job.edit(suspend=False)
-    job.check_counts()
 
 
 def test_an_upgrade_leaves_a_job_running_and_a_namespace_with_jobs_can_be_deleted(cluster):
