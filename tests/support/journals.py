@@ -13,7 +13,6 @@ def journalling_every_call():
     with (
         mock.patch.object(budget, "_FIRST_SECONDS", 1e6),
         mock.patch.object(journal, "SLOW_SECONDS", 0),
-        mock.patch.object(journal, "_SHARE_FOR_MISSES", 1e12),
         mock.patch.object(outbox, "_FILE_BYTES", 0),
     ):
         yield

@@ -118,6 +118,7 @@ class Journal:
 
     @property
     def _is_looking(self) -> bool:
+        """Whether every call gets a digest, even one that the budget could not pay for."""
         replay = self._replay
         return bool(
             replay and replay.calls and self._missed_seconds <= _SHARE_FOR_MISSES * replay.seconds
@@ -149,27 +150,29 @@ class Journal:
             self._drop_waiting()  # one of their calls may have made the change
 
     def replayed(self, arguments: bytes | None, records: int, spent: float) -> Replayed | None:
-        """`arguments` is their digest, which took `spent` seconds."""
+        """`arguments` is their digest, which took `spent` seconds. Every digest is looked up."""
         with self._lock:
-            if not self._is_looking:
-                self.budget.spend(spent)
-                return None
             began = thread_time()
             if found := self._taken(arguments) if arguments else None:
                 self._counters.add("replayed_records", records)
-            else:
+            elif self._is_looking:
                 self._missed_seconds += spent + thread_time() - began
+            else:
+                self.budget.spend(spent)
             return found
 
     def _taken(self, arguments: bytes) -> Replayed | None:
-        assert self._replay
+        if not (self._replay and self._replay.calls) or (self._state and not self._state.is_known):
+            return None
         with tracer.paused:
             is_unsure = self._state and self._has_called and self._replay.has(self._key(arguments))
             if is_unsure and self._is_unchanged(must=True):
                 self._write()
             entry = None if self._has_stopped else self._replay.take(self._key(arguments))
-        with suppress(Exception):  # with `keepFinished`, a value's class may be gone
-            return Replayed.of(entry) if entry else None
+        if entry:
+            self.budget.earn(entry.seconds)  # so that what could be journalled can be looked up
+            with suppress(Exception):  # with `keepFinished`, a value's class may be gone
+                return Replayed.of(entry)
         return None
 
     def _key(self, arguments: bytes) -> bytes:
