@@ -32,7 +32,7 @@ job = mr.Job(map=ask).then(cheap)
 
 
 class Service:
-    """It takes 12 ms to double a number, and refuses those in `bad`."""
+    """It refuses the numbers in `bad`. Its 30 ms pay for a journal on a slow machine too."""
 
     def __init__(self):
         self.calls, self.bad, self.stop_at = 0, set(), None
@@ -43,7 +43,7 @@ class Service:
         if self.calls == self.stop_at:
             self.has_stopped.set()
             self.may_go_on.wait(60)
-        time.sleep(0.012)
+        time.sleep(0.03)
         number = int(request.path[1:])
         return Answer(500) if number in self.bad else Answer(body=b"%d" % (2 * number))
 

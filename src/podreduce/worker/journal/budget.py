@@ -13,6 +13,7 @@ _SHARE = 0.015  # of the function's time
 _SHARE_FOR_TRIALS = 0.003  # of the time in which no call is journalled
 _FIRST_SECONDS = 0.0005  # before the function has earned anything
 _MOST_DEBT_SECONDS = 0.02  # for slow calls, so that one long garbage collection costs no entry
+_MOST_GROUP_SECONDS = 0.1  # of calls that are written together
 _FIRST_BYTES = 4 << 20
 _DIGESTED_A_SECOND, _STORED_A_SECOND = 100e6, 200e6  # bytes
 
@@ -28,6 +29,12 @@ class Budget:
     @property
     def is_left(self) -> bool:
         return self.seconds > (-_MOST_DEBT_SECONDS if self._recent_work > SLOW_SECONDS / 2 else 0)
+
+    @property
+    def group_seconds(self) -> float:
+        """From half of the allowed debt on, more calls share a write, so that none is dropped."""
+        share = max(0, -2 * self.seconds / _MOST_DEBT_SECONDS - 1)
+        return _MOST_GROUP_SECONDS * share if self.is_left else 0
 
     @property
     def bytes_to_digest(self) -> float:

@@ -29,7 +29,6 @@ from podreduce.worker.journal.state import State
 if TYPE_CHECKING:
     from podreduce.worker.journal.replay import Replay
 
-_GROUP_SECONDS = 0.025  # of calls that are written together, if each alone would cost too much
 _LATE_LOOKS_SECONDS = (1, 3, 10, 30)
 _UNTIMED_SECONDS = 15e-6  # of each call, in the wrappers and in the supervisor
 _SHARE_FOR_MISSES = 0.1  # of the time that the calls took which could still be replayed
@@ -186,13 +185,13 @@ class Journal:
             self.budget.spend(spent + _UNTIMED_SECONDS, size)
             self._has_called = True
             self._waiting_work += work
-            if not self.budget.is_left:
+            if not (self.budget.is_left or self._waiting):
                 return
-            if entry and (not self._state or self._state.is_known):
+            if entry and self.budget.is_left and (not self._state or self._state.is_known):
                 entry.key = self._key(entry.key)
                 self._waiting.append(entry)
                 self._waiting_bytes += size
-            if self._waiting_work >= (SLOW_SECONDS if self.budget.seconds > 0 else _GROUP_SECONDS):
+            if self._waiting_work >= SLOW_SECONDS + self.budget.group_seconds:
                 began = thread_time()
                 with tracer.paused:
                     if self._is_unchanged(must=self._waiting_bytes > LARGEST_ENTRY):
