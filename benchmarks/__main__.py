@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks import (
     api_calls,
     chart,
+    data,
     features,
     journal,
     laptop,
@@ -63,6 +64,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=laptop.PEERS, default=laptop.USUAL_PEERS)
     parser.add_argument("--chart", type=Path, help="write the comparison here, as SVG")
     options = parser.parse_args()
+    data.FOLDER.mkdir(parents=True, exist_ok=True)
     workloads = [w for w in laptop.WORKLOADS if w.name in (options.workload or [w.name])]
 
     if options.part == "peers":
