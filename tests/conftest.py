@@ -69,7 +69,6 @@ def _no_journal_by_chance(request, monkeypatch):
     """A busy machine makes any call slow now and then, which would change files and counters."""
     if not {"journal", "sharing"} & set(request.path.parts):
         monkeypatch.setattr(journal, "SLOW_SECONDS", 1)
-        monkeypatch.setattr(journal, "_GROUP_SECONDS", 1)
 
 
 def _is_a_repeat(item):
