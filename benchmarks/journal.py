@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks import data, laptop
@@ -45,7 +46,8 @@ def _killed() -> None:
         while log.stat().st_size < 400:
             time.sleep(0.005)
         for pid in _tree(run.pid):
-            os.kill(pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):  # it has ended with its parent
+                os.kill(pid, signal.SIGKILL)
     measure([*command, "--overwrite", "--resume"])
     print(f"500 records of 20 ms, killed at 80 % and resumed: {log.stat().st_size} calls")
 

@@ -63,9 +63,12 @@ def right(numbers=range(500)):
     return "".join(f"{n}\t{2 * n}\n" for n in numbers)
 
 
-def descendants(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [pid, *(each for child in children for each in descendants(int(child)))]
+def kill_tree(pid):
+    """Each is stopped first, so that none can react to the end of another."""
+    os.kill(pid, signal.SIGSTOP)
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        kill_tree(int(child))
+    os.kill(pid, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
@@ -75,8 +78,9 @@ def test_a_run_that_is_stopped_at_80_percent(podreduce, service, number):
         assert service.has_stopped.wait(60)
         if number == signal.SIGKILL:  # no process may store anything more
             wait_for(lambda: stored_calls() >= 395, "the journal to be stored")
-        for pid in descendants(run.pid) if number == signal.SIGKILL else [run.pid]:
-            os.kill(pid, number)
+            kill_tree(run.pid)
+        else:
+            run.send_signal(number)
     ran = podreduce(f"{service.run} --resume")
     assert podreduce("cat out").out == right() and service.calls <= 505
     assert "map.replayed_records" in ran.err
