@@ -135,18 +135,29 @@ class Journal:
                 self.budget.pause()
                 self._drop_waiting()
                 return 0
-            if (state := self._state) and (self._readers_state or not state.is_known):
+            if state := self._state:
                 began = thread_time()
                 with tracer.paused:
                     self._look_before_a_call(state)
-                self.budget.spend(0 if self._is_looking else thread_time() - began)
+                self._spend(thread_time() - began)
             return math.inf if self._is_looking else self.budget.argument_bytes
 
     def _look_before_a_call(self, state: State) -> None:
+        """Each call needs its own look, since it may undo what the one before has changed."""
         if not state.is_known:
             self._is_unchanged(must=self._is_looking)
-        elif state.changed(math.inf, by=self._readers_state):
+            return
+        if self._has_called and state.is_changed_at_a_glance():
+            self._drop_waiting()
+        if self._readers_state and state.is_changed_by(self._readers_state):
             self._drop_waiting()  # one of their calls may have made the change
+
+    def _spend(self, seconds: float) -> None:
+        """A search among many fast calls must not leave a debt for the slow ones after them."""
+        if self._is_looking:
+            self._missed_seconds += seconds
+        else:
+            self.budget.spend(seconds)
 
     def replayed(self, arguments: bytes | None, records: int, spent: float) -> Replayed | None:
         """`arguments` is their digest, which took `spent` seconds. Every digest is looked up."""
@@ -154,10 +165,8 @@ class Journal:
             began = thread_time()
             if found := self._taken(arguments) if arguments else None:
                 self._counters.add("replayed_records", records)
-            elif self._is_looking:
-                self._missed_seconds += spent + thread_time() - began
-            else:
-                self.budget.spend(spent)
+            else:  # the budget pays only for what a first attempt does too
+                self._spend(spent + (thread_time() - began if self._is_looking else 0))
             return found
 
     def _taken(self, arguments: bytes) -> Replayed | None:
@@ -182,7 +191,10 @@ class Journal:
         size = len(entry.pairs) + len(entry.emits) if entry else 0
         with self._lock:
             self.budget.earn(work)
-            self.budget.spend(spent + _UNTIMED_SECONDS, size)
+            if self.budget.is_left:
+                self.budget.spend(spent + _UNTIMED_SECONDS, size)
+            else:
+                self._spend(spent + _UNTIMED_SECONDS)
             self._has_called = True
             self._waiting_work += work
             if not (self.budget.is_left or self._waiting):

@@ -42,6 +42,7 @@ from podreduce.worker.journal.library_objects import (
 
 _SCALARS = (str, bytes, int, float, bool, complex)
 _SAMPLED_RESULTS = 16
+_QUICK_BYTES = 4 << 10  # of a variable that is cheap enough to look at after every call
 _HOLDERS = (
     MethodType,
     BuiltinMethodType,
@@ -63,6 +64,7 @@ class _Variable:
     is_large: bool = False  # so that it had no digest before the first call
     first: bytes = b""
     digest: bytes = b""  # empty if it has no value that counts
+    size: int = 0  # of what its latest digest was taken of
     may_change_later: bool = False  # as far as the code shows
     fixed: tuple[Any, bytes] | None = None  # its latest value and digest, if that cannot change
 
@@ -105,19 +107,31 @@ class State:
         waiting = (v.name for v in self._variables if v.may_change_later and v.digest == v.first)
         return next(waiting, None)
 
-    def changed(self, most_bytes: float, by: "State | None" = None) -> list[str]:
-        """The names of the variables that differ from the last look. May raise `TooLarge`.
+    def changed(self, most_bytes: float) -> list[str]:
+        """The names of the variables that differ from the last look. May raise `TooLarge`."""
+        self._library_objects.begin_later_look()
+        self._follow_new_modules()
+        return self._changed_among(self._variables, most_bytes)
 
-        If only another function has run since, `by` is its state.
-        """
+    def is_changed_by(self, other: "State") -> bool:
+        """For when only another function has run since the last look."""
+        self._follow_new_modules()
+        shared = [each for each in self._variables if each.place in other._found]
+        return bool(self._changed_among(shared, math.inf))
+
+    def is_changed_at_a_glance(self) -> bool:
+        """It leaves out the large variables that the code does not visibly change."""
+        self._library_objects.is_first_look = False
+        self._follow_new_modules()
+        likely = [v for v in self._variables if v.may_change_later or v.size <= _QUICK_BYTES]
+        return bool(self._changed_among(likely, math.inf))
+
+    def _follow_new_modules(self) -> None:
         if self._module_count != (now := len(sys.modules)):  # a call may import the user's module
             self._module_count = now
             self._follow_modules()
-        variables = self._variables
-        if by and self.is_known:
-            variables = [each for each in variables if each.place in by._found]
-        else:
-            self._library_objects.begin_later_look()
+
+    def _changed_among(self, variables: list[_Variable], most_bytes: float) -> list[str]:
         held = {id(v): v.fixed for v in variables if v.fixed and type(v.fixed[0]) not in _SCALARS}
         digests = [self._digest(variable, most_bytes) for variable in variables]
         names = []
@@ -156,6 +170,7 @@ class State:
             contents is None and name not in changes.set_from_a_record
         )
         variable.fixed = (value, digest) if is_fixed else None
+        variable.size = 0 if is_fixed else hasher.size
         variable.may_change_later |= not is_fixed and is_a_generator(value)
         variable.may_change_later |= not (
             is_fixed or changes.changed_later.isdisjoint(self._attributes_seen)
