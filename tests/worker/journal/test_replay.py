@@ -208,6 +208,15 @@ def test_the_one_call_that_changes_a_variable_is_made_again(jobs, name):
     assert jobs.calls == 10 and job.parts() == jobs.job(source).run().parts()
 
 
+def test_a_replay_goes_on_though_each_call_that_it_makes_changes_a_variable(jobs):
+    source = with_state("SEEN = []", "n % 5 or SEEN.append(n) or len(SEEN)")
+    for end in (40, 41):
+        lines = (f'{{"n": {n}}}\n' for n in range(11, end))
+        (jobs.folder / "in/7.jsonl").write_text("".join(lines))
+        job = jobs.cached(source, splitSize="1Mi")
+    assert jobs.calls == 8 and "keeps no journal" not in str(job.result().notes)
+
+
 def test_what_is_loaded_from_the_first_record_is_state(jobs):
     source = (
         "H = None\ndef m(_, row):\n global H\n if H is None: H = memoryview(bytes([row['n']]))\n"

@@ -69,7 +69,7 @@ class Journal:
         self._waiting: list[Entry] = []
         self._waiting_work = self._waiting_bytes = self._look_seconds = 0.0
         self._has_called = False  # since the last look at the state
-        self._looks = self._changes = self._last_change = 0
+        self._looks = self._replays = self._changes = self._last_change = 0
         self.slow_calls = 0  # that it has written
         self.written_seconds = 0.0  # of all the calls that it has written
         self.switch[0] = 1
@@ -178,6 +178,7 @@ class Journal:
                 self._write()
             entry = None if self._has_stopped else self._replay.take(self._key(arguments))
         if entry:
+            self._replays += 1
             self.budget.earn(entry.seconds)  # so that what could be journalled can be looked up
             with suppress(Exception):  # with `keepFinished`, a value's class may be gone
                 return Replayed.of(entry)
@@ -234,7 +235,7 @@ class Journal:
         is_slow = self._waiting_work >= SLOW_SECONDS * max(1, len(self._waiting))
         self._drop_waiting()
         self._changes, self._last_change = self._changes + 1, self._looks
-        if self._changes > _MOST_CHANGES and 2 * self._changes > self._looks:
+        if self._changes > _MOST_CHANGES and 2 * self._changes > self._looks + self._replays:
             self._has_stopped = True
             if is_slow:
                 self._counters.task.note(
