@@ -1,14 +1,11 @@
 """What the journal costs functions of many speeds, and what it saves after a `kill -9`."""
 
-import os
-import signal
 import subprocess
 import time
-from contextlib import suppress
-from pathlib import Path
 
 from benchmarks import data, laptop
 from benchmarks.measure import measure, median
+from tests.support.command import kill_tree
 
 _SECONDS = 5  # that each job's calls take in all
 _SHAPES = [(1e-6, 8), (1e-4, 8), (1e-3, 8), (3e-3, 8), (0.01, 8), (0.01, 10**4), (0.01, 10**6)]
@@ -45,13 +42,6 @@ def _killed() -> None:
     with subprocess.Popen(list(map(str, [*command, "--overwrite"]))) as run:
         while log.stat().st_size < 400:
             time.sleep(0.005)
-        for pid in _tree(run.pid):
-            with suppress(ProcessLookupError):  # it has ended with its parent
-                os.kill(pid, signal.SIGKILL)
+        kill_tree(run.pid)
     measure([*command, "--overwrite", "--resume"])
     print(f"500 records of 20 ms, killed at 80 % and resumed: {log.stat().st_size} calls")
-
-
-def _tree(pid: int) -> list[int]:
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [pid, *(each for child in children for each in _tree(int(child)))]

@@ -43,7 +43,11 @@ class Jobs:
     def write(self, numbers):
         (self.folder / "in").mkdir(exist_ok=True)
         for at, number in enumerate(numbers):
-            (self.folder / f"in/{at}.jsonl").write_text(f'{{"n": {number}}}\n')
+            self.fill(at, [number])
+
+    def fill(self, at, numbers):
+        """Gives one of the files a row for each number."""
+        (self.folder / f"in/{at}.jsonl").write_text("".join(f'{{"n": {n}}}\n' for n in numbers))
 
     def job(self, source, fails=False, params=(), **fields):
         out = f"{self.folder}/out{next(self._serials)}"

@@ -26,7 +26,7 @@ def set_clocks(monkeypatch, of_calls, of_the_journal):
 def calls_after_two_records_are_put_first(folder, kind):
     jobs, source = Jobs(folder), f"job = {JOBS[kind]}"
     for first in (102, 100):
-        (folder / "in/0.jsonl").write_text("".join(f'{{"n": {n}}}\n' for n in range(first, 300)))
+        jobs.fill(0, range(first, 300))
         job = jobs.cached(source, splitSize="1Mi")
     calls = jobs.calls
     assert outcome(job)[:2] == outcome(jobs.job(source, splitSize="1Mi").run())[:2]
@@ -54,7 +54,7 @@ def test_a_search_among_many_fast_records_leaves_no_debt(tmp_path, monkeypatch):
     slow_or_fast = "r['n'] < 9 and (time.sleep(0.01) or call(r['n']))"
     jobs, source = Jobs(tmp_path), f"job = mr.Job(lambda _, r: [(1, {slow_or_fast})])"
     for numbers in ([1, 2], [*range(9, 3000), 0, 1, 2], [0, 1, 2]):
-        (tmp_path / "in/0.jsonl").write_text("".join(f'{{"n": {n}}}\n' for n in numbers))
+        jobs.fill(0, numbers)
         jobs.cached(source, splitSize="1Mi")
     assert jobs.calls == 0
 

@@ -1,6 +1,5 @@
 """What each mishap costs a job of 500 slow records, as the service that it calls counts them."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from podreduce.workdir.journals import Segment
+from tests.support.command import kill_tree
 from tests.support.journals import journal_files
 from tests.support.loopback import Answer, serving
 from tests.support.waiting import wait_for
@@ -61,14 +61,6 @@ def service(tmp_path, monkeypatch):
 
 def right(numbers=range(500)):
     return "".join(f"{n}\t{2 * n}\n" for n in numbers)
-
-
-def kill_tree(pid):
-    """Each is stopped first, so that none can react to the end of another."""
-    os.kill(pid, signal.SIGSTOP)
-    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-        kill_tree(int(child))
-    os.kill(pid, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])

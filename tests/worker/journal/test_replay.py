@@ -211,8 +211,7 @@ def test_the_one_call_that_changes_a_variable_is_made_again(jobs, name):
 def test_a_replay_goes_on_though_each_call_that_it_makes_changes_a_variable(jobs):
     source = with_state("SEEN = []", "n % 5 or SEEN.append(n) or len(SEEN)")
     for end in (40, 41):
-        lines = (f'{{"n": {n}}}\n' for n in range(11, end))
-        (jobs.folder / "in/7.jsonl").write_text("".join(lines))
+        jobs.fill(7, range(11, end))
         job = jobs.cached(source, splitSize="1Mi")
     assert jobs.calls == 8 and "keeps no journal" not in str(job.result().notes)
 
